@@ -1,0 +1,1 @@
+"""Lands partners' files in one Iceberg table, matching headers by meaning and asking before any DDL."""

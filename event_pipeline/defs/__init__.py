@@ -1,0 +1,1 @@
+"""The Dagster front: assets, checks, sensors and jobs."""

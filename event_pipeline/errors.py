@@ -1,0 +1,9 @@
+"""Failures that users can act on. They are shown as their message, with no traceback."""
+
+
+class PipelineError(Exception):
+    """The message names the place, the cause and the next step."""
+
+
+class UnreadableFile(PipelineError):
+    """The file itself is at fault, so trying again cannot help. The caller adds the file's name."""

@@ -1,0 +1,1 @@
+"""Decides which column a header means, and how sure that is."""

@@ -1,0 +1,57 @@
+"""What every reader gives, whatever the file's format."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.types import ColumnType
+
+
+@dataclass(frozen=True)
+class BadRow:
+    line: int
+    raw: str
+    reason: str
+    counted: bool = True  # total rows and repeated headers do not count toward holding the file
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some consecutive rows. Each row read is in `cells` or in `bad`; an empty row is in neither."""
+
+    cells: pa.RecordBatch  # named and ordered as the headers: text, or structs and lists of text. Empty is null.
+    lines: pa.Array  # int64, rising: the physical line where each row starts, or its record number
+    bad: Sequence[BadRow]
+    raw: Callable[[Sequence[int]], list[str]]  # the text, as the file has it, of the rows at these positions
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that the bytes do not settle. The reader goes by the first option until told otherwise."""
+
+    kind: str
+    text: str
+    options: Mapping[str, FileFormat]  # each answer, and the fields of the format that it sets
+
+
+class Reader(Protocol):
+    @property
+    def headers(self) -> Sequence[str]:
+        """As written, with outer spaces trimmed, and made unique even when case and spacing are ignored."""
+
+    @property
+    def native(self) -> Mapping[str, ColumnType]:
+        """The headers whose type the format itself declares. Their cells are spelled 1234.5 and 2025-04-03T20:00:00."""
+
+    @property
+    def doubts(self) -> Sequence[Doubt]: ...
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What a reviewer should know about how the file was read, such as title lines passed over."""
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Stream the rows from the start. Raises UnreadableFile."""

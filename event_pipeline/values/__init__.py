@@ -1,0 +1,1 @@
+"""What text cells hold, and their exact conversion to typed values."""

@@ -1,0 +1,45 @@
+"""What profiling and casting report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.types import ColumnType
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    """A spelling that the column's own values do not settle, or that contradicts what is stored."""
+
+    kind: str  # date_order, century, decimal_mark, zone, clock_change
+    text: str  # about the values alone: '"03/04/2025" reads as both 3 April and 4 March'
+    options: Mapping[str, Mapping[str, Any]]  # each answer, and the ValueFormat fields that it sets
+    suggested: str | None = None
+    contradicts: bool = False  # the values go against the stored format, so the answer is about this file alone
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How a profiled column's values would fill a column."""
+
+    type: ColumnType  # the wanted type, widened if valid values are finer or larger than it allows
+    format: ValueFormat
+    strays: int = 0  # cells that are not of this type at all, whose rows would be quarantined
+    stray_examples: tuple[str, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
+
+
+@dataclass(frozen=True)
+class Misfit:
+    position: int
+    reason: str  # '"TBD" is not a number'
+    needs_plan: bool = False  # the value is valid, and it is the type or the format that must change
+
+
+@dataclass(frozen=True)
+class Cast:
+    values: pa.Array  # null at each misfit
+    misfits: Sequence[Misfit] = ()
