@@ -1,0 +1,123 @@
+"""The catalog: opening tables, and beginning commits to them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.schema.changes import Change, CreateTable
+from event_pipeline.schema.types import LINEAGE, Column
+
+# pyiceberg takes a second to import, so it waits until a table is needed.
+if TYPE_CHECKING:
+    from pyiceberg.catalog import Catalog
+    from pyiceberg.schema import Schema
+    from pyiceberg.table import Table
+
+    from event_pipeline.lake.commit import Commit
+    from event_pipeline.lake.table import LakeTable
+
+DEFAULT_CATALOG_NAME = "event_pipeline"
+
+_SQLITE_WAIT_SECONDS = "60"
+# A process can lose the race to create each of a SQL catalog's two tables.
+_OPEN_ATTEMPTS = 3
+
+
+class Lake:
+    def __init__(self, properties: Mapping[str, str]) -> None:
+        """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters."""
+        self._properties = dict(properties)
+
+    def open(self, name: str) -> LakeTable | None:
+        """The table as the catalog has it now."""
+        from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
+
+        from event_pipeline.lake.table import LakeTable
+
+        try:
+            return LakeTable(self.catalog.load_table(name))
+        except (NoSuchTableError, NoSuchNamespaceError):
+            return None
+
+    def begin(self, name: str, changes: Sequence[Change], lineage: Sequence[Column] = LINEAGE) -> Commit:
+        """Raises CommitConflict if the changes were planned for another state of the table."""
+        from event_pipeline.lake.commit import Commit
+        from event_pipeline.lake.fields import evolve
+
+        if table := self.open(name):
+            base = table.iceberg
+            if not base.spec().is_unpartitioned():
+                raise PipelineError(
+                    f"Another tool partitioned {name}, which is not supported. Remove the partitioning."
+                )
+            return Commit(base, evolve(name, base.schema(), base.metadata.last_column_id, changes, lineage))
+        if not changes or not isinstance(changes[0], CreateTable):
+            raise PipelineError(f"The catalog has no table {name}. Check the catalog's settings.")
+        staged = self._stage(name, evolve(name, None, 0, changes, lineage), changes[0].doc)
+        return Commit(staged, staged.schema())
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        from pyiceberg.catalog import load_catalog
+        from sqlalchemy.exc import DatabaseError
+
+        properties = _prepared(self._properties)
+        name = properties.pop("name", DEFAULT_CATALOG_NAME)
+        for _ in range(_OPEN_ATTEMPTS):
+            try:
+                return load_catalog(name, **properties)
+            except DatabaseError as error:
+                failure = error
+        raise PipelineError(f"The catalog cannot be opened: {failure.orig}. Check the catalog's settings.") from failure
+
+    def _stage(self, name: str, schema: Schema, doc: str) -> Table:
+        from sqlalchemy.exc import IntegrityError
+
+        from event_pipeline.lake.snapshots import staged_table
+
+        # A SQL catalog reports a namespace that another process has just made as a broken constraint.
+        with suppress(IntegrityError):
+            self.catalog.create_namespace_if_not_exists(name.rpartition(".")[0])
+        return staged_table(self.catalog.create_table_transaction(name, schema, properties=_table_properties(doc)))
+
+
+def _table_properties(doc: str) -> dict[str, str]:
+    from event_pipeline.lake.data_files import FULL_BOUNDS
+    from event_pipeline.lake.writer import CODEC, TARGET_FILE_BYTES
+
+    return {
+        "format-version": "2",
+        "commit.manifest-merge.enabled": "true",
+        "commit.manifest.min-count-to-merge": "32",
+        # Small, because a merge rewrites the newest manifest until it has reached this size.
+        "commit.manifest.target-size-bytes": str(256 << 10),
+        "write.metadata.delete-after-commit.enabled": "true",
+        "write.metadata.previous-versions-max": "50",
+        "write.parquet.compression-codec": CODEC,
+        "write.target-file-size-bytes": str(TARGET_FILE_BYTES),
+        **{f"write.metadata.metrics.column.{name}": "full" for name in FULL_BOUNDS},
+        **({"comment": doc} if doc else {}),
+    }
+
+
+def _prepared(given: Mapping[str, str]) -> dict[str, str]:
+    from sqlalchemy import make_url
+
+    from event_pipeline.lake.storage import DurableFileIO, local_warehouse
+
+    properties = dict(given)
+    if warehouse := local_warehouse(properties.get("warehouse", "")):
+        properties["warehouse"] = warehouse
+        properties.setdefault("py-io-impl", f"{DurableFileIO.__module__}.{DurableFileIO.__name__}")
+    if properties.get("uri", "").startswith("sqlite"):
+        url = make_url(properties["uri"])
+        if url.database:
+            Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+        if "timeout" not in url.query:
+            properties["uri"] += f"{'&' if url.query else '?'}timeout={_SQLITE_WAIT_SECONDS}"
+    return properties

@@ -1,0 +1,127 @@
+"""Parquet data files: describing one for a manifest, and reading one by field id."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyiceberg.conversions import from_bytes, to_bytes
+from pyiceberg.io import FileIO
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.schema import Schema
+from pyiceberg.typedef import Record
+from pyiceberg.types import DecimalType, IcebergType, ListType, LongType, NestedField, PrimitiveType, StructType
+from pyiceberg.utils.decimal import unscaled_to_decimal
+from pyiceberg.utils.truncate import truncate_upper_bound_text_string
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.lake.projection import arrow_schema, field_id, project
+
+FILE_ID = "_file_id"
+FULL_BOUNDS = (FILE_ID, "_row_key", "_partner")
+
+_BOUND_LENGTH = 16
+_BATCH_BYTES = 8 << 20
+_BATCH_ROWS = 65_536
+
+
+def describe(path: str, size: int, footer: pq.FileMetaData, schema: Schema, spec_id: int) -> DataFile:
+    """The manifest entry of a file written in `schema`.
+
+    pyiceberg's own version finds columns by dotted path, which nested keys with dots confuse, and keeps bounds that
+    leave out a row group whose text was too long for Parquet statistics.
+    """
+    groups = [footer.row_group(n) for n in range(footer.num_row_groups)]
+    sizes, values, nulls, lower, upper = {}, {}, {}, {}, {}
+    leaves = [(leaf, leaf is field) for field in schema.fields for leaf in _leaves(field)]
+    for place, (leaf, is_column) in enumerate(leaves):
+        chunks = [group.column(place) for group in groups]
+        sizes[leaf.field_id] = sum(chunk.total_compressed_size for chunk in chunks)
+        if not is_column:
+            continue
+        values[leaf.field_id] = footer.num_rows
+        statistics = [chunk.statistics for chunk in chunks]
+        if any(found is None or not found.has_null_count for found in statistics):
+            continue
+        nulls[leaf.field_id] = sum(found.null_count for found in statistics)
+        filled = [found for found in statistics if found.num_values]
+        if filled and all(found.has_min_max for found in filled):
+            lows, highs = zip(*(_extremes(found, leaf.field_type) for found in filled), strict=True)
+            low, high = min(lows), max(highs)
+            if isinstance(low, str) and leaf.name not in FULL_BOUNDS:
+                low, high = low[:_BOUND_LENGTH], _short_upper_bound(high)
+            assert isinstance(leaf.field_type, PrimitiveType)
+            lower[leaf.field_id] = to_bytes(leaf.field_type, low)
+            if high is not None:
+                upper[leaf.field_id] = to_bytes(leaf.field_type, high)
+    data_file = DataFile.from_args(
+        content=DataFileContent.DATA,
+        file_path=path,
+        file_format=FileFormat.PARQUET,
+        partition=Record(),
+        record_count=footer.num_rows,
+        file_size_in_bytes=size,
+        column_sizes=sizes,
+        value_counts=values,
+        null_value_counts=nulls,
+        nan_value_counts={},
+        lower_bounds=lower,
+        upper_bounds=upper,
+        split_offsets=[group.column(0).dictionary_page_offset or group.column(0).data_page_offset for group in groups],
+    )
+    data_file.spec_id = spec_id
+    return data_file
+
+
+def read(io: FileIO, data_file: DataFile, fields: Sequence[NestedField]) -> Iterator[pa.RecordBatch]:
+    target, plain = arrow_schema(fields, with_ids=True), arrow_schema(fields)
+    wanted = {field.field_id for field in fields}
+    with io.new_input(data_file.file_path).open() as stream:
+        file = pq.ParquetFile(stream, pre_buffer=False)
+        if any(field_id(field) is None for field in file.schema_arrow):
+            raise PipelineError(
+                f"{data_file.file_path} was added by another tool and has no field ids. Rewrite it with that tool."
+            )
+        names = [field.name for field in file.schema_arrow if field_id(field) in wanted]
+        for number in range(file.num_row_groups):
+            group = file.metadata.row_group(number)
+            rows = min(_BATCH_ROWS, 1 + _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1))
+            for batch in file.iter_batches(rows, row_groups=[number], columns=names):
+                yield pa.RecordBatch.from_arrays(project(batch, target), schema=plain)
+
+
+def overlap(data_file: DataFile, schema: Schema, sorted_ids: Sequence[int]) -> tuple[bool, bool]:
+    """By its `_file_id` bounds alone: whether the data file may hold rows of these files, and whether no others."""
+    column = schema.find_field(FILE_ID).field_id
+    bounds = (data_file.lower_bounds or {}).get(column), (data_file.upper_bounds or {}).get(column)
+    if bounds[0] is None or bounds[1] is None:
+        return bool(sorted_ids), False
+    low: int = from_bytes(LongType(), bounds[0])
+    high: int = from_bytes(LongType(), bounds[1])
+    inside = bisect_right(sorted_ids, high) - bisect_left(sorted_ids, low)
+    return inside > 0, inside == high - low + 1 and (data_file.null_value_counts or {}).get(column) == 0
+
+
+def _leaves(field: NestedField) -> Iterator[NestedField]:
+    if isinstance(field.field_type, StructType):
+        for child in field.field_type.fields:
+            yield from _leaves(child)
+    elif isinstance(field.field_type, ListType):
+        yield from _leaves(field.field_type.element_field)
+    else:
+        yield field
+
+
+def _extremes(statistics: pq.Statistics, stored: IcebergType) -> tuple[Any, Any]:
+    raw = statistics.min_raw, statistics.max_raw
+    if isinstance(stored, DecimalType):
+        low, high = (int.from_bytes(value, signed=True) if isinstance(value, bytes) else value for value in raw)
+        return unscaled_to_decimal(low, stored.scale), unscaled_to_decimal(high, stored.scale)
+    return (raw[0].decode(), raw[1].decode()) if isinstance(raw[0], bytes) else raw
+
+
+def _short_upper_bound(text: str) -> str | None:
+    bound = truncate_upper_bound_text_string(text, _BOUND_LENGTH)
+    # The character after U+D7FF is a surrogate, which UTF-8 cannot hold.
+    return None if bound is None or "\ud800" in bound else bound

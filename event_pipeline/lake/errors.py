@@ -1,0 +1,7 @@
+"""The lake's failures that callers tell apart."""
+
+from event_pipeline.errors import PipelineError
+
+
+class CommitConflict(PipelineError):
+    """The table is not in the state that the commit counted on. Nothing was committed."""

@@ -1,0 +1,106 @@
+"""SQL over the tables, in a DuckDB that needs no extension beyond those it is built with."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import duckdb
+from fsspec import AbstractFileSystem
+from pyiceberg.io import InputFile
+from pyiceberg.types import DecimalType, IcebergType, ListType, StructType
+
+from event_pipeline.lake.storage import local_path
+from event_pipeline.lake.table import LakeTable
+
+_SQL_TYPES = {"long": "BIGINT", "string": "VARCHAR"}
+
+
+def connect(tables: Mapping[str, LakeTable]) -> duckdb.DuckDBPyConnection:
+    """Each table is a view called NAMESPACE.NAME, and also NAME where no other table has that name."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    # A namespace called "memory" would be ambiguous beside DuckDB's default database. None starts with "_".
+    connection.execute("ATTACH ':memory:' AS _lake; USE _lake; DETACH memory; SET GLOBAL TimeZone = 'UTC'")
+    storage = _TableStorage()
+    connection.register_filesystem(storage)
+    bare_names = Counter(name.partition(".")[2] for name in tables)
+    for name, table in tables.items():
+        namespace, _, bare = name.partition(".")
+        view = f"_lake.{_identifier(namespace)}.{_identifier(bare)}"
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS _lake.{_identifier(namespace)}")
+        connection.execute(f"CREATE VIEW {view} AS {_select(table, storage)}")
+        if bare_names[bare] == 1 and namespace != "main":
+            connection.execute(f"CREATE VIEW _lake.main.{_identifier(bare)} AS FROM {view}")
+    return connection
+
+
+def tables_named(sql: str, names: Iterable[str]) -> list[str]:
+    """The tables that the query may use. Namesakes come together, so that a bare name is never taken for unique."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns", "pg_catalog"}
+    return [name for name in names if lists_tables or name.partition(".")[2].lower() in words]
+
+
+def _select(table: LakeTable, storage: "_TableStorage") -> str:
+    fields = table.iceberg.schema().fields
+    paths = [storage.path_for(table.iceberg.io.new_input(file.file_path)) for file in table.data_files()]
+    if not paths:
+        nulls = ", ".join(f"NULL::{_sql_type(field.field_type)} AS {_identifier(field.name)}" for field in fields)
+        return f"SELECT {nulls} WHERE false"
+    by_id = ", ".join(
+        f"{field.field_id}: {{name: {_text(field.name)}, type: {_text(_sql_type(field.field_type))}, "
+        "default_value: NULL}"
+        for field in fields
+    )
+    return f"FROM read_parquet([{', '.join(map(_text, paths))}], schema = MAP {{{by_id}}}, hive_partitioning = false)"
+
+
+def _sql_type(stored: IcebergType) -> str:
+    if isinstance(stored, StructType):
+        fields = (f"{_identifier(field.name)} {_sql_type(field.field_type)}" for field in stored.fields)
+        return f"STRUCT({', '.join(fields)})"
+    if isinstance(stored, ListType):
+        return f"{_sql_type(stored.element_type)}[]"
+    if isinstance(stored, DecimalType):
+        return f"DECIMAL({stored.precision}, {stored.scale})"
+    return _SQL_TYPES.get(str(stored), str(stored))
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+class _TableStorage(AbstractFileSystem):  # type: ignore[misc]
+    """Serves DuckDB the data files that it cannot open itself, through the table's own storage and credentials."""
+
+    protocol = "lake"
+    cachable = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._files: dict[str, InputFile] = {}
+
+    def path_for(self, file: InputFile) -> str:
+        path = local_path(file.location)
+        # DuckDB takes these characters for a pattern.
+        if path and not set("*?[\\") & set(str(path)):
+            return str(path)
+        key = f"{len(self._files)}.parquet"
+        self._files[key] = file
+        return f"{self.protocol}://{key}"
+
+    def info(self, path: str, **_: Any) -> dict[str, Any]:
+        key = self._strip_protocol(path)
+        return {"name": key, "type": "file", "size": len(self._files[key])}
+
+    def modified(self, path: str) -> datetime:
+        """Data files never change."""
+        return datetime.fromtimestamp(0, UTC)
+
+    def _open(self, path: str, *_: Any, **__: Any) -> Any:
+        return self._files[self._strip_protocol(path)].open()
