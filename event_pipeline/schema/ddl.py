@@ -1,0 +1,128 @@
+"""Changes as people read them: Spark's Iceberg SQL, and short diff lines."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from event_pipeline.schema.changes import (
+    AddColumn,
+    Change,
+    CreateTable,
+    DropColumn,
+    PromoteColumn,
+    RebuildColumn,
+    RenameColumn,
+    retype,
+)
+from event_pipeline.schema.types import LINEAGE, Column, ColumnType
+
+_SQL_TYPES = {"long": "BIGINT", "text": "STRING", "timestamp": "TIMESTAMP_NTZ", "timestamptz": "TIMESTAMP"}
+_ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+_PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
+_KEYWORDS = frozenset(
+    """
+    all and anti any as authorization both call case cast check collate collation column constraint create cross
+    current_date current_time current_timestamp current_user distinct else end escape except execute false fetch filter
+    for foreign from full grant group having in inner intersect into is join lateral leading left minus natural not null
+    offset on only or order outer overlaps primary recursive references right select semi session_user some sql table
+    then time to trailing true union unique unknown user using when where with
+    """.split()  # noqa: SIM905
+)
+
+
+def render_ddl(table: str, changes: Sequence[Change]) -> list[str]:
+    """One statement for each change. A rebuild takes two, and a promotion one for each nested field it touches."""
+    name = ".".join(map(_identifier, table.split(".")))
+    statements = []
+    for change in changes:
+        if isinstance(change, CreateTable):
+            columns = ",\n".join(f"  {_definition(column)}" for column in (*change.columns, *LINEAGE))
+            statements.append(
+                f"CREATE TABLE {name} (\n{columns}\n) USING iceberg{_comment(change.doc)} "
+                "TBLPROPERTIES ('format-version' = '2')"
+            )
+        else:
+            statements += [f"ALTER TABLE {name} {clause}" for clause in _clauses(change)]
+    return statements
+
+
+def describe_changes(changes: Sequence[Change]) -> list[str]:
+    lines = []
+    for change in changes:
+        match change:
+            case CreateTable():
+                lines += [f"+ {column.name} {column.type}" for column in change.columns]
+            case AddColumn():
+                lines.append(f"+ {change.column.name} {change.column.type}")
+            case PromoteColumn():
+                lines.append(f"~ {change.name} {change.old} -> {change.new}")
+            case RebuildColumn():
+                lines.append(f"~ {change.name} {change.old} -> {change.new}, rebuilt from the archive")
+            case RenameColumn():
+                lines.append(f"~ {change.name} renamed to {change.new_name}")
+            case DropColumn():
+                lines.append(f"- {change.name}")
+    return lines
+
+
+def diff_columns(old: Sequence[Column], new: Sequence[Column]) -> list[Change]:
+    """Columns are paired by name, so a rename shows as a drop and an addition."""
+    old_types = {column.name: column.type for column in old}
+    new_names = {column.name for column in new}
+    changes: list[Change] = [DropColumn(name=name) for name in old_types if name not in new_names]
+    for column in new:
+        if column.name not in old_types:
+            changes.append(AddColumn(column=column))
+        elif _type(old_types[column.name]) != _type(column.type):
+            changes.append(retype(column.name, old_types[column.name], column.type))
+    return changes
+
+
+def _clauses(change: AddColumn | PromoteColumn | RebuildColumn | RenameColumn | DropColumn) -> list[str]:
+    if isinstance(change, AddColumn):
+        return [f"ADD COLUMN {_definition(change.column)}"]
+    name = _identifier(change.name)
+    match change:
+        case PromoteColumn():
+            return list(_promotions(name, change.old, change.new))
+        case RebuildColumn():
+            return [f"DROP COLUMN {name}", f"ADD COLUMN {name} {_type(change.new)}"]
+        case RenameColumn():
+            return [f"RENAME COLUMN {name} TO {_identifier(change.new_name)}"]
+        case DropColumn():
+            return [f"DROP COLUMN {name}"]
+
+
+def _promotions(path: str, old: ColumnType, new: ColumnType) -> Iterator[str]:
+    """Spark cannot give a struct or list a new type: it alters the fields inside."""
+    if new.kind == "struct":
+        old_types = {field.name: field.type for field in old.fields}
+        for field in new.fields:
+            if field.name in old_types:
+                yield from _promotions(f"{path}.{_identifier(field.name)}", old_types[field.name], field.type)
+            else:
+                yield f"ADD COLUMN {path}.{_definition(field)}"
+    elif old.item and new.item:
+        yield from _promotions(f"{path}.element", old.item, new.item)
+    elif old != new:
+        yield f"ALTER COLUMN {path} TYPE {_type(new)}"
+
+
+def _definition(column: Column) -> str:
+    return f"{_identifier(column.name)} {_type(column.type)}{_comment(column.doc)}"
+
+
+def _type(column_type: ColumnType) -> str:
+    if column_type.kind == "struct":
+        fields = (f"{_identifier(field.name)}: {_type(field.type)}" for field in column_type.fields)
+        return f"STRUCT<{', '.join(fields)}>"
+    if column_type.item:
+        return f"ARRAY<{_type(column_type.item)}>"
+    return _SQL_TYPES.get(column_type.kind, str(column_type).upper())
+
+
+def _comment(doc: str) -> str:
+    return f" COMMENT '{doc.translate(_ESCAPES)}'" if doc else ""
+
+
+def _identifier(name: str) -> str:
+    return name if _PLAIN_NAME.fullmatch(name) and name not in _KEYWORDS else f"`{name.replace('`', '``')}`"
