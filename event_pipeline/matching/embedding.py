@@ -26,7 +26,7 @@ class Embedder:
     def __init__(self, model: str) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -35,9 +35,9 @@ class Embedder:
         self._vectors: dict[str, Matrix] = {}
         try:
             tokenizer, network = _locate(model)
-            self._tokenizer = Tokenizer.from_file(str(tokenizer))
-            self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(MOST_TOKENS)
+            spec = Tokenizer.from_file(str(tokenizer))
+            spec.padding, spec.truncation = None, Truncation(max_length=MOST_TOKENS)
+            self._tokenizer = spec.compile()
             self._session = onnxruntime.InferenceSession(str(network), options, providers=["CPUExecutionProvider"])
             self._inputs = [given.name for given in self._session.get_inputs()]
             self._common = np.mean([self._run(word) for word in UNRELATED.split()], axis=0)

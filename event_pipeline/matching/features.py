@@ -1,0 +1,180 @@
+"""Measures how alike each header and each column are. Every feature is a matrix of headers by columns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from event_pipeline.matching.columns import SourceColumn, TargetColumn
+from event_pipeline.matching.embedding import Embedder, Matrix, unit
+from event_pipeline.matching.lexicon import lexicon
+from event_pipeline.matching.naming import Naming, is_code, name_of, opposed_words
+from event_pipeline.matching.traits import QUANTILES, Traits, traits_of
+from event_pipeline.matching.words import Words, vocabulary
+
+Features = dict[str, Matrix]
+
+
+@dataclass(frozen=True)
+class Side:
+    """A header or a column, ready to be compared."""
+
+    naming: Naming
+    traits: Traits
+
+
+def sides_of(sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> tuple[list[Side], list[Side]]:
+    known = vocabulary([*(s.header for s in sources), *(name for t in targets for name in (t.name, *t.aliases))])
+    return (
+        [Side(name_of(s.header, known), traits_of(s.sketch)) for s in sources],
+        [Side(name_of(t.name, known, t.aliases, t.description), traits_of(t.sketch)) for t in targets],
+    )
+
+
+def measure(sources: Sequence[Side], targets: Sequence[Side], embedder: Embedder | None) -> Features:
+    features = _name_features([side.naming for side in sources], [side.naming for side in targets], embedder)
+    features |= _value_features([side.traits for side in sources], [side.traits for side in targets])
+    if embedder:
+        mine, theirs = (embedder.embed([_with_values(side) for side in sides]) for sides in (sources, targets))
+        features["meaning_with_values"] = mine @ theirs.T
+    return features
+
+
+def subject_likeness(sources: Sequence[Side], targets: Sequence[Side], embedder: Embedder) -> float:
+    """How near the two tables' subjects are: the cosine of their mean header-and-values vectors."""
+    mine, theirs = (embedder.embed([_with_values(side) for side in sides]) for sides in (sources, targets))
+    return float(unit(mine.mean(axis=0)) @ unit(theirs.mean(axis=0)))
+
+
+def _with_values(side: Side) -> str:
+    shown = side.traits.examples[: 6 if side.traits.family == "text" else 2]
+    return f"{' '.join(side.naming.wordings[0])}: {', '.join(value[:30] for value in shown)}"
+
+
+def _name_features(sources: Sequence[Naming], targets: Sequence[Naming], embedder: Embedder | None) -> Features:
+    mine = [naming.wordings[0] for naming in sources]
+    theirs = [words for naming in targets for words in naming.wordings]
+    starts = np.cumsum([0, *(len(naming.wordings) for naming in targets[:-1])])
+
+    def best_wording(matrix: Matrix) -> Matrix:
+        return np.maximum.reduceat(matrix, starts, axis=1)
+
+    forward, backward = _coverage(mine, theirs), _coverage(theirs, mine).T
+    described = _coverage(mine, [naming.described + naming.wordings[0] for naming in targets])
+    features = {
+        "words_shared": best_wording(np.minimum(forward, backward)),
+        "words_contained": np.maximum(best_wording(np.maximum(forward, backward)), described),
+        "letters_shared": best_wording(_overlap(list(map(_trigrams, mine)), list(map(_trigrams, theirs)))),
+        "opposed": _opposed(mine, [naming.wordings[0] for naming in targets]),
+    }
+    if embedder:
+        vectors = embedder.embed([" ".join(words) for words in mine])
+        features["meaning"] = best_wording(vectors @ embedder.embed([" ".join(words) for words in theirs]).T)
+        for column, naming in enumerate(targets):
+            if naming.described:
+                by_description = vectors @ embedder.embed([" ".join(naming.described)])[0]
+                features["meaning"][:, column] = np.maximum(features["meaning"][:, column], by_description)
+    return features
+
+
+def _coverage(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
+    """How much of each of my names is found in each of theirs."""
+    holders: dict[str, list[int]] = defaultdict(list)
+    for position, words in enumerate(theirs):
+        for word in words:
+            holders[word].append(position)
+    by_initial: dict[str, list[str]] = defaultdict(list)
+    for word in holders:
+        by_initial[word[:1]].append(word)
+    initials = np.array(["".join(word[:1] for word in words) if len(words) > 1 else "" for words in theirs])
+    found: dict[str, Matrix] = {}
+    for word in {word for words in mine for word in words}:
+        found[word] = row = np.where(initials == word, 0.7, 0.0)
+        likeness = {other: 0.6 for group in lexicon().near if word in group for other in group if other in holders}
+        likeness |= {other: 0.7 for other in by_initial[word[:1]] if _shortens(word, other) or _shortens(other, word)}
+        for other, score in (likeness | {word: 1.0}).items():
+            places = holders.get(other, [])
+            row[places] = np.maximum(row[places], score)
+    return np.array([np.mean([found[word] for word in words], axis=0) for words in mine])
+
+
+def _shortens(short: str, long: str) -> bool:
+    """Whether one word could be an abbreviation, or another form, of the other."""
+    if len(short) > 5 and short[:6] == long[:6]:
+        return short.isalpha()
+    if not 2 <= len(short) <= len(long) - 2 or not short.isalpha():
+        return False
+    letters = iter(long)
+    return long.startswith(short) or (len(short) <= 4 and all(letter in letters for letter in short))
+
+
+def _opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
+    """1 for opposed words, and for names that each have a code or a number that the other lacks."""
+    codes = [[dict.fromkeys(filter(is_code, words), 1.0) for words in names] for names in (mine, theirs)]
+    sizes = [np.array([len(found) for found in side]) for side in codes]
+    opposed = (_shared(codes[0], codes[1]) < np.minimum.outer(*sizes)).astype(float)
+    sided = [(column, words) for column, words in enumerate(theirs) if lexicon().sides.keys() & words]
+    for row, words in enumerate(mine):
+        if lexicon().sides.keys() & words:
+            opposed[row, [column for column, other in sided if opposed_words(words, other)]] = 1
+    return opposed
+
+
+def _value_features(sources: Sequence[Traits], targets: Sequence[Traits]) -> Features:
+    def pairs(trait: Callable[[Traits], object]) -> tuple[Matrix, Matrix]:
+        return np.array([trait(t) for t in sources])[:, None], np.array([trait(t) for t in targets])[None, :]
+
+    def gap(trait: Callable[[Traits], object]) -> Matrix:
+        mine, theirs = pairs(trait)
+        return np.abs(mine - theirs)
+
+    def both(family: str) -> Matrix:
+        return np.multiply(*pairs(lambda t: float(t.family == family)))
+
+    numbers, text = both("number"), both("text")
+    # A handful of values is always unique, and covers little of its range.
+    trust = np.minimum(*pairs(lambda t: min(1.0, t.count / 30)))
+    sizes = gap(lambda t: np.arcsinh(QUANTILES * 0 if t.quantiles is None else t.quantiles)).mean(axis=2)
+    shapes, distinct = (
+        [[measure(t) for t in side] for side in (sources, targets)]
+        for measure in (lambda t: dict(t.shapes), lambda t: dict.fromkeys(t.distinct if t.family == "text" else (), 1.0))
+    )
+    return {
+        "same_family": np.equal(*pairs(lambda t: t.family or "")).astype(float),
+        "both_numbers": numbers,
+        "size_gap": numbers * np.log1p(2 * np.minimum(sizes, 5)),
+        "fraction_gap": numbers * gap(lambda t: t.whole),
+        "uniqueness_gap": trust * gap(lambda t: t.uniqueness),
+        "length_gap": text * np.minimum(gap(lambda t: np.log1p(t.length)), 2),
+        "character_gap": (1 - numbers) * gap(lambda t: t.characters).sum(axis=2) / 2,
+        "shapes_shared": text * _shared(shapes[0], shapes[1]),
+        "values_shared": np.sqrt(_overlap(distinct[0], distinct[1])),
+    }
+
+
+def _trigrams(words: Words) -> dict[str, float]:
+    return {f" {word} "[at : at + 3]: 1.0 for word in words for at in range(len(word))}
+
+
+def _overlap(mine: Sequence[Mapping[str, float]], theirs: Sequence[Mapping[str, float]]) -> Matrix:
+    sizes = np.add.outer([len(bag) for bag in mine], [len(bag) for bag in theirs])
+    return 2 * _shared(mine, theirs) / np.maximum(sizes, 1)
+
+
+def _shared(mine: Sequence[Mapping[str, float]], theirs: Sequence[Mapping[str, float]]) -> Matrix:
+    """For each pair of bags, the sum over their common keys of the smaller weight."""
+    shared = np.zeros((len(mine), len(theirs)))
+    rows, columns = _by_key(mine), _by_key(theirs)
+    for key, row in rows.items():
+        if column := columns.get(key):
+            shared[np.ix_(list(row), list(column))] += np.minimum.outer(list(row.values()), list(column.values()))
+    return shared
+
+
+def _by_key(bags: Iterable[Mapping[str, float]]) -> dict[Hashable, dict[int, float]]:
+    holders: dict[Hashable, dict[int, float]] = defaultdict(dict)
+    for position, bag in enumerate(bags):
+        for key, weight in bag.items():
+            holders[key][position] = weight
+    return holders

@@ -1,0 +1,236 @@
+"""Matches a file's headers to a table's columns, or to an intent's fields."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
+from event_pipeline.matching.defaults import DEFAULT_MODEL
+from event_pipeline.matching.embedding import Embedder, Matrix, ModelUnavailable
+from event_pipeline.matching.features import Features, Side, measure, sides_of, subject_likeness
+from event_pipeline.matching.intent import Intent, IntentField
+from event_pipeline.matching.naming import read, spelling
+from event_pipeline.matching.scoring import (
+    BARRED,
+    Stages,
+    Weights,
+    assign,
+    choice_features,
+    probability,
+    shipped_weights,
+)
+from event_pipeline.matching.traits import FAMILIES, Traits
+from event_pipeline.matching.verdicts import judge_chosen, judge_identical
+from event_pipeline.schema.sketch import Sketch
+
+SUGGEST_FROM = 0.4
+SAME_SUBJECT_FROM = 0.45
+
+
+class Matcher:
+    def __init__(self, model: str | None = DEFAULT_MODEL, weights: Weights | None = None) -> None:
+        self._model, self._weights = model, weights
+        self._notes: tuple[str, ...] = ()
+
+    @cached_property
+    def embedder(self) -> Embedder | None:
+        """Loaded on first need. A failure is not tried again."""
+        try:
+            return None if self._model is None else Embedder(self._model)
+        except ModelUnavailable as error:
+            self._notes = (
+                f'The embedding model "{self._model}" could not be loaded ({error}). Matching went on without it, '
+                "so it may ask more. Check the network, or name another model or a folder in the settings.",
+            )
+            return None
+
+    def match(
+        self,
+        sources: Sequence[SourceColumn],
+        targets: Sequence[TargetColumn],
+        belongs_share: float = 0.6,
+        settled: Mapping[str, str] = {},
+    ) -> Match:
+        """`settled` gives the columns that this partner's headers have already been approved to fill."""
+        headers, columns = sides_of(sources, targets)
+        found = _settled(sources, targets, settled)
+        allowed = _allowed(sources, targets)
+        _close(allowed, found, targets)
+        found |= _identical(sources, targets, headers, columns, allowed)
+        _close(allowed, found, targets)
+        notes: tuple[str, ...] = ()
+        if allowed.any():
+            found |= self._chosen(sources, targets, headers, columns, allowed)
+            notes = self._notes
+
+        fewer = max(1, min(len(sources), len(targets)))
+        share = len(found) / fewer
+        related = bool(found) and share >= belongs_share
+        sure_share = sum(match.decision == "map" for match in found.values()) / fewer
+        if related and sure_share < belongs_share and not self._same_subject(headers, columns, found):
+            related = False
+            notes += ("Some columns look alike, but the file seems to be about something else.",)
+        unmatched = ("No column is close enough in name and values.",)
+        matches = tuple(
+            found.get(row) or ColumnMatch(source=s.header, decision="new", target=None, confidence=0, evidence=unmatched)
+            for row, s in enumerate(sources)
+        )
+        coverage = len(found) / max(1, len(targets))
+        return Match(columns=matches, related=related, share=share, coverage=coverage, notes=notes)
+
+    def name_fields(
+        self, sources: Sequence[SourceColumn], intent: Intent, taken: Collection[str] = ()
+    ) -> dict[str, IntentField]:
+        """The headers that surely mean one of the intent's fields. Any doubt leaves a header its own name."""
+        fields = [field for field in intent.fields if field.name not in taken]
+        headers, columns = sides_of(sources, [_as_column(field) for field in fields])
+        named, reworded = [], []
+        for source, header in zip(sources, headers, strict=True):
+            for field, column in zip(fields, columns, strict=True):
+                if spelling(source.header) == spelling(field.name):
+                    named.append((source.header, field))
+                elif _suits(source, header.traits, field):
+                    if read(header.naming, column.naming, header.traits.family).verdict == "same":
+                        reworded.append((source.header, field))
+        sure = _unrivalled(named)
+        return sure | _unrivalled([(h, field) for h, field in reworded if h not in sure and field not in sure.values()])
+
+    def choose_intent(
+        self, sources: Sequence[SourceColumn], intents: Sequence[Intent], belongs_share: float = 0.6
+    ) -> Intent | None:
+        """The intent that a file with no table is about, if any."""
+        traits = [side.traits for side in sides_of(sources, [])[0]]
+        best, best_share = None, 0.0
+        for intent in intents:
+            typed = [
+                SourceColumn(s.header, s.sketch, frozenset(f.name for f in intent.fields if not _suits(s, values, f)))
+                for s, values in zip(sources, traits, strict=True)
+            ]
+            match = self.match(typed, [_as_column(field) for field in intent.fields], belongs_share)
+            if match.related and match.share > best_share:
+                best, best_share = intent, match.share
+        return best
+
+    def _chosen(
+        self,
+        sources: Sequence[SourceColumn],
+        targets: Sequence[TargetColumn],
+        headers: Sequence[Side],
+        columns: Sequence[Side],
+        allowed: Matrix,
+    ) -> dict[int, ColumnMatch]:
+        weights = self._weights or shipped_weights()
+        stages = weights.with_embeddings if self.embedder else weights.without_embeddings
+        features = measure(headers, columns, self.embedder)
+        scores = pair_scores(stages, features, headers, columns)
+        choices = assign(np.where(allowed, scores, BARRED))
+        confidences = probability(stages.choice.log_odds(choice_features(choices, scores)))
+        found = {}
+        for choice, confidence in zip(choices, confidences.tolist(), strict=True):
+            if confidence >= SUGGEST_FROM:
+                row, column = choice.row, choice.column
+                pair = {name: float(matrix[row, column]) for name, matrix in features.items()}
+                sure, evidence = judge_chosen(headers[row], columns[column], pair, choice, confidence)
+                found[row] = _matched(sources[row], targets[column], sure, confidence, evidence)
+        return found
+
+    def _same_subject(self, headers: Sequence[Side], columns: Sequence[Side], found: Mapping[int, ColumnMatch]) -> bool:
+        if self.embedder is None:
+            return True
+        return subject_likeness(headers, columns, self.embedder) >= SAME_SUBJECT_FROM
+
+
+def pair_scores(stages: Stages, features: Features, headers: Sequence[Side], columns: Sequence[Side]) -> Matrix:
+    have_values = np.outer([side.traits.count for side in headers], [side.traits.count for side in columns]) > 0
+    return np.where(have_values, stages.pair.log_odds(features), stages.names_only.log_odds(features))
+
+
+def _settled(
+    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], settled: Mapping[str, str]
+) -> dict[int, ColumnMatch]:
+    free = {target.name: target for target in targets}
+    evidence = ("This partner's header was approved for this column before.",)
+    return {
+        row: _matched(source, free.pop(settled[source.header]), True, 1.0, evidence)
+        for row, source in enumerate(sources)
+        if source.header in settled and settled[source.header] in free
+    }
+
+
+def _allowed(sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> Matrix:
+    refused = [(target.name, set(map(spelling, target.refused))) for target in targets]
+    allowed = np.zeros((len(sources), len(targets)))
+    for row, source in enumerate(sources):
+        key = spelling(source.header)
+        allowed[row] = [name not in source.cannot_fill and key not in keys for name, keys in refused]
+    return allowed
+
+
+def _close(allowed: Matrix, found: Mapping[int, ColumnMatch], targets: Sequence[TargetColumn]) -> None:
+    filled = {match.target for match in found.values()}
+    allowed[list(found)] = 0
+    allowed[:, [column for column, target in enumerate(targets) if target.name in filled]] = 0
+
+
+def _identical(
+    sources: Sequence[SourceColumn],
+    targets: Sequence[TargetColumn],
+    headers: Sequence[Side],
+    columns: Sequence[Side],
+    allowed: Matrix,
+) -> dict[int, ColumnMatch]:
+    """The headers that are spelled as a column's name or alias. Names are served before aliases."""
+    bearers: dict[str, dict[int, str]] = defaultdict(dict)
+    for column, target in enumerate(targets):
+        for name in (target.name, *target.aliases):
+            bearers[spelling(name)].setdefault(column, name)
+    claims = sorted(
+        (name != targets[column].name, row, column, name)
+        for row, source in enumerate(sources)
+        for column, name in bearers[spelling(source.header)].items()
+        if allowed[row, column]
+    )
+    by_row, by_column = Counter(claim[1] for claim in claims), Counter((c[0], c[2]) for c in claims)
+    found: dict[int, ColumnMatch] = {}
+    filled = set()
+    for is_alias, row, column, name in claims:
+        if row not in found and column not in filled:
+            contested = by_row[row] > 1 or by_column[is_alias, column] > 1
+            sure, evidence = judge_identical(headers[row], columns[column], name if is_alias else None, contested)
+            found[row] = _matched(sources[row], targets[column], sure, 0.99 if sure else 0.5, evidence)
+            filled.add(column)
+    return found
+
+
+def _matched(
+    source: SourceColumn, target: TargetColumn, sure: bool, confidence: float, evidence: tuple[str, ...]
+) -> ColumnMatch:
+    return ColumnMatch(
+        source=source.header,
+        decision="map" if sure else "ask",
+        target=target.name,
+        confidence=round(confidence, 2),
+        evidence=evidence,
+    )
+
+
+def _as_column(field: IntentField) -> TargetColumn:
+    return TargetColumn(field.name, Sketch(), field.description)
+
+
+def _suits(source: SourceColumn, traits: Traits, field: IntentField) -> bool:
+    """Whether the values are of the field's declared type."""
+    if field.type is None or traits.family is None:
+        return True
+    if field.type.kind == "text":
+        return traits.family == "text" or source.sketch.kind == "text"
+    if field.type.kind in ("timestamp", "timestamptz") and source.sketch.kind == "date":
+        return False
+    return traits.family == FAMILIES.get(field.type.kind)
+
+
+def _unrivalled(claims: Sequence[tuple[str, IntentField]]) -> dict[str, IntentField]:
+    headers, fields = Counter(header for header, _ in claims), Counter(field.name for _, field in claims)
+    return {header: field for header, field in claims if headers[header] == fields[field.name] == 1}

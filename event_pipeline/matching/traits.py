@@ -1,0 +1,122 @@
+"""What a column's values are like, and when two columns' values clearly differ."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from event_pipeline.matching.embedding import Matrix
+from event_pipeline.schema.sketch import Sketch, spread
+from event_pipeline.schema.types import Kind
+
+Family = Literal["number", "moment", "clock", "flag", "text"]
+
+FAMILIES: dict[Kind, Family] = {
+    "long": "number", "decimal": "number", "double": "number", "boolean": "flag", "time": "clock",
+    "date": "moment", "timestamp": "moment", "timestamptz": "moment",
+}  # fmt: skip
+FAMILY_WORDS = {"number": "numbers", "moment": "dates", "clock": "times of day", "flag": "yes or no", "text": "text"}
+NUMBER = re.compile(r"-?\d{1,40}(?:\.\d{1,40})?(?:[eE][-+]?\d{1,2})?")
+QUANTILES = np.linspace(0.05, 0.95, 10)
+ENOUGH_VALUES = 5  # fewer say nothing about a range or a shape
+CLEAR_FACTOR = 20
+
+
+@dataclass(frozen=True)
+class Traits:
+    family: Family | None  # None while a column has had no values
+    count: int = 0
+    distinct: frozenset[str] = frozenset()
+    examples: tuple[str, ...] = ()
+    quantiles: Matrix | None = None  # of numbers
+    whole: float = 0.0  # the share of values with no fraction
+    length: float = 0.0
+    characters: tuple[float, ...] = (0.0,) * 6  # shares of digits, capitals, small letters, other scripts, spaces, marks
+    shapes: tuple[tuple[str, float], ...] = ()  # such as "Aa Aa" and "A-9", each with its share
+
+    @property
+    def uniqueness(self) -> float:
+        return len(self.distinct) / max(1, self.count)
+
+    @property
+    def is_serial(self) -> bool:
+        """Whole numbers that never repeat, whose size says only how many came before."""
+        return self.family == "number" and self.whole == 1 and self.uniqueness > 0.95
+
+
+def traits_of(sketch: Sketch) -> Traits:
+    values = sketch.values
+    if not values:
+        return Traits(None)
+    numbers = np.array([float(value) for value in values if NUMBER.fullmatch(value)])
+    # Codes with leading zeros, and numbers among a few strays, are typed as text but compare as numbers.
+    family = FAMILIES.get(sketch.kind, "number" if len(numbers) >= 0.8 * len(values) else "text")
+    measured = family == "number" and len(numbers) > 0
+    sample = spread(values, 60)
+    classes = ["".join(map(_character_class, value[:60])) for value in sample]
+    letters = Counter("".join(classes))
+    shapes = Counter(re.sub(r"(.)\1+", r"\1", shape)[:8] for shape in classes)
+    counts = Counter(value.casefold() for value in values)
+    return Traits(
+        family=family,
+        count=len(values),
+        distinct=frozenset(counts),
+        examples=tuple(spread(list(dict.fromkeys(values)), 6)),
+        quantiles=np.quantile(numbers, QUANTILES) if measured else None,
+        whole=float(np.mean(numbers == np.round(numbers))) if measured else 0.0,
+        length=float(np.mean([len(value) for value in sample])),
+        characters=tuple(letters[kind] / max(1, letters.total()) for kind in "9Aax ."),
+        shapes=tuple((shape, count / len(sample)) for shape, count in shapes.items()),
+    )
+
+
+def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) -> str | None:
+    """Why these cannot be taken for the same thing without asking, if there is a reason."""
+    if mine.family is None or theirs.family is None:
+        return None
+    if mine.family != theirs.family:
+        if _could_pass_for(mine, theirs) or _could_pass_for(theirs, mine):
+            return None
+        return f"The values are {FAMILY_WORDS[mine.family]}, but the column holds {FAMILY_WORDS[theirs.family]}."
+    if min(mine.count, theirs.count) < ENOUGH_VALUES:
+        return None
+    if mine.quantiles is not None and theirs.quantiles is not None:
+        if not identifiers and _far_apart(mine.quantiles, theirs.quantiles):
+            return f"The values run {_span(mine.quantiles)}, but the column's run {_span(theirs.quantiles)}."
+    elif mine.family == "text" and not mine.distinct & theirs.distinct:
+        digits, marks = (abs(mine.characters[kind] - theirs.characters[kind]) for kind in (0, 5))
+        if digits + marks > 0.45 or max(mine.length, theirs.length) > 3.5 * min(mine.length, theirs.length):
+            return f'The values look like "{mine.examples[0][:40]}", but the column\'s like "{theirs.examples[0][:40]}".'
+    return None
+
+
+def _could_pass_for(mine: Traits, theirs: Traits) -> bool:
+    """Whether a small or plain sample was merely typed more narrowly than the other side."""
+    if mine.family == "number" and theirs.family == "flag":
+        return mine.distinct <= {"0", "1"}
+    if theirs.family != "text":
+        return False
+    alike = sum(share for shape, share in theirs.shapes if shape in dict(mine.shapes))
+    return alike >= 0.2 or mine.distinct <= theirs.distinct
+
+
+def _far_apart(mine: Matrix, theirs: Matrix) -> bool:
+    low, high = sorted((mine, theirs), key=lambda quantiles: float(np.median(quantiles)))
+    if low[-2] >= high[1] or not low.any() or not high.any():
+        return False
+    small, large = sorted(abs(float(np.median(side))) or float(np.abs(side).mean()) for side in (low, high))
+    return bool(large > CLEAR_FACTOR * small or (low[-1] < 0 < high[0]))
+
+
+def _span(quantiles: Matrix) -> str:
+    return f"from about {quantiles[0]:,.6g} to {quantiles[-1]:,.6g}"
+
+
+def _character_class(character: str) -> str:
+    if character.isdigit():
+        return "9"
+    if character.isalpha():
+        return "A" if character.isupper() else "a" if character.islower() else "x"
+    return " " if character.isspace() else "."
