@@ -1,0 +1,85 @@
+"""A stream of text as blocks of whole physical lines."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+import numpy.typing as npt
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.schema.formats import Limits
+
+Positions = npt.NDArray[np.int64]
+
+LF, CR = 10, 13
+_DOS_END = b"\x1a"
+_ROW_BYTES_BESIDE_LONGEST_FIELD = 16 * 2**20
+
+
+class Block:
+    """Line `n` is `data[bounds[n]:bounds[n + 1]]`. Lines from `used` on are carried into the next block."""
+
+    def __init__(self, data: bytes, first_line: int, final: bool) -> None:
+        if final and _DOS_END in data[-3:] and data.rstrip(b"\r\n").endswith(_DOS_END):
+            data = data.rstrip(b"\r\n").rstrip(_DOS_END)
+        self.unterminated = final and bool(data) and not data.endswith((b"\n", b"\r"))
+        self.data = data + b"\n" if self.unterminated else data
+        self.first_line = first_line
+        self.final = final
+        self.codes = np.frombuffer(self.data, np.uint8)
+        ends = self.codes == LF
+        if b"\r" in data:
+            returns = np.flatnonzero(self.codes[:-1] == CR)
+            ends[returns[self.codes[returns + 1] != LF]] = True
+            ends[-1] |= final  # otherwise a last CR may be half of a CRLF
+        self.bounds: Positions = np.concatenate(([0], np.flatnonzero(ends) + 1))
+        self.count = self.used = len(self.bounds) - 1
+
+    @cached_property
+    def _offsets(self) -> memoryview:
+        return self.bounds.data  # indexes several times faster than the array
+
+    def lines(self, start: int, stop: int) -> bytes:
+        return self.data[self._offsets[start] : self._offsets[stop]]
+
+    def size(self, start: int, stop: int) -> int:
+        return self._offsets[stop] - self._offsets[start]
+
+    def rest(self, start: int) -> bytes:
+        return self.data[self._offsets[start] : len(self.data) - self.unterminated]
+
+
+def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Iterator[Block]:
+    """The last block holds the last two pieces, so that whatever closes the file is seen together."""
+    carried, line = b"", 1
+    fresh: list[bytes] = []
+    for piece, final in _with_end(pieces):
+        fresh.append(piece)
+        # Doubling keeps the work on a very long row linear.
+        if not final and sum(map(len, fresh)) < min(len(carried), _ROW_BYTES_BESIDE_LONGEST_FIELD):
+            continue
+        block = Block(b"".join([carried, *fresh] if carried else fresh), line, final)
+        fresh = []
+        if line < from_line:
+            skipped = min(from_line - line, block.count)
+            block = Block(block.rest(skipped), line + skipped, final)
+        yield block
+        carried, line = block.rest(block.used), block.first_line + block.used
+        if len(carried) > limits.field_bytes + _ROW_BYTES_BESIDE_LONGEST_FIELD:
+            raise field_too_long(line, limits)
+
+
+def field_too_long(line: int, limits: Limits) -> UnreadableFile:
+    return UnreadableFile(
+        f"The row at line {line} is too long: the limit for a field is {limits.field_bytes:,} bytes. "
+        "Check its quotes and line ends, or raise limits.field_bytes."
+    )
+
+
+def _with_end(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    held: list[bytes] = []
+    for piece in pieces:
+        held.append(piece)
+        if len(held) > 2:
+            yield held.pop(0), False
+    yield b"".join(held), True

@@ -1,0 +1,170 @@
+"""Which encoding a file has, and its text as a stream of UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.rows import Doubt
+from event_pipeline.schema.formats import FileFormat
+
+_SAMPLE_BYTES = 1 << 16
+_MOST_OPTIONS = 5
+_COMMONEST_LEGACY = "cp1252"
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\f\x1a\x1b\x1f"))
+_JAPANESE_SHIFT = b"\x1b$B"  # ISO-2022-JP is all ASCII bytes
+_UNDECODED = re.compile("[\udc00-\udcff]")
+_WORD = re.compile(r'[^\x00-\x20,;|"]{1,30}')
+
+
+def _keep_bytes(error: UnicodeError) -> tuple[str, int]:
+    """Like surrogateescape, which gives up on the low bytes that a broken UTF-16 unit can hold."""
+    assert isinstance(error, UnicodeDecodeError)
+    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("event_pipeline.keep_bytes", _keep_bytes)
+
+
+@dataclass(frozen=True)
+class Text:
+    path: Path
+    encoding: str
+    doubts: tuple[Doubt, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        """UTF-8 with no byte-order mark. What does not decode stays invalid, so that only its own row is lost."""
+        with self.path.open("rb") as file:
+            if self.encoding == "utf-8":
+                if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+                    file.seek(0)
+                yield from iter(partial(file.read, size), b"")
+                return
+            decoder = codecs.getincrementaldecoder(self.encoding)("event_pipeline.keep_bytes")
+            for piece in iter(partial(file.read, size), b""):
+                yield decoder.decode(piece).encode("utf-8", "surrogatepass")
+            if decoder.decode(b"", final=True):
+                raise UnreadableFile("The file is cut off in the middle of a character. Ask for it to be sent again.")
+
+    def decode(self, data: bytes) -> str:
+        """Some of `pieces` as a string, in which `is_damaged` finds the bytes that did not decode."""
+        return data.decode("utf-8", "surrogateescape" if self.encoding == "utf-8" else "surrogatepass")
+
+
+def is_damaged(text: str) -> bool:
+    return not text.isascii() and _UNDECODED.search(text) is not None
+
+
+def printable(text: str) -> str:
+    """With each byte that did not decode written as \\xNN."""
+    return _UNDECODED.sub(lambda found: f"\\x{ord(found[0]) - 0xDC00:02x}", text)
+
+
+def open_text(path: Path, encoding: str | None) -> Text:
+    with path.open("rb") as file:
+        head = file.read(_SAMPLE_BYTES)
+    stated = _codec(encoding) if encoding else None
+    if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
+        return _proven(path, marked, stated)
+    if stated and stated.startswith("utf"):
+        order = "-le" if head[1::2].count(0) >= head[::2].count(0) else "-be"
+        return Text(path, stated + order if stated in ("utf-16", "utf-32") else stated)
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    if controls * 10 > len(head) or _JAPANESE_SHIFT in head:
+        return Text(path, stated) if stated else _guessed(path, head)
+    lines = _lines_beyond_ascii(path)
+    sample = b"\n".join(lines)
+    if sum(_decoded(line, "utf-8") is not None for line in lines) * 2 > len(lines):
+        # A few characters of a double-byte encoding can be valid UTF-8 by chance.
+        as_stated = _decoded(sample, stated) if stated else None
+        if not (stated and as_stated and 0 < len(sample) - len(as_stated) < 8):
+            return _proven(path, "utf-8", stated)
+    if stated or not lines:
+        return Text(path, stated or "utf-8")
+    return _guessed(path, head if controls * 100 > len(head) and b"\0" in sample else sample)
+
+
+def _codec(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, UnicodeError):
+        raise UnreadableFile(f'"{encoding}" is not an encoding. Set one such as utf-8 or cp1252.') from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def _proven(path: Path, encoding: str, stated: str | None) -> Text:
+    """A partner who moves to Unicode must not be garbled by the encoding of their earlier files."""
+    if stated is None or stated.startswith(encoding):
+        return Text(path, encoding)
+    return Text(path, encoding, notes=(f"Read as {encoding}, which its bytes prove, and not as {stated}.",))
+
+
+def _lines_beyond_ascii(path: Path) -> list[bytes]:
+    """The first lines that tell encodings apart, however far into the file they are."""
+    lines: list[bytes] = []
+    size = 0
+    with path.open("rb") as file:
+        while size < _SAMPLE_BYTES // 8 and (piece := file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)):
+            if piece.isascii():
+                continue
+            if not piece.endswith(b"\n"):
+                # Finish a UTF-8 character that the read may have split.
+                while len(piece) < 2 * _SAMPLE_BYTES + 3 and b"\x80" <= file.peek(1)[:1] < b"\xc0":
+                    piece += file.read(1)
+            found = [line for line in piece.splitlines() if not line.isascii()]
+            lines += found
+            size += sum(map(len, found))
+    return lines
+
+
+def _decoded(sample: bytes, encoding: str) -> str | None:
+    try:
+        return sample.decode(encoding)
+    except (UnicodeError, LookupError):
+        return None
+
+
+def _guessed(path: Path, sample: bytes) -> Text:
+    import chardet
+
+    guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
+    scores = {_codec(guess["encoding"]): guess["confidence"] for guess in reversed(guesses) if guess["encoding"]}
+    if not scores:
+        raise UnreadableFile("The file holds binary data, not text. Ask for it as CSV.")
+    best = _codec(guesses[0]["encoding"] or _COMMONEST_LEGACY)
+    if best.startswith(("utf-16", "utf-32")):
+        return Text(path, best)
+    # On a few words the scores are close to noise, so the commonest code page gets a head start.
+    scores[_COMMONEST_LEGACY] = scores.get(_COMMONEST_LEGACY, 0.0) * 1.5
+    readings: dict[str, str] = {}
+    for name in sorted(scores, key=lambda name: (-scores[name], name != best, name)):
+        if len(readings) < _MOST_OPTIONS - 1 or name == _COMMONEST_LEGACY:
+            text = _decoded(sample, name)
+            if text is not None and (text not in readings or name == _COMMONEST_LEGACY):
+                readings[text] = name
+    readings = readings or {printable(sample.decode(best, "event_pipeline.keep_bytes")): best}
+    if any(not line.isascii() and _decoded(line, "utf-8") for line in sample.splitlines()):
+        readings.setdefault(printable(sample.decode("utf-8", "surrogateescape")), "utf-8")
+    shown = "; ".join(f"{name}: {_sample_words(text)}" for text, name in readings.items())
+    options = {name: FileFormat(encoding=name) for name in readings.values()}
+    doubt = Doubt(
+        "encoding", f"The file is not UTF-8 and does not name its encoding. Which reads right? {shown}", options
+    )
+    return Text(path, next(iter(options)), (doubt,))
+
+
+def _sample_words(text: str) -> str:
+    words = dict.fromkeys(word for word in _WORD.findall(text) if not word.isascii() or "\\x" in word)
+    return ", ".join(repr(word) for word in islice(words, 5))

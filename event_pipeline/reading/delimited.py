@@ -1,0 +1,195 @@
+"""Reads delimited text: CSV and its relatives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.asides import EMPTY, Asides
+from event_pipeline.reading.blocks import Block, blocks, field_too_long
+from event_pipeline.reading.bulk import BulkParser, Rows, with_nulls
+from event_pipeline.reading.decoding import Text, printable
+from event_pipeline.reading.dialects import sample_dialect
+from event_pipeline.reading.headers import clean, excerpt, find_header, name_columns, usual_width
+from event_pipeline.reading.records import UNCLOSED, Record, RecordParser, records
+from event_pipeline.reading.rows import BadRow, Chunk, Doubt
+from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline.schema.types import ColumnType
+
+BLOCK_BYTES = 4 << 20
+_ROWS_SEARCHED_FOR_UNNAMED_DATA = 20_000
+_BYTES_SEARCHED_FOR_UNNAMED_DATA = 2 << 20
+
+
+class DelimitedReader:
+    def __init__(
+        self, text: Text, head: str, file_format: FileFormat, limits: Limits, block_bytes: int = BLOCK_BYTES
+    ) -> None:
+        self._text, self._limits, self._block_bytes = text, limits, block_bytes
+        self._null_words = file_format.null_words
+        sample = sample_dialect(text, head, file_format, limits)
+        self._dialect, rows = sample.dialect, sample.rows
+        if not rows and not file_format.header_row:
+            raise UnreadableFile("The file is empty: it has no header and no rows. Ask for it to be sent again.")
+        choice = find_header(rows, file_format.header_row)
+        self._titles = rows[: choice.index or 0]
+        if choice.index is None:
+            self._from_line, self._width = rows[0].line, usual_width(rows)
+            self._header = [""] * self._width
+            self._names = name_columns(self._header, range(max(self._unnamed_with_data(), default=0) + 1))
+            self._least = len(self._names)
+        else:
+            header, body = rows[choice.index], rows[choice.index + 1 :]
+            self._check_header(header)
+            self._from_line, self._header = header.line + header.span, header.cells
+            self._least = max((at + 1 for at, cell in enumerate(header.cells) if clean(cell)), default=1)
+            fitting = [row for row in body if len(row.cells) >= self._least and not any(row.cells[len(header.cells) :])]
+            self._width = usual_width([*fitting, header])
+            self._names = name_columns(self._header, self._unnamed_with_data())
+        if len(self._names) > limits.columns:
+            raise UnreadableFile(
+                f"The file has more than {limits.columns:,} columns. Check its line ends, or raise limits.columns."
+            )
+        if not self._names:
+            raise UnreadableFile("The file is empty: it has no header and no rows. Ask for it to be sent again.")
+        self.headers: Sequence[str] = list(self._names.values())
+        self.native: Mapping[str, ColumnType] = {}
+        self.doubts: Sequence[Doubt] = [*text.doubts, *filter(None, (sample.doubt, choice.doubt))]
+        self.notes: Sequence[str] = [*text.notes, *self._layout_notes(choice.index is not None)]
+
+    def chunks(self) -> Iterator[Chunk]:
+        strict = RecordParser(self._text, self._dialect, self._limits, self._width)
+        bulk = BulkParser(strict, self._dialect, self._limits, self._width)
+        asides = Asides(self._header, [title.cells for title in self._titles])
+        for block in blocks(self._text.pieces(self._block_bytes), self._limits, self._from_line):
+            chunk = self._chunk(block, strict, bulk, asides)
+            if len(chunk.lines) or chunk.bad:
+                yield chunk
+
+    def _check_header(self, header: Record) -> None:
+        self._check_lengths(header)
+        if header.fault:
+            raise UnreadableFile(
+                f"The header at line {header.line} cannot be read: {header.fault}. Mend it, or set the file's format."
+            )
+
+    def _check_lengths(self, record: Record) -> None:
+        most = self._limits.field_bytes
+        if len(record.raw) * 4 > most and any(len(cell.encode(errors="replace")) > most for cell in record.cells):
+            raise field_too_long(record.line, self._limits)
+
+    def _unnamed_with_data(self) -> set[int]:
+        """The columns with a blank header that hold something near the top of the file."""
+        blank = {at for at, cell in enumerate(self._header) if not clean(cell)}
+        unseen, size = set(blank), 0
+        rows = records(self._text, self._dialect, self._limits, self._from_line)
+        for row in islice(rows, _ROWS_SEARCHED_FOR_UNNAMED_DATA if blank else 0):
+            # A longer row may have been pushed into the column by a stray separator.
+            if not row.fault and len(row.cells) <= max(self._width, len(self._header)):
+                unseen -= {at for at in unseen if at < len(row.cells) and row.cells[at].strip()}
+            size += len(row.raw)
+            if not unseen or size > _BYTES_SEARCHED_FOR_UNNAMED_DATA:
+                break
+        return blank - unseen
+
+    def _layout_notes(self, has_header: bool) -> Iterator[str]:
+        for title in self._titles[:5]:
+            yield f"Line {title.line}, above the header, was passed over: {excerpt(title)}."
+        if len(self._titles) > 5:
+            yield f"So were {len(self._titles) - 5} more lines above the header."
+        if not has_header:
+            yield "The file has no header, so its columns are named by position."
+            return
+        for at, name in self._names.items():
+            if name != clean(self._header[at]):
+                yield f'Column {at + 1} has a {"repeated" if clean(self._header[at]) else "blank"} header, and is called "{name}".'
+
+    def _chunk(self, block: Block, strict: RecordParser, bulk: BulkParser, asides: Asides) -> Chunk:
+        rows, others = self._named_columns(*bulk.read(block), block, strict)
+        faults = [(record, self._fault(record)) for record in others]
+        rows = self._merged(rows, [record for record, fault in faults if not fault], block)
+        first = block.first_line
+        found = asides.among(rows.columns, rows.starts + first, rows.stops + first, block.final)
+        bad = [
+            BadRow(first + int(rows.starts[at]), strict.raw(block, rows.starts[at], rows.stops[at]), reason, False)
+            for at, reason in found.items()
+            if reason != EMPTY
+        ]
+        rows = rows.without(list(found))
+        after_data = first + (int(rows.stops[-1]) if len(rows.stops) else 0)
+        for record, fault in faults:
+            if fault and (row := self._bad_row(record, fault, block, asides, after_data)):
+                bad.append(row)
+        columns = (
+            [with_nulls(column, self._null_words) for column in rows.columns] if self._null_words else rows.columns
+        )
+        starts, stops = rows.starts, rows.stops
+        return Chunk(
+            pa.RecordBatch.from_arrays(columns, names=self.headers),
+            pa.array(starts + first),
+            sorted(bad, key=lambda row: row.line),
+            lambda positions: [strict.raw(block, starts[at], stops[at]) for at in positions],
+        )
+
+    def _named_columns(
+        self, rows: Rows, others: list[Record], block: Block, strict: RecordParser
+    ) -> tuple[Rows, list[Record]]:
+        """Drops the unnamed columns. A row with something in one of them is left to be judged alone."""
+        count = len(rows.starts)
+        unnamed = [column for at, column in enumerate(rows.columns) if at not in self._names]
+        stray = [column.is_valid().to_numpy(zero_copy_only=False) for column in unnamed if column.null_count < count]
+        named = [rows.columns[at] if at < self._width else pa.nulls(count, pa.string()) for at in self._names]
+        rows = Rows(named, rows.starts, rows.stops)
+        if not stray:
+            return rows, others
+        positions = np.flatnonzero(np.any(stray, axis=0))
+        again = [record for at in rows.starts[positions].tolist() if (record := strict.read(block, at))]
+        return rows.without(positions), others + again
+
+    def _fault(self, record: Record) -> str | None:
+        self._check_lengths(record)
+        cells, wanted = record.cells, max(self._least, max(self._names) + 1)
+        if record.fault:
+            return record.fault
+        if len(cells) == len(self._names) == wanted:
+            return None
+        stray = next((at for at, cell in enumerate(cells) if at not in self._names and cell.strip()), None)
+        if stray is not None and len(cells) <= len(self._header):
+            return f"column {stray + 1} has a value but no header, and is empty at the top of the file"
+        # Empty fields at the end are harmless, unless an unquoted "a, b" has pushed the last one there.
+        longer = len(cells) > max(self._width, len(self._header))
+        pushed = longer and cells[wanted - 1].strip() and any(cell[:1] == " " != cell for cell in cells[1:wanted])
+        if stray is not None or pushed or len(cells) < self._least:
+            count = f"more than {self._limits.columns:,}" if len(cells) > self._limits.columns else len(cells)
+            return f"the row has {count} field{'s' * (count != 1)}, not {self._width}"
+        return None
+
+    def _merged(self, rows: Rows, good: list[Record], block: Block) -> Rows:
+        if not good:
+            return rows
+        columns = [
+            pa.concat_arrays(
+                [column, pa.array([(at < len(row.cells) and row.cells[at]) or None for row in good], pa.string())]
+            )
+            for at, column in zip(self._names, rows.columns, strict=True)
+        ]
+        starts = np.concatenate((rows.starts, [row.line - block.first_line for row in good]))
+        stops = np.concatenate((rows.stops, [row.line + row.span - block.first_line for row in good]))
+        return Rows(columns, starts, stops).only(np.argsort(starts))
+
+    def _bad_row(self, record: Record, fault: str, block: Block, asides: Asides, after_data: int) -> BadRow | None:
+        at_end = block.final and record.line >= after_data
+        aside = asides.misfit(record.cells, record.line, at_end, record.line > after_data)
+        if aside == EMPTY:
+            return None
+        ends_file = block.unterminated and record.line + record.span == block.first_line + block.count
+        # A quote opened on an earlier line is cut off too, if its text runs on to the end and no row follows.
+        runs_to_end = fault == UNCLOSED and block.unterminated and at_end
+        if not aside and (runs_to_end or (ends_file and len(record.cells) < self._least)):
+            raise UnreadableFile(
+                f"The file is cut off: it ends in the middle of the row at line {record.line}. "
+                "Ask for it to be sent again."
+            )
+        return BadRow(record.line, printable(record.raw), aside or fault, counted=not aside)

@@ -1,0 +1,145 @@
+"""Works out how a delimited file separates, quotes and pads its fields."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.decoding import Text
+from event_pipeline.reading.headers import COMMENT_MARKS, are_labels, follows_gap, heads_values, kind, usual_width
+from event_pipeline.reading.records import Dialect, Record, records
+from event_pipeline.reading.rows import Doubt
+from event_pipeline.schema.formats import FileFormat, Limits
+
+ONE_COLUMN = "\x1f"  # a separator that text does not hold
+_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", ONE_COLUMN: "none"}
+_SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
+_SINGLE_QUOTED = re.compile(r"'[^'\r\n]*'(?:[,;|\t] ?'[^'\r\n]*')+[\r\n]")
+_BARE_SEPARATOR = re.compile(r"[\t;|]|,(?! )")
+_STRUCTURAL_COMMA = re.compile(r"(?<!\d),(?! )|,(?![\d ])")
+_MOST_ROWS, _STEADY_ROWS, _MOST_BYTES = 500, 16, 1 << 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    dialect: Dialect
+    rows: list[Record]  # the first that are not empty
+    doubt: Doubt | None = None
+
+
+def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limits) -> Sample:
+    """`head` is the start of the text."""
+    declared = _SEP_LINE.match(head)
+    from_line = max(2 if declared else 1, file_format.header_row or 1)
+    quote = file_format.quote if file_format.quote is not None else "'" if _SINGLE_QUOTED.match(head) else '"'
+    escape = "" if file_format.escape in (None, quote) else file_format.escape or ""
+    if given := file_format.delimiter or (declared and declared[1]):
+        if given in (quote, escape) or {given, quote, escape} & {"\r", "\n"}:
+            raise UnreadableFile("The delimiter, quote and escape must differ and be no line ends. Correct the format.")
+        delimiters = [given]
+    else:
+        delimiters = [mark for mark in _NAMES if mark in head and mark not in (quote, escape)] or [ONE_COLUMN]
+
+    def sample(dialect: Dialect) -> Sample:
+        return Sample(dialect, _first_rows(text, dialect, limits, from_line))
+
+    def tried(delimiter: str) -> Sample:
+        dialect = Dialect(delimiter, quote, escape)
+        if delimiter != " " and delimiter + " " in head:
+            padded = sample(replace(dialect, padded=True))
+            dialect = padded.dialect if _is_padded(padded) else dialect
+        if file_format.escape is None and quote and "\\" + quote in head and "\\" not in (delimiter, quote):
+            rivals = [dialect, replace(dialect, escape="\\")]
+            dialect = min(rivals, key=lambda rival: _faults(text, rival, limits, from_line, head))
+        return sample(dialect)
+
+    samples = [tried(delimiter) for delimiter in delimiters]
+    if given or delimiters == [ONE_COLUMN]:
+        return samples[0]
+    choices = [choice or tried(ONE_COLUMN) for choice in _choices(samples)]
+    if len(choices) == 1:
+        return choices[0]
+    options = {_NAMES[choice.dialect.delimiter]: FileFormat(delimiter=choice.dialect.delimiter) for choice in choices}
+    example = choices[0].rows[min(1, len(choices[0].rows) - 1)]
+    question = f"What separates the fields? Line {example.line} reads {example.raw[:80]!r}."
+    return replace(choices[0], doubt=Doubt("delimiter", question, options))
+
+
+def _first_rows(text: Text, dialect: Dialect, limits: Limits, from_line: int) -> list[Record]:
+    """Enough rows to be well into the table."""
+    rows: list[Record] = []
+    steady = size = 0
+    for record in records(text, dialect, limits, from_line):
+        if not "".join(record.cells).strip():
+            continue
+        cells = record.cells
+        in_table = len(cells) > 1 and any(cells[1:]) and not cells[0].startswith(COMMENT_MARKS)
+        steady = steady + 1 if in_table and rows and len(cells) == len(rows[-1].cells) else 0
+        size += len(record.raw)
+        rows.append(record)
+        enough = _STEADY_ROWS * (1 if sum(map(bool, cells[:4])) > 2 else 3)  # export details come in pairs
+        if steady >= enough or len(rows) >= _MOST_ROWS or (size > _MOST_BYTES and len(rows) > 1):
+            break
+    return rows
+
+
+def _faults(text: Text, dialect: Dialect, limits: Limits, from_line: int, head: str) -> int:
+    """How many lines of the head are in no well-formed row of the usual width."""
+    last_line = max(head.count("\n"), head.count("\r")) + 1
+    rows = [row for row in islice(records(text, dialect, limits, from_line), last_line) if row.line <= last_line]
+    width = usual_width(rows) if rows else 0
+    return sum(row.span for row in rows if row.fault or len(row.cells) != width)
+
+
+def _table_rows(sample: Sample) -> list[Record]:
+    split = [row for row in sample.rows if len(row.cells) > 1 and not row.fault]
+    split = [row for row in split if not row.raw.startswith("# ")] or split
+    width = usual_width(split) if split else 0
+    return [row for row in split if len(row.cells) == width]
+
+
+def _is_padded(sample: Sample) -> bool:
+    delimiter, quote = re.escape(sample.dialect.delimiter), re.escape(sample.dialect.quote)
+    rows = [row.raw for row in _table_rows(sample)]
+    if quote:
+        rows = [re.sub(f"{quote}(?:\\\\{quote}(?!{delimiter}|$)|[^{quote}])*+{quote}", "x", raw) for raw in rows]
+    return bool(rows) and not any(re.search(f"{delimiter}[^ {delimiter}]", raw) for raw in rows)
+
+
+def _score(sample: Sample) -> float:
+    """The share of rows that split alike, with a bonus if the first of them is a clean header."""
+    table = _table_rows(sample)
+    if not table:
+        return 0.0
+    top = table[0]
+    alike = sum(
+        row.span for row in sample.rows if not row.fault and len(row.cells) >= len(top.cells)
+        if not any(row.cells[len(top.cells) :])
+    )  # fmt: skip
+    score = alike / sum(row.span for row in sample.rows)
+    unquoted = re.sub('"[^"]*"', "", top.raw).split(sample.dialect.delimiter)
+    if are_labels(top.cells) and not any(map(_BARE_SEPARATOR.search, unquoted)):
+        at = sample.rows.index(top)
+        score += 0.3 * all(len(row.cells) > 1 for row in sample.rows[at + 1 : at + 2])
+    if sample.dialect.delimiter == "," and not any(_STRUCTURAL_COMMA.search(row.raw) for row in table):
+        score -= 0.1  # these may all be decimal commas or punctuation
+    return score
+
+
+def _choices(samples: list[Sample]) -> list[Sample | None]:
+    """The likely readings, best first. None is the reading as one column."""
+    scores = [_score(sample) for sample in samples] if len(samples) > 1 else [1.0]
+    ranked = sorted(zip(scores, samples, strict=True), key=lambda pair: -pair[0])
+    best = ranked[0][1]
+    rows = [row for row in best.rows if not row.raw.startswith(("# ", "```"))] or best.rows
+    split = [index for index, row in enumerate(rows) if len(row.cells) > 1]
+    if not split:
+        return [None]
+    if (top := split[0]) > 0:
+        labelled = are_labels(rows[top].cells)
+        sure = labelled and (follows_gap(rows, top) or heads_values(rows, top))
+        if not sure and (len(split) * 2 <= len(rows) - top or all(kind(row.raw) == "number" for row in rows[1:])):
+            return [None]
+        if not sure and top == 1 and not follows_gap(rows, top) and (best.dialect.padded or len(rows[top].cells) < 3):
+            return [best, None] if labelled and not best.dialect.padded else [None, best]
+    return [sample for score, sample in ranked if score > 0 and ranked[0][0] - score < 0.05] or [best]
