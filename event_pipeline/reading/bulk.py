@@ -150,7 +150,7 @@ class BulkParser:
             data,
             csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(
-                self._dialect.delimiter,
+                delimiter=self._dialect.delimiter,
                 quote_char=self._dialect.quote or False,
                 newlines_in_values=True,
                 invalid_row_handler=set_aside,
