@@ -1,0 +1,83 @@
+"""Exact conversion of cells to a column's type. A cell either keeps its value or is reported."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.values.arrow import arrow_type, is_list
+from event_pipeline.values.findings import Cast, Misfit
+from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, offsets_of, plain
+from event_pipeline.values.scalar_casts import cast_booleans, cast_moments, cast_numbers
+from event_pipeline.values.words import quoted
+
+
+def cast(
+    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None = None, answered: bool = False
+) -> Cast:
+    """Misfits are in order of position, one for each cell at most.
+
+    `native` is the type that the file's format declares. `answered` means that a person chose `format` for this
+    very file, so that cells which go against it are strays and call for no plan.
+    """
+    array = plain(array)
+    if array.null_count == len(array):
+        return Cast(pa.nulls(len(array), arrow_type(type)))
+    if type.kind == "text":
+        return Cast(as_json(array, native) if is_nested(array) else array)
+    if type.kind == "struct" and pa.types.is_struct(array.type):
+        return _cast_structs(array, type, format, native, answered)
+    if type.item and is_list(array.type):
+        return _cast_lists(array, type.item, format, native, answered)
+    if type.is_nested or is_nested(array):
+        cells = (as_json(array, native) if is_nested(array) else array).to_pylist()
+        reason = f"is not a {type.kind if type.is_nested else 'single value'}"
+        misfits = [Misfit(row, f"{quoted(cell)} {reason}") for row, cell in enumerate(cells) if cell and cell.strip()]
+        return Cast(pa.nulls(len(array), arrow_type(type)), misfits)
+    if type.is_number:
+        return cast_numbers(array, type, format, native, answered)
+    return cast_moments(array, type, format, answered) if type.is_temporal else cast_booleans(array)
+
+
+def _cast_structs(
+    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool
+) -> Cast:
+    given, children = fields_of(array), []
+    misfits: list[Misfit] = []
+    for field in type.fields:
+        cells = given.pop(field.name) if field.name in given else pa.nulls(len(array), pa.string())
+        child = cast(cells, field.type, format, field_type(native, field.name), answered)
+        children.append(child.values)
+        misfits += [replace(misfit, reason=f"{field.name}: {misfit.reason}") for misfit in child.misfits]
+    for name, cells in given.items():
+        rows = pc.indices_nonzero(cells.is_valid()).to_pylist()
+        misfits += [Misfit(row, f"{quoted(name)} is a field that the column lacks", needs_plan=True) for row in rows]
+    misfits, nulls = _per_cell(array, misfits)
+    return Cast(pa.StructArray.from_arrays(children, fields=list(arrow_type(type)), mask=nulls), misfits)
+
+
+def _cast_lists(
+    array: pa.Array, item: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool
+) -> Cast:
+    items, offsets = cast(array.flatten(), item, format, native.item if native else None, answered), offsets_of(array)
+    owners = (np.searchsorted(offsets, [misfit.position for misfit in items.misfits], "right") - 1).tolist()
+    moved = (replace(misfit, position=row) for misfit, row in zip(items.misfits, owners, strict=True))
+    misfits, nulls = _per_cell(array, moved)
+    lists = pa.ListArray.from_arrays(offsets, items.values, mask=nulls)
+    # Parquet's writer refuses a null list that still spans items, and taking drops them.
+    return Cast(lists.take(np.arange(len(lists))) if misfits else lists, misfits)
+
+
+def _per_cell(array: pa.Array, misfits: Iterable[Misfit]) -> tuple[list[Misfit], pa.Array]:
+    """One misfit for each cell, one that needs a plan if there is any, and which cells are to be null."""
+    chosen: dict[int, Misfit] = {}
+    for misfit in misfits:
+        if misfit.position not in chosen or misfit.needs_plan > chosen[misfit.position].needs_plan:
+            chosen[misfit.position] = misfit
+    nulls = np.array(array.is_null())
+    nulls[list(chosen)] = True
+    return [chosen[position] for position in sorted(chosen)], pa.array(nulls)

@@ -1,0 +1,238 @@
+"""What all of a column's cells show, in bounded memory, whichever type and format are asked about later."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.values import moments
+from event_pipeline.values.arrow import is_list
+from event_pipeline.values.moment_layouts import MONTH, WEEKDAY, parse_moment
+from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, plain
+from event_pipeline.values.number_layouts import UNIT_SIGN, NumberLayout, number_groups, parse_number
+from event_pipeline.values.numbers import Numbers
+from event_pipeline.values.shapes import LONGEST_VALUE, ZERO, Cells, Shapes, Vector
+from event_pipeline.values.words import BOOLEAN_STAND_INS, BOOLEANS, EXAMPLES, NON_FINITE, few
+
+QUARTER_HOUR = 900 * moments.SECOND
+_MOST_QUARTERS = 1 << 19
+_TRIED_AS_EXAMPLES = 4 * EXAMPLES
+_PROBES = 16
+_SMALL_CHUNK = 256
+_MASK = str.maketrans("123456789", "0" * 9)
+
+# Every blank or typed cell matches this. Free text fails within a few letters, and needs no shape.
+_SPACE = r"\s\x0b\x1c-\x1f\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
+_SIGN = rf"[{_SPACE}()+\-−–.,'’/:]"
+_WORDS = "|".join(sorted({*BOOLEANS, *BOOLEAN_STAND_INS, *NON_FINITE}))
+_MAY_BE_TYPED = (
+    rf"^(?:{_SIGN}|[0-9]|[A-Z]{{3}}{_SIGN}*[0-9]|[0-9]{_SIGN}*[A-Z]{{3}}|{UNIT_SIGN}|"
+    rf"(?i:{MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|of|at|utc|gmt|[etz]))*$"
+)
+
+
+@dataclass
+class Tally:
+    count: int = 0
+    examples: tuple[str, ...] = ()
+
+    def add(self, array: pa.Array, rows: Vector) -> None:
+        self.count += len(rows)
+        if len(self.examples) < EXAMPLES:
+            tried = array.take(rows[:_TRIED_AS_EXAMPLES])
+            cells = (as_json(tried) if is_nested(tried) else tried).to_pylist()
+            self.examples = few([*self.examples, *(cell[:LONGEST_VALUE] for cell in cells)])
+
+
+def total(tallies: Sequence[Tally]) -> Tally:
+    return Tally(sum(tally.count for tally in tallies), few(cell for tally in tallies for cell in tally.examples))
+
+
+@dataclass
+class Extent:
+    """The most that some numbers ask of a type."""
+
+    whole: int = 0
+    scale: int = 0
+    written_scale: int = 0
+    past_long: bool = False
+    past_double: bool = False
+    floats: bool = False
+
+    def add(self, numbers: Numbers) -> None:
+        self.whole = max(self.whole, numbers.most_whole_digits())
+        self.scale = max(self.scale, numbers.most_scale())
+        written = 0 if numbers.layout.exponent else len(numbers.places.fraction)
+        self.written_scale = max(self.written_scale, self.scale, written)
+        self.past_long = self.past_long or not numbers.within_long().all()
+        self.past_double = self.past_double or not numbers.fit_double().all()
+        self.floats = self.floats or numbers.look_like_floats()
+
+    def __or__(self, other: "Extent") -> "Extent":
+        return Extent(**{name: max(value, getattr(other, name)) for name, value in vars(self).items()})
+
+
+class NumberStyle(NamedTuple):
+    marks: str  # the decimal marks with which it reads
+    either: str  # the mark that it holds, if it reads two ways
+    unit: str | None
+    code: bool
+    doubtful: bool
+
+
+@dataclass
+class NumberTally(Tally):
+    extents: dict[str, Extent] = field(default_factory=lambda: defaultdict(Extent))
+
+
+class Quarters:
+    """How many times with no zone fall in each quarter of an hour, to find those that a zone skips or repeats."""
+
+    def __init__(self) -> None:
+        self.overflowed = False
+        self._quarters, self._counts = np.zeros(0, np.int32), np.zeros(0, np.int64)
+        self._waiting: list[Vector] = []
+        self._waiting_count = 0
+
+    def add(self, times: Vector) -> None:
+        if not self.overflowed:
+            self._waiting.append((times // QUARTER_HOUR).astype(np.int32))
+            self._waiting_count += len(times)
+            if self._waiting_count > _MOST_QUARTERS:
+                self.overflowed = len(self.counted()[0]) > _MOST_QUARTERS
+
+    def counted(self) -> tuple[Vector, Vector]:
+        """When each quarter starts, and its count."""
+        if self._waiting:
+            quarters, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
+            self._quarters, which = np.unique(np.concatenate([self._quarters, quarters]), return_inverse=True)
+            self._counts = np.bincount(which, np.concatenate([self._counts, counts])).astype(np.int64)
+            self._waiting, self._waiting_count = [], 0
+        return self._quarters.astype(np.int64) * QUARTER_HOUR, self._counts
+
+
+class MomentTallies:
+    """Dates and times by their traits, as read in one order."""
+
+    def __init__(self) -> None:
+        self.by_traits: dict[int, Tally] = defaultdict(Tally)
+        self.local = Quarters()
+
+    def add(self, array: pa.Array, cells: Cells, values: Vector, traits: Vector) -> None:
+        for found in np.flatnonzero(np.bincount(traits)).tolist():
+            chosen = traits == found
+            self.by_traits[found].add(array, cells.rows[chosen])
+            if found & moments.DATED and not found & (moments.ZONED | moments.OUT_OF_ORDER):
+                self.local.add(values[chosen])
+
+
+class Evidence:
+    """Of a column, or of a field or the items inside one."""
+
+    def __init__(self, name: str, native: ColumnType | None) -> None:
+        self.name, self.native = name, native
+        self.present = 0  # blank cells too
+        self.scalars = 0
+        self.free_text = Tally()
+        self.numbers: dict[NumberStyle, NumberTally] = defaultdict(NumberTally)
+        self.not_numbers = Tally()
+        self.moments = MomentTallies()
+        self.ordered_moments: dict[str | None, MomentTallies] = defaultdict(MomentTallies)
+        self.words: dict[str, Tally] = defaultdict(Tally)  # boolean, stand_in, non_finite, other
+        self.structs, self.lists = Tally(), Tally()
+        self.fields: dict[str, Evidence] = {}
+        self.item: Evidence | None = None
+
+    @property
+    def filled(self) -> int:
+        return self.scalars + self.structs.count + self.lists.count
+
+    def add(self, array: pa.Array) -> None:
+        array = plain(array)
+        array = array.drop_null() if array.null_count else array
+        self.present += len(array)
+        if not len(array):
+            return
+        if pa.types.is_struct(array.type):
+            self.structs.add(array, np.arange(len(array)))
+            for name, cells in fields_of(array).items():
+                if name not in self.fields:
+                    self.fields[name] = Evidence(name, field_type(self.native, name))
+                self.fields[name].add(cells)
+        elif is_list(array.type):
+            self.lists.add(array, np.arange(len(array)))
+            self.item = self.item or Evidence(self.name, self.native.item if self.native else None)
+            self.item.add(array.flatten())
+        elif len(array := self._without_free_text(array)):
+            shapes = Shapes(array)
+            self.scalars += shapes.filled
+            self._add_numbers(shapes)
+            self._add_moments(shapes)
+            self._add_words(shapes)
+
+    def _without_free_text(self, array: pa.Array) -> pa.Array:
+        if len(array) <= _SMALL_CHUNK:
+            return array
+        probes = array.take(np.linspace(0, len(array) - 1, _PROBES).astype(np.intp)).to_pylist()
+        shapes = [cell[: LONGEST_VALUE + 1].translate(_MASK) for cell in probes]
+        if sum(not (parse_number(shape) or parse_moment(shape)) for shape in shapes) < _PROBES // 4:
+            return array
+        chosen = pc.match_substring_regex(array, _MAY_BE_TYPED)
+        rows = np.flatnonzero(~chosen.to_numpy(zero_copy_only=False))
+        self.free_text.add(array, rows)
+        self.scalars += len(rows)
+        return array.filter(chosen)
+
+    def _add_numbers(self, shapes: Shapes) -> None:
+        for layout, cells in number_groups(shapes):
+            if layout is None:
+                self.not_numbers.add(shapes.array, cells.rows)
+                continue
+            style = _style(layout)
+            tally = self.numbers[style]
+            tally.add(shapes.array, cells.rows)
+            if layout.dot == layout.comma:
+                tally.extents[","] = tally.extents["."]
+            for mark in style.marks[:1] if layout.dot == layout.comma else style.marks:
+                if not layout.code and (places := layout.reading(mark)):
+                    tally.extents[mark].add(Numbers(layout, places, cells))
+
+    def _add_moments(self, shapes: Shapes) -> None:
+        for layout, cells in shapes.groups(parse_moment):
+            if layout is None:
+                self.moments.by_traits[0].add(shapes.array, cells.rows)
+                continue
+            found = moments.Moments(layout, cells, None)
+            for order in (None, *moments.ORDERS) if layout.either else (None,):
+                tallies = self.ordered_moments[order] if layout.either else self.moments
+                tallies.add(shapes.array, cells, *found.read(order))
+
+    def _add_words(self, shapes: Shapes) -> None:
+        for kind, cells in shapes.groups(_word_kind):
+            if isinstance(kind, int):
+                binary = cells.byte(kind) <= ZERO + 1
+                self.words["stand_in"].add(shapes.array, cells.rows[binary])
+                self.words["other"].add(shapes.array, cells.rows[~binary])
+            else:
+                self.words[kind or "other"].add(shapes.array, cells.rows)
+
+
+def _style(layout: NumberLayout) -> NumberStyle:
+    marks = "".join(mark for mark in ".," if layout.reading(mark))
+    either = ("." if layout.plain_dot else ",") if len(marks) == 2 and layout.dot != layout.comma else ""
+    return NumberStyle(marks, either, layout.unit, layout.code, layout.doubtful)
+
+
+def _word_kind(shape: str) -> str | int | None:
+    """For a lone digit, its place."""
+    word = shape.strip().lower()
+    if word == "0":
+        return shape.encode().index(ZERO)
+    if word in BOOLEANS:
+        return "boolean"
+    return "stand_in" if word in BOOLEAN_STAND_INS else "non_finite" if word in NON_FINITE else None

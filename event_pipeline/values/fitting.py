@@ -1,0 +1,133 @@
+"""How a profiled column would fill a new column or an existing one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.types import BOOLEAN, TEXT, Column, ColumnType
+from event_pipeline.values.evidence import Evidence, Tally, total
+from event_pipeline.values.findings import Fit
+from event_pipeline.values.moment_fits import fit_moments
+from event_pipeline.values.number_fits import fit_numbers
+from event_pipeline.values.scalar_casts import is_whole
+
+if TYPE_CHECKING:
+    from event_pipeline.values.profile import ColumnProfile
+
+
+def fit(
+    profile: ColumnProfile,
+    wanted: ColumnType | None,
+    known: ValueFormat,
+    answered: bool = False,
+    comma_likely: bool = False,
+) -> Fit:
+    """`wanted` is None for a new column, and `known` is what is stored or answered for the partner.
+
+    `answered` means that a person chose `known` for this very file, so that cells which go against it are strays.
+    `comma_likely` means that the file is separated by semicolons, or has decimal commas elsewhere.
+    While there are ambiguities, the type and the strays are those of a likely reading.
+    """
+    return fit_evidence(profile.evidence, wanted, known, answered, comma_likely)
+
+
+def fit_evidence(
+    evidence: Evidence,
+    wanted: ColumnType | None,
+    known: ValueFormat,
+    answered: bool = False,
+    comma_likely: bool = False,
+) -> Fit:
+    if not (wanted.is_nested if wanted else evidence.fields or evidence.item):
+        return _fit_scalars(evidence, wanted, known, answered, comma_likely)
+    bare = any(style.unit != "%" for part in _parts(evidence) for style in part.numbers)
+    nested = _NestedFitter(answered, comma_likely, percent_allowed=not bare or known.unit == "%")
+    # The leaves share one format, so what a later one proves must be put to the earlier ones.
+    while (found := nested.fit(evidence, wanted, known)).format != known:
+        known = found.format
+    return found
+
+
+def _fit_scalars(
+    evidence: Evidence, wanted: ColumnType | None, known: ValueFormat, answered: bool, comma_likely: bool
+) -> Fit:
+    if wanted is None:
+        return _fit_new(evidence, known, answered, comma_likely)
+    if wanted.is_number:
+        return fit_numbers(evidence, wanted, known, answered, comma_likely)
+    if wanted.is_temporal:
+        return fit_moments(evidence, wanted, known, answered)
+    if wanted.kind == "boolean":
+        words = evidence.words
+        strays = total([words["other"], words["non_finite"], evidence.free_text, evidence.structs, evidence.lists])
+        return Fit(wanted, known, strays.count, strays.examples)
+    return Fit(wanted, known)
+
+
+def _fit_new(evidence: Evidence, known: ValueFormat, answered: bool, comma_likely: bool) -> Fit:
+    native = evidence.native
+    if not evidence.filled:
+        return Fit(TEXT, known)
+    if evidence.words["boolean"].count == evidence.filled:
+        return Fit(BOOLEAN, known)
+    # The family is chosen before an answer makes strays of the cells that go against it.
+    numbers = fit_numbers(evidence, None, known, False, comma_likely)
+    if numbers.type.is_number and not numbers.strays:
+        if native == TEXT and is_whole(numbers.type) and not any(style.unit for style in evidence.numbers):
+            return Fit(TEXT, known)
+        return fit_numbers(evidence, None, known, True, comma_likely) if answered else numbers
+    dates = fit_moments(evidence, None, known.but(zone=None), False)
+    if dates.type.is_temporal and not dates.strays:
+        return fit_moments(evidence, None, known, answered)
+    return Fit(TEXT, known)
+
+
+def _parts(evidence: Evidence) -> Iterator[Evidence]:
+    yield evidence
+    for part in (*evidence.fields.values(), *filter(None, [evidence.item])):
+        yield from _parts(part)
+
+
+@dataclass(frozen=True)
+class _NestedFitter:
+    answered: bool
+    comma_likely: bool
+    percent_allowed: bool  # a format whose unit is % reads no other number
+
+    def fit(self, evidence: Evidence, wanted: ColumnType | None, known: ValueFormat) -> Fit:
+        if wanted.kind == "struct" if wanted else evidence.fields and evidence.structs.count == evidence.filled:
+            return self._fit_struct(evidence, wanted, known)
+        if wanted.item if wanted else evidence.item and evidence.lists.count == evidence.filled:
+            item = self.fit(evidence.item or Evidence("", None), wanted.item if wanted else None, known)
+            return _whole(evidence, ColumnType(kind="list", item=item.type), item.format, [item])
+        found = _fit_scalars(evidence, wanted, known, self.answered, self.comma_likely)
+        other_unit = found.format.unit != known.unit and (
+            known.unit or (found.format.unit == "%" and not self.percent_allowed)
+        )
+        if other_unit or (wanted is None and (found.ambiguities or found.strays)):
+            return Fit(TEXT, known)
+        return found
+
+    def _fit_struct(self, evidence: Evidence, wanted: ColumnType | None, known: ValueFormat) -> Fit:
+        fields = {field.name: field for field in wanted.fields} if wanted else {}
+        parts = []
+        for name, part in evidence.fields.items():
+            old = fields.get(name)
+            if part.present or not wanted:
+                parts.append(found := self.fit(part, old.type if old else None, known))
+                fields[name] = old.but(type=found.type) if old else Column(name=name, type=found.type)
+                known = found.format
+        return _whole(evidence, ColumnType(kind="struct", fields=tuple(fields.values())), known, parts)
+
+
+def _whole(evidence: Evidence, type: ColumnType, format: ValueFormat, parts: list[Fit]) -> Fit:
+    """The fit of structs or lists, from those of their parts. A cell with several strays counts for each."""
+    right, wrong = (evidence.structs, evidence.lists) if type.kind == "struct" else (evidence.lists, evidence.structs)
+    inside = total([Tally(part.strays, part.stray_examples) for part in parts])
+    inside.count = min(inside.count, right.count)
+    strays = total([inside, wrong, evidence.free_text, *evidence.words.values()])
+    ambiguities = sorted((one for part in parts for one in part.ambiguities), key=lambda one: one.contradicts)
+    return Fit(type, format, strays.count, strays.examples, tuple({one.kind: one for one in ambiguities}.values()))

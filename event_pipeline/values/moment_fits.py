@@ -1,0 +1,153 @@
+"""Which order, century, zone and type keep a column's dates and times."""
+
+import re
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.types import DATE, TEXT, TIME, TIMESTAMP, TIMESTAMPTZ, ColumnType
+from event_pipeline.values import moments, zones
+from event_pipeline.values.evidence import QUARTER_HOUR, Evidence, Tally, total
+from event_pipeline.values.findings import Ambiguity, Fit
+from event_pipeline.values.words import few, quoted
+
+Traits = list[tuple[int, Tally]]
+
+_DATE_WORDS = re.compile(
+    r"\b(?:\w*datum|(?:birth|start|end|due)?date[sd]?|datetime|day|dt|time|timestamp|when|dob|born|birthday|created|"
+    r"updated|modified|due|deadline|expires|expiry|since|until|fecha|dato)\b|. (?:on|at)$"
+)
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_ZONES = ("UTC", "America/New_York", "America/Chicago", "America/Los_Angeles", "Europe/London", "Europe/Paris")
+_CENTURIES = {"1900s": {"century_pivot": moments.EARLY_PIVOT}, "2000s": {"century_pivot": moments.LATE_PIVOT}}
+_CLOCK_CHANGES = {choice: {"clock_change": choice} for choice in ("earlier", "later")}
+
+
+def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueFormat, answered: bool) -> Fit:
+    """With no wanted type, the one that suits the dates or times, whatever else the column holds."""
+    plain = list(evidence.moments.by_traits.items())
+    clock_only = wanted == TIME if wanted else 2 * _having(plain, moments.CLOCK_ONLY).count > evidence.filled
+    order, ambiguity = (known.date_order, None) if clock_only else _settle_order(evidence, known, answered)
+    likely = order or (likely_order(evidence) if ambiguity else None)
+    unwanted = 0 if ambiguity else moments.OUT_OF_ORDER
+    if not wanted:
+        unwanted |= moments.COMPACT | (0 if _names_a_date(evidence.name) else moments.CODE_LIKE)
+    family = moments.CLOCK_ONLY if clock_only else moments.DATED
+    read: Traits = []
+    others = [evidence.free_text, evidence.structs, evidence.lists]
+    for traits, tally in plain + _ordered(evidence, likely):
+        if traits & family and not traits & unwanted:
+            read.append((traits, tally))
+        else:
+            others.append(tally)
+    if _having(read, moments.FINER).count or not (read or wanted):
+        return Fit(TEXT, known)
+    type = TIME if clock_only else _dated_type(read, wanted)
+    ambiguities = [ambiguity] if ambiguity else []
+    if known.century_pivot is None and (unsure := _having(read, moments.MID_CENTURY)).count:
+        text = f"the year of {quoted(unsure.examples[0])} could be in the 1900s or the 2000s"
+        ambiguities.append(Ambiguity("century", text, _CENTURIES))
+    local = total([tally for traits, tally in read if not traits & moments.ZONED])
+    if not known.zone:
+        ambiguities += _ask_zone(type, local, _having(read, moments.ZONED))
+    elif type == TIMESTAMPTZ and local.count:
+        skipped, repeated = _clock_changes(evidence, likely, known, bool(_having(read, moments.MID_CENTURY).count))
+        others.append(skipped)
+        if repeated and not known.clock_change:
+            ambiguities.append(Ambiguity("clock_change", repeated, _CLOCK_CHANGES))
+    strays = total(others)
+    return Fit(type, known.but(date_order=order), strays.count, strays.examples, tuple(ambiguities))
+
+
+def likely_order(evidence: Evidence) -> str:
+    return min(moments.ORDERS, key=lambda order: _against(evidence, order).count)
+
+
+def _having(tallies: Traits, trait: int) -> Tally:
+    return total([tally for traits, tally in tallies if traits & trait])
+
+
+def _ordered(evidence: Evidence, order: str | None) -> Traits:
+    return list(evidence.ordered_moments[order].by_traits.items())
+
+
+def _against(evidence: Evidence, order: str | None) -> Tally:
+    return _having(_ordered(evidence, order), moments.OUT_OF_ORDER)
+
+
+def _names_a_date(header: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
+    return bool(_DATE_WORDS.search(" ".join(words)))
+
+
+def _settle_order(evidence: Evidence, known: ValueFormat, answered: bool) -> tuple[str | None, Ambiguity | None]:
+    order = known.date_order
+    against = _against(evidence, order)
+    if not against.count or (order and answered):
+        return order, None
+    year_may_lead = order == "ymd" or _having(_ordered(evidence, "ymd"), moments.YEAR_MAY_LEAD).count
+    offered = moments.ORDERS if year_may_lead else moments.ORDERS[:2]
+    possible = [one for one in offered if not _against(evidence, one).count]
+    if order:
+        text = f"{quoted(against.examples[0])} does not read {_ORDER_NAMES[order]}, as this column's dates have"
+    elif not possible:
+        text = " and ".join(
+            f"{quoted(_against(evidence, one).examples[0])} does not read {_ORDER_NAMES[one]}" for one in offered
+        )
+    elif len(possible) == 1:
+        return possible[0], None
+    else:
+        options = {one: {"date_order": one} for one in possible}
+        return None, Ambiguity("date_order", _both_ways(against.examples[0], possible), options)
+    return order, Ambiguity("date_order", text, {one: {"date_order": one} for one in offered}, contradicts=True)
+
+
+def _both_ways(cell: str, orders: list[str]) -> str:
+    if "ymd" in orders:
+        return f"{quoted(cell)} reads {' or '.join(_ORDER_NAMES[order] for order in orders)}"
+    first, second = map(int, re.findall(r"[0-9]+", cell)[:2])
+    one, other = (f"{day} {datetime(2000, month, 1):%B}" for day, month in ((first, second), (second, first)))
+    return f"{quoted(cell)} reads as both {one} and {other}"
+
+
+def _dated_type(read: Traits, wanted: ColumnType | None) -> ColumnType:
+    if wanted:
+        return TIMESTAMP if wanted == DATE and _having(read, moments.PAST_MIDNIGHT).count else wanted
+    if _having(read, moments.ZONED).count:
+        return TIMESTAMPTZ
+    return TIMESTAMP if _having(read, moments.TIMED).count else DATE
+
+
+def _ask_zone(type: ColumnType, local: Tally, zoned: Tally) -> list[Ambiguity]:
+    if type == TIMESTAMPTZ and local.count:
+        text = f"{quoted(local.examples[0])} does not say which time zone it is in"
+    elif type == TIMESTAMP and zoned.count:
+        text = f"{quoted(zoned.examples[0])} has an offset, but the column holds local times of an unknown zone"
+    else:
+        return []
+    return [Ambiguity("zone", text, {zone: {"zone": zone} for zone in _ZONES})]
+
+
+def _clock_changes(
+    evidence: Evidence, order: str | None, known: ValueFormat, mid_century: bool
+) -> tuple[Tally, str | None]:
+    """The times that the zone's clocks skip, and words about any that they may show twice."""
+    assert known.zone
+    kept = [evidence.moments.local, evidence.ordered_moments[order].local]
+    starts, counts = map(np.concatenate, zip(*(quarters.counted() for quarters in kept), strict=True))
+    before, after = zones.offsets_of_local(starts, known.zone)
+    skipped = Tally(int(counts[before < after].sum()), few(map(_written, starts[before < after][:5].tolist())))
+    repeated = (before > after) | np.greater(*zones.offsets_of_local(starts + QUARTER_HOUR - 1, known.zone))
+    if repeated.any():
+        return skipped, f"times around {_written(int(starts[repeated][0]))} happen twice in {known.zone}"
+    # The quarters were counted before the century was known, or were too many to keep.
+    pivot = known.century_pivot
+    moved = pivot not in (None, moments.LATE_PIVOT) and (mid_century or pivot != moments.EARLY_PIVOT)
+    if known.zone != "UTC" and (moved or any(quarters.overflowed for quarters in kept)):
+        return skipped, f"some times may happen twice in {known.zone}, as the clocks go back"
+    return skipped, None
+
+
+def _written(time: int) -> str:
+    return (datetime(1970, 1, 1) + timedelta(microseconds=time)).isoformat(" ", "minutes")

@@ -1,0 +1,57 @@
+"""Taking structs and lists apart, and writing them as JSON."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.values.arrow import is_list
+
+_JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+
+
+def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Cells as one array of strings, structs or lists."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    return array if array.type == pa.string() or is_nested(array) else array.cast(pa.string())
+
+
+def is_nested(array: pa.Array) -> bool:
+    return pa.types.is_struct(array.type) or is_list(array.type)
+
+
+def fields_of(array: pa.Array) -> dict[str, pa.Array]:
+    """A field is null wherever its struct is."""
+    return {field.name: values for field, values in zip(array.type, array.flatten(), strict=True)}
+
+
+def offsets_of(array: pa.Array) -> Any:
+    """Where each list starts in `array.flatten()`, and where the last ends."""
+    lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+    return np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
+
+
+def field_type(type: ColumnType | None, name: str) -> ColumnType | None:
+    return next((field.type for field in type.fields if field.name == name), None) if type else None
+
+
+def as_json(array: pa.Array, native: ColumnType | None = None) -> pa.Array:
+    """Null fields are left out, since a chunk has the fields of all its rows."""
+    return pa.array([None if value is None else _json(value, native) for value in array.to_pylist()], pa.string())
+
+
+def _json(value: Any, native: ColumnType | None) -> str:
+    if isinstance(value, dict):
+        filled = ((name, item) for name, item in value.items() if item is not None)
+        pairs = (f"{_json(name, None)}:{_json(item, field_type(native, name))}" for name, item in filled)
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(_json(item, native.item if native else None) for item in value) + "]"
+    if value and native and (native.is_number or native.kind == "boolean") and _JSON_LITERAL.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=False)

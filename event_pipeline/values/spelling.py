@@ -1,0 +1,73 @@
+"""The one spelling of typed values: 1234.5, 2025-04-03T20:00:00, 2025-04-03T18:00:00Z, true."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, Sketch
+from event_pipeline.values.arrow import from_arrow, is_list
+from event_pipeline.values.nesting import as_json, fields_of, is_nested, offsets_of
+from event_pipeline.values.sampling import lowest, ranks
+
+
+def spell(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Strings that cast back to the same values. Nested values keep their shape, and bytes are hexadecimal."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    type = array.type
+    if pa.types.is_dictionary(type):
+        return spell(array.dictionary_decode())
+    if isinstance(type, pa.UuidType):
+        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+    if isinstance(type, pa.BaseExtensionType):
+        return spell(array.storage)
+    if pa.types.is_struct(type):
+        fields = {name: spell(values) for name, values in fields_of(array).items()}
+        return pa.StructArray.from_arrays(fields.values(), list(fields), mask=array.is_null()) if fields else array
+    if pa.types.is_map(type):
+        return spell(array.cast(pa.list_(pa.struct([("key", type.key_type), ("value", type.item_type)]))))
+    if is_list(type):
+        return pa.ListArray.from_arrays(offsets_of(array), spell(array.flatten()), mask=array.is_null())
+    return _spell_scalars(array)
+
+
+def _spell_scalars(array: pa.Array) -> pa.Array:
+    type = array.type
+    if pa.types.is_timestamp(type):
+        text = array.cast(pa.timestamp(type.unit)).cast(pa.string())
+        text = pc.replace_substring(text if type.unit == "s" else _without_trailing_zeros(text), " ", "T")
+        return pc.binary_join_element_wise(text, "Z", "") if type.tz else text
+    if pa.types.is_time(type) and type.unit != "s":
+        return _without_trailing_zeros(array.cast(pa.string()))
+    if pa.types.is_decimal(type):
+        return _spell_decimals(array)
+    if pa.types.is_duration(type):
+        return pc.binary_join_element_wise(array.cast(pa.int64()).cast(pa.string()), type.unit, " ")
+    if type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(type):
+        return pa.array([None if value is None else f"0x{value.hex()}" for value in array.to_pylist()], pa.string())
+    return array.cast(pa.string())
+
+
+def _spell_decimals(array: pa.Array) -> pa.Array:
+    text = array.cast(pa.string())
+    # Arrow gives very small values, and zero at a large scale, an exponent.
+    exponent = pc.match_substring(text, "E").fill_null(False)
+    if exponent.true_count:
+        written = [format(value, "f") for value in array.filter(exponent).to_pylist()]
+        text = pc.replace_with_mask(text, exponent, pa.array(written, pa.string()))
+    return _without_trailing_zeros(text) if array.type.scale > 0 else text
+
+
+def _without_trailing_zeros(fractions: pa.Array) -> pa.Array:
+    return pc.ascii_rtrim(pc.ascii_rtrim(fractions, "0"), ".")
+
+
+def sketch_of(array: pa.Array | pa.ChunkedArray) -> Sketch:
+    filled, type = array.drop_null(), from_arrow(array.type)
+    sample = spell(filled.take(lowest(ranks(0, len(filled)))))
+    values = (as_json(sample, type) if is_nested(sample) else sample).to_pylist()
+    return Sketch(
+        kind=type.kind,
+        rows=len(array),
+        filled=len(filled),
+        values=tuple(value[:SKETCH_VALUE_LENGTH] for value in values if value.strip()),
+    )
