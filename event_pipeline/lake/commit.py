@@ -29,6 +29,7 @@ class Commit:
         self.arrow_schema = arrow_schema(schema.fields)
         self._writers: list[DataWriter] = []
         self._added: dict[str, DataFile] = {}
+        self._added_again: set[str] = set()
         # For each committed data file that is taken out, the new files that hold the rows it keeps.
         self._replaced: dict[DataFile, list[DataFile]] = {}
         self._is_open = True
@@ -52,12 +53,14 @@ class Commit:
         self._added |= {path: data_file for path, data_file in files.items() if path in own}
 
     def add_paths(self, paths: Iterable[str]) -> None:
-        """Adds files that a writer of another commit finished. Those that the table already holds are passed over."""
+        """Adds files that a writer of another commit finished. One that the table already holds stays, whole."""
         self._check_open()
         if paths := list(paths):
-            held = {data_file.file_path: data_file for data_file in self._base.data_files()}
+            held = {data_file.file_path for data_file in self._base.data_files()}
             for path in paths:
-                if path not in held or held[path] in self._replaced:
+                if path in held:
+                    self._added_again.add(path)
+                else:
                     self._added[path] = self._describe(path)
 
     def remove_files(self, file_ids: Collection[int]) -> None:
@@ -99,16 +102,9 @@ class Commit:
         """Raises CommitConflict if the table has moved on. After other errors, the table's marker tells the outcome."""
         self._check_open()
         self._is_open = False
-        added = [*(file for kept in self._replaced.values() for file in kept), *self._added.values()]
-        # A file that is taken out and added again simply stays.
-        staying = set(added) & set(self._replaced)
-        pending = PendingSnapshot(
-            self._base.iceberg,
-            self._schema,
-            [file for file in added if file not in staying],
-            [file for file in self._replaced if file not in staying],
-            marker,
-        )
+        removed = [file for file in self._replaced if file.file_path not in self._added_again]
+        added = [*(kept for file in removed for kept in self._replaced[file]), *self._added.values()]
+        pending = PendingSnapshot(self._base.iceberg, self._schema, added, removed, marker)
         self._may_have_landed = True
         try:
             return LakeTable(pending.publish())

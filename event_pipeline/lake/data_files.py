@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyiceberg.conversions import from_bytes, to_bytes
+from pyiceberg.conversions import to_bytes
 from pyiceberg.io import FileIO
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
-from pyiceberg.types import DecimalType, IcebergType, ListType, LongType, NestedField, PrimitiveType, StructType
+from pyiceberg.types import DecimalType, IcebergType, ListType, NestedField, PrimitiveType, StructType
 from pyiceberg.utils.decimal import unscaled_to_decimal
 from pyiceberg.utils.truncate import truncate_upper_bound_text_string
 
@@ -94,11 +94,10 @@ def read(io: FileIO, data_file: DataFile, fields: Sequence[NestedField]) -> Iter
 def overlap(data_file: DataFile, schema: Schema, sorted_ids: Sequence[int]) -> tuple[bool, bool]:
     """By its `_file_id` bounds alone: whether the data file may hold rows of these files, and whether no others."""
     column = schema.find_field(FILE_ID).field_id
-    bounds = (data_file.lower_bounds or {}).get(column), (data_file.upper_bounds or {}).get(column)
-    if bounds[0] is None or bounds[1] is None:
+    bounds = [side[column] for side in (data_file.lower_bounds, data_file.upper_bounds) if side and column in side]
+    if len(bounds) < 2:
         return bool(sorted_ids), False
-    low: int = from_bytes(LongType(), bounds[0])
-    high: int = from_bytes(LongType(), bounds[1])
+    low, high = (int.from_bytes(bound, "little", signed=True) for bound in bounds)
     inside = bisect_right(sorted_ids, high) - bisect_left(sorted_ids, low)
     return inside > 0, inside == high - low + 1 and (data_file.null_value_counts or {}).get(column) == 0
 

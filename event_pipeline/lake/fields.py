@@ -89,7 +89,10 @@ def evolve(
                 fields[place] = fields[place].model_copy(update={"name": change.new_name})
             case DropColumn():
                 del fields[place_of(change.name)]
-    return Schema(*fields)
+    try:
+        return Schema(*fields)
+    except ValueError as error:
+        raise PipelineError(f"{table}: two nested fields have one dotted path ({error}). Skip their column.") from error
 
 
 def column_of(field: iceberg.NestedField) -> Column:

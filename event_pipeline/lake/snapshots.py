@@ -83,7 +83,7 @@ def _schema_updates(base: Table, schema: Schema) -> tuple[TableUpdate, ...]:
         if known.fields == schema.fields:
             return (SetCurrentSchemaUpdate(schema_id=known.schema_id),)
     numbered = Schema(*schema.fields, schema_id=max(base.schemas()) + 1)
-    return AddSchemaUpdate(schema=numbered), SetCurrentSchemaUpdate(schema_id=-1)
+    return AddSchemaUpdate(schema_=numbered), SetCurrentSchemaUpdate(schema_id=-1)
 
 
 def _requirements(base: Table) -> tuple[TableRequirement, ...]:

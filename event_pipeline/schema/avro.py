@@ -64,7 +64,7 @@ def _fields(
     for column in columns:
         name = column.name if _AVRO_NAME.fullmatch(column.name) else column_name(column.name, taken)
         taken.add(name)
-        field = {"name": name, "type": ["null", _type(column.type, nested_names)], "default": None}
+        field: dict[str, Any] = {"name": name, "type": ["null", _type(column.type, nested_names)], "default": None}
         if column.doc:
             field["doc"] = column.doc
         if other_names := {column.name, *aliases.get(column.name, ())} - {name}:
