@@ -19,7 +19,7 @@ from event_pipeline.matching.features import Features, measure, sides_of
 from event_pipeline.matching.scoring import WEIGHTS_FILE, Linear, Stages, Weights, assign, choice_features
 from event_pipeline.schema.sketch import Sketch, spread
 
-NAME_FEATURES = {"words_shared", "words_contained", "letters_shared", "opposed", "meaning"}
+NAME_FEATURES = {"words_shared", "words_contained", "opposed", "meaning"}
 EMBEDDING_FEATURES = {"meaning", "meaning_with_values"}
 SMALL_FILE = 10
 LOOSENESS = 1.0  # scikit-learn's C
@@ -68,7 +68,8 @@ def _example(case: Case, embedder: Embedder) -> Example:
 
 
 def _stages(examples: Sequence[Example], names: list[str]) -> Stages:
-    pair = _logistic(examples, names)
+    # With values at hand, the header-and-values embedding already says what the header's own does.
+    pair = _logistic(examples, [name for name in names if name != "meaning"])
     chosen = []
     for example in examples:
         scores = pair.log_odds(example.features)

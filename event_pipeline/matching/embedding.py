@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ TOKENIZER = "tokenizer.json"
 NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 HUB_SECONDS = 8
 MOST_TOKENS = 32
+MOST_THREADS = 4
 MOST_REMEMBERED = 10_000
 # What unrelated words share is taken out of every vector, so that 0 means "unrelated" whatever the model.
 UNRELATED = "apple river slowly justice seven window purple engine whisper tax kitten north verb metal sleep choir"
@@ -30,7 +32,7 @@ class Embedder:
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # texts are too short for threads to pay
+        options.intra_op_num_threads = 1  # texts are short, so threads take a text each
         options.log_severity_level = 3
         self._vectors: dict[str, Matrix] = {}
         try:
@@ -48,10 +50,15 @@ class Embedder:
         """One unit vector a row."""
         if len(self._vectors) > MOST_REMEMBERED:
             self._vectors.clear()
-        for text in texts:
-            if text not in self._vectors:
-                self._vectors[text] = unit(self._run(text) - self._common)
+        unseen = list(set(texts) - self._vectors.keys())
+        with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as threads:
+            for text, vector in zip(unseen, threads.map(self._run, unseen), strict=True):
+                self._vectors[text] = unit(vector - self._common)
         return np.array([self._vectors[text] for text in texts])
+
+    def knows(self, word: str) -> bool:
+        """Whether the model has it as a whole word, which a code is not."""
+        return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
 
     def _run(self, text: str) -> Matrix:
         # One text at a time: a quantised model scales by the batch, so a vector would depend on its neighbours.

@@ -9,11 +9,13 @@ import numpy as np
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.embedding import Embedder, Matrix, unit
 from event_pipeline.matching.lexicon import lexicon
-from event_pipeline.matching.naming import Naming, is_code, name_of, opposed_words
+from event_pipeline.matching.naming import Naming, is_code, name_of, opposed_words, shortens
 from event_pipeline.matching.traits import QUANTILES, Traits, traits_of
 from event_pipeline.matching.words import Words, vocabulary
 
 Features = dict[str, Matrix]
+
+MOST_EMBEDDED = 6  # wordings of one column
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ def measure(sources: Sequence[Side], targets: Sequence[Side], embedder: Embedder
     features = _name_features([side.naming for side in sources], [side.naming for side in targets], embedder)
     features |= _value_features([side.traits for side in sources], [side.traits for side in targets])
     if embedder:
-        mine, theirs = (embedder.embed([_with_values(side) for side in sides]) for sides in (sources, targets))
-        features["meaning_with_values"] = mine @ theirs.T
+        mine = embedder.embed([_with_values(side) for side in sources])
+        texts = [[_with_values(side, words) for words in _meanings(side.naming)] for side in targets]
+        features["meaning_with_values"] = _nearest(mine, texts, embedder)
     return features
 
 
@@ -47,9 +50,19 @@ def subject_likeness(sources: Sequence[Side], targets: Sequence[Side], embedder:
     return float(unit(mine.mean(axis=0)) @ unit(theirs.mean(axis=0)))
 
 
-def _with_values(side: Side) -> str:
+def _meanings(naming: Naming) -> list[Words]:
+    return [words for words in (*naming.wordings[:MOST_EMBEDDED], naming.described) if words]
+
+
+def _nearest(vectors: Matrix, texts: Sequence[Sequence[str]], embedder: Embedder) -> Matrix:
+    """Each vector's cosine with the nearest text of each group."""
+    cosines = vectors @ embedder.embed([text for group in texts for text in group]).T
+    return np.maximum.reduceat(cosines, np.cumsum([0, *map(len, texts[:-1])]), axis=1)
+
+
+def _with_values(side: Side, words: Words = ()) -> str:
     shown = side.traits.examples[: 6 if side.traits.family == "text" else 2]
-    return f"{' '.join(side.naming.wordings[0])}: {', '.join(value[:30] for value in shown)}"
+    return f"{' '.join(words or side.naming.wordings[0])}: {', '.join(value[:30] for value in shown)}"
 
 
 def _name_features(sources: Sequence[Naming], targets: Sequence[Naming], embedder: Embedder | None) -> Features:
@@ -70,11 +83,8 @@ def _name_features(sources: Sequence[Naming], targets: Sequence[Naming], embedde
     }
     if embedder:
         vectors = embedder.embed([" ".join(words) for words in mine])
-        features["meaning"] = best_wording(vectors @ embedder.embed([" ".join(words) for words in theirs]).T)
-        for column, naming in enumerate(targets):
-            if naming.described:
-                by_description = vectors @ embedder.embed([" ".join(naming.described)])[0]
-                features["meaning"][:, column] = np.maximum(features["meaning"][:, column], by_description)
+        texts = [[" ".join(words) for words in _meanings(naming)] for naming in targets]
+        features["meaning"] = _nearest(vectors, texts, embedder)
     return features
 
 
@@ -92,21 +102,15 @@ def _coverage(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
     for word in {word for words in mine for word in words}:
         found[word] = row = np.where(initials == word, 0.7, 0.0)
         likeness = {other: 0.6 for group in lexicon().near if word in group for other in group if other in holders}
-        likeness |= {other: 0.7 for other in by_initial[word[:1]] if _shortens(word, other) or _shortens(other, word)}
+        likeness |= {other: 0.7 for other in by_initial[word[:1]] if _is_form_of(word, other)}
         for other, score in (likeness | {word: 1.0}).items():
             places = holders.get(other, [])
             row[places] = np.maximum(row[places], score)
     return np.array([np.mean([found[word] for word in words], axis=0) for words in mine])
 
 
-def _shortens(short: str, long: str) -> bool:
-    """Whether one word could be an abbreviation, or another form, of the other."""
-    if len(short) > 5 and short[:6] == long[:6]:
-        return short.isalpha()
-    if not 2 <= len(short) <= len(long) - 2 or not short.isalpha():
-        return False
-    letters = iter(long)
-    return long.startswith(short) or (len(short) <= 4 and all(letter in letters for letter in short))
+def _is_form_of(word: str, other: str) -> bool:
+    return shortens(word, other) or shortens(other, word) or (word.isalpha() and len(word) > 5 and word[:6] == other[:6])
 
 
 def _opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:

@@ -10,8 +10,10 @@ DATA = Path(__file__).parent / "data"
 @dataclass(frozen=True)
 class Lexicon:
     same: dict[str, tuple[str, ...]]  # a spelling, and the plain words it stands for
-    near: tuple[frozenset[str], ...]
+    close: tuple[frozenset[str], ...]
+    near: tuple[frozenset[str], ...]  # the close groups too
     sides: dict[str, tuple[int, int]]  # a word's line among the opposites, and its side of that line
+    narrowing: frozenset[str]
     whole_words: frozenset[str]  # those that may be found inside a run-together header
 
 
@@ -19,7 +21,8 @@ class Lexicon:
 def lexicon() -> Lexicon:
     meanings = [line.split(":") for line in _lines("same.txt")]
     same = {spelling: tuple(meaning.split()) for meaning, spellings in meanings for spelling in spellings.split()}
-    near = tuple(frozenset(line.split()) for line in _lines("near.txt"))
+    close = tuple(frozenset(line.split()) for line in _lines("close.txt"))
+    near = close + tuple(frozenset(line.split()) for line in _lines("near.txt"))
     sides = {
         word: (line_number, side_number)
         for line_number, line in enumerate(_lines("opposed.txt"))
@@ -27,7 +30,8 @@ def lexicon() -> Lexicon:
         for word in side.split("/")
     }
     plain = {word for words in (*same.values(), *near, sides) for word in words if len(word) > 2}
-    return Lexicon(same, near, sides, frozenset({"id", *plain, *(word for word in same if len(word) > 3)}))
+    narrowing = frozenset(" ".join(_lines("narrowing.txt")).split())
+    return Lexicon(same, close, near, sides, narrowing, frozenset({"id", *plain, *(word for word in same if len(word) > 3)}))
 
 
 def _lines(name: str) -> list[str]:

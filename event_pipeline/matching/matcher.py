@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
+from event_pipeline.matching.context import Context
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.matching.embedding import Embedder, Matrix, ModelUnavailable
 from event_pipeline.matching.features import Features, Side, measure, sides_of, subject_likeness
@@ -25,8 +26,8 @@ from event_pipeline.matching.traits import FAMILIES, Traits
 from event_pipeline.matching.verdicts import judge_chosen, judge_identical
 from event_pipeline.schema.sketch import Sketch
 
-SUGGEST_FROM = 0.4
-SAME_SUBJECT_FROM = 0.45
+SUGGEST_FROM = 0.3
+SAME_SUBJECT_FROM = 0.6
 
 
 class Matcher:
@@ -69,7 +70,7 @@ class Matcher:
         share = len(found) / fewer
         related = bool(found) and share >= belongs_share
         sure_share = sum(match.decision == "map" for match in found.values()) / fewer
-        if related and sure_share < belongs_share and not self._same_subject(headers, columns, found):
+        if related and sure_share < belongs_share and not self._same_subject(headers, columns):
             related = False
             notes += ("Some columns look alike, but the file seems to be about something else.",)
         unmatched = ("No column is close enough in name and values.",)
@@ -127,16 +128,17 @@ class Matcher:
         scores = pair_scores(stages, features, headers, columns)
         choices = assign(np.where(allowed, scores, BARRED))
         confidences = probability(stages.choice.log_odds(choice_features(choices, scores)))
+        context = Context(headers, columns, self.embedder)
         found = {}
         for choice, confidence in zip(choices, confidences.tolist(), strict=True):
             if confidence >= SUGGEST_FROM:
                 row, column = choice.row, choice.column
-                pair = {name: float(matrix[row, column]) for name, matrix in features.items()}
-                sure, evidence = judge_chosen(headers[row], columns[column], pair, choice, confidence)
+                meaning = float(features["meaning"][row, column]) if self.embedder else 0.0
+                sure, evidence = judge_chosen(headers[row], columns[column], meaning, choice, confidence, context)
                 found[row] = _matched(sources[row], targets[column], sure, confidence, evidence)
         return found
 
-    def _same_subject(self, headers: Sequence[Side], columns: Sequence[Side], found: Mapping[int, ColumnMatch]) -> bool:
+    def _same_subject(self, headers: Sequence[Side], columns: Sequence[Side]) -> bool:
         if self.embedder is None:
             return True
         return subject_likeness(headers, columns, self.embedder) >= SAME_SUBJECT_FROM

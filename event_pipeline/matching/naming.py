@@ -34,6 +34,8 @@ class Reading:
 
     verdict: Literal["same", "opposed", "narrower", "overlapping", "apart"]
     why: str
+    extra: Words = ()  # what only the header says
+    missing: Words = ()  # what only the column's name says
 
 
 def spelling(header: str) -> str:
@@ -62,15 +64,19 @@ def read(header: Naming, column: Naming, family: Family | None) -> Reading:
     bare_time = family == "moment" and set(mine) <= TYPE_WORDS["moment"] & set(column.described)
     if bare_time and _core(name, family) == ("start",):
         return Reading("same", "The column's description uses the header's words.")
-    mine, name = _core(mine, family), _core(name, family)
-    extra, missing = [word for word in mine if word not in name], [word for word in name if word not in mine]
+    if family is None or not TYPE_WORDS[family] & set(mine) & set(name):
+        mine, name = _core(mine, family), _core(name, family)
+    extra = tuple(word for word in mine if word not in name)
+    missing = tuple(word for word in name if word not in mine)
     if len(extra) == len(mine):
-        return Reading("apart", "The names share no word.")
+        return Reading("apart", "The names share no word.", extra, missing)
     if extra and missing:
-        return Reading("overlapping", f'The header says "{" ".join(extra)}" where the column says "{" ".join(missing)}".')
+        why = f'The header says "{" ".join(extra)}" where the column says "{" ".join(missing)}".'
+        return Reading("overlapping", why, extra, missing)
     if extra or missing:
         side = "header" if extra else "column"
-        return Reading("narrower", f'Only the {side} says "{" ".join(extra or missing)}", which may narrow it.')
+        why = f'Only the {side} says "{" ".join(extra or missing)}", which may narrow it.'
+        return Reading("narrower", why, extra, missing)
     return Reading("overlapping", "The names have the same words in another order.")
 
 
@@ -83,6 +89,14 @@ def opposed_words(mine: Words, theirs: Words) -> tuple[str, str] | None:
                 if line == other_line and side != other_side:
                     return word, other
     return None
+
+
+def shortens(short: str, long: str) -> bool:
+    """Whether one word could be an abbreviation of the other."""
+    if not 2 <= len(short) <= len(long) - 2 or not short.isalpha() or short[0] != long[0]:
+        return False
+    letters = iter(long)
+    return long.startswith(short) or (len(short) <= 4 and all(letter in letters for letter in short))
 
 
 def is_code(word: str) -> bool:

@@ -22,6 +22,7 @@ NUMBER = re.compile(r"-?\d{1,40}(?:\.\d{1,40})?(?:[eE][-+]?\d{1,2})?")
 QUANTILES = np.linspace(0.05, 0.95, 10)
 ENOUGH_VALUES = 5  # fewer say nothing about a range or a shape
 CLEAR_FACTOR = 20
+CLEAR_FACTOR_OVERLAPPING = 50
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,6 @@ class Traits:
     @property
     def uniqueness(self) -> float:
         return len(self.distinct) / max(1, self.count)
-
-    @property
-    def is_serial(self) -> bool:
-        """Whole numbers that never repeat, whose size says only how many came before."""
-        return self.family == "number" and self.whole == 1 and self.uniqueness > 0.95
 
 
 def traits_of(sketch: Sketch) -> Traits:
@@ -66,7 +62,7 @@ def traits_of(sketch: Sketch) -> Traits:
         examples=tuple(spread(list(dict.fromkeys(values)), 6)),
         quantiles=np.quantile(numbers, QUANTILES) if measured else None,
         whole=float(np.mean(numbers == np.round(numbers))) if measured else 0.0,
-        length=float(np.mean([len(value) for value in sample])),
+        length=float(np.mean([max(1, len(value)) for value in sample])),
         characters=tuple(letters[kind] / max(1, letters.total()) for kind in "9Aax ."),
         shapes=tuple((shape, count / len(sample)) for shape, count in shapes.items()),
     )
@@ -79,6 +75,8 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
     if mine.family != theirs.family:
         if _could_pass_for(mine, theirs) or _could_pass_for(theirs, mine):
             return None
+        if identifiers and all(side.family != "moment" and side.characters[0] > 0.6 for side in (mine, theirs)):
+            return None
         return f"The values are {FAMILY_WORDS[mine.family]}, but the column holds {FAMILY_WORDS[theirs.family]}."
     if min(mine.count, theirs.count) < ENOUGH_VALUES:
         return None
@@ -87,7 +85,10 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
             return f"The values run {_span(mine.quantiles)}, but the column's run {_span(theirs.quantiles)}."
     elif mine.family == "text" and not mine.distinct & theirs.distinct:
         digits, marks = (abs(mine.characters[kind] - theirs.characters[kind]) for kind in (0, 5))
-        if digits + marks > 0.45 or max(mine.length, theirs.length) > 3.5 * min(mine.length, theirs.length):
+        # One set of labels may be spelled as codes or in full, so length counts only where values seldom repeat.
+        labels = max(mine.uniqueness, theirs.uniqueness) < 0.3
+        longer = max(mine.length, theirs.length) / min(mine.length, theirs.length)
+        if digits + marks > 0.45 or (longer > 3.5 and not labels):
             return f'The values look like "{mine.examples[0][:40]}", but the column\'s like "{theirs.examples[0][:40]}".'
     return None
 
@@ -107,7 +108,8 @@ def _far_apart(mine: Matrix, theirs: Matrix) -> bool:
     if low[-2] >= high[1] or not low.any() or not high.any():
         return False
     small, large = sorted(abs(float(np.median(side))) or float(np.abs(side).mean()) for side in (low, high))
-    return bool(large > CLEAR_FACTOR * small or (low[-1] < 0 < high[0]))
+    factor = CLEAR_FACTOR if low[-1] < high[0] else CLEAR_FACTOR_OVERLAPPING
+    return bool(large > factor * small or low[-1] < 0 < high[0])
 
 
 def _span(quantiles: Matrix) -> str:

@@ -1,7 +1,6 @@
 """Decides whether a matched pair is sure, and words the evidence."""
 
-from collections.abc import Mapping
-
+from event_pipeline.matching.context import Context
 from event_pipeline.matching.features import Side
 from event_pipeline.matching.naming import read
 from event_pipeline.matching.scoring import Choice
@@ -9,7 +8,8 @@ from event_pipeline.matching.traits import FAMILY_WORDS, clear_difference
 
 Verdict = tuple[bool, tuple[str, ...]]
 
-SURE_FROM = 0.7
+SURE_IF_SAME = 0.7
+SURE_IF_CLOSE = 0.8
 CLEAR_MARGIN = 1.0
 IDENTIFIER_WORDS = frozenset({"id", "number", "key", "code", "reference", "sequence"})
 
@@ -23,20 +23,22 @@ def judge_identical(header: Side, column: Side, alias: str | None, contested: bo
     return not difference and not contested, evidence
 
 
-def judge_chosen(header: Side, column: Side, pair: Mapping[str, float], choice: Choice, confidence: float) -> Verdict:
+def judge_chosen(header: Side, column: Side, meaning: float, choice: Choice, confidence: float, context: Context) -> Verdict:
     """Sure needs the names to say the same, the values to agree, and no close rival."""
     family = header.traits.family if header.traits.family == column.traits.family else None
     reading = read(header.naming, column.naming, family)
     difference = _difference(header, column)
-    evidence = [reading.why]
-    if reading.verdict != "same" and pair.get("meaning", 0) >= 0.4:
-        evidence.append(f"The names are close in meaning ({pair['meaning']:.2f} of 1).")
+    excuse = context.explain(header, column, reading)
+    evidence = [excuse or reading.why]
+    if reading.verdict not in ("same", "opposed") and meaning >= 0.4:
+        evidence.append(f"The names are close in meaning ({meaning:.2f} of 1).")
     evidence.append(difference or _likeness(header, column))
     rivalled = min(choice.row_margin, choice.column_margin) < CLEAR_MARGIN
     if rivalled:
         evidence.append(f"Another {'column' if choice.row_margin < CLEAR_MARGIN else 'header'} fits nearly as well.")
-    values_agree = family is not None and not difference
-    return reading.verdict == "same" and values_agree and not rivalled and confidence >= SURE_FROM, tuple(evidence)
+    names_agree = confidence >= SURE_IF_SAME if reading.verdict == "same" else excuse and confidence >= SURE_IF_CLOSE
+    values_agree = header.traits.count and column.traits.count and not difference
+    return bool(names_agree and values_agree and not rivalled), tuple(evidence)
 
 
 def _difference(header: Side, column: Side) -> str | None:

@@ -49,6 +49,8 @@ def plain_words(text: str, known: Collection[str] = ()) -> Words:
         meaning = lexicon().same.get(word) or lexicon().same.get(_singular(word))
         if meaning == ("number",) and written[position + 1 : position + 2] == ["of"]:
             words.append("count")
+        elif word == "full" and written[position + 1 :] == ["name"]:
+            continue
         elif word not in LINKS or position in (0, len(written) - 1):
             words += meaning or [SYMBOLS.get(word, _singular(word))]
     return tuple(words)
