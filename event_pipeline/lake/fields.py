@@ -114,8 +114,8 @@ def _column_type(stored: iceberg.IcebergType) -> ColumnType:
 
 def _field(column: Column, ids: Iterator[int], old: iceberg.NestedField | None = None) -> iceberg.NestedField:
     """Ids are kept from `old`, at every depth, where it has the same field."""
-    if column.type.kind == "struct" and not column.type.fields:
-        raise PipelineError(f'"{column.name}" is a struct with no fields, which Parquet cannot store. Skip it.')
+    if column.type.kind == "struct":
+        _check_struct(column)
     return iceberg.NestedField(
         field_id=old.field_id if old else next(ids),
         name=column.name,
@@ -123,6 +123,19 @@ def _field(column: Column, ids: Iterator[int], old: iceberg.NestedField | None =
         required=False,
         doc=column.doc or (old.doc if old else None),
     )
+
+
+def _check_struct(column: Column) -> None:
+    if not column.type.fields:
+        raise PipelineError(f'"{column.name}" is a struct with no fields, which Parquet cannot store. Skip it.')
+    seen = {""}
+    for field in column.type.fields:
+        if field.name.lower() in seen:
+            raise PipelineError(
+                f'"{column.name}" has the key "{field.name}", which is empty or differs from another only in case. '
+                "SQL engines could not read the table. Rename the key in the file, or skip the column."
+            )
+        seen.add(field.name.lower())
 
 
 def _field_type(column: Column, ids: Iterator[int], old: iceberg.IcebergType | None) -> iceberg.IcebergType:

@@ -20,18 +20,17 @@ _SQL_TYPES = {"long": "BIGINT", "string": "VARCHAR"}
 def connect(tables: Mapping[str, LakeTable]) -> duckdb.DuckDBPyConnection:
     """Each table is a view called NAMESPACE.NAME, and also NAME where no other table has that name."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    # A namespace called "memory" would be ambiguous beside DuckDB's default database. None starts with "_".
-    connection.execute("ATTACH ':memory:' AS _lake; USE _lake; DETACH memory; SET GLOBAL TimeZone = 'UTC'")
+    connection.execute("SET GLOBAL TimeZone = 'UTC'")
     storage = _TableStorage()
     connection.register_filesystem(storage)
     bare_names = Counter(name.partition(".")[2] for name in tables)
     for name, table in tables.items():
         namespace, _, bare = name.partition(".")
-        view = f"_lake.{_identifier(namespace)}.{_identifier(bare)}"
-        connection.execute(f"CREATE SCHEMA IF NOT EXISTS _lake.{_identifier(namespace)}")
+        view = f"{_identifier(namespace)}.{_identifier(bare)}"
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_identifier(namespace)}")
         connection.execute(f"CREATE VIEW {view} AS {_select(table, storage)}")
         if bare_names[bare] == 1 and namespace != "main":
-            connection.execute(f"CREATE VIEW _lake.main.{_identifier(bare)} AS FROM {view}")
+            connection.execute(f"CREATE VIEW main.{_identifier(bare)} AS FROM {view}")
     return connection
 
 

@@ -13,6 +13,8 @@ QUARANTINE_SUFFIX = "_quarantine"
 
 _NAME = re.compile(rf"[a-z][a-z0-9_]{{0,{MAX_NAME_LENGTH - 1}}}")
 _NAME_RULE = f"a letter, then letters (a-z), digits and underscores, {MAX_NAME_LENGTH} characters at most"
+# DuckDB's own, so a query could not name a table in them.
+_SQL_NAMESPACES = frozenset({"information_schema", "memory", "pg_catalog", "system", "temp"})
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 # A dash is a sign where it starts a number. After a letter or a digit it only joins words.
 _SIGN = r"(?<![^\W_])(?<![-)\]%])-(?=[.,]?\d)"
@@ -67,6 +69,8 @@ def check_table_name(name: str) -> str:
             f'"{name}" cannot name a table: namespaces that end in "{QUARANTINE_SUFFIX}" hold quarantined rows. '
             "Choose another namespace."
         )
+    if namespace in _SQL_NAMESPACES:
+        raise PipelineError(f'"{name}" cannot name a table: SQL reserves "{namespace}". Choose another namespace.')
     return checked
 
 

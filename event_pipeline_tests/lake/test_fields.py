@@ -121,6 +121,8 @@ def test_nested_keys_may_be_any_text(lake):
         (add("_pos"), PipelineError, "reserves"),
         (add("v", list_of(struct())), PipelineError, "no fields"),
         (add("v", struct(**{"a.b": LONG, "a": struct(b=LONG)})), PipelineError, "v.a.b"),
+        (add("v", struct(id=LONG, ID=LONG)), PipelineError, "only in case"),
+        (add("v", struct(**{"": LONG})), PipelineError, "empty"),
         (DropColumn(name="_file_id"), PipelineError, "lineage"),
         (add("A"), CommitConflict, "already has"),
         (RenameColumn(name="a", new_name="_line"), CommitConflict, "already has"),

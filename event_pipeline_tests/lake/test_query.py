@@ -11,10 +11,10 @@ from event_pipeline_tests.lake.tables import NAME, create, load, struct
 
 
 def test_bare_names_work_where_they_are_unique(lake):
-    names = ["shop.items", "memory.items", "shop.order", "main.other"]
+    names = ["shop.items", "old.items", "shop.order", "main.other"]
     connection = connect({name: load(lake, create(a=TEXT), [{"a": name}], name) for name in names})
     for written, name in [*zip(names, names, strict=True), ('"order"', "shop.order"), ("other", "main.other")]:
-        assert connection.execute(f"SELECT a FROM {written}").fetchall() == [(name,)]
+        assert connection.cursor().execute(f"SELECT a FROM {written}").fetchall() == [(name,)]
     with pytest.raises(duckdb.CatalogException):
         connection.execute("FROM items")
 

@@ -90,6 +90,11 @@ def test_bounds_equal_those_of_pyiceberg(lake):
     assert ours.upper_bounds[table.iceberg.schema().find_field("_partner").field_id].decode() == "é" * 30
 
 
+def test_bounds_never_hide_a_nan(lake):
+    table = load(lake, create(a=DOUBLE), [{"a": 1.0}, {"a": float("nan")}])
+    assert len(read_with_duckdb(table.metadata_location, "isnan(a)")) == 1
+
+
 @pytest.mark.parametrize("text", ["z" * 10_000, "\ud7ff" * 20, "\U0010ffff" * 20], ids=["long", "d7ff", "last"])
 def test_bounds_never_hide_a_row(lake, text):
     commit, writer = small_writer(lake, row_group_bytes=1)

@@ -65,7 +65,7 @@ def test_illegal_column_names_are_refused(name):
         check_column_name(name)
 
 
-@pytest.mark.parametrize("name", ["items", "a.b.c", "a.", "../a.b", "a.b-c", "a_Quarantine.b"])
+@pytest.mark.parametrize("name", ["items", "a.b.c", "a.", "../a.b", "a.b-c", "a_Quarantine.b", "temp.b"])
 def test_illegal_table_names_are_refused(name):
     with pytest.raises(PipelineError, match="cannot name a table"):
         check_table_name(name)
