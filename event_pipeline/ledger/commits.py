@@ -1,0 +1,117 @@
+"""The write-ahead record that keeps the ledger and an Iceberg table in step.
+
+A commit's effects on the ledger are stored first, under a marker. The Iceberg commit then carries that marker, and
+the effects are applied last. After a crash, the table's marker says whether they should be.
+"""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from event_pipeline.frozen import Frozen
+from event_pipeline.ledger import batches, files, plans, registry
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.tables import commits
+from event_pipeline.planning.mapping import Terms
+from event_pipeline.planning.state import StoredMapping, TableState
+from event_pipeline.schema.avro import avro_schema
+from event_pipeline.schema.sketch import Sketch
+
+
+class Outcome(Frozen):
+    """What a commit makes of one file. A field that is not set stays as it was."""
+
+    id: int
+    state: State | None = None
+    reason: str | None = None
+    plan_id: str | None = None
+    terms: Terms | None = None
+    rows_read: int = 0
+    rows_loaded: int = 0
+    rows_quarantined: int = 0
+    outline: str | None = None
+    rows_digest: str | None = None
+    loaded_at: datetime | None = None
+
+
+class Effects(Frozen):
+    version: int  # the table's, once the commit has landed
+    new_schema: registry.Schema | None = None
+    plan_ids: tuple[str, ...] = ()  # the plans first applied; one that changes the schema is alone
+    outcomes: tuple[Outcome, ...] = ()
+    sketches: dict[str, dict[str, Sketch]] = Field(default_factory=dict)  # by partner, then column
+    quarantine_removes: tuple[int, ...] = ()
+    quarantine_paths: tuple[str, ...] = ()
+
+    def to_json(self) -> str:
+        outcomes = [outcome.model_dump(mode="json", exclude_unset=True) for outcome in self.outcomes]
+        return json.dumps(self.model_dump(mode="json", exclude={"outcomes"}) | {"outcomes": outcomes})
+
+
+@dataclass(frozen=True)
+class Prepared:
+    marker: str
+    table: str
+    effects: Effects
+
+
+def prepare(db: sa.Connection, commit: Prepared) -> None:
+    row = {"marker": commit.marker, "table_name": commit.table, "version": commit.effects.version}
+    db.execute(commits.insert().values(**row, state="prepared", effects=commit.effects.to_json(), created_at=now()))
+
+
+def unfinished(db: sa.Connection, table: str, marker: str | None) -> Prepared | None:
+    """The commit with this marker, unless its effects are in. Even an abandoned one may have landed late."""
+    effects = db.scalar(sa.select(commits.c.effects).where(commits.c.marker == marker, commits.c.state != "done"))
+    return Prepared(marker, table, Effects.model_validate_json(effects)) if effects and marker else None
+
+
+def last_marker(db: sa.Connection, table: str) -> str | None:
+    query = sa.select(commits.c.marker).where(commits.c.table_name == table, commits.c.state == "done")
+    return db.scalar(query.order_by(commits.c.id.desc()).limit(1))
+
+
+def tables_in_doubt(db: sa.Connection) -> list[str]:
+    return list(db.scalars(sa.select(commits.c.table_name).where(commits.c.state == "prepared").distinct()))
+
+
+def abandon(db: sa.Connection, table: str) -> None:
+    db.execute(
+        commits.update().where(commits.c.table_name == table, commits.c.state == "prepared").values(state="abandoned")
+    )
+
+
+def finish(db: sa.Connection, commit: Prepared, snapshot_id: int | None) -> None:
+    done = commits.update().where(commits.c.marker == commit.marker, commits.c.state != "done")
+    if not db.execute(done.values(state="done", snapshot_id=snapshot_id)).rowcount:
+        return
+    table, effects = commit.table, commit.effects
+    _record_outcomes(db, effects.outcomes)
+    for plan_id in effects.plan_ids:
+        plan = plans.get(db, plan_id).plan
+        stored = StoredMapping(plan.partner, plan.layout, effects.version, plan_id, plan.mapping.for_later_files())
+        registry.add_mapping(db, table, stored)
+        registry.remember(db, plan.partner, plan.remembers)
+        registry.refuse(db, table, plan.partner, plan.refuses)
+        plans.mark_applied(db, plan_id)
+    for partner, by_column in effects.sketches.items():
+        registry.set_sketches(db, table, partner, by_column)
+    if schema := effects.new_schema:
+        state = TableState(table, columns=schema.columns, mappings=registry.current_mappings(db, table))
+        avro = avro_schema(table, schema.columns, schema.doc, state.headers)
+        registry.add_version(db, table, effects.version, schema, avro, effects.plan_ids[0])
+        batches.touch(db, {file.batch for file in files.find(db, table_name=table, state=State.HELD)})
+
+
+def _record_outcomes(db: sa.Connection, outcomes: tuple[Outcome, ...]) -> None:
+    """The table has spoken, so these hold whatever else has happened to the files."""
+    changes = {outcome.id: {name: getattr(outcome, name) for name in outcome.model_fields_set} for outcome in outcomes}
+    while changes:
+        for saved in files.save(
+            db, [file.but(**changes[file.id], snag=None) for file in files.among(db, "id", changes)]
+        ):
+            del changes[saved.id]

@@ -1,0 +1,82 @@
+"""Opens the ledger, keeps it at the current format, and hands out transactions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger.locks import Locks
+
+FORMAT = "0001"
+VERSION_TABLE = "ledger_version"
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+Item = TypeVar("Item")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def in_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Few enough at a time for an IN clause."""
+    return (items[start : start + 5000] for start in range(0, len(items), 5000))
+
+
+class Ledger:
+    def __init__(self, url: str | None, state: Path) -> None:
+        try:
+            self.engine = sa.create_engine(url or sa.URL.create("sqlite", database=str(state / "ledger.db")))
+        except sa.exc.ArgumentError:
+            raise PipelineError("storage.ledger is not a database URL such as postgresql://host/name.") from None
+        if self.engine.dialect.name == "sqlite":
+            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+            sa.event.listen(self.engine, "begin", _begin_sqlite)
+        self.locks = Locks(state / "locks")
+        try:
+            self._migrate()
+        except sa.exc.DBAPIError as error:
+            raise PipelineError(f"The ledger at {self.engine.url} cannot be opened: {error.orig}") from None
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self.engine.connect() as db:
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        with self.engine.connect().execution_options(writes=True) as db, db.begin():
+            yield db
+
+    def _migrate(self) -> None:
+        # Also keeps processes from switching a new SQLite file to WAL at once, which no timeout covers.
+        with self.locks.hold("migration"):
+            with self.read() as db:
+                exists = sa.inspect(db).has_table(VERSION_TABLE)
+                found = db.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) if exists else None
+            if found == FORMAT:
+                return
+            if found and found > FORMAT:
+                raise PipelineError(f"The ledger has format {found}, from a newer event-pipeline. Upgrade to open it.")
+            from alembic import command
+            from alembic.config import Config
+
+            with self.write() as db:
+                config = Config(attributes={"connection": db})
+                config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(config, "head")
+
+
+def _prepare_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None
+    connection.execute("PRAGMA busy_timeout = 120000")
+    connection.execute("PRAGMA journal_mode = WAL")
+
+
+def _begin_sqlite(db: sa.Connection) -> None:
+    # A reader that turns writer fails at once when another has written; taking the lock first makes it wait.
+    db.exec_driver_sql("BEGIN IMMEDIATE" if db.get_execution_options().get("writes") else "BEGIN")

@@ -1,0 +1,155 @@
+"""Each arrival of a file, and what has become of it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from event_pipeline.frozen import Frozen
+from event_pipeline.ledger.database import in_groups
+from event_pipeline.ledger.tables import files
+from event_pipeline.planning.edits import Edits
+from event_pipeline.planning.mapping import Terms
+
+
+class State(StrEnum):
+    SEEN = "seen"
+    ARCHIVED = "archived"
+    UNPACKED = "unpacked"  # its members or sheets are files of their own
+    HELD = "held"
+    RELEASED = "released"
+    LOADED = "loaded"
+    REPLACED = "replaced"  # a later file's rows stand in its place
+    DUPLICATE = "duplicate"
+    REJECTED = "rejected"
+    FAILED = "failed"
+
+
+IN_MOTION = (State.SEEN, State.ARCHIVED, State.RELEASED)
+
+
+class Snag(Frozen):
+    """Why the load sent a file back to be planned in full."""
+
+    reason: str
+    twin: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileRecord:
+    id: int = 0
+    revision: int = 0
+    batch: str = ""
+    feed: str
+    partner: str
+    origin: str  # where its source lists it
+    fingerprint: str
+    size: int
+    uri: str  # the origin, and the member or sheet where it has several
+    parent_id: int | None = None
+    member: str | None = None
+    named_table: str | None = None
+    arrived_at: datetime
+    state: State = State.SEEN
+    reason: str | None = None
+    retry_at: datetime | None = None
+    raw_content: str | None = None  # the archived bytes as they came
+    content: str | None = None  # the archived bytes to read, once unpacked
+    table_name: str | None = None
+    version: int | None = None  # the table's, when the file was planned
+    planned_at: datetime | None = None
+    layout: str | None = None
+    plan_id: str | None = None
+    decision_id: int | None = None
+    terms: Terms | None = None
+    edits: Edits | None = None
+    snag: Snag | None = None
+    rows_read: int = 0
+    rows_loaded: int = 0
+    rows_quarantined: int = 0
+    outline: str | None = None
+    rows_digest: str | None = None
+    loaded_at: datetime | None = None
+
+    @property
+    def arrival(self) -> int:
+        """Its place in the order of arrival, which the members of one archive share."""
+        return self.parent_id or self.id
+
+    def but(self, **changed: Any) -> "FileRecord":
+        return replace(self, **changed)
+
+
+_MODELS: dict[str, type[Frozen]] = {"terms": Terms, "edits": Edits, "snag": Snag}
+_FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
+_UPDATE = files.update().where(files.c.id == sa.bindparam("was_id"), files.c.revision == sa.bindparam("was_revision"))
+
+
+def add(db: sa.Connection, records: Sequence[FileRecord]) -> list[FileRecord]:
+    if not records:
+        return []
+    insert = files.insert().returning(files.c.id, sort_by_parameter_order=True)
+    ids = db.scalars(insert, [_to_row(record) for record in records])
+    return [record.but(id=file_id) for record, file_id in zip(records, ids, strict=True)]
+
+
+def save(db: sa.Connection, records: Iterable[FileRecord]) -> list[FileRecord]:
+    """Store those that nobody else has changed since they were read, and return them."""
+    saved = []
+    for record in records:
+        newer = record.but(revision=record.revision + 1)
+        if db.execute(_UPDATE, {**_to_row(newer), "was_id": record.id, "was_revision": record.revision}).rowcount:
+            saved.append(newer)
+    return saved
+
+
+def find(db: sa.Connection, *conditions: Any, limit: int | None = None, **equal: Any) -> list[FileRecord]:
+    """In order of arrival. A keyword names a column, with one value or a collection of them."""
+    query = sa.select(files).where(*conditions, *_conditions(equal)).order_by(files.c.id).limit(limit)
+    return [_from_row(row) for row in db.execute(query).mappings()]
+
+
+def among(db: sa.Connection, column: str, values: Collection[Any], **equal: Any) -> list[FileRecord]:
+    """`find`, for any number of values."""
+    found = (record for group in in_groups(list(values)) for record in find(db, **{column: group}, **equal))
+    return sorted(found, key=lambda record: record.id)
+
+
+def newest(db: sa.Connection, limit: int, before: int | None, search: str | None, **equal: Any) -> list[FileRecord]:
+    query = sa.select(files).where(files.c.state != State.UNPACKED, *_conditions(equal))
+    query = query.where(files.c.uri.icontains(search, autoescape=True)) if search else query
+    query = query.where(files.c.id < before) if before else query
+    return [_from_row(row) for row in db.execute(query.order_by(files.c.id.desc()).limit(limit)).mappings()]
+
+
+def fingerprints(db: sa.Connection, feed: str) -> dict[str, str]:
+    """The latest fingerprint of everything that the feed has seen."""
+    query = sa.select(files.c.origin, files.c.fingerprint).where(files.c.feed == feed, files.c.parent_id.is_(None))
+    return dict(db.execute(query.order_by(files.c.id)).tuples().all())
+
+
+def _conditions(equal: dict[str, Any]) -> list[Any]:
+    return [
+        files.c[name].in_(value) if isinstance(value, list | tuple | set) else files.c[name] == value
+        for name, value in equal.items()
+    ]
+
+
+def _to_row(record: FileRecord) -> dict[str, Any]:
+    row = {name: getattr(record, name) for name in _FIELDS}
+    return row | {name: row[name].model_dump_json(exclude_defaults=True) for name in _MODELS if row[name]}
+
+
+def _from_row(row: sa.RowMapping) -> FileRecord:
+    parsed = {name: _parse(name, row[name]) for name in _MODELS if row[name]}
+    return FileRecord(**{**dict(row), **parsed, "state": State(row["state"])})
+
+
+@lru_cache(maxsize=256)
+def _parse(name: str, text: str) -> Any:
+    """Most files of a batch have the same terms."""
+    return _MODELS[name].model_validate_json(text)

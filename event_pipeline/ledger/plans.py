@@ -1,0 +1,86 @@
+"""Plans, and the decisions taken on them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import sqlalchemy as sa
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.tables import decisions, files, plans
+from event_pipeline.planning.plan import Plan
+
+Verdict = Literal["approved", "rejected"]
+
+
+@dataclass(frozen=True)
+class StoredPlan:
+    id: str
+    plan: Plan
+    created_at: datetime
+    applied_at: datetime | None
+    successor: str | None  # the plan that its files went on to
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: int
+    plan_id: str
+    resolved_id: str
+    verdict: Verdict
+    decided_by: str
+    reason: str | None
+    decided_at: datetime
+
+
+def store(db: sa.Connection, plan: Plan) -> None:
+    """A plan is never overwritten: its first file's samples and preview stand for all that wait on it."""
+    plan_id = plan.id
+    if db.scalar(sa.select(plans.c.id).where(plans.c.id == plan_id)) is None:
+        row = {"id": plan_id, "table_name": plan.table, "partner": plan.partner, "body": plan.model_dump_json()}
+        db.execute(plans.insert().values(**row, created_at=now()))
+
+
+def get(db: sa.Connection, plan_id: str) -> StoredPlan:
+    """By its id, or enough of its start."""
+    query = sa.select(plans).where(plans.c.id.startswith(plan_id.strip().lower(), autoescape=True)).limit(2)
+    exact = db.execute(sa.select(plans).where(plans.c.id == plan_id)).all()
+    rows = exact or (db.execute(query).all() if len(plan_id.strip()) >= 4 else [])
+    if len(rows) != 1:
+        cause = f'More than one plan starts with "{plan_id}".' if rows else f'There is no plan "{plan_id}".'
+        raise PipelineError(f"{cause} `event-pipeline plans` lists those that wait.")
+    [row] = rows
+    return StoredPlan(row.id, Plan.model_validate_json(row.body), row.created_at, row.applied_at, row.successor)
+
+
+def pending(db: sa.Connection, **of_files: str | None) -> list[StoredPlan]:
+    """A plan is pending for as long as a file waits on it. The longest wait comes first."""
+    query = sa.select(files.c.plan_id).filter_by(state=State.HELD, **of_files).group_by(files.c.plan_id)
+    return [get(db, plan_id) for plan_id in db.scalars(query.order_by(sa.func.min(files.c.id))).all()]
+
+
+def mark_applied(db: sa.Connection, plan_id: str) -> None:
+    db.execute(plans.update().where(plans.c.id == plan_id, plans.c.applied_at.is_(None)).values(applied_at=now()))
+
+
+def mark_succeeded(db: sa.Connection, plan_id: str, successor: str) -> None:
+    db.execute(plans.update().where(plans.c.id == plan_id).values(successor=successor))
+
+
+def decide(
+    db: sa.Connection, plan_id: str, resolved_id: str, verdict: Verdict, by: str, reason: str | None = None
+) -> int:
+    row = {"plan_id": plan_id, "resolved_id": resolved_id, "verdict": verdict, "decided_by": by, "reason": reason}
+    return db.execute(decisions.insert().values(**row, decided_at=now()).returning(decisions.c.id)).scalar_one()
+
+
+def decision(db: sa.Connection, decision_id: int | None) -> Decision | None:
+    row = db.execute(sa.select(decisions).where(decisions.c.id == decision_id)).first()
+    return Decision(*row) if row else None
+
+
+def decisions_on(db: sa.Connection, plan_id: str) -> list[Decision]:
+    query = sa.select(decisions).where((decisions.c.plan_id == plan_id) | (decisions.c.resolved_id == plan_id))
+    return [Decision(*row) for row in db.execute(query.order_by(decisions.c.id))]

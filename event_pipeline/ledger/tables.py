@@ -1,0 +1,176 @@
+"""The ledger's SQL tables. A change here needs a migration in migrations/versions."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s", "pk": "pk_%(table_name)s"},
+)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """UTC on every database; SQLite keeps no zone."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value.astimezone(UTC).replace(tzinfo=None) if value else None
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value.replace(tzinfo=UTC) if value else None
+
+
+def _text(name: str, **options: Any) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, **{"nullable": False, **options})
+
+
+def _number(name: str, **options: Any) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, **{"nullable": False, **options})
+
+
+def _moment(name: str, **options: Any) -> sa.Column[datetime]:
+    return sa.Column(name, Moment, **{"nullable": False, **options})
+
+
+def _serial() -> sa.Column[int]:
+    return sa.Column("id", sa.Integer, primary_key=True)
+
+
+batches = sa.Table(
+    "batches",
+    metadata,
+    _text("key", primary_key=True),
+    _text("feed"),
+    _moment("created_at"),
+    _number("revision"),  # counts the changes that a run should show
+    _number("shown_revision"),
+)
+
+files = sa.Table(
+    "files",
+    metadata,
+    _serial(),
+    _number("revision"),
+    _text("batch", index=True),
+    _text("feed"),
+    _text("partner"),
+    _text("origin", index=True),
+    _text("fingerprint"),
+    _number("size"),
+    _text("uri"),
+    _number("parent_id", nullable=True),
+    _text("member", nullable=True),
+    _text("named_table", nullable=True),
+    _moment("arrived_at"),
+    _text("state", index=True),
+    _text("reason", nullable=True),
+    _moment("retry_at", nullable=True),
+    _text("raw_content", nullable=True),
+    _text("content", nullable=True, index=True),
+    _text("table_name", nullable=True),
+    _number("version", nullable=True),
+    _moment("planned_at", nullable=True),
+    _text("layout", nullable=True),
+    _text("plan_id", nullable=True, index=True),
+    _number("decision_id", nullable=True),
+    _text("terms", nullable=True),
+    _text("edits", nullable=True),
+    _text("snag", nullable=True),
+    _number("rows_read"),
+    _number("rows_loaded"),
+    _number("rows_quarantined"),
+    _text("outline", nullable=True, index=True),
+    _text("rows_digest", nullable=True),
+    _moment("loaded_at", nullable=True),
+    sa.Index(None, "table_name", "state"),
+    # Row keys are made from the id, so one is never used twice.
+    sqlite_autoincrement=True,
+)
+
+plans = sa.Table(
+    "plans",
+    metadata,
+    _text("id", primary_key=True),
+    _text("table_name"),
+    _text("partner", nullable=True),
+    _text("body"),
+    _moment("created_at"),
+    _moment("applied_at", nullable=True),
+    _text("successor", nullable=True),
+)
+
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    _serial(),
+    _text("plan_id", index=True),
+    _text("resolved_id", index=True),  # the plan with the reviewer's edits, which is what gets applied
+    _text("verdict"),
+    _text("decided_by"),
+    _text("reason", nullable=True),
+    _moment("decided_at"),
+)
+
+versions = sa.Table(
+    "versions",
+    metadata,
+    _text("table_name", primary_key=True),
+    _number("version", primary_key=True, autoincrement=False),
+    _text("body"),
+    _text("avro"),
+    _text("plan_id"),
+    _moment("created_at"),
+)
+
+mappings = sa.Table(
+    "mappings",
+    metadata,
+    _serial(),
+    _text("table_name", index=True),
+    _text("partner"),
+    _text("layout"),
+    _number("version"),
+    _text("plan_id"),
+    _text("body", nullable=True),  # null: the layout is no longer known
+    _moment("created_at"),
+)
+
+sketches = sa.Table(
+    "sketches",
+    metadata,
+    _text("table_name", primary_key=True),
+    _text("partner", primary_key=True),
+    _text("column_name", primary_key=True),
+    _text("body"),
+)
+
+answers = sa.Table(
+    "answers", metadata, _text("partner", primary_key=True), _text("kind", primary_key=True), _text("answer")
+)
+
+refusals = sa.Table(
+    "refusals",
+    metadata,
+    _serial(),
+    _text("table_name", index=True),
+    _text("partner"),
+    _text("header"),
+    _text("column_name"),
+)
+
+commits = sa.Table(
+    "commits",
+    metadata,
+    _serial(),
+    _text("marker", index=True),
+    _text("table_name"),
+    _text("state"),
+    _text("effects"),
+    _number("version"),
+    _number("snapshot_id", nullable=True),
+    _moment("created_at"),
+    sa.Index(None, "table_name", "state"),
+)

@@ -1,0 +1,68 @@
+"""Tells whether two files hold the same rows, whatever their bytes, format or row order.
+
+The outline is a few sums that cost next to nothing during a load. Only files with equal outlines get the exact digest.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.loading.conversion import Conversion, Rows
+from event_pipeline.planning.mapping import digest
+
+
+class Outline:
+    def __init__(self) -> None:
+        self._sums: Counter[str] = Counter()
+
+    def add(self, rows: Rows) -> None:
+        for name, values in rows.columns.items():
+            self._sums[name] += _sum(values)
+
+    def of(self, conversion: Conversion) -> str:
+        """Without names, so that it outlives a rename."""
+        columns = sorted((filled, self._sums[name] % 2**64) for name, filled in conversion.filled.items() if filled)
+        return digest([conversion.good, conversion.counted, columns], 24)
+
+
+def rows_digest(conversion: Iterable[Rows]) -> str:
+    total = 0
+    for rows in conversion:
+        total += sum(int.from_bytes(row_hash) for row_hash in row_hashes(rows.columns))
+        total += sum(int.from_bytes(_hash(row.raw.encode())) for row in rows.bad if row.counted)
+    return f"{total % 2**128:032x}"
+
+
+def row_hashes(columns: dict[str, pa.Array]) -> Iterator[bytes]:
+    """A hash of each row's filled cells."""
+    if not columns:
+        return iter(())
+    cells = [pc.binary_join_element_wise(name, _as_text(columns[name]), "\x1e", "\x1f") for name in sorted(columns)]
+    joined = pc.binary_join_element_wise(*(cell.fill_null("") for cell in cells), "")
+    return map(_hash, joined.cast(pa.binary()).to_pylist())
+
+
+def _hash(text: bytes) -> bytes:
+    return hashlib.blake2b(text, digest_size=16).digest()
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_nested(values.type):
+        return pa.array([None if value is None else repr(value) for value in values.to_pylist()], pa.string())
+    return values.cast(pa.string())
+
+
+def _sum(values: pa.Array) -> int:
+    kind = values.type
+    if pa.types.is_nested(kind):
+        return 0
+    if pa.types.is_decimal(kind):
+        return int((pc.sum(values).as_py() or 0) * 10**kind.scale)
+    if pa.types.is_string(kind):
+        values = pc.binary_length(values)
+    elif not pa.types.is_boolean(kind):
+        values = values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
+    return pc.sum(values).as_py() or 0

@@ -1,0 +1,49 @@
+"""Converts a file without writing it, to see what a load would do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+
+from event_pipeline.loading.conversion import Conversion, Rows
+from event_pipeline.planning.plan import Preview
+from event_pipeline.values.spelling import spell
+
+PREVIEW_ROWS = 5
+SHOWN_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Trial:
+    conversion: Conversion
+    first: Rows | None
+    reasons: list[str]
+    is_complete: bool
+
+    def preview(self) -> Preview:
+        counts = Preview(rows=self.conversion.read, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
+        if self.first is None:
+            return counts
+        chunk, lines = self.first.chunk, self.first.lines[:PREVIEW_ROWS]
+        before = chunk.cells.take(pc.index_in(lines, chunk.lines)).to_pylist()
+        spelled = {name: spell(values[:PREVIEW_ROWS]).to_pylist() for name, values in self.first.columns.items()}
+        after = [{name: values[place] for name, values in spelled.items()} for place in range(len(lines))]
+        return counts.but(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))
+
+
+def try_out(conversion: Conversion, whole: bool) -> Trial:
+    """Without `whole` it stops after the first rows; the load checks the rest."""
+    first, reasons = None, list[str]()
+    for rows in conversion:
+        first = first or (rows if len(rows.lines) else None)
+        reasons += [f"line {row.line}: {row.reason}" for row in rows.bad[: PREVIEW_ROWS - len(reasons)]]
+        if first and not whole:
+            return Trial(conversion, first, reasons, is_complete=False)
+    return Trial(conversion, first, reasons, is_complete=True)
+
+
+def _shortened(row: dict[str, Any]) -> dict[str, Any]:
+    texts = {name: None if value is None else str(value) for name, value in row.items()}
+    return {
+        name: f"{text[:SHOWN_LENGTH]}…" if text and len(text) > SHOWN_LENGTH else text for name, text in texts.items()
+    }

@@ -1,0 +1,152 @@
+"""Builds the plan for one profiled file."""
+
+from collections.abc import Mapping as Lookup
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from event_pipeline.matching.columns import ColumnMatch, Match
+from event_pipeline.planning.assignment import assign
+from event_pipeline.planning.column_types import PARTNER_KINDS, Typing
+from event_pipeline.planning.edits import Edits
+from event_pipeline.planning.file_questions import FILE_QUESTION_IDS
+from event_pipeline.planning.mapping import Entry, Mapping
+from event_pipeline.planning.plan import Plan, PlannedColumn, Question
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.changes import AddColumn, Change, CreateTable, retype
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import Column
+from event_pipeline.settings import QuarantineSettings
+from event_pipeline.values.findings import Fit
+from event_pipeline.values.fitting import fit
+from event_pipeline.values.profile import ColumnProfile
+
+SAMPLES = 5
+
+
+@dataclass(frozen=True)
+class FileProfile:
+    columns: Sequence[ColumnProfile]
+    rows: int  # all that were read, bad ones too
+    bad_rows: int  # those that count toward holding the file
+    comma_likely: bool = False
+
+
+@dataclass(frozen=True)
+class PlanInputs:
+    table: TableState
+    partner: str
+    layout: str
+    profile: FileProfile
+    match: Match
+    edits: Edits
+    partner_answers: Lookup[str, str]
+    quarantine: QuarantineSettings
+
+
+@dataclass(frozen=True)
+class Draft:
+    plan: Plan
+    strays: int  # at most this many rows have a cell that does not fit
+
+
+def build_plan(given: PlanInputs) -> Draft:
+    """The plan assumes its own suggestions, so approving it unedited applies exactly what it shows."""
+    table = given.table
+    profiles = {header_key(profile.header): profile for profile in given.profile.columns}
+    suggested = {header_key(match.source): match for match in given.match.columns}
+    matches = [suggested[key].but(source=profile.header) for key, profile in profiles.items()]
+    assignment = assign(matches, given.edits.choices, table)
+    earlier = table.entries_of(given.partner, given.layout)
+    comma_likely = given.profile.comma_likely or any(
+        fit(profile, None, ValueFormat()).format.decimal_mark == "," for profile in profiles.values()
+    )
+
+    entries, columns, questions, changes, strays = [], [], list[Question](), list[Change](), 0
+    topics = set(FILE_QUESTION_IDS)
+    for match in assignment.columns:
+        key = header_key(match.source)
+        profile = profiles[key]
+        topics.add(topic := column_name(match.source, topics))
+        if match.target is None:
+            entries.append(Entry(source=match.source, column=None))
+            columns.append(PlannedColumn(**dict(match), samples=tuple(profile.examples)))
+            continue
+        before = earlier[key].format if key in earlier else ValueFormat()
+        typing = Typing(profile, topic, _known_format(before, given), given.edits.answers, comma_likely)
+        found = _fit_column(typing, match.target, given)
+        stored_unit = before.unit if found.type.is_number else None
+        value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
+        entries.append(Entry(source=match.source, column=match.target, format=value_format, overruled=typing.overruled))
+        columns.append(_explained(match, profile, found, table))
+        changes += _changes(match.target, found, table)
+        questions += typing.questions
+        strays += found.strays
+
+    if table.version == 0:
+        added = tuple(change.column for change in changes if isinstance(change, AddColumn))
+        changes = [CreateTable(columns=added, doc=table.intent.purpose if table.intent else "")]
+    plan = Plan(
+        table=table.name,
+        version=table.version,
+        partner=given.partner,
+        layout=given.layout,
+        mapping=Mapping(entries=tuple(entries)),
+        changes=tuple(changes),
+        columns=tuple(columns),
+        questions=tuple(questions),
+        match=given.match,
+        refuses=tuple(assignment.refused),
+        notes=given.match.notes,
+    )
+    return Draft(plan, strays)
+
+
+def _known_format(before: ValueFormat, given: PlanInputs) -> ValueFormat:
+    """The unit is left for the file to show, so that a change of currency is seen."""
+    order, mark = (given.partner_answers.get(kind) for kind in PARTNER_KINDS)
+    return before.but(
+        date_order=before.date_order or order,
+        decimal_mark=before.decimal_mark or {"dot": ".", "comma": ","}.get(mark or ""),
+        unit=None,
+    )
+
+
+def _only_what_applies(found: Fit) -> ValueFormat:
+    if found.type.is_nested:
+        return found.format
+    if found.type.is_number:
+        return ValueFormat(decimal_mark=found.format.decimal_mark)
+    return found.format.but(decimal_mark=None) if found.type.is_temporal else ValueFormat()
+
+
+def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
+    table, profile = given.table, typing.profile
+    if told := given.edits.types.get(header_key(profile.header)):
+        return typing.as_told(told)
+    if name not in table.types or (name in table.unfilled and profile.filled):
+        return typing.for_new_column(table.intent_fields[name].type if name in table.intent_fields else None)
+    strays = fit(profile, table.types[name], typing.known).strays
+    too_many = given.quarantine.is_exceeded(strays, given.profile.rows)
+    return typing.for_column(name, table.types[name], table.units_of(name), too_many)
+
+
+def _changes(name: str, found: Fit, table: TableState) -> list[Change]:
+    if name not in table.types:
+        doc = table.intent_fields[name].description if name in table.intent_fields else ""
+        return [AddColumn(column=Column(name=name, type=found.type, doc=doc))]
+    return [] if found.type == table.types[name] else [retype(name, table.types[name], found.type)]
+
+
+def _explained(match: ColumnMatch, profile: ColumnProfile, found: Fit, table: TableState) -> PlannedColumn:
+    evidence = list(match.evidence)
+    if found.format.unit and found.type.is_number:
+        evidence.append(f"The values are in {found.format.unit}; the column holds the bare numbers.")
+    held = table.sketches.get(match.target or "", Sketch()).values
+    return PlannedColumn(
+        **dict(match.but(evidence=tuple(evidence))),
+        type=str(found.type),
+        samples=tuple(profile.examples),
+        column_samples=tuple(dict.fromkeys(held))[:SAMPLES],
+    )

@@ -1,0 +1,72 @@
+"""Which column each header fills, and the terms on which one file is read."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from event_pipeline.frozen import Frozen
+from event_pipeline.schema.formats import FileFormat, ValueFormat
+from event_pipeline.schema.names import header_key
+
+
+def digest(value: Any, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def layout_of(headers: Iterable[str]) -> str:
+    """The same for a set of headers, whatever their order, case or spacing."""
+    return digest(sorted(map(header_key, headers)), 24)
+
+
+class Entry(Frozen):
+    source: str
+    column: str | None  # None: the header is skipped
+    format: ValueFormat = ValueFormat()
+    overruled: bool = False  # a person chose the format for one file, against what its values or its partner said
+
+    @property
+    def key(self) -> str:
+        return header_key(self.source)
+
+
+class Mapping(Frozen):
+    entries: tuple[Entry, ...]
+
+    @property
+    def columns(self) -> set[str]:
+        return {entry.column for entry in self.entries if entry.column}
+
+    def spelled_as(self, headers: Iterable[str]) -> "Mapping":
+        """This mapping with the spelling and order of one file's headers."""
+        written = {header_key(header): header for header in headers}
+        order = {key: place for place, key in enumerate(written)}
+        entries = (entry.but(source=written.get(entry.key, entry.source)) for entry in self.entries)
+        return Mapping(entries=tuple(sorted(entries, key=lambda entry: order.get(entry.key, len(order)))))
+
+    def for_later_files(self) -> "Mapping":
+        """A partner who has used two spellings has no usual one, so the next unclear file asks again."""
+        entries = (
+            entry.but(format=entry.format.but(date_order=None, decimal_mark=None), overruled=False)
+            if entry.overruled
+            else entry
+            for entry in self.entries
+        )
+        return Mapping(entries=tuple(entries))
+
+    def essence(self) -> list[Any]:
+        """What identifies it: not the headers' order or spelling."""
+        entries = sorted(self.entries, key=lambda entry: (entry.key, entry.column or ""))
+        return [entry.but(source=entry.key).model_dump(mode="json", exclude_defaults=True) for entry in entries]
+
+
+class Terms(Frozen):
+    """All that is needed to turn one archived file into the same rows again, and what was allowed for it."""
+
+    mapping: Mapping
+    file_format: FileFormat = FileFormat()
+    is_profiled: bool = False  # the mapping was fitted to this very file
+    accepts_bad_rows: bool = False
+    accepts_twin: bool = False  # load it although another file brought the same rows
+    namesake: int | None = None  # the loaded file of the same name that it was compared with
+    corrects_namesake: bool = False

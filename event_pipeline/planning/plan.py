@@ -1,0 +1,99 @@
+"""A frozen proposal for one layout."""
+
+from collections.abc import Mapping as Lookup
+from typing import Any
+
+from pydantic import Field
+
+from event_pipeline.frozen import Frozen
+from event_pipeline.matching.columns import ColumnMatch, Match
+from event_pipeline.planning.mapping import Mapping, digest
+from event_pipeline.schema.changes import Change
+from event_pipeline.schema.ddl import render_ddl
+from event_pipeline.schema.names import header_key
+
+
+class Question(Frozen):
+    id: str
+    kind: str
+    text: str
+    options: tuple[str, ...]  # the one that loads the values as written comes first
+    suggested: str | None = None
+    needs_person: bool = False  # `--yes` does not take the suggestion
+    about_file: bool = False
+    header: str | None = None  # the one whose values it is about
+    answer: str | None = None
+
+    def answered_from(self, answers: Lookup[str, str]) -> "Question":
+        answer = answers.get(self.id)
+        return self.but(answer=answer) if answer in self.options or self.kind == "zone" else self
+
+    @property
+    def choice(self) -> str:
+        """What the plan assumes. Where nothing is suggested, it cannot be approved without an answer."""
+        return self.answer or self.suggested or self.options[0]
+
+
+class PlannedColumn(ColumnMatch):
+    type: str = ""
+    samples: tuple[str, ...] = ()
+    column_samples: tuple[str, ...] = ()
+
+
+class Preview(Frozen):
+    """The first rows, through the same steps as the load."""
+
+    before: tuple[dict[str, Any], ...] = ()
+    after: tuple[dict[str, Any], ...] = ()
+    rows: int = 0
+    quarantined: int = 0
+    reasons: tuple[str, ...] = ()
+
+
+class Plan(Frozen):
+    table: str
+    version: int  # the table's, which never repeats; 0 before it exists
+    partner: str
+    layout: str
+    mapping: Mapping
+    changes: tuple[Change, ...] = ()
+    columns: tuple[PlannedColumn, ...] = ()
+    questions: tuple[Question, ...] = ()
+    file_id: int | None = None  # set where a question is about one file alone
+    match: Match | None = None  # the matcher's answer before any edit, so that an edit calls no model
+    remembers: dict[str, str | None] = Field(default_factory=dict)  # answers to keep for the partner; None forgets
+    refuses: tuple[tuple[str, str], ...] = ()  # (header, column) suggestions that a person turned down
+    notes: tuple[str, ...] = ()
+    preview: Preview = Preview()
+
+    @property
+    def id(self) -> str:
+        return digest(
+            [
+                self.table,
+                self.version,
+                self.partner,
+                self.mapping.essence(),
+                [change.model_dump(mode="json", exclude_defaults=True) for change in self.changes],
+                sorted(header_key(column.source) for column in self.unsure),
+                sorted((question.id, question.kind, question.answer or "") for question in self.questions),
+                self.file_id,
+            ],
+            12,
+        )
+
+    @property
+    def ddl(self) -> list[str]:
+        return render_ddl(self.table, self.changes)
+
+    @property
+    def unsure(self) -> list[PlannedColumn]:
+        return [column for column in self.columns if column.decision == "ask"]
+
+    @property
+    def open_questions(self) -> list[Question]:
+        return [question for question in self.questions if question.answer is None]
+
+    @property
+    def needs_approval(self) -> bool:
+        return bool(self.changes or self.unsure or self.open_questions)

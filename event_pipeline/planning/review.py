@@ -1,0 +1,35 @@
+"""Compares the plan that a reviewer saw with the one that their edits lead to."""
+
+from event_pipeline.planning.edits import Edits
+from event_pipeline.planning.plan import Plan
+from event_pipeline.schema.changes import AddColumn, Change, CreateTable
+from event_pipeline.schema.names import header_key
+
+
+def changes_anything(plan: Plan, edits: Edits) -> bool:
+    assumed = {question.id: question.choice for question in plan.questions}
+    other_answers = any(assumed.get(asked) != answer for asked, answer in edits.answers.items())
+    return bool(edits.choices or edits.types or edits.table or other_answers)
+
+
+def raises_more(shown: Plan, edited: Plan, edits: Edits) -> bool:
+    """Whether the edits lead to a question or to DDL that the reviewer has neither seen nor asked for."""
+    if edited.unsure or edited.open_questions:
+        return True
+    if edited.layout != shown.layout or (edited.table != shown.table and edited.version):
+        return edited.needs_approval
+    return not all(_is_expected(change, shown, edited, edits) for change in edited.changes)
+
+
+def _is_expected(change: Change, shown: Plan, edited: Plan, edits: Edits) -> bool:
+    if change in shown.changes:
+        return True
+    if isinstance(change, CreateTable):
+        return shown.version == 0 or edits.table is not None
+    name = change.column.name if isinstance(change, AddColumn) else change.name
+    keys = {entry.key for entry in edited.mapping.entries if entry.column == name}
+    answered = {q.header for q in shown.questions if q.header and edits.answers.get(q.id, q.choice) != q.choice}
+    if keys & (edits.types.keys() | set(map(header_key, answered))):
+        return True
+    was_new = {header_key(column.source) for column in shown.columns if column.decision == "new"}
+    return isinstance(change, AddColumn) and bool(keys & (edits.choices.keys() | was_new))

@@ -1,0 +1,38 @@
+"""What every source gives."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import IO, NamedTuple, Protocol
+
+from event_pipeline.errors import PipelineError
+
+_HIDDEN_STARTS = (".", "~$")
+_UNFINISHED_ENDS = (".part", ".partial", ".filepart", ".tmp", ".crdownload", ".download", "._copying_", "~")
+_HOUSEKEEPING = frozenset({"_success", "_temporary", "__macosx", "thumbs.db", "desktop.ini"})
+
+
+class SourceUnavailable(PipelineError):
+    """The source is at fault and not the file, so a later try may work."""
+
+
+class Listed(NamedTuple):
+    uri: str
+    fingerprint: str  # changes whenever the content may have
+    size: int
+    modified: float  # only puts the files of one listing in order
+    folder: str | None = None  # the first one under the watched prefix
+    named: bool = False  # the source is this very file, so somebody asked for it
+
+
+class Source(Protocol):
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
+        """Every finished file. Raises SourceUnavailable."""
+
+    def open(self, fingerprint: str) -> AbstractContextManager[IO[bytes]]:
+        """The bytes of the one file that this source names. Raises SourceUnavailable unless they are those listed."""
+
+
+def is_ignored(name: str) -> bool:
+    """Hidden, half-written and housekeeping files and folders."""
+    name = name.lower()
+    return name.startswith(_HIDDEN_STARTS) or name.endswith(_UNFINISHED_ENDS) or name in _HOUSEKEEPING

@@ -1,0 +1,113 @@
+"""A person's decision on a plan. It releases or turns away files; loading them is a separate step."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches, files, plans
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.plans import StoredPlan
+from event_pipeline.planning.edits import Edits, as_suggested, check_answers, unattended_edits
+from event_pipeline.planning.explaining import approve_command, why_held
+from event_pipeline.planning.plan import Plan
+from event_pipeline.planning.review import changes_anything, raises_more
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.planner import Planner, Proposal
+from event_pipeline.workflow.proposing import outdated, record, replan_waiting
+from event_pipeline.workflow.recovery import recover_idle
+
+
+class NotPending(PipelineError):
+    """Somebody else has decided the plan, or its table has moved on."""
+
+
+@dataclass(frozen=True)
+class Decided:
+    plan_id: str
+    file_ids: list[int]
+    batches: list[str]
+
+
+def approve(pipeline: Pipeline, plan_id: str, edits: Edits, by: str) -> Decided:
+    """What is not edited is taken as suggested."""
+    stored, waiting = _pending(pipeline, plan_id)
+    plan = stored.plan
+    check_answers(plan, edits)
+    for question in plan.open_questions:
+        if question.suggested is None and question.id not in edits.answers and not edits.sets_aside(question):
+            options = " or ".join(question.options)
+            raise PipelineError(f"{waiting[0].uri}: {question.text} Answer {options}, as in: {approve_command(plan)}")
+    suggested = as_suggested(plan, edits)
+    waiting = [file.but(edits=(file.edits or Edits()).then(suggested).then(edits)) for file in waiting]
+    if changes_anything(plan, edits):
+        planner = Planner(pipeline)
+        proposals = [_as_reviewed(planner.propose(file), plan, edits) for file in waiting]
+    else:
+        proposals = [Proposal(file.but(state=State.RELEASED, reason=None)) for file in waiting]
+
+    with pipeline.ledger.write() as db:
+        resolved = {proposal.file.plan_id for proposal in proposals if proposal.file.state is State.RELEASED}
+        decisions = {each: plans.decide(db, stored.id, each or stored.id, "approved", by) for each in resolved}
+        signed = [Proposal(p.file.but(decision_id=decisions.get(p.file.plan_id)), p.plan) for p in proposals]
+        return _decided(db, stored, record(db, waiting, signed))
+
+
+def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | None:
+    """What `--yes` does. None where the plan needs a person, or no longer waits."""
+    try:
+        edits = unattended_edits(_pending(pipeline, plan_id)[0].plan)
+        return approve(pipeline, plan_id, edits, by) if edits is not None else None
+    except NotPending:
+        return None
+
+
+def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str) -> Decided:
+    if not reason.strip():
+        raise PipelineError("A rejection needs a reason.")
+    stored, waiting = _pending(pipeline, plan_id)
+    with pipeline.ledger.write() as db:
+        decision = plans.decide(db, stored.id, stored.id, "rejected", by, reason)
+        turned_away = [file.but(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
+        return _decided(db, stored, files.save(db, turned_away))
+
+
+def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits) -> Proposal:
+    if proposal.plan is None:
+        return proposal
+    if raises_more(shown, proposal.plan, edits):
+        return Proposal(proposal.file.but(state=State.HELD, reason=why_held(proposal.plan)), proposal.plan)
+    return Proposal(proposal.file.but(state=State.RELEASED, reason=None), proposal.plan)
+
+
+def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> Decided:
+    if not saved:
+        raise NotPending(f"Somebody else has just dealt with plan {stored.id}, so this decision was not recorded.")
+    keys = list(dict.fromkeys(file.batch for file in saved))
+    batches.touch(db, keys)
+    return Decided(stored.id, [file.id for file in saved], keys)
+
+
+def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRecord]]:
+    recover_idle(pipeline)
+    with pipeline.ledger.read() as db:
+        stored = plans.get(db, plan_id)
+        is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD))
+    if is_stale:
+        replan_waiting(pipeline)
+    with pipeline.ledger.read() as db:
+        stored = plans.get(db, stored.id)
+        if waiting := files.find(db, plan_id=stored.id, state=State.HELD):
+            return stored, waiting
+        raise NotPending(why_not_pending(db, stored))
+
+
+def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
+    if decisions := plans.decisions_on(db, stored.id):
+        last = decisions[-1]
+        return (
+            f"Plan {stored.id} was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
+        )
+    if stored.successor and files.find(db, plan_id=stored.successor, state=State.HELD, limit=1):
+        return f"Plan {stored.id} is out of date. Its files now wait on another: event-pipeline plan {stored.successor}"
+    return f"No file waits on plan {stored.id}. `event-pipeline files` shows what became of them."

@@ -1,0 +1,83 @@
+"""Takes files or a decision all the way to receipts. The front says how a batch is run."""
+
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from event_pipeline.ledger import files
+from event_pipeline.ledger.archive import Archive
+from event_pipeline.ledger.files import State
+from event_pipeline.planning.plan import Plan
+from event_pipeline.workflow.deciding import Decided, approve_unattended
+from event_pipeline.workflow.intake import Offer, fetch, register, take_in
+from event_pipeline.workflow.loading import load_batch
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.planner import Planner, Proposal
+from event_pipeline.workflow.proposing import propose_batch, propose_safely
+from event_pipeline.workflow.receipts import Receipt, receipt_of, receipt_of_unchanged, receipts_for
+from event_pipeline.workflow.recovery import recover_idle
+
+RunBatch = Callable[[Pipeline, str], None]
+
+
+def run_directly(pipeline: Pipeline, batch: str) -> None:
+    """The steps of the four assets, without Dagster."""
+    take_in(pipeline, batch)
+    propose_batch(pipeline, batch)
+    load_batch(pipeline, batch)
+
+
+def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver: str | None = None) -> list[Receipt]:
+    """With an approver, plans that need no guess are approved in that name, one at a time."""
+    recover_idle(pipeline)
+    intake = register(pipeline, offers)
+    ids = [file.id for file in intake.fresh]
+    _run_all(pipeline, intake.batches, ids, run)
+    passed_over: set[str] = set()
+    while approver:
+        held = (receipt.plan for receipt in receipts_for(pipeline, ids) if receipt.status == "held")
+        plan_id = next((plan_id for plan_id in held if plan_id and plan_id not in passed_over), None)
+        if plan_id is None:
+            break
+        passed_over.add(plan_id)
+        if decided := approve_unattended(pipeline, plan_id, approver):
+            _run_all(pipeline, decided.batches, decided.file_ids, run)
+    return [*receipts_for(pipeline, ids), *map(receipt_of_unchanged, intake.unchanged)]
+
+
+def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Receipt]:
+    """Load what a decision has released, and whatever that in turn sets free."""
+    with pipeline.ledger.read() as db:
+        waiting = {file.id for file in files.find(db, state=State.HELD)} - set(decided.file_ids)
+    _run_all(pipeline, decided.batches, decided.file_ids, run)
+    freed = [receipt for receipt in receipts_for(pipeline, waiting) if receipt.status in ("loaded", "duplicate")]
+    return [*receipts_for(pipeline, decided.file_ids), *freed]
+
+
+def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:
+    """What would become of each file on its own, with nothing recorded. `loaded` means that it would load unasked."""
+    with tempfile.TemporaryDirectory() as scratch:
+        trial = Pipeline(pipeline.settings, progress=pipeline.progress)
+        trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
+        planner, results = Planner(trial), []
+        for offer in offers:
+            file = fetch(pipeline, offer.as_record(), trial.archive)
+            proposal = propose_safely(planner, file) if file.state is State.ARCHIVED else Proposal(file)
+            file = proposal.file.but(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
+            results.append((receipt_of(file), proposal.plan))
+    return results
+
+
+def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> None:
+    """A change of schema can release files of other batches, and there may be no sensor to run those."""
+    for key in keys:
+        with pipeline.ledger.locks.hold(f"batch {key}"):
+            run(pipeline, key)
+    tables = {receipt.table for receipt in receipts_for(pipeline, file_ids)}
+    while True:
+        with pipeline.ledger.read() as db:
+            released = files.find(db, state=State.RELEASED, table_name=tables, limit=1)
+        if not released:
+            return
+        with pipeline.ledger.locks.hold(f"batch {released[0].batch}"):
+            run(pipeline, released[0].batch)

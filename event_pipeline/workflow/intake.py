@@ -1,0 +1,188 @@
+"""Takes files in: notes them in the ledger, seals them into batches, and archives their bytes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.ledger import batches, files, tables
+from event_pipeline.ledger.archive import Archive
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.schema.names import check_table_name
+from event_pipeline.settings import BatchSettings, FeedSettings, SourceSettings
+from event_pipeline.sources.connecting import absolute
+from event_pipeline.sources.listing import Listed, SourceUnavailable
+from event_pipeline.workflow.pipeline import Pipeline
+
+FETCHERS = 8
+RETRY_FOR = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A listed file, and where it is headed."""
+
+    listed: Listed
+    feed: str
+    partner: str
+    table: str | None
+
+    def as_record(self) -> FileRecord:
+        uri, fingerprint, size, *_ = self.listed
+        where = {"feed": self.feed, "partner": self.partner, "named_table": self.table}
+        return FileRecord(origin=uri, uri=uri, fingerprint=fingerprint, size=size, arrived_at=now(), **where)  # type: ignore[arg-type]
+
+
+@dataclass
+class Intake:
+    """Files to run, and files that were finished before and have not changed."""
+
+    fresh: list[FileRecord] = field(default_factory=list)
+    unchanged: list[FileRecord] = field(default_factory=list)
+
+    @property
+    def batches(self) -> list[str]:
+        return list(dict.fromkeys(file.batch for file in self.fresh))
+
+
+def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Intake:
+    """Note whatever the source lists and the ledger lacks."""
+    settings = pipeline.settings
+    place = absolute(source.uri, settings.home)
+    if Path(place).is_relative_to(settings.home) and not Path(place).exists():
+        Path(place).mkdir(parents=True)
+    with pipeline.ledger.read() as db:
+        known = files.fingerprints(db, feed.name)
+    listing = pipeline.sources.at(place, settings.home).list(settings.sensors.quiet_seconds)
+    unknown = _in_order(item._replace(named=False) for item in listing if known.get(item.uri) != item.fingerprint)
+    return register(pipeline, [Offer(item, feed.name, item.folder or feed.name, feed.table) for item in unknown])
+
+
+def offers_at(
+    pipeline: Pipeline,
+    uris: Sequence[str],
+    partner: str | None = None,
+    table: str | None = None,
+    feed: str | None = None,
+) -> list[Offer]:
+    """The files at these paths and prefixes. One in a watched place gets the partner and table that a sensor would give."""
+    settings = pipeline.settings
+    table = check_table_name(table) if table else None
+    if partner is not None and not partner.strip():
+        raise PipelineError("The partner's name is empty.")
+    feeds = [settings.feed(feed)] if feed else settings.feeds
+    watched = [(absolute(s.uri, settings.home).rstrip("/") + "/", each) for each in feeds for s in each.sources]
+    usual = min(feeds, key=lambda each: (each.table != table, each.table is not None))
+    offers = {}
+    for uri in uris:
+        listing = _in_order(pipeline.sources.at(uri, Path.cwd()).list())
+        if not listing:
+            raise PipelineError(f"{uri} holds no files. Hidden and half-written ones are left alone.")
+        for item in listing:
+            prefix, owner = next((found for found in watched if item.uri.startswith(found[0])), (None, usual))
+            first, slash, _ = item.uri.removeprefix(prefix or "").partition("/")
+            folder = (first if slash else None) if prefix else item.folder
+            owners_table = owner.table if prefix or feed else None
+            offers[item.uri] = Offer(item, owner.name, partner or folder or owner.name, table or owners_table)
+    return list(offers.values())
+
+
+def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
+    """Each arrival is noted once, however many processes see it."""
+    intake = Intake()
+    if not offers:
+        return intake
+    with pipeline.ledger.locks.hold("intake"), pipeline.ledger.write() as db:
+        earlier = files.among(db, "origin", {offer.listed.uri for offer in offers}, parent_id=None)
+        latest = {(file.feed, file.origin): file for file in earlier}
+        new: list[FileRecord] = []
+        for offer in offers:
+            record, last = offer.as_record(), latest.get((offer.feed, offer.listed.uri))
+            if last is None or _identity(last) != _identity(record):
+                new.append(record)
+                continue
+            parts = files.find(db, origin=last.origin, parent_id=last.id) if last.state is State.UNPACKED else [last]
+            again = (State.FAILED, State.REJECTED) if offer.listed.named else (State.FAILED,)
+            if any(part.state in (*again, *IN_MOTION, State.HELD) for part in parts):
+                _start_over(db, [part for part in parts if part.state in again])
+                intake.fresh.append(last)
+            elif offer.listed.named:
+                new.append(record)
+            else:
+                intake.unchanged += parts
+        for group in _sealed(new, pipeline.settings.batches):
+            batch = batches.create(db, group[0].feed)
+            intake.fresh += files.add(db, [record.but(batch=batch) for record in group])
+    return intake
+
+
+def retry_unfetched(pipeline: Pipeline) -> None:
+    """Give files whose source failed another try, once their wait is over."""
+    with pipeline.ledger.read() as db:
+        due = files.find(db, tables.files.c.retry_at <= now(), state=State.FAILED)
+    if due:
+        with pipeline.ledger.write() as db:
+            _start_over(db, due)
+
+
+def take_in(pipeline: Pipeline, batch: str) -> None:
+    """Archive the bytes of the batch's new files."""
+    with pipeline.ledger.read() as db:
+        seen = files.find(db, batch=batch, state=State.SEEN)
+    archive, fetched = pipeline.archive, []
+    with ThreadPoolExecutor(FETCHERS) as pool:
+        try:
+            for file in pool.map(lambda file: fetch(pipeline, file, archive), seen):
+                fetched.append(file)
+                pipeline.progress("Archiving", len(fetched), len(seen))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    with pipeline.ledger.write() as db:
+        files.save(db, fetched)
+
+
+def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> FileRecord:
+    try:
+        source = pipeline.sources.at(file.origin, pipeline.settings.home)
+        with source.open(file.fingerprint) as stream:
+            content = archive.store(stream, file.size, pipeline.settings.limits.file_bytes)
+    except UnreadableFile as error:
+        return file.but(state=State.FAILED, reason=str(error))
+    except SourceUnavailable as error:
+        # Each wait is as long as all those before it.
+        waited = max(now() - file.arrived_at, timedelta(minutes=1))
+        return file.but(state=State.FAILED, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
+    return file.but(state=State.ARCHIVED, raw_content=content, content=content)
+
+
+def _identity(file: FileRecord) -> tuple[str | None, ...]:
+    return file.fingerprint, file.partner, file.named_table
+
+
+def _in_order(listing: Iterable[Listed]) -> list[Listed]:
+    return sorted(listing, key=lambda item: (item.modified, item.uri))
+
+
+def _start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> None:
+    blank = dict.fromkeys(("reason", "retry_at", "plan_id", "decision_id", "terms", "edits", "snag"))
+    files.save(db, [file.but(state=State.ARCHIVED if file.content else State.SEEN, **blank) for file in stopped])
+    batches.touch(db, {file.batch for file in stopped})
+
+
+def _sealed(records: Sequence[FileRecord], caps: BatchSettings) -> Iterator[list[FileRecord]]:
+    group, size = list[FileRecord](), 0
+    for record in records:
+        if group and (
+            len(group) >= caps.max_files or size + record.size > caps.max_bytes or record.feed != group[0].feed
+        ):
+            yield group
+            group, size = [], 0
+        group.append(record)
+        size += record.size
+    if group:
+        yield group

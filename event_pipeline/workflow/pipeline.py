@@ -1,0 +1,64 @@
+"""The parts that the use cases work with, each opened when first needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import registry
+from event_pipeline.ledger.archive import Archive
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.matching.intent import Intent, load_intents
+from event_pipeline.planning.state import TableState
+from event_pipeline.settings import Settings
+from event_pipeline.sources.connecting import Sources
+
+if TYPE_CHECKING:
+    from event_pipeline.lake.catalog import Lake
+    from event_pipeline.matching.matcher import Matcher
+
+# What is being done, how much of it is done, and how much there is (None if unknown).
+Progress = Callable[[str, int, int | None], None]
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, make_s3_client: Callable[[], Any] | None = None, progress: Progress | None = None
+    ) -> None:
+        self.settings = settings
+        self.sources = Sources(make_s3_client)
+        self.progress: Progress = progress or (lambda what, done, total: None)
+        try:
+            settings.state.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise PipelineError(f"The home {settings.home} cannot be written to: {error.strerror}.") from None
+        self.ledger = Ledger(settings.storage.ledger, settings.state)
+
+    @cached_property
+    def archive(self) -> Archive:
+        return Archive(self.settings.state / "archive")
+
+    @cached_property
+    def lake(self) -> "Lake":
+        from event_pipeline.lake.catalog import Lake
+
+        state = self.settings.state
+        local = {"type": "sql", "uri": f"sqlite:///{state / 'catalog.db'}", "warehouse": str(state / "warehouse")}
+        given = self.settings.storage.catalog
+        return Lake(local | given if given.get("type", "sql") == "sql" else given)
+
+    @cached_property
+    def matcher(self) -> "Matcher":
+        from event_pipeline.matching.matcher import Matcher
+
+        model = self.settings.matching.embedding_model
+        in_home = self.settings.home / (model or "")
+        return Matcher(str(in_home) if model and in_home.is_dir() else model)
+
+    def intents(self) -> dict[str, Intent]:
+        return load_intents(self.settings.home)
+
+    def table_state(self, table: str) -> TableState:
+        intent = self.intents().get(table)
+        with self.ledger.read() as db:
+            return registry.table_state(db, table, intent)

@@ -1,0 +1,21 @@
+"""The table beside each table that holds its bad rows."""
+
+from collections.abc import Collection
+
+from event_pipeline.lake.commit import Commit
+from event_pipeline.loading.lineage import QUARANTINE_COLUMNS
+from event_pipeline.schema.changes import CreateTable
+from event_pipeline.schema.names import quarantine_table
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+def begin_quarantine(pipeline: Pipeline, table: str) -> Commit:
+    name = quarantine_table(table)
+    creation = CreateTable(columns=QUARANTINE_COLUMNS, doc=f"Rows that did not fit {table}.")
+    return pipeline.lake.begin(name, [] if pipeline.lake.open(name) else [creation])
+
+
+def quarantined_lines(pipeline: Pipeline, table: str, file_ids: Collection[int]) -> set[int]:
+    kept = pipeline.lake.open(quarantine_table(table))
+    batches = kept.batches(["_line"], file_ids) if kept else ()
+    return {line for batch in batches for line in batch.column("_line").to_pylist()}

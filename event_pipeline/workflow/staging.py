@@ -1,0 +1,60 @@
+"""Holds one file's rows back until all of them have been checked."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+
+from event_pipeline.lake.writer import DataWriter
+
+HELD_BYTES = 16 * 2**20
+
+
+class Output:
+    """The data files of one commit. Small files share them; a large one gets its own, so that it can be dropped."""
+
+    def __init__(self, new_writer: Callable[[], DataWriter]) -> None:
+        self._new_writer = new_writer
+        self._shared: DataWriter | None = None
+        self._own: DataWriter | None = None
+        self._held: list[pa.RecordBatch] = []
+        self._held_bytes = 0
+        self._written: list[Any] = []
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self._held.append(batch)
+        self._held_bytes += batch.get_total_buffer_size()
+        if self._own or self._held_bytes > HELD_BYTES:
+            self._own = self._own or self._new_writer()
+            self._hand_to(self._own)
+
+    def keep(self) -> None:
+        """The rows written since the last `keep` or `drop` belong in the commit."""
+        if self._own:
+            self._written += self._own.close()
+            self._own = None
+        elif self._held:
+            self._shared = self._shared or self._new_writer()
+            self._hand_to(self._shared)
+
+    def drop(self) -> None:
+        if self._own:
+            self._own.abort()
+        self._own, self._held, self._held_bytes = None, [], 0
+
+    def close(self) -> list[Any]:
+        if self._shared:
+            self._written += self._shared.close()
+            self._shared = None
+        return self._written
+
+    def abort(self) -> None:
+        self.drop()
+        if self._shared:
+            self._shared.abort()
+            self._shared = None
+
+    def _hand_to(self, writer: DataWriter) -> None:
+        for batch in self._held:
+            writer.write(batch)
+        self._held, self._held_bytes = [], 0

@@ -1,0 +1,165 @@
+"""One commit to a table, with its quarantined rows and its effects on the ledger."""
+
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import TracebackType
+from typing import Any, Self
+
+import pyarrow as pa
+
+from event_pipeline.lake.commit import Commit
+from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.ledger import commits, registry
+from event_pipeline.ledger.commits import Effects, Outcome, Prepared
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.loading.conversion import Conversion
+from event_pipeline.loading.identity import Outline
+from event_pipeline.loading.lineage import Lineage
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.changes import Change, CreateTable, apply_changes
+from event_pipeline.schema.sketch import Sketch, blend
+from event_pipeline.values.spelling import sketch_of
+from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.quarantine import begin_quarantine
+from event_pipeline.workflow.recovery import finish
+from event_pipeline.workflow.staging import Output
+
+SKETCHED_FILES = 8
+
+
+@dataclass(frozen=True)
+class Staged:
+    file: FileRecord  # with its counts and outline
+    conversion: Conversion
+    sample: dict[str, pa.Array]
+    newly_bad: str | None  # the first bad row that was not expected to be one
+
+
+class TableWrite:
+    """Use it as a context, while holding `recovery.writing`. Nothing is visible until `commit`."""
+
+    def __init__(self, pipeline: Pipeline, table: TableState, changes: Sequence[Change] = ()) -> None:
+        self._pipeline, self.table, self._changes = pipeline, table, tuple(changes)
+        self.columns = apply_changes(table.columns, changes)
+        self.types = {column.name: column.type for column in self.columns}
+        self.version = table.version + bool(changes)
+        self._commit = pipeline.lake.begin(table.name, changes)
+        with pipeline.ledger.read() as db:
+            if self._commit.base_marker != commits.last_marker(db, table.name):
+                raise CommitConflict(f"{table.name} has changed since it was last looked at.")
+        self._rows = Output(self._commit.writer)
+        self._bad_rows = Output(lambda: self._quarantine.writer())
+        self._outcomes: dict[int, dict[str, Any]] = {}
+        self._removed: dict[int, FileRecord] = {}
+        self._samples: dict[str, list[dict[str, pa.Array]]] = defaultdict(list)
+        self._filled: dict[str, Counter[str]] = defaultdict(Counter)
+        self._row_counts: Counter[str] = Counter()
+        self._started = now()
+        self._may_have_landed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if not self._may_have_landed:
+            self._rows.abort()
+            self._bad_rows.abort()
+            self._commit.abandon()
+            if "_quarantine" in vars(self):
+                self._quarantine.abandon()
+
+    def stage(self, file: FileRecord, expected_bad: set[int] | None = None) -> Staged:
+        """Convert the file, then `keep` or `drop` it. A first load stops at a value that needs a plan."""
+        assert file.plan_id
+        file = file.but(loaded_at=file.loaded_at or self._started)
+        lineage = Lineage(file.id, file.partner, file.uri, file.plan_id or "", file.loaded_at or self._started)
+        conversion, outline = convert(self._pipeline, file, self.types), Outline()
+        sample, newly_bad = dict[str, pa.Array](), None
+        for rows in conversion:
+            if conversion.snag and expected_bad is None:
+                break
+            outline.add(rows)
+            if len(rows.lines):
+                sample = sample or rows.columns
+                self._rows.write(lineage.rows(rows.columns, rows.lines, self._commit.arrow_schema))
+            if rows.bad:
+                self._bad_rows.write(lineage.quarantined(rows.bad, self._quarantine.arrow_schema))
+            if expected_bad is not None and not newly_bad:
+                newly_bad = next((f"line {r.line}, {r.reason}" for r in rows.bad if r.line not in expected_bad), None)
+            self._pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
+        counts = {"rows_read": conversion.read, "rows_loaded": conversion.good, "rows_quarantined": conversion.bad}
+        return Staged(
+            file.but(**counts, outline=outline.of(conversion), rows_digest=None), conversion, sample, newly_bad
+        )
+
+    def keep(self, staged: Staged) -> None:
+        self._rows.keep()
+        self._bad_rows.keep()
+        file = staged.file
+        kept = ("rows_read", "rows_loaded", "rows_quarantined", "outline", "rows_digest", "loaded_at")
+        self.note(file.id, state=State.LOADED, reason=None, **{name: getattr(file, name) for name in kept})
+        self._filled[file.partner].update(staged.conversion.filled)
+        self._row_counts[file.partner] += file.rows_loaded
+        sampled = {name for sample in self._samples[file.partner] for name in sample}
+        if len(self._samples[file.partner]) < SKETCHED_FILES or staged.sample.keys() - sampled:
+            self._samples[file.partner].append(staged.sample)
+
+    def drop(self) -> None:
+        self._rows.drop()
+        self._bad_rows.drop()
+
+    def remove(self, file: FileRecord) -> None:
+        """Take out the rows, good and bad, that an earlier commit loaded from this file."""
+        self._removed[file.id] = file
+
+    def note(self, file_id: int, **changed: Any) -> None:
+        """Change the file's record if, and only if, the commit lands."""
+        self._outcomes.setdefault(file_id, {"id": file_id}).update(changed)
+
+    def commit(self, plan_ids: Sequence[str]) -> None:
+        self._commit.remove_files(self._removed)
+        self._commit.add(self._rows.close())
+        effects = Effects(
+            version=self.version,
+            new_schema=self._new_schema(),
+            plan_ids=tuple(plan_ids),
+            outcomes=tuple(Outcome(**outcome) for outcome in self._outcomes.values()),
+            sketches=self._sketches(),
+            quarantine_removes=tuple(file.id for file in self._removed.values() if file.rows_quarantined),
+            quarantine_paths=tuple(data_file.file_path for data_file in self._bad_rows.close()),
+        )
+        prepared = Prepared(uuid.uuid4().hex, self.table.name, effects)
+        with self._pipeline.ledger.write() as db:
+            commits.prepare(db, prepared)
+        self._may_have_landed = True
+        finish(self._pipeline, prepared, self._commit.commit(prepared.marker).snapshot_id)
+
+    @cached_property
+    def _quarantine(self) -> Commit:
+        """Only its writers are used here. The rows are committed after the table's own, by `recovery.finish`."""
+        return begin_quarantine(self._pipeline, self.table.name)
+
+    def _new_schema(self) -> registry.Schema | None:
+        if not self._changes:
+            return None
+        with self._pipeline.ledger.read() as db:
+            docs = [version.schema.doc for version in registry.history(db, self.table.name, last=1)]
+        docs += [change.doc for change in self._changes if isinstance(change, CreateTable)]
+        return registry.Schema(columns=self.columns, changes=self._changes, doc=docs[-1])
+
+    def _sketches(self) -> dict[str, dict[str, Sketch]]:
+        with self._pipeline.ledger.read() as db:
+            stored = registry.partner_sketches(db, self.table.name)
+        result: dict[str, dict[str, Sketch]] = {}
+        for partner, filled in self._filled.items():
+            result[partner] = {name: sketch for (owner, name), sketch in stored.items() if owner == partner}
+            for name, count in filled.items():
+                parts = [sketch_of(sample[name]) for sample in self._samples[partner] if name in sample]
+                fresh = blend(parts).but(rows=self._row_counts[partner], filled=count)
+                result[partner][name] = blend([result[partner].get(name, Sketch()), fresh])
+        return result

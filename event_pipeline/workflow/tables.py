@@ -1,0 +1,112 @@
+"""The users' tables: what they are, their history, and whether their rows agree with the receipts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import files, registry
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.registry import Version
+from event_pipeline.schema.avro import avro_schema
+from event_pipeline.schema.names import quarantine_table
+from event_pipeline.schema.types import Column
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.recovery import recover_idle, writing
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+@dataclass(frozen=True)
+class TableView:
+    name: str
+    version: int
+    metadata_location: str
+    snapshot_id: int | None
+    rows: int
+    columns: Sequence[Column]
+    doc: str
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    read: int
+    loaded: int  # counted in the tables
+    quarantined: int  # counted in their quarantine tables
+    faults: list[str]
+
+
+def table_names(pipeline: Pipeline) -> list[str]:
+    with pipeline.ledger.read() as db:
+        return list(registry.current_versions(db))
+
+
+def list_tables(pipeline: Pipeline) -> list[TableView]:
+    recover_idle(pipeline)
+    return [table_view(pipeline, name) for name in table_names(pipeline)]
+
+
+def table_view(pipeline: Pipeline, name: str) -> TableView:
+    [latest] = history(pipeline, name, last=1)
+    live = pipeline.lake.open(name)
+    if live is None:
+        raise PipelineError(f"{name} is in the ledger but not in the catalog. Check storage.catalog in the settings.")
+    schema = latest.schema
+    return TableView(
+        name, latest.number, live.metadata_location, live.snapshot_id, live.row_count, schema.columns, schema.doc
+    )
+
+
+def history(pipeline: Pipeline, name: str, last: int | None = None) -> list[Version]:
+    """Oldest first."""
+    with pipeline.ledger.read() as db:
+        versions = registry.history(db, name, last)
+    if not versions:
+        known = ", ".join(table_names(pipeline))
+        raise PipelineError(
+            f'There is no table "{name}". ' + (f"The tables are: {known}." if known else "There are none yet.")
+        )
+    return versions
+
+
+def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
+    """The latest version's schema, with the aliases that have been learnt since it was made."""
+    [latest] = history(pipeline, name, last=1)
+    return avro_schema(name, latest.schema.columns, latest.schema.doc, pipeline.table_state(name).headers)
+
+
+def connect(pipeline: Pipeline, sql: str) -> "duckdb.DuckDBPyConnection":
+    """DuckDB, with a view of each table and quarantine table that the SQL may use."""
+    from event_pipeline.lake import query
+
+    recover_idle(pipeline)
+    names = table_names(pipeline)
+    wanted = query.tables_named(sql, [*names, *map(quarantine_table, names)])
+    return query.connect({name: live for name in wanted if (live := pipeline.lake.open(name))})
+
+
+def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
+    """Count the batch's rows where they are stored, and compare them with each file's receipt."""
+    with pipeline.ledger.read() as db:
+        names = {file.table_name or "" for file in files.find(db, batch=batch, state=State.LOADED)}
+    read, loaded, quarantined, faults = 0, 0, 0, []
+    for name in sorted(names):
+        with writing(pipeline, name):
+            with pipeline.ledger.read() as db:
+                expected = files.find(db, batch=batch, state=State.LOADED, table_name=name)
+            ids = [file.id for file in expected]
+            good, bad = (_rows_by_file(pipeline, each, ids) for each in (name, quarantine_table(name)))
+        for file in expected:
+            found = good.get(file.id, 0), bad.get(file.id, 0)
+            read, loaded, quarantined = read + file.rows_read, loaded + found[0], quarantined + found[1]
+            if found != (file.rows_loaded, file.rows_quarantined) or sum(found) != file.rows_read:
+                faults.append(
+                    f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."
+                )
+    return Reconciliation(read, loaded, quarantined, faults)
+
+
+def _rows_by_file(pipeline: Pipeline, name: str, file_ids: list[int]) -> dict[int, int]:
+    live = pipeline.lake.open(name)
+    return live.rows_by_file(file_ids) if live else {}

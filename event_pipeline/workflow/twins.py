@@ -1,0 +1,63 @@
+"""Finds files whose rows the table already has."""
+
+from collections.abc import Mapping as Lookup
+
+from event_pipeline.ledger import files
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.loading.identity import rows_digest
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
+    reason = f"its rows came with {twin.uri}." if twin.uri != file.uri else "its rows are already in the table."
+    return file.but(
+        state=State.DUPLICATE, reason=reason, plan_id=twin.plan_id, terms=twin.terms, rows_read=0, snag=None
+    )
+
+
+def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord | None:
+    """A loaded file with this content, the partner's own first."""
+    with pipeline.ledger.read() as db:
+        found = files.find(db, content=file.content, state=State.LOADED, table_name=table)
+    twins = [other for other in found if other.partner == file.partner or other.rows_loaded]
+    return min(twins, key=lambda other: other.partner != file.partner, default=None)
+
+
+class Twins:
+    """Compares staged files, by their rows, with those in the table and with each other."""
+
+    def __init__(self, pipeline: Pipeline, table: str, version: int, types: Lookup[str, ColumnType]) -> None:
+        self._pipeline, self._table, self._version, self._types = pipeline, table, version, types
+        self._unhashed: dict[str, list[FileRecord]] = {}
+        self._hashed: dict[str, list[FileRecord]] = {}
+        self.digests: dict[int, str] = {}  # newly worked out, and worth storing
+
+    def find(self, file: FileRecord) -> FileRecord | None:
+        """The partner's own twin comes first."""
+        assert file.outline
+        if file.outline not in self._unhashed:
+            with self._pipeline.ledger.read() as db:
+                alike = files.find(db, outline=file.outline, state=State.LOADED, table_name=self._table)
+            self._unhashed[file.outline] = alike
+            if not alike:
+                return None
+        while self._unhashed[file.outline]:
+            other = self._unhashed[file.outline].pop(0)
+            self._hashed.setdefault(self._digest(other), []).append(other)
+        twins = self._hashed.get(self._digest(file), [])
+        return min(twins, key=lambda other: other.partner != file.partner, default=None)
+
+    def add(self, file: FileRecord) -> None:
+        assert file.outline
+        self._unhashed.setdefault(file.outline, []).append(file)
+
+    def _digest(self, file: FileRecord) -> str:
+        """A digest depends on the columns' names and types, so it holds for one version."""
+        prefix = f"{self._version}:"
+        if file.rows_digest and file.rows_digest.startswith(prefix):
+            return file.rows_digest
+        if file.id not in self.digests:
+            self.digests[file.id] = prefix + rows_digest(convert(self._pipeline, file, self._types))
+        return self.digests[file.id]

@@ -1,0 +1,105 @@
+"""Plans and batches as the fronts show them. Nothing here decides anything."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from event_pipeline.ledger import batches, files, plans
+from event_pipeline.ledger.batches import Batch
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.plans import Decision, StoredPlan
+from event_pipeline.planning.explaining import summary
+from event_pipeline.planning.plan import Plan
+from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.receipts import Receipt, receipt_of
+
+
+@dataclass(frozen=True)
+class PlanView:
+    id: str
+    plan: Plan
+    status: str  # pending, approved, rejected, applied or outdated
+    created_at: datetime
+    waiting: list[Receipt]
+    decisions: list[Decision]
+    successor: str | None
+
+    def as_json(self) -> dict[str, Any]:
+        plan = self.plan
+        return {
+            "id": self.id,
+            "table": plan.table,
+            "version": plan.version,
+            "partner": plan.partner,
+            "status": self.status,
+            "summary": summary(plan),
+            "created_at": self.created_at.isoformat(),
+            "ddl": plan.ddl,
+            "diff": describe_changes(plan.changes),
+            "columns": [column.model_dump(mode="json") for column in plan.columns],
+            "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
+            "answers": {question.id: question.answer for question in plan.questions if question.answer},
+            "notes": list(plan.notes),
+            "preview": plan.preview.model_dump(mode="json"),
+            "files": [receipt.file for receipt in self.waiting],
+            "decisions": [
+                {
+                    "verdict": each.verdict,
+                    "by": each.decided_by,
+                    "at": each.decided_at.isoformat(),
+                    "reason": each.reason,
+                }
+                for each in self.decisions
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class BatchView:
+    batch: Batch
+    receipts: list[Receipt]
+    released: list[Receipt]  # free to load, and not loaded yet
+    plans: list[PlanView]  # of its held, released, loaded and rejected files
+
+    @property
+    def pending(self) -> list[PlanView]:
+        held = {receipt.plan for receipt in self.receipts if receipt.status == "held"}
+        return [view for view in self.plans if view.status == "pending" and view.id in held]
+
+
+def pending_plans(pipeline: Pipeline) -> list[PlanView]:
+    with pipeline.ledger.read() as db:
+        return [_view(db, stored) for stored in plans.pending(db)]
+
+
+def plan_view(pipeline: Pipeline, plan_id: str) -> PlanView:
+    with pipeline.ledger.read() as db:
+        return _view(db, plans.get(db, plan_id))
+
+
+def batch_view(pipeline: Pipeline, key: str) -> BatchView:
+    with pipeline.ledger.read() as db:
+        batch = batches.get(db, key)
+        found = [file for file in files.find(db, batch=key) if file.state is not State.UNPACKED]
+        plan_ids = dict.fromkeys(file.plan_id for file in found if file.plan_id and file.state is not State.DUPLICATE)
+        views = [_view(db, plans.get(db, plan_id)) for plan_id in plan_ids]
+    receipts = [receipt_of(file) for file in found]
+    released = [receipt for file, receipt in zip(found, receipts, strict=True) if file.state is State.RELEASED]
+    return BatchView(batch, receipts, released, views)
+
+
+def _view(db: sa.Connection, stored: StoredPlan) -> PlanView:
+    waiting = [receipt_of(file) for file in files.find(db, plan_id=stored.id, state=State.HELD)]
+    decisions = plans.decisions_on(db, stored.id)
+    if waiting:
+        status = "pending"
+    elif stored.applied_at:
+        status = "applied"
+    elif decisions:
+        status = decisions[-1].verdict
+    else:
+        status = "outdated" if stored.plan.needs_approval else "approved"
+    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor)
