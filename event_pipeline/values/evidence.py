@@ -14,7 +14,7 @@ from event_pipeline.values import moments
 from event_pipeline.values.arrow import is_list
 from event_pipeline.values.moment_layouts import MONTH, WEEKDAY, parse_moment
 from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, plain
-from event_pipeline.values.number_layouts import UNIT_SIGN, NumberLayout, number_groups, parse_number
+from event_pipeline.values.number_layouts import UNIT, NumberLayout, number_groups, parse_number
 from event_pipeline.values.numbers import Numbers
 from event_pipeline.values.shapes import LONGEST_VALUE, ZERO, Cells, Shapes, Vector
 from event_pipeline.values.words import BOOLEAN_STAND_INS, BOOLEANS, EXAMPLES, NON_FINITE, few
@@ -31,7 +31,7 @@ _SPACE = r"\s\x0b\x1c-\x1f\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\
 _SIGN = rf"[{_SPACE}()+\-−–.,'’/:]"
 _WORDS = "|".join(sorted({*BOOLEANS, *BOOLEAN_STAND_INS, *NON_FINITE}))
 _MAY_BE_TYPED = (
-    rf"^(?:{_SIGN}|[0-9]|[A-Z]{{3}}{_SIGN}*[0-9]|[0-9]{_SIGN}*[A-Z]{{3}}|{UNIT_SIGN}|"
+    rf"^(?:{_SIGN}|[0-9]|{UNIT}|"
     rf"(?i:{MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|of|at|utc|gmt|[etz]))*$"
 )
 

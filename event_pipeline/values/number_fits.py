@@ -43,7 +43,8 @@ def _fit(
     if any(style.code for style in styles):
         return Fit(TEXT, known)
     mark, ambiguity = _settle_mark(styles, known, answered, comma)
-    likely = mark or max(".,", key=lambda one: sum(tally.count for s, tally in styles.items() if one in s.marks))
+    commoner = max(".,", key=lambda one: sum(tally.count for s, tally in styles.items() if one in s.marks))
+    likely = mark or commoner
     read = {style: tally for style, tally in styles.items() if likely in style.marks or ambiguity}
     units = {style.unit for style in read} | ({known.unit} if wanted and known.unit else set())
     named = units - {None}

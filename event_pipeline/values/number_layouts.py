@@ -15,7 +15,7 @@ _CODES = (
     "RWF|SAR|SBD|SCR|SDG|SEK|SGD|SHP|SLE|SOS|SRD|SSP|STN|SYP|SZL|THB|TJS|TMT|TND|TRY|TTD|TWD|TZS|UAH|UGX|USD|UYU|UZS|"
     "VES|VND|VUV|WST|XAF|XCD|XOF|XPF|YER|ZAR|ZMW|ZWG"
 )
-UNIT_SIGN = r"%|[A-Z]{0,3}\$|[¢£¥฿₠-₿￥￡]|kr|zł|Kč|Rs"
+UNIT = rf"%|[A-Z]{{0,3}}\$|[¢£¥฿₠-₿￥￡]|kr|zł|Kč|Rs|{_CODES}"
 _SPACES = " \u00a0\u2009\u202f"
 _THOUSANDS = _SPACES + "'’"
 _MINUS = "-−–"
@@ -24,7 +24,7 @@ _NUMBER = re.compile(
     rf"(?P<before>[^0]*?)(?P<body>[.,]?0(?:[0.,{_THOUSANDS}]*0)?\.?)"
     rf"(?:[eE](?P<exponent>[+{re.escape(_MINUS)}]?0{{1,3}}))?(?P<after>[^0]*)"
 )
-_UNIT = re.compile(f"{UNIT_SIGN}|{_CODES}")
+_UNIT = re.compile(UNIT)
 _GROUPED = re.compile(r"0{1,3}([^0])000(?:(?:\1)000)*|0{1,2}(?:,00)+,000")
 # What may stand around the digits (N) and a unit (U), and whether it makes the number negative.
 _FRAMES = {

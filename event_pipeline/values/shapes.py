@@ -43,8 +43,8 @@ class Cells:
         return self.data[self.starts[:, None] + np.array(places, np.intp)]
 
     def integer(self, places: Sequence[int]) -> Vector:
-        """The number that these digits spell: exact up to 18 of them, and as uint64 up to 19."""
-        total = np.zeros(len(self), np.int32 if len(places) < 9 else np.int64)
+        """The number that these digits spell: there must be at most 18."""
+        total: Vector = np.zeros(len(self), np.int32 if len(places) < 9 else np.int64)
         for place in places:
             total *= 10
             total += self.byte(place) - ZERO
