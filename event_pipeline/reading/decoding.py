@@ -24,6 +24,8 @@ _MARKS = {
 }
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\f\x1a\x1b\x1f"))
 _JAPANESE_SHIFT = b"\x1b$B"  # ISO-2022-JP is all ASCII bytes
+_CONTROL = re.compile(f"[{re.escape(_CONTROLS.decode())}]")
+_IN_COMMON_USE = re.compile(r"cp125|cp9|cp874|gb|big5|euc|shift_jis")
 _UNDECODED = re.compile("[\udc00-\udcff]")
 _WORD = re.compile(r'[^\x00-\x20,;|"]{1,30}')
 
@@ -141,12 +143,15 @@ def _guessed(path: Path, sample: bytes) -> Text:
 
     guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
     scores = {_codec(guess["encoding"]): guess["confidence"] for guess in reversed(guesses) if guess["encoding"]}
-    if not scores:
-        raise UnreadableFile("The file holds binary data, not text. Ask for it as CSV.")
     best = _codec(guesses[0]["encoding"] or _COMMONEST_LEGACY)
-    if best.startswith(("utf-16", "utf-32")):
+    # Nearly any bytes decode as UTF-16, so the guess counts only if no control characters are left.
+    wide = sample.decode(best, "ignore") if best.startswith(("utf-16", "utf-32")) else None
+    if not scores or (wide is not None and _CONTROL.search(wide)):
+        raise UnreadableFile("The file holds binary data, not text. Ask for it as CSV.")
+    if wide is not None:
         return Text(path, best)
-    # On a few words the scores are close to noise, so the commonest code page gets a head start.
+    # On a few words the scores are close to noise, so the code pages in common use get a head start.
+    scores = {name: score * (2 if _IN_COMMON_USE.match(name) else 1) for name, score in scores.items()}
     scores[_COMMONEST_LEGACY] = scores.get(_COMMONEST_LEGACY, 0.0) * 1.5
     readings: dict[str, str] = {}
     for name in sorted(scores, key=lambda name: (-scores[name], name != best, name)):

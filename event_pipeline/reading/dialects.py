@@ -102,8 +102,10 @@ def _is_padded(sample: Sample) -> bool:
     delimiter, quote = re.escape(sample.dialect.delimiter), re.escape(sample.dialect.quote)
     rows = [row.raw for row in _table_rows(sample)]
     if quote:
-        rows = [re.sub(f"{quote}(?:\\\\{quote}(?!{delimiter}|$)|[^{quote}])*+{quote}", "x", raw) for raw in rows]
-    return bool(rows) and not any(re.search(f"{delimiter}[^ {delimiter}]", raw) for raw in rows)
+        rows = [re.sub(f"{quote}(?:\\\\{quote}(?!{delimiter}|$)|[^{quote}])*+{quote}", quote, raw) for raw in rows]
+    if not rows or sample.dialect.delimiter + " " not in rows[0]:
+        return False
+    return not any(re.search(f"{delimiter}[^ {delimiter}{quote}]", raw) for raw in rows)
 
 
 def _score(sample: Sample) -> float:
@@ -134,7 +136,7 @@ def _choices(samples: list[Sample]) -> list[Sample | None]:
     rows = [row for row in best.rows if not row.raw.startswith(("# ", "```"))] or best.rows
     split = [index for index, row in enumerate(rows) if len(row.cells) > 1]
     if not split:
-        return [None]
+        return [None if rows else best]
     if (top := split[0]) > 0:
         labelled = are_labels(rows[top].cells)
         sure = labelled and (follows_gap(rows, top) or heads_values(rows, top))

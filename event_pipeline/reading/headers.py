@@ -176,15 +176,19 @@ def _with_rival(rows: Sequence[GridRow], top: int) -> list[int | None]:
                 return [index] if apart or widest * 2 <= count else [index, top]
             if not _votes(rows, index)["data"] and (gap or widest * 2 <= count or len(cells) > len(first)):
                 return [index] if gap and widest * 2 <= count else [index, top] if apart else [top, index]
-        elif count == widest > 1 and (gap or index == top + 1) and are_labels(cells) and cells != first:
+        elif count == widest > 1 and (gap or index == top + 1) and are_labels(cells) and not _same(cells, first):
             if gap and heads_values(rows, index):
                 return [top, index] if heads_values(rows[:index], top) else [index, top]
-            if len(set(first) - {""}) < widest and len(set(cells)) == len(cells) and heads_values(rows, index):
-                return [index, top]
+            if len(set(cells)) == len(cells) and heads_values(rows, index) and not _votes(rows, index)["alike"]:
+                return [index, top] if len(set(first) - {""}) < widest else [top, index]
         widest = max(widest, count)
         if index > top + 2 and not gap and count == widest > 2 and not are_labels(cells):
             break
     return []
+
+
+def _same(cells: Sequence[str], others: Sequence[str]) -> bool:
+    return sorted(map(header_key, cells)) == sorted(map(header_key, others))
 
 
 def _header_or_data(rows: Sequence[GridRow], top: int) -> list[int | None]:

@@ -19,7 +19,7 @@ _BINARY_FORMATS = {
     "a tar archive": rb"(?s:.{257})ustar(?:\0|  \0)",
     "Parquet": rb"PAR1\x15",
     "Avro": rb"Obj\x01",
-    "ORC": rb"ORC[\0-\x08\x11]",
+    "ORC": rb"ORC\n?[\0-\x08\x0b\x0e-\x1f]",
     "a PDF document": rb"%PDF-\d",
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
 }

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,9 @@ TOTAL_WORDS = (
 )
 _LABEL = re.compile(rf"[\s*]*(?:{TOTAL_WORDS})(?: g[eé]n[eé]ral| geral)?[\s:*]*(?:\([^()]*\):?)?", re.IGNORECASE)
 _PART_LABEL = re.compile(rf"\b(?:{TOTAL_WORDS})\b", re.IGNORECASE)
+_STATISTIC = re.compile(r"(?:average|avg|mean|median|count):?", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"[A-Z]{3} -?[\d.,]+|-?[\d.,]+ [A-Za-z]{2,5}")
+_MANY_ROWS = 50
 
 
 def is_total_label(cell: str) -> bool:
@@ -27,84 +29,101 @@ class _Figures:
     """A column as numbers, under both decimal marks. They are only evidence, and are never loaded."""
 
     def __init__(self, column: pa.Array, ignored: np.ndarray) -> None:
-        signed = pc.replace_substring_regex(column, r"^\s*[(−]", "-")
+        signed = pc.replace_substring_regex(pc.replace_substring_regex(column, r"\pL{2,}", ""), r"^\s*[(−]", "-")
         readings = []
         for mark in ".,":
             digits = pc.replace_substring(pc.replace_substring_regex(signed, rf"[^-0-9eE{mark}]", ""), mark, ".")
-            valid = pc.match_substring_regex(digits, r"^-?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:[eE]-?\d\d?)?$")
+            valid = pc.match_substring_regex(digits, r"^-?(?:\d{1,30}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?$")
             numbers = pc.if_else(valid, digits, pa.scalar(None, pa.string())).cast(pa.float64())
             readings.append(numbers.fill_null(0).to_numpy())
-        self._values = np.array(readings)
-        self._summed = np.where(ignored, 0, self._values)
+        self._values = np.where(ignored, 0, np.array(readings))
+        self._running = np.concatenate((np.zeros((2, 1)), self._values.cumsum(axis=1)), axis=1)
 
-    @cached_property
-    def _running(self) -> np.ndarray:
-        return np.concatenate((np.zeros((2, 1)), self._summed.cumsum(axis=1)), axis=1)
-
-    def is_sum(self, at: int, start: int, totals: list[int], text: str) -> bool:
-        """Whether the value at `at` is the sum since `start`, or of all the rows above that are not `totals`."""
+    def is_sum(self, at: int, start: int, subtotals: list[int], text: str) -> bool:
+        """Whether the value at `at` is the sum since `start`, or of all the rows above that are not `subtotals`."""
         value = self._values[:, at]
-        decimals = re.search(r"[.,](\d{1,2})\D*$", text)
-        rounding = 2 * 10.0 ** -len(decimals[1]) if decimals and int(decimals[1]) else 0
         sums = [self._running[:, at] - self._running[:, start]]
-        if totals:
-            sums.append(self._running[:, at] - self._summed[:, totals].sum(axis=1))
+        if subtotals:
+            sums.append(self._running[:, at] - self._values[:, subtotals].sum(axis=1))
+        decimals = re.search(r"[.,](\d{1,2})\D*$", text)
+        rounding = 2 * 10.0 ** -len(decimals[1]) if decimals else 0
         slack = np.minimum(rounding, abs(value) * 1e-3) + abs(value) * 1e-9
         return any(((abs(found - value) <= slack) & (value != 0)).any() for found in sums)
 
     def outweighs(self, at: int) -> bool:
-        return bool((abs(self._values[:, at]) >= abs(self._running[:, at])).all() and self._running[:, at].all())
+        """Whether the value is at least about as large as all those above it together."""
+        above = abs(self._running[:, at])
+        return bool(above.any() and (abs(self._values[:, at]) >= 0.9 * above).all())
+
+
+class _Batch:
+    """The rows at hand. Only they are summed, and only on demand, so that clean blocks cost nothing."""
+
+    def __init__(self, columns: list[pa.Array], asides: Collection[int], candidates: int) -> None:
+        self._columns, self._asides = columns, asides
+        self._figures: dict[int, _Figures] = {}
+        spare = len(asides) + candidates
+        self.always_filled = [column.null_count <= spare for column in columns]
+
+    def cells(self, at: int) -> list[str]:
+        return [(column[at].as_py() or "").strip() for column in self._columns]
+
+    def figures(self, index: int) -> _Figures:
+        if index not in self._figures:
+            ignored = np.zeros(len(self._columns[0]), np.bool_)
+            ignored[list(self._asides)] = True
+            self._figures[index] = _Figures(self._columns[index], ignored)
+        return self._figures[index]
 
 
 class Totals:
-    """Serves one pass over a grid. Only the rows at hand are summed, so that clean blocks cost nothing."""
+    """Serves one pass over a grid."""
 
     def __init__(self) -> None:
-        self._rows_before = 0
+        self._continued = False  # some rows came in earlier batches, so sums from the top are not at hand
+        self._has_subtotals = False
 
     def among(
         self, columns: list[pa.Array], labelled: list[int], asides: Collection[int], last: int | None
     ) -> list[int]:
         """Which of the `labelled` rows and the file's `last` row are totals."""
-        partial, count = self._rows_before > 0, len(columns[0])
-        self._rows_before += count
-        ignored = np.zeros(count, np.bool_)
-        ignored[list(asides)] = True
-        figures: dict[int, _Figures] = {}
-        totals: list[int] = []
         candidates = sorted({*labelled, *([] if last is None or last in asides else [last])})
+        batch = _Batch(columns, asides, len(candidates))
+        totals: list[int] = []
         for at in candidates:
-            cells = [(column[at].as_py() or "").strip() for column in columns]
-            label = next((index for index, cell in enumerate(cells) if _PART_LABEL.search(cell[:100])), None)
-            if label is None and (at != last or cells[0]):
-                continue
-            numeric = [
-                index
-                for index in range(0 if label is None else label + 1, len(cells))
-                if kind(cells[index]) in ("number", "year")
-            ]
-            worded = any(kind(cell) == "text" for index, cell in enumerate(cells) if index != label)
-            exact = label is not None and is_total_label(cells[label])
-            if not numeric or (worded and not exact) or not (at or partial):
-                continue
-            spare = len(asides) + len(candidates)
-            blanks = any(not cell and columns[index].null_count <= spare < count for index, cell in enumerate(cells))
-            for index in numeric:
-                if index not in figures:
-                    figures[index] = _Figures(columns[index], ignored)
-            start = totals[-1] + 1 if totals else 0
-            sums = sum(
-                figures[index].is_sum(at, start, totals if at == last else [], cells[index]) for index in numeric
-            )
-            # Far into a file the full sum is not at hand, but no data row outweighs thousands of others.
-            if partial and not sums and at > 1000:
-                sums = sum(figures[index].outweighs(at) for index in numeric)
-            if exact:
-                closes = at == last or at + 1 == last
-                is_total = (sums and (blanks or closes or at - start > 1)) or (blanks and closes and not worded)
-            else:
-                placed = blanks if label is None else blanks or at == last
-                is_total = placed and sums * 2 > len(numeric) and (at > 1 or partial)
-            if is_total:
+            if (at or self._continued) and self._is_total(batch, at, last, totals):
                 totals.append(at)
+        self._continued = True
+        self._has_subtotals |= bool(totals)
         return totals
+
+    def _is_total(self, batch: _Batch, at: int, last: int | None, totals: list[int]) -> bool:
+        cells = batch.cells(at)
+        start = totals[-1] + 1 if totals else 0
+        if totals and at == start == last and _STATISTIC.fullmatch(cells[0]):
+            return True
+        label = next((index for index, cell in enumerate(cells) if _PART_LABEL.search(cell[:100])), None)
+        if label is None and (at != last or cells[0]):
+            return False
+        exact = label is not None and is_total_label(cells[label])
+        numeric = [index for index in range(0 if label is None else label + 1, len(cells)) if _is_figure(cells[index])]
+        worded = any(kind(cell) == "text" for index, cell in enumerate(cells) if index not in (label, *numeric))
+        blanks = any(always and not cell for cell, always in zip(cells, batch.always_filled, strict=True))
+        closes = last in (at, at + 1)
+        if exact and closes and blanks and not worded and not any(cells[:label]):
+            return True
+        if not numeric or not (exact or (not worded and (blanks or (label is not None and at == last)))):
+            return False
+        if self._has_subtotals and not totals and label is not None and not worded and (exact or blanks):
+            return True  # its rows began in the batch before
+        subtotals = totals if at == last else []
+        sums = sum(batch.figures(index).is_sum(at, start, subtotals, cells[index]) for index in numeric)
+        if not sums and ((self._continued and at > _MANY_ROWS) or (exact and at == last > 3 and not worded)):
+            sums = sum(batch.figures(index).outweighs(at) for index in numeric)
+        if exact:
+            return bool(sums) and (at - start > 1 or (not worded and (blanks or closes or bool(totals))))
+        return sums * 2 > len(numeric) and at > 1
+
+
+def _is_figure(cell: str) -> bool:
+    return kind(cell) in ("number", "year") or (len(cell) < 50 and _WITH_UNIT.fullmatch(cell) is not None)

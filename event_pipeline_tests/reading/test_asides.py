@@ -1,0 +1,74 @@
+import pytest
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.decoding import open_text
+from event_pipeline.reading.delimited import DelimitedReader
+from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline_tests.reading.outcome import Outcome
+
+TABLE = "name,label,sold\nAnn,Mug,40\nBo,Jug,61\nCy,Tray,7\n"
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        "Total,,108",
+        "TOTAL:,,99",
+        ",Grand total,108",
+        "Total,all,108",
+        "Total sold,,108",
+        "Total,,108 pcs",
+        ",,108",
+        "Итого,,108",
+        "Total,108",
+        "Total,,108\nAverage,,36",
+        "Total,,108\nGenerated on 2025-05-02,,",
+        "\nAll figures are provisional,,",
+        "(3 rows)",
+        "End of report",
+        "# a remark",
+        "# one remark, and another, too",
+        "name,label,sold",
+        "\ufeffName, Label, Sold",
+    ],
+)
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_what_is_not_data_is_set_aside_uncounted(read, below, end):
+    got = read(TABLE + below + end)
+    assert len(got.rows) == 3
+    assert [(row.raw, row.counted) for row in got.bad] == [(line, False) for line in below.strip().split("\n")]
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Total Wine,Cup,108", "Total Recall,,5", "Total,Oil,9", "Totality,,108", "#4,Cup,3", "Di van Dam,,", "name,Cup,3"],
+)
+def test_data_that_resembles_an_aside_loads(read, row):
+    got = read(f"{TABLE}{row}\n")
+    assert (got.raws[-1], got.bad) == (row, [])
+
+
+def test_sums_decide_where_there_are_no_blanks(read):
+    table = "firm;sales\nAnn;1.200,50\nBo;3,25\n"
+    assert read(table + "Total;1.203,75\n").set_aside == [(4, False)]
+    assert read(table + "Total;700,00\n").bad == []
+
+
+def test_units_and_page_headings(read):
+    got = read("Stock list,\nsku,weight\n,(kg)\nS1,4\nStock list,\nsku,weight\nS2,5\n")
+    assert (got.lines, got.set_aside) == ([4, 7], [(3, False), (5, False), (6, False)])
+
+
+def test_a_header_repeated_in_another_order_refuses_the_file(read):
+    with pytest.raises(UnreadableFile, match="Line 5 repeats the header in another order"):
+        read(TABLE + "label,name,sold\nCup,Di,3\n")
+
+
+@pytest.mark.parametrize("subtotals", [False, True])
+@pytest.mark.parametrize("block_bytes", [700, 9000, 1 << 20])
+def test_totals_are_found_across_blocks(tmp_path, subtotals, block_bytes):
+    group = "Ann,5\nTotal Wine,9\nBo,7\n" + "Subtotal,21\n" * subtotals
+    content = "firm,sales\n" + group * 900 + "firm,sales\n" + group * 100 + "Total,21000\n"
+    (path := tmp_path / "blob").write_text(content)
+    got = Outcome.of(DelimitedReader(open_text(path, None), content, FileFormat(), Limits(), block_bytes))
+    assert (len(got.rows), len(got.bad)) == (3000, 2 + 1000 * subtotals)
