@@ -111,7 +111,7 @@ class BulkParser:
             return self._no_rows(), others
         size = (block.bounds[starts + 1] - block.bounds[starts]).sum()
         rows, ragged = self._arrow(lines.take(starts).buffers()[2][:size], starts, starts + 1)
-        return rows, others + [record for at in ragged if (record := self._strict.read(block, at))]
+        return rows, others + [again for at in ragged if (again := self._strict.read(block, at))]
 
     def _whole_record_pattern(self) -> str:
         dialect = self._dialect

@@ -152,7 +152,7 @@ def _guessed(path: Path, sample: bytes) -> Text:
         return Text(path, best)
     # On a few words the scores are close to noise, so the code pages in common use get a head start.
     scores = {name: score * (2 if _IN_COMMON_USE.match(name) else 1) for name, score in scores.items()}
-    scores[_COMMONEST_LEGACY] = scores.get(_COMMONEST_LEGACY, 0.0) * 1.5
+    scores[_COMMONEST_LEGACY] = scores.get(_COMMONEST_LEGACY, 0.0) * 3
     readings: dict[str, str] = {}
     for name in sorted(scores, key=lambda name: (-scores[name], name != best, name)):
         if len(readings) < _MOST_OPTIONS - 1 or name == _COMMONEST_LEGACY:

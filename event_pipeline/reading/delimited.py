@@ -104,7 +104,8 @@ class DelimitedReader:
             return
         for at, name in self._names.items():
             if name != clean(self._header[at]):
-                yield f'Column {at + 1} has a {"repeated" if clean(self._header[at]) else "blank"} header, and is called "{name}".'
+                flaw = "repeated" if clean(self._header[at]) else "blank"
+                yield f'Column {at + 1} has a {flaw} header, and is called "{name}".'
 
     def _chunk(self, block: Block, strict: RecordParser, bulk: BulkParser, asides: Asides) -> Chunk:
         rows, others = self._named_columns(*bulk.read(block), block, strict)

@@ -1,4 +1,4 @@
-"""Finds the header among the first rows of a grid, and names the columns. Any format made of rows and cells can use it."""
+"""Finds the header among the first rows of a grid, and names the columns. It serves any format of rows and cells."""
 
 import re
 from collections import Counter
@@ -55,6 +55,8 @@ def find_header(rows: Sequence[GridRow], header_row: int | None = None) -> Heade
     choices = _with_rival(rows, top) or _header_or_data(rows, top)
     if choices == [top] and top and _may_be_sparse_header(rows, top):
         choices.append(top - 1)
+    if choices == [top] and _may_title_one_column(rows, top):
+        choices.insert(0 if " " in rows[top].cells[0].strip() or heads_values(rows, top + 1) else 1, top + 1)
     if len(choices) == 1:
         return HeaderChoice(choices[0])
     options = {
@@ -148,10 +150,6 @@ def _first_after_titles(rows: Sequence[GridRow]) -> int:
                 continue
         if count == 2 and first.endswith(":") and not heads_values(rows, index):
             continue
-        if len(row.cells) == 1 and " " in first and follows_gap(rows, index + 1) and are_labels(below[0].cells):
-            spaced_out = len(rows) > index + 2 and follows_gap(rows, index + 2)
-            if not spaced_out and heads_values(rows, index + 1):
-                continue
         return index
     return len(rows) - 1
 
@@ -163,6 +161,12 @@ def _may_be_sparse_header(rows: Sequence[GridRow], top: int) -> bool:
     return " " not in above[0].strip() and top + 1 < len(rows) and not heads_values(rows, top)
 
 
+def _may_title_one_column(rows: Sequence[GridRow], top: int) -> bool:
+    if len(rows) < top + 3 or filled(rows[top].cells) > 1 or not are_labels(rows[top + 1].cells):
+        return False
+    return follows_gap(rows, top + 1) and not follows_gap(rows, top + 2)
+
+
 def _with_rival(rows: Sequence[GridRow], top: int) -> list[int | None]:
     """The choices, best first, if a later row may be the header and those above it details or group names."""
     first = rows[top].cells
@@ -171,6 +175,8 @@ def _with_rival(rows: Sequence[GridRow], top: int) -> list[int | None]:
         cells, gap = rows[index].cells, follows_gap(rows, index)
         count = filled(cells)
         if count > widest and are_labels(cells):
+            if _is_table(rows[top:index]):
+                return [top, index] if gap else []
             apart = gap or len(cells) > len(first) + 1 or not are_labels(first) or index > top + 1
             if heads_values(rows, index):
                 return [index] if apart or widest * 2 <= count else [index, top]
@@ -185,6 +191,15 @@ def _with_rival(rows: Sequence[GridRow], top: int) -> list[int | None]:
         if index > top + 2 and not gap and count == widest > 2 and not are_labels(cells):
             break
     return []
+
+
+def _is_table(rows: Sequence[GridRow]) -> bool:
+    """As opposed to some details of the export, which come as pairs of a label and a value."""
+    if len(rows) < 2 or not are_labels(rows[0].cells) or len({filled(row.cells) for row in rows}) > 2:
+        return False
+    if heads_values(rows, 0):
+        return filled(rows[0].cells) > 2 or len(rows) > 3 or not any(kind(row.cells[0]) == "text" for row in rows[1:])
+    return len(rows) > _ROWS_COMPARED or (filled(rows[0].cells) > 2 and len(rows) > 2)
 
 
 def _same(cells: Sequence[str], others: Sequence[str]) -> bool:

@@ -35,7 +35,7 @@ def open_file(path: Path, name: str, file_format: FileFormat, limits: Limits) ->
     size = path.stat().st_size
     if size > limits.file_bytes:
         raise UnreadableFile(
-            f"The file has {size:,} bytes, and the limit is {limits.file_bytes:,}. Split it, or raise limits.file_bytes."
+            f"The file has {size:,} bytes; the limit is {limits.file_bytes:,}. Split it, or raise limits.file_bytes."
         )
     with path.open("rb") as file:
         start = file.read(512)

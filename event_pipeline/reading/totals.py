@@ -118,7 +118,7 @@ class Totals:
             return True  # its rows began in the batch before
         subtotals = totals if at == last else []
         sums = sum(batch.figures(index).is_sum(at, start, subtotals, cells[index]) for index in numeric)
-        if not sums and ((self._continued and at > _MANY_ROWS) or (exact and at == last > 3 and not worded)):
+        if not sums and ((self._continued and at > _MANY_ROWS) or (exact and at == last and at > 3 and not worded)):
             sums = sum(batch.figures(index).outweighs(at) for index in numeric)
         if exact:
             return bool(sums) and (at - start > 1 or (not worded and (blanks or closes or bool(totals))))

@@ -11,7 +11,13 @@ def test_unicode_needs_no_question(read, encoding):
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
-    [("cp1252", "Café – €5"), ("cp1252", "Müller"), ("cp1251", "Москва и область"), ("cp932", "東京の天気です")],
+    [
+        ("cp1252", "Café – €5"),
+        ("cp1252", "Müller"),
+        ("cp1250", "Łukasz Łódź"),
+        ("cp1251", "Москва и область"),
+        ("cp932", "東京の天気です"),
+    ],
 )
 def test_a_legacy_encoding_is_a_doubt_with_sample_words(read, encoding, words):
     content = f"sku,label\nS1,{words}\n".encode(encoding)

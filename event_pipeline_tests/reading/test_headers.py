@@ -65,6 +65,8 @@ def test_rows_that_all_look_alike_have_no_header(read):
         ("Ann,40\nBo,61\n", ["none", "line 1"]),
         ("Ann,ann@example.org\nBo,bo@example.org\n", ["none", "line 1"]),
         ("0,1,2\n5,6,7\n", ["none", "line 1"]),
+        (TABLE + "\nshop,town,opened,staff\nA,Rome,2020-01-01,4\n", ["line 1", "line 5"]),
+        ("Guest list\n\nname\nAnn\nBo\n", ["line 3", "line 1"]),
         ("Item,,Sales\n" + TABLE, ["line 2", "line 1"]),
         ("Details,Values\nsku,sold\nS1,4\nS2,5\n", ["line 1", "line 2"]),
         ("Account,Acme\nRegion,North\n\nsku,sold\nS1,4\n", ["line 4", "line 1"]),
