@@ -9,7 +9,6 @@ from event_pipeline.matching.naming import Reading, is_code, shortens
 from event_pipeline.matching.words import Words
 
 NAME_WORDS = frozenset({"name", "title"})
-NEARLY_UNIQUE = 0.85
 RELATED_WORDS = 0.5  # a cosine
 
 
@@ -18,7 +17,7 @@ class Context:
         self._embedder = embedder
         keys = [[side for side in table if _identified(side)] for table in (headers, columns)]
         # A table that opens with a unique `thing_id` is about things, so `thing_` on a header adds nothing.
-        subjects = {_identified(table[0]) for table in keys if table and table[0].traits.uniqueness > NEARLY_UNIQUE}
+        subjects = {_identified(table[0]) for table in keys if table and table[0].traits.seldom_repeats}
         self._subject = subjects.pop() if len(subjects) == 1 else ()
         self._things = {_identified(side)[-1] for side in keys[0]} & {_identified(side)[-1] for side in keys[1]}
         self._have_one_name = all(
@@ -49,7 +48,7 @@ class Context:
         return None
 
     def _name_the_rows(self, header: Side, column: Side, shorter: Words) -> bool:
-        unique = min(header.traits.uniqueness, column.traits.uniqueness) > NEARLY_UNIQUE
+        unique = header.traits.seldom_repeats and column.traits.seldom_repeats
         return self._have_one_name and unique and len(shorter) == 1 and shorter[0] in NAME_WORDS
 
     def _abbreviates(self, word: str, other: str) -> bool:

@@ -110,7 +110,9 @@ def _coverage(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
 
 
 def _is_form_of(word: str, other: str) -> bool:
-    return shortens(word, other) or shortens(other, word) or (word.isalpha() and len(word) > 5 and word[:6] == other[:6])
+    return (
+        shortens(word, other) or shortens(other, word) or (word.isalpha() and len(word) > 5 and word[:6] == other[:6])
+    )
 
 
 def _opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
@@ -142,7 +144,10 @@ def _value_features(sources: Sequence[Traits], targets: Sequence[Traits]) -> Fea
     sizes = gap(lambda t: np.arcsinh(QUANTILES * 0 if t.quantiles is None else t.quantiles)).mean(axis=2)
     shapes, distinct = (
         [[measure(t) for t in side] for side in (sources, targets)]
-        for measure in (lambda t: dict(t.shapes), lambda t: dict.fromkeys(t.distinct if t.family == "text" else (), 1.0))
+        for measure in (
+            lambda t: dict(t.shapes),
+            lambda t: dict.fromkeys(t.distinct if t.family == "text" else (), 1.0),
+        )
     )
     return {
         "same_family": np.equal(*pairs(lambda t: t.family or "")).astype(float),

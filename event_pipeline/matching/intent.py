@@ -6,10 +6,9 @@ from pathlib import Path
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.matching.prompts import prompt_folders
+from event_pipeline.schema.names import check_column_name, check_table_name
 from event_pipeline.schema.types import ColumnType, parse_type
 
-TABLE_NAME = re.compile(r"[\w-]+(\.[\w-]+)+")
-FIELD_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 BULLET = re.compile(r"(?:[-*+•]|\d+[.)])\s+(.*)")
 SETTING = re.compile(r"(type|unit)\s*:(.*)", re.IGNORECASE)
 EXAMPLE = '"- field_name: What it means."'
@@ -33,7 +32,7 @@ class Intent:
 def load_intents(home: Path) -> dict[str, Intent]:
     """Every intent by table name. A file in the home replaces the packaged one of its name."""
     paths = {
-        path.stem: path
+        path.stem.lower(): path
         for folder in reversed(prompt_folders(home))
         for path in sorted((folder / "tables").glob("*.md"))
         if not path.name.startswith((".", "~")) and path.stem.lower() != "readme"
@@ -42,17 +41,19 @@ def load_intents(home: Path) -> dict[str, Intent]:
 
 
 def read_intent(path: Path) -> Intent:
-    if not TABLE_NAME.fullmatch(path.stem):
-        raise PipelineError(f"{path}: an intent is named after its table. Rename it to <namespace>.<table>.md.")
+    try:
+        table = check_table_name(path.stem)
+    except PipelineError as error:
+        raise PipelineError(f"{path}: an intent is named after its table. Rename it: {error}") from error
     purpose, items = _sections(path)
     fields: dict[str, IntentField] = {}
     for item in items:
         field = _field(path, item)
-        if fields.setdefault(field.name.lower(), field) is not field:
+        if fields.setdefault(field.name, field) is not field:
             raise _fault(path, item[0][0], f'"{field.name}" is described twice. Remove one.')
     if not purpose and not fields:
         raise _fault(path, 1, 'the intent is empty. Say what the table is about, then list fields under "## Fields".')
-    return Intent(path.stem, purpose, tuple(fields.values()))
+    return Intent(table, purpose, tuple(fields.values()))
 
 
 def _sections(path: Path) -> tuple[str, list[list[tuple[int, str]]]]:
@@ -87,11 +88,12 @@ def _sections(path: Path) -> tuple[str, list[list[tuple[int, str]]]]:
 def _field(path: Path, lines: list[tuple[int, str]]) -> IntentField:
     start, first = lines[0]
     written, colon, opening = first.partition(":")
-    name = written.strip("*` ")
     if not colon:
         raise _fault(path, start, f"a field needs a colon after its name, as in {EXAMPLE}")
-    if not FIELD_NAME.fullmatch(name):
-        raise _fault(path, start, f'"{name}" cannot name a column. Use a letter, then letters, digits and _.')
+    try:
+        name = check_column_name(written.strip("*` "))
+    except PipelineError as error:
+        raise _fault(path, start, str(error)) from error
     description, column_type, unit = [opening.strip("* ")], None, None
     for number, text in lines[1:]:
         if not (setting := SETTING.fullmatch(text)):

@@ -31,7 +31,9 @@ def lexicon() -> Lexicon:
     }
     plain = {word for words in (*same.values(), *near, sides) for word in words if len(word) > 2}
     narrowing = frozenset(" ".join(_lines("narrowing.txt")).split())
-    return Lexicon(same, close, near, sides, narrowing, frozenset({"id", *plain, *(word for word in same if len(word) > 3)}))
+    return Lexicon(
+        same, close, near, sides, narrowing, frozenset({"id", *plain, *(word for word in same if len(word) > 3)})
+    )
 
 
 def _lines(name: str) -> list[str]:

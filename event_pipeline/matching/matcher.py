@@ -2,32 +2,24 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
-from event_pipeline.matching.context import Context
+from event_pipeline.matching.comparison import Comparison
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.matching.embedding import Embedder, Matrix, ModelUnavailable
-from event_pipeline.matching.features import Features, Side, measure, sides_of, subject_likeness
+from event_pipeline.matching.features import Side, sides_of
 from event_pipeline.matching.intent import Intent, IntentField
 from event_pipeline.matching.naming import read, spelling
 from event_pipeline.matching.scoring import (
-    BARRED,
-    Stages,
     Weights,
-    assign,
-    choice_features,
-    probability,
     shipped_weights,
 )
 from event_pipeline.matching.traits import FAMILIES, Traits
-from event_pipeline.matching.verdicts import judge_chosen, judge_identical
+from event_pipeline.matching.verdicts import judge_identical
 from event_pipeline.schema.sketch import Sketch
-
-SUGGEST_FROM = 0.3
-SAME_SUBJECT_FROM = 0.6
 
 
 class Matcher:
@@ -61,21 +53,27 @@ class Matcher:
         _close(allowed, found, targets)
         found |= _identical(sources, targets, headers, columns, allowed)
         _close(allowed, found, targets)
-        notes: tuple[str, ...] = ()
+        recognised = set(found)
+        compared = cache(lambda: Comparison(headers, columns, self._weights or shipped_weights(), self.embedder))
         if allowed.any():
-            found |= self._chosen(sources, targets, headers, columns, allowed)
-            notes = self._notes
+            for choice, confidence, (sure, evidence) in compared().suggestions(allowed):
+                found[choice.row] = _matched(sources[choice.row], targets[choice.column], sure, confidence, evidence)
 
         fewer = max(1, min(len(sources), len(targets)))
         share = len(found) / fewer
         related = bool(found) and share >= belongs_share
-        sure_share = sum(match.decision == "map" for match in found.values()) / fewer
-        if related and sure_share < belongs_share and not self._same_subject(headers, columns):
-            related = False
-            notes += ("Some columns look alike, but the file seems to be about something else.",)
+        notes: tuple[str, ...] = ()
+        recognised.update(row for row, match in found.items() if match.decision == "map")
+        if related and len(recognised) / fewer < belongs_share:
+            places = {target.name: column for column, target in enumerate(targets)}
+            related = compared().same_subject([(row, places[str(match.target)]) for row, match in found.items()])
+            notes = () if related else ("Some columns look alike, but the file seems to be about something else.",)
+        if compared.cache_info().currsize:
+            notes += self._notes
         unmatched = ("No column is close enough in name and values.",)
         matches = tuple(
-            found.get(row) or ColumnMatch(source=s.header, decision="new", target=None, confidence=0, evidence=unmatched)
+            found.get(row)
+            or ColumnMatch(source=s.header, decision="new", target=None, confidence=0, evidence=unmatched)
             for row, s in enumerate(sources)
         )
         coverage = len(found) / max(1, len(targets))
@@ -92,9 +90,11 @@ class Matcher:
             for field, column in zip(fields, columns, strict=True):
                 if spelling(source.header) == spelling(field.name):
                     named.append((source.header, field))
-                elif _suits(source, header.traits, field):
-                    if read(header.naming, column.naming, header.traits.family).verdict == "same":
-                        reworded.append((source.header, field))
+                elif (
+                    _suits(source, header.traits, field)
+                    and read(header.naming, column.naming, header.traits.family).verdict == "same"
+                ):
+                    reworded.append((source.header, field))
         sure = _unrivalled(named)
         return sure | _unrivalled([(h, field) for h, field in reworded if h not in sure and field not in sure.values()])
 
@@ -113,40 +113,6 @@ class Matcher:
             if match.related and match.share > best_share:
                 best, best_share = intent, match.share
         return best
-
-    def _chosen(
-        self,
-        sources: Sequence[SourceColumn],
-        targets: Sequence[TargetColumn],
-        headers: Sequence[Side],
-        columns: Sequence[Side],
-        allowed: Matrix,
-    ) -> dict[int, ColumnMatch]:
-        weights = self._weights or shipped_weights()
-        stages = weights.with_embeddings if self.embedder else weights.without_embeddings
-        features = measure(headers, columns, self.embedder)
-        scores = pair_scores(stages, features, headers, columns)
-        choices = assign(np.where(allowed, scores, BARRED))
-        confidences = probability(stages.choice.log_odds(choice_features(choices, scores)))
-        context = Context(headers, columns, self.embedder)
-        found = {}
-        for choice, confidence in zip(choices, confidences.tolist(), strict=True):
-            if confidence >= SUGGEST_FROM:
-                row, column = choice.row, choice.column
-                meaning = float(features["meaning"][row, column]) if self.embedder else 0.0
-                sure, evidence = judge_chosen(headers[row], columns[column], meaning, choice, confidence, context)
-                found[row] = _matched(sources[row], targets[column], sure, confidence, evidence)
-        return found
-
-    def _same_subject(self, headers: Sequence[Side], columns: Sequence[Side]) -> bool:
-        if self.embedder is None:
-            return True
-        return subject_likeness(headers, columns, self.embedder) >= SAME_SUBJECT_FROM
-
-
-def pair_scores(stages: Stages, features: Features, headers: Sequence[Side], columns: Sequence[Side]) -> Matrix:
-    have_values = np.outer([side.traits.count for side in headers], [side.traits.count for side in columns]) > 0
-    return np.where(have_values, stages.pair.log_odds(features), stages.names_only.log_odds(features))
 
 
 def _settled(

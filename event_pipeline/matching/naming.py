@@ -96,7 +96,8 @@ def shortens(short: str, long: str) -> bool:
     if not 2 <= len(short) <= len(long) - 2 or not short.isalpha() or short[0] != long[0]:
         return False
     letters = iter(long)
-    return long.startswith(short) or (len(short) <= 4 and all(letter in letters for letter in short))
+    clipped = len(short) <= 3 or not set(short[1:]) & set("aeiou")
+    return long.startswith(short) or (clipped and all(letter in letters for letter in short))
 
 
 def is_code(word: str) -> bool:

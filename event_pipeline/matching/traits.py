@@ -34,12 +34,22 @@ class Traits:
     quantiles: Matrix | None = None  # of numbers
     whole: float = 0.0  # the share of values with no fraction
     length: float = 0.0
-    characters: tuple[float, ...] = (0.0,) * 6  # shares of digits, capitals, small letters, other scripts, spaces, marks
+    characters: tuple[float, ...] = (
+        0.0,
+    ) * 6  # shares of digits, capitals, small letters, other scripts, spaces, marks
     shapes: tuple[tuple[str, float], ...] = ()  # such as "Aa Aa" and "A-9", each with its share
 
     @property
     def uniqueness(self) -> float:
         return len(self.distinct) / max(1, self.count)
+
+    @property
+    def seldom_repeats(self) -> bool:
+        return self.count >= ENOUGH_VALUES and self.uniqueness > 0.85
+
+    @property
+    def is_day(self) -> bool:
+        return self.family == "moment" and self.length == len("2025-04-03")
 
 
 def traits_of(sketch: Sketch) -> Traits:
@@ -89,7 +99,9 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
         labels = max(mine.uniqueness, theirs.uniqueness) < 0.3
         longer = max(mine.length, theirs.length) / min(mine.length, theirs.length)
         if digits + marks > 0.45 or (longer > 3.5 and not labels):
-            return f'The values look like "{mine.examples[0][:40]}", but the column\'s like "{theirs.examples[0][:40]}".'
+            return (
+                f'The values look like "{mine.examples[0][:40]}", but the column\'s like "{theirs.examples[0][:40]}".'
+            )
     return None
 
 

@@ -17,17 +17,21 @@ IDENTIFIER_WORDS = frozenset({"id", "number", "key", "code", "reference", "seque
 def judge_identical(header: Side, column: Side, alias: str | None, contested: bool) -> Verdict:
     name = f'"{alias}" has filled this column before.' if alias else "The header is the column's name."
     difference = _difference(header, column)
-    evidence = (name, difference or _likeness(header, column))
+    evidence: tuple[str, ...] = (name, difference or _likeness(header, column))
     if contested:
         evidence += ("Another header or column has the same claim.",)
     return not difference and not contested, evidence
 
 
-def judge_chosen(header: Side, column: Side, meaning: float, choice: Choice, confidence: float, context: Context) -> Verdict:
+def judge_chosen(
+    header: Side, column: Side, meaning: float, choice: Choice, confidence: float, context: Context
+) -> Verdict:
     """Sure needs the names to say the same, the values to agree, and no close rival."""
     family = header.traits.family if header.traits.family == column.traits.family else None
     reading = read(header.naming, column.naming, family)
     difference = _difference(header, column)
+    if family == "moment" and header.traits.is_day != column.traits.is_day:
+        difference = "One side has a time of day, and the other only a date."
     excuse = context.explain(header, column, reading)
     evidence = [excuse or reading.why]
     if reading.verdict not in ("same", "opposed") and meaning >= 0.4:

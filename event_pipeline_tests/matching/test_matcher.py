@@ -1,0 +1,192 @@
+import pytest
+
+from event_pipeline.matching.columns import SourceColumn, TargetColumn
+from event_pipeline.matching.matcher import Matcher
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline_tests.matching.tables import (
+    BANDS,
+    LINEUP,
+    PEOPLE,
+    REWORDED,
+    ids,
+    money,
+    outcome,
+    sketch,
+    sources,
+    targets,
+    times,
+    words,
+)
+
+PRICE = money(50)
+
+
+def decide(matcher, header, values, column):
+    [answer] = matcher.match([SourceColumn(header, values)], [column]).columns
+    return answer
+
+
+def test_descriptions_make_other_words_sure(matcher, events):
+    match = matcher.match(sources(REWORDED), targets(LINEUP, events))
+    assert outcome(match) == {header: ("map", name) for header, name in zip(REWORDED, LINEUP, strict=True)}
+    assert (match.related, match.share, match.coverage, match.notes) == (True, 1, 1, ())
+    assert 'also calls it "show id"' in match.columns[0].evidence[0]
+
+
+def test_without_descriptions_other_words_are_only_suggested(embedding_matcher):
+    match = embedding_matcher.match(sources(REWORDED), targets(LINEUP))
+    assert outcome(match) == {header: ("ask", name) for header, name in zip(REWORDED, LINEUP, strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("header", "name", "values"),
+    [
+        ("Amt Total", "total_amount", PRICE),
+        ("Prix", "price", PRICE),
+        ("價格", "price", PRICE),
+        ("starttime", "start_date", times(1)),
+        ("D.O.B", "birth_date", times(1)),
+        ("CustNo", "customer_id", ids(1)),
+    ],
+)
+def test_abbreviations_order_and_languages_are_sure(matcher, header, name, values):
+    assert decide(matcher, header, values, TargetColumn(name, values)).decision == "map"
+
+
+NEVER_SURE = [
+    ("start_time", "end_time", times(1)),
+    ("date_time", "end_time", times(1)),
+    ("created_at", "updated_at", times(1)),
+    ("net_amount", "gross_amount", PRICE),
+    ("vip_price", "ticket_price", PRICE),
+    ("balcony_price", "price", PRICE),
+    ("unit_cost", "unit_price", PRICE),
+    ("tax", "tip", PRICE),
+    ("count", "country", PRICE),
+    ("odds>2.5", "odds<2.5", PRICE),
+    ("B365H", "B365CH", PRICE),
+    ("GBH", "GBAHH", PRICE),
+    ("sales_2023", "sales_2024", PRICE),
+    ("lag_1", "lag_-1", PRICE),
+    ("usd_eur", "eur_usd", PRICE),
+    ("litres_per_mile", "miles_per_litre", PRICE),
+    ("weight_kg", "weight_lb", PRICE),
+    ("margin %", "margin", PRICE),
+    ("account_id", "user_id", ids(1)),
+    ("employer_id", "employee_id", ids(1)),
+    ("home_team", "away_team", BANDS),
+    ("team_a", "team", BANDS),
+    ("first_name", "name", BANDS),
+    ("support_artist", "artist", BANDS),
+]
+
+
+@pytest.mark.parametrize(("one", "other", "values"), NEVER_SURE)
+def test_different_meanings_are_never_sure_even_with_equal_values(matcher, one, other, values):
+    assert decide(matcher, one, values, TargetColumn(other, values)).decision != "map"
+    assert decide(matcher, other, values, TargetColumn(one, values)).decision != "map"
+
+
+@pytest.mark.parametrize(
+    "description",
+    ["The price of a VIP ticket.", "The price.", "What VIPs pay, not the VIP or ticket price.", "A price or cost."],
+)
+@pytest.mark.parametrize("header", ["ticket_price", "price", "cost"])
+def test_a_word_in_the_description_does_not_excuse_a_narrower_column(matcher, header, description):
+    assert decide(matcher, header, PRICE, TargetColumn("vip_price", PRICE, description)).decision != "map"
+
+
+def test_the_word_for_what_rows_are_does_not_narrow(matcher):
+    table = targets({"loan_id": ids(1), "loan_amount": PRICE, "loan_date": times(1)})
+    match = matcher.match(sources({"loan_id": ids(40), "amount": PRICE, "due_date": times(1)}), table)
+    assert outcome(match)["amount"] == ("map", "loan_amount")
+    assert outcome(match)["due_date"][0] != "map"
+
+
+@pytest.mark.parametrize("header", ["Ticket Price", "TICKET-PRICE", "ticket/price", "entry"])
+@pytest.mark.parametrize("values", [PRICE, sketch("long", [9000]), Sketch()])
+@pytest.mark.parametrize("held", [PRICE, Sketch()])
+def test_a_name_or_alias_is_sure_and_loads_no_model(tmp_path, header, values, held):
+    column = TargetColumn("ticket_price", held, aliases=("Entry",))
+    match = Matcher(str(tmp_path / "absent")).match([SourceColumn(header, values)], [column])
+    assert (outcome(match), match.notes) == ({header: ("map", "ticket_price")}, ())
+
+
+@pytest.mark.parametrize("values", [BANDS, money(5000), times(1)])
+def test_the_same_header_with_clearly_different_values_asks(matcher, values):
+    match = matcher.match(sources({"price": values}), targets({"price": PRICE}))
+    assert outcome(match) == {"price": ("ask", "price")}
+    assert match.related
+    assert "but the column" in match.columns[0].evidence[1]
+
+
+def test_growing_ids_are_not_a_difference(matcher):
+    assert decide(matcher, "order_id", ids(9_000_000), TargetColumn("order_id", ids(1))).decision == "map"
+
+
+def test_other_words_need_values_on_both_sides(matcher):
+    assert decide(matcher, "prix", PRICE, TargetColumn("price", Sketch())).decision == "ask"
+
+
+def test_an_alias_of_two_columns_asks(matcher):
+    table = [TargetColumn(name, PRICE, aliases=("amount",)) for name in ("net", "gross")]
+    assert matcher.match(sources({"amount": PRICE}), table).columns[0].decision == "ask"
+
+
+def test_a_name_is_served_before_an_alias(matcher):
+    match = matcher.match(sources({"fee": PRICE, "price": PRICE}), [TargetColumn("price", PRICE, aliases=("fee",))])
+    assert outcome(match) == {"fee": ("new", None), "price": ("map", "price")}
+
+
+def test_a_settled_header_keeps_its_column(matcher):
+    match = matcher.match(sources({"price": PRICE, "x": BANDS}), targets({"price": PRICE}), settled={"x": "price"})
+    assert outcome(match) == {"price": ("new", None), "x": ("map", "price")}
+    assert match.related
+
+
+def test_refused_and_unfillable_columns_are_not_suggested(matcher):
+    assert decide(matcher, "Price", PRICE, TargetColumn("price", PRICE, refused=("PRICE",))).target is None
+    barred = SourceColumn("price", PRICE, frozenset({"price"}))
+    assert outcome(matcher.match([barred], targets({"price": PRICE}))) == {"price": ("new", None)}
+
+
+def test_columns_that_only_look_alike_do_not_make_a_file_related(matcher, events):
+    assert not matcher.match(sources(PEOPLE), targets(LINEUP, events), belongs_share=0.4).related
+
+
+@pytest.mark.parametrize("header", ["", "_", "?", "😀", "x" * 5000, "of the", "-1"])
+def test_odd_headers_and_empty_sides_get_an_answer(matcher, header):
+    assert matcher.match(sources({header: BANDS}), targets(LINEUP)).columns[0].decision != "map"
+    assert outcome(matcher.match(sources({header: BANDS}), [])) == {header: ("new", None)}
+    assert not matcher.match([], targets(LINEUP)).related
+
+
+def test_fields_are_named_only_when_sure(events):
+    matcher = Matcher(None)
+    named = matcher.name_fields(sources(REWORDED), events, taken={"stage"})
+    assert [field.name for field in named.values()] == ["event_id", "artist_name", "start_time", "ticket_price"]
+    doubtful = {"vip_price": PRICE, "ticket_cost": BANDS, "performer": BANDS, "band": BANDS}
+    assert matcher.name_fields(sources(doubtful), events) == {}
+
+
+def test_the_intent_is_chosen_by_subject(matcher, intents):
+    orders = {
+        "Purchase No": ids(5000),
+        "Sale Date": sketch("date", [f"2031-03-{day:02}" for day in range(1, 13)]),
+        "Client ID": ids(70),
+        "Item": words("Desk lamp, Kettle, Door mat, Kettle, Toaster, Wall clock"),
+        "Qty": sketch("long", [1, 2, 1, 1, 4, 2]),
+        "Item Price": money(9),
+    }
+    shipped = list(intents.values())
+    assert matcher.choose_intent(sources(REWORDED), shipped).table == "events.music_events"
+    assert matcher.choose_intent(sources(PEOPLE), shipped) is None
+    chosen = matcher.choose_intent(sources(orders), shipped)
+    assert chosen.table == "sales.orders"
+    names = [field.name for field in matcher.name_fields(sources(orders), chosen).values()]
+    assert names == ["order_id", "order_date", "customer_id", "product_name", "quantity", "unit_price"]
+
+
+def test_a_date_does_not_surely_mean_a_timestamp_of_another_name(matcher):
+    days = sketch("date", [f"2031-01-{day:02}" for day in range(1, 13)])
+    assert decide(matcher, "start_date", days, TargetColumn("start_time", times(1))).decision == "ask"
