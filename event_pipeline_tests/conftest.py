@@ -1,13 +1,27 @@
 import os
 
+import pytest
+from hypothesis import settings
+
+from event_pipeline.settings import HOME_VARIABLE
+from event_pipeline_tests.homes import Home
+
+pytest_plugins = ["event_pipeline_tests.servers"]
+
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DAGSTER_DISABLE_TELEMETRY="1",
     DO_NOT_TRACK="1",
     HF_HUB_DISABLE_TELEMETRY="1",
 )
-
-from hypothesis import settings
+os.environ.pop("DAGSTER_HOME", None)
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    made = Home(tmp_path)
+    monkeypatch.setenv(HOME_VARIABLE, str(made.path))
+    return made

@@ -115,7 +115,7 @@ def find(db: sa.Connection, *conditions: Any, limit: int | None = None, **equal:
 
 def among(db: sa.Connection, column: str, values: Collection[Any], **equal: Any) -> list[FileRecord]:
     """`find`, for any number of values."""
-    found = (record for group in in_groups(list(values)) for record in find(db, **{column: group}, **equal))
+    found = (record for group in in_groups(list(values)) for record in find(db, files.c[column].in_(group), **equal))
     return sorted(found, key=lambda record: record.id)
 
 

@@ -68,7 +68,7 @@ def _chosen(match: ColumnMatch, choice: Choice, table: TableState, offered: set[
 
 
 def _unless_claimed(match: ColumnMatch, claimed: Mapping[str, str]) -> ColumnMatch:
-    if match.target not in claimed:
+    if not match.target or match.target not in claimed:
         return match
     why = f'The reviewer gave {match.target} to "{claimed[match.target]}".'
     return match.but(decision="new", target=None, evidence=(why,))

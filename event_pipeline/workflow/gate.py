@@ -1,4 +1,4 @@
-"""The approval gate itself. The code that commits calls it, so no choice of assets, backfill or command gets round it."""
+"""The approval gate. The code that commits calls it, so no choice of assets, backfill or command gets round it."""
 
 from collections.abc import Sequence
 

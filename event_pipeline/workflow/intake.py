@@ -70,7 +70,7 @@ def offers_at(
     table: str | None = None,
     feed: str | None = None,
 ) -> list[Offer]:
-    """The files at these paths and prefixes. One in a watched place gets the partner and table that a sensor would give."""
+    """The files at these paths and prefixes. A watched one gets the partner and table that a sensor would give."""
     settings = pipeline.settings
     table = check_table_name(table) if table else None
     if partner is not None and not partner.strip():

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
@@ -43,7 +44,11 @@ class Pipeline:
         from event_pipeline.lake.catalog import Lake
 
         state = self.settings.state
-        local = {"type": "sql", "uri": f"sqlite:///{state / 'catalog.db'}", "warehouse": str(state / "warehouse")}
+        local = {
+            "type": "sql",
+            "uri": f"sqlite:///{quote(str(state))}/catalog.db",
+            "warehouse": str(state / "warehouse"),
+        }
         given = self.settings.storage.catalog
         return Lake(local | given if given.get("type", "sql") == "sql" else given)
 

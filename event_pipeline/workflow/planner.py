@@ -75,15 +75,15 @@ class Planner:
         return not (tried.snag or too_bad or any(tried.filled[column] for column in table.unfilled))
 
     def _plan(self, file: FileRecord, reader: Reader, questions: list[Question]) -> Proposal:
-        assert file.layout
+        layout = layout_of(reader.headers)
         edits = file.edits or Edits()
         self._pipeline.progress(f"Profiling {file.uri}", 0, None)
         profile = profile_file(reader)
-        is_chosen = self._router.settled_table(file, file.layout) is not None
-        table, match = self._router.route(file, file.layout, profile)
+        is_chosen = self._router.settled_table(file, layout) is not None
+        table, match = self._router.route(file, layout, profile)
         file = file.but(table_name=table.name, version=table.version)
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
-        draft = build_plan(PlanInputs(table, file.partner, file.layout, profile, match, edits, remembered, quarantine))
+        draft = build_plan(PlanInputs(table, file.partner, layout, profile, match, edits, remembered, quarantine))
         if not draft.plan.mapping.columns:
             raise PipelineError("Every header is skipped, so there is nothing to load. Reject the plan instead.")
         trial = self._try(file, reader, draft, profile, table)

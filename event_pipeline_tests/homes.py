@@ -1,0 +1,80 @@
+"""A home folder to test in, driven through the workflow as the fronts drive it."""
+
+import yaml
+
+from event_pipeline.planning.edits import parse_edits
+from event_pipeline.schema.names import quarantine_table
+from event_pipeline.settings import SETTINGS_FILE, load_settings
+from event_pipeline.workflow import deciding, ingesting, intake, views
+from event_pipeline.workflow.pipeline import Pipeline
+
+TABLE = "shop.sales"
+
+
+def sales(first, count, extra_header="", extra_cell=""):
+    lines = (f"{n},item {n % 7},{n % 50}.25,2025-03-{13 + n % 15}{extra_cell}\n" for n in range(first, first + count))
+    return f"sale_id,item,price,sold_on{extra_header}\n" + "".join(lines)
+
+
+class Home:
+    """It has no embedding model and does not wait for files to go quiet, unless `configure` says otherwise."""
+
+    def __init__(self, root):
+        self.path, self.drop = root / "home", root / "drop"
+        self.path.mkdir(parents=True)
+        self._written = {"matching": {"embedding_model": None}, "sensors": {"quiet_seconds": 0}}
+        self.configure()
+
+    def configure(self, **sections):
+        self._written |= sections
+        (self.path / SETTINGS_FILE).write_text(yaml.safe_dump(self._written))
+        self.pipeline = Pipeline(load_settings(self.path))
+
+    def write(self, name, content, folder=None):
+        path = (folder or self.drop) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def ingest(self, *paths, table=TABLE, partner="acme", yes=False):
+        offers = intake.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
+        return ingesting.ingest(self.pipeline, offers, ingesting.run_directly, "tester (--yes)" if yes else None)
+
+    def send(self, name, content, **options):
+        """Write one file, ingest it and return its receipt."""
+        [receipt] = self.ingest(self.write(name, content), **options)
+        return receipt
+
+    def load(self, name, content, **options):
+        receipt = self.send(name, content, yes=True, **options)
+        assert receipt.status == "loaded", receipt.reason
+        return receipt
+
+    def plan(self, plan_id):
+        return views.plan_view(self.pipeline, plan_id).plan
+
+    def pending(self):
+        return [view.id for view in views.pending_plans(self.pipeline)]
+
+    def approve(self, plan_id, **edits):
+        decided = deciding.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), "tester")
+        return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)
+
+    def reject(self, plan_id, reason="not wanted"):
+        decided = deciding.reject(self.pipeline, plan_id, reason, "tester")
+        return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)
+
+    def rows(self, table=TABLE):
+        """In order of file, then line."""
+        live = self.pipeline.lake.open(table)
+        rows = [row for batch in live.batches() for row in batch.to_pylist()] if live else []
+        return sorted(rows, key=lambda row: (row["_file_id"], row["_line"]))
+
+    def column(self, name, table=TABLE):
+        return [row[name] for row in self.rows(table)]
+
+    def quarantined(self, table=TABLE):
+        return self.rows(quarantine_table(table))
+
+    def types(self, table=TABLE):
+        return {name: str(kind) for name, kind in self.pipeline.table_state(table).types.items()}

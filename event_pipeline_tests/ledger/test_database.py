@@ -1,0 +1,34 @@
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import files
+from event_pipeline.ledger.database import VERSION_TABLE, Ledger
+from event_pipeline.ledger.tables import metadata
+from event_pipeline_tests.homes import sales
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
+    with Ledger(None, tmp_path).read() as db:
+        context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_ledger_from_a_later_release_is_refused(tmp_path):
+    with Ledger(None, tmp_path).write() as db:
+        db.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
+
+    with pytest.raises(PipelineError, match="newer event-pipeline"):
+        Ledger(None, tmp_path)
+
+
+def test_a_stale_record_is_not_saved(home):
+    home.send("a.csv", sales(1, 1))
+    with home.pipeline.ledger.write() as db:
+        [file] = files.find(db)
+
+        assert len(files.save(db, [file.but(reason="first")])) == 1
+        assert files.save(db, [file.but(reason="second")]) == []
+        assert files.find(db)[0].reason == "first"
