@@ -129,7 +129,7 @@ def newest(db: sa.Connection, limit: int, before: int | None, search: str | None
 def fingerprints(db: sa.Connection, feed: str) -> dict[str, str]:
     """The latest fingerprint of everything that the feed has seen."""
     query = sa.select(files.c.origin, files.c.fingerprint).where(files.c.feed == feed, files.c.parent_id.is_(None))
-    return dict(db.execute(query.order_by(files.c.id)).tuples().all())
+    return dict(db.execute(query.order_by(files.c.id)).all())
 
 
 def _conditions(equal: dict[str, Any]) -> list[Any]:

@@ -37,7 +37,7 @@ class Version:
 
 def current_versions(db: sa.Connection) -> dict[str, int]:
     query = sa.select(versions.c.table_name, sa.func.max(versions.c.version)).group_by(versions.c.table_name)
-    return dict(db.execute(query.order_by(versions.c.table_name)).tuples().all())
+    return dict(db.execute(query.order_by(versions.c.table_name)).all())
 
 
 def last_change(db: sa.Connection) -> datetime | None:
@@ -72,7 +72,7 @@ def table_state(db: sa.Connection, table: str, intent: Intent | None = None) -> 
         columns=latest[0].schema.columns,
         mappings=current_mappings(db, table),
         sketches={column: blend(found) for column, found in by_column.items()},
-        refusals=db.execute(refused).tuples().all(),
+        refusals=db.execute(refused).all(),
         intent=intent,
     )
 
@@ -120,9 +120,7 @@ def set_sketches(db: sa.Connection, table: str, partner: str, by_column: Lookup[
 
 
 def answers_of(db: sa.Connection, partner: str) -> dict[str, str]:
-    return dict(
-        db.execute(sa.select(answers.c.kind, answers.c.answer).where(answers.c.partner == partner)).tuples().all()
-    )
+    return dict(db.execute(sa.select(answers.c.kind, answers.c.answer).where(answers.c.partner == partner)).all())
 
 
 def remember(db: sa.Connection, partner: str, given: Lookup[str, str | None]) -> None:

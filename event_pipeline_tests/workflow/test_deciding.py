@@ -105,8 +105,12 @@ def test_waiting_files_are_planned_again_when_the_table_moves_on(home):
 def test_an_approval_does_not_outlive_its_table_version(home):
     home.load("a.csv", sales(1, 5))
     colour = home.send("c.csv", sales(8, 2, ",colour", ",red"))
-    deciding.approve(home.pipeline, colour.plan, Edits(), "tester")
-    home.load("b.csv", with_courier(6))
+    courier = home.send("b.csv", with_courier(6))
+    for held in (colour, courier):
+        deciding.approve(home.pipeline, held.plan, Edits(), "tester")
+
+    for held in (courier, colour):
+        loading.load_batch(home.pipeline, held.batch)
 
     assert "colour" not in home.types()
     assert len(home.pending()) == 1
@@ -138,9 +142,9 @@ def test_a_question_with_no_safe_answer_needs_one(home):
 
 def test_an_edit_that_needs_unseen_ddl_leads_to_another_plan(home):
     home.load("a.csv", sales(1, 5))
-    held = home.send("b.csv", "sale_id,item,sold_on,zq\n6,item 1,2025-03-20,1.23456\n")
+    held = home.send("b.csv", sales(6, 1, ",zq", ",1.23456"))
 
-    [still_held] = home.approve(held.plan, maps=["zq=price"])
+    [still_held] = home.approve(held.plan, maps=["zq=price"], skips=["price"])
 
     assert (still_held.status, home.types()["price"]) == ("held", "decimal(18,2)")
     assert home.approve(still_held.plan)[0].status == "loaded"
