@@ -43,7 +43,8 @@ class Comparison:
 
     def same_subject(self, pairs: Sequence[tuple[int, int]]) -> bool:
         """Whether these matched pairs are more than columns that happen to look alike."""
-        if np.mean([self._scores[pair] for pair in pairs]) < LEAST_MEAN_SCORE:
-            return False
-        least = SAME_SUBJECT if self._have_values.any() else SAME_SUBJECT_BY_NAMES
-        return self._embedder is None or subject_likeness(self._headers, self._columns, self._embedder) >= least
+        on_merit = bool(np.mean([self._scores[pair] for pair in pairs]) >= LEAST_MEAN_SCORE)
+        if self._embedder is None:
+            return on_merit
+        likeness = subject_likeness(self._headers, self._columns, self._embedder)
+        return on_merit and likeness >= SAME_SUBJECT if self._have_values.any() else likeness >= SAME_SUBJECT_BY_NAMES

@@ -6,7 +6,8 @@ from event_pipeline.matching.embedding import Embedder
 from event_pipeline.matching.features import Side
 from event_pipeline.matching.lexicon import lexicon
 from event_pipeline.matching.naming import Reading, is_code, shortens
-from event_pipeline.matching.words import Words
+from event_pipeline.matching.traits import ENOUGH_VALUES
+from event_pipeline.matching.words import Words, tokens
 
 NAME_WORDS = frozenset({"name", "title"})
 RELATED_WORDS = 0.5  # a cosine
@@ -33,6 +34,8 @@ class Context:
             swappable = not _identified(header) and not _identified(column)
             if pairs and all((swappable and _are_close(*pair)) or self._abbreviates(*pair) for pair in pairs):
                 return f'"{" ".join(extra)}" stands for "{" ".join(missing)}".'
+        if _are_initials(header, column) or _are_initials(column, header):
+            return "One name is the other's initials."
         if reading.verdict != "narrower":
             return None
         added = extra or missing
@@ -59,6 +62,16 @@ class Context:
         vectors = self._embedder.embed([short, long])
         related = not set(short) & set("aeiouy") or vectors[0] @ vectors[1] >= RELATED_WORDS
         return bool(related) and self._embedder.knows(long)
+
+
+def _are_initials(short: Side, long: Side) -> bool:
+    """Initials fit many names, so they count only for dates, or for text that both sides hold."""
+    words = tokens(long.naming.written[0])
+    initials = {("".join(word[0] for word in words if word != skipped),) for skipped in ("", "of")}
+    vouched = short.traits.family == "moment" or (
+        short.traits.family == "text" and len(short.traits.distinct & long.traits.distinct) >= ENOUGH_VALUES
+    )
+    return len(words) > 1 and short.naming.wordings[0] in initials and vouched
 
 
 def _are_close(word: str, other: str) -> bool:

@@ -120,8 +120,11 @@ def _far_apart(mine: Matrix, theirs: Matrix) -> bool:
     if low[-2] >= high[1] or not low.any() or not high.any():
         return False
     small, large = sorted(abs(float(np.median(side))) or float(np.abs(side).mean()) for side in (low, high))
-    factor = CLEAR_FACTOR if low[-1] < high[0] else CLEAR_FACTOR_OVERLAPPING
-    return bool(large > factor * small or low[-1] < 0 < high[0])
+    if low[-1] >= high[0]:
+        # Another unit moves the largest values as far as the middle ones; counts that grow from nothing do not.
+        least, most = sorted(float(np.abs(side).max()) for side in (low, high))
+        return large > CLEAR_FACTOR_OVERLAPPING * small and most > CLEAR_FACTOR_OVERLAPPING * least
+    return bool(large > CLEAR_FACTOR * small or low[-1] < 0 < high[0])
 
 
 def _span(quantiles: Matrix) -> str:

@@ -190,3 +190,15 @@ def test_the_intent_is_chosen_by_subject(matcher, intents):
 def test_a_date_does_not_surely_mean_a_timestamp_of_another_name(matcher):
     days = sketch("date", [f"2031-01-{day:02}" for day in range(1, 13)])
     assert decide(matcher, "start_date", days, TargetColumn("start_time", times(1))).decision == "ask"
+
+
+def test_initials_are_sure_only_where_the_values_vouch_for_them(matcher):
+    assert decide(matcher, "HT", BANDS, TargetColumn("home_team", BANDS)).decision == "map"
+    assert decide(matcher, "HS", PRICE, TargetColumn("home_score", PRICE)).decision != "map"
+
+
+def test_counts_may_grow_but_a_wide_range_in_another_unit_asks(matcher):
+    wide = [1, 2, 3, 5, 8, 10, 14, 20, 30, 45, 90, 400]
+    column = TargetColumn("sold", sketch("long", wide))
+    assert decide(matcher, "sold", sketch("long", [n * 100 for n in wide]), column).decision == "ask"
+    assert decide(matcher, "sold", sketch("long", [n * 4 + 150 for n in wide]), column).decision == "map"
