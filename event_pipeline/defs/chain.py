@@ -1,0 +1,64 @@
+"""One feed's four assets. Each batch is a partition."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from event_pipeline.defs import markdown, metadata
+from event_pipeline.defs.names import partitions_name, table_key
+from event_pipeline.workflow import intake, loading, proposing, tables
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.views import BatchView, batch_view
+
+Result = dg.MaterializeResult[None]
+
+
+def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
+    batches = dg.DynamicPartitionsDefinition(name=partitions_name(feed))
+
+    @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches)
+    def raw_feed(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
+        """The batch's files, archived as they came."""
+        intake.take_in(pipeline, context.partition_key)
+        return dg.MaterializeResult(metadata=metadata.of_arrivals(batch_view(pipeline, context.partition_key)))
+
+    @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[raw_feed])
+    def inferred_schema(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
+        """A plan for each layout: its mapping and DDL."""
+        proposing.propose_batch(pipeline, context.partition_key)
+        view = batch_view(pipeline, context.partition_key)
+        _log_failures(context, view)
+        return dg.MaterializeResult(metadata=metadata.of_proposals(view))
+
+    @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[inferred_schema], output_required=False)
+    def approved_evolution(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
+        """The DDL that may run, and who approved it."""
+        view = batch_view(pipeline, context.partition_key)
+        if view.released or metadata.with_status(view, "loaded"):
+            yield dg.MaterializeResult(metadata=metadata.of_approvals(view))
+
+    @dg.asset(
+        key_prefix=feed, group_name=feed, partitions_def=batches, deps=[approved_evolution], output_required=False
+    )
+    def iceberg_table(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
+        """The released files' rows, committed once."""
+        before = batch_view(pipeline, context.partition_key)
+        loading.load_batch(pipeline, context.partition_key)
+        view = batch_view(pipeline, context.partition_key)
+        _log_failures(context, view, since=before)
+        filled = sorted({receipt.table for receipt in metadata.with_status(view, "loaded") if receipt.table})
+        if filled:
+            yield dg.MaterializeResult(metadata=metadata.of_load(view))
+        for name in filled:
+            shown = metadata.of_table(tables.table_view(pipeline, name))
+            context.log_event(dg.AssetMaterialization(table_key(name), metadata=shown))
+
+    return [raw_feed, inferred_schema, approved_evolution, iceberg_table]
+
+
+def _log_failures(context: dg.AssetExecutionContext, view: BatchView, since: BatchView | None = None) -> None:
+    logged = {receipt.id for receipt in metadata.with_status(since, "failed")} if since else set()
+    failed = [receipt for receipt in metadata.with_status(view, "failed") if receipt.id not in logged]
+    if failed:
+        lines = [markdown.one_line(f"{each.file}: {each.reason}", 1000) for each in failed[: markdown.MOST_ROWS]]
+        context.log.warning("\n".join([f"{len(failed):,} of {len(view.receipts):,} files failed.", *lines]))

@@ -1,0 +1,70 @@
+"""The checks on one feed's assets. They show how a batch stands; workflow/gate.py is what enforces approval."""
+
+import warnings
+
+import dagster as dg
+
+from event_pipeline.defs import markdown, metadata
+from event_pipeline.defs.names import partitions_name
+from event_pipeline.ledger import batches
+from event_pipeline.planning.explaining import counted
+from event_pipeline.workflow import tables
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.views import BatchView, batch_view
+
+WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
+
+# Dagster repeats this each time it copies a check, so a filter around the definitions would not do.
+warnings.filterwarnings("ignore", ".*partitions_def on an AssetCheckSpec", dg.PreviewWarning)
+
+
+def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
+    partitions = dg.DynamicPartitionsDefinition(name=partitions_name(feed))
+
+    @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions, blocking=True)
+    def approval(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
+        """Amber while files wait for a decision, and red when the whole batch is rejected."""
+        view = batch_view(pipeline, context.partition_key)
+        result = _approval(view)
+        with pipeline.ledger.write() as db:
+            batches.mark_shown(db, view.batch.key, view.batch.revision)
+        return result
+
+    @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions)
+    def readable(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
+        """Amber when a file could not be fetched or read. The other files go on."""
+        failed = metadata.with_status(batch_view(pipeline, context.partition_key), "failed")
+        return dg.AssetCheckResult(
+            passed=not failed,
+            severity=WARN,
+            description=f"{counted(len(failed), 'file')} failed.",
+            metadata={"failures": metadata.of_receipts(failed)} if failed else {},
+        )
+
+    @dg.asset_check(asset=[feed, "iceberg_table"], partitions_def=partitions)
+    def reconciled(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
+        """Each file's rows read equal its rows in the table plus its rows in quarantine."""
+        found = tables.reconcile(pipeline, context.partition_key)
+        shown: metadata.Metadata = {"read": found.read, "loaded": found.loaded, "quarantined": found.quarantined}
+        if found.faults:
+            faults = markdown.table(("Fault",), [(fault,) for fault in found.faults], "event-pipeline files")
+            shown["faults"] = dg.MetadataValue.md(faults)
+        return dg.AssetCheckResult(passed=not found.faults, severity=ERROR, metadata=shown)
+
+    return [approval, readable, reconciled]
+
+
+def is_wholly_rejected(view: BatchView) -> bool:
+    return {receipt.status for receipt in view.receipts} == {"rejected"}
+
+
+def _approval(view: BatchView) -> dg.AssetCheckResult:
+    shown = metadata.of_waiting(view)
+    if is_wholly_rejected(view):
+        return dg.AssetCheckResult(passed=False, severity=ERROR, description="Every file was rejected.", metadata=shown)
+    waiting = len(metadata.with_status(view, "held")) - len(view.released)
+    if not waiting:
+        return dg.AssetCheckResult(passed=True, severity=WARN, description="No file waits.", metadata=shown)
+    cause = f"a decision on {counted(len(view.pending), 'plan')}" if view.pending else "a plan"
+    description = f"Waiting for {cause}: {counted(waiting, 'file')}."
+    return dg.AssetCheckResult(passed=False, severity=WARN, description=description, metadata=shown)

@@ -1,0 +1,56 @@
+"""The home's Dagster instance, which the command line and `up` share."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+import yaml
+from dagster._core.instance.ref import InstanceRef
+
+from event_pipeline.defs.names import partitions_name
+from event_pipeline.errors import PipelineError
+from event_pipeline.settings import Settings
+from event_pipeline.workflow.pipeline import Pipeline
+
+# Capturing a run's output takes over the terminal and starts extra processes. Runs log through Dagster's events.
+NO_CAPTURE = {
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
+}
+DEFAULTS = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "concurrency": {"runs": {"max_concurrent_runs": 4}},
+    "retention": {"sensor": {"purge_after_days": {"skipped": 1, "failure": 30}}},
+    # One slow source must not hold up the other sensors.
+    "sensors": {"use_threads": True, "num_workers": 8},
+    **NO_CAPTURE,
+}
+_LOCK = "dagster instance"
+
+
+def instance_folder(settings: Settings) -> Path:
+    given = os.environ.get("DAGSTER_HOME")
+    return Path(given).expanduser().resolve() if given else settings.state / "dagster"
+
+
+def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
+    """Made on first use. An existing dagster.yaml is left as it is."""
+    folder = instance_folder(pipeline.settings)
+    config = folder / "dagster.yaml"
+    # Dagster's own creation of its tables is not safe between processes.
+    with pipeline.ledger.locks.hold(_LOCK):
+        try:
+            if not config.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+                draft = config.with_suffix(".new")
+                draft.write_text(yaml.safe_dump(DEFAULTS))
+                draft.replace(config)
+            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
+        except (OSError, yaml.YAMLError, dg.DagsterError) as error:
+            raise PipelineError(f"The Dagster instance in {folder} cannot be opened: {error}") from None
+
+
+def add_partition(pipeline: Pipeline, instance: dg.DagsterInstance, feed: str, batch: str) -> None:
+    # Dagster looks and then inserts, so two processes could both insert.
+    with pipeline.ledger.locks.hold(_LOCK):
+        instance.add_dynamic_partitions(partitions_name(feed), [batch])

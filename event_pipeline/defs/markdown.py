@@ -1,0 +1,39 @@
+"""Markdown of a bounded size, in which partners' text stays text."""
+
+import re
+from collections.abc import Sequence
+
+MOST_ROWS = 60
+LONGEST_TEXT = 300
+LONGEST_CODE = 12_000
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#!$:@]")
+# The UI makes links of bare addresses even when they are escaped. An invisible joiner breaks them up.
+_ADDRESS = re.compile(r"(?<=http)(?=s?://)|(?<=www)(?=\.)|(?=@)", re.IGNORECASE)
+
+
+def one_line(value: object, longest: int = LONGEST_TEXT) -> str:
+    """Cut in the middle, since a path is told by its end."""
+    whole = str(value)
+    short = whole if len(whole) <= longest else f"{whole[: longest // 2]}…{whole[-(longest // 2) :]}"
+    return "".join(character if character.isprintable() else " " for character in short)
+
+
+def text(value: object, longest: int = LONGEST_TEXT) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _ADDRESS.sub("\u2060", one_line(value, longest)))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], rest: str) -> str:
+    """`rest` is the command that shows the rows that do not fit."""
+    shown = [["" if cell is None else text(cell) for cell in row] for row in rows[:MOST_ROWS]]
+    lines = [f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *shown]]
+    if len(rows) > MOST_ROWS:
+        lines.append(f"\n{len(rows) - MOST_ROWS:,} more: `{rest}`")
+    return "\n".join(lines)
+
+
+def sql(statements: Sequence[str], rest: str) -> str:
+    code = "\n".join(statements)
+    shown = code[:LONGEST_CODE]
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    return f"{fence}sql\n{shown}\n{fence}" + ("" if shown == code else f"\n\nThis is cut short. All of it: `{rest}`")

@@ -1,0 +1,99 @@
+"""The job that approves or rejects a plan from the Launchpad, and the link that fills it in."""
+
+import json
+from collections.abc import Sequence
+from typing import Literal
+from urllib.parse import quote
+
+import dagster as dg
+from pydantic import Field
+
+from event_pipeline.defs.markdown import one_line
+from event_pipeline.defs.names import LOCATION, REVIEW_JOB
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.edits import parse_edits
+from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.plan import Question
+from event_pipeline.workflow import deciding, views
+from event_pipeline.workflow.pipeline import Pipeline
+
+# The link must stay within what a web server takes as a request line.
+_LONGEST_HINTS = 2000
+_FORM = """\
+ops:
+  decide:
+    config:
+      plan: "{plan}"
+      decision: approve  # or reject, with a reason
+      by: ""  # your name, for the record
+      reason: ""
+      # What is not edited is taken as suggested.
+      map: []  # ["HEADER=COLUMN"]
+      new: []  # ["HEADER"] or ["HEADER=NAME"]
+      skip: []  # ["HEADER"]
+      types: []  # ["HEADER=TYPE"]
+      table: ""  # NAMESPACE.NAME, to load elsewhere
+      answers: []  # ["QUESTION=OPTION"]
+"""
+
+
+class Review(dg.Config):
+    plan: str = Field(description="The plan's id.")
+    decision: Literal["approve", "reject"]
+    by: str = Field(default="", description="Your name, for the record.")
+    reason: str = Field(default="", description="Why the plan is rejected.")
+    map: list[str] = Field(default=[], description="HEADER=COLUMN: fill an existing column.")
+    new: list[str] = Field(default=[], description="HEADER or HEADER=NAME: make a new column.")
+    skip: list[str] = Field(default=[], description="HEADER: leave it out.")
+    types: list[str] = Field(default=[], description="HEADER=TYPE: give its column another type.")
+    table: str = Field(default="", description="NAMESPACE.NAME: load into this table instead.")
+    answers: list[str] = Field(default=[], description="QUESTION=OPTION")
+
+
+def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
+    hints = ""
+    for question in questions:
+        # JSON keeps a partner's header on its comment line.
+        choices = " or ".join(json.dumps(f"{question.id}={option}") for option in question.options)
+        hint = f"      # {'Optional' if question.suggested else 'Needed'}: {choices}\n"
+        if len(hints) + len(hint) <= _LONGEST_HINTS:
+            hints += hint
+    config = quote(_FORM.format(plan=plan_id) + hints, safe="")
+    return f"/locations/{LOCATION}/jobs/{REVIEW_JOB}/playground/setup?config={config}"
+
+
+@dg.op(description="Records a decision. The `run_batches` sensor then loads what it has released.")
+def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.ResourceParam[Pipeline]) -> None:
+    try:
+        decided = _record(pipeline, config)
+    except PipelineError as error:
+        raise dg.Failure(one_line(error, 2000), allow_retries=False) from None
+    context.log.info(f"Recorded `{config.decision}` for {counted(len(decided.file_ids), 'file')}.")
+    for view in views.pending_plans(pipeline):
+        if any(receipt.id in decided.file_ids for receipt in view.waiting):
+            context.log.warning(f"The edits raise a further question. Files now wait on plan {view.id}.")
+
+
+def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
+    by = review.by.strip() or "Dagster UI"
+    if review.decision == "reject":
+        return deciding.reject(pipeline, review.plan, review.reason, by)
+    if review.reason.strip():
+        raise PipelineError("Only a rejection has a reason. Set `decision: reject`, or clear the reason to approve.")
+    edits = parse_edits(
+        views.plan_view(pipeline, review.plan).plan,
+        maps=review.map,
+        news=review.new,
+        skips=review.skip,
+        types=review.types,
+        answers=review.answers,
+        table=review.table,
+    )
+    return deciding.approve(pipeline, review.plan, edits, by)
+
+
+@dg.job(
+    name=REVIEW_JOB, description="Approve or reject a plan. The approval check links here, with the form filled in."
+)
+def review() -> None:
+    decide()
