@@ -1,0 +1,87 @@
+"""The `ingest` command."""
+
+from collections.abc import Sequence
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.cli.plan_page import show_proposal
+from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
+from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.planning.explaining import counted, summary
+from event_pipeline.planning.plan import Plan
+from event_pipeline.workflow.receipts import Receipt
+from event_pipeline.workflow.views import PlanView
+
+
+@click.command()
+@click.argument("places", metavar="PATH_OR_URI...", nargs=-1, required=True)
+@click.option("--partner", metavar="NAME", help="Who sent the files. By default, the first folder under the given one.")
+@click.option("--table", metavar="NS.NAME", help="The table to fill. By default, the feed's or the best match.")
+@click.option("--feed", metavar="NAME", help="The feed whose assets, table and format to use.")
+@click.option("--yes", is_flag=True, help="Approve DDL. It never guesses: an unsure header becomes a new column.")
+@click.option("--dry-run", is_flag=True, help="Show what would become of each file, and record nothing.")
+@output.json_option
+@click.pass_context
+def ingest(
+    context: click.Context,
+    places: tuple[str, ...],
+    partner: str | None,
+    table: str | None,
+    feed: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Load files, folders or s3://bucket/prefix through the same assets as the sensors.
+
+    Exits with 0 if every file is loaded or a duplicate, 3 if some are held, and 1 if some failed.
+    """
+    from event_pipeline.workflow import ingesting, intake
+
+    if yes and dry_run:
+        raise click.UsageError("--dry-run approves nothing, so it cannot go with --yes.")
+    if not all(places):
+        raise click.UsageError("A path is empty. Write . for the current folder.")
+    with working(read_only=dry_run) as pipeline:
+        pipeline.progress("Listing", 0, None)
+        offers = intake.offers_at(pipeline, places, partner, table, feed)
+        if dry_run:
+            trials = ingesting.dry_run(pipeline, offers)
+        else:
+            receipts = ingesting.ingest(pipeline, offers, run_in_dagster, f"{login_name()} (--yes)" if yes else None)
+    if dry_run:
+        receipts = _report_trials(trials, as_json)
+    else:
+        report(receipts, as_json)
+    context.exit(exit_code(receipts))
+
+
+def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], as_json: bool) -> list[Receipt]:
+    # The plans are not stored, so no reason may send the reader to one.
+    receipts = [
+        receipt.but(reason=f"its plan {summary(plan)}.") if plan and receipt.status == "held" else receipt
+        for receipt, plan in trials
+    ]
+    if as_json:
+        output.print_json(
+            [
+                receipt.model_dump(mode="json", exclude={"id", "batch"})
+                | {"proposal": plan and _as_json(plan, receipt)}
+                for receipt, (_, plan) in zip(receipts, trials, strict=True)
+            ]
+        )
+        return receipts
+    show_receipts(receipts, is_dry_run=True)
+    plans = list({receipt.plan: plan for receipt, plan in trials if plan}.values())
+    for plan in plans[:MOST_LISTED]:
+        output.heading(f"Proposed for {plan.partner} -> {plan.table}")
+        show_proposal(plan)
+    output.line()
+    unshown = f" --json also has the other {counted(len(plans) - MOST_LISTED, 'plan')}." * (len(plans) > MOST_LISTED)
+    output.say(f"This was a dry run: nothing was recorded or loaded.{unshown}")
+    return receipts
+
+
+def _as_json(plan: Plan, receipt: Receipt) -> dict[str, object]:
+    return PlanView(plan.id, plan, "proposed", receipt.arrived_at, [receipt], [], None).as_json()

@@ -1,0 +1,58 @@
+"""The `event-pipeline` command. A subcommand's module is imported only when it is called."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from event_pipeline.cli.failures import reported
+
+# The module that defines a click command of the same name, and its line in --help.
+COMMANDS = {
+    "demo": ("demo", "See the whole job on sample files, in a home of its own."),
+    "init": ("init", "Write a settings file, editable prompts and an inbox."),
+    "up": ("up", "Run the Dagster UI and the sensors."),
+    "ingest": ("ingest", "Load files, folders or S3 prefixes."),
+    "plans": ("plans", "List the plans that wait for a decision."),
+    "plan": ("plans", "Show a plan's mapping, questions, DDL and preview."),
+    "approve": ("decisions", "Approve a plan, with any edits, and load its files."),
+    "reject": ("decisions", "Turn away the files that wait on a plan."),
+    "files": ("files", "Show what became of each file."),
+    "tables": ("tables", "List the tables."),
+    "schema": ("tables", "Show a table's columns, Avro schema or history."),
+    "query": ("query", "Run SQL over the tables."),
+}
+_WANTS_JSON = "event_pipeline.wants_json"
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"event_pipeline.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Known before parsing, so that a mistake in the other arguments is also answered in JSON.
+        ctx.meta[_WANTS_JSON] = "--json" in args
+        with reported(ctx.meta[_WANTS_JSON]):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with reported(ctx.meta[_WANTS_JSON]):
+            return super().invoke(ctx)
+
+
+@click.group("event-pipeline", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="event-pipeline")
+def main() -> None:
+    """Land partners' files in one Iceberg table, whatever their headers.
+
+    Settings and state live in the home: the folder that EVENT_PIPELINE_HOME names, or else the current one.
+    """

@@ -1,0 +1,149 @@
+"""A plan as a reviewer reads it."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from event_pipeline.cli import output
+from event_pipeline.cli.receipts import MOST_LISTED, short_path
+from event_pipeline.cli.text import printable, shortened
+from event_pipeline.planning.explaining import approve_command, counted, summary
+from event_pipeline.planning.plan import Plan, PlannedColumn, Question
+from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.workflow.receipts import Receipt
+from event_pipeline.workflow.views import PlanView
+
+_ORDER = ("ask", "new", "map")
+_STYLES: dict[str, dict[str, Any]] = {"ask": {"fg": "yellow"}, "new": {"fg": "green"}, "map": {}}
+_SAMPLES = 3
+_SAMPLE_LENGTH = 20
+_PREVIEW_ROWS = 2
+
+
+def show_plan(view: PlanView) -> None:
+    plan = view.plan
+    version = f"version {plan.version}" if plan.version else "new"
+    output.line(f"Plan {view.id}: {view.status}", bold=True)
+    output.say(f"{plan.partner} -> {plan.table} ({version}), planned {output.moment(view.created_at)}")
+    output.say(f"It {summary(plan)}.")
+    show_proposal(plan)
+    if view.waiting:
+        output.heading("Waiting files")
+        for receipt in view.waiting[:MOST_LISTED]:
+            output.line(f"  {short_path(receipt.file)}")
+        if len(view.waiting) > MOST_LISTED:
+            output.line(f"  and {len(view.waiting) - MOST_LISTED:,} more")
+    if view.decisions:
+        output.heading("Decisions")
+    for decision in view.decisions:
+        edited = f", edited into plan {decision.resolved_id}" * (decision.resolved_id != view.id)
+        reason = f": {decision.reason}" if decision.reason else ""
+        when = output.moment(decision.decided_at)
+        output.say(f"{decision.verdict} by {decision.decided_by} at {when}{edited}{reason}", "  ", "    ")
+
+
+def show_proposal(plan: Plan) -> None:
+    show_mapping(plan)
+    if plan.notes:
+        output.heading("Notes")
+    for note in plan.notes:
+        output.say(note, "  - ")
+    if plan.questions:
+        output.heading("Questions")
+    for question in plan.questions:
+        _show_question(question)
+    if plan.changes:
+        output.heading("Schema changes")
+        for change in describe_changes(plan.changes):
+            output.say(change, "  ", "    ")
+    show_ddl(plan)
+    _show_preview(plan)
+
+
+def show_mapping(plan: Plan) -> None:
+    """What needs a look comes first."""
+    output.heading("Mapping")
+    skipped = {entry.source for entry in plan.mapping.entries if entry.column is None}
+    for column in sorted(plan.columns, key=lambda column: _ORDER.index(column.decision)):
+        if column.source in skipped:
+            output.say(column.source, "  skip    ", dim=True)
+        else:
+            _show_column(column)
+
+
+def show_ddl(plan: Plan) -> None:
+    if plan.changes:
+        output.heading("DDL")
+    for statement in plan.ddl:
+        for each in f"{statement};".split("\n"):
+            output.line(f"  {each}")
+
+
+def show_next_steps(view: PlanView) -> None:
+    if view.status != "pending":
+        if view.successor:
+            output.line()
+            output.say(f"Its files went on to another plan: event-pipeline plan {view.successor}")
+        return
+    approve = approve_command(view.plan)
+    output.heading("Next")
+    needs_answers = any(question.suggested is None for question in view.plan.open_questions)
+    output.say("Approve it, with your own answers:" if needs_answers else "Approve it as suggested:", "  ")
+    output.line(f"    {approve}")
+    for column in view.plan.unsure[:1]:
+        output.say(f'Or keep "{column.source}" apart (--map and --skip are the other edits):', "  ")
+        output.line(f"    {approve} --new {shlex.quote(column.source)}")
+    output.say("Or turn its files away:", "  ")
+    output.line(f"    event-pipeline reject {view.id} --reason 'why not'")
+
+
+def waiting_files(waiting: Sequence[Receipt]) -> str:
+    return short_path(waiting[0].file) + f" and {counted(len(waiting) - 1, 'more file')}" * (len(waiting) > 1)
+
+
+def _show_column(column: PlannedColumn) -> None:
+    label = {"ask": "unsure", "new": "new", "map": "sure"}[column.decision]
+    confidence = "" if column.decision == "new" else f", confidence {column.confidence:.2f}"
+    text = f"{column.source} -> {column.target} ({column.type}{confidence})"
+    output.say(text, f"  {label:<8}", **_STYLES[column.decision])
+    for side, samples in (("file", column.samples), ("table", column.column_samples)):
+        if samples:
+            values = " | ".join(shortened(printable(sample), _SAMPLE_LENGTH) for sample in samples[:_SAMPLES])
+            output.say(values, f"{'':10}{side + ':':<7}", dim=True)
+    if column.evidence:
+        output.say("; ".join(each.rstrip(".") for each in column.evidence), f"{'':10}why:   ", dim=True)
+
+
+def _show_question(question: Question) -> None:
+    output.say(f"{question.id}: {question.text}", "  ", "    ", fg=None if question.answer else "yellow")
+    if question.answer:
+        output.say(f"Answered: {question.answer}", "    ")
+        return
+    for option in question.options:
+        flag = f"--answer {shlex.quote(f'{question.id}={option}')}"
+        output.line(f"      {flag}{'  (suggested)' * (option == question.suggested)}")
+
+
+def _show_preview(plan: Plan) -> None:
+    preview = plan.preview
+    bad = f", of which {preview.quarantined:,} would be quarantined" if preview.quarantined else ""
+    output.heading(f"Preview ({counted(preview.rows, 'row')}{bad})")
+    room = max((output.width() - 14) // 3, 12)
+    rows = [
+        [
+            "" if place else str(number),
+            entry.column or "",
+            *(shortened(printable(_cell(cell)), room) for cell in (before.get(entry.source), after[entry.column])),
+        ]
+        for number, (before, after) in enumerate(zip(preview.before[:_PREVIEW_ROWS], preview.after, strict=False), 1)
+        for place, entry in enumerate(entry for entry in plan.mapping.entries if entry.column in after)
+        if entry.column
+    ]
+    if rows:
+        output.grid(("Row", "Column", "In the file", "In the table"), rows, indent="  ")
+    for reason in preview.reasons:
+        output.say(reason, "  quarantined: ", "    ")
+
+
+def _cell(value: str | None) -> str:
+    return "NULL" if value is None else value

@@ -1,0 +1,49 @@
+"""Opens the home for one command."""
+
+import getpass
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+
+from event_pipeline.cli.progress import shown_progress
+from event_pipeline.settings import Settings, load_settings
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+class _ScratchState(Settings):
+    scratch: Path
+
+    @property
+    def state(self) -> Path:
+        return self.scratch
+
+
+@contextmanager
+def working(home: Path | None = None, *, read_only: bool = False) -> Iterator[Pipeline]:
+    """Print results after it ends: meanwhile standard output is diverted, so that no library can write there."""
+    settings = load_settings(home)
+    with ExitStack() as stack:
+        if read_only and not settings.state.exists() and not settings.storage.ledger:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            settings = _ScratchState(**dict(settings), scratch=scratch)
+        stack.enter_context(redirect_stdout(sys.stderr))
+        pipeline = Pipeline(settings, progress=stack.enter_context(shown_progress()))
+        stack.callback(pipeline.ledger.engine.dispose)
+        yield pipeline
+
+
+def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
+    pipeline.progress("Starting a run", 0, None)
+    from event_pipeline.defs.running import run_batch
+
+    run_batch(pipeline, batch)
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
