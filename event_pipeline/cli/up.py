@@ -1,0 +1,72 @@
+"""`event-pipeline up`: the Dagster UI, with the sensors on."""
+
+import os
+import signal
+import socket
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from event_pipeline.errors import PipelineError
+
+if TYPE_CHECKING:
+    from event_pipeline.defs.server import Server
+    from event_pipeline.workflow.pipeline import Pipeline
+
+POLL_SECONDS = 3
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="The port on 127.0.0.1.")
+def up(port: int) -> None:
+    """Run the Dagster UI and the sensors until Ctrl-C."""
+    from event_pipeline.defs.server import HOST, serving
+    from event_pipeline.settings import load_settings
+    from event_pipeline.workflow.lineage import lineage
+    from event_pipeline.workflow.pipeline import Pipeline
+
+    pipeline = Pipeline(load_settings())
+    _require_free(HOST, port)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), pipeline.ledger.locks.attempt("up") as is_alone:
+        if not is_alone:
+            raise PipelineError(f"`event-pipeline up` already runs for {pipeline.settings.home}. Use or stop that one.")
+        click.echo("Starting Dagster...")
+        shown = lineage(pipeline)
+        with serving(pipeline, port) as server:
+            with suppress(KeyboardInterrupt):
+                while not server.is_ready():
+                    server.require_running()
+                    time.sleep(0.5)
+                _announce(pipeline, server, f"http://{HOST}:{port}")
+                while True:
+                    time.sleep(POLL_SECONDS)
+                    server.require_running()
+                    # Definitions are fixed once loaded, and a new table is a new asset.
+                    if (current := lineage(pipeline)) != shown and server.reload():
+                        shown = current
+            click.echo("Stopping...")
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise PipelineError(f"Port {port} cannot be used: {cause}. Choose another with --port.") from None
+
+
+def _announce(pipeline: "Pipeline", server: "Server", address: str) -> None:
+    from event_pipeline.sources.connecting import absolute
+
+    settings = pipeline.settings
+    click.echo(f"Dagster UI  {address}/asset-groups")
+    click.echo(f"Home        {settings.home}")
+    for feed in settings.feeds:
+        for source in feed.sources:
+            click.echo(f"Watching    {absolute(source.uri, settings.home)} (feed {feed.name})")
+    click.echo(f"Log         {server.log}")
+    click.echo("Press Ctrl-C to stop.")

@@ -1,0 +1,48 @@
+"""Puts a home's feeds, tables, jobs and sensors together."""
+
+import dagster as dg
+
+from event_pipeline.defs import markdown, metadata
+from event_pipeline.defs.chain import feed_assets
+from event_pipeline.defs.checks import feed_checks
+from event_pipeline.defs.names import job_name, table_key
+from event_pipeline.defs.resources import opened, pipeline_resource
+from event_pipeline.defs.review import review
+from event_pipeline.defs.sensors import batch_sensor, source_sensor
+from event_pipeline.settings import Settings
+from event_pipeline.workflow import tables
+from event_pipeline.workflow.lineage import lineage
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+def build_definitions(settings: Settings) -> dg.Definitions:
+    with opened(settings) as pipeline:
+        found = lineage(pipeline)
+        table_specs = [_table_spec(pipeline, name, feeds) for name, feeds in found.tables.items()]
+    chains = {feed: feed_assets(feed) for feed in found.feeds}
+    jobs = [
+        dg.define_asset_job(job_name(feed), chain, description=f"Takes one batch of `{feed}` as far as it may go.")
+        for feed, chain in chains.items()
+    ]
+    watchers = [source_sensor(settings, feed, each) for feed in settings.feeds for each in dict.fromkeys(feed.sources)]
+    return dg.Definitions(
+        assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
+        asset_checks=[check for feed in found.feeds for check in feed_checks(feed)],
+        jobs=[*jobs, review],
+        sensors=[*watchers, batch_sensor(settings, jobs)],
+        resources={"pipeline": pipeline_resource(settings)},
+        executor=dg.in_process_executor,
+    )
+
+
+def _table_spec(pipeline: Pipeline, name: str, feeds: list[str]) -> dg.AssetSpec:
+    """Each load reports its columns, row count and snapshot."""
+    [latest] = tables.history(pipeline, name, last=1)
+    return dg.AssetSpec(
+        table_key(name),
+        deps=[dg.AssetKey([feed, "iceberg_table"]) for feed in feeds],
+        description=markdown.text(latest.schema.doc or f"The Iceberg table {name}."),
+        group_name="tables",
+        kinds={"iceberg"},
+        metadata=metadata.of_columns(name, latest.schema.columns),
+    )

@@ -1,0 +1,43 @@
+"""The pipeline, as sensors and launched runs get it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dagster as dg
+
+from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
+from event_pipeline.settings import Settings
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+def s3_client() -> Any:
+    from dagster_aws.s3 import S3Resource
+
+    # The next tick is the next try, so an outage should be reported and not waited out.
+    return S3Resource(max_attempts=2).get_client()
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator[Pipeline]:
+    """The code server lives long, so each use gives its connections back."""
+    pipeline = Pipeline(settings, make_s3_client=s3_client)
+    try:
+        yield pipeline
+    finally:
+        pipeline.ledger.engine.dispose()
+
+
+def pipeline_resource(settings: Settings) -> dg.ResourceDefinition:
+    @dg.resource(description="The home's ledger, archive and catalog. A run holds its own lock and its batch's.")
+    def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
+        run, instance = context.run, context.instance
+        assert run and instance
+        with opened(settings) as made, ExitStack() as held:
+            held.enter_context(made.ledger.locks.hold(run_lock(run.run_id)))
+            instance.add_run_tags(run.run_id, home_tag(settings))
+            if batch := run.tags.get(PARTITION_TAG):
+                held.enter_context(made.ledger.locks.hold(batch_lock(batch)))
+            yield made
+
+    return pipeline

@@ -1,0 +1,110 @@
+"""A sensor for each source notes new files in the ledger. One more starts every run, so that no two race to."""
+
+import re
+import time
+from collections.abc import Sequence
+
+import dagster as dg
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+
+from event_pipeline.defs import markdown
+from event_pipeline.defs.dead_runs import fail_dead_runs
+from event_pipeline.defs.instance import add_partition
+from event_pipeline.defs.names import ATTEMPT_TAG, PARTITION_TAG, REVISION_TAG, batch_lock, home_tag, job_name
+from event_pipeline.defs.resources import opened
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches
+from event_pipeline.ledger.batches import Batch
+from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.mapping import digest
+from event_pipeline.settings import FeedSettings, Settings, SourceSettings
+from event_pipeline.workflow import intake
+from event_pipeline.workflow.pipeline import Pipeline
+
+# Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
+BACK_OFF = (10, 30, 120, 600, 1800, 3600)
+MOST_REQUESTS = 25
+
+
+def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings) -> dg.SensorDefinition:
+    readable = re.sub(r"[^a-z0-9]+", "_", source.uri.lower())[-40:].strip("_")
+
+    @dg.sensor(
+        name=f"watch_{readable}_{digest([feed.name, source.uri], 6)}",
+        description=f"Notes new files at {markdown.text(source.uri)} for the feed `{feed.name}`.",
+        minimum_interval_seconds=settings.sensors.interval_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def watch() -> dg.SkipReason:
+        with opened(settings) as pipeline:
+            try:
+                found = intake.watch(pipeline, feed, source)
+            except PipelineError as error:
+                raise dg.Failure(markdown.one_line(error, 2000)) from None
+        if not found.fresh:
+            return dg.SkipReason("No new files.")
+        return dg.SkipReason(f"Noted {counted(len(found.fresh), 'file')}, which `run_batches` will run.")
+
+    return watch
+
+
+def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition]) -> dg.SensorDefinition:
+    known = {job.name for job in jobs}
+
+    @dg.sensor(
+        jobs=jobs,
+        description="Runs each batch that is new, has been decided on, or whose run failed or died.",
+        minimum_interval_seconds=min(settings.sensors.interval_seconds, 5),
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def run_batches(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        now, requests = time.time(), []
+        with opened(settings) as pipeline:
+            for run_id in fail_dead_runs(pipeline, context.instance, now):
+                context.log.warning(f"Run {run_id} died, and is now marked as failed.")
+            intake.retry_unfetched(pipeline)
+            with pipeline.ledger.read() as db:
+                due = batches.due(db)
+            for batch in due:
+                if job_name(batch.feed) in known and (request := _request(pipeline, context.instance, batch, now)):
+                    add_partition(pipeline, context.instance, batch.feed, batch.key)
+                    requests.append(request)
+                if len(requests) == MOST_REQUESTS:
+                    break
+        if unknown := {batch.feed for batch in due if job_name(batch.feed) not in known}:
+            return requests or dg.SkipReason(f"Reload the definitions to run the feed {min(unknown)}.")
+        return requests or dg.SkipReason(
+            f"Batches that are running, or waiting to be tried again: {len(due):,}." if due else "Nothing is due."
+        )
+
+    return run_batches
+
+
+def _request(pipeline: Pipeline, instance: dg.DagsterInstance, batch: Batch, now: float) -> dg.RunRequest | None:
+    if pipeline.ledger.locks.is_held(batch_lock(batch.key)):
+        return None
+    records = instance.get_run_records(dg.RunsFilter(tags={PARTITION_TAG: batch.key}), limit=len(BACK_OFF))
+    if any(not record.dagster_run.is_finished for record in records):
+        return None
+    setbacks = next((n for n, record in enumerate(records) if _got_further(record.dagster_run, batch)), len(records))
+    if setbacks and now < (records[0].end_time or records[0].update_timestamp.timestamp()) + BACK_OFF[setbacks - 1]:
+        return None
+    with pipeline.ledger.read() as db:
+        # A run may have finished it since the tick began.
+        if not any(each.key == batch.key for each in batches.due(db)):
+            return None
+    # A run key is spent even if its run dies.
+    revision = {REVISION_TAG: str(batch.revision)}
+    earlier = instance.get_runs(dg.RunsFilter(tags={PARTITION_TAG: batch.key, **revision}), limit=len(BACK_OFF))
+    attempt = 1 + max((int(run.tags[ATTEMPT_TAG]) for run in earlier), default=0)
+    return dg.RunRequest(
+        run_key=f"{batch.key}/{batch.revision}/{attempt}",
+        job_name=job_name(batch.feed),
+        partition_key=batch.key,
+        tags={**home_tag(pipeline.settings), **revision, ATTEMPT_TAG: str(attempt)},
+    )
+
+
+def _got_further(run: dg.DagsterRun, batch: Batch) -> bool:
+    """A green run that left the batch due at the same revision is a setback too, or it would repeat at every tick."""
+    return run.is_success and run.tags.get(REVISION_TAG) != str(batch.revision)

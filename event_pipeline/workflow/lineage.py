@@ -1,0 +1,27 @@
+"""Which feeds there are, and which tables they fill."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from event_pipeline.ledger import batches, registry
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.tables import files
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Lineage:
+    feeds: list[str]  # those of the settings, and those that have left it with work unfinished
+    tables: dict[str, list[str]]  # each table's feeds
+
+
+def lineage(pipeline: Pipeline) -> Lineage:
+    configured = pipeline.settings.feeds
+    with pipeline.ledger.read() as db:
+        waiting = db.scalars(sa.select(files.c.feed).where(files.c.state == State.HELD).distinct()).all()
+        feeds = sorted({*(feed.name for feed in configured), *waiting, *(batch.feed for batch in batches.due(db))})
+        loads = sa.select(files.c.table_name, files.c.feed).where(files.c.state == State.LOADED).distinct()
+        fills = {*map(tuple, db.execute(loads)), *((feed.table, feed.name) for feed in configured)}
+        tables = registry.current_versions(db)
+    return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables})
