@@ -60,7 +60,7 @@ def show_proposal(plan: Plan) -> None:
     _show_preview(plan)
 
 
-def show_mapping(plan: Plan) -> None:
+def show_mapping(plan: Plan, in_brief: bool = False) -> None:
     """What needs a look comes first."""
     output.heading("Mapping")
     skipped = {entry.source for entry in plan.mapping.entries if entry.column is None}
@@ -68,7 +68,7 @@ def show_mapping(plan: Plan) -> None:
         if column.source in skipped:
             output.say(column.source, "  skip    ", dim=True)
         else:
-            _show_column(column)
+            _show_column(column, in_brief and column.decision != "ask")
 
 
 def show_ddl(plan: Plan) -> None:
@@ -101,11 +101,13 @@ def waiting_files(waiting: Sequence[Receipt]) -> str:
     return short_path(waiting[0].file) + f" and {counted(len(waiting) - 1, 'more file')}" * (len(waiting) > 1)
 
 
-def _show_column(column: PlannedColumn) -> None:
+def _show_column(column: PlannedColumn, in_brief: bool) -> None:
     label = {"ask": "unsure", "new": "new", "map": "sure"}[column.decision]
     confidence = "" if column.decision == "new" else f", confidence {column.confidence:.2f}"
     text = f"{column.source} -> {column.target} ({column.type}{confidence})"
     output.say(text, f"  {label:<8}", **_STYLES[column.decision])
+    if in_brief:
+        return
     for side, samples in (("file", column.samples), ("table", column.column_samples)):
         if samples:
             values = " | ".join(shortened(printable(sample), _SAMPLE_LENGTH) for sample in samples[:_SAMPLES])

@@ -1,0 +1,52 @@
+## Every setting is optional. To use one, remove the "# " before it and before its section.
+## ${NAME} is filled in from the environment, which keeps secrets out of this file.
+
+## A feed is some watched sources and, optionally, the one table that they fill.
+## A file's partner is the first folder under its source, or else the feed's name.
+feeds:
+  - name: inbox
+    sources: [inbox]                  # folders, relative to this file, or s3://bucket/prefix
+#   - name: carriers
+#     sources: [s3://my-bucket/carriers/]
+#     table: logistics.deliveries     # without it, tables are chosen by matching
+#     format: semicolons
+
+## How files are laid out is inferred. A named format overrides that for a feed or a partner.
+# formats:
+#   semicolons:
+#     delimiter: ";"
+#     encoding: cp1252
+#     header_row: 1                   # a line number; 0 means that there is no header
+#     null_words: [n/a]
+# partners:
+#   acme:
+#     format: semicolons
+
+## The values from here to `storage` are the defaults.
+# matching:
+#   belongs_share: 0.6                # the share of columns that must match for a file to belong to a table
+#   embedding_model: Xenova/all-MiniLM-L6-v2  # a Hugging Face name, a folder, or null for none
+
+# quarantine:
+#   max_share: 0.05                   # with a larger share of bad rows, a file is held
+
+# sensors:
+#   interval_seconds: 10
+#   quiet_seconds: 5                  # a local file that changed more recently may be half written
+
+# batches:
+#   max_files: 2000
+#   max_bytes: 4294967296             # 4 GiB
+
+# limits:                             # past these a file is refused
+#   file_bytes: 107374182400          # 100 GiB
+#   columns: 2000
+#   field_bytes: 16777216             # 16 MiB
+
+## By default the ledger, the catalog and the tables are in .event_pipeline/ beside this file.
+# storage:
+#   ledger: ${LEDGER_URL}             # a SQLAlchemy URL
+#   catalog:                          # pyiceberg's catalog properties
+#     type: rest
+#     uri: https://catalog.example.com
+#     token: ${CATALOG_TOKEN}

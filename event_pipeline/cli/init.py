@@ -1,0 +1,46 @@
+"""The `init` command."""
+
+from pathlib import Path
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.matching.prompts import packaged_prompts
+from event_pipeline.settings import SETTINGS_FILE, find_home
+
+EXAMPLE_SETTINGS = Path(__file__).with_name("example_settings.yaml")
+
+
+@click.command()
+@output.json_option
+def init(as_json: bool) -> None:
+    """Write a commented settings file, editable copies of the prompts, and inbox/ in the home.
+
+    Whatever is already there is kept as it is.
+    """
+    home, prompts = find_home(), packaged_prompts()
+    originals = {SETTINGS_FILE: EXAMPLE_SETTINGS}
+    originals |= {f"prompts/{path.relative_to(prompts)}": path for path in sorted(prompts.rglob("*.md"))}
+    is_new = {name: _copy_unless_there(original, home / name) for name, original in originals.items()}
+    is_new["inbox/"] = not (home / "inbox").exists()
+    (home / "inbox").mkdir(exist_ok=True)
+
+    if as_json:
+        created = [name for name in is_new if is_new[name]]
+        output.print_json({"home": str(home), "created": created, "kept": [n for n in is_new if n not in created]})
+        return
+    output.line(f"In {home}:")
+    for name, was_created in is_new.items():
+        output.line(f"  {'created' if was_created else 'kept':<9}{name}")
+    output.line()
+    output.say("Put each partner's files in inbox/PARTNER/, then watch them with: event-pipeline up")
+
+
+def _copy_unless_there(original: Path, copy: Path) -> bool:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with copy.open("xb") as stream:
+            stream.write(original.read_bytes())
+    except FileExistsError:
+        return False
+    return True

@@ -1,0 +1,129 @@
+"""The `query` command."""
+
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from event_pipeline.cli import output, results
+from event_pipeline.cli.session import working
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.explaining import counted
+from event_pipeline.workflow.tables import connect, table_names
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation as Relation
+
+_FILE_FORMATS = ("csv", "json", "parquet")
+TABLE_ROWS = 50
+
+
+@click.command()
+@click.argument("sql")
+@click.option(
+    "--format", "form", type=click.Choice(("table", *_FILE_FORMATS)), help="By default, a table or FILE's suffix."
+)
+@click.option(
+    "--output", "-o", "path", type=click.Path(dir_okay=False, readable=False, path_type=Path), help="Write here."
+)
+@click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="The most rows. A table shows 50 by default.")
+@output.json_option
+def query(sql: str, form: str | None, path: Path | None, limit: int | None, as_json: bool) -> None:
+    """Run one DuckDB query over the tables.
+
+    A table is called NS.NAME, and its quarantined rows NS.NAME_quarantine.
+    """
+    form = _format(form, path, as_json)
+    with result_of(sql) as relation:
+        if form == "table":
+            results.show_table(relation, limit or TABLE_ROWS)
+            return
+        with _destination(path, is_whole_or_nothing=as_json) as stream:
+            count = _write(relation.limit(limit) if limit else relation, form, stream)
+    if path and as_json:
+        output.print_json({"file": str(path), "rows": count})
+    elif path:
+        click.echo(f"Wrote {counted(count, 'row')} to {click.format_filename(path)}", err=True)
+
+
+@contextmanager
+def result_of(sql: str, home: Path | None = None) -> Iterator["Relation"]:
+    """Rows are computed as they are fetched, so a mistake may only show inside the block."""
+    import duckdb
+
+    with working(home, read_only=True) as pipeline:
+        connection, names = connect(pipeline, sql), table_names(pipeline)
+    try:
+        with connection, tempfile.TemporaryDirectory() as spill:
+            connection.execute("SET temp_directory = ?", [spill]).execute("SET enable_progress_bar = false")
+            statements = connection.extract_statements(sql)
+            if not statements or statements[-1].type != duckdb.StatementType.SELECT:
+                raise PipelineError(
+                    "The SQL must end in a query, such as SELECT or DESCRIBE. It cannot change a table."
+                )
+            yield connection.sql(sql)
+    except duckdb.Error as error:
+        cause = str(error).strip().partition("\n\n")[0]
+        if cause.startswith("Catalog Error: Table with name"):
+            # DuckDB's own suggestion knows only the tables that the query names.
+            known = f"The tables are: {', '.join(names)}." if names else "There are no tables yet."
+            cause = f"{cause.splitlines()[0]} {known}"
+        raise PipelineError(cause) from None
+
+
+def _format(form: str | None, path: Path | None, as_json: bool) -> str:
+    if path:
+        form = form or path.suffix.lower().removeprefix(".")
+        if form not in _FILE_FORMATS:
+            raise click.UsageError("A file needs --format csv, json or parquet, or a name that ends in one of them.")
+    elif as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} both want standard output. Add --output FILE.")
+    elif form == "parquet" and sys.stdout.isatty():
+        raise click.UsageError("Parquet is not for a terminal. Add --output FILE.")
+    return form or ("json" if as_json else "table")
+
+
+def _write(relation: "Relation", form: str, stream: IO[bytes]) -> int:
+    if form == "parquet":
+        return results.write_parquet(relation, stream)
+    text = io.TextIOWrapper(stream, "utf-8", newline="")
+    try:
+        return (results.write_csv if form == "csv" else results.write_json)(relation, text)
+    finally:
+        text.detach()
+
+
+@contextmanager
+def _destination(path: Path | None, is_whole_or_nothing: bool) -> Iterator[IO[bytes]]:
+    """A query that fails half way replaces no file, and leaves no broken JSON ahead of its error."""
+    if path is None and is_whole_or_nothing:
+        with tempfile.TemporaryFile() as spool:
+            yield spool
+            spool.seek(0)
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    elif path is None:
+        yield sys.stdout.buffer
+    elif path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("wb") as stream:
+            yield stream
+    else:
+        path = path.resolve()
+        if not path.parent.is_dir():
+            raise PipelineError(f"{path} cannot be written: there is no folder {path.parent}.")
+        partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+        try:
+            with partial.open("wb") as stream:
+                if path.exists():
+                    shutil.copymode(path, partial)
+                yield stream
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
