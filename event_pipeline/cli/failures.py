@@ -3,13 +3,14 @@
 import errno
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import click
 
-from event_pipeline.cli.text import printable
+from event_pipeline.cli.text import printable, wrapped
 from event_pipeline.errors import PipelineError
 
 FAILED = 1
@@ -40,9 +41,7 @@ def reported(as_json: bool) -> Iterator[None]:
             raise
         message, code = explained
         _drop_unwritable_output()
-        lines = "\n".join(map(printable, message.split("\n")))
-        with suppress(OSError):
-            click.echo(f"Error: {lines}" if code == FAILED else lines, err=True)
+        _tell(f"Error: {message}" if code == FAILED else message)
         raise click.exceptions.Exit(code) from None
 
 
@@ -69,6 +68,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__ or error.__context__
+
+
+def _tell(message: str) -> None:
+    """A log keeps each line whole."""
+    width = shutil.get_terminal_size().columns
+    with suppress(OSError):
+        for line in message.split("\n"):
+            click.echo("\n".join(wrapped(line, width)) if sys.stderr.isatty() else printable(line), err=True)
 
 
 def _print_json(message: str) -> None:

@@ -117,7 +117,7 @@ def _show_column(column: PlannedColumn, in_brief: bool) -> None:
 
 
 def _show_question(question: Question) -> None:
-    output.say(f"{question.id}: {question.text}", "  ", "    ", fg=None if question.answer else "yellow")
+    output.say(question.text, "  - ", fg=None if question.answer else "yellow")
     if question.answer:
         output.say(f"Answered: {question.answer}", "    ")
         return

@@ -21,9 +21,17 @@ def shown_progress() -> Iterator[Progress | None]:
     console, spinner = Console(stderr=True), Spinner("dots")
     live = Live(spinner, console=console, transient=True, refresh_per_second=8, redirect_stdout=False)
 
+    stage = ""
+
     def show(what: str, done: int, total: int | None) -> None:
-        count = f": {done:,} of {total:,}" if total else f": {done:,}" if done else ""
-        spinner.update(text=Text(_without_middle(printable(what) + count, console.width - 3)))
+        nonlocal stage
+        if total:
+            text = f"{what}: {done:,} of {total:,}"
+            # The count stays in sight while single files report their own steps.
+            stage = f"{text}. " if done + 1 < total else ""
+        else:
+            text = f"{stage}{what}: {done:,}" if done else stage + what
+        spinner.update(text=Text(_without_middle(printable(text), console.width - 3)))
         live.start()
 
     try:
@@ -34,5 +42,5 @@ def shown_progress() -> Iterator[Progress | None]:
 
 def _without_middle(text: str, length: int) -> str:
     """A long path loses its folders and keeps its name."""
-    start = length // 3
+    start = length // 2
     return text if len(text) <= length else f"{text[:start]}…{text[start + 1 - length :]}"

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _FILE_FORMATS = ("csv", "json", "parquet")
 TABLE_ROWS = 50
+_PREAMBLE = re.compile(r"^Invalid Input Error: Attempting to .*\n(: )?Error:? ")
 
 
 @click.command()
@@ -68,9 +70,16 @@ def result_of(sql: str, home: Path | None = None) -> Iterator["Relation"]:
                 raise PipelineError(
                     "The SQL must end in a query, such as SELECT or DESCRIBE. It cannot change a table."
                 )
-            yield connection.sql(sql)
+            relation = connection.sql(sql)
+            try:
+                yield relation
+            except (duckdb.Error, OSError) as error:
+                # When one of its threads fails mid-stream, DuckDB may report only that the rest were stopped.
+                if "INTERRUPT Error" in str(error):
+                    connection.sql(sql).explain(duckdb.ExplainType.ANALYZE)
+                raise
     except duckdb.Error as error:
-        cause = str(error).strip().partition("\n\n")[0]
+        cause = _PREAMBLE.sub("", str(error).strip()).partition("\n\n")[0]
         if cause.startswith("Catalog Error: Table with name"):
             # DuckDB's own suggestion knows only the tables that the query names.
             known = f"The tables are: {', '.join(names)}." if names else "There are no tables yet."

@@ -43,7 +43,7 @@ def show_receipts(receipts: Sequence[Receipt], is_dry_run: bool = False) -> None
     entries = Counter[str]()
     unlisted = Counter[str]()
     for group in groups.values():
-        status = group[0].status
+        status: str = group[0].status
         entries[status] += 1
         if entries[status] <= MOST_LISTED:
             show_entry(group, _WOULD.get(status, status) if is_dry_run else status)

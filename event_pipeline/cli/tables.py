@@ -1,6 +1,6 @@
 """The `tables` and `schema` commands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -49,6 +49,7 @@ def schema(
     if sum((avro or number is not None, wants_history, bool(diff))) > 1:
         raise click.UsageError("--history and --diff each go alone.")
     result: Any
+    show: Callable[[Any], None]
     with working(read_only=True) as pipeline:
         recover_idle(pipeline)
         versions = history(pipeline, table)

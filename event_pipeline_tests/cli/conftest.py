@@ -1,0 +1,33 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from event_pipeline.cli.main import main
+from event_pipeline.defs import running
+from event_pipeline.workflow.ingesting import run_directly
+
+
+class Cli:
+    """Calls commands in this process, 80 columns wide. A failure with a traceback fails the test."""
+
+    def __call__(self, *words, code=0):
+        result = CliRunner().invoke(main, list(map(str, words)), env={"COLUMNS": "80"}, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    def json(self, *words, code=0):
+        return json.loads(self(*words, "--json", code=code).stdout)
+
+
+@pytest.fixture
+def real_cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Cli()
+
+
+@pytest.fixture
+def cli(real_cli, home, monkeypatch):
+    """Its batches skip Dagster, which is quicker."""
+    monkeypatch.setattr(running, "run_batch", run_directly)
+    return real_cli
