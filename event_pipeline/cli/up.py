@@ -24,7 +24,7 @@ def up(port: int) -> None:
     """Run the Dagster UI and the sensors until Ctrl-C."""
     from event_pipeline.defs.server import HOST, serving
     from event_pipeline.settings import load_settings
-    from event_pipeline.workflow.lineage import lineage
+    from event_pipeline.workflow.feeds import lineage
     from event_pipeline.workflow.pipeline import Pipeline
 
     pipeline = Pipeline(load_settings())

@@ -7,8 +7,10 @@ import dagster as dg
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.names import partitions_name
 from event_pipeline.ledger import batches
+from event_pipeline.ledger.files import State
 from event_pipeline.planning.explaining import counted
 from event_pipeline.workflow import tables
+from event_pipeline.workflow.feeds import foremost_batch
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.views import BatchView, batch_view
 
@@ -21,19 +23,24 @@ warnings.filterwarnings("ignore", ".*partitions_def on an AssetCheckSpec", dg.Pr
 def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
     partitions = dg.DynamicPartitionsDefinition(name=partitions_name(feed))
 
+    def batch_of(context: dg.AssetCheckExecutionContext, pipeline: Pipeline, state: State) -> str:
+        # The UI's "Execute all" button names no partition.
+        return context.partition_key if context.has_partition_key else foremost_batch(pipeline, feed, state)
+
     @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions, blocking=True)
     def approval(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber while files wait for a decision, and red when the whole batch is rejected."""
-        view = batch_view(pipeline, context.partition_key)
+        view = batch_view(pipeline, batch_of(context, pipeline, State.HELD))
         result = _approval(view)
-        with pipeline.ledger.write() as db:
-            batches.mark_shown(db, view.batch.key, view.batch.revision)
+        if context.has_partition_key:
+            with pipeline.ledger.write() as db:
+                batches.mark_shown(db, view.batch.key, view.batch.revision)
         return result
 
     @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions)
     def readable(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber when a file could not be fetched or read. The other files go on."""
-        failed = metadata.with_status(batch_view(pipeline, context.partition_key), "failed")
+        failed = metadata.with_status(batch_view(pipeline, batch_of(context, pipeline, State.FAILED)), "failed")
         return dg.AssetCheckResult(
             passed=not failed,
             severity=WARN,
@@ -44,7 +51,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
     @dg.asset_check(asset=[feed, "iceberg_table"], partitions_def=partitions)
     def reconciled(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Each file's rows read equal its rows in the table plus its rows in quarantine."""
-        found = tables.reconcile(pipeline, context.partition_key)
+        found = tables.reconcile(pipeline, batch_of(context, pipeline, State.LOADED))
         shown: metadata.Metadata = {"read": found.read, "loaded": found.loaded, "quarantined": found.quarantined}
         if found.faults:
             faults = markdown.table(("Fault",), [(fault,) for fault in found.faults], "event-pipeline files")

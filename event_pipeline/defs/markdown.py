@@ -36,4 +36,5 @@ def sql(statements: Sequence[str], rest: str) -> str:
     code = "\n".join(statements)
     shown = code[:LONGEST_CODE]
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{fence}sql\n{shown}\n{fence}" + ("" if shown == code else f"\n\nThis is cut short. All of it: `{rest}`")
+    # Unlabelled, since the UI's SQL colouring trips over an escaped quote.
+    return f"{fence}\n{shown}\n{fence}" + ("" if shown == code else f"\n\nThis is cut short. All of it: `{rest}`")

@@ -18,7 +18,7 @@ from event_pipeline.workflow.views import BatchView, PlanView
 Metadata = dict[str, Any]
 
 MOST_PLANS = 5
-_DECISIONS = {"ask": "unsure", "new": "new column", "map": "sure"}
+_DECISIONS = {"ask": "unsure", "new": "new", "map": "sure"}
 _PRESSING_FIRST = ("failed", "held", "rejected", "duplicate", "loaded")
 
 
@@ -121,8 +121,8 @@ def _pending_plan(view: PlanView) -> str:
     plan, rest = view.plan, f"event-pipeline plan {view.id}"
     parts = [
         f"**[Approve or reject this plan]({review_link(view.id, plan.open_questions)})**",
-        f"It {markdown.text(summary(plan))}. Table: {markdown.text(plan.table)}. "
-        f"Partner: {markdown.text(plan.partner)}. It holds {counted(len(view.waiting), 'file')}.",
+        f"{counted(len(view.waiting), 'file')} from {markdown.text(plan.partner)}, for {markdown.text(plan.table)}. "
+        f"The plan {markdown.text(summary(plan))}.",
         *(f"Note: {markdown.text(note)}" for note in plan.notes[:10]),
     ]
     if plan.open_questions:

@@ -11,7 +11,7 @@ from event_pipeline.defs.review import review
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import tables
-from event_pipeline.workflow.lineage import lineage
+from event_pipeline.workflow.feeds import lineage
 from event_pipeline.workflow.pipeline import Pipeline
 
 

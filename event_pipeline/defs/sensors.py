@@ -24,6 +24,8 @@ from event_pipeline.workflow.pipeline import Pipeline
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
 BACK_OFF = (10, 30, 120, 600, 1800, 3600)
 MOST_REQUESTS = 25
+# The UI shows every event. The server's log needs only the warnings.
+_QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
 
 def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings) -> dg.SensorDefinition:
@@ -101,6 +103,7 @@ def _request(pipeline: Pipeline, instance: dg.DagsterInstance, batch: Batch, now
         run_key=f"{batch.key}/{batch.revision}/{attempt}",
         job_name=job_name(batch.feed),
         partition_key=batch.key,
+        run_config=_QUIET,
         tags={**home_tag(pipeline.settings), **revision, ATTEMPT_TAG: str(attempt)},
     )
 

@@ -1,9 +1,10 @@
-"""Which feeds there are, and which tables they fill."""
+"""The feeds as the ledger knows them: which there are, the tables they fill, and their batches."""
 
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, registry
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.tables import files
@@ -25,3 +26,13 @@ def lineage(pipeline: Pipeline) -> Lineage:
         fills = {*map(tuple, db.execute(loads)), *((feed.table, feed.name) for feed in configured)}
         tables = registry.current_versions(db)
     return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables})
+
+
+def foremost_batch(pipeline: Pipeline, feed: str, state: State) -> str:
+    """The feed's newest batch with a file in this state, or else its newest."""
+    newest = sa.select(files.c.batch).where(files.c.feed == feed).order_by(files.c.id.desc()).limit(1)
+    with pipeline.ledger.read() as db:
+        batch = db.scalar(newest.where(files.c.state == state)) or db.scalar(newest)
+    if batch is None:
+        raise PipelineError(f'The feed "{feed}" has had no files yet, so there is nothing to check.')
+    return batch

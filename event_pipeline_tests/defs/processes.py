@@ -1,0 +1,39 @@
+"""An ingest through `run_batch`, in a process of its own."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+_INGEST = """
+import sys, time
+from event_pipeline.defs.running import run_batch
+from event_pipeline.settings import load_settings
+from event_pipeline.workflow import ingesting, intake
+from event_pipeline.workflow.pipeline import Pipeline
+
+def progress(what, done, total):
+    if what == sys.argv[2]:
+        print("paused", flush=True)
+        time.sleep(300)
+
+pipeline = Pipeline(load_settings(), progress=progress)
+try:
+    ingesting.ingest(pipeline, intake.offers_at(pipeline, [sys.argv[1]], "acme", "shop.sales"), run_batch)
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+def start_ingest(path, pause_at=""):
+    command = [sys.executable, "-c", _INGEST, str(path), pause_at]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+@contextmanager
+def paused_ingest(path):
+    with start_ingest(path, pause_at="Loading") as process:
+        try:
+            assert process.stdout.readline() == "paused\n"
+            yield process
+        finally:
+            process.kill()

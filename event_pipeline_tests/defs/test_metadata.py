@@ -1,0 +1,54 @@
+from dataclasses import replace
+from urllib.parse import unquote
+
+import yaml
+from markdown_it import MarkdownIt
+
+from event_pipeline.defs import markdown, metadata
+from event_pipeline.defs.review import review_link
+from event_pipeline.planning.plan import Question
+from event_pipeline.workflow.views import batch_view
+
+AWKWARD = ["a|b", "a\\|b", "[x](y)", "![x](y)", "<b>x</b>", "**x**", "`x`", "~~x~~", "&amp;", "_x_", "x\\"]
+render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse
+
+
+def test_cells_read_back_as_the_text_they_were():
+    cells = [token for token in render(markdown.table(("H",), [(x,) for x in AWKWARD], "")) if token.type == "inline"]
+    assert [[(part.type, part.content) for part in cell.children] for cell in cells[1:]] == [
+        [("text", text)] for text in AWKWARD
+    ]
+
+
+def test_line_breaks_and_bare_addresses_are_defused():
+    assert markdown.text("a\n\nb\x1b") == "a  b "
+    shown = markdown.text("https://a.example www.a.example me@a.example").replace("\\", "")
+    assert not any(start in shown for start in ("https://", "www.", "e@"))
+
+
+def test_ddl_cannot_close_its_own_fence():
+    [block] = render(markdown.sql(["a\n```\n# b"], ""))
+    assert block.content == "a\n```\n# b\n"
+
+
+def test_a_header_cannot_change_the_review_form():
+    def form(*questions):
+        return yaml.safe_load(unquote(review_link("012e45", questions).partition("config=")[2]))
+
+    asked = Question(id="x\n      skip: [a]\u2028)", kind="date_order", text="", options=("dmy", "mdy"))
+    assert form(asked) == form() and form()["ops"]["decide"]["config"]["plan"] == "012e45"
+    assert len(review_link("012e45", [asked] * 200)) < 8000
+
+
+def test_the_size_is_bounded_for_many_files_plans_and_columns(home):
+    headers = [f"measure {n} " + "long " * 10 for n in range(200)]
+    receipt = home.send("wide.csv", f"{','.join(headers)}\n" + f"{','.join('7' * 200)}\n" * 3)
+    view = batch_view(home.pipeline, receipt.batch)
+    view = replace(
+        view,
+        receipts=[receipt.but(plan=f"{n:012}") for n in range(2000)],
+        plans=[replace(view.plans[0], id=f"{n:012}") for n in range(2000)],
+    )
+    for build in (metadata.of_arrivals, metadata.of_proposals, metadata.of_waiting, metadata.of_load):
+        assert sum(len(str(getattr(entry, "value", entry))) for entry in build(view).values()) < 200_000
+    assert "140 more" in metadata.of_waiting(view)[f"plan {0:012}"].value
