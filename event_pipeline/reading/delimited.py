@@ -12,7 +12,7 @@ from event_pipeline.reading.blocks import Block, blocks, field_too_long
 from event_pipeline.reading.bulk import BulkParser, Rows, with_nulls
 from event_pipeline.reading.decoding import Text, printable
 from event_pipeline.reading.dialects import sample_dialect
-from event_pipeline.reading.headers import clean, excerpt, find_header, name_columns, usual_width
+from event_pipeline.reading.headers import DECIMAL_COMMA, clean, find_header, layout_notes, name_columns, usual_width
 from event_pipeline.reading.records import UNCLOSED, Record, RecordParser, records
 from event_pipeline.reading.rows import BadRow, Chunk, Doubt
 from event_pipeline.schema.formats import FileFormat, Limits
@@ -57,7 +57,10 @@ class DelimitedReader:
         self.headers: Sequence[str] = list(self._names.values())
         self.native: Mapping[str, ColumnType] = {}
         self.doubts: Sequence[Doubt] = [*text.doubts, *filter(None, (sample.doubt, choice.doubt))]
-        self.notes: Sequence[str] = [*text.notes, *self._layout_notes(choice.index is not None)]
+        self.notes: Sequence[str] = [*text.notes, *layout_notes(self._titles, self._header, self._names)]
+        self.comma_likely = self._dialect.delimiter == ";" or any(
+            DECIMAL_COMMA.match(cell) for row in rows for cell in row.cells if len(cell) < 50
+        )
 
     def chunks(self) -> Iterator[Chunk]:
         strict = RecordParser(self._text, self._dialect, self._limits, self._width)
@@ -93,19 +96,6 @@ class DelimitedReader:
             if not unseen or size > _BYTES_SEARCHED_FOR_UNNAMED_DATA:
                 break
         return blank - unseen
-
-    def _layout_notes(self, has_header: bool) -> Iterator[str]:
-        for title in self._titles[:5]:
-            yield f"Line {title.line}, above the header, was passed over: {excerpt(title)}."
-        if len(self._titles) > 5:
-            yield f"So were {len(self._titles) - 5} more lines above the header."
-        if not has_header:
-            yield "The file has no header, so its columns are named by position."
-            return
-        for at, name in self._names.items():
-            if name != clean(self._header[at]):
-                flaw = "repeated" if clean(self._header[at]) else "blank"
-                yield f'Column {at + 1} has a {flaw} header, and is called "{name}".'
 
     def _chunk(self, block: Block, strict: RecordParser, bulk: BulkParser, asides: Asides) -> Chunk:
         rows, others = self._named_columns(*bulk.read(block), block, strict)

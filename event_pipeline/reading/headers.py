@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -14,6 +14,8 @@ from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.names import header_key
 
 COMMENT_MARKS = ("#", "//", "```")
+# A number that reads only with a decimal comma.
+DECIMAL_COMMA = re.compile(r"^[-+(€$£ ]*(?:\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3})+,\d+)[%)€$£ ]*$")
 _ROWS_COMPARED = 12
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _KINDS = re.compile(
@@ -87,6 +89,20 @@ def name_columns(cells: Sequence[str], used: Collection[int]) -> dict[int, str]:
             reserved.add(header_key(name))
         names[at] = name
     return dict(sorted(names.items()))
+
+
+def layout_notes(titles: Sequence[GridRow], header: Sequence[str], names: Mapping[int, str]) -> Iterator[str]:
+    for title in titles[:5]:
+        yield f"Line {title.line}, above the header, was passed over: {excerpt(title)}."
+    if len(titles) > 5:
+        yield f"So were {len(titles) - 5} more lines above the header."
+    if not any(header):
+        yield "The file has no header, so its columns are named by position."
+        return
+    for at, name in names.items():
+        if name != clean(header[at]):
+            flaw = "repeated" if clean(header[at]) else "blank"
+            yield f'Column {at + 1} has a {flaw} header, and is called "{name}".'
 
 
 def clean(cell: str) -> str:
