@@ -18,6 +18,8 @@ COMMANDS = {
     "approve": ("decisions", "Approve a plan, with any edits, and load its files."),
     "reject": ("decisions", "Turn away the files that wait on a plan."),
     "files": ("files", "Show what became of each file."),
+    "quarantine": ("quarantine", "List a table's bad rows, or export them for their partner."),
+    "replay": ("quarantine", "Load quarantined rows again after a fix."),
     "tables": ("tables", "List the tables."),
     "schema": ("tables", "Show a table's columns, Avro schema or history."),
     "query": ("query", "Run SQL over the tables."),

@@ -40,15 +40,15 @@ _PREAMBLE = re.compile(r"^Invalid Input Error: Attempting to .*\n(: )?Error:? ")
 def query(sql: str, form: str | None, path: Path | None, limit: int | None, as_json: bool) -> None:
     """Run one DuckDB query over the tables.
 
-    A table is called NS.NAME, and its quarantined rows NS.NAME_quarantine.
+    A table is called NS.NAME, and its quarantined rows NS_quarantine.NAME.
     """
     form = _format(form, path, as_json)
     with result_of(sql) as relation:
         if form == "table":
             results.show_table(relation, limit or TABLE_ROWS)
             return
-        with _destination(path, is_whole_or_nothing=as_json) as stream:
-            count = _write(relation.limit(limit) if limit else relation, form, stream)
+        with destination(path, is_whole_or_nothing=as_json) as stream:
+            count = write_rows(relation.limit(limit) if limit else relation, form, stream)
     if path and as_json:
         output.print_json({"file": str(path), "rows": count})
     elif path:
@@ -99,9 +99,11 @@ def _format(form: str | None, path: Path | None, as_json: bool) -> str:
     return form or ("json" if as_json else "table")
 
 
-def _write(relation: "Relation", form: str, stream: IO[bytes]) -> int:
+def write_rows(relation: "Relation", form: str, stream: IO[bytes]) -> int:
     if form == "parquet":
         return results.write_parquet(relation, stream)
+    if form == "xlsx":
+        return results.write_xlsx(relation, stream)
     text = io.TextIOWrapper(stream, "utf-8", newline="")
     try:
         return (results.write_csv if form == "csv" else results.write_json)(relation, text)
@@ -110,7 +112,7 @@ def _write(relation: "Relation", form: str, stream: IO[bytes]) -> int:
 
 
 @contextmanager
-def _destination(path: Path | None, is_whole_or_nothing: bool) -> Iterator[IO[bytes]]:
+def destination(path: Path | None, is_whole_or_nothing: bool) -> Iterator[IO[bytes]]:
     """A query that fails half way replaces no file, and leaves no broken JSON ahead of its error."""
     if path is None and is_whole_or_nothing:
         with tempfile.TemporaryFile() as spool:

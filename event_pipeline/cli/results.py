@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date, time
 from decimal import Decimal
+from itertools import chain
 from typing import IO, TYPE_CHECKING, Any
 
 from event_pipeline.cli import output
 from event_pipeline.cli.text import printable, shortened
+from event_pipeline.cli.workbook import write_workbook
 from event_pipeline.planning.explaining import counted
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ _CELL_LENGTH = 200
 _NUMBERS = re.compile(r"u?(tiny|small|big|huge)int|u?integer|float|double|decimal")
 # Python's values for these would lose months or nanoseconds.
 _INEXACT_IN_PYTHON = frozenset({"interval", "timestamp_ns", "time_ns", "blob"})
+_NESTED = frozenset({"struct", "list", "array", "map"})
 _FORMULA_START = re.compile(r"[\t\r\n]|\s*+[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d[\d.,]*+([eE][+-]?\d+)?%?")
 
@@ -76,6 +79,11 @@ def write_parquet(relation: "Relation", stream: IO[bytes]) -> int:
             writer.write_batch(batch)
             count += len(batch)
     return count
+
+
+def write_xlsx(relation: "Relation", stream: IO[bytes]) -> int:
+    casts = ["::VARCHAR" * (kind.id in _INEXACT_IN_PYTHON or kind.id in _NESTED) for kind in relation.types]
+    return write_workbook(relation.columns, chain.from_iterable(_fetched(_selected(relation, casts))), stream)
 
 
 def _inert(text: str) -> str:

@@ -33,6 +33,7 @@ class Outcome(Frozen):
     rows_read: int = 0
     rows_loaded: int = 0
     rows_quarantined: int = 0
+    rows_superseded: int = 0
     outline: str | None = None
     rows_digest: str | None = None
     loaded_at: datetime | None = None

@@ -52,6 +52,7 @@ class FileRecord:
     uri: str  # the origin, and the member or sheet where it has several
     parent_id: int | None = None
     member: str | None = None
+    sheet: str | None = None
     named_table: str | None = None
     arrived_at: datetime
     state: State = State.SEEN
@@ -71,6 +72,8 @@ class FileRecord:
     rows_read: int = 0
     rows_loaded: int = 0
     rows_quarantined: int = 0
+    rows_superseded: int = 0  # loaded, and overwritten by a later file with the same keys
+    twin_id: int | None = None  # the file that a duplicate repeats
     outline: str | None = None
     rows_digest: str | None = None
     loaded_at: datetime | None = None
@@ -130,6 +133,18 @@ def fingerprints(db: sa.Connection, feed: str) -> dict[str, str]:
     """The latest fingerprint of everything that the feed has seen."""
     query = sa.select(files.c.origin, files.c.fingerprint).where(files.c.feed == feed, files.c.parent_id.is_(None))
     return dict(db.execute(query.order_by(files.c.id)).all())
+
+
+def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, int]:
+    """For each loaded file that its partner has sent again, the arrival of the latest copy."""
+    twin = files.alias()
+    query = (
+        sa.select(twin.c.id, sa.func.max(sa.func.coalesce(files.c.parent_id, files.c.id)))
+        .join_from(files, twin, (files.c.twin_id == twin.c.id) & (files.c.partner == twin.c.partner))
+        .where(files.c.table_name == table, files.c.state == State.DUPLICATE)
+    )
+    query = query.where(files.c.origin == twin.c.origin) if same_name else query
+    return dict(db.execute(query.group_by(twin.c.id)).all())
 
 
 def _conditions(equal: dict[str, Any]) -> list[Any]:

@@ -1,14 +1,18 @@
 """Casts a file's chunks by a mapping. The preview, the trial and the load all go through here."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from event_pipeline.planning.mapping import Mapping
+from event_pipeline.loading.deriving import Cells
+from event_pipeline.loading.paths import leaves
+from event_pipeline.planning.derivations import NestedPath
+from event_pipeline.planning.mapping import Entry, Terms
 from event_pipeline.reading.rows import BadRow, Chunk, Reader
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import ColumnType
@@ -26,10 +30,10 @@ class Rows:
 class Conversion:
     """One pass over a file. Its counts are those of the rows handed out so far."""
 
-    def __init__(self, reader: Reader, mapping: Mapping, types: Lookup[str, ColumnType]) -> None:
-        self._reader, self._types = reader, types
-        headers = {header_key(header): header for header in reader.headers}
-        self._entries = [(headers[entry.key], entry.column, entry) for entry in mapping.entries if entry.column]
+    def __init__(self, reader: Reader, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str] = ()) -> None:
+        """A row that leaves a `key` column empty is bad."""
+        self._reader, self._types, self._key, self._fixes = reader, types, key, terms.fixes
+        self._cells, self._entries = Cells(reader), terms.mapping.entries
         self.good = self.bad = 0
         self.counted = 0  # the bad rows that count toward holding the file
         self.filled: Counter[str] = Counter()
@@ -52,14 +56,21 @@ class Conversion:
     def _convert(self, chunk: Chunk) -> Rows:
         columns: dict[str, pa.Array] = {}
         reasons: dict[int, list[str]] = {}
-        for header, column, entry in self._entries:
-            native = self._reader.native.get(header)
-            result = cast(chunk.cells.column(header), self._types[column], entry.format, native, entry.overruled)
-            columns[column] = result.values
+        for entry in self._entries:
+            if entry.spread:
+                self.snag = self.snag or self._new_field(chunk, entry)
+            if entry.column is None:
+                continue
+            native = self._cells.native(entry.source, entry.derived)
+            result = cast(self._fixed(chunk, entry), self._types[entry.column], entry.format, native, entry.overruled)
+            columns[entry.column] = result.values
             for misfit in result.misfits:
-                reasons.setdefault(misfit.position, []).append(reason := f"{header}: {misfit.reason}")
+                reasons.setdefault(misfit.position, []).append(reason := f"{entry.source}: {misfit.reason}")
                 if misfit.needs_plan and not self.snag:
                     self.snag = f"line {chunk.lines[misfit.position].as_py()}, {reason}"
+        for name in self._key:
+            for position in pc.indices_nonzero(columns.get(name, pa.nulls(len(chunk.lines))).is_null()).to_pylist():
+                reasons.setdefault(position, [f"the key column {name} is empty"])
         if not reasons:
             return Rows(columns, chunk.lines, list(chunk.bad), chunk)
 
@@ -71,3 +82,19 @@ class Conversion:
         mask = pa.array(keep)
         good = {name: values.filter(mask) for name, values in columns.items()}
         return Rows(good, chunk.lines.filter(mask), sorted([*chunk.bad, *misfits], key=lambda row: row.line), chunk)
+
+    def _fixed(self, chunk: Chunk, entry: Entry) -> pa.Array:
+        cells = self._cells.of(chunk, entry.source, entry.derived)
+        for fix in self._fixes:
+            if header_key(fix.source) == entry.key and cells.type == pa.string():
+                is_wrong = pc.equal(pc.utf8_trim_whitespace(cells.fill_null("")), fix.old.strip())
+                cells = pc.if_else(is_wrong, pa.scalar(fix.new or None, pa.string()), cells)
+        return cells
+
+    def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
+        paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]
+        known = {path.steps for path in paths if header_key(path.header) == struct.key}
+        for steps, cells in leaves(self._cells.of(chunk, struct.source), into_lists=False):
+            if steps not in known and cells.null_count < len(cells):
+                return f"{NestedPath(header=struct.source, steps=steps)} fills no column"
+        return None

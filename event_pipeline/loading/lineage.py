@@ -39,7 +39,7 @@ class Lineage:
             "_loaded_at": self.loaded_at,
             "_file_id": self.file_id,
         }
-        given = columns | {"_line": lines, "_row_key": pc.add(lines, self.file_id * LINES_PER_FILE)}
+        given = {"_line": lines, "_row_key": pc.add(lines, self.file_id * LINES_PER_FILE)} | columns
         arrays = [
             given[field.name] if field.name in given else pa.repeat(pa.scalar(same.get(field.name), field.type), count)
             for field in schema

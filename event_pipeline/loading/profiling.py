@@ -1,16 +1,68 @@
 """Profiles every column of a file in one streaming pass."""
 
-from event_pipeline.planning.building import FileProfile
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+
+from event_pipeline.loading.deriving import Cells
+from event_pipeline.loading.paths import leaves
+from event_pipeline.planning.derivations import Derivation, NestedPath
+from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.rows import Reader
+from event_pipeline.schema.names import header_key
 from event_pipeline.values.profile import ColumnProfiler
 
 
 def profile_file(reader: Reader) -> FileProfile:
-    profilers = [ColumnProfiler(header, reader.native.get(header)) for header in reader.headers]
-    rows = bad_rows = 0
+    """Paths into nested values are profiled too, since any of them may fill a flat column."""
+    cells = Cells(reader)
+    profilers = [ColumnProfiler(header, cells.native(header)) for header in reader.headers]
+    paths: dict[NestedPath, ColumnProfiler] = {}
+    derived: dict[str, Derivation] = {}
+    taken = set(map(header_key, reader.headers))
+    good = bad = counted = 0
     for chunk in reader.chunks():
-        for profiler, cells in zip(profilers, chunk.cells.columns, strict=True):
-            profiler.add(cells)
-        rows += len(chunk.lines) + len(chunk.bad)
-        bad_rows += sum(row.counted for row in chunk.bad)
-    return FileProfile([profiler.finish() for profiler in profilers], rows, bad_rows)
+        for header, profiler, column in zip(reader.headers, profilers, chunk.cells.columns, strict=True):
+            profiler.add(column)
+            for steps, leaf in leaves(column, into_lists=True):
+                if not steps:
+                    continue
+                if (path := NestedPath(header=header, steps=steps)) not in paths:
+                    derived[label := _free_label(str(path), taken)] = path
+                    paths[path] = ColumnProfiler(label, cells.native(label, path))
+                    paths[path].add(pa.nulls(good, leaf.type))
+                paths[path].add(leaf)
+        good, bad = good + len(chunk.lines), bad + len(chunk.bad)
+        counted += sum(row.counted for row in chunk.bad)
+    finished = [profiler.finish() for profiler in (*profilers, *paths.values())]
+    return FileProfile(
+        headers=tuple(reader.headers),
+        columns={header_key(profile.header): profile for profile in finished},
+        derived=derived,
+        rows=good + bad,
+        bad_rows=counted,
+        comma_likely=getattr(reader, "comma_likely", False),
+    )
+
+
+def with_derived(profile: FileProfile, reader: Reader, wanted: Mapping[str, Derivation]) -> FileProfile:
+    """Reads the file again if any of these has not been profiled."""
+    missing = {label: derived for label, derived in wanted.items() if profile.derivation(label) != derived}
+    if not missing:
+        return profile
+    cells = Cells(reader)
+    profilers = {label: ColumnProfiler(label, cells.native(label, derived)) for label, derived in missing.items()}
+    for chunk in reader.chunks():
+        for label, profiler in profilers.items():
+            profiler.add(cells.of(chunk, label, missing[label]))
+    more = {header_key(label): profiler.finish() for label, profiler in profilers.items()}
+    return replace(profile, columns={**profile.columns, **more}, derived={**profile.derived, **missing})
+
+
+def _free_label(label: str, taken: set[str]) -> str:
+    free, number = label, 1
+    while header_key(free) in taken:
+        free = f"{label} ({(number := number + 1)})"
+    taken.add(header_key(free))
+    return free

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.loading.conversion import Conversion, Rows
@@ -26,7 +27,7 @@ class Trial:
             return counts
         chunk, lines = self.first.chunk, self.first.lines[:PREVIEW_ROWS]
         before = chunk.cells.take(pc.index_in(lines, chunk.lines)).to_pylist()
-        spelled = {name: spell(values[:PREVIEW_ROWS]).to_pylist() for name, values in self.first.columns.items()}
+        spelled = {name: _spelled(values[:PREVIEW_ROWS]) for name, values in self.first.columns.items()}
         after = [{name: values[place] for name, values in spelled.items()} for place in range(len(lines))]
         return counts.but(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))
 
@@ -40,6 +41,13 @@ def try_out(conversion: Conversion, whole: bool) -> Trial:
         if first and not whole:
             return Trial(conversion, first, reasons, is_complete=False)
     return Trial(conversion, first, reasons, is_complete=True)
+
+
+def _spelled(values: pa.Array) -> list[Any]:
+    """Decimals keep their scale, as the table will show them."""
+    if pa.types.is_decimal(values.type):
+        return [None if value is None else format(value, "f") for value in values.to_pylist()]
+    return spell(values).to_pylist()
 
 
 def _shortened(row: dict[str, Any]) -> dict[str, Any]:

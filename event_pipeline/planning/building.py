@@ -1,16 +1,17 @@
 """Builds the plan for one profiled file."""
 
 from collections.abc import Mapping as Lookup
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from event_pipeline.matching.columns import ColumnMatch, Match
+from event_pipeline.errors import PipelineError
+from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.planning.assignment import assign
 from event_pipeline.planning.column_types import PARTNER_KINDS, Typing
 from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.file_questions import FILE_QUESTION_IDS
 from event_pipeline.planning.mapping import Entry, Mapping
-from event_pipeline.planning.plan import Plan, PlannedColumn, Question
+from event_pipeline.planning.plan import Plan, PlannedColumn, Question, Suggestion
+from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable, retype
 from event_pipeline.schema.formats import ValueFormat
@@ -26,20 +27,12 @@ SAMPLES = 5
 
 
 @dataclass(frozen=True)
-class FileProfile:
-    columns: Sequence[ColumnProfile]
-    rows: int  # all that were read, bad ones too
-    bad_rows: int  # those that count toward holding the file
-    comma_likely: bool = False
-
-
-@dataclass(frozen=True)
 class PlanInputs:
     table: TableState
     partner: str
     layout: str
     profile: FileProfile
-    match: Match
+    suggestion: Suggestion
     edits: Edits
     partner_answers: Lookup[str, str]
     quarantine: QuarantineSettings
@@ -54,9 +47,9 @@ class Draft:
 def build_plan(given: PlanInputs) -> Draft:
     """The plan assumes its own suggestions, so approving it unedited applies exactly what it shows."""
     table = given.table
-    profiles = {header_key(profile.header): profile for profile in given.profile.columns}
-    suggested = {header_key(match.source): match for match in given.match.columns}
-    matches = [suggested[key].but(source=profile.header) for key, profile in profiles.items()]
+    profiles = given.profile.columns
+    spread = _spread(given)
+    matches = _matches(given, spread)
     assignment = assign(matches, given.edits.choices, table)
     earlier = table.entries_of(given.partner, given.layout)
     comma_likely = given.profile.comma_likely or any(
@@ -69,8 +62,9 @@ def build_plan(given: PlanInputs) -> Draft:
         key = header_key(match.source)
         profile = profiles[key]
         topics.add(topic := column_name(match.source, topics))
+        entry = Entry(source=match.source, column=match.target, derived=given.profile.derivation(match.source))
         if match.target is None:
-            entries.append(Entry(source=match.source, column=None))
+            entries.append(entry.but(spread=key in spread))
             columns.append(PlannedColumn(**dict(match), samples=tuple(profile.examples)))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()
@@ -78,7 +72,7 @@ def build_plan(given: PlanInputs) -> Draft:
         found = _fit_column(typing, match.target, given)
         stored_unit = before.unit if found.type.is_number else None
         value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
-        entries.append(Entry(source=match.source, column=match.target, format=value_format, overruled=typing.overruled))
+        entries.append(entry.but(format=value_format, overruled=typing.overruled))
         columns.append(_explained(match, profile, found, table))
         changes += _changes(match.target, found, table)
         questions += typing.questions
@@ -96,11 +90,42 @@ def build_plan(given: PlanInputs) -> Draft:
         changes=tuple(changes),
         columns=tuple(columns),
         questions=tuple(questions),
-        match=given.match,
+        suggestion=given.suggestion,
         refuses=tuple(assignment.refused),
-        notes=given.match.notes,
+        notes=given.suggestion.match.notes,
     )
     return Draft(plan, strays)
+
+
+def _spread(given: PlanInputs) -> set[str]:
+    """The keys of the structs whose fields fill columns one by one."""
+    profiles = (given.profile.of(header) for header in given.suggestion.spread)
+    structs = {
+        header_key(profile.header) for profile in profiles if profile.type.kind == "struct" or not profile.filled
+    }
+    return structs - given.edits.choices.keys()
+
+
+def _matches(given: PlanInputs, spread: set[str]) -> list[ColumnMatch]:
+    """One for each header and each label derived from it, in the file's order and spelling."""
+    profile = given.profile
+    found = {header_key(match.source): match for match in given.suggestion.match.columns}
+    fields = [label for key in spread for label, path in profile.paths_into(key).items() if not path.is_in_list]
+    for key in {header_key(header) for header in given.suggestion.spread} - spread:
+        del found[key]
+    for label in (*given.suggestion.spread, *fields, *given.edits.derived):
+        found.setdefault(header_key(label), ColumnMatch(source=label, decision="new", target=None, confidence=1))
+    for key in spread:
+        found[key] = found[key].but(decision="map", target=None, evidence=("Each of its fields fills a column.",))
+    order = {header_key(header): place for place, header in enumerate(profile.headers)}
+
+    def place(key: str) -> tuple[int, bool]:
+        derived = profile.derivation(key)
+        return order.get(
+            header_key(derived.headers[0]) if derived and derived.headers else key, len(order)
+        ), key not in order
+
+    return [found[key].but(source=profile.columns[key].header) for key in sorted(found, key=place)]
 
 
 def _known_format(before: ValueFormat, given: PlanInputs) -> ValueFormat:
@@ -123,6 +148,8 @@ def _only_what_applies(found: Fit) -> ValueFormat:
 
 def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
     table, profile = given.table, typing.profile
+    if header_key(profile.header) in map(header_key, given.edits.derived) and not profile.filled:
+        raise PipelineError(f'"{profile.header}" gives no value in this file. Check its spelling.')
     if told := given.edits.types.get(header_key(profile.header)):
         return typing.as_told(told)
     if name not in table.types or (name in table.unfilled and profile.filled):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
+from event_pipeline.planning.derivations import Derivation, parse_path
 from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import ColumnType, parse_type
@@ -24,6 +25,7 @@ class Edits(Frozen):
     choices: dict[str, Choice] = Field(default_factory=dict)  # by header key
     types: dict[str, ColumnType] = Field(default_factory=dict)  # by header key
     answers: dict[str, str] = Field(default_factory=dict)  # by question id
+    derived: dict[str, Derivation] = Field(default_factory=dict)  # by label
     table: str | None = None
 
     def sets_aside(self, question: Question) -> bool:
@@ -35,6 +37,7 @@ class Edits(Frozen):
             choices=self.choices | later.choices,
             types=self.types | later.types,
             answers=self.answers | later.answers,
+            derived=self.derived | later.derived,
             table=later.table or self.table,
         )
 
@@ -52,7 +55,11 @@ def parse_edits(
     """Edits written as HEADER=COLUMN, HEADER[=NAME], HEADER, HEADER=TYPE and QUESTION=OPTION."""
     headers = {header_key(column.source): column.source for column in plan.columns}
 
+    derived: dict[str, Derivation] = {}
+
     def key_of(header: str) -> str:
+        if header_key(header) not in headers and (path := parse_path(header, list(headers.values()))):
+            headers[header_key(header)], derived[header] = header, path
         if header_key(header) not in headers:
             raise PipelineError(f'Plan {plan.id} has no header "{header}". It has: {_listed(headers.values())}.')
         return header_key(header)
@@ -69,10 +76,11 @@ def parse_edits(
     chosen = dict(choices)
     if torn := [key for key, choice in choices if chosen[key] != choice]:
         raise PipelineError(f'"{headers[torn[0]]}" is edited in two ways. Give it one.')
-    typed = (_pair(text, "HEADER=TYPE") for text in types)
+    typed = {key_of(header): parse_type(name) for header, name in (_pair(text, "HEADER=TYPE") for text in types)}
     return Edits(
         choices=chosen,
-        types={key_of(header): parse_type(name) for header, name in typed},
+        types=typed,
+        derived=derived,
         answers=dict(_pair(text, "QUESTION=OPTION") for text in answers),
         table=check_table_name(table) if table else None,
     )

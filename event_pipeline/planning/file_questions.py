@@ -7,7 +7,17 @@ from event_pipeline.planning.column_types import PARTNER_KINDS
 from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.reading.rows import Doubt
 
-FILE_QUESTION_IDS = ("table", "bad_rows", "duplicate", "resend", "encoding", "header_row")
+FILE_QUESTION_IDS = (
+    "table",
+    "bad_rows",
+    "duplicate",
+    "resend",
+    "empty",
+    "encoding",
+    "header_row",
+    "delimiter",
+    "record_path",
+)
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
 
 
@@ -39,6 +49,13 @@ def about_bad_rows(bad: int, read: int, reasons: Sequence[str]) -> Question:
         suggested="load_good",
         needs_person=True,
         about_file=True,
+    )
+
+
+def about_empty_snapshot(table: str, partner: str) -> Question:
+    text = f"This file has no good rows. As {partner}'s latest snapshot, it would take all their rows out of {table}."
+    return Question(
+        id="empty", kind="empty", text=text, options=("load",), suggested="load", needs_person=True, about_file=True
     )
 
 

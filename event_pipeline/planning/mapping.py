@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from event_pipeline.frozen import Frozen
+from event_pipeline.planning.derivations import Derivation
 from event_pipeline.schema.formats import FileFormat, ValueFormat
 from event_pipeline.schema.names import header_key
 
@@ -23,11 +24,17 @@ class Entry(Frozen):
     source: str
     column: str | None  # None: the header is skipped
     format: ValueFormat = ValueFormat()
+    derived: Derivation | None = None  # then `source` is only a label
+    spread: bool = False  # a struct whose fields each have an entry, so that a new field needs a plan
     overruled: bool = False  # a person chose the format for one file, against what its values or its partner said
 
     @property
     def key(self) -> str:
         return header_key(self.source)
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return self.derived.headers if self.derived else (self.source,)
 
 
 class Mapping(Frozen):
@@ -60,11 +67,20 @@ class Mapping(Frozen):
         return [entry.but(source=entry.key).model_dump(mode="json", exclude_defaults=True) for entry in entries]
 
 
+class Fix(Frozen):
+    """A person's correction of a value that put rows in quarantine."""
+
+    source: str
+    old: str
+    new: str
+
+
 class Terms(Frozen):
     """All that is needed to turn one archived file into the same rows again, and what was allowed for it."""
 
     mapping: Mapping
     file_format: FileFormat = FileFormat()
+    fixes: tuple[Fix, ...] = ()
     is_profiled: bool = False  # the mapping was fitted to this very file
     accepts_bad_rows: bool = False
     accepts_twin: bool = False  # load it although another file brought the same rows

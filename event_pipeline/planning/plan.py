@@ -7,6 +7,7 @@ from pydantic import Field
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.matching.columns import ColumnMatch, Match
+from event_pipeline.planning.derivations import Derivation
 from event_pipeline.planning.mapping import Mapping, digest
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.ddl import render_ddl
@@ -50,6 +51,14 @@ class Preview(Frozen):
     reasons: tuple[str, ...] = ()
 
 
+class Suggestion(Frozen):
+    """The matcher's answer before any edit. It is kept so that an edit calls no model."""
+
+    match: Match
+    derived: dict[str, Derivation] = Field(default_factory=dict)  # by label
+    spread: tuple[str, ...] = ()
+
+
 class Plan(Frozen):
     table: str
     version: int  # the table's, which never repeats; 0 before it exists
@@ -60,7 +69,7 @@ class Plan(Frozen):
     columns: tuple[PlannedColumn, ...] = ()
     questions: tuple[Question, ...] = ()
     file_id: int | None = None  # set where a question is about one file alone
-    match: Match | None = None  # the matcher's answer before any edit, so that an edit calls no model
+    suggestion: Suggestion | None = None
     remembers: dict[str, str | None] = Field(default_factory=dict)  # answers to keep for the partner; None forgets
     refuses: tuple[tuple[str, str], ...] = ()  # (header, column) suggestions that a person turned down
     notes: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from event_pipeline.schema.names import header_key
 def changes_anything(plan: Plan, edits: Edits) -> bool:
     assumed = {question.id: question.choice for question in plan.questions}
     other_answers = any(assumed.get(asked) != answer for asked, answer in edits.answers.items())
-    return bool(edits.choices or edits.types or edits.table or other_answers)
+    return bool(edits.choices or edits.types or edits.derived or edits.table or other_answers)
 
 
 def raises_more(shown: Plan, edited: Plan, edits: Edits) -> bool:

@@ -10,7 +10,7 @@ SKETCH_VALUE_LENGTH = 120
 
 
 class Sketch(Frozen):
-    """`values` are spread over the filled cells, repeats included, in one spelling: 1234.5, 2025-04-03T20:00:00, true."""
+    """`values` are spread over the filled cells, repeats included, spelled 1234.5, 2025-04-03T20:00:00 and true."""
 
     kind: Kind = "text"
     rows: int = 0

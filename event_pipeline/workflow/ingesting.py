@@ -60,8 +60,8 @@ def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, 
         trial = Pipeline(pipeline.settings, progress=pipeline.progress)
         trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
         planner, results = Planner(trial), []
-        for offer in offers:
-            file = fetch(pipeline, offer.as_record(), trial.archive)
+        fetched = (file for offer in offers for file in fetch(pipeline, offer.as_record(), trial.archive))
+        for file in (file for file in fetched if file.state is not State.UNPACKED):
             proposal = propose_safely(planner, file) if file.state is State.ARCHIVED else Proposal(file)
             file = proposal.file.but(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
             results.append((receipt_of(file), proposal.plan))

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, tables
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.reading.parts import Part, parts_of
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.settings import BatchSettings, FeedSettings, SourceSettings
 from event_pipeline.sources.connecting import absolute
 from event_pipeline.sources.listing import Listed, SourceUnavailable
+from event_pipeline.workflow.opening import FILE_FAULTS, failed
 from event_pipeline.workflow.pipeline import Pipeline
 
 FETCHERS = 8
@@ -137,27 +139,41 @@ def take_in(pipeline: Pipeline, batch: str) -> None:
     archive, fetched = pipeline.archive, []
     with ThreadPoolExecutor(FETCHERS) as pool:
         try:
-            for file in pool.map(lambda file: fetch(pipeline, file, archive), seen):
-                fetched.append(file)
+            for parts in pool.map(lambda file: fetch(pipeline, file, archive), seen):
+                fetched.append(parts)
                 pipeline.progress("Archiving", len(fetched), len(seen))
         finally:
             pool.shutdown(cancel_futures=True)
     with pipeline.ledger.write() as db:
-        files.save(db, fetched)
+        saved = {file.id for file in files.save(db, [file for file, *_ in fetched])}
+        files.add(db, [part for file, *parts in fetched if file.id in saved for part in parts])
 
 
-def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> FileRecord:
+def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
+    """The file, followed by its members and sheets if it has several."""
+    settings = pipeline.settings
     try:
         source = pipeline.sources.at(file.origin, pipeline.settings.home)
         with source.open(file.fingerprint) as stream:
-            content = archive.store(stream, file.size, pipeline.settings.limits.file_bytes)
-    except UnreadableFile as error:
-        return file.but(state=State.FAILED, reason=str(error))
+            content = archive.store(stream, file.size, settings.limits.file_bytes)
+        file = file.but(raw_content=content)
+        parts = parts_of(content, file.origin, archive, settings.file_format(file.feed, file.partner), settings.limits)
+    except FILE_FAULTS as error:
+        return [failed(file, error)]
     except SourceUnavailable as error:
         # Each wait is as long as all those before it.
         waited = max(now() - file.arrived_at, timedelta(minutes=1))
-        return file.but(state=State.FAILED, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
-    return file.but(state=State.ARCHIVED, raw_content=content, content=content)
+        return [failed(file, error).but(retry_at=now() + waited if waited < RETRY_FOR else None)]
+    if len(parts) == 1:
+        return [_as_part(file, parts[0])]
+    names = ("#".join(filter(None, (file.origin, part.member, part.sheet))) for part in parts)
+    members = (_as_part(file.but(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
+    return [file.but(state=State.UNPACKED), *members]
+
+
+def _as_part(file: FileRecord, part: Part) -> FileRecord:
+    file = file.but(content=part.content, size=part.size, member=part.member, sheet=part.sheet)
+    return file.but(state=State.FAILED, reason=part.fault) if part.fault else file.but(state=State.ARCHIVED)
 
 
 def _identity(file: FileRecord) -> tuple[str | None, ...]:
@@ -169,6 +185,8 @@ def _in_order(listing: Iterable[Listed]) -> list[Listed]:
 
 
 def _start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> None:
+    # A member that could not be unpacked has no bytes of its own to try again with.
+    stopped = [file for file in stopped if file.content or not file.parent_id]
     blank = dict.fromkeys(("reason", "retry_at", "plan_id", "decision_id", "terms", "edits", "snag"))
     files.save(db, [file.but(state=State.ARCHIVED if file.content else State.SEEN, **blank) for file in stopped])
     batches.touch(db, {file.batch for file in stopped})

@@ -29,6 +29,7 @@ def failed(file: FileRecord, error: Exception) -> FileRecord:
 
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
     assert file.content
+    file_format = file_format.but(sheet=file.sheet) if file.sheet else file_format
     return open_file(
         pipeline.archive.path(file.content), file.member or file.origin, file_format, pipeline.settings.limits
     )
@@ -63,4 +64,4 @@ def convert(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]
     reader = open_archived(pipeline, file, file.terms.file_format)
     if layout_of(reader.headers) != file.layout:
         raise UnreadableFile("its headers no longer read as they did when it was planned.")
-    return Conversion(reader, file.terms.mapping, types)
+    return Conversion(reader, file.terms, types, pipeline.settings.table(file.table_name or "").key)

@@ -8,17 +8,21 @@ from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.conversion import Conversion
-from event_pipeline.loading.profiling import profile_file
+from event_pipeline.loading.profiling import profile_file, with_derived
 from event_pipeline.loading.trial import Trial, try_out
 from event_pipeline.planning import file_questions
-from event_pipeline.planning.building import Draft, FileProfile, PlanInputs, build_plan
+from event_pipeline.planning.building import Draft, PlanInputs, build_plan
 from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.explaining import why_held
 from event_pipeline.planning.mapping import Terms, layout_of
 from event_pipeline.planning.plan import Plan, Question
+from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.state import StoredMapping, TableState
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.deliveries import Resend, judge_resend
 from event_pipeline.workflow.opening import open_with_answers
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
@@ -26,6 +30,7 @@ from event_pipeline.workflow.twins import as_duplicate, same_bytes
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20
+LAYOUT_DOUBTS = ("header_row", "delimiter", "record_path")
 
 
 @dataclass(frozen=True)
@@ -52,75 +57,92 @@ class Planner:
         stored = table.mapping_for(file.partner, layout) if table else None
         if table and stored:
             file = _without_spent_edits(file, stored).but(table_name=table.name, version=table.version)
-            # The partner's files have had no header row before, and these columns line up with theirs.
-            questions = [question for question in questions if question.kind != "header_row" or question.answer]
+            # Read this way, the file has headers that the partner has used before.
+            questions = [q for q in questions if q.kind not in LAYOUT_DOUBTS or q.answer]
             twin = same_bytes(self._pipeline, file, table.name)
             if twin and twin.partner == file.partner and twin.state is State.LOADED:
                 return Proposal(as_duplicate(file, twin))
-            terms = Terms(mapping=stored.mapping.spelled_as(reader.headers), file_format=file_format)
             is_plain = not (questions or twin or file.snag or file.edits)
-            if is_plain and self._fits(file, reader, terms, table):
-                return Proposal(file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=terms))
+            if is_plain and (released := self._as_stored(file, reader, file_format, stored, table)):
+                return Proposal(released)
+        return self._plan(file, reader, file_format, questions)
 
-        proposal = self._plan(file, reader, questions)
-        if proposal.file.terms:
-            return Proposal(proposal.file.but(terms=proposal.file.terms.but(file_format=file_format)), proposal.plan)
-        return proposal
-
-    def _fits(self, file: FileRecord, reader: Reader, terms: Terms, table: TableState) -> bool:
-        """Whether the stored mapping takes the file as it is. No profile is made and no model is called."""
-        trial = try_out(Conversion(reader, terms.mapping, table.types), whole=self._is_small(file))
+    def _as_stored(
+        self, file: FileRecord, reader: Reader, file_format: FileFormat, stored: StoredMapping, table: TableState
+    ) -> FileRecord | None:
+        """Released, if the stored mapping takes the file as it is. No profile is made and no model is called."""
+        terms = Terms(mapping=stored.mapping.spelled_as(reader.headers), file_format=file_format)
+        rules = self._settings.table(table.name)
+        trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
         tried = trial.conversion
         too_bad = trial.is_complete and self._settings.quarantine.is_exceeded(tried.counted, tried.read)
-        return not (tried.snag or too_bad or any(tried.filled[column] for column in table.unfilled))
+        empties = rules.mode == "snapshot" and not tried.good
+        if tried.snag or too_bad or empties or any(tried.filled[column] for column in table.unfilled):
+            return None
+        resend = self._resend(file.but(terms=terms), table.types)
+        if resend.question:
+            return None
+        return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
 
-    def _plan(self, file: FileRecord, reader: Reader, questions: list[Question]) -> Proposal:
-        layout = layout_of(reader.headers)
+    def _plan(self, file: FileRecord, reader: Reader, file_format: FileFormat, questions: list[Question]) -> Proposal:
         edits = file.edits or Edits()
-        self._pipeline.progress(f"Profiling {file.uri}", 0, None)
-        profile = profile_file(reader)
-        is_chosen = self._router.settled_table(file, layout) is not None
-        table, match = self._router.route(file, layout, profile)
-        file = file.but(table_name=table.name, version=table.version)
-        remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
-        draft = build_plan(PlanInputs(table, file.partner, layout, profile, match, edits, remembered, quarantine))
-        if not draft.plan.mapping.columns:
-            raise PipelineError("Every header is skipped, so there is nothing to load. Reject the plan instead.")
-        trial = self._try(file, reader, draft, profile, table)
+        table, profile, draft = self._draft(file, reader, edits)
+        types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
+        terms = Terms(mapping=draft.plan.mapping, file_format=file_format, is_profiled=True)
+        file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
+        twin = self._twin(file, table.name)
+        is_own_twin = twin and twin.state is State.LOADED and twin.partner == file.partner
+        if twin and (is_own_twin or edits.answers.get("duplicate") == "skip"):
+            return Proposal(as_duplicate(file, twin))
 
+        rules = self._settings.table(table.name)
+        may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
+        whole = self._is_small(file) or may_be_held or file.snag is not None
+        trial = try_out(Conversion(reader, terms, types, rules.key), whole)
+        resend = self._resend(file, types)
+        empties = rules.mode == "snapshot" and table.version and not trial.conversion.good
         about_file = [
-            file_questions.about_table(table.name, match, is_chosen, self._settings.matching.belongs_share),
+            self._about_table(file, draft.plan),
             self._about_bad_rows(draft, profile, trial),
+            file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
+            file_questions.about_empty_snapshot(table.name, file.partner) if empties else None,
+            resend.question,
         ]
-        if twin := self._twin(file, table.name):
-            is_loaded = twin.state is State.LOADED
-            if (is_loaded and twin.partner == file.partner) or edits.answers.get("duplicate") == "skip":
-                return Proposal(as_duplicate(file, twin))
-            about_file.append(file_questions.about_twin(twin.uri, twin.partner, is_loaded))
         questions += [question.answered_from(edits.answers) for question in about_file if question]
 
+        quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.strays
         plan = file_questions.with_questions(draft.plan, questions, file.id).but(
-            notes=(*reader.notes, *draft.plan.notes), preview=trial.preview().but(rows=profile.rows)
+            notes=(*reader.notes, *draft.plan.notes),
+            preview=trial.preview().but(rows=profile.rows, quarantined=quarantined),
         )
-        if not trial.is_complete:
-            plan = plan.but(preview=plan.preview.but(quarantined=profile.bad_rows + draft.strays))
         kinds = {question.kind for question in plan.questions if question.choice != "text"}
-        terms = Terms(
-            mapping=plan.mapping,
-            is_profiled=True,
-            accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}),
-            accepts_twin=bool(twin),
-        )
-        file = file.but(plan_id=plan.id, terms=terms, rows_read=profile.rows)
-        if plan.needs_approval:
+        terms = terms.but(accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}), accepts_twin=bool(twin))
+        is_approved = file.decision_id and file.plan_id == plan.id and file.state is not State.HELD
+        file = file.but(plan_id=plan.id, terms=resend.added_to(terms))
+        if plan.needs_approval and not is_approved:
             return Proposal(file.but(state=State.HELD, reason=why_held(plan)), plan)
         return Proposal(file.but(state=State.RELEASED), plan)
 
-    def _try(self, file: FileRecord, reader: Reader, draft: Draft, profile: FileProfile, table: TableState) -> Trial:
-        types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
-        may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
-        whole = self._is_small(file) or may_be_held or file.snag is not None
-        return try_out(Conversion(reader, draft.plan.mapping, types), whole)
+    def _draft(self, file: FileRecord, reader: Reader, edits: Edits) -> tuple[TableState, FileProfile, Draft]:
+        layout = layout_of(reader.headers)
+        self._pipeline.progress(f"Profiling {file.uri}", 0, None)
+        profile = profile_file(reader)
+        table, suggestion = self._router.route(file, layout, profile)
+        profile = with_derived(profile, reader, suggestion.derived | edits.derived)
+        remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
+        draft = build_plan(PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine))
+        if not draft.plan.mapping.columns:
+            raise PipelineError("Every header is skipped, so there is nothing to load. Reject the plan instead.")
+        return table, profile, draft
+
+    def _resend(self, file: FileRecord, types: dict[str, ColumnType]) -> Resend:
+        return judge_resend(self._pipeline, file, types, self._remembered(file.partner).get("resend"))
+
+    def _about_table(self, file: FileRecord, plan: Plan) -> Question | None:
+        assert plan.suggestion
+        is_chosen = self._router.settled_table(file, plan.layout) is not None
+        share = self._settings.matching.belongs_share
+        return file_questions.about_table(plan.table, plan.suggestion.match, is_chosen, share)
 
     def _about_bad_rows(self, draft: Draft, profile: FileProfile, trial: Trial) -> Question | None:
         is_asked = any(question.kind == "strays" and question.choice != "text" for question in draft.plan.questions)
@@ -132,7 +154,7 @@ class Planner:
     def _twin(self, file: FileRecord, table: str) -> FileRecord | None:
         if file.snag and file.snag.twin:
             with self._pipeline.ledger.read() as db:
-                if found := files.find(db, id=file.snag.twin, state=State.LOADED, table_name=table):
+                if found := files.find(db, id=file.snag.twin, state=State.LOADED, table_name=table, rows_superseded=0):
                     return found[0]
         return same_bytes(self._pipeline, file, table)
 

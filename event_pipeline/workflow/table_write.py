@@ -10,22 +10,24 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.lake.commit import Commit
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import commits, registry
 from event_pipeline.ledger.commits import Effects, Outcome, Prepared
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.conversion import Conversion
+from event_pipeline.loading.conversion import Conversion, Rows
 from event_pipeline.loading.identity import Outline
 from event_pipeline.loading.lineage import Lineage
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import Change, CreateTable, apply_changes
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.values.spelling import sketch_of
-from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.deliveries import Precedence
+from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.quarantine import begin_quarantine
+from event_pipeline.workflow.quarantine import begin_quarantine, quarantined_lines
 from event_pipeline.workflow.recovery import finish
 from event_pipeline.workflow.staging import Output
 
@@ -55,10 +57,11 @@ class TableWrite:
         self._rows = Output(self._commit.writer)
         self._bad_rows = Output(lambda: self._quarantine.writer())
         self._outcomes: dict[int, dict[str, Any]] = {}
-        self._removed: dict[int, FileRecord] = {}
+        self.removed: dict[int, FileRecord] = {}
         self._samples: dict[str, list[dict[str, pa.Array]]] = defaultdict(list)
         self._filled: dict[str, Counter[str]] = defaultdict(Counter)
         self._row_counts: Counter[str] = Counter()
+        self.precedence = Precedence(pipeline, table.name)
         self._started = now()
         self._may_have_landed = False
 
@@ -75,20 +78,16 @@ class TableWrite:
 
     def stage(self, file: FileRecord, expected_bad: set[int] | None = None) -> Staged:
         """Convert the file, then `keep` or `drop` it. A first load stops at a value that needs a plan."""
-        assert file.plan_id
         file = file.but(loaded_at=file.loaded_at or self._started)
-        lineage = Lineage(file.id, file.partner, file.uri, file.plan_id or "", file.loaded_at or self._started)
+        lineage = self._lineage(file)
         conversion, outline = convert(self._pipeline, file, self.types), Outline()
         sample, newly_bad = dict[str, pa.Array](), None
         for rows in conversion:
             if conversion.snag and expected_bad is None:
                 break
             outline.add(rows)
-            if len(rows.lines):
-                sample = sample or rows.columns
-                self._rows.write(lineage.rows(rows.columns, rows.lines, self._commit.arrow_schema))
-            if rows.bad:
-                self._bad_rows.write(lineage.quarantined(rows.bad, self._quarantine.arrow_schema))
+            sample = sample or (rows.columns if len(rows.lines) else {})
+            self._emit(lineage, rows)
             if expected_bad is not None and not newly_bad:
                 newly_bad = next((f"line {r.line}, {r.reason}" for r in rows.bad if r.line not in expected_bad), None)
             self._pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
@@ -115,14 +114,27 @@ class TableWrite:
 
     def remove(self, file: FileRecord) -> None:
         """Take out the rows, good and bad, that an earlier commit loaded from this file."""
-        self._removed[file.id] = file
+        self._check_removable(file)
+        self.removed[file.id] = file
+
+    def reload(self, file: FileRecord) -> str | None:
+        """Replace a loaded file's rows, from the archive and on its terms. Returns the first that is newly bad."""
+        bad_before = quarantined_lines(self._pipeline, self.table.name, [file.id]) if file.rows_quarantined else set()
+        try:
+            staged = self.stage(file, bad_before)
+        except FILE_FAULTS as error:
+            raise PipelineError(f"{self.table.name} is unchanged. {file.uri}: {failed(file, error).reason}") from None
+        self.remove(file)
+        self.keep(staged)
+        self.note(file.id, terms=file.terms, plan_id=file.plan_id)
+        return staged.newly_bad
 
     def note(self, file_id: int, **changed: Any) -> None:
         """Change the file's record if, and only if, the commit lands."""
         self._outcomes.setdefault(file_id, {"id": file_id}).update(changed)
 
     def commit(self, plan_ids: Sequence[str]) -> None:
-        self._commit.remove_files(self._removed)
+        self._commit.remove_files(self.removed)
         self._commit.add(self._rows.close())
         effects = Effects(
             version=self.version,
@@ -130,7 +142,7 @@ class TableWrite:
             plan_ids=tuple(plan_ids),
             outcomes=tuple(Outcome(**outcome) for outcome in self._outcomes.values()),
             sketches=self._sketches(),
-            quarantine_removes=tuple(file.id for file in self._removed.values() if file.rows_quarantined),
+            quarantine_removes=tuple(file.id for file in self.removed.values() if file.rows_quarantined),
             quarantine_paths=tuple(data_file.file_path for data_file in self._bad_rows.close()),
         )
         prepared = Prepared(uuid.uuid4().hex, self.table.name, effects)
@@ -138,6 +150,22 @@ class TableWrite:
             commits.prepare(db, prepared)
         self._may_have_landed = True
         finish(self._pipeline, prepared, self._commit.commit(prepared.marker).snapshot_id)
+
+    def _emit(self, lineage: Lineage, rows: Rows) -> None:
+        if len(rows.lines):
+            self._rows.write(lineage.rows(rows.columns, rows.lines, self._commit.arrow_schema))
+        if rows.bad:
+            self._bad_rows.write(lineage.quarantined(rows.bad, self._quarantine.arrow_schema))
+
+    def _lineage(self, file: FileRecord) -> Lineage:
+        return Lineage(file.id, file.partner, file.uri, file.plan_id or "", file.loaded_at or self._started)
+
+    def _check_removable(self, file: FileRecord) -> None:
+        if file.rows_superseded:
+            raise PipelineError(
+                f"Later files have overwritten rows of {file.uri} by key, so {self.table.name} can only be rebuilt "
+                "with `mode: upsert` and its key in the settings."
+            )
 
     @cached_property
     def _quarantine(self) -> Commit:

@@ -32,7 +32,7 @@ class TableView:
 @dataclass(frozen=True)
 class Reconciliation:
     read: int
-    loaded: int  # counted in the tables
+    loaded: int  # counted in the tables, with those that later upserts have overwritten
     quarantined: int  # counted in their quarantine tables
     faults: list[str]
 
@@ -99,8 +99,13 @@ def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
             good, bad = (_rows_by_file(pipeline, each, ids) for each in (name, quarantine_table(name)))
         for file in expected:
             found = good.get(file.id, 0), bad.get(file.id, 0)
-            read, loaded, quarantined = read + file.rows_read, loaded + found[0], quarantined + found[1]
-            if found != (file.rows_loaded, file.rows_quarantined) or sum(found) != file.rows_read:
+            read, loaded, quarantined = (
+                read + file.rows_read,
+                loaded + found[0] + file.rows_superseded,
+                quarantined + found[1],
+            )
+            standing = file.rows_loaded - file.rows_superseded
+            if found != (standing, file.rows_quarantined) or sum(found) + file.rows_superseded != file.rows_read:
                 faults.append(
                     f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."
                 )

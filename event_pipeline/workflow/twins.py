@@ -13,15 +13,29 @@ from event_pipeline.workflow.pipeline import Pipeline
 def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
     reason = f"its rows came with {twin.uri}." if twin.uri != file.uri else "its rows are already in the table."
     return file.but(
-        state=State.DUPLICATE, reason=reason, plan_id=twin.plan_id, terms=twin.terms, rows_read=0, snag=None
+        state=State.DUPLICATE,
+        reason=reason,
+        twin_id=twin.id,
+        plan_id=twin.plan_id,
+        terms=twin.terms,
+        rows_read=0,
+        snag=None,
     )
 
 
 def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord | None:
-    """A loaded file with this content, the partner's own first."""
+    """A file with this content whose rows are all in the table, the partner's own first.
+
+    Failing that, one under another name that has since been corrected: loading it again would bring the errors back.
+    """
     with pipeline.ledger.read() as db:
-        found = files.find(db, content=file.content, state=State.LOADED, table_name=table)
-    twins = [other for other in found if other.partner == file.partner or other.rows_loaded]
+        found = files.find(
+            db, content=file.content, sheet=file.sheet, state=(State.LOADED, State.REPLACED), table_name=table
+        )
+    twins = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
+    twins = [other for other in twins if other.partner == file.partner or other.rows_loaded]
+    if not twins and pipeline.settings.table(table).mode == "auto":
+        twins = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
     return min(twins, key=lambda other: other.partner != file.partner, default=None)
 
 
@@ -39,7 +53,9 @@ class Twins:
         assert file.outline
         if file.outline not in self._unhashed:
             with self._pipeline.ledger.read() as db:
-                alike = files.find(db, outline=file.outline, state=State.LOADED, table_name=self._table)
+                alike = files.find(
+                    db, outline=file.outline, state=State.LOADED, table_name=self._table, rows_superseded=0
+                )
             self._unhashed[file.outline] = alike
             if not alike:
                 return None

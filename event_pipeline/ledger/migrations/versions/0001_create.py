@@ -64,6 +64,7 @@ def upgrade() -> None:
         sa.Column("uri", sa.Text(), nullable=False),
         sa.Column("parent_id", sa.BigInteger(), nullable=True),
         sa.Column("member", sa.Text(), nullable=True),
+        sa.Column("sheet", sa.Text(), nullable=True),
         sa.Column("named_table", sa.Text(), nullable=True),
         sa.Column("arrived_at", sa.DateTime(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
@@ -83,6 +84,8 @@ def upgrade() -> None:
         sa.Column("rows_read", sa.BigInteger(), nullable=False),
         sa.Column("rows_loaded", sa.BigInteger(), nullable=False),
         sa.Column("rows_quarantined", sa.BigInteger(), nullable=False),
+        sa.Column("rows_superseded", sa.BigInteger(), nullable=False),
+        sa.Column("twin_id", sa.BigInteger(), nullable=True),
         sa.Column("outline", sa.Text(), nullable=True),
         sa.Column("rows_digest", sa.Text(), nullable=True),
         sa.Column("loaded_at", sa.DateTime(), nullable=True),
@@ -96,6 +99,7 @@ def upgrade() -> None:
     op.create_index(op.f("ix_files_plan_id"), "files", ["plan_id"], unique=False)
     op.create_index(op.f("ix_files_state"), "files", ["state"], unique=False)
     op.create_index(op.f("ix_files_table_name_state"), "files", ["table_name", "state"], unique=False)
+    op.create_index(op.f("ix_files_twin_id"), "files", ["twin_id"], unique=False)
     op.create_table(
         "mappings",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -1,0 +1,86 @@
+"""The `quarantine` and `replay` commands."""
+
+import codecs
+from pathlib import Path
+
+import click
+
+from event_pipeline.cli import output, results
+from event_pipeline.cli.query import TABLE_ROWS, destination, write_rows
+from event_pipeline.cli.session import working
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.mapping import Fix
+
+partner_option = click.option("--partner", metavar="NAME", help="Only this partner's files.")
+search_option = click.option("--search", metavar="TEXT", help="Only files with this in their path.")
+
+# A spreadsheet that splits on semicolons or tabs would start a new cell inside the row's text.
+_REPORT = r"""
+    regexp_extract(file, '[^/]*(#.*)?$') AS file, line,
+    regexp_replace(reason, '([;\t\r\n][ "]*)([=+@-])', '\1''\2', 'g') AS problem,
+    regexp_replace(raw, '([;\t\r\n][ "]*)([=+@-])', '\1''\2', 'g') AS "row"
+"""
+_EXACT_REPORT = """regexp_extract(file, '[^/]*(#.*)?$') AS file, line, reason AS problem, raw AS "row" """
+
+
+@click.command()
+@click.argument("table")
+@partner_option
+@search_option
+@click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="The most rows. 50 are shown by default.")
+@click.option("--output", "-o", "path", type=click.Path(dir_okay=False, path_type=Path), help="A .xlsx or .csv report.")
+@output.json_option
+def quarantine(
+    table: str, partner: str | None, search: str | None, limit: int | None, path: Path | None, as_json: bool
+) -> None:
+    """List the rows that were set aside, or write a report to send to their partner."""
+    from event_pipeline.workflow.quarantine import quarantined_rows
+
+    form = path.suffix.lower().removeprefix(".") if path else "json"
+    if path and form not in ("xlsx", "csv"):
+        raise click.UsageError("A report's name must end in .xlsx or .csv.")
+    with working(read_only=True) as pipeline:
+        rows = quarantined_rows(pipeline, table, partner, search)
+    if not path and not as_json:
+        results.show_table(rows, limit or TABLE_ROWS)
+        return
+    rows = rows.limit(limit) if limit else rows
+    if path and len(partners := sorted(name for (name,) in rows.select("partner").distinct().fetchall())) > 1:
+        raise PipelineError(f"A report is for one partner. Add --partner with one of: {', '.join(partners)}.")
+    with destination(path, is_whole_or_nothing=True) as stream:
+        if form == "csv":
+            stream.write(codecs.BOM_UTF8)
+        count = write_rows(rows.project(_REPORT if form == "csv" else _EXACT_REPORT) if path else rows, form, stream)
+    if path and as_json:
+        output.print_json({"file": str(path), "rows": count})
+    elif path:
+        output.say(f"Wrote {counted(count, 'row')} to {path}")
+
+
+@click.command()
+@click.argument("table")
+@click.option("--fix", "fixes", nargs=3, multiple=True, metavar="HEADER OLD NEW", help='Read OLD as NEW; "" is empty.')
+@partner_option
+@search_option
+@output.json_option
+def replay(
+    table: str, fixes: tuple[tuple[str, str, str], ...], partner: str | None, search: str | None, as_json: bool
+) -> None:
+    """Load quarantined rows again, after a change to a file format in the settings or with --fix.
+
+    Rows that are already loaded never change.
+    """
+    from event_pipeline.workflow import replaying
+
+    with working() as pipeline:
+        given = [Fix(source=source, old=old, new=new) for source, old, new in fixes]
+        replayed = replaying.replay(pipeline, table, given, partner, search)
+    if as_json:
+        output.print_json([receipt.model_dump(mode="json") | {"replayed": gained} for receipt, gained in replayed])
+        return
+    for receipt, gained in replayed:
+        if gained:
+            output.say(f"{receipt.file}: {counted(gained, 'row')} loaded.")
+    gained, left = sum(gained for _, gained in replayed), sum(receipt.rows.quarantined for receipt, _ in replayed)
+    output.say(f"{counted(gained, 'row')} loaded, {left:,} still quarantined.")

@@ -1,0 +1,128 @@
+"""Which files' rows stand, when a partner sends one after another. An earlier arrival never replaces a later one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from collections.abc import Mapping as Lookup
+from dataclasses import dataclass
+
+from event_pipeline.ledger import files
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.loading.overlap import compare
+from event_pipeline.planning import resends
+from event_pipeline.planning.mapping import Terms
+from event_pipeline.planning.plan import Question
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class Resend:
+    namesake: int | None = None
+    corrects: bool = False
+    question: Question | None = None
+
+    def added_to(self, terms: Terms) -> Terms:
+        return terms.but(namesake=self.namesake, corrects_namesake=self.corrects) if self.namesake else terms
+
+
+def judge_resend(
+    pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType], remembered: str | None
+) -> Resend:
+    """Compare a file, on its terms, with the loaded one of the same name."""
+    if pipeline.settings.table(file.table_name or "").mode != "auto":
+        return Resend()
+    with pipeline.ledger.read() as db:
+        other = _namesake(file, files.find(db, origin=file.origin, state=State.LOADED, table_name=file.table_name))
+    if other is None or other.terms is None or file.terms is None:
+        return Resend()
+    answers = file.edits.answers if file.edits else {}
+    if remembered == "add" and "resend" not in answers:
+        return Resend(other.id)
+    earlier, later = sorted((file, other), key=lambda each: each.arrival if each.id else float("inf"))
+    shared = {name: types[name] for name in types if name in file.terms.mapping.columns & other.terms.mapping.columns}
+    overlap = compare(convert(pipeline, earlier, types), convert(pipeline, later, types), shared)
+    corrects = None if "resend" in answers else resends.settle(overlap, remembered)
+    if corrects is not None:
+        return Resend(other.id, corrects)
+    question = resends.about_resend(overlap).answered_from(answers)
+    return Resend(other.id, question.choice.startswith("replace"), question)
+
+
+class Precedence:
+    """For one commit. A file that was sent again, and found to be a duplicate, counts as of that later arrival."""
+
+    def __init__(self, pipeline: Pipeline, table: str) -> None:
+        self._ledger, self._table = pipeline.ledger, table
+        self.mode = pipeline.settings.table(table).mode
+        with self._ledger.read() as db:
+            self._repeats = files.latest_repeats(db, table, same_name=self.mode == "auto")
+        self._standing: dict[str, dict[int, FileRecord]] = defaultdict(dict)
+        self._kept: list[FileRecord] = []
+        self._corrected: list[tuple[FileRecord, FileRecord]] = []
+
+    def rank(self, file: FileRecord) -> int:
+        return max(file.arrival, self._repeats.get(file.id, 0))
+
+    def line_up(self, group: Sequence[FileRecord]) -> list[FileRecord]:
+        """Find their rivals, and order them. The latest snapshot goes first, so earlier ones need not be written."""
+        if column := {"auto": "origin", "snapshot": "partner"}.get(self.mode):
+            with self._ledger.read() as db:
+                values = {getattr(file, column) for file in group}
+                for rival in files.among(db, column, values, state=State.LOADED, table_name=self._table):
+                    self._rivals_of(rival)[rival.id] = rival
+        return sorted(group, key=lambda file: file.arrival, reverse=self.mode == "snapshot")
+
+    def objection(self, file: FileRecord) -> FileRecord | None:
+        """What becomes of the file instead, if it may not load."""
+        assert file.terms
+        rivals = list(self._rivals_of(file).values()) if self.mode == "snapshot" else []
+        if self.mode == "auto":
+            other = _namesake(file, self._rivals_of(file).values())
+            # Corrected in this very commit, or never compared with the file that now has its name.
+            is_unsettled = other and any(other.id == old.id for old, _ in self._corrected)
+            if (other.id if other else None) != file.terms.namesake or is_unsettled:
+                return file.but(state=State.ARCHIVED)
+            rivals = [other] if other and file.terms.corrects_namesake else []
+        if later := next((rival for rival in rivals if self.rank(rival) > file.arrival), None):
+            return file.but(
+                state=State.DUPLICATE, reason=f"a later file, {later.uri}, stands in its place.", rows_read=0
+            )
+        return None
+
+    def repeated(self, twin: FileRecord, by: FileRecord) -> None:
+        if self.mode != "auto" or twin.origin == by.origin:
+            self._repeats[twin.id] = max(self.rank(twin), by.arrival)
+
+    def keep(self, file: FileRecord) -> None:
+        assert file.terms
+        if self.mode == "auto" and file.terms.corrects_namesake and file.terms.namesake:
+            self._corrected.append((self._rivals_of(file)[file.terms.namesake], file))
+        self._rivals_of(file)[file.id] = file
+        self._kept.append(file)
+
+    def replaced(self) -> list[tuple[FileRecord, FileRecord]]:
+        """Each loaded file whose rows must go, with the file that replaces it."""
+        if self.mode != "snapshot":
+            return self._corrected
+        latest = {file.partner: file for file in sorted(self._kept, key=self.rank)}.values()
+        return [(old, new) for new in latest for old in self._rivals_of(new).values() if self.rank(old) < new.arrival]
+
+    def _rivals_of(self, file: FileRecord) -> dict[int, FileRecord]:
+        return self._standing[file.partner if self.mode == "snapshot" else file.origin]
+
+
+def _namesake(file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord | None:
+    """The next to arrive after it, or else the last before it."""
+    alike = [
+        other
+        for other in same_origin
+        if other.partner == file.partner and other.arrival != file.arrival
+        if other.uri == file.uri or (other.member, other.sheet) == (file.member, file.sheet)
+    ]
+    later = [other for other in alike if file.id and other.arrival > file.arrival]
+    return min(later, key=_arrival) if later else max(alike, key=_arrival, default=None)
+
+
+def _arrival(file: FileRecord) -> int:
+    return file.arrival
