@@ -1,54 +1,84 @@
 """Chooses the reader for a file. Its content decides, since partners' file names mislead."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.columnar import open_orc, open_parquet
 from event_pipeline.reading.decoding import open_text
 from event_pipeline.reading.delimited import DelimitedReader
+from event_pipeline.reading.json_files import is_json, open_json
 from event_pipeline.reading.rows import Reader
+from event_pipeline.reading.workbooks import is_workbook, open_workbook
+from event_pipeline.reading.xml_files import is_xml, open_xml
 from event_pipeline.schema.formats import FileFormat, Limits
 
 _HEAD_BYTES = 1 << 16
-_BINARY_FORMATS = {
-    "a zip archive or a workbook": rb"PK(?:\x03\x04|\x05\x06)",
+_WORTH_KEEPING_BYTES = 1 << 18
+_OTHER_FORMATS = {
+    "a zip archive": rb"PK(?:\x03\x04|\x05\x06)",
     "an old or encrypted Office file": rb"\xd0\xcf\x11\xe0",
     "compressed with gzip": rb"\x1f\x8b",
     "compressed with bzip2": rb"BZh[1-9]1AY&SY",
     "compressed with zstd": rb"\x28\xb5\x2f\xfd",
     "a tar archive": rb"(?s:.{257})ustar(?:\0|  \0)",
-    "Parquet": rb"PAR1\x15",
-    "Avro": rb"Obj\x01",
-    "ORC": rb"ORC\n?[\0-\x08\x0b\x0e-\x1f]",
     "a PDF document": rb"%PDF-\d",
     "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
 }
-_TEXT_FORMATS = {
-    "JSON": r'\s*(?:\{\s*(?:"[^"\n]*"\s*:|\}\s*$)|\[\s*(?:[{\[]|\]\s*$))',
-    "a web page": r"(?i)\s*<(?:!doctype html|html)",
-    "XML": r"\s*<(?:\?xml|!--|!DOCTYPE|[\w:.-]+(?:\s[^<>]*)?>\s*<)",
-}
+_PARQUET = re.compile(rb"PAR1(?:\x15|\Z)")
+_ORC = re.compile(rb"ORC\n?[\0-\x08\x0b\x0e-\x1f]")
+_WEB_PAGE = re.compile(r"(?i)\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html[\s>])")
 
 
 def open_file(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Reader:
     """`name` is what the partner called the file. Raises UnreadableFile."""
-    size = path.stat().st_size
-    if size > limits.file_bytes:
+    status = path.stat()
+    if status.st_size > limits.file_bytes:
         raise UnreadableFile(
-            f"The file has {size:,} bytes; the limit is {limits.file_bytes:,}. Split it, or raise limits.file_bytes."
+            f"The file has {status.st_size:,} bytes; the limit is {limits.file_bytes:,}. "
+            "Split it, or raise limits.file_bytes."
         )
+    if is_workbook(path):
+        return open_workbook(path, file_format, limits)
+    if status.st_size < _WORTH_KEEPING_BYTES:
+        return _open(path, name, file_format, limits)
+    return _open_once(path, name, file_format, limits, (status.st_size, status.st_mtime_ns))
+
+
+@lru_cache(maxsize=32)
+def _open_once(path: Path, name: str, file_format: FileFormat, limits: Limits, _version: object) -> Reader:
+    """Some readers scan the whole file to learn its headers, and a load opens it several times."""
+    return _open(path, name, file_format, limits)
+
+
+def _open(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Reader:
     with path.open("rb") as file:
         start = file.read(512)
-    for kind, signature in _BINARY_FORMATS.items():
+        file.seek(max(0, path.stat().st_size - 4))
+        end = file.read()
+    if _PARQUET.match(start) or start[:4] == end == b"PAR1":
+        return open_parquet(path, file_format, limits)
+    if _ORC.match(start) or start[:3] == end[:3] == b"ORC":
+        return open_orc(path, file_format, limits)
+    if start.startswith(b"Obj\x01"):
+        from event_pipeline.reading.avro_files import open_avro
+
+        return open_avro(path, file_format, limits)
+    for kind, signature in _OTHER_FORMATS.items():
         if re.match(signature, start):
-            raise _not_delimited(kind)
+            raise _not_a_table(kind)
     text = open_text(path, file_format.encoding)
     head = text.decode(next(text.pieces(_HEAD_BYTES), b""))
-    for kind, opening in _TEXT_FORMATS.items():
-        if file_format.delimiter is None and re.match(opening, head):
-            raise _not_delimited(kind)
+    if _WEB_PAGE.match(head):
+        raise _not_a_table("a web page")
+    # A partner whose delimiter is set may also send other formats, so only a looser sign of them gives way to it.
+    if is_xml(head) and (file_format.delimiter is None or head.lstrip().startswith("<?xml")):
+        return open_xml(text, head, file_format, limits)
+    if is_json(head) and (file_format.delimiter is None or re.search(r"(?i)\.(?:nd)?jsonl?\b", name)):
+        return open_json(text, head, name, file_format, limits)
     return DelimitedReader(text, head, file_format, limits)
 
 
-def _not_delimited(kind: str) -> UnreadableFile:
-    return UnreadableFile(f"The file is {kind}, not delimited text. Ask for it as CSV.")
+def _not_a_table(kind: str) -> UnreadableFile:
+    return UnreadableFile(f"The file is {kind}, not a table of data. Ask for it as CSV.")

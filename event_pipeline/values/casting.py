@@ -33,6 +33,9 @@ def cast(
         return _cast_structs(array, type, format, native, answered)
     if type.item and is_list(array.type):
         return _cast_lists(array, type.item, format, native, answered)
+    if type.item:
+        lists = ColumnType(kind="list", item=native)
+        return _cast_lists(_lists_of_one(array), type.item, format, lists, answered)
     if type.is_nested or is_nested(array):
         cells = (as_json(array, native) if is_nested(array) else array).to_pylist()
         reason = f"is not a {type.kind if type.is_nested else 'single value'}"
@@ -70,6 +73,13 @@ def _cast_lists(
     lists = pa.ListArray.from_arrays(offsets, items.values, mask=nulls)
     # Parquet's writer refuses a null list that still spans items, and taking drops them.
     return Cast(lists.take(np.arange(len(lists))) if misfits else lists, misfits)
+
+
+def _lists_of_one(array: pa.Array) -> pa.Array:
+    """XML cannot tell a list of one item from a single value."""
+    filled = array.is_valid() if is_nested(array) else pc.not_equal(pc.utf8_trim_whitespace(array), "").fill_null(False)
+    offsets = np.concatenate([[0], np.array(filled).cumsum()]).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, array.filter(filled), mask=pc.invert(filled))
 
 
 def _per_cell(array: pa.Array, misfits: Iterable[Misfit]) -> tuple[list[Misfit], pa.Array]:

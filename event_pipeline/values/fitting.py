@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from event_pipeline.schema.formats import ValueFormat
@@ -100,6 +100,9 @@ class _NestedFitter:
     def fit(self, evidence: Evidence, wanted: ColumnType | None, known: ValueFormat) -> Fit:
         if wanted.kind == "struct" if wanted else evidence.fields and evidence.structs.count == evidence.filled:
             return self._fit_struct(evidence, wanted, known)
+        if wanted and wanted.item and evidence.filled and not evidence.lists.count:
+            single = self.fit(evidence, wanted.item, known)
+            return replace(single, type=wanted.but(item=single.type))
         if wanted.item if wanted else evidence.item and evidence.lists.count == evidence.filled:
             item = self.fit(evidence.item or Evidence("", None), wanted.item if wanted else None, known)
             return _whole(evidence, ColumnType(kind="list", item=item.type), item.format, [item])

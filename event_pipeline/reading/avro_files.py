@@ -1,0 +1,144 @@
+"""Opens an Avro container file."""
+
+import io
+import json
+import struct
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import fastavro
+import numpy as np
+from fastavro.read import LOGICAL_READERS
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.decoding import printable
+from event_pipeline.reading.keys import too_deep, too_large
+from event_pipeline.reading.outlines import Rules, json_text
+from event_pipeline.reading.rows import BadRow, Reader
+from event_pipeline.reading.trees import BATCH_BYTES, Batch, TreeReader
+from event_pipeline.schema.formats import FileFormat, Limits
+
+_EXACT = "event_pipeline"
+_UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"}
+
+
+def open_avro(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
+    try:
+        with path.open("rb") as file:
+            schema = _exact(json.loads(fastavro.block_reader(file).metadata["avro.schema"]))
+    except RecursionError:
+        raise too_deep(limits) from None
+    except Exception as error:
+        raise _damaged("in its header", error) from error
+    if not isinstance(schema, dict) or schema["type"] != "record":
+        schema = {"type": "record", "name": _EXACT, "fields": [{"name": "value", "type": schema}]}
+    keys = [field["name"] for field in schema["fields"]]
+    return TreeReader(
+        partial(_batches, path, schema, limits), Rules(limits, file_format.null_words), declared_keys=keys
+    )
+
+
+def _exact(schema: Any) -> Any:
+    """The same encoding, read by `_spelled`. Python's own dates have no nanoseconds and stop at the year 9999."""
+    if isinstance(schema, list):
+        return list(map(_exact, schema))
+    if isinstance(schema, str):
+        return _exact({"type": schema}) if schema in ("float", "bytes") else schema
+    schema = schema | {key: _exact(schema[key]) for key in ("items", "values") if key in schema}
+    if "fields" in schema:
+        schema["fields"] = [{"name": field["name"], "type": _exact(field["type"])} for field in schema["fields"]]
+    logical = schema.pop("logicalType", "")
+    if schema["type"] in ("float", "bytes", "fixed", "map") or (logical and schema["type"] in ("int", "long")):
+        schema |= {"logicalType": _EXACT, "meaning": logical}
+    return schema
+
+
+def _spelled(value: Any, schema: dict[str, Any], _: object) -> Any:
+    meaning = schema["meaning"]
+    if isinstance(value, dict):
+        return [{"key": key, "value": item} for key, item in value.items()]
+    if isinstance(value, float):
+        return float(str(np.float32(value)))
+    if isinstance(value, int):
+        return _moment(value, meaning)
+    if meaning == "decimal":
+        return format(Decimal(f"{int.from_bytes(value, signed=True)}e{-schema.get('scale', 0)}"), "f").encode()
+    if meaning == "uuid" and len(value) == 16:
+        return str(UUID(bytes=value))
+    if meaning == "duration" and len(value) == 12:
+        months, days, milliseconds = struct.unpack("<III", value)
+        return f"P{months}M{days}DT{milliseconds // 1000}.{milliseconds % 1000:03}S"
+    return f"0x{value.hex()}"
+
+
+def _moment(count: int, meaning: str) -> str | int:
+    if meaning == "date":
+        return str(np.datetime64(count, "D"))
+    kind, _, precision = meaning.rpartition("-")
+    if kind not in ("time", "timestamp", "local-timestamp") or precision not in _UNITS:
+        return count
+    text = str(np.array(count, f"datetime64[{_UNITS[precision]}]")).rstrip("0").rstrip(".")
+    if text == "NaT" or (kind == "time" and not text.startswith("1970-01-01T")):
+        return f"{count} {_UNITS[precision]}"
+    return text.partition("T")[2] if kind == "time" else f"{text}Z" if kind == "timestamp" else text
+
+
+LOGICAL_READERS.update({f"{kind}-{_EXACT}": _spelled for kind in ("int", "long", "float", "bytes", "fixed", "map")})
+
+
+def _batches(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[Batch]:
+    records: list[dict[str, Any]] = []
+    bad: list[BadRow] = []
+    numbers: list[int] = []
+    number = size = 0
+    try:
+        parsed = fastavro.parse_schema(schema)
+        with path.open("rb") as file:
+            for block in fastavro.block_reader(file):
+                data = io.BytesIO(block.bytes_.getvalue())
+                for _ in range(block.num_records):
+                    start = data.tell()
+                    record, fault = _read(data, parsed)
+                    number += 1
+                    if fault:
+                        bad.append(BadRow(number, printable(json_text(record)), fault))
+                    else:
+                        records.append(record)
+                        numbers.append(number)
+                    if data.tell() - start > limits.document_bytes:
+                        raise too_large(f"number {number:,}", limits)
+                    if (size := size + data.tell() - start + 16) > BATCH_BYTES:
+                        yield Batch(records, numbers, partial(_raw, records), bad)
+                        records, numbers, bad, size = [], [], [], 0
+                if data.read(1):
+                    raise ValueError("a block holds more than its records")
+    except UnreadableFile:
+        raise
+    except RecursionError:
+        raise too_deep(limits) from None
+    except Exception as error:  # each codec has errors of its own
+        raise _damaged(f"after record {number:,}", error) from error
+    yield Batch(records, numbers, partial(_raw, records), bad)
+
+
+def _read(data: io.BytesIO, schema: Any) -> tuple[Any, str | None]:
+    start = data.tell()
+    try:
+        return fastavro.schemaless_reader(data, schema), None
+    except UnicodeDecodeError:
+        data.seek(start)
+        record = fastavro.schemaless_reader(data, schema, handle_unicode_errors="surrogateescape")
+        return record, "it has bytes that are not UTF-8 text"
+
+
+def _raw(records: list[dict[str, Any]], position: int) -> str:
+    return json_text(records[position])
+
+
+def _damaged(place: str, error: Exception) -> UnreadableFile:
+    cause = str(error)[:200] or "it ends too soon"
+    return UnreadableFile(f"The Avro file is cut off or damaged {place} ({cause}). Ask for it to be sent again.")

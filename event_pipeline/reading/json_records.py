@@ -1,0 +1,129 @@
+"""Batches of records from JSON: one on each line, or those at a path in a document."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.decoding import Text, is_damaged, printable
+from event_pipeline.reading.json_cursor import DECODER, Cursor
+from event_pipeline.reading.keys import too_deep, too_large
+from event_pipeline.reading.outlines import json_text
+from event_pipeline.reading.rows import BadRow
+from event_pipeline.reading.trees import BATCH_BYTES, Batch
+from event_pipeline.reading.wrappers import WHOLE, Route, written
+from event_pipeline.schema.formats import Limits
+
+_ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+Parsed = tuple[int, Any, str]  # a line or a record number, a value or the error in parsing it, and its text
+
+
+def line_batches(text: Text, limits: Limits) -> Iterator[Batch]:
+    first = 1
+    for block in _whole_lines(text, limits):
+        content = text.decode(block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block)
+        lines = content.removesuffix("\n").split("\n")
+        if len(content) > limits.document_bytes and len(longest := max(lines, key=len)) > limits.document_bytes:
+            raise too_large(f"line {first + lines.index(longest):,}", limits)
+        numbers = range(first, first := first + len(lines))
+        try:
+            records = [] if _may_be_bad_text(content) else list(map(DECODER.decode, lines))
+        except (ValueError, RecursionError):
+            records = []
+        if set(map(type, records)) == {dict}:
+            yield Batch(records, numbers, lines.__getitem__)
+        else:
+            filled = ((number, line) for number, line in zip(numbers, lines, strict=True) if line.strip(" \t\x1a"))
+            yield _sorted_out(((number, _parsed(line, limits), line) for number, line in filled), limits)
+
+
+def _whole_lines(text: Text, limits: Limits) -> Iterator[bytes]:
+    held: list[bytes] = []
+    for piece in text.pieces(BATCH_BYTES):
+        # A last carriage return may be half of a line end.
+        if end := max(piece.rfind(b"\n"), piece.rfind(b"\r", 0, -1)) + 1:
+            yield b"".join([*held, piece[:end]])
+            held = []
+        held.append(piece[end:])
+        if sum(map(len, held)) > limits.document_bytes:
+            raise too_large("the longest line", limits)
+    if any(held):
+        yield b"".join(held)
+
+
+def _parsed(line: str, limits: Limits) -> Any:
+    try:
+        # Files that were joined end to end keep their byte-order marks.
+        return DECODER.decode(line.removeprefix("\ufeff"))
+    except json.JSONDecodeError as error:
+        return error
+    except RecursionError:
+        raise too_deep(limits) from None
+
+
+def document_batches(text: Text, path: str, limits: Limits) -> Iterator[Batch]:
+    cursor = Cursor(text, limits)
+    held: list[Parsed] = []
+    number = size = 0
+    while cursor.peek():
+        for value, raw in _values_at(cursor, (), path, limits):
+            held.append((number := number + 1, value, raw))
+            if (size := size + len(raw)) > BATCH_BYTES:
+                yield _sorted_out(held, limits)
+                held, size = [], 0
+    if not number and path != WHOLE:
+        raise UnreadableFile(f'The file is empty at "{path}": it has no records there. Check the file, or record_path.')
+    yield _sorted_out(held, limits)
+
+
+def _values_at(cursor: Cursor, route: Route, path: str, limits: Limits) -> Iterator[tuple[Any, str]]:
+    if len(route) > limits.nesting:
+        raise too_deep(limits)
+    mark, is_here = cursor.peek(), written(route) == path and (not route or path != WHOLE)
+    if mark == "[":
+        for _ in cursor.items():
+            item = cursor.value()
+            if is_here:
+                yield item
+    elif is_here:
+        yield cursor.value()
+    elif mark == "{":
+        for key in cursor.fields():
+            yield from _values_at(cursor, (*route, key), path, limits)
+    else:
+        cursor.value()
+
+
+def _sorted_out(parsed: Iterable[Parsed], limits: Limits) -> Batch:
+    records, numbers, raws, bad = [], [], [], []
+    for number, value, raw in parsed:
+        if fault := _fault(value, raw, limits):
+            bad.append(BadRow(number, printable(raw), fault))
+        else:
+            records.append(value)
+            numbers.append(number)
+            raws.append(raw)
+    return Batch(records, numbers, raws.__getitem__, bad)
+
+
+def _may_be_bad_text(raw: str) -> bool:
+    return is_damaged(raw) or _ESCAPED_SURROGATE.search(raw) is not None
+
+
+def _fault(value: Any, raw: str, limits: Limits) -> str | None:
+    if is_damaged(raw):
+        return "it has bytes that are not text in the file's encoding"
+    if isinstance(value, json.JSONDecodeError):
+        return f"it is not valid JSON at column {value.colno}: {value.msg.removesuffix(' at')}"
+    if not isinstance(value, dict):
+        return "it is not a JSON object"
+    if _ESCAPED_SURROGATE.search(raw):
+        try:
+            json_text(value).encode()
+        except UnicodeEncodeError:
+            return "it has half of a surrogate pair, which is not a character"
+        except RecursionError:
+            raise too_deep(limits) from None
+    return None

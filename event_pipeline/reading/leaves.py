@@ -1,0 +1,23 @@
+"""The last step for every text value of a record, at any depth."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.schema.formats import Limits
+
+
+def finish_leaves(cells: pa.Array, null_words: Sequence[str], limits: Limits, place: str, is_column: bool) -> pa.Array:
+    """Empty text is null in a column, as it is in delimited text. Inside a struct or a list it stays."""
+    lengths = pc.min_max(pc.binary_length(cells)).as_py()
+    if (lengths["max"] or 0) > limits.field_bytes:
+        raise UnreadableFile(
+            f"A value of {place} has more than {limits.field_bytes:,} bytes. Shorten it, or raise limits.field_bytes."
+        )
+    if is_column and lengths["min"] == 0:
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    if null_words:
+        cells = pc.if_else(pc.is_in(cells, pa.array(null_words, pa.string())), None, cells)
+    return cells
