@@ -13,6 +13,7 @@ Positions = npt.NDArray[np.int64]
 
 LF, CR = 10, 13
 _DOS_END = b"\x1a"
+_MOST_LINES = 1 << 17
 _ROW_BYTES_BESIDE_LONGEST_FIELD = 16 * 2**20
 
 
@@ -53,7 +54,7 @@ def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Itera
     """The last block holds the last two pieces, so that whatever closes the file is seen together."""
     carried, line = b"", 1
     fresh: list[bytes] = []
-    for piece, final in _with_end(pieces):
+    for piece, final in _with_end(short for piece in pieces for short in _with_few_lines(piece)):
         fresh.append(piece)
         # Doubling keeps the work on a very long row linear.
         if not final and sum(map(len, fresh)) < min(len(carried), _ROW_BYTES_BESIDE_LONGEST_FIELD):
@@ -74,6 +75,16 @@ def field_too_long(line: int, limits: Limits) -> UnreadableFile:
         f"The row at line {line} is too long: the limit for a field is {limits.field_bytes:,} bytes. "
         "Check its quotes and line ends, or raise limits.field_bytes."
     )
+
+
+def _with_few_lines(piece: bytes) -> Iterator[bytes]:
+    """A malformed row costs hundreds of bytes however short it is, so lines are bounded as well as bytes."""
+    codes = np.frombuffer(piece, np.uint8)
+    if len(piece) <= _MOST_LINES or max(np.count_nonzero(codes == end) for end in (LF, CR)) <= _MOST_LINES:
+        yield piece
+    else:
+        yield from _with_few_lines(piece[: len(piece) // 2])
+        yield from _with_few_lines(piece[len(piece) // 2 :])
 
 
 def _with_end(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:

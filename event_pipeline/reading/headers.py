@@ -29,6 +29,11 @@ _KINDS = re.compile(
 )
 _VALUES = ("year", "date", "number", "address")
 _DIGITS = re.compile(r"\d+")
+_HEADER_WORD = re.compile(
+    r"name|\b(?:id|no|iso|key|code|type|title|label|text|value|status|state|city|country|category|description|"
+    r"first|last|notes?|comments?|nom|nombre|nome)\b|_",
+    re.IGNORECASE,
+)
 
 
 class GridRow(Protocol):
@@ -232,12 +237,35 @@ def _header_or_data(rows: Sequence[GridRow], top: int) -> list[int | None]:
         return [top] if votes["header"] or votes["year"] else [top, None]
     if votes["header"] or votes["year"] > 1:
         return [top] if not votes["data"] else [top, None] if votes["header"] >= votes["data"] else [None, top]
+    if not votes["data"] and not votes["alike"] and _looks_like_the_rest(rows, top):
+        return [top, None]
     if not votes["data"]:
         return [top] if not votes["alike"] else [None, top] if votes["alike"] * 2 >= filled(cells) else [top, None]
     numbers = [int(cell) for cell in cells if kind(cell) in ("number", "year") and cell.strip().isdecimal()]
     may_be_numbered = len(numbers) == votes["data"] and numbers == sorted(set(numbers)) and not votes["alike"]
     sure = not top and not may_be_numbered and votes["data"] + votes["alike"] == filled(cells)
     return [None] if sure else [None, top]
+
+
+def _looks_like_the_rest(rows: Sequence[GridRow], top: int) -> bool:
+    """For rows that are all words: a cell comes again in its column, or each is written as those beneath it are."""
+    cells = rows[top].cells
+    below = [row.cells for row in rows[top + 1 :] if len(row.cells) == len(cells) and not _same(row.cells, cells)]
+    if len(below) < 2 or any(map(_HEADER_WORD.search, cells)):
+        return False
+    pairs = [(cell, column) for cell, column in zip(cells, zip(*below, strict=True), strict=True) if cell.strip()]
+    if any(cell in column for cell, column in pairs):
+        return True
+    shares = [(_style(cell), list(map(_style, column)).count(_style(cell)) / len(column)) for cell, column in pairs]
+    # One plain word is how most headers are written too, so it proves nothing.
+    telling = any(style not in ("Aa", "a") and share >= 0.75 for style, share in shares)
+    return telling and all(share for _, share in shares)
+
+
+def _style(cell: str) -> str:
+    """Ann Lee is "Aa Aa", and GB is "AA"."""
+    marks = "".join("A" if letter.isupper() else "a" if letter.isalpha() else letter for letter in cell.strip()[:100])
+    return re.sub("a+", "a", _DIGITS.sub("0", marks))
 
 
 def _votes(rows: Sequence[GridRow], index: int) -> Counter[str]:

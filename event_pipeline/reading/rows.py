@@ -53,5 +53,9 @@ class Reader(Protocol):
     def notes(self) -> Sequence[str]:
         """What a reviewer should know about how the file was read, such as title lines passed over."""
 
+    @property
+    def comma_likely(self) -> bool:
+        """Whether semicolons, or decimal commas anywhere, make it unsafe to read 1.234 as a fraction unasked."""
+
     def chunks(self) -> Iterator[Chunk]:
         """Stream the rows from the start. Raises UnreadableFile."""

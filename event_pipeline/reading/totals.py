@@ -55,6 +55,11 @@ class _Figures:
         above = abs(self._running[:, at])
         return bool(above.any() and (abs(self._values[:, at]) >= 0.9 * above).all())
 
+    def tops(self, at: int) -> bool:
+        """Whether the value is larger than each of those above it, of which there are several."""
+        sizes = abs(self._values[:, : at + 1])
+        return at > 1 and bool((sizes[:, at] > sizes[:, :at].max(axis=1)).all())
+
 
 class _Batch:
     """The rows at hand. Only they are summed, and only on demand, so that clean blocks cost nothing."""
@@ -67,6 +72,13 @@ class _Batch:
 
     def cells(self, at: int) -> list[str]:
         return [(column[at].as_py() or "").strip() for column in self._columns]
+
+    def may_be_name(self, index: int, at: int) -> bool:
+        """Whether the label could be a name among names, as opposed to "Total:", or "Total" below codes or dates."""
+        label, *above = self._columns[index].take([at, *range(max(0, at - _MANY_ROWS), at)]).drop_null().to_pylist()
+        shouts = label.isupper() and not any(map(str.isupper, above))
+        coded = bool(above) and all(re.search(r"\d", cell) for cell in above)
+        return label.strip().isalpha() and not shouts and not coded
 
     def figures(self, index: int) -> _Figures:
         if index not in self._figures:
@@ -114,6 +126,9 @@ class Totals:
             return True
         if not numeric or not (exact or (not worded and (blanks or (label is not None and at == last)))):
             return False
+        closing = exact and at == last and not worded and not any(cells[:label])
+        if closing and (not batch.may_be_name(label or 0, at) or any(batch.figures(i).tops(at) for i in numeric)):
+            return True  # even if its sum is stale, or of rows that were filtered out
         if self._has_subtotals and not totals and label is not None and not worded and (exact or blanks):
             return True  # its rows began in the batch before
         subtotals = totals if at == last else []

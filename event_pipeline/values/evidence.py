@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values import moments
 from event_pipeline.values.arrow import is_list
-from event_pipeline.values.moment_layouts import MONTH, WEEKDAY, parse_moment
+from event_pipeline.values.moment_layouts import WEEKDAY, parse_moment
+from event_pipeline.values.month_names import MONTH
 from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, plain
 from event_pipeline.values.number_layouts import UNIT, NumberLayout, number_groups, parse_number
 from event_pipeline.values.numbers import Numbers
@@ -32,7 +33,7 @@ _SIGN = rf"[{_SPACE}()+\-−–.,'’/:]"
 _WORDS = "|".join(sorted({*BOOLEANS, *BOOLEAN_STAND_INS, *NON_FINITE}))
 _MAY_BE_TYPED = (
     rf"^(?:{_SIGN}|[0-9]|{UNIT}|"
-    rf"(?i:{MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|of|at|utc|gmt|[etz]))*$"
+    rf"(?i:{MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|er|º|°|of|del?|at|utc|gmt|[etz]))*$"
 )
 
 

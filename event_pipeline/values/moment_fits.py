@@ -33,6 +33,8 @@ def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueForma
     unwanted = 0 if ambiguity else moments.OUT_OF_ORDER
     if not wanted:
         unwanted |= moments.COMPACT | (0 if _names_a_date(evidence.name) else moments.CODE_LIKE)
+    if not any(traits & moments.ZONED and not traits & moments.RANGE_LIKE for traits, _ in plain):
+        unwanted |= moments.RANGE_LIKE
     family = moments.CLOCK_ONLY if clock_only else moments.DATED
     read: Traits = []
     others = [evidence.free_text, evidence.structs, evidence.lists]

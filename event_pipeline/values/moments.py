@@ -27,8 +27,8 @@ OUT_OF_ORDER = 128  # a date, but not in the order given; with none given, one w
 CODE_LIKE = 256
 COMPACT = 512
 YEAR_MAY_LEAD = 1024
+RANGE_LIKE = 2048  # its offset could be the end of a range, unless another cell has one that could not
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # from 1 January 1970
 
 
@@ -46,7 +46,7 @@ class Moments:
         if layout.either:
             days, traits = self._in_order(order)
         else:
-            month = self._cells.integer(layout.month) if layout.month else self._name(layout.month_name, _MONTHS) + 1
+            month = self._cells.integer(layout.month) if layout.month else np.full(len(self._cells), layout.named_month)
             days, traits = self._date(layout.year, month, self._cells.integer(layout.day))
         values = days * DAY + self._clock
         real = self._real & (traits != 0)
@@ -115,6 +115,10 @@ class Moments:
             real &= (hours <= 14) & (minutes < 60)
             offset = (hours * 60 + minutes).astype(np.int64) * (60 * SECOND * layout.offset_sign)
             past |= offset != 0
+            if layout.may_be_range:
+                length = (-offset - clock) % DAY
+                traits |= ((length > 0) & (length <= DAY // 2)) * np.int16(RANGE_LIKE)
+                real &= (hours <= 12) & ((minutes == 0) | ((minutes == 30) & np.isin(hours, (2, 3, 4, 9))))
             clock -= offset
         return clock, traits | past * np.int16(PAST_MIDNIGHT), real
 

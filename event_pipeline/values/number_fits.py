@@ -136,4 +136,8 @@ def _widened(wanted: ColumnType, extent: Extent, money: bool) -> ColumnType:
             # No more precision than is needed, which leaves room for the scale to grow again.
             if whole + scale <= MAX_PRECISION:
                 return decimal(max(whole + scale, _USUAL_PRECISION), scale)
-    return TEXT if extent.past_double or money or not extent.floats else DOUBLE
+    # These give up whole digits that the old type had. The rebuild checks that no loaded value needs them.
+    if extent.floats and not money and not extent.past_double:
+        return DOUBLE
+    scale = max(extent.scale, wanted.scale)
+    return decimal(MAX_PRECISION, scale) if extent.whole + scale <= MAX_PRECISION else TEXT

@@ -137,6 +137,8 @@ def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answere
 
     family, noun = (moments.CLOCK_ONLY, "time of day") if type.kind == "time" else (moments.DATED, "date")
     outcome.refuse_valid(traits & family == 0, f"is not a {'date and time' if 'stamp' in type.kind else noun}")
+    if seen & moments.RANGE_LIKE and not (traits & (moments.ZONED | moments.RANGE_LIKE) == moments.ZONED).any():
+        refuse(moments.RANGE_LIKE, "could be a range of times as well as a time with an offset", False)
     if format.date_order:
         refuse(moments.OUT_OF_ORDER, f"is not a date in the order {format.date_order}", not answered)
     else:

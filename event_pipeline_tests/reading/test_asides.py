@@ -72,3 +72,17 @@ def test_totals_are_found_across_blocks(tmp_path, subtotals, block_bytes):
     (path := tmp_path / "blob").write_text(content)
     got = Outcome.of(DelimitedReader(open_text(path, None), content, FileFormat(), Limits(), block_bytes))
     assert (len(got.rows), len(got.bad)) == (3000, 2 + 1000 * subtotals)
+
+
+@pytest.mark.parametrize(
+    ("table", "kept"),
+    [
+        ("name,sold\nAnn,40\nBo,61\nTotal,75\n", 2),
+        ("name,sold\nAnn,40\nBo,61\nGrand total,50\n", 2),
+        ("day,sold\n2025-05-02,40\n2025-05-03,61\nTotal,50\n", 2),
+        ("firm,sold\nShell,40\nEni,61\nTotal,50\n", 3),
+    ],
+)
+def test_a_closing_total_whose_sum_is_stale_is_data_only_if_it_could_be_a_name(read, table, kept):
+    found = read(table)
+    assert (len(found.rows), len(found.bad)) == (kept, 3 - kept)

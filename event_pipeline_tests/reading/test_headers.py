@@ -94,3 +94,16 @@ def test_a_stray_separator_does_not_bring_a_blank_column_to_life(read):
 def test_a_header_that_cannot_be_read_refuses_the_file(read, content, given):
     with pytest.raises(UnreadableFile, match="header"):
         read(content, **given)
+
+
+@pytest.mark.parametrize(
+    ("text", "asks"),
+    [
+        ("Ann Lee,Oslo\nBo Chan,Rome\nCy Diaz,Bern\n", True),
+        ("France,FR\nSpain,ES\nItaly,IT\n", True),
+        ("Full Name,Town\nBo Chan,Rome\nCy Diaz,Bern\n", False),
+        ("Author,Town\nBo Chan,Rome\nCy Diaz,Bern\n", False),
+    ],
+)
+def test_a_first_row_of_words_that_looks_like_the_rest_is_a_question(read, text, asks):
+    assert [list(doubt.options) for doubt in read(text).doubts] == [["line 1", "none"]] * asks
