@@ -74,13 +74,13 @@ def build_plan(given: PlanInputs) -> Draft:
         value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
         entries.append(entry.but(format=value_format, overruled=typing.overruled))
         columns.append(_explained(match, profile, found, table))
-        changes += _changes(match.target, found, table)
+        changes += _changes(match.target, found, table, given.suggestion.docs.get(key, ""))
         questions += typing.questions
         strays += found.strays
 
     if table.version == 0:
         added = tuple(change.column for change in changes if isinstance(change, AddColumn))
-        changes = [CreateTable(columns=added, doc=table.intent.purpose if table.intent else "")]
+        changes = [CreateTable(columns=added, doc=table.intent.purpose if table.intent else given.suggestion.table_doc)]
     plan = Plan(
         table=table.name,
         version=table.version,
@@ -159,9 +159,9 @@ def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
     return typing.for_column(name, table.types[name], table.units_of(name), too_many)
 
 
-def _changes(name: str, found: Fit, table: TableState) -> list[Change]:
+def _changes(name: str, found: Fit, table: TableState, doc: str) -> list[Change]:
     if name not in table.types:
-        doc = table.intent_fields[name].description if name in table.intent_fields else ""
+        doc = table.intent_fields[name].description if name in table.intent_fields else doc
         return [AddColumn(column=Column(name=name, type=found.type, doc=doc))]
     return [] if found.type == table.types[name] else [retype(name, table.types[name], found.type)]
 

@@ -51,12 +51,24 @@ class Preview(Frozen):
     reasons: tuple[str, ...] = ()
 
 
+class ModelUse(Frozen):
+    model: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached: bool = False
+
+
 class Suggestion(Frozen):
     """The matcher's answer before any edit. It is kept so that an edit calls no model."""
 
     match: Match
     derived: dict[str, Derivation] = Field(default_factory=dict)  # by label
     spread: tuple[str, ...] = ()
+    docs: dict[str, str] = Field(
+        default_factory=dict
+    )  # for new columns that the intent does not describe, by header key
+    table_doc: str = ""
+    llm: ModelUse | None = None
 
 
 class Plan(Frozen):

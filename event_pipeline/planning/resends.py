@@ -48,8 +48,8 @@ def about_resend(overlap: Overlap) -> Question:
     keys = f", and they share {overlap.shared_markers:,} values of {overlap.marker}" if overlap.marker else ""
     text = (
         f"Another file of this name is loaded. The earlier has {overlap.old_rows:,} rows and the later "
-        f"{overlap.new_rows:,}; {overlap.same_rows:,} are the same{keys}. `add` keeps both files' rows; `replace` keeps "
-        "only the later file's. The answer is remembered for the partner, unless it ends in _once."
+        f"{overlap.new_rows:,}; {overlap.same_rows:,} are the same{keys}. `add` keeps both files' rows; `replace` "
+        "keeps only the later file's. The answer is remembered for the partner, unless it ends in _once."
     )
     options = ("add", "replace", "add_once", "replace_once")
     return Question(id="resend", kind="resend", text=text, options=options, about_file=True)

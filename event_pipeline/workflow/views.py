@@ -42,6 +42,7 @@ class PlanView:
             "columns": [column.model_dump(mode="json") for column in plan.columns],
             "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
             "answers": {question.id: question.answer for question in plan.questions if question.answer},
+            "llm": plan.suggestion.llm.model_dump() if plan.suggestion and plan.suggestion.llm else None,
             "notes": list(plan.notes),
             "preview": plan.preview.model_dump(mode="json"),
             "files": [receipt.file for receipt in self.waiting],

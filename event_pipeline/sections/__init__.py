@@ -1,0 +1,1 @@
+"""One module for each larger section of the settings."""
