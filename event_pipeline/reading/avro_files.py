@@ -57,7 +57,7 @@ def _exact(schema: Any) -> Any:
     return schema
 
 
-def _spelled(value: Any, schema: dict[str, Any], _: object) -> Any:
+def _spelled(value: Any, schema: Any, _: object) -> Any:
     meaning = schema["meaning"]
     if isinstance(value, dict):
         return [{"key": key, "value": item} for key, item in value.items()]
@@ -99,7 +99,7 @@ def _batches(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[Bat
         parsed = fastavro.parse_schema(schema)
         with path.open("rb") as file:
             for block in fastavro.block_reader(file):
-                data = io.BytesIO(block.bytes_.getvalue())
+                data = io.BytesIO(block.bytes_.getvalue())  # type: ignore[attr-defined]
                 for _ in range(block.num_records):
                     start = data.tell()
                     record, fault = _read(data, parsed)

@@ -93,6 +93,8 @@ def _damaged(kind: str, place: str, error: Exception) -> UnreadableFile:
 
 
 class _ColumnarReader:
+    comma_likely = False
+
     def __init__(
         self, kind: str, schema: pa.Schema, batches: Callable[[], Batches], file_format: FileFormat, limits: Limits
     ) -> None:

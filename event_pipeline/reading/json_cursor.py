@@ -14,7 +14,8 @@ from event_pipeline.schema.formats import Limits
 
 _PIECE_BYTES = 1 << 18
 _LONGEST_TOKEN = 16  # a number, word or escape that ends this near the end of the buffer may be incomplete
-_SPACE = re.compile(r"[ \t\r\n\x1a]*")
+# Comment lines and Markdown fences between records hold no data.
+SPACE = re.compile(r"(?:[ \t\r\n\x1a]++|(?://|#|```)[^\r\n]*+)*+")
 
 
 def _with_every_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -57,10 +58,10 @@ class Cursor:
     def peek(self) -> str:
         """The next character that is not space, or "" at the end."""
         while True:
-            space = _SPACE.match(self._buffer, self._at)
+            space = SPACE.match(self._buffer, self._at)
             assert space
-            self._at = space.end()
-            if self._at < len(self._buffer) or not self._read_more():
+            if space.end() + _LONGEST_TOKEN <= len(self._buffer) or not self._read_more():
+                self._at = space.end()
                 return self._buffer[self._at : self._at + 1]
 
     def value(self) -> tuple[Any, str]:

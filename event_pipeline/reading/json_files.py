@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from event_pipeline.reading.decoding import Text
-from event_pipeline.reading.json_cursor import DECODER, Cursor
+from event_pipeline.reading.json_cursor import DECODER, SPACE, Cursor
 from event_pipeline.reading.json_records import document_batches, line_batches
 from event_pipeline.reading.keys import too_deep
 from event_pipeline.reading.outlines import Rules
@@ -19,15 +19,22 @@ _NAMED_AS_LINES = re.compile(r"(?i)\.(?:jsonl|ndjson)(?:\.\w+)?$")
 
 
 def is_json(head: str) -> bool:
-    return bool(_OPENING.match(head)) or _has_object_lines(head)
+    head = _after_comments(head)
+    return bool(_OPENING.match(head)) or _has_object_lines(head) or _is_whole(head.strip(), "[")
+
+
+def _after_comments(head: str) -> str:
+    space = SPACE.match(head)
+    assert space
+    return head[space.end() :]
 
 
 def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits: Limits) -> Reader:
-    rules = Rules(limits, file_format.null_words)
+    head, rules = _after_comments(head), Rules(limits, file_format.null_words)
     stated = normal(file_format.record_path) if file_format.record_path else None
     is_lines = stated in (None, WHOLE) and _has_object_lines(head)
     survey = _Survey(limits)
-    if not is_lines and head.lstrip().startswith("{"):
+    if not is_lines and head.startswith("{"):
         survey.take(Cursor(text, limits))
         is_named = survey.is_one_line and _NAMED_AS_LINES.search(name)
         is_lines = stated in (None, WHOLE) and bool(is_named or survey.is_lines)
@@ -43,13 +50,13 @@ def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits:
 def _has_object_lines(head: str) -> bool:
     """Whether most of the first lines are whole objects, as no valid document's are."""
     lines = [line for line in re.split(r"[\r\n]+", head, maxsplit=_LINES_TRIED)[:_LINES_TRIED] if line.strip()]
-    whole = sum(map(_is_object, lines))
-    return whole > 1 and whole * 2 >= len(lines) and not re.match(r"\s*\[", head) and lines[-1].strip() != "}"
+    whole = sum(_is_whole(line, "{") for line in lines)
+    return whole > 1 and whole * 2 >= len(lines) and not head.startswith("[") and lines[-1].strip() != "}"
 
 
-def _is_object(line: str) -> bool:
+def _is_whole(text: str, opening: str) -> bool:
     try:
-        return line.startswith("{") and isinstance(DECODER.decode(line), dict)
+        return text.startswith(opening) and DECODER.decode(text) is not None
     except (ValueError, RecursionError):
         return False
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import Text, is_damaged, printable
-from event_pipeline.reading.json_cursor import DECODER, Cursor
+from event_pipeline.reading.json_cursor import DECODER, SPACE, Cursor
 from event_pipeline.reading.keys import too_deep, too_large
 from event_pipeline.reading.outlines import json_text
 from event_pipeline.reading.rows import BadRow
@@ -100,7 +100,7 @@ def _sorted_out(parsed: Iterable[Parsed], limits: Limits) -> Batch:
     records, numbers, raws, bad = [], [], [], []
     for number, value, raw in parsed:
         if fault := _fault(value, raw, limits):
-            bad.append(BadRow(number, printable(raw), fault))
+            bad.append(BadRow(number, printable(raw), fault, counted=not SPACE.fullmatch(raw)))
         else:
             records.append(value)
             numbers.append(number)

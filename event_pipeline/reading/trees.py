@@ -27,6 +27,8 @@ class Batch:
 
 
 class TreeReader:
+    comma_likely = False
+
     def __init__(
         self,
         batches: Callable[[], Iterator[Batch]],

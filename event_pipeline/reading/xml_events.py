@@ -27,10 +27,11 @@ def parse(
     parser.buffer_text = parser.specified_attributes = True
     parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, data
     parser.EntityDeclHandler = _refuse_entity
-    fed, is_at_end = 0, False
+    fed, is_at_end, added_columns = 0, False, 0
     try:
         for piece in text.pieces(_PIECE_BYTES):
             if not fed and (found := _DECLARATION.match(piece)):
+                added_columns = 0 if b"\n" in found[0] else len(_STANDALONE) - found.end()
                 piece = _STANDALONE + b"\n" * found[0].count(b"\n") + piece[found.end() :]
             parser.Parse(piece, False)
             fed += len(piece)
@@ -47,7 +48,7 @@ def parse(
         parser.Parse(b"", True)
         yield 0
     except expat.ExpatError as error:
-        place = f"line {error.lineno:,}, column {error.offset + 1:,}"
+        place = f"line {error.lineno:,}, column {error.offset + 1 - (added_columns if error.lineno == 1 else 0):,}"
         cause = expat.ErrorString(error.code)
         if is_at_end and cause.startswith(("no element", "unclosed", "partial")):
             raise UnreadableFile(f"The XML is cut off at {place}. Ask for the file to be sent again.") from None

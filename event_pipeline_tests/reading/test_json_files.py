@@ -12,6 +12,8 @@ ARRAY = json.dumps(RECORDS, ensure_ascii=False)
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
 SAVED = [
     ARRAY,
+    f"```json\n{ARRAY}\n```\n",
+    f'// made by an export, on a long line\n{{"data": {ARRAY}}}',
     LINES,
     LINES.replace("\n", "\r\n"),
     LINES.replace("\n", "\r").strip(),
@@ -50,6 +52,11 @@ def test_bad_lines_are_set_aside_with_their_physical_line(read):
     assert (got.lines, got.rows) == ([2, 6, 8], [["😀 é"], ["é"], ["4"]])
     assert [row.line for row in got.bad] == [1, 4, 5, 7, 9]
     assert got.bad[2].raw == '{"a": "\\xff"}'
+
+
+def test_a_comment_line_does_not_count_as_a_bad_row(read):
+    got = read(f"# exported today\n{LINES}")
+    assert (got.lines, got.set_aside) == ([2, 3], [(1, False)])
 
 
 def test_alike_and_repeated_keys_keep_every_value(read):
@@ -102,6 +109,7 @@ def test_unclear_records_are_a_doubt(read):
         ("[]", "empty"),
         ("{}", "empty"),
         ('{"data": [], "count": 0}', "empty"),
+        ("[1, 2]", "not a JSON object"),
         ("[[1, 2]]", "not a JSON object"),
         ("[" * 100_000, "limits.nesting"),
         ('{"a":' * 100_000, "limits.nesting"),

@@ -63,6 +63,7 @@ def test_unclear_records_are_a_doubt(read):
         ('<!DOCTYPE a [<!ENTITY e SYSTEM "absent.txt">]><a><b>&e;</b></a>', "entities are never expanded"),
         ('<!DOCTYPE a SYSTEM "absent.dtd"><a><b c="x&e;"/></a>', "undefined entity"),
         ("<a>\n<b>1</b>\n<b>2", "cut off at line 3"),
+        ("<a><b>1</c></a>", "broken at line 1, column 10"),
         ("<a>\n<b>1</c></a>", "broken at line 2"),
         ('<?xml version="1.0"?><rows/>', "empty"),
         ("<a>" * 100_000, "limits.nesting"),
