@@ -137,7 +137,10 @@ def _is_units(columns: list[pa.Array]) -> bool:
     if len(columns[0]) < 2 or not all(_UNIT.fullmatch(cell) for cell in _words(_row(columns, 0)) if cell != "-"):
         return False
     pairs = zip(_row(columns, 0), _row(columns, 1), strict=True)
-    return any(_UNIT.fullmatch(unit.strip()) and kind(value) == "number" for unit, value in pairs)
+    dashed = len(columns) > 1 and set(_words(_row(columns, 0))) == {"-"}
+    return any(
+        (_UNIT.fullmatch(unit.strip()) or (dashed and unit)) and kind(value) == "number" for unit, value in pairs
+    )
 
 
 def _peel_footers(columns: list[pa.Array], lines: Positions, ends: Positions, found: dict[int, str]) -> int | None:

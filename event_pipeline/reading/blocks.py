@@ -54,7 +54,7 @@ def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Itera
     """The last block holds the last two pieces, so that whatever closes the file is seen together."""
     carried, line = b"", 1
     fresh: list[bytes] = []
-    for piece, final in _with_end(short for piece in pieces for short in _with_few_lines(piece)):
+    for piece, final in _with_end(short for read in pieces for short in _with_few_lines(read)):
         fresh.append(piece)
         # Doubling keeps the work on a very long row linear.
         if not final and sum(map(len, fresh)) < min(len(carried), _ROW_BYTES_BESIDE_LONGEST_FIELD):

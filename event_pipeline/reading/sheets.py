@@ -27,6 +27,7 @@ from event_pipeline.reading.rows import BadRow, Chunk, Doubt
 from event_pipeline.reading.sheet_cells import Kind
 from event_pipeline.reading.sheet_grid import Grid, SheetRow
 from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import LONG, ColumnType
 
 _TOP_ROWS = 100
@@ -46,6 +47,8 @@ class SheetReader:
         self._header, self._titles, choice = _with_merges(grid, top, choice, file_format.header_row is not None)
         from_line = top[0].line if choice.index is None else top[choice.index].line + 1
         grid.fill_down(from_line)
+        if any(from_line <= merge.top < merge.bottom for merge in grid.merges):
+            notes = [*notes, "A cell that is merged over several rows gives its value to each of them."]
         self._rows = np.arange(grid.position(from_line), len(grid.lines))
         self._names = name_columns(self._header, self._unnamed_with_data())
         self.headers: Sequence[str] = list(self._names.values())
@@ -142,14 +145,16 @@ def _from_margin(row: SheetRow, margin: int) -> SheetRow:
 def _with_merges(
     grid: Grid, top: list[SheetRow], choice: HeaderChoice, stated: bool
 ) -> tuple[list[str], list[SheetRow], HeaderChoice]:
-    """The header's cells and the titles. A name that is merged over several columns is part of each one's header."""
+    """The header's cells and the titles. A group's name joins its members' where they would otherwise repeat."""
     if choice.index is None:
         return [""] * len(grid.columns), [], choice
     for lower in (choice.index,) if stated else (choice.index, choice.index + 1):
         if 0 < lower < len(top) and _is_stacked(grid, top, lower):
-            pairs = zip(_spread(grid, top[lower - 1]), top[lower].cells, strict=True)
-            header = [f"{clean(group)} {clean(name)}".strip() for group, name in pairs]
-            return header, top[: lower - 1], HeaderChoice(lower)
+            stacks = list(zip(map(clean, _spread(grid, top[lower - 1])), map(clean, top[lower].cells), strict=True))
+            own = [name or group for group, name in stacks]
+            if len({header_key(name) for name in own if name}) == filled(own):
+                return own, top[:lower], HeaderChoice(lower)
+            return [" ".join(stack).strip() for stack in stacks], top[: lower - 1], HeaderChoice(lower)
     body = np.arange(grid.position(top[choice.index].line + 1), len(grid.lines))
     pairs = zip(top[choice.index].cells, _spread(grid, top[choice.index]), strict=True)
     header = [own or (wide if (grid.kinds(at, body) >= 0).any() else "") for at, (own, wide) in enumerate(pairs)]

@@ -5,14 +5,16 @@ import mmap
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.containers import DAMAGE
 from event_pipeline.reading.expansion import Allowance
 from event_pipeline.reading.ods import OdsBook
 from event_pipeline.reading.rows import Reader
-from event_pipeline.reading.sheet_cells import Book
+from event_pipeline.reading.sheet_cells import Book, Merge
 from event_pipeline.reading.sheet_grid import Grid
 from event_pipeline.reading.sheets import SheetReader
 from event_pipeline.reading.xlsx import WORKBOOK, XlsxBook
@@ -20,6 +22,7 @@ from event_pipeline.schema.formats import FileFormat, Limits
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
+_CELLS_GLANCED_AT = 50
 _ENCRYPTED = "The workbook is encrypted. Ask for it without a password."
 
 
@@ -42,9 +45,18 @@ def open_workbook(path: Path, file_format: FileFormat, limits: Limits) -> Reader
 
 
 def sheets_to_read(path: Path, file_format: FileFormat, limits: Limits) -> list[str]:
-    """The named sheet, or else all that have cells. Raises UnreadableFile."""
+    """The named sheet, or else all that have cells. Raises UnreadableFile.
+
+    Sheets of notes come last, so that a cover sheet is not the one to shape a new table.
+    """
     with _opened(path, limits) as book:
-        return _chosen(book, file_format)
+        sheets = _chosen(book, file_format)
+        return sorted(sheets, key=lambda sheet: _is_notes(book, sheet)) if len(sheets) > 1 else sheets
+
+
+def _is_notes(book: Book, sheet: str) -> bool:
+    lines = [cell[0] for cell in islice(book.cells(sheet), _CELLS_GLANCED_AT) if not isinstance(cell, Merge)]
+    return len(set(lines)) == len(lines)
 
 
 def _chosen(book: Book, file_format: FileFormat) -> list[str]:
@@ -82,12 +94,14 @@ def _kind(path: Path) -> str | None:
             return None
         try:
             with ZipFile(file) as package:
+                if {member.compress_type for member in package.infolist()} - {ZIP_STORED, ZIP_DEFLATED}:
+                    return None  # no workbook uses another method, and zipfile expands those without bound
                 names = {name.lower().replace("\\", "/") for name in package.namelist()}
                 if WORKBOOK in names or "xl/workbook.bin" in names:
                     return "xlsx" if WORKBOOK in names else "xlsb"
                 with package.open("mimetype") as declared:
                     return "ods" if declared.read(len(_ODS)) == _ODS else None
-        except (BadZipFile, KeyError, OSError, RuntimeError, ValueError):
+        except (*DAMAGE, KeyError, RuntimeError):
             return None
 
 

@@ -86,3 +86,8 @@ def test_totals_are_found_across_blocks(tmp_path, subtotals, block_bytes):
 def test_a_closing_total_whose_sum_is_stale_is_data_only_if_it_could_be_a_name(read, table, kept):
     found = read(table)
     assert (len(found.rows), len(found.bad)) == (kept, 3 - kept)
+
+
+def test_a_row_of_units_may_be_all_dashes(read):
+    found = read("name,sold\n,-\nAnn,40\nBo,61\n")
+    assert (found.lines, found.set_aside) == ([3, 4], [(2, False)])

@@ -79,6 +79,11 @@ def test_a_bad_member_fails_alone(unpacked):
     assert found["good"] == ONE
 
 
+def test_a_cover_sheet_comes_after_the_data(parts):
+    book = xlsx({"Cover": [["Exported today"], ["By hand"]], "Data": [["name", "sold"], ["Ann", 40]]})
+    assert [one.sheet for one in parts(book)] == ["Data", "Cover"]
+
+
 def test_a_workbook_gives_its_sheets(parts):
     book = xlsx({"One": [["a"], [1]], "Blank": [], "Two": [["b"], [2]]}, hidden=["Two"])
     assert [(one.member, one.sheet) for one in parts(book)] == [(None, "One"), (None, "Two")]

@@ -156,6 +156,11 @@ def test_merged_cells(read, write):
     found = read(write({"Data": rows}, merges=[(0, 0, 1, 0), (0, 1, 0, 2), (0, 3, 0, 4), (2, 0, 3, 0)]))
     assert (found.headers, found.doubts) == (["Team", "Home W", "Home L", "Away W", "Away L"], [])
     assert found.rows == [["Ann", "1", "2", "3", "4"], ["Ann", "5", "6", "7", "8"]]
+    found = read(write({"Data": [["Who", None, "Figures"], *TABLE]}, merges=[(0, 0, 0, 1)]), header_row=2)
+    assert (found.headers, found.rows) == (TABLE[0], ROWS)
+    rows[1][3:] = ["Won", "Lost"]
+    found = read(write({"Data": rows}, merges=[(0, 0, 1, 0), (0, 1, 0, 2), (0, 3, 0, 4)]))
+    assert found.headers == ["Team", "W", "L", "Won", "Lost"]
     found = read(write({"Data": [["name", None, "sold"], *TABLE[1:]]}, merges=[(0, 0, 0, 1)]))
     assert (found.headers, found.rows) == (["name", "name (2)", "sold"], ROWS)
 
