@@ -8,13 +8,16 @@ from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.reading.opening import open_file
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.sketch import Sketch
+from event_pipeline.settings import Settings
 from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.workflow.comparing import columns_of
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     family: str
+    folder: Path
     sources: list[SourceColumn]
     targets: list[TargetColumn]
     matches: dict[str, str]
@@ -31,11 +34,13 @@ def read_cases(root: Path) -> list[Case]:
 
 def read_case(folder: Path) -> Case:
     truth = json.loads((folder / "truth.json").read_text(encoding="utf-8"))
+    sources, targets = columns_of(Settings(home=folder), folder / "target.csv", folder / "source.csv")
     return Case(
         name=folder.name,
         family=truth.get("family", folder.name.partition("__")[0]),
-        sources=[SourceColumn(*column) for column in sketches(folder / "source.csv").items()],
-        targets=[TargetColumn(*column) for column in sketches(folder / "target.csv").items()],
+        folder=folder,
+        sources=sources,
+        targets=targets,
         matches=truth["matches"],
         ambiguous={(source, target) for source, target in truth.get("ambiguous", [])},
         unrelated=bool(truth.get("unrelated")),

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -113,6 +114,11 @@ class Matcher:
             if match.related and match.share > best_share:
                 best, best_share = intent, match.share
         return best
+
+
+def matcher_for(model: str | None, home: Path) -> Matcher:
+    """A folder in the home goes before a hub model of its name."""
+    return Matcher(str(home / model) if model and (home / model).is_dir() else model)
 
 
 def _settled(
