@@ -9,15 +9,15 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from event_pipeline.matching.words import tokens
 from event_pipeline.schema.sketch import Sketch, spread
 
 _FAMILIES: dict[str, Literal["number", "moment"]] = {
-    **dict.fromkeys(("int", "long", "float", "double", "decimal"), "number"),
+    **dict.fromkeys(("long", "double", "decimal"), "number"),
     **dict.fromkeys(("date", "time", "timestamp", "timestamptz"), "moment"),
 }
 _SHAPED_VALUES = 16
 _LETTERS, _DIGITS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*"), re.compile(r"\d+")
-_HEADER_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 class Sample:
@@ -81,8 +81,8 @@ class Column:
     def least_sample(self) -> int:
         return min(len(side.values if side.family == "text" else side.points) for side in (self.now, self.before))
 
-    def is_called(self, words: frozenset[str]) -> bool:
-        return any(word.lower() in words for word in _HEADER_WORD.findall(f"{self.header} {self.name}"))
+    def is_called(self, words: str) -> bool:
+        return not set(words.split()).isdisjoint(tokens(f"{self.header} {self.name}"))
 
 
 @lru_cache(maxsize=512)  # a history is compared with file after file

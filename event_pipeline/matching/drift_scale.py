@@ -10,26 +10,7 @@ LEAST_WITH_MOVED_POINT = 6
 LEAST_BY_SIZE_ALONE = 20
 LEAST_RATIO = 50
 LEAST_RATIO_WITH_MOVED_POINT = 25
-_COUNTING_WORDS = frozenset(
-    [
-        "id",
-        "key",
-        "no",
-        "nr",
-        "num",
-        "number",
-        "seq",
-        "sequence",
-        "serial",
-        "index",
-        "counter",
-        "count",
-        "cumulative",
-        "cum",
-        "running",
-        "ytd",
-    ]
-)
+_COUNTING_WORDS = "id key no nr num number seq sequence serial index counter count cumulative cum running ytd"
 
 
 def changed_scale(column: Column) -> Drift | None:

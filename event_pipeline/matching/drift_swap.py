@@ -9,6 +9,7 @@ from event_pipeline.matching.drift_sample import Column, Sample, quantile
 
 LEAST_VALUES = 8
 LEAST_ORDERED_ROWS = 10
+LEAST_UNREPEATED = 30
 _APART = 0.7
 _CANDIDATES = 4  # tried for each clue, so that wide files cost no more for each column
 
@@ -80,7 +81,9 @@ def _belongs(column: Column, other: Column) -> bool:
     if own.family != now.family:
         return True
     if now.family == "text":
-        if _share_seen(now.counts, home.counts) >= 0.4:
+        # A few names, each seen once, may be one pool that both columns draw on in turn.
+        is_settled = len(home.counts) <= len(home.values) / 2 or len(home.values) >= LEAST_UNREPEATED
+        if is_settled and _share_seen(now.counts, home.counts) >= 0.4:
             return True
         return _share_seen(now.shapes, home.shapes) >= 0.8 and _share_seen(now.shapes, own.shapes) <= 0.1
     if _distance(own, home) < _APART:

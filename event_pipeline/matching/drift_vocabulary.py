@@ -11,58 +11,19 @@ LEAST_RESPELLED = 8
 LEAST_REPLACED = 16
 MOST_WORDS = 12
 MOST_WORDS_OF_OTHERS = 4
-_CLOSED_WORDS = frozenset(
-    [
-        "type",
-        "status",
-        "kind",
-        "class",
-        "category",
-        "method",
-        "mode",
-        "level",
-        "tier",
-        "flag",
-        "segment",
-        "gender",
-        "sex",
-        "result",
-        "outcome",
-        "priority",
-        "channel",
-        "plan",
-        "role",
-        "grade",
-        "size",
-        "direction",
-        "unit",
-    ]
+_CLOSED_WORDS = (
+    "type status kind class category method mode level tier flag segment gender sex result outcome priority "
+    "channel plan role grade size direction unit"
 )
-_OPEN_WORDS = frozenset(
-    [
-        "name",
-        "title",
-        "city",
-        "town",
-        "country",
-        "region",
-        "place",
-        "location",
-        "site",
-        "address",
-        "product",
-        "item",
-        "brand",
-        "batch",
-        "period",
-        "month",
-    ]
-)
+_OPEN_WORDS = "name title city town country region place location site address product item brand batch period month"
 
 
 def changed_vocabulary(column: Column) -> Drift | None:
     now, before = column.now, column.before
     if "text" not in (now.family, before.family) or "moment" in (now.family, before.family):
+        return None
+    # Yes and no are sketched as true and false however they were written, so their words cannot be compared.
+    if now.sketch.kind == "boolean" or (before.sketch.kind == "boolean" and now.counts.keys() <= {"0", "1"}):
         return None
     if column.least_sample < LEAST_RESPELLED or not (_is_closed(before) and _is_closed(now)):
         return None
@@ -89,13 +50,15 @@ def _is_closed(sample: Sample) -> bool:
 
 def _is_recoded(column: Column, new: Counter[str], gone: Counter[str]) -> bool:
     """Other places or products are written as the old ones were. Another code list mostly is not."""
+    if column.is_own_history and all(map(str.isdigit, new)) != all(map(str.isdigit, gone)):
+        return True  # words for numbers, or numbers for words
     is_named_closed = column.is_called(_CLOSED_WORDS)
     if column.is_called(_OPEN_WORDS) and not is_named_closed:
         return False
     is_restyled = not set(map(_style, new)) & set(map(_style, gone))
     if not column.is_own_history:
         is_few = max(len(new), len(gone)) <= MOST_WORDS_OF_OTHERS
-        return is_few and is_restyled and (is_named_closed or bool(_by_share(new, gone)))
+        return is_few and is_restyled and (is_named_closed or len(new) == len(gone) == 2 or bool(_by_share(new, gone)))
     if is_restyled:
         return True
     if any(map(_is_numbered, new)):
