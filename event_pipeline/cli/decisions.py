@@ -24,6 +24,9 @@ by_option = click.option("--by", metavar="NAME", callback=_decider, help="Who de
 @click.option("--new", "news", metavar="HEADER[=NAME]", multiple=True, help="Give the header a new column.")
 @click.option("--skip", "skips", metavar="HEADER", multiple=True, help="Leave the header's values out.")
 @click.option("--type", "types", metavar="HEADER=TYPE", multiple=True, help="Set its column's type, such as text.")
+@click.option(
+    "--transform", "transforms", metavar="'HEADER: KIND ...'", multiple=True, help="Such as 'cost: divide 100'."
+)
 @click.option("--answer", "answers", metavar="ID=OPTION", multiple=True, help="Answer one of the plan's questions.")
 @click.option("--table", metavar="NS.NAME", help="Send the files to this table instead.")
 @by_option
@@ -36,6 +39,7 @@ def approve(
     news: tuple[str, ...],
     skips: tuple[str, ...],
     types: tuple[str, ...],
+    transforms: tuple[str, ...],
     answers: tuple[str, ...],
     table: str | None,
     by: str,
@@ -50,7 +54,16 @@ def approve(
 
     with working() as pipeline:
         view = plan_view(pipeline, plan_id)
-        edits = parse_edits(view.plan, maps=maps, news=news, skips=skips, types=types, answers=answers, table=table)
+        edits = parse_edits(
+            view.plan,
+            maps=maps,
+            news=news,
+            skips=skips,
+            types=types,
+            transforms=transforms,
+            answers=answers,
+            table=table,
+        )
         receipts = ingesting.carry_out(pipeline, deciding.approve(pipeline, view.id, edits, by), run_in_dagster)
     report(receipts, as_json)
     context.exit(exit_code(receipts))

@@ -32,6 +32,7 @@ ops:
       new: []  # ["HEADER"] or ["HEADER=NAME"]
       skip: []  # ["HEADER"]
       types: []  # ["HEADER=TYPE"]
+      transforms: []  # ["HEADER: divide 100"]
       table: ""  # NAMESPACE.NAME, to load elsewhere
       answers: []  # ["QUESTION=OPTION"]
 """
@@ -46,6 +47,7 @@ class Review(dg.Config):
     new: list[str] = Field(default=[], description="HEADER or HEADER=NAME: make a new column.")
     skip: list[str] = Field(default=[], description="HEADER: leave it out.")
     types: list[str] = Field(default=[], description="HEADER=TYPE: give its column another type.")
+    transforms: list[str] = Field(default=[], description="HEADER: KIND ARGUMENTS")
     table: str = Field(default="", description="NAMESPACE.NAME: load into this table instead.")
     answers: list[str] = Field(default=[], description="QUESTION=OPTION")
 
@@ -86,6 +88,7 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         news=review.new,
         skips=review.skip,
         types=review.types,
+        transforms=review.transforms,
         answers=review.answers,
         table=review.table,
     )

@@ -63,7 +63,8 @@ def table_state(db: sa.Connection, table: str, intent: Intent | None = None) -> 
     if not latest:
         return TableState(name=table, intent=intent)
     by_column: dict[str, list[Sketch]] = {}
-    for (_, column), sketch in partner_sketches(db, table).items():
+    by_partner = partner_sketches(db, table)
+    for (_, column), sketch in by_partner.items():
         by_column.setdefault(column, []).append(sketch)
     refused = sa.select(refusals.c.header, refusals.c.column_name).where(refusals.c.table_name == table)
     return TableState(
@@ -72,6 +73,7 @@ def table_state(db: sa.Connection, table: str, intent: Intent | None = None) -> 
         columns=latest[0].schema.columns,
         mappings=current_mappings(db, table),
         sketches={column: blend(found) for column, found in by_column.items()},
+        partner_sketches=by_partner,
         refusals=db.execute(refused).all(),
         intent=intent,
     )

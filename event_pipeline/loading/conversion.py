@@ -11,12 +11,11 @@ import pyarrow.compute as pc
 
 from event_pipeline.loading.deriving import Cells
 from event_pipeline.loading.paths import leaves
-from event_pipeline.planning.derivations import NestedPath
+from event_pipeline.planning.derivations import NestedPath, path_into
 from event_pipeline.planning.mapping import Entry, Terms
 from event_pipeline.reading.rows import BadRow, Chunk, Reader
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.values.casting import cast
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,8 @@ class Conversion:
 
     def __init__(self, reader: Reader, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str] = ()) -> None:
         """A row that leaves a `key` column empty is bad."""
-        self._reader, self._types, self._key, self._fixes = reader, types, key, terms.fixes
-        self._cells, self._entries = Cells(reader), terms.mapping.entries
+        self._reader, self._types, self._key = reader, types, key
+        self._cells, self._entries = Cells(reader, terms.path, terms.fixes), terms.mapping.entries
         self.good = self.bad = 0
         self.counted = 0  # the bad rows that count toward holding the file
         self.filled: Counter[str] = Counter()
@@ -53,6 +52,16 @@ class Conversion:
                 self.filled[name] += len(values) - values.null_count
             yield rows
 
+    def as_written(self, chunk: Chunk) -> dict[str, pa.Array]:
+        """For each entry, the cells that it starts from."""
+        written = {}
+        for entry in self._entries:
+            if entry.derived and entry.derived.kind not in ("path", "join", "from_path"):
+                written[entry.source] = self._cells.of(chunk, entry.headers[0])
+            else:
+                written[entry.source] = self._cells.of(chunk, entry.source, entry.derived)
+        return written
+
     def _convert(self, chunk: Chunk) -> Rows:
         columns: dict[str, pa.Array] = {}
         reasons: dict[int, list[str]] = {}
@@ -61,8 +70,7 @@ class Conversion:
                 self.snag = self.snag or self._new_field(chunk, entry)
             if entry.column is None:
                 continue
-            native = self._cells.native(entry.source, entry.derived)
-            result = cast(self._fixed(chunk, entry), self._types[entry.column], entry.format, native, entry.overruled)
+            result = self._cells.typed(chunk, entry, self._types[entry.column])
             columns[entry.column] = result.values
             for misfit in result.misfits:
                 reasons.setdefault(misfit.position, []).append(reason := f"{entry.source}: {misfit.reason}")
@@ -83,18 +91,10 @@ class Conversion:
         good = {name: values.filter(mask) for name, values in columns.items()}
         return Rows(good, chunk.lines.filter(mask), sorted([*chunk.bad, *misfits], key=lambda row: row.line), chunk)
 
-    def _fixed(self, chunk: Chunk, entry: Entry) -> pa.Array:
-        cells = self._cells.of(chunk, entry.source, entry.derived)
-        for fix in self._fixes:
-            if header_key(fix.source) == entry.key and cells.type == pa.string():
-                is_wrong = pc.equal(pc.utf8_trim_whitespace(cells.fill_null("")), fix.old.strip())
-                cells = pc.if_else(is_wrong, pa.scalar(fix.new or None, pa.string()), cells)
-        return cells
-
     def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
         paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]
         known = {path.steps for path in paths if header_key(path.header) == struct.key}
         for steps, cells in leaves(self._cells.of(chunk, struct.source), into_lists=False):
             if steps not in known and cells.null_count < len(cells):
-                return f"{NestedPath(header=struct.source, steps=steps)} fills no column"
+                return f"{path_into(struct.source, steps)} fills no column"
         return None

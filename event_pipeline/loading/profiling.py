@@ -7,16 +7,18 @@ import pyarrow as pa
 
 from event_pipeline.loading.deriving import Cells
 from event_pipeline.loading.paths import leaves
-from event_pipeline.planning.derivations import Derivation, NestedPath
+from event_pipeline.planning.derivations import Derivation, NestedPath, Scaled, path_into
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.rows import Reader
+from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import header_key
+from event_pipeline.values.fitting import fit
 from event_pipeline.values.profile import ColumnProfiler
 
 
-def profile_file(reader: Reader) -> FileProfile:
+def profile_file(reader: Reader, file_path: str) -> FileProfile:
     """Paths into nested values are profiled too, since any of them may fill a flat column."""
-    cells = Cells(reader)
+    cells = Cells(reader, file_path)
     profilers = [ColumnProfiler(header, cells.native(header)) for header in reader.headers]
     paths: dict[NestedPath, ColumnProfiler] = {}
     derived: dict[str, Derivation] = {}
@@ -28,7 +30,7 @@ def profile_file(reader: Reader) -> FileProfile:
             for steps, leaf in leaves(column, into_lists=True):
                 if not steps:
                     continue
-                if (path := NestedPath(header=header, steps=steps)) not in paths:
+                if (path := path_into(header, steps)) not in paths:
                     derived[label := _free_label(str(path), taken)] = path
                     paths[path] = ColumnProfiler(label, cells.native(label, path))
                     paths[path].add(pa.nulls(good, leaf.type))
@@ -37,23 +39,26 @@ def profile_file(reader: Reader) -> FileProfile:
         counted += sum(row.counted for row in chunk.bad)
     finished = [profiler.finish() for profiler in (*profilers, *paths.values())]
     return FileProfile(
-        headers=tuple(reader.headers),
+        reader=reader,
+        path=file_path,
         columns={header_key(profile.header): profile for profile in finished},
         derived=derived,
         rows=good + bad,
         bad_rows=counted,
-        comma_likely=getattr(reader, "comma_likely", False),
     )
 
 
-def with_derived(profile: FileProfile, reader: Reader, wanted: Mapping[str, Derivation]) -> FileProfile:
+def with_derived(profile: FileProfile, wanted: Mapping[str, Derivation]) -> FileProfile:
     """Reads the file again if any of these has not been profiled."""
     missing = {label: derived for label, derived in wanted.items() if profile.derivation(label) != derived}
     if not missing:
         return profile
-    cells = Cells(reader)
+    for label, derived in missing.items():
+        if isinstance(derived, Scaled) and derived.format is None:
+            missing[label] = derived.but(format=fit(profile.of(derived.header), None, ValueFormat()).format)
+    cells = Cells(profile.reader, profile.path)
     profilers = {label: ColumnProfiler(label, cells.native(label, derived)) for label, derived in missing.items()}
-    for chunk in reader.chunks():
+    for chunk in profile.reader.chunks():
         for label, profiler in profilers.items():
             profiler.add(cells.of(chunk, label, missing[label]))
     more = {header_key(label): profiler.finish() for label, profiler in profilers.items()}

@@ -26,7 +26,7 @@ class Trial:
         if self.first is None:
             return counts
         chunk, lines = self.first.chunk, self.first.lines[:PREVIEW_ROWS]
-        before = chunk.cells.take(pc.index_in(lines, chunk.lines)).to_pylist()
+        before = pa.table(self.conversion.as_written(chunk)).take(pc.index_in(lines, chunk.lines)).to_pylist()
         spelled = {name: _spelled(values[:PREVIEW_ROWS]) for name, values in self.first.columns.items()}
         after = [{name: values[place] for name, values in spelled.items()} for place in range(len(lines))]
         return counts.but(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))

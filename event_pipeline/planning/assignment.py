@@ -40,7 +40,7 @@ def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table:
         for match in matches
         if match.source in chosen and match.decision != "new" and match.target
         if chosen[match.source].target not in (match.target, None) or chosen[match.source].decision == "new"
-        if choices[header_key(match.source)].by_person
+        if choices[header_key(match.source)].by_person and header_key(match.source) != header_key(match.target)
     ]
     return Assignment(columns, refused)
 

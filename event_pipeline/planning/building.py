@@ -12,12 +12,13 @@ from event_pipeline.planning.file_questions import FILE_QUESTION_IDS
 from event_pipeline.planning.mapping import Entry, Mapping
 from event_pipeline.planning.plan import Plan, PlannedColumn, Question, Suggestion
 from event_pipeline.planning.profiles import FileProfile
+from event_pipeline.planning.sources import sources_of, spread_keys
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable, retype
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
-from event_pipeline.schema.types import Column
+from event_pipeline.schema.types import TIMESTAMPTZ, Column
 from event_pipeline.settings import QuarantineSettings
 from event_pipeline.values.findings import Fit
 from event_pipeline.values.fitting import fit
@@ -48,11 +49,11 @@ def build_plan(given: PlanInputs) -> Draft:
     """The plan assumes its own suggestions, so approving it unedited applies exactly what it shows."""
     table = given.table
     profiles = given.profile.columns
-    spread = _spread(given)
-    matches = _matches(given, spread)
+    spread = spread_keys(given.profile, given.suggestion, given.edits)
+    matches = sources_of(given.profile, given.suggestion, given.edits)
     assignment = assign(matches, given.edits.choices, table)
     earlier = table.entries_of(given.partner, given.layout)
-    comma_likely = given.profile.comma_likely or any(
+    comma_likely = given.profile.reader.comma_likely or any(
         fit(profile, None, ValueFormat()).format.decimal_mark == "," for profile in profiles.values()
     )
 
@@ -68,12 +69,12 @@ def build_plan(given: PlanInputs) -> Draft:
             columns.append(PlannedColumn(**dict(match), samples=tuple(profile.examples)))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()
-        typing = Typing(profile, topic, _known_format(before, given), given.edits.answers, comma_likely)
+        typing = Typing(profile, topic, _known_format(before, key, given), given.edits.answers, comma_likely)
         found = _fit_column(typing, match.target, given)
         stored_unit = before.unit if found.type.is_number else None
         value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
         entries.append(entry.but(format=value_format, overruled=typing.overruled))
-        columns.append(_explained(match, profile, found, table))
+        columns.append(_explained(match, entries[-1], profile, found, table))
         changes += _changes(match.target, found, table, given.suggestion.docs.get(key, ""))
         questions += typing.questions
         strays += found.strays
@@ -97,43 +98,13 @@ def build_plan(given: PlanInputs) -> Draft:
     return Draft(plan, strays)
 
 
-def _spread(given: PlanInputs) -> set[str]:
-    """The keys of the structs whose fields fill columns one by one."""
-    profiles = (given.profile.of(header) for header in given.suggestion.spread)
-    structs = {
-        header_key(profile.header) for profile in profiles if profile.type.kind == "struct" or not profile.filled
-    }
-    return structs - given.edits.choices.keys()
-
-
-def _matches(given: PlanInputs, spread: set[str]) -> list[ColumnMatch]:
-    """One for each header and each label derived from it, in the file's order and spelling."""
-    profile = given.profile
-    found = {header_key(match.source): match for match in given.suggestion.match.columns}
-    fields = [label for key in spread for label, path in profile.paths_into(key).items() if not path.is_in_list]
-    for key in {header_key(header) for header in given.suggestion.spread} - spread:
-        del found[key]
-    for label in (*given.suggestion.spread, *fields, *given.edits.derived):
-        found.setdefault(header_key(label), ColumnMatch(source=label, decision="new", target=None, confidence=1))
-    for key in spread:
-        found[key] = found[key].but(decision="map", target=None, evidence=("Each of its fields fills a column.",))
-    order = {header_key(header): place for place, header in enumerate(profile.headers)}
-
-    def place(key: str) -> tuple[int, bool]:
-        derived = profile.derivation(key)
-        return order.get(
-            header_key(derived.headers[0]) if derived and derived.headers else key, len(order)
-        ), key not in order
-
-    return [found[key].but(source=profile.columns[key].header) for key in sorted(found, key=place)]
-
-
-def _known_format(before: ValueFormat, given: PlanInputs) -> ValueFormat:
+def _known_format(before: ValueFormat, key: str, given: PlanInputs) -> ValueFormat:
     """The unit is left for the file to show, so that a change of currency is seen."""
     order, mark = (given.partner_answers.get(kind) for kind in PARTNER_KINDS)
     return before.but(
         date_order=before.date_order or order,
         decimal_mark=before.decimal_mark or {"dot": ".", "comma": ","}.get(mark or ""),
+        zone=given.edits.zones.get(key, before.zone),
         unit=None,
     )
 
@@ -148,10 +119,15 @@ def _only_what_applies(found: Fit) -> ValueFormat:
 
 def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
     table, profile = given.table, typing.profile
-    if header_key(profile.header) in map(header_key, given.edits.derived) and not profile.filled:
+    if given.edits.derived.get(profile.header) and not profile.filled:
         raise PipelineError(f'"{profile.header}" gives no value in this file. Check its spelling.')
     if told := given.edits.types.get(header_key(profile.header)):
         return typing.as_told(told)
+    if header_key(profile.header) in given.edits.zones:
+        if not profile.type.kind.startswith(("timestamp", "date")):
+            raise PipelineError(f'"{profile.header}" holds no dates with times, so it has no time zone.')
+        if name not in table.types:
+            return typing.settle(TIMESTAMPTZ)
     if name not in table.types or (name in table.unfilled and profile.filled):
         return typing.for_new_column(table.intent_fields[name].type if name in table.intent_fields else None)
     strays = fit(profile, table.types[name], typing.known).strays
@@ -166,14 +142,22 @@ def _changes(name: str, found: Fit, table: TableState, doc: str) -> list[Change]
     return [] if found.type == table.types[name] else [retype(name, table.types[name], found.type)]
 
 
-def _explained(match: ColumnMatch, profile: ColumnProfile, found: Fit, table: TableState) -> PlannedColumn:
+def _explained(
+    match: ColumnMatch, entry: Entry, profile: ColumnProfile, found: Fit, table: TableState
+) -> PlannedColumn:
     evidence = list(match.evidence)
     if found.format.unit and found.type.is_number:
         evidence.append(f"The values are in {found.format.unit}; the column holds the bare numbers.")
+    transform = str(entry.derived) if entry.derived and entry.derived.kind != "path" else None
+    if transform:
+        evidence.insert(0, f"Takes {transform}.")
+    if entry.format.zone:
+        evidence.append(f"Local times are those of {entry.format.zone}.")
     held = table.sketches.get(match.target or "", Sketch()).values
     return PlannedColumn(
         **dict(match.but(evidence=tuple(evidence))),
         type=str(found.type),
+        transform=transform,
         samples=tuple(profile.examples),
         column_samples=tuple(dict.fromkeys(held))[:SAMPLES],
     )

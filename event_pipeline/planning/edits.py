@@ -9,6 +9,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.planning.derivations import Derivation, parse_path
 from event_pipeline.planning.plan import Plan, Question
+from event_pipeline.planning.transform_syntax import parse_transform
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import ColumnType, parse_type
 
@@ -25,12 +26,18 @@ class Edits(Frozen):
     choices: dict[str, Choice] = Field(default_factory=dict)  # by header key
     types: dict[str, ColumnType] = Field(default_factory=dict)  # by header key
     answers: dict[str, str] = Field(default_factory=dict)  # by question id
-    derived: dict[str, Derivation] = Field(default_factory=dict)  # by label
+    derived: dict[str, Derivation | None] = Field(default_factory=dict)  # by label; None: as written
+    zones: dict[str, str] = Field(default_factory=dict)  # by header key
     table: str | None = None
+
+    @property
+    def keys(self) -> set[str]:
+        """Of the headers and labels that are edited."""
+        return {*self.choices, *self.types, *self.zones, *map(header_key, self.derived)}
 
     def sets_aside(self, question: Question) -> bool:
         """Whether the question may no longer arise, because its header is going elsewhere."""
-        return question.header is not None and header_key(question.header) in (self.choices.keys() | self.types.keys())
+        return question.header is not None and header_key(question.header) in self.keys
 
     def then(self, later: "Edits") -> "Edits":
         return Edits(
@@ -38,6 +45,7 @@ class Edits(Frozen):
             types=self.types | later.types,
             answers=self.answers | later.answers,
             derived=self.derived | later.derived,
+            zones=self.zones | later.zones,
             table=later.table or self.table,
         )
 
@@ -49,16 +57,19 @@ def parse_edits(
     news: Sequence[str] = (),
     skips: Sequence[str] = (),
     types: Sequence[str] = (),
+    transforms: Sequence[str] = (),
     answers: Sequence[str] = (),
     table: str | None = None,
 ) -> Edits:
-    """Edits written as HEADER=COLUMN, HEADER[=NAME], HEADER, HEADER=TYPE and QUESTION=OPTION."""
-    headers = {header_key(column.source): column.source for column in plan.columns}
-
-    derived: dict[str, Derivation] = {}
+    """Edits written as HEADER=COLUMN, HEADER[=NAME], HEADER, HEADER=TYPE, HEADER: TRANSFORM and QUESTION=OPTION."""
+    own = {header_key(header): header for entry in plan.mapping.entries for header in entry.headers}
+    parsed = [parse_transform(text, own) for text in transforms]
+    derived = {label: each for transform in parsed for label, each in transform.derived.items()}
+    labels = [*(column.source for column in plan.columns), *(label for label, each in derived.items() if each)]
+    headers = own | {header_key(label): label for label in labels}
 
     def key_of(header: str) -> str:
-        if header_key(header) not in headers and (path := parse_path(header, list(headers.values()))):
+        if header_key(header) not in headers and (path := parse_path(header, own.values())):
             headers[header_key(header)], derived[header] = header, path
         if header_key(header) not in headers:
             raise PipelineError(f'Plan {plan.id} has no header "{header}". It has: {_listed(headers.values())}.')
@@ -80,7 +91,8 @@ def parse_edits(
     return Edits(
         choices=chosen,
         types=typed,
-        derived=derived,
+        derived={headers[key_of(label)]: each for label, each in list(derived.items())},
+        zones={key_of(key): zone for transform in parsed for key, zone in transform.zones.items()},
         answers=dict(_pair(text, "QUESTION=OPTION") for text in answers),
         table=check_table_name(table) if table else None,
     )
@@ -99,9 +111,9 @@ def check_answers(plan: Plan, edits: Edits) -> None:
 
 def unattended_edits(plan: Plan) -> Edits | None:
     """What `--yes` stands for: it approves DDL but never guesses. None where only a person can decide."""
-    if any(question.suggested is None or question.needs_person for question in plan.open_questions):
-        return None
-    return Edits(choices={header_key(column.source): Choice(new=True, by_person=False) for column in plan.unsure})
+    edits = Edits(choices={header_key(column.source): Choice(new=True, by_person=False) for column in plan.unsure})
+    standing = (question for question in plan.open_questions if not edits.sets_aside(question))
+    return None if any(question.suggested is None or question.needs_person for question in standing) else edits
 
 
 def as_suggested(plan: Plan, edits: Edits) -> Edits:
@@ -110,8 +122,18 @@ def as_suggested(plan: Plan, edits: Edits) -> Edits:
     unsure = [] if edits.table else [column for column in plan.unsure if column.target not in claimed]
     return Edits(
         choices={header_key(column.source): Choice(column=column.target) for column in unsure},
-        answers={question.id: question.suggested for question in plan.open_questions if question.suggested},
+        answers={
+            question.id: question.suggested
+            for question in plan.open_questions
+            if question.suggested and not (edits.sets_aside(question) and _goes_elsewhere(plan, question, edits))
+        },
     )
+
+
+def _goes_elsewhere(plan: Plan, question: Question, edits: Edits) -> bool:
+    key = header_key(question.header or "")
+    targets = {column.target for column in plan.columns if header_key(column.source) == key}
+    return key not in edits.choices or edits.choices[key].column not in targets
 
 
 def _pair(text: str, form: str) -> tuple[str, str]:

@@ -44,6 +44,18 @@ class Mapping(Frozen):
     def columns(self) -> set[str]:
         return {entry.column for entry in self.entries if entry.column}
 
+    @property
+    def uses_path(self) -> bool:
+        return any(not entry.headers for entry in self.entries)
+
+    @property
+    def by_header(self) -> dict[str, str | None]:
+        """Each header, path and label, with the first column that it fills."""
+        found = {entry.source: entry.column for entry in self.entries}
+        keys = set(map(header_key, found))
+        used_up = ((header, entry.column) for entry in reversed(self.entries) for header in entry.headers)
+        return found | {header: column for header, column in used_up if header_key(header) not in keys}
+
     def spelled_as(self, headers: Iterable[str]) -> "Mapping":
         """This mapping with the spelling and order of one file's headers."""
         written = {header_key(header): header for header in headers}
@@ -80,6 +92,7 @@ class Terms(Frozen):
 
     mapping: Mapping
     file_format: FileFormat = FileFormat()
+    path: str = ""  # the file's, where the mapping takes a value from it
     fixes: tuple[Fix, ...] = ()
     is_profiled: bool = False  # the mapping was fitted to this very file
     accepts_bad_rows: bool = False

@@ -37,6 +37,7 @@ class Question(Frozen):
 
 class PlannedColumn(ColumnMatch):
     type: str = ""
+    transform: str | None = None
     samples: tuple[str, ...] = ()
     column_samples: tuple[str, ...] = ()
 
@@ -63,6 +64,7 @@ class Suggestion(Frozen):
 
     match: Match
     derived: dict[str, Derivation] = Field(default_factory=dict)  # by label
+    proposed: tuple[str, ...] = ()  # the labels whose unsure match a transform was proposed for
     spread: tuple[str, ...] = ()
     docs: dict[str, str] = Field(
         default_factory=dict

@@ -1,22 +1,27 @@
 """What a full pass over a file has shown."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from event_pipeline.planning.derivations import Derivation, NestedPath
+from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.names import header_key
 from event_pipeline.values.profile import ColumnProfile
 
 
 @dataclass(frozen=True)
 class FileProfile:
-    headers: tuple[str, ...]
+    reader: Reader
+    path: str
     columns: Mapping[str, ColumnProfile]  # by header key: the headers, and what is derived from them
     derived: Mapping[str, Derivation]  # by the label that stands in for a header
     rows: int  # all that were read, bad ones too
     bad_rows: int  # those that count toward holding the file
-    comma_likely: bool = False
+
+    @property
+    def headers(self) -> Sequence[str]:
+        return self.reader.headers
 
     def of(self, source: str) -> ColumnProfile:
         return self.columns[header_key(source)]

@@ -1,5 +1,6 @@
 """Compares the plan that a reviewer saw with the one that their edits lead to."""
 
+from event_pipeline.planning.derivations import consumed_keys
 from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.plan import Plan
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable
@@ -9,7 +10,7 @@ from event_pipeline.schema.names import header_key
 def changes_anything(plan: Plan, edits: Edits) -> bool:
     assumed = {question.id: question.choice for question in plan.questions}
     other_answers = any(assumed.get(asked) != answer for asked, answer in edits.answers.items())
-    return bool(edits.choices or edits.types or edits.derived or edits.table or other_answers)
+    return bool(edits.keys or edits.table or other_answers)
 
 
 def raises_more(shown: Plan, edited: Plan, edits: Edits) -> bool:
@@ -32,4 +33,6 @@ def _is_expected(change: Change, shown: Plan, edited: Plan, edits: Edits) -> boo
     if keys & (edits.types.keys() | set(map(header_key, answered))):
         return True
     was_new = {header_key(column.source) for column in shown.columns if column.decision == "new"}
-    return isinstance(change, AddColumn) and bool(keys & (edits.choices.keys() | was_new))
+    # A proposed transform that is turned down gives its other headers back.
+    used_up = consumed_keys(entry.derived for entry in shown.mapping.entries if entry.derived)
+    return isinstance(change, AddColumn) and bool(keys & (edits.keys | was_new | used_up))

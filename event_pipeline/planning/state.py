@@ -7,6 +7,7 @@ from functools import cached_property
 from event_pipeline.matching.columns import TargetColumn
 from event_pipeline.matching.intent import Intent, IntentField
 from event_pipeline.planning.mapping import Entry, Mapping
+from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import Column, ColumnType
 
@@ -27,6 +28,7 @@ class TableState:
     columns: tuple[Column, ...] = ()
     mappings: Sequence[StoredMapping] = ()  # the current one of each layout, oldest first
     sketches: dict[str, Sketch] = field(default_factory=dict)
+    partner_sketches: dict[tuple[str, str], Sketch] = field(default_factory=dict)  # by partner and column
     refusals: Sequence[tuple[str, str]] = ()
     intent: Intent | None = None
 
@@ -63,8 +65,14 @@ class TableState:
 
     def entries_of(self, partner: str, layout: str) -> dict[str, Entry]:
         """What each header last meant for this partner. This very layout has the last word."""
-        own = sorted((s for s in self.mappings if s.partner == partner), key=lambda stored: stored.layout == layout)
-        return {entry.key: entry for stored in own for entry in stored.mapping.entries}
+        if known := self.mapping_for(partner, layout):
+            return {entry.key: entry for entry in known.mapping.entries}
+        found: dict[str, Entry] = {}
+        for stored in (stored for stored in self.mappings if stored.partner == partner):
+            again = {header_key(header) for entry in stored.mapping.entries for header in entry.headers}
+            found = {key: e for key, e in found.items() if e.headers and again.isdisjoint(map(header_key, e.headers))}
+            found |= {entry.key: entry for entry in stored.mapping.entries if entry.headers}
+        return found
 
     def units_of(self, column: str) -> set[str]:
         entries = (entry for stored in self.mappings for entry in stored.mapping.entries)

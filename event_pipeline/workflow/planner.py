@@ -14,15 +14,17 @@ from event_pipeline.planning import file_questions
 from event_pipeline.planning.building import Draft, PlanInputs, build_plan
 from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.explaining import why_held
-from event_pipeline.planning.mapping import Terms, layout_of
+from event_pipeline.planning.mapping import Mapping, Terms, layout_of
 from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.planning.profiles import FileProfile
+from event_pipeline.planning.sources import derived_in_effect
 from event_pipeline.planning.state import StoredMapping, TableState
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.deliveries import Resend, judge_resend
+from event_pipeline.workflow.drifting import drift_questions, drifts
 from event_pipeline.workflow.opening import open_with_answers
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
@@ -71,7 +73,7 @@ class Planner:
         self, file: FileRecord, reader: Reader, file_format: FileFormat, stored: StoredMapping, table: TableState
     ) -> FileRecord | None:
         """Released, if the stored mapping takes the file as it is. No profile is made and no model is called."""
-        terms = Terms(mapping=stored.mapping.spelled_as(reader.headers), file_format=file_format)
+        terms = _terms(file, stored.mapping.spelled_as(reader.headers), file_format)
         rules = self._settings.table(table.name)
         trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
         tried = trial.conversion
@@ -80,7 +82,7 @@ class Planner:
         if tried.snag or too_bad or empties or any(tried.filled[column] for column in table.unfilled):
             return None
         resend = self._resend(file.but(terms=terms), table.types)
-        if resend.question:
+        if resend.question or drifts(table, file.partner, terms.mapping, trial):
             return None
         return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
 
@@ -88,7 +90,7 @@ class Planner:
         edits = file.edits or Edits()
         table, profile, draft = self._draft(file, reader, edits)
         types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
-        terms = Terms(mapping=draft.plan.mapping, file_format=file_format, is_profiled=True)
+        terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
         file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
         twin = self._twin(file, table.name)
         is_own_twin = twin and twin.state is State.LOADED and twin.partner == file.partner
@@ -99,6 +101,14 @@ class Planner:
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
         whole = self._is_small(file) or may_be_held or file.snag is not None
         trial = try_out(Conversion(reader, terms, types, rules.key), whole)
+        found = drifts(table, file.partner, terms.mapping, trial, profile)
+        drifted = list(drift_questions(found, terms.mapping, edits.answers))
+        for question, remedy in drifted:
+            if question.choice != "load":
+                others = {asked: answer for asked, answer in edits.answers.items() if asked != question.id}
+                return self._plan(
+                    file.but(edits=edits.but(answers=others).then(remedy)), reader, file_format, questions
+                )
         resend = self._resend(file, types)
         empties = rules.mode == "snapshot" and table.version and not trial.conversion.good
         about_file = [
@@ -107,6 +117,7 @@ class Planner:
             file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
             file_questions.about_empty_snapshot(table.name, file.partner) if empties else None,
             resend.question,
+            *(question for question, _ in drifted),
         ]
         questions += [question.answered_from(edits.answers) for question in about_file if question]
 
@@ -126,9 +137,9 @@ class Planner:
     def _draft(self, file: FileRecord, reader: Reader, edits: Edits) -> tuple[TableState, FileProfile, Draft]:
         layout = layout_of(reader.headers)
         self._pipeline.progress(f"Profiling {file.uri}", 0, None)
-        profile = profile_file(reader)
+        profile = profile_file(reader, file.uri)
         table, suggestion = self._router.route(file, layout, profile)
-        profile = with_derived(profile, reader, suggestion.derived | edits.derived)
+        profile = with_derived(profile, derived_in_effect(suggestion, edits))
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
         draft = build_plan(PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine))
         if not draft.plan.mapping.columns:
@@ -164,6 +175,10 @@ class Planner:
     def _read_remembered(self, partner: str) -> dict[str, str]:
         with self._pipeline.ledger.read() as db:
             return registry.answers_of(db, partner)
+
+
+def _terms(file: FileRecord, mapping: Mapping, file_format: FileFormat) -> Terms:
+    return Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "")
 
 
 def _without_spent_edits(file: FileRecord, stored: StoredMapping) -> FileRecord:

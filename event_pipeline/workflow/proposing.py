@@ -54,7 +54,7 @@ def propose_safely(planner: Planner, file: FileRecord) -> Proposal:
     except FILE_FAULTS as error:
         return Proposal(failed(file, error))
     except PipelineError:
-        if not file.edits or not (file.edits.choices or file.edits.types or file.edits.derived):
+        if not file.edits or not file.edits.keys:
             raise
         # The table has changed under a reviewer's edits, so the file needs a fresh look.
         return propose_safely(planner, file.but(edits=Edits(answers=file.edits.answers, table=file.edits.table)))

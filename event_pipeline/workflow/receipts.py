@@ -52,7 +52,7 @@ def receipt_of(file: FileRecord) -> Receipt:
         plan=file.plan_id,
         reason=_UNDER_WAY if file.state in files.IN_MOTION else file.reason,
         rows=RowCounts(read=file.rows_read, loaded=file.rows_loaded, quarantined=file.rows_quarantined),
-        mapping={entry.source: entry.column for entry in file.terms.mapping.entries} if file.terms else {},
+        mapping=file.terms.mapping.by_header if file.terms else {},
         batch=file.batch,
         arrived_at=file.arrived_at,
     )

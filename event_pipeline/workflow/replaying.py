@@ -34,7 +34,7 @@ def replay(
         with pipeline.ledger.read() as db:
             loaded = files.find(db, table_name=table, state=State.LOADED)
         chosen = [f for f in loaded if f.rows_quarantined and partner in (None, f.partner) and (search or "") in f.uri]
-        sources = {entry.key for file in chosen if file.terms for entry in file.terms.mapping.entries}
+        sources = {header_key(header) for file in chosen if file.terms for header in file.terms.mapping.by_header}
         if chosen and (unknown := [fix.source for fix in fixes if header_key(fix.source) not in sources]):
             raise PipelineError(f'No file with quarantined rows has a header "{unknown[0]}".')
         for file in chosen:

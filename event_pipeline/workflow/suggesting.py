@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping as Lookup
 from collections.abc import Sequence
+from dataclasses import replace
 
+from event_pipeline.loading.profiling import with_derived
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
+from event_pipeline.planning.derivations import consumed_keys
 from event_pipeline.planning.mapping import Entry
 from event_pipeline.planning.plan import Suggestion
 from event_pipeline.planning.profiles import FileProfile
@@ -16,12 +19,14 @@ from event_pipeline.schema.types import ColumnType
 from event_pipeline.values.fitting import fit
 from event_pipeline.values.profile import ColumnProfile
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.transform_ideas import Idea, hints, ideas
 
 
 class Suggester:
     def __init__(self, pipeline: Pipeline, table: TableState, partner: str, layout: str, profile: FileProfile) -> None:
         self._pipeline, self._table, self._partner, self._profile = pipeline, table, partner, profile
         self._is_known = table.mapping_for(partner, layout) is not None
+        self._sketches: dict[str, Sketch] = {}  # of what transforms give
         self._earlier = _still_usable(table.entries_of(partner, layout), profile.headers)
 
     def suggest(self) -> Suggestion:
@@ -46,8 +51,56 @@ class Suggester:
             derived |= used_paths
             if used_paths and profile.of(header).type.kind == "struct":
                 spread.append(header)
+        proposed = []
+        if self._table.version and not self._is_known:
+            for idea in list(ideas(profile, [found[header_key(header)] for header in fresh], self._table)):
+                if matches := self._try_idea(idea, found):
+                    found = {key: m for key, m in found.items() if key not in consumed_keys(idea.derived.values())}
+                    found |= {header_key(each.source): each for each in matches}
+                    derived |= idea.derived
+                    proposed += [each.source for each in matches if each.decision == "ask"][
+                        : None if idea.needs_all else 1
+                    ]
+            plain = [found[key] for key in map(header_key, fresh) if key in found and found[key].source not in derived]
+            match = match.but(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
         columns = self._named_by_intent(list(found.values()), spread)
-        return Suggestion(match=match.but(columns=tuple(columns)), derived=derived, spread=tuple(spread))
+        match = self._recounted(match.but(columns=tuple(columns))) if proposed else match.but(columns=tuple(columns))
+        return Suggestion(match=match, derived=derived, proposed=tuple(proposed), spread=tuple(spread))
+
+    def _try_idea(self, idea: Idea, found: Lookup[str, ColumnMatch]) -> list[ColumnMatch]:
+        """Its labels' matches, if it fills a column that is still free. A transform is never sure."""
+        used_up = consumed_keys(idea.derived.values())
+        taken = {match.target for key, match in found.items() if match.decision != "new" and key not in used_up}
+        targets = [
+            t for t in self._table.targets() if t.name not in taken and self._table.types[t.name].kind in idea.kinds
+        ]
+        if not targets or any(header_key(label) in found.keys() - used_up for label in idea.derived):
+            return []
+        tried = with_derived(self._profile, idea.derived)
+        sources = [
+            replace(self._source(tried.of(label)), header=saying)
+            for label, saying in zip(idea.derived, idea.sayings, strict=True)
+        ]
+        matches = list(self._pipeline.matcher.match(sources, targets).columns)
+        fillable = [target.name for target in targets if target.name not in sources[0].cannot_fill]
+        if matches[0].decision == "new" and len(fillable) == 1 and not idea.needs_all:
+            why = (f"{fillable[0]} is the only column that these values could fill.",)
+            matches = [match.but(decision="new", target=None) for match in matches]
+            matches[0] = matches[0].but(decision="ask", target=fillable[0], confidence=0.5, evidence=why)
+        if any(match.decision == "new" for match in (matches if idea.needs_all else matches[:1])):
+            return []
+        self._sketches |= {label: tried.of(label).sketch for label in idea.derived}
+        return [
+            match.but(source=label, decision="new" if match.decision == "new" else "ask")
+            for label, match in zip(idea.derived, matches, strict=True)
+        ]
+
+    def _recounted(self, match: Match) -> Match:
+        """With the columns that transforms fill."""
+        matched = sum(column.decision != "new" and column.target is not None for column in match.columns)
+        share = min(1, matched / min(len(self._profile.headers), len(self._table.columns)))
+        was_too_few = match.share < self._pipeline.settings.matching.belongs_share <= share
+        return match.but(share=share, coverage=matched / len(self._table.columns), related=match.related or was_too_few)
 
     def _match(self, labels: Sequence[str]) -> Match:
         table = self._table
@@ -65,7 +118,9 @@ class Suggester:
         new = [column.source for column in columns if column.decision == "new" and column.source not in spread]
         if not table.intent or not new:
             return columns
-        sources = [SourceColumn(source, self._profile.of(source).sketch) for source in new]
+        sources = [
+            SourceColumn(source, self._sketches.get(source) or self._profile.of(source).sketch) for source in new
+        ]
         fields = self._pipeline.matcher.name_fields(sources, table.intent, table.types)
         return [
             column.but(target=field.name, evidence=(*column.evidence, f"Named after the intent's field {field.name}."))

@@ -1,5 +1,6 @@
 """One commit to a table, with its quarantined rows and its effects on the ledger."""
 
+import math
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -189,5 +190,11 @@ class TableWrite:
             for name, count in filled.items():
                 parts = [sketch_of(sample[name]) for sample in self._samples[partner] if name in sample]
                 fresh = blend(parts).but(rows=self._row_counts[partner], filled=count)
-                result[partner][name] = blend([result[partner].get(name, Sketch()), fresh])
+                result[partner][name] = blend([_faded(result[partner].get(name, Sketch()), fresh), fresh])
         return result
+
+
+def _faded(old: Sketch, fresh: Sketch) -> Sketch:
+    """History never swamps the latest files, so that a change which was accepted stops looking like drift."""
+    rows = min(old.rows, max(4 * fresh.rows, 100))
+    return old.but(rows=rows, filled=math.ceil(old.filled * rows / old.rows)) if old.rows else old

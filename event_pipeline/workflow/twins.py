@@ -32,6 +32,8 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
         found = files.find(
             db, content=file.content, sheet=file.sheet, state=(State.LOADED, State.REPLACED), table_name=table
         )
+    # The same bytes give other rows where the path fills a column.
+    found = [other for other in found if other.uri == file.uri or not (other.terms and other.terms.mapping.uses_path)]
     twins = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
     twins = [other for other in twins if other.partner == file.partner or other.rows_loaded]
     if not twins and pipeline.settings.table(table).mode == "auto":

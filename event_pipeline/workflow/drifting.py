@@ -1,0 +1,82 @@
+"""Asks about values that have changed under a header that has not."""
+
+from collections.abc import Iterator, Sequence
+from collections.abc import Mapping as Lookup
+
+from event_pipeline.loading.trial import Trial
+from event_pipeline.matching.drift import find_drift
+from event_pipeline.matching.findings import Compared, Drift
+from event_pipeline.planning.derivations import Derivation, Scaled, ValueMap
+from event_pipeline.planning.edits import Choice, Edits
+from event_pipeline.planning.mapping import Entry, Mapping
+from event_pipeline.planning.plan import Question
+from event_pipeline.planning.profiles import FileProfile
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.values.spelling import sketch_of
+
+
+def drifts(
+    table: TableState, partner: str, mapping: Mapping, trial: Trial, profile: FileProfile | None = None
+) -> list[Drift]:
+    """Judged on the trial's first rows. A profile corrects their counts for the whole file."""
+    compared = []
+    for entry in mapping.entries:
+        own = table.partner_sketches.get((partner, entry.column or ""))
+        before = own if own and own.filled else table.sketches.get(entry.column or "")
+        if not (trial.first and entry.column and before and before.filled):
+            continue
+        now = sketch_of(trial.first.columns[entry.column])
+        if profile:
+            whole = profile.of(entry.source).sketch
+            now = now.but(rows=whole.rows, filled=whole.filled) if now.values else whole
+        # A column that this partner has always left empty has not gone empty.
+        if now.filled or before is own:
+            compared.append(Compared(entry.source, entry.column, now, before, before is own))
+    return find_drift(compared)
+
+
+def drift_questions(
+    found: Sequence[Drift], mapping: Mapping, answers: Lookup[str, str]
+) -> Iterator[tuple[Question, Edits]]:
+    """Each question, with the edits that its second option stands for."""
+    entries = {entry.key: entry for entry in mapping.entries}
+    topics: set[str] = set()
+    for drift in found:
+        topics.add(topic := column_name(drift.header, topics))
+        option, does, remedy = _remedy(drift, entries)
+        question = Question(
+            id=f"{topic}.{drift.kind}",
+            kind="drift",
+            text=f'"{drift.header}": {drift.text.rstrip(".")}. `load` loads the values as written{does}.',
+            options=("load", option) if option else ("load",),
+            suggested="load",
+            needs_person=True,
+            header=drift.header,
+        )
+        yield question.answered_from(answers), remedy
+
+
+def _remedy(drift: Drift, entries: Lookup[str, Entry]) -> tuple[str | None, str, Edits]:
+    entry = entries[header_key(drift.header)]
+    before = entry.derived
+    derived: Derivation | None
+    if drift.other_header:
+        other = entries[header_key(drift.other_header)]
+        swapped = {entry.key: Choice(column=other.column), other.key: Choice(column=entry.column)}
+        return "swap", "; `swap` changes them back, from now on", Edits(choices=swapped)
+    if drift.factor and (before is None or isinstance(before, Scaled)):
+        factor = drift.factor * (before.factor if before else 1)
+        derived = Scaled(kind="multiply", header=entry.source, factor=factor) if factor != 1 else None
+        return (
+            "scale",
+            f"; `scale` multiplies them by {drift.factor:f}, from now on",
+            Edits(derived={entry.source: derived}),
+        )
+    if drift.value_map and (before is None or isinstance(before, ValueMap)):
+        derived = ValueMap(
+            kind="values", header=entry.source, pairs=(*(before.pairs if before else ()), *drift.value_map)
+        )
+        pairs = ", ".join(f'"{old}" as "{new}"' for old, new in drift.value_map)
+        return "map", f"; `map` reads {pairs}, from now on", Edits(derived={entry.source: derived})
+    return None, "", Edits()
