@@ -42,7 +42,7 @@ class Asides:
         self._titles = [_words(title) for title in titles]
         openers = [*self._header, *(title[0] for title in self._titles if title)]
         self._openers = {form.lower() for cell in openers for form in (cell, "\ufeff" + cell, f'\ufeff"{cell}"')}
-        self._totals = Totals()
+        self._totals = Totals(header)
         self._started = False
 
     def among(self, columns: list[pa.Array], lines: Positions, ends: Positions, final: bool) -> dict[int, str]:
@@ -114,7 +114,7 @@ class Asides:
                 return _HEADER
             if sorted(keys) == sorted(wanted) and any(kind(word) == "text" for word in words):
                 raise UnreadableFile(
-                    f"Line {line} repeats the header in another order, so the rows after it would land in the wrong "
+                    f"line {line} repeats the header in another order, so the rows after it would land in the wrong "
                     "columns. Split the file there."
                 )
         is_remark = _REMARK.match(cells[0]) and all(cell.startswith(" ") for cell in cells[1:] if cell)

@@ -141,4 +141,4 @@ def _raw(records: list[dict[str, Any]], position: int) -> str:
 
 def _damaged(place: str, error: Exception) -> UnreadableFile:
     cause = str(error)[:200] or "it ends too soon"
-    return UnreadableFile(f"The Avro file is cut off or damaged {place} ({cause}). Ask for it to be sent again.")
+    return UnreadableFile(f"its Avro data is cut off or damaged {place} ({cause}). Ask for it to be sent again.")

@@ -72,7 +72,7 @@ def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Itera
 
 def field_too_long(line: int, limits: Limits) -> UnreadableFile:
     return UnreadableFile(
-        f"The row at line {line} is too long: the limit for a field is {limits.field_bytes:,} bytes. "
+        f"the row at line {line} is too long: the limit for a field is {limits.field_bytes:,} bytes. "
         "Check its quotes and line ends, or raise limits.field_bytes."
     )
 

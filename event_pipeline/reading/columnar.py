@@ -88,8 +88,10 @@ def _rows_in_chunk(columns: int, row_bytes: int) -> int:
 def _damaged(kind: str, place: str, error: Exception) -> UnreadableFile:
     cause = " ".join(str(error).split())[:200]
     if "out of range for nanosecond" in cause:
-        return UnreadableFile(f"{kind} times outside the years 1677 to 2262 cannot be read ({cause}). Ask for Parquet.")
-    return UnreadableFile(f"The {kind} file is cut off or damaged {place} ({cause}). Ask for it to be sent again.")
+        return UnreadableFile(
+            f"its {kind} times outside the years 1677 to 2262 cannot be read ({cause}). Ask for Parquet."
+        )
+    return UnreadableFile(f"its {kind} data is cut off or damaged {place} ({cause}). Ask for it to be sent again.")
 
 
 class _ColumnarReader:

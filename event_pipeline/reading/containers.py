@@ -73,7 +73,7 @@ def is_zipped_file(member: zipfile.ZipInfo) -> bool:
 
 def open_zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     if member.flag_bits & 0x41:
-        raise UnreadableFile("The file is encrypted. Ask for the archive without a password.")
+        raise UnreadableFile("it is encrypted. Ask for the archive without a password.")
     if kind := _ZIP_STREAMS.get(member.compress_type):
         # zipfile would expand all that it reads at once, however large that is.
         packed = copy.copy(member)
@@ -82,7 +82,7 @@ def open_zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
         return decompressed(archive.open(packed), kind)
     if member.compress_type not in _ZIP_METHODS or member.flag_bits & 0x20:
         raise UnreadableFile(
-            f"The file is compressed by zip method {member.compress_type}, which is not read. Ask for plain deflate."
+            f"it is compressed by zip method {member.compress_type}, which is not read. Ask for plain deflate."
         )
     if member.compress_type == zipfile.ZIP_LZMA:
         return io.BufferedReader(Metered(archive.open(member), lambda _: None, piece=4096))

@@ -22,7 +22,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\f\x1a\x1b\x1f"))
+_CONTROLS = bytes(set(range(32)) - set(b"\x01\t\n\r\f\x1a\x1b\x1f"))
 _JAPANESE_SHIFT = b"\x1b$B"  # ISO-2022-JP is all ASCII bytes
 _CONTROL = re.compile(f"[{re.escape(_CONTROLS.decode())}]")
 _IN_COMMON_USE = re.compile(r"cp125|cp9|cp874|gb|big5|euc|shift_jis")
@@ -58,7 +58,7 @@ class Text:
             for piece in iter(partial(file.read, size), b""):
                 yield decoder.decode(piece).encode("utf-8", "surrogatepass")
             if decoder.decode(b"", final=True):
-                raise UnreadableFile("The file is cut off in the middle of a character. Ask for it to be sent again.")
+                raise UnreadableFile("it is cut off in the middle of a character. Ask for it to be sent again.")
 
     def decode(self, data: bytes) -> str:
         """Some of `pieces` as a string, in which `is_damaged` finds the bytes that did not decode."""
@@ -147,7 +147,7 @@ def _guessed(path: Path, sample: bytes) -> Text:
     # Nearly any bytes decode as UTF-16, so the guess counts only if no control characters are left.
     wide = sample.decode(best, "ignore") if best.startswith(("utf-16", "utf-32")) else None
     if not scores or (wide is not None and _CONTROL.search(wide)):
-        raise UnreadableFile("The file holds binary data, not text. Ask for it as CSV.")
+        raise UnreadableFile("it holds binary data, not text. Ask for it as CSV.")
     if wide is not None:
         return Text(path, best)
     # On a few words the scores are close to noise, so the code pages in common use get a head start.

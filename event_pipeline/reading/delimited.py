@@ -32,7 +32,7 @@ class DelimitedReader:
         sample = sample_dialect(text, head, file_format, limits)
         self._dialect, rows = sample.dialect, sample.rows
         if not rows and not file_format.header_row:
-            raise UnreadableFile("The file is empty: it has no header and no rows. Ask for it to be sent again.")
+            raise UnreadableFile("it is empty. Ask for it to be sent again.")
         choice = find_header(rows, file_format.header_row)
         self._titles = rows[: choice.index or 0]
         if choice.index is None:
@@ -50,10 +50,10 @@ class DelimitedReader:
             self._names = name_columns(self._header, self._unnamed_with_data())
         if len(self._names) > limits.columns:
             raise UnreadableFile(
-                f"The file has more than {limits.columns:,} columns. Check its line ends, or raise limits.columns."
+                f"it has more than {limits.columns:,} columns. Check its line ends, or raise limits.columns."
             )
         if not self._names:
-            raise UnreadableFile("The file is empty: it has no header and no rows. Ask for it to be sent again.")
+            raise UnreadableFile("it is empty. Ask for it to be sent again.")
         self.headers: Sequence[str] = list(self._names.values())
         self.native: Mapping[str, ColumnType] = {}
         self.doubts: Sequence[Doubt] = [*text.doubts, *filter(None, (sample.doubt, choice.doubt))]
@@ -75,7 +75,7 @@ class DelimitedReader:
         self._check_lengths(header)
         if header.fault:
             raise UnreadableFile(
-                f"The header at line {header.line} cannot be read: {header.fault}. Mend it, or set the file's format."
+                f"the header at line {header.line} cannot be read: {header.fault}. Mend it, or set the file's format."
             )
 
     def _check_lengths(self, record: Record) -> None:
@@ -180,7 +180,6 @@ class DelimitedReader:
         runs_to_end = fault == UNCLOSED and block.unterminated and at_end
         if not aside and (runs_to_end or (ends_file and len(record.cells) < self._least)):
             raise UnreadableFile(
-                f"The file is cut off: it ends in the middle of the row at line {record.line}. "
-                "Ask for it to be sent again."
+                f"it is cut off: it ends in the middle of the row at line {record.line}. Ask for it to be sent again."
             )
         return BadRow(record.line, printable(record.raw), aside or fault, counted=not aside)

@@ -13,6 +13,8 @@ from event_pipeline.schema.formats import FileFormat, Limits
 
 ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", ONE_COLUMN: "none"}
+# Tried only where the first line has none of the usual ones.
+_RARE = {"\x01": "control-a", "^": "caret", "~": "tilde", ":": "colon", " ": "space"}
 _SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _SINGLE_QUOTED = re.compile(r"'[^'\r\n]*'(?:[,;|\t] ?'[^'\r\n]*')+[\r\n]")
 _BARE_SEPARATOR = re.compile(r"[\t;|]|,(?! )")
@@ -35,7 +37,7 @@ def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limit
     escape = "" if file_format.escape in (None, quote) else file_format.escape or ""
     if given := file_format.delimiter or (declared and declared[1]):
         if given in (quote, escape) or {given, quote, escape} & {"\r", "\n"}:
-            raise UnreadableFile("The delimiter, quote and escape must differ and be no line ends. Correct the format.")
+            raise UnreadableFile("the delimiter, quote and escape must differ and be no line ends. Correct the format.")
         delimiters = [given]
     else:
         delimiters = [mark for mark in _NAMES if mark in head and mark not in (quote, escape)] or [ONE_COLUMN]
@@ -54,12 +56,18 @@ def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limit
         return sample(dialect)
 
     samples = [tried(delimiter) for delimiter in delimiters]
-    if given or delimiters == [ONE_COLUMN]:
+    if given:
         return samples[0]
-    choices = [choice or tried(ONE_COLUMN) for choice in _choices(samples)]
+    choices = samples if delimiters == [ONE_COLUMN] else [choice or tried(ONE_COLUMN) for choice in _choices(samples)]
+    if choices[0].dialect.delimiter == ONE_COLUMN and choices[0].rows:
+        marks = (mark for mark in _RARE if mark in choices[0].rows[0].raw.strip() and mark not in (quote, escape))
+        if rare := next(filter(_is_table, map(tried, marks)), None):
+            choices = [*choices, rare] if rare.dialect.delimiter == " " else [rare]
     if len(choices) == 1:
         return choices[0]
-    options = {_NAMES[choice.dialect.delimiter]: FileFormat(delimiter=choice.dialect.delimiter) for choice in choices}
+    options = {
+        (_NAMES | _RARE)[choice.dialect.delimiter]: FileFormat(delimiter=choice.dialect.delimiter) for choice in choices
+    }
     example = choices[0].rows[min(1, len(choices[0].rows) - 1)]
     question = f"What separates the fields? Line {example.line} reads {example.raw[:80]!r}."
     return replace(choices[0], doubt=Doubt("delimiter", question, options))
@@ -96,6 +104,14 @@ def _table_rows(sample: Sample) -> list[Record]:
     split = [row for row in split if not row.raw.startswith("# ")] or split
     width = usual_width(split) if split else 0
     return [row for row in split if len(row.cells) == width]
+
+
+def _is_table(sample: Sample) -> bool:
+    """Whether a rare separator splits every row alike. Colons and spaces are common in text, so need values too."""
+    rows = sample.rows
+    if len(rows) < 2 or len(_table_rows(sample)) < len(rows) or not are_labels(rows[0].cells):
+        return False
+    return sample.dialect.delimiter not in ": " or heads_values(rows, 0)
 
 
 def _is_padded(sample: Sample) -> bool:

@@ -23,11 +23,9 @@ class Allowance:
         if self.spent + count <= self._allowed:
             return
         if self._allowed == self._most:
-            raise PastLimit(
-                f"The file expands to more than {self._most:,} bytes. Split it, or raise limits.{self._ceiling}."
-            )
+            raise PastLimit(f"it expands to more than {self._most:,} bytes. Split it, or raise limits.{self._ceiling}.")
         raise PastLimit(
-            f"The file expands to more than {self._ratio:,} times its size. "
+            f"it expands to more than {self._ratio:,} times its size. "
             "Check where it came from, or raise limits.expansion_ratio."
         )
 

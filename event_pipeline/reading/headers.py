@@ -56,7 +56,7 @@ def find_header(rows: Sequence[GridRow], header_row: int | None = None) -> Heade
     if header_row is not None:
         index = next((index for index, row in enumerate(rows) if row.line == header_row), None)
         if header_row and index is None:
-            raise UnreadableFile(f"The header is set to line {header_row}, which holds none. Correct header_row.")
+            raise UnreadableFile(f"the header is set to line {header_row}, which holds none. Correct header_row.")
         return HeaderChoice(index)
     top = _first_after_titles(rows)
     choices = _with_rival(rows, top) or _header_or_data(rows, top)

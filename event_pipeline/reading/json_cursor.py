@@ -135,5 +135,5 @@ class Cursor:
         self._at = at
         place = f"line {self.line:,}, column {self._column(at):,}"
         if is_open or re.fullmatch(r"[\w.+-]{0,16}\s*", self._buffer[at:]):
-            return UnreadableFile(f"The JSON is cut off at {place}. Ask for the file to be sent again.")
-        return UnreadableFile(f"The JSON is broken at {place}: {cause}. Mend it, or ask for it to be sent again.")
+            return UnreadableFile(f"its JSON is cut off at {place}. Ask for the file to be sent again.")
+        return UnreadableFile(f"its JSON is broken at {place}: {cause}. Mend it, or ask for it to be sent again.")

@@ -74,7 +74,7 @@ def document_batches(text: Text, path: str, limits: Limits) -> Iterator[Batch]:
                 yield _sorted_out(held, limits)
                 held, size = [], 0
     if not number and path != WHOLE:
-        raise UnreadableFile(f'The file is empty at "{path}": it has no records there. Check the file, or record_path.')
+        raise UnreadableFile(f'it is empty at "{path}": it has no records there. Check the file, or record_path.')
     yield _sorted_out(held, limits)
 
 

@@ -47,21 +47,21 @@ def first_notes(notes: Sequence[str]) -> list[str]:
 
 def too_many_columns(limits: Limits) -> UnreadableFile:
     return UnreadableFile(
-        f"The file has more than {limits.columns:,} columns, or ten times as many nested fields. "
+        f"it has more than {limits.columns:,} columns, or ten times as many nested fields. "
         "Check its record_path, or raise limits.columns."
     )
 
 
 def too_deep(limits: Limits) -> UnreadableFile:
-    return UnreadableFile(f"The file is nested more than {limits.nesting} deep. Flatten it, or raise limits.nesting.")
+    return UnreadableFile(f"it is nested more than {limits.nesting} deep. Flatten it, or raise limits.nesting.")
 
 
 def too_large(place: str, limits: Limits) -> UnreadableFile:
     return UnreadableFile(
-        f"The record at {place} has more than {limits.document_bytes:,} bytes. "
+        f"the record at {place} has more than {limits.document_bytes:,} bytes. "
         "Set record_path to the list of records, or raise limits.document_bytes."
     )
 
 
 def no_records() -> UnreadableFile:
-    return UnreadableFile("The file is empty: it holds no record with a field. Ask for it to be sent again.")
+    return UnreadableFile("it is empty: it holds no record with a field. Ask for it to be sent again.")

@@ -14,7 +14,7 @@ def finish_leaves(cells: pa.Array, null_words: Sequence[str], limits: Limits, pl
     lengths = pc.min_max(pc.binary_length(cells)).as_py()
     if (lengths["max"] or 0) > limits.field_bytes:
         raise UnreadableFile(
-            f"A value of {place} has more than {limits.field_bytes:,} bytes. Shorten it, or raise limits.field_bytes."
+            f"a value of {place} has more than {limits.field_bytes:,} bytes. Shorten it, or raise limits.field_bytes."
         )
     if is_column and lengths["min"] == 0:
         cells = pc.if_else(pc.equal(cells, ""), None, cells)

@@ -116,6 +116,8 @@ def _value(cell: Attributes, shown: str, has_paragraph: bool) -> Value:
     type = cell.get("office:value-type")
     if cell.get("calcext:value-type") == "error" or ("table:formula" in cell and re.match(r"#[A-Z]|Err:", shown)):
         return shown or "#ERROR!", Kind.TEXT
+    if type == "float" and (cell.get("office:value"), shown) in (("1", "TRUE"), ("0", "FALSE")):
+        return shown.lower(), Kind.TEXT  # as LibreOffice saves a boolean that came from xlsx
     if type in ("float", "percentage", "currency") and "office:value" in cell:
         unit = "%" if type == "percentage" else cell.get("office:currency", "")
         text, kind = number_cell(cell["office:value"], Display(unit=unit))

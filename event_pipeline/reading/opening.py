@@ -36,7 +36,7 @@ def open_file(path: Path, name: str, file_format: FileFormat, limits: Limits) ->
     status = path.stat()
     if status.st_size > limits.file_bytes:
         raise UnreadableFile(
-            f"The file has {status.st_size:,} bytes; the limit is {limits.file_bytes:,}. "
+            f"it has {status.st_size:,} bytes; the limit is {limits.file_bytes:,}. "
             "Split it, or raise limits.file_bytes."
         )
     if is_workbook(path):
@@ -81,4 +81,4 @@ def _open(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Rea
 
 
 def _not_a_table(kind: str) -> UnreadableFile:
-    return UnreadableFile(f"The file is {kind}, not a table of data. Ask for it as CSV.")
+    return UnreadableFile(f"it is {kind}, not a table of data. Ask for it as CSV.")

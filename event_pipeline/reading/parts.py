@@ -62,14 +62,14 @@ class _Unpacking:
             if kind is None:
                 return [Part(content, size, member)]
             file.seek(0)
-            with _damage_named(f"The {kind} file"):
+            with _damage_named(f"its {kind} data"):
                 if kind == "zip" and containers.is_document(ZipFile(file)):
                     return [Part(content, size, member)]
                 if depth == DEEPEST:
-                    raise PastLimit(f"The file has archives nested more than {DEEPEST} deep. Ask for it unpacked.")
+                    raise PastLimit(f"it has archives nested more than {DEEPEST} deep. Ask for it unpacked.")
                 found = list(self._unpacked(file, kind, member, depth + 1))
         if not found or (len(found) == 1 and found[0].member == member and not found[0].size):
-            raise UnreadableFile(f"The {kind} file is empty: it holds no data. Ask for it to be sent again.")
+            raise UnreadableFile(f"it is empty: its {kind} holds no data. Ask for it to be sent again.")
         return found
 
     def _sheets(self, path: Path, whole: Part, depth: int) -> list[Part]:
@@ -98,7 +98,7 @@ class _Unpacking:
         for one in files:
             member = self._named(outer, one.filename)
             try:
-                with _damage_named("The file"), containers.open_zipped(archive, one) as stream:
+                with _damage_named("it"), containers.open_zipped(archive, one) as stream:
                     content = self._store(stream, one.file_size)
             except PastLimit:
                 raise
@@ -133,7 +133,7 @@ class _Unpacking:
     def _count(self, entries: int) -> None:
         self._entries += entries
         if self._entries > (most := self._limits.archive_members):
-            raise PastLimit(f"The file has more than {most:,} members. Split it, or raise limits.archive_members.")
+            raise PastLimit(f"it has more than {most:,} members. Split it, or raise limits.archive_members.")
 
     def _named(self, outer: str | None, name: str) -> str:
         written = "/".join(filter(None, [outer, *_steps(name)]))

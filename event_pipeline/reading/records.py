@@ -72,6 +72,7 @@ class RecordParser:
                 span, fault = 1, UNCLOSED
             if fault:
                 cells = self._plain_cells(raw)
+                fault = None if fault == _AFTER_QUOTE and self._quotes_are_data(cells) else fault
             elif span > 1:
                 raw = self.raw(block, at, at + span)
         if not fault and is_damaged(raw):
@@ -88,6 +89,12 @@ class RecordParser:
         if self._dialect.padded:
             cells[1:] = [cell.lstrip(" ") for cell in cells[1:]]
         return cells
+
+    def _quotes_are_data(self, cells: list[str]) -> bool:
+        """Whether the row comes from a writer that never quotes, and merely has a cell like `"Tall" jug`."""
+        quote = self._dialect.quote
+        enclosed = any(cell.strip().startswith(quote) and cell.strip().endswith(quote) for cell in cells)
+        return self._width in (None, len(cells)) and not enclosed and not any(cell.count(quote) % 2 for cell in cells)
 
     def _split(self, block: Block, first: int, text: str) -> tuple[list[str], int, str | None]:
         dialect, cells, at, position = self._dialect, list[str](), first, 0

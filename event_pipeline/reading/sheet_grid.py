@@ -47,7 +47,7 @@ class Grid:
         self.lines, row_at = np.unique(line_of, return_inverse=True)
         self.columns, column_at = np.unique(column_of, return_inverse=True)
         if len(self.columns) > limits.columns:
-            raise UnreadableFile(f"The sheet has more than {limits.columns:,} columns. Raise limits.columns.")
+            raise UnreadableFile(f"the sheet has more than {limits.columns:,} columns. Raise limits.columns.")
         allowance.spend(4 * len(self.lines) * len(self.columns))
         self._cell = np.full((len(self.columns), len(self.lines)), -1, np.int32)
         self._cell[column_at, row_at] = np.arange(len(line_of))

@@ -41,7 +41,7 @@ class SheetReader:
         reach = min(len(grid.lines), grid.position(file_format.header_row or 0) + _TOP_ROWS)
         top = [row for row in map(grid.row, range(reach)) if filled(row.cells)]
         if not top:
-            raise UnreadableFile("The sheet is empty: it has no header and no rows. Ask for it to be sent again.")
+            raise UnreadableFile("the sheet is empty: it has no header and no rows. Ask for it to be sent again.")
         margin = min(next(at for at, cell in enumerate(row.cells) if cell.strip()) for row in top[len(top) // 2 :])
         choice = find_header([_from_margin(row, margin) for row in top], file_format.header_row)
         self._header, self._titles, choice = _with_merges(grid, top, choice, file_format.header_row is not None)

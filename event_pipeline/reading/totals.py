@@ -1,7 +1,7 @@
 """Tells a total row from a data row that is merely named like one, by its label, place, blanks and sums."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,9 @@ _LABEL = re.compile(rf"[\s*]*(?:{TOTAL_WORDS})(?: g[eé]n[eé]ral| geral)?[\s:*]
 _PART_LABEL = re.compile(rf"\b(?:{TOTAL_WORDS})\b", re.IGNORECASE)
 _STATISTIC = re.compile(r"(?:average|avg|mean|median|count):?", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"[A-Z]{3} -?[\d.,]+|-?[\d.,]+ [A-Za-z]{2,5}")
+# Only in a column of organisations is "Total" likely to be a name.
+_ORGANISATIONS = re.compile("compan|firm|brand|supplier|vendor|operator|employer|issuer|sponsor|organi[sz]", re.I)
+_COUNT_LABEL = re.compile(r"TRAILER|TRL|EOF|(?i:(?:row|record)[ _]?count|total (?:rows|records)):?")
 _MANY_ROWS = 50
 
 
@@ -50,6 +53,10 @@ class _Figures:
         slack = np.minimum(rounding, abs(value) * 1e-3) + abs(value) * 1e-9
         return any(((abs(found - value) <= slack) & (value != 0)).any() for found in sums)
 
+    def opens_with_sum(self) -> bool:
+        first, others = self._values[:, 0], self._values[:, 1:]
+        return bool((np.isclose(first, others.sum(axis=1), 1e-6, 0) & (np.count_nonzero(others, axis=1) > 1)).any())
+
     def outweighs(self, at: int) -> bool:
         """Whether the value is at least about as large as all those above it together."""
         above = abs(self._running[:, at])
@@ -80,6 +87,14 @@ class _Batch:
         coded = bool(above) and all(re.search(r"\d", cell) for cell in above)
         return label.strip().isalpha() and not shouts and not coded
 
+    def opens_with_total(self) -> bool:
+        """Whether the first row is labelled as a total, and sums those beneath it."""
+        cells = self.cells(0)
+        label, *others = [index for index, cell in enumerate(cells) if cell] or [0]
+        if not is_total_label(cells[label]) or not all(_is_figure(cells[index]) for index in others):
+            return False
+        return any(self.figures(index).opens_with_sum() for index in others)
+
     def figures(self, index: int) -> _Figures:
         if index not in self._figures:
             ignored = np.zeros(len(self._columns[0]), np.bool_)
@@ -91,7 +106,8 @@ class _Batch:
 class Totals:
     """Serves one pass over a grid."""
 
-    def __init__(self) -> None:
+    def __init__(self, header: Sequence[str]) -> None:
+        self._organisations = {index for index, cell in enumerate(header) if _ORGANISATIONS.search(cell)}
         self._continued = False  # some rows came in earlier batches, so sums from the top are not at hand
         self._has_subtotals = False
 
@@ -103,16 +119,23 @@ class Totals:
         batch = _Batch(columns, asides, len(candidates))
         totals: list[int] = []
         for at in candidates:
-            if (at or self._continued) and self._is_total(batch, at, last, totals):
+            if self._is_total(batch, at, last, totals) if at or self._continued else batch.opens_with_total():
                 totals.append(at)
         self._continued = True
         self._has_subtotals |= bool(totals)
         return totals
 
+    def _counts_rows(self, cells: list[str], above: int) -> bool:
+        """A trailer may count the header and itself too."""
+        counts = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 20]
+        return any(count >= above and (self._continued or count <= above + 2) for count in counts)
+
     def _is_total(self, batch: _Batch, at: int, last: int | None, totals: list[int]) -> bool:
         cells = batch.cells(at)
         start = totals[-1] + 1 if totals else 0
         if totals and at == start == last and _STATISTIC.fullmatch(cells[0]):
+            return True
+        if at == last and _COUNT_LABEL.fullmatch(cells[0]) and self._counts_rows(cells[1:], at):
             return True
         label = next((index for index, cell in enumerate(cells) if _PART_LABEL.search(cell[:100])), None)
         if label is None and (at != last or cells[0]):
@@ -127,8 +150,9 @@ class Totals:
         if not numeric or not (exact or (not worded and (blanks or (label is not None and at == last)))):
             return False
         closing = exact and at == last and not worded and not any(cells[:label])
-        if closing and (not batch.may_be_name(label or 0, at) or any(batch.figures(i).tops(at) for i in numeric)):
-            return True  # even if its sum is stale, or of rows that were filtered out
+        may_be_name = closing and label in self._organisations and batch.may_be_name(label or 0, at)
+        if closing and (not may_be_name or any(batch.figures(i).tops(at) for i in numeric)):
+            return True  # even if its figures are stale, or are averages
         if self._has_subtotals and not totals and label is not None and not worded and (exact or blanks):
             return True  # its rows began in the batch before
         subtotals = totals if at == last else []

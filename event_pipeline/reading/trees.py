@@ -1,7 +1,7 @@
 """The reader of any format whose records are trees: one pass to learn their shape, and another to give them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -12,6 +12,7 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.keys import first_notes, name_headers, no_records, renamings, too_many_columns
 from event_pipeline.reading.outlines import Outline, Rules, name_keys, values_at
 from event_pipeline.reading.rows import BadRow, Chunk, Doubt
+from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import ColumnType
 
 BATCH_BYTES = 1 << 21
@@ -41,6 +42,9 @@ class TreeReader:
         self._batches, self._rules = batches, rules
         self._outlines = {key: Outline(rules) for key in declared_keys}
         self._scan()
+        if not declared_keys and (spellings := _respellings(list(self._outlines), batches)):
+            self._batches, self._outlines = partial(_respelled, batches, spellings), {}
+            self._scan()
         keys = list(self._outlines)
         self.headers: Sequence[str] = name_keys(keys, rules, name_headers)
         columns = dict(zip(self.headers, self._outlines.values(), strict=True))
@@ -68,7 +72,7 @@ class TreeReader:
             raise too_many_columns(limits)
         if not self._outlines and first_bad:
             raise UnreadableFile(
-                f"The file holds no record that can be read (record {first_bad.line}: {first_bad.reason}). "
+                f"it holds no record that can be read (record {first_bad.line}: {first_bad.reason}). "
                 "Ask for one object for each row."
             )
         if not self._outlines:
@@ -91,6 +95,25 @@ class TreeReader:
                     () if start else batch.bad,
                     partial(_raws, batch.raw, start),
                 )
+
+
+def _respellings(keys: list[str], batches: Callable[[], Iterator[Batch]]) -> dict[str, str]:
+    """Keys that are alike but for case or spacing are one key, unless some record has two of them."""
+    groups: dict[str, list[str]] = {}
+    for key in keys:
+        groups.setdefault(header_key(key), []).append(key)
+    alike = [set(group) for group in groups.values() if len(group) > 1]
+    for batch in batches() if alike else ():
+        alike = [group for group in alike if all(len(group & record.keys()) < 2 for record in batch.records)]
+        if not alike:
+            break
+    return {key: max(group) for group in alike for key in group}
+
+
+def _respelled(batches: Callable[[], Iterator[Batch]], spellings: Mapping[str, str]) -> Iterator[Batch]:
+    for batch in batches():
+        records = [{spellings.get(key, key): value for key, value in record.items()} for record in batch.records]
+        yield replace(batch, records=records)
 
 
 def _raws(raw: Callable[[int], str], start: int, positions: Sequence[int]) -> list[str]:

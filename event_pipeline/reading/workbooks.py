@@ -23,7 +23,7 @@ from event_pipeline.schema.formats import FileFormat, Limits
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
 _CELLS_GLANCED_AT = 50
-_ENCRYPTED = "The workbook is encrypted. Ask for it without a password."
+_ENCRYPTED = "it is encrypted. Ask for it without a password."
 
 
 def is_workbook(path: Path) -> bool:
@@ -35,7 +35,7 @@ def open_workbook(path: Path, file_format: FileFormat, limits: Limits) -> Reader
     with _opened(path, limits) as book:
         sheets = _chosen(book, file_format)
         if len(sheets) > 1:
-            raise UnreadableFile(f"The workbook has several sheets: {_listed(sheets)}. Set the format's sheet.")
+            raise UnreadableFile(f"it has several sheets: {_listed(sheets)}. Set the format's sheet.")
         [sheet] = sheets
         notes = [f'The sheet "{sheet}" is hidden in the workbook.'] if book.hidden[sheet] else []
         if empty := [name for name in book.hidden if not book.has_cells(name)]:
@@ -63,14 +63,12 @@ def _chosen(book: Book, file_format: FileFormat) -> list[str]:
     if (named := file_format.sheet) is None:
         if sheets := [name for name in book.hidden if book.has_cells(name)]:
             return sheets
-        raise UnreadableFile("The workbook is empty: no sheet has cells. Ask for it to be sent again.")
+        raise UnreadableFile("it is empty: no sheet has cells. Ask for it to be sent again.")
     if named in book.hidden:
         return [named]
     if alike := [name for name in book.hidden if name.strip().casefold() == named.strip().casefold()]:
         return alike[:1]
-    raise UnreadableFile(
-        f'The workbook has no sheet "{named}", only {_listed(list(book.hidden))}. Correct the format\'s sheet.'
-    )
+    raise UnreadableFile(f'it has no sheet "{named}", only {_listed(list(book.hidden))}. Correct the format\'s sheet.')
 
 
 def _listed(names: list[str]) -> str:
@@ -116,7 +114,7 @@ def _opened(path: Path, limits: Limits) -> Iterator[Book]:
     if kind == "encrypted":
         raise UnreadableFile(_ENCRYPTED)
     if kind == "xlsb":
-        raise UnreadableFile("The workbook is in Excel's binary format, xlsb. Ask for it as xlsx.")
+        raise UnreadableFile("it is in Excel's binary format, xlsb. Ask for it as xlsx.")
     allowance.check(path.stat().st_size)
     try:
         if kind == "xls":
@@ -136,9 +134,7 @@ def _opened(path: Path, limits: Limits) -> Iterator[Book]:
             raise
         if "encrypted" in str(error):
             raise UnreadableFile(_ENCRYPTED) from None
-        raise UnreadableFile(
-            f"The workbook is damaged or cut off ({str(error)[:100]}). Ask for it to be sent again."
-        ) from error
+        raise UnreadableFile(f"it is damaged or cut off ({str(error)[:100]}). Ask for it to be sent again.") from error
 
 
 def _is_locked(package: ZipFile) -> bool:

@@ -40,7 +40,7 @@ def parse(
                 if limits.document_bytes < 2 * limits.field_bytes:
                     raise too_large(f"line {parser.CurrentLineNumber:,}", limits)
                 raise UnreadableFile(
-                    f"The tag at line {parser.CurrentLineNumber:,} has more than {limits.field_bytes:,} bytes. "
+                    f"the tag at line {parser.CurrentLineNumber:,} has more than {limits.field_bytes:,} bytes. "
                     "Mend it, or raise limits.field_bytes."
                 )
             yield len(piece)
@@ -51,9 +51,9 @@ def parse(
         place = f"line {error.lineno:,}, column {error.offset + 1 - (added_columns if error.lineno == 1 else 0):,}"
         cause = expat.ErrorString(error.code)
         if is_at_end and cause.startswith(("no element", "unclosed", "partial")):
-            raise UnreadableFile(f"The XML is cut off at {place}. Ask for the file to be sent again.") from None
-        raise UnreadableFile(f"The XML is broken at {place}: {cause}. Mend it, or ask for it again.") from None
+            raise UnreadableFile(f"its XML is cut off at {place}. Ask for the file to be sent again.") from None
+        raise UnreadableFile(f"its XML is broken at {place}: {cause}. Mend it, or ask for it again.") from None
 
 
 def _refuse_entity(name: str, *_: object) -> None:
-    raise UnreadableFile(f'The XML declares the entity "{name}", and entities are never expanded. Ask for it without.')
+    raise UnreadableFile(f'its XML declares the entity "{name}", and entities are never expanded. Ask for it without.')

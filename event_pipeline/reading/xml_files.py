@@ -26,8 +26,8 @@ from event_pipeline.reading.wrappers import (
 )
 from event_pipeline.reading.xml_events import parse
 from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline.values.nesting import TEXT_KEY
 
-TEXT_KEY = "#text"
 _INSTANCE = "http://www.w3.org/2001/XMLSchema-instance}"
 _NIL = f"{{{_INSTANCE}nil"
 _NOT_DATA = frozenset({_NIL, f"{{{_INSTANCE}schemaLocation", f"{{{_INSTANCE}noNamespaceSchemaLocation"})
@@ -101,7 +101,7 @@ class _Survey:
                 break
             whole = inner[0]
         if not lists and whole not in self._with_fields:
-            raise UnreadableFile("The file is empty: its XML holds no records. Ask for it to be sent again.")
+            raise UnreadableFile("it is empty: its XML holds no records. Ask for it to be sent again.")
         own_attributes = (route for route in self.attributes if len(route) > 2 or route[-1].lower().endswith("id"))
         return choose(lists, [*self.counts, *own_attributes], whole)
 
@@ -121,7 +121,7 @@ class _Survey:
         for route in sorted(self.counts, key=len):
             if path == WHOLE or f".{written(route)}".endswith(f".{path}"):
                 return Choice(written(route))
-        raise UnreadableFile(f'The XML has no element at "{record_path}". Check the file, or record_path.')
+        raise UnreadableFile(f'its XML has no element at "{record_path}". Check the file, or record_path.')
 
 
 class _Collector:

@@ -37,4 +37,4 @@ def parse(
 
 
 def _refuse_doctype(*_: object) -> None:
-    raise UnreadableFile("The workbook declares XML entities, which no spreadsheet program does. Ask for it again.")
+    raise UnreadableFile("it declares XML entities, which no spreadsheet program does. Ask for it again.")

@@ -8,10 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.schema.formats import ValueFormat
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import Column, ColumnType
 from event_pipeline.values.arrow import arrow_type, is_list
 from event_pipeline.values.findings import Cast, Misfit
-from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, offsets_of, plain
+from event_pipeline.values.nesting import (
+    TEXT_KEY,
+    as_json,
+    field_type,
+    fields_of,
+    is_nested,
+    offsets_of,
+    pair_fields,
+    plain,
+)
 from event_pipeline.values.scalar_casts import cast_booleans, cast_moments, cast_numbers
 from event_pipeline.values.words import quoted
 
@@ -27,6 +36,13 @@ def cast(
     array = plain(array)
     if array.null_count == len(array):
         return Cast(pa.nulls(len(array), arrow_type(type)))
+    if native is None and (growth := _growth(array, type)):
+        rows = pc.indices_nonzero(array.is_valid()).to_pylist()
+        values = as_json(array) if type.kind == "text" else pa.nulls(len(array), arrow_type(type))
+        return Cast(values, [Misfit(row, growth, needs_plan=True) for row in rows])
+    if not is_nested(array) and field_type(type, TEXT_KEY):
+        array = pa.StructArray.from_arrays([array], [TEXT_KEY], mask=pc.invert(_filled(array)))
+        native = native and ColumnType(kind="struct", fields=(Column(name=TEXT_KEY, type=native),))
     if type.kind == "text":
         return Cast(as_json(array, native) if is_nested(array) else array)
     if type.kind == "struct" and pa.types.is_struct(array.type):
@@ -34,7 +50,7 @@ def cast(
     if type.item and is_list(array.type):
         return _cast_lists(array, type.item, format, native, answered)
     if type.item:
-        lists = ColumnType(kind="list", item=native)
+        lists = native and ColumnType(kind="list", item=native)
         return _cast_lists(_lists_of_one(array), type.item, format, lists, answered)
     if type.is_nested or is_nested(array):
         cells = (as_json(array, native) if is_nested(array) else array).to_pylist()
@@ -46,14 +62,25 @@ def cast(
     return cast_moments(array, type, format, answered) if type.is_temporal else cast_booleans(array)
 
 
+def _growth(array: pa.Array, type: ColumnType) -> str | None:
+    """XML declares no shape, so any file may be the first to repeat an element or to give it attributes."""
+    if is_list(array.type) and not type.item:
+        return "is a list, and the column holds single values"
+    if pa.types.is_struct(array.type) and not type.is_nested and TEXT_KEY in array.type.names:
+        return "has attributes, and the column holds single values"
+    return None
+
+
 def _cast_structs(
     array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool
 ) -> Cast:
     given, children = fields_of(array), []
     misfits: list[Misfit] = []
+    sources = {target: name for name, target in pair_fields(given, type).items()}
     for field in type.fields:
-        cells = given.pop(field.name) if field.name in given else pa.nulls(len(array), pa.string())
-        child = cast(cells, field.type, format, field_type(native, field.name), answered)
+        name = sources.get(field.name, field.name)
+        cells = given.pop(name) if field.name in sources else pa.nulls(len(array), pa.string())
+        child = cast(cells, field.type, format, field_type(native, name), answered)
         children.append(child.values)
         misfits += [replace(misfit, reason=f"{field.name}: {misfit.reason}") for misfit in child.misfits]
     for name, cells in given.items():
@@ -75,9 +102,13 @@ def _cast_lists(
     return Cast(lists.take(np.arange(len(lists))) if misfits else lists, misfits)
 
 
+def _filled(array: pa.Array) -> pa.Array:
+    return array.is_valid() if is_nested(array) else pc.not_equal(pc.utf8_trim_whitespace(array), "").fill_null(False)
+
+
 def _lists_of_one(array: pa.Array) -> pa.Array:
     """XML cannot tell a list of one item from a single value."""
-    filled = array.is_valid() if is_nested(array) else pc.not_equal(pc.utf8_trim_whitespace(array), "").fill_null(False)
+    filled = _filled(array)
     offsets = np.concatenate([[0], np.array(filled).cumsum()]).astype(np.int32)
     return pa.ListArray.from_arrays(offsets, array.filter(filled), mask=pc.invert(filled))
 

@@ -41,5 +41,5 @@ class Misfit:
 
 @dataclass(frozen=True)
 class Cast:
-    values: pa.Array  # null at each misfit
+    values: pa.Array  # null at each misfit, except that text keeps every cell
     misfits: Sequence[Misfit] = ()

@@ -7,15 +7,19 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.names import column_name
 from event_pipeline.schema.types import BOOLEAN, TEXT, Column, ColumnType
 from event_pipeline.values.evidence import Evidence, Tally, total
 from event_pipeline.values.findings import Fit
 from event_pipeline.values.moment_fits import fit_moments
+from event_pipeline.values.nesting import TEXT_KEY, field_type, pair_fields
 from event_pipeline.values.number_fits import fit_numbers
 from event_pipeline.values.scalar_casts import is_whole
 
 if TYPE_CHECKING:
     from event_pipeline.values.profile import ColumnProfile
+
+_CODE_WORDS = frozenset({"version", "release", "revision", "code", "section", "clause"})
 
 
 def fit(
@@ -41,6 +45,7 @@ def fit_evidence(
     answered: bool = False,
     comma_likely: bool = False,
 ) -> Fit:
+    wanted = _grown(evidence, wanted)
     if not (wanted.is_nested if wanted else evidence.fields or evidence.item):
         return _fit_scalars(evidence, wanted, known, answered, comma_likely)
     bare = any(style.unit != "%" for part in _parts(evidence) for style in part.numbers)
@@ -49,6 +54,17 @@ def fit_evidence(
     while (found := nested.fit(evidence, wanted, known)).format != known:
         known = found.format
     return found
+
+
+def _grown(evidence: Evidence, wanted: ColumnType | None) -> ColumnType | None:
+    """XML declares no shape, so any file may be the first to repeat an element or to give it attributes."""
+    if wanted is None or evidence.native:
+        return wanted
+    if evidence.lists.count and not wanted.item:
+        return ColumnType(kind="list", item=wanted)
+    if TEXT_KEY in evidence.fields and not wanted.is_nested:
+        return ColumnType(kind="struct", fields=(Column(name=TEXT_KEY, type=wanted),))
+    return wanted
 
 
 def _fit_scalars(
@@ -78,11 +94,18 @@ def _fit_new(evidence: Evidence, known: ValueFormat, answered: bool, comma_likel
     if numbers.type.is_number and not numbers.strays:
         if native == TEXT and is_whole(numbers.type) and not any(style.unit for style in evidence.numbers):
             return Fit(TEXT, known)
+        if numbers.type.scale and not (native and native.is_number) and _is_dotted_code(evidence):
+            return Fit(TEXT, known)
         return fit_numbers(evidence, None, known, True, comma_likely) if answered else numbers
     dates = fit_moments(evidence, None, known.but(zone=None), False)
     if dates.type.is_temporal and not dates.strays:
         return fit_moments(evidence, None, known, answered)
     return Fit(TEXT, known)
+
+
+def _is_dotted_code(evidence: Evidence) -> bool:
+    """Version 1.10 is not version 1.1."""
+    return column_name(evidence.name).rpartition("_")[2] in _CODE_WORDS
 
 
 def _parts(evidence: Evidence) -> Iterator[Evidence]:
@@ -98,6 +121,11 @@ class _NestedFitter:
     percent_allowed: bool  # a format whose unit is % reads no other number
 
     def fit(self, evidence: Evidence, wanted: ColumnType | None, known: ValueFormat) -> Fit:
+        wanted = _grown(evidence, wanted)
+        if wanted and evidence.scalars and not evidence.structs.count and (inner := field_type(wanted, TEXT_KEY)):
+            text = self.fit(evidence, inner, known)
+            fields = (field.but(type=text.type) if field.name == TEXT_KEY else field for field in wanted.fields)
+            return replace(text, type=wanted.but(fields=tuple(fields)))
         if wanted.kind == "struct" if wanted else evidence.fields and evidence.structs.count == evidence.filled:
             return self._fit_struct(evidence, wanted, known)
         if wanted and wanted.item and evidence.filled and not evidence.lists.count:
@@ -116,8 +144,9 @@ class _NestedFitter:
 
     def _fit_struct(self, evidence: Evidence, wanted: ColumnType | None, known: ValueFormat) -> Fit:
         fields = {field.name: field for field in wanted.fields} if wanted else {}
-        parts = []
-        for name, part in evidence.fields.items():
+        parts, pairs = [], pair_fields(evidence.fields, wanted)
+        for given, part in evidence.fields.items():
+            name = pairs.get(given, given)
             old = fields.get(name)
             if part.present or not wanted:
                 parts.append(found := self.fit(part, old.type if old else None, known))

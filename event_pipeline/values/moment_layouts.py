@@ -19,6 +19,8 @@ _CLOCK = (
     r"(?P<hour>00?)(?::(?P<minute>00)(?::(?P<second>00)(?:[.,](?P<fraction>0+))?)?)?"
     r"(?: ?(?P<meridiem>[ap])\.?m\.?)?"
 )
+# As Oracle and Db2 write it. Only a date before it tells it from a date or a code.
+_DOTTED_CLOCK = r"(?P<hour>00?)\.(?P<minute>00)\.(?P<second>00)(?:[.,](?P<fraction>0+))?(?: ?(?P<meridiem>[ap])m)?"
 _ZONE = (
     r"(?: ?(?P<utc>z|utc|gmt))?(?: ?(?P<sign>[-+])(?P<offset_hour>00?)(?:(?P<offset_colon>:)?(?P<offset_minute>00))?)?"
 )
@@ -34,6 +36,7 @@ _PATTERNS = (
     *(rf"{_PREFIX}{date}(?:(?:(?P<iso>T)|,? +(?:at +)?){_CLOCK}{_ZONE})?" for date in _DATES),
     rf"(?P<year>0000)(?P<month>00)(?P<day>00)"
     rf"(?:T(?P<hour>00)(?P<minute>00)(?P<second>00)(?:\.(?P<fraction>0+))?{_ZONE})?",
+    *(rf"{date}[- ]{_DOTTED_CLOCK}" for date in _DATES[:3]),
     rf"{_PREFIX}{_NAME} +{_DAY} {_CLOCK}{_ZONE} (?P<year>0000)",
     _CLOCK,
 )

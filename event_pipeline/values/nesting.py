@@ -2,15 +2,18 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values.arrow import is_list
 
+TEXT_KEY = "#text"  # the field for an XML element's own text
 _JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
@@ -38,6 +41,20 @@ def offsets_of(array: pa.Array) -> Any:
 
 def field_type(type: ColumnType | None, name: str) -> ColumnType | None:
     return next((field.type for field in type.fields if field.name == name), None) if type else None
+
+
+def pair_fields(given: Iterable[str], type: ColumnType | None) -> dict[str, str]:
+    """The struct's field that each given one fills. Case and spacing may differ, and the closest spelling wins."""
+    left, free = list(given), [field.name for field in type.fields] if type else []
+    pairs: dict[str, str] = {}
+    for compared in (str, str.lower, header_key):
+        if not left:
+            break
+        names = {compared(name): name for name in free}
+        pairs |= {name: names.pop(compared(name)) for name in left if compared(name) in names}
+        taken = set(pairs.values())
+        left, free = [name for name in left if name not in pairs], [name for name in free if name not in taken]
+    return pairs
 
 
 def as_json(array: pa.Array, native: ColumnType | None = None) -> pa.Array:

@@ -25,6 +25,7 @@ _NUMBER = re.compile(
     rf"(?:[eE](?P<exponent>[+{re.escape(_MINUS)}]?0{{1,3}}))?(?P<after>[^0]*)"
 )
 _UNIT = re.compile(UNIT)
+_ACCOUNTING_ZERO = re.compile(r"([$£€¥])\s*-|-\s+([$£€¥])")
 _GROUPED = re.compile(r"0{1,3}([^0])000(?:(?:\1)000)*|0{1,2}(?:,00)+,000")
 # What may stand around the digits (N) and a unit (U), and whether it makes the number negative.
 _FRAMES = {
@@ -33,6 +34,7 @@ _FRAMES = {
     **dict.fromkeys(("(N)", "(UN)", "U(N)", "(NU)", "(N)U"), True),
 }
 _PHONE_DIGITS = 7
+_SHORTENED_FROM, _SHORTENED_FRACTIONS = 11, range(2, 6)
 
 
 class Digits(NamedTuple):
@@ -57,7 +59,7 @@ class NumberLayout(NamedTuple):
 
 def number_groups(shapes: Shapes) -> Iterator[tuple[NumberLayout | None, Cells]]:
     """A shape hides a leading zero, so the cells that have one are set apart here."""
-    for layout, cells in shapes.groups(parse_number):
+    for layout, cells in _with_shortened_ids_apart(shapes):
         if layout is None or (zeroed := _with_leading_zero(layout)) is None:
             yield layout, cells
             continue
@@ -68,6 +70,18 @@ def number_groups(shapes: Shapes) -> Iterator[tuple[NumberLayout | None, Cells]]
         yield zeroed[0], cells.where(zero)
         if not zero.all():
             yield layout, cells.where(~zero)
+
+
+def _with_shortened_ids_apart(shapes: Shapes) -> Iterator[tuple[NumberLayout | None, Cells]]:
+    """A spreadsheet saves a long id as 1.23457E+12. Among whole numbers, that is not the number that was meant."""
+    for layout, cells in shapes.groups(parse_number):
+        digits = layout and (layout.dot or layout.comma)
+        if not (layout and digits and len(layout.exponent) == 2 and len(digits.fraction) in _SHORTENED_FRACTIONS):
+            yield layout, cells
+            continue
+        shortened = (cells.integer(layout.exponent) >= _SHORTENED_FROM) & (not layout.exponent_negative)
+        parts = (layout._replace(doubtful=True), cells.where(shortened)), (layout, cells.where(~shortened))
+        yield from (part for part in parts if len(part[1]))
 
 
 def _with_leading_zero(layout: NumberLayout) -> tuple[NumberLayout, int] | None:
@@ -81,8 +95,14 @@ def _with_leading_zero(layout: NumberLayout) -> tuple[NumberLayout, int] | None:
     return zeroed, padded[0].whole[0]
 
 
-@shape_parser
 def parse_number(shape: str) -> NumberLayout | None:
+    if "0" not in shape and len(shape) < 20 and (nil := _ACCOUNTING_ZERO.fullmatch(shape.strip())):
+        return NumberLayout(Digits((), ()), Digits((), ()), False, nil[1] or nil[2], (), False, False, False, False)
+    return _parse_digits(shape)
+
+
+@shape_parser
+def _parse_digits(shape: str) -> NumberLayout | None:
     # The dot of "Rs." and "kr." is no decimal mark.
     found = _NUMBER.fullmatch(shape.replace("Rs.", "Rs ").replace("kr.", "kr "))
     if not found:

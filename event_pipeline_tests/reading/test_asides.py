@@ -60,7 +60,7 @@ def test_units_and_page_headings(read):
 
 
 def test_a_header_repeated_in_another_order_refuses_the_file(read):
-    with pytest.raises(UnreadableFile, match="Line 5 repeats the header in another order"):
+    with pytest.raises(UnreadableFile, match="line 5 repeats the header in another order"):
         read(TABLE + "label,name,sold\nCup,Di,3\n")
 
 
@@ -91,3 +91,17 @@ def test_a_closing_total_whose_sum_is_stale_is_data_only_if_it_could_be_a_name(r
 def test_a_row_of_units_may_be_all_dashes(read):
     found = read("name,sold\n,-\nAnn,40\nBo,61\n")
     assert (found.lines, found.set_aside) == ([3, 4], [(2, False)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "aside"),
+    [
+        ("Oslo,4.5\nRome,6.5\nTotal,5.3\n", [(4, False)]),
+        ("Total,10\nOslo,4\nRome,6\n", [(2, False)]),
+        ("Total,7\nOslo,4\nRome,6\n", []),
+        ("Oslo,4\nRome,6\nTRAILER,2\n", [(4, False)]),
+        ("VAN,4\nCAR,6\nTRAILER,9\n", []),
+    ],
+)
+def test_averages_opening_totals_and_trailers(read, rows, aside):
+    assert read("label,figure\n" + rows).set_aside == aside

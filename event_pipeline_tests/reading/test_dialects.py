@@ -61,3 +61,19 @@ def test_the_format_overrides_inference(read):
     assert read("a,b\nx^,y,2\n", escape="^").rows == [["x,y", "2"]]
     assert read("a§b\n1§é\n", delimiter="§").rows == [["1", "é"]]
     assert read("a,b\n-,NA\n-,-\n", null_words=("-",)).rows == [[None, "NA"], [None, None]]
+
+
+@pytest.mark.parametrize("mark", "^~:\x01")
+def test_rare_separators(read, mark):
+    got = read(f"sku{mark}qty\nS1{mark}7\n")
+    assert (got.rows, got.doubts) == ([["S1", "7"]], [])
+
+
+def test_spaces_separate_only_when_asked(read):
+    assert list(read("sku qty\nS1 7\nS2 8\n").doubts[0].options) == ["none", "space"]
+    assert read("full name\nAnn Lee\nBo Chan\n").doubts == []
+
+
+@pytest.mark.parametrize("mark", ",\t")
+def test_quotes_are_data_in_a_row_that_quotes_no_field(read, mark):
+    assert read(f'sku{mark}label\nS1{mark}"Tall" jug\nS2{mark}cup\n').rows == [["S1", '"Tall" jug'], ["S2", "cup"]]

@@ -128,3 +128,8 @@ def test_a_refusal_names_its_cause(read, content, cause):
 def test_a_large_file_is_scanned_once(tmp_path):
     (path := tmp_path / "blob").write_text(LINES * 6000)
     assert open_file(path, "a", FileFormat(), Limits()) is open_file(path, "a", FileFormat(), Limits())
+
+
+def test_a_key_whose_case_changes_between_records_is_one_column(read):
+    got = read('{"Qty": 1, "e": 1, "E": 2}\n{"qty": 2}\n')
+    assert (got.headers, got.rows) == (["qty", "e", "E (2)"], [["1", "1", "2"], ["2", None, None]])

@@ -7,7 +7,7 @@ from event_pipeline.reading.records import RecordParser
     ("row", "cause"),
     [
         ('S2,"Tall jug,61', "never closed"),
-        ('S2,"Tall" jug,61', "closing quote"),
+        ('"S2","Tall" jug,61', "closing quote"),
         ("S2,Jug", "2 fields, not 3"),
         ("S2,Jug,large,61", "4 fields, not 3"),
         ("S2,Jug, large,", "4 fields, not 3"),

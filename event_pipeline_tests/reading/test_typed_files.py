@@ -86,7 +86,7 @@ def test_damage_costs_a_row_or_names_the_file(read, kind):
     got = read(content.replace(b"mmmm", b"mm\xffm"), null_words=("zzzz",))
     assert ([row[0] for row in got.rows], got.lines, got.set_aside) == (["aaaa", None], [1, 3], [(2, True)])
     for length in (20, len(content) // 2, len(content) - 3):
-        with pytest.raises(UnreadableFile, match=f"(?i){kind} file is cut off or damaged"):
+        with pytest.raises(UnreadableFile, match=f"(?i){kind} data is cut off or damaged"):
             read(content[:length])
     for limit in ("columns", "nesting", "field_bytes"):
         with pytest.raises(UnreadableFile, match=f"limits.{limit}"):

@@ -206,3 +206,9 @@ def test_damaged_and_encrypted_workbooks_name_the_cause(read):
     named = [name.ljust(17, "\0").encode("utf-16-le") for name in ("Workbook", "EncryptedPackage")]
     with pytest.raises(UnreadableFile, match="encrypted"):
         read(xls({"Data": TABLE}).replace(*named))
+
+
+def test_a_boolean_that_libreoffice_saves_as_a_number(read):
+    cell = '<table:table-cell office:value-type="float" office:value="1"><text:p>{}</text:p></table:table-cell>'
+    row = f"<table:table-row>{cell.format('TRUE')}{cell.format('1')}</table:table-row>"
+    assert read(ods_of(f'<table:table table:name="Data">{row}</table:table>'), header_row=0).rows == [["true", "1"]]

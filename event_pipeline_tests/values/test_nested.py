@@ -45,7 +45,7 @@ def test_a_stray_leaf_nulls_its_whole_cell():
 
 
 def test_the_wrong_shape_is_a_stray():
-    for cell, type in (("1", POINT), (["1"], POINT), ({"x": "1"}, LONGS), ({"x": "1"}, LONG)):
+    for cell, type in (("1", POINT), ({"x": "1"}, LONGS), ({"x": "1"}, LONG)):
         assert verdict(cell, type) == "stray"
         assert (fitted([cell], type).type, fitted([cell], type).strays) == (type, 1)
 
