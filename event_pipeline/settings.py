@@ -13,6 +13,10 @@ from event_pipeline.frozen import Frozen
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
+from event_pipeline.sections.alerts import AlertSettings
+from event_pipeline.sections.llm import CORTEX_SQL, LlmSettings
+from event_pipeline.sections.review import ReviewSettings
+from event_pipeline.sections.snowflake import SnowflakeSettings
 
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
 SETTINGS_FILE = "event_pipeline.yaml"
@@ -53,6 +57,7 @@ class TableSettings(Frozen):
     mode: Literal["auto", "append", "snapshot", "upsert"] = "auto"
     key: tuple[str, ...] = ()
     key_scope: Literal["partner", "table"] = "partner"
+    approvers: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _key_goes_with_upsert(self) -> Self:
@@ -100,8 +105,12 @@ class Settings(Frozen):
     quarantine: QuarantineSettings = QuarantineSettings()
     batches: BatchSettings = BatchSettings()
     sensors: SensorSettings = SensorSettings()
+    review: ReviewSettings = ReviewSettings()
+    alerts: AlertSettings = AlertSettings()
     limits: Limits = Limits()
     storage: StorageSettings = StorageSettings()
+    llm: LlmSettings | None = None
+    snowflake: SnowflakeSettings | None = None
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
@@ -111,6 +120,8 @@ class Settings(Frozen):
         named = [feed.format for feed in self.feeds] + [partner.format for partner in self.partners.values()]
         if unknown := {name for name in named if name and name not in self.formats}:
             raise ValueError(f'the format "{min(unknown)}" is not defined under `formats`')
+        if self.llm and self.llm.provider == CORTEX_SQL and not self.snowflake:
+            raise ValueError(f"llm.model: {CORTEX_SQL} needs a `snowflake` section")
         return self
 
     @property

@@ -7,6 +7,8 @@ from event_pipeline.schema.names import quarantine_table
 from event_pipeline.settings import SETTINGS_FILE, load_settings
 from event_pipeline.workflow import deciding, ingesting, intake, views
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.repairs.proposing import propose_repair
+from event_pipeline.workflow.repairs.remapping import Remap, current_mapping
 
 TABLE = "shop.sales"
 
@@ -63,6 +65,17 @@ class Home:
     def reject(self, plan_id, reason="not wanted"):
         decided = deciding.reject(self.pipeline, plan_id, reason, "tester")
         return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)
+
+    def propose(self, request, table=TABLE):
+        return propose_repair(self.pipeline, table, request)
+
+    def repair(self, request, table=TABLE):
+        return self.approve(self.propose(request, table))
+
+    def remap(self, partner="acme", table=TABLE, **edits):
+        """The request, as the command would make it."""
+        current = current_mapping(self.pipeline.table_state(table), partner)
+        return Remap(partner=partner, edits=parse_edits(current, **edits))
 
     def rows(self, table=TABLE):
         """In order of file, then line."""

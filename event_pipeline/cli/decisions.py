@@ -1,11 +1,14 @@
 """The `approve` and `reject` commands."""
 
+from collections.abc import Callable
+
 import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.planning.edits import parse_edits
+from event_pipeline.planning.explaining import summary
 from event_pipeline.workflow.views import plan_view
 
 
@@ -18,32 +21,31 @@ def _decider(_: click.Context, __: click.Parameter, name: str | None) -> str:
 by_option = click.option("--by", metavar="NAME", callback=_decider, help="Who decides. By default, your login name.")
 
 
+_EDITS = {
+    ("--map", "maps"): ("HEADER=COLUMN", "Fill this existing column."),
+    ("--new", "news"): ("HEADER[=NAME]", "Give the header a new column."),
+    ("--skip", "skips"): ("HEADER", "Leave the header's values out."),
+    ("--type", "types"): ("HEADER=TYPE", "Set its column's type, such as text."),
+    ("--transform", "transforms"): ("'HEADER: KIND ...'", "Such as 'cost: divide 100'."),
+    ("--answer", "answers"): ("ID=OPTION", "Answer a question."),
+}
+
+
+def edit_options(command: Callable[..., None]) -> Callable[..., None]:
+    for names, (metavar, text) in reversed(_EDITS.items()):
+        command = click.option(*names, metavar=metavar, multiple=True, help=text)(command)
+    return command
+
+
 @click.command()
 @click.argument("plan_id", metavar="PLAN")
-@click.option("--map", "maps", metavar="HEADER=COLUMN", multiple=True, help="Fill this existing column.")
-@click.option("--new", "news", metavar="HEADER[=NAME]", multiple=True, help="Give the header a new column.")
-@click.option("--skip", "skips", metavar="HEADER", multiple=True, help="Leave the header's values out.")
-@click.option("--type", "types", metavar="HEADER=TYPE", multiple=True, help="Set its column's type, such as text.")
-@click.option(
-    "--transform", "transforms", metavar="'HEADER: KIND ...'", multiple=True, help="Such as 'cost: divide 100'."
-)
-@click.option("--answer", "answers", metavar="ID=OPTION", multiple=True, help="Answer one of the plan's questions.")
+@edit_options
 @click.option("--table", metavar="NS.NAME", help="Send the files to this table instead.")
 @by_option
 @output.json_option
 @click.pass_context
 def approve(
-    context: click.Context,
-    plan_id: str,
-    maps: tuple[str, ...],
-    news: tuple[str, ...],
-    skips: tuple[str, ...],
-    types: tuple[str, ...],
-    transforms: tuple[str, ...],
-    answers: tuple[str, ...],
-    table: str | None,
-    by: str,
-    as_json: bool,
+    context: click.Context, /, plan_id: str, table: str | None, by: str, as_json: bool, **edits: tuple[str, ...]
 ) -> None:
     """Approve a plan and load the files that wait on it.
 
@@ -54,19 +56,18 @@ def approve(
 
     with working() as pipeline:
         view = plan_view(pipeline, plan_id)
-        edits = parse_edits(
-            view.plan,
-            maps=maps,
-            news=news,
-            skips=skips,
-            types=types,
-            transforms=transforms,
-            answers=answers,
-            table=table,
-        )
-        receipts = ingesting.carry_out(pipeline, deciding.approve(pipeline, view.id, edits, by), run_in_dagster)
-    report(receipts, as_json)
-    context.exit(exit_code(receipts))
+        if view.plan.repair and view.status == "approved":
+            decided = deciding.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it
+        else:
+            decided = deciding.approve(pipeline, view.id, parse_edits(view.plan, table=table, **edits), by)
+        receipts = ingesting.carry_out(pipeline, decided, run_in_dagster)
+        outcome = plan_view(pipeline, decided.plan_id) if decided.is_repair else None
+    if outcome and not as_json:
+        waits = f"The edits raise more to decide: event-pipeline plan {outcome.id}"
+        output.say(waits if outcome.status == "pending" else f"Applied plan {outcome.id}. It {summary(outcome.plan)}.")
+    if receipts or as_json or not outcome:
+        report(receipts, as_json)
+    context.exit((3 if outcome.status == "pending" else 0) if outcome else exit_code(receipts))
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import Any
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import MOST_LISTED, short_path
 from event_pipeline.cli.text import printable, shortened
-from event_pipeline.planning.explaining import approve_command, counted, summary
+from event_pipeline.planning.explaining import approve_command, counted, subject, summary
 from event_pipeline.planning.plan import Plan, PlannedColumn, Question
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.workflow.receipts import Receipt
@@ -24,7 +24,9 @@ def show_plan(view: PlanView) -> None:
     plan = view.plan
     version = f"version {plan.version}" if plan.version else "new"
     output.line(f"Plan {view.id}: {view.status}", bold=True)
-    output.say(f"{plan.partner} -> {plan.table} ({version}), planned {output.moment(view.created_at)}")
+    if plan.repair and plan.repair.warning:
+        output.say(plan.repair.warning, fg="red", bold=True)
+    output.say(f"{subject(plan)} ({version}), planned {output.moment(view.created_at)}")
     output.say(f"It {summary(plan)}.")
     show_proposal(plan)
     if view.waiting:
@@ -43,7 +45,8 @@ def show_plan(view: PlanView) -> None:
 
 
 def show_proposal(plan: Plan) -> None:
-    show_mapping(plan)
+    if plan.columns:
+        show_mapping(plan)
     if plan.notes:
         output.heading("Notes")
     for note in plan.notes:
@@ -57,7 +60,8 @@ def show_proposal(plan: Plan) -> None:
         for change in describe_changes(plan.changes):
             output.say(change, "  ", "    ")
     show_ddl(plan)
-    _show_preview(plan)
+    if plan.preview.rows or not plan.repair:
+        _show_preview(plan)
 
 
 def show_mapping(plan: Plan, in_brief: bool = False) -> None:
@@ -93,7 +97,7 @@ def show_next_steps(view: PlanView) -> None:
     for column in view.plan.unsure[:1]:
         output.say(f'Or keep "{column.source}" apart (--map and --skip are the other edits):', "  ")
         output.line(f"    {approve} --new {shlex.quote(column.source)}")
-    output.say("Or turn its files away:", "  ")
+    output.say("Or drop it:" if view.plan.repair else "Or turn its files away:", "  ")
     output.line(f"    event-pipeline reject {view.id} --reason 'why not'")
 
 

@@ -5,7 +5,7 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_next_steps, show_plan, waiting_files
 from event_pipeline.cli.session import working
-from event_pipeline.planning.explaining import counted, summary
+from event_pipeline.planning.explaining import counted, subject, summary
 from event_pipeline.workflow.views import pending_plans, plan_view
 
 _MOST_LISTED = 50
@@ -24,10 +24,11 @@ def plans(as_json: bool) -> None:
         output.say("No plan waits for a decision.")
         return
     for view in views[:_MOST_LISTED]:
-        output.say(f"{view.plan.partner} -> {view.plan.table}", f"{view.id}  ", bold=True)
+        output.say(subject(view.plan), f"{view.id}  ", bold=True)
         indent = " " * (len(view.id) + 2)
         output.say(summary(view.plan), indent)
-        output.line(indent + waiting_files(view.waiting))
+        if view.waiting:
+            output.line(indent + waiting_files(view.waiting))
     output.line()
     if len(views) > _MOST_LISTED:
         output.say(f"--json also lists the other {counted(len(views) - _MOST_LISTED, 'plan')}.")

@@ -16,6 +16,7 @@ from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.plan import Question
 from event_pipeline.workflow import deciding, views
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.repairs.applying import apply_approved
 
 # The link must stay within what a web server takes as a request line.
 _LONGEST_HINTS = 2000
@@ -68,6 +69,7 @@ def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
 def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.ResourceParam[Pipeline]) -> None:
     try:
         decided = _record(pipeline, config)
+        apply_approved(pipeline)
     except PipelineError as error:
         raise dg.Failure(one_line(error, 2000), allow_retries=False) from None
     context.log.info(f"Recorded `{config.decision}` for {counted(len(decided.file_ids), 'file')}.")
@@ -79,7 +81,7 @@ def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.Resource
 def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
     by = review.by.strip() or "Dagster UI"
     if review.decision == "reject":
-        return deciding.reject(pipeline, review.plan, review.reason, by)
+        return deciding.reject(pipeline, review.plan, review.reason, by, is_signed_in=False)
     if review.reason.strip():
         raise PipelineError("Only a rejection has a reason. Set `decision: reject`, or clear the reason to approve.")
     edits = parse_edits(
@@ -92,7 +94,7 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         answers=review.answers,
         table=review.table,
     )
-    return deciding.approve(pipeline, review.plan, edits, by)
+    return deciding.approve(pipeline, review.plan, edits, by, is_signed_in=False)
 
 
 @dg.job(

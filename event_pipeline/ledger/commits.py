@@ -5,6 +5,7 @@ the effects are applied last. After a crash, the table's marker says whether the
 """
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,12 +13,13 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from event_pipeline.frozen import Frozen
-from event_pipeline.ledger import batches, files, plans, registry
+from event_pipeline.ledger import batches, files, plans, registry, repairs
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.files import Snag, State
 from event_pipeline.ledger.tables import commits
 from event_pipeline.planning.mapping import Terms
-from event_pipeline.planning.state import StoredMapping, TableState
+from event_pipeline.planning.plan import LayoutMapping
+from event_pipeline.planning.state import TableState
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.sketch import Sketch
 
@@ -29,7 +31,10 @@ class Outcome(Frozen):
     state: State | None = None
     reason: str | None = None
     plan_id: str | None = None
+    decision_id: int | None = None
     terms: Terms | None = None
+    edits: None = None
+    snag: Snag | None = None
     rows_read: int = 0
     rows_loaded: int = 0
     rows_quarantined: int = 0
@@ -49,8 +54,27 @@ class Effects(Frozen):
     quarantine_paths: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        outcomes = [outcome.model_dump(mode="json", exclude_unset=True) for outcome in self.outcomes]
-        return json.dumps(self.model_dump(mode="json", exclude={"outcomes"}) | {"outcomes": outcomes})
+        """Most files of a commit have the same terms, so each distinct set is stored once."""
+        pool: dict[Terms, int] = {}
+        outcomes = [
+            outcome.model_dump(mode="json", exclude_unset=True, exclude={"terms"} if outcome.terms else None)
+            | ({"terms": pool.setdefault(outcome.terms, len(pool))} if outcome.terms else {})
+            for outcome in self.outcomes
+        ]
+        pooled = {
+            "outcomes": outcomes,
+            "terms": [terms.model_dump(mode="json", exclude_defaults=True) for terms in pool],
+        }
+        return json.dumps(self.model_dump(mode="json", exclude={"outcomes"}) | pooled)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Effects":
+        stored = json.loads(text)
+        pool = [Terms.model_validate(terms) for terms in stored.pop("terms")]
+        for outcome in stored["outcomes"]:
+            if outcome.get("terms") is not None:
+                outcome["terms"] = pool[outcome["terms"]]
+        return cls.model_validate(stored)
 
 
 @dataclass(frozen=True)
@@ -68,12 +92,31 @@ def prepare(db: sa.Connection, commit: Prepared) -> None:
 def unfinished(db: sa.Connection, table: str, marker: str | None) -> Prepared | None:
     """The commit with this marker, unless its effects are in. Even an abandoned one may have landed late."""
     effects = db.scalar(sa.select(commits.c.effects).where(commits.c.marker == marker, commits.c.state != "done"))
-    return Prepared(marker, table, Effects.model_validate_json(effects)) if effects and marker else None
+    return Prepared(marker, table, Effects.from_json(effects)) if effects and marker else None
 
 
 def last_marker(db: sa.Connection, table: str) -> str | None:
     query = sa.select(commits.c.marker).where(commits.c.table_name == table, commits.c.state == "done")
     return db.scalar(query.order_by(commits.c.id.desc()).limit(1))
+
+
+def loaded_at_version(db: sa.Connection, table: str, version: int) -> dict[int, Outcome]:
+    """The files whose rows were in the table when that version ended, each with its terms and plan of the time."""
+    latest: dict[int, Outcome] = {}
+    for effects in _done(db, table, commits.c.version <= version):
+        for outcome in effects.outcomes:
+            changed = {name: getattr(outcome, name) for name in outcome.model_fields_set}
+            latest[outcome.id] = latest.get(outcome.id, outcome).but(**changed)
+    return {file_id: outcome for file_id, outcome in latest.items() if outcome.state is State.LOADED}
+
+
+def plans_since(db: sa.Connection, table: str, version: int) -> list[str]:
+    return [plan_id for effects in _done(db, table, commits.c.version > version) for plan_id in effects.plan_ids]
+
+
+def _done(db: sa.Connection, table: str, condition: sa.ColumnElement[bool]) -> Iterator[Effects]:
+    query = sa.select(commits.c.effects).where(commits.c.table_name == table, commits.c.state == "done", condition)
+    return map(Effects.from_json, db.scalars(query.order_by(commits.c.id)))
 
 
 def tables_in_doubt(db: sa.Connection) -> list[str]:
@@ -87,15 +130,22 @@ def abandon(db: sa.Connection, table: str) -> None:
 
 
 def finish(db: sa.Connection, commit: Prepared, snapshot_id: int | None) -> None:
+    # Sketches hold values, which belong in one place only.
+    kept = commit.effects.but(sketches={}).to_json()
     done = commits.update().where(commits.c.marker == commit.marker, commits.c.state != "done")
-    if not db.execute(done.values(state="done", snapshot_id=snapshot_id)).rowcount:
+    if not db.execute(done.values(state="done", snapshot_id=snapshot_id, effects=kept)).rowcount:
         return
     table, effects = commit.table, commit.effects
     _record_outcomes(db, effects.outcomes)
     for plan_id in effects.plan_ids:
         plan = plans.get(db, plan_id).plan
-        stored = StoredMapping(plan.partner, plan.layout, effects.version, plan_id, plan.mapping.for_later_files())
-        registry.add_mapping(db, table, stored)
+        own = LayoutMapping(partner=plan.partner, layout=plan.layout, mapping=plan.mapping.for_later_files())
+        for mapping in plan.repair.mappings if plan.repair else [own]:
+            registry.add_mapping(db, table, effects.version, plan_id, mapping)
+        for partner, kind in plan.repair.forgets_answers if plan.repair else ():
+            registry.remember(db, partner, {kind: None})
+        if plan.tables == (table,):
+            repairs.move(db, plan_id, "approved", "closed")
         registry.remember(db, plan.partner, plan.remembers)
         registry.refuse(db, table, plan.partner, plan.refuses)
         plans.mark_applied(db, plan_id)
@@ -112,7 +162,5 @@ def _record_outcomes(db: sa.Connection, outcomes: tuple[Outcome, ...]) -> None:
     """The table has spoken, so these hold whatever else has happened to the files."""
     changes = {outcome.id: {name: getattr(outcome, name) for name in outcome.model_fields_set} for outcome in outcomes}
     while changes:
-        for saved in files.save(
-            db, [file.but(**changes[file.id], snag=None) for file in files.among(db, "id", changes)]
-        ):
+        for saved in files.save(db, [file.but(**changes[file.id]) for file in files.among(db, "id", changes)]):
             del changes[saved.id]

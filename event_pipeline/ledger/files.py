@@ -24,6 +24,7 @@ class State(StrEnum):
     RELEASED = "released"
     LOADED = "loaded"
     REPLACED = "replaced"  # a later file's rows stand in its place
+    UNLOADED = "unloaded"
     DUPLICATE = "duplicate"
     REJECTED = "rejected"
     FAILED = "failed"
@@ -37,6 +38,7 @@ class Snag(Frozen):
 
     reason: str
     twin: int | None = None
+    needs_person: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +129,12 @@ def newest(db: sa.Connection, limit: int, before: int | None, search: str | None
     query = query.where(files.c.uri.icontains(search, autoescape=True)) if search else query
     query = query.where(files.c.id < before) if before else query
     return [_from_row(row) for row in db.execute(query.order_by(files.c.id.desc()).limit(limit)).mappings()]
+
+
+def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
+    """Those whose path or URI is this name, or ends in it."""
+    ends = [column.endswith(f"/{name}", autoescape=True) for column in (files.c.uri, files.c.origin)]
+    return find(db, sa.or_(files.c.uri == name, *ends), **equal)
 
 
 def fingerprints(db: sa.Connection, feed: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import repairs
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.tables import decisions, files, plans
@@ -56,9 +57,10 @@ def get(db: sa.Connection, plan_id: str) -> StoredPlan:
 
 
 def pending(db: sa.Connection, **of_files: str | None) -> list[StoredPlan]:
-    """A plan is pending for as long as a file waits on it. The longest wait comes first."""
+    """A plan is pending for as long as a file waits on it. The longest wait comes first, and open repairs last."""
     query = sa.select(files.c.plan_id).filter_by(state=State.HELD, **of_files).group_by(files.c.plan_id)
-    return [get(db, plan_id) for plan_id in db.scalars(query.order_by(sa.func.min(files.c.id))).all()]
+    waited_on = db.scalars(query.order_by(sa.func.min(files.c.id))).all()
+    return [get(db, plan_id) for plan_id in (*waited_on, *([] if of_files else repairs.at(db, "open")))]
 
 
 def mark_applied(db: sa.Connection, plan_id: str) -> None:

@@ -14,6 +14,7 @@ from event_pipeline.ledger.database import now
 from event_pipeline.ledger.tables import answers, mappings, refusals, sketches, versions
 from event_pipeline.matching.intent import Intent
 from event_pipeline.planning.mapping import Mapping
+from event_pipeline.planning.plan import LayoutMapping
 from event_pipeline.planning.state import StoredMapping, TableState
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.sketch import Sketch, blend
@@ -79,8 +80,10 @@ def table_state(db: sa.Connection, table: str, intent: Intent | None = None) -> 
     )
 
 
-def current_mappings(db: sa.Connection, table: str) -> list[StoredMapping]:
+def current_mappings(db: sa.Connection, table: str, version: int | None = None) -> list[StoredMapping]:
+    """Now, or as they stood when that version ended."""
     latest = sa.select(sa.func.max(mappings.c.id)).where(mappings.c.table_name == table)
+    latest = latest.where(mappings.c.version <= version) if version else latest
     query = sa.select(mappings).where(
         mappings.c.id.in_(latest.group_by(mappings.c.partner, mappings.c.layout)), mappings.c.body.is_not(None)
     )
@@ -90,10 +93,10 @@ def current_mappings(db: sa.Connection, table: str) -> list[StoredMapping]:
     ]
 
 
-def add_mapping(db: sa.Connection, table: str, stored: StoredMapping) -> None:
-    row = {"table_name": table, "partner": stored.partner, "layout": stored.layout, "version": stored.version}
-    body = stored.mapping.model_dump_json(exclude_defaults=True)
-    db.execute(mappings.insert().values(**row, plan_id=stored.plan_id, body=body, created_at=now()))
+def add_mapping(db: sa.Connection, table: str, version: int, plan_id: str, new: LayoutMapping) -> None:
+    row = {"table_name": table, "partner": new.partner, "layout": new.layout, "version": version}
+    body = new.mapping.model_dump_json(exclude_defaults=True) if new.mapping else None
+    db.execute(mappings.insert().values(**row, plan_id=plan_id, body=body, created_at=now()))
 
 
 def table_of_layout(db: sa.Connection, partner: str, layout: str) -> str | None:

@@ -177,3 +177,12 @@ commits = sa.Table(
     _moment("created_at"),
     sa.Index(None, "table_name", "state"),
 )
+
+llm_answers = sa.Table(
+    "llm_answers",
+    metadata,
+    _text("key", primary_key=True),  # a hash of the question, which is not kept
+    _text("partner", nullable=True, index=True),
+    _text("body"),
+    _moment("created_at"),
+)

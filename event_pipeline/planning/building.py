@@ -66,7 +66,7 @@ def build_plan(given: PlanInputs) -> Draft:
         entry = Entry(source=match.source, column=match.target, derived=given.profile.derivation(match.source))
         if match.target is None:
             entries.append(entry.but(spread=key in spread))
-            columns.append(PlannedColumn(**dict(match), samples=tuple(profile.examples)))
+            columns.append(PlannedColumn(**dict(match) | {"samples": tuple(profile.examples)}))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()
         typing = Typing(profile, topic, _known_format(before, key, given), given.edits.answers, comma_likely)
@@ -91,6 +91,7 @@ def build_plan(given: PlanInputs) -> Draft:
         changes=tuple(changes),
         columns=tuple(columns),
         questions=tuple(questions),
+        sketches={match.source: given.profile.of(match.source).sketch for match in assignment.columns},
         suggestion=given.suggestion,
         refuses=tuple(assignment.refused),
         notes=given.suggestion.match.notes,
@@ -154,10 +155,6 @@ def _explained(
     if entry.format.zone:
         evidence.append(f"Local times are those of {entry.format.zone}.")
     held = table.sketches.get(match.target or "", Sketch()).values
-    return PlannedColumn(
-        **dict(match.but(evidence=tuple(evidence))),
-        type=str(found.type),
-        transform=transform,
-        samples=tuple(profile.examples),
-        column_samples=tuple(dict.fromkeys(held))[:SAMPLES],
-    )
+    shown = {"type": str(found.type), "transform": transform, "samples": tuple(profile.examples)}
+    shown |= {"evidence": tuple(evidence), "column_samples": tuple(dict.fromkeys(held))[:SAMPLES]}
+    return PlannedColumn(**dict(match) | shown)

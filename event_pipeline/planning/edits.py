@@ -72,7 +72,7 @@ def parse_edits(
         if header_key(header) not in headers and (path := parse_path(header, own.values())):
             headers[header_key(header)], derived[header] = header, path
         if header_key(header) not in headers:
-            raise PipelineError(f'Plan {plan.id} has no header "{header}". It has: {_listed(headers.values())}.')
+            raise PipelineError(f'There is no header "{header}". The headers are: {_listed(headers.values())}.')
         return header_key(header)
 
     choices = [(key_of(header), Choice()) for header in skips]

@@ -16,6 +16,8 @@ _ACTIONS = {
 
 def summary(plan: Plan) -> str:
     """What is to be decided. It holds no cell values."""
+    if plan.repair:
+        return plan.repair.summary
     counts: Counter[str] = Counter(change.action for change in plan.changes)
     parts = [f"creates {plan.table}"] if counts["create_table"] else []
     parts += [f"{verb} {counted(counts[action], 'column')}" for action, verb in _ACTIONS.items() if counts[action]]
@@ -24,6 +26,10 @@ def summary(plan: Plan) -> str:
     if plan.open_questions:
         parts.append(f"asks {counted(len(plan.open_questions), 'question')}")
     return ", ".join(parts) or "changes no column"
+
+
+def subject(plan: Plan) -> str:
+    return " -> ".join(filter(None, (plan.partner, ", ".join(plan.tables))))
 
 
 def approve_command(plan: Plan) -> str:

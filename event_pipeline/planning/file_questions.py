@@ -59,11 +59,16 @@ def about_empty_snapshot(table: str, partner: str) -> Question:
     )
 
 
+def about_rollback() -> Question:
+    text = "This was loaded before, and a rollback took it out. Approving loads it as this plan shows."
+    return Question(id="rollback", kind="rollback", text=text, options=("load",), suggested="load", needs_person=True)
+
+
 def about_twin(uri: str, partner: str, is_loaded: bool) -> Question:
     text = (
         f"The same rows are already in the table, from {uri} (partner {partner})."
         if is_loaded
-        else f"This is the same as {uri}, whose rows a later file has replaced."
+        else f"This is the same as {uri}, whose rows have been replaced or unloaded."
     )
     text += " `load` adds them; `skip` records this file as a duplicate."
     return Question(id="duplicate", kind="duplicate", text=text, options=("load", "skip"), about_file=True)

@@ -12,6 +12,7 @@ from event_pipeline.planning.mapping import Mapping, digest
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.ddl import render_ddl
 from event_pipeline.schema.names import header_key
+from event_pipeline.schema.sketch import Sketch
 
 
 class Question(Frozen):
@@ -73,6 +74,28 @@ class Suggestion(Frozen):
     llm: ModelUse | None = None
 
 
+class LayoutMapping(Frozen):
+    partner: str
+    layout: str
+    mapping: Mapping | None  # None: the layout is no longer known
+
+
+class Repair(Frozen):
+    """What makes a plan one that changes rows already loaded. No file waits on it."""
+
+    kind: str
+    request: dict[str, Any]
+    summary: str  # follows "It"
+    warning: str = ""  # shown before all else
+    mappings: tuple[LayoutMapping, ...] = ()
+    forgets_answers: tuple[tuple[str, str], ...] = ()  # (partner, kind)
+    tables: tuple[str, ...] = ()  # where it concerns several
+
+    def essence(self) -> list[Any]:
+        mappings = [(each.partner, each.layout, each.mapping and each.mapping.essence()) for each in self.mappings]
+        return [self.kind, self.request, mappings, self.tables]
+
+
 class Plan(Frozen):
     table: str
     version: int  # the table's, which never repeats; 0 before it exists
@@ -88,6 +111,8 @@ class Plan(Frozen):
     refuses: tuple[tuple[str, str], ...] = ()  # (header, column) suggestions that a person turned down
     notes: tuple[str, ...] = ()
     preview: Preview = Preview()
+    sketches: dict[str, Sketch] = Field(default_factory=dict)  # of the file's values, by source
+    repair: Repair | None = None
 
     @property
     def id(self) -> str:
@@ -101,9 +126,14 @@ class Plan(Frozen):
                 sorted(header_key(column.source) for column in self.unsure),
                 sorted((question.id, question.kind, question.answer or "") for question in self.questions),
                 self.file_id,
+                self.repair and self.repair.essence(),
             ],
             12,
         )
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return self.repair.tables if self.repair and self.repair.tables else (self.table,)
 
     @property
     def ddl(self) -> list[str]:
@@ -119,4 +149,4 @@ class Plan(Frozen):
 
     @property
     def needs_approval(self) -> bool:
-        return bool(self.changes or self.unsure or self.open_questions)
+        return bool(self.repair or self.changes or self.unsure or self.open_questions)

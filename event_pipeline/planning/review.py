@@ -13,10 +13,12 @@ def changes_anything(plan: Plan, edits: Edits) -> bool:
     return bool(edits.keys or edits.table or other_answers)
 
 
-def raises_more(shown: Plan, edited: Plan, edits: Edits) -> bool:
-    """Whether the edits lead to a question or to DDL that the reviewer has neither seen nor asked for."""
+def raises_more(shown: Plan, edited: Plan, edits: Edits, seen: str | None = None) -> bool:
+    """Whether the edits lead to a question, or to DDL that the reviewer has neither asked for nor `seen` previewed."""
     if edited.unsure or edited.open_questions:
         return True
+    if edited.id == seen:
+        return False
     if edited.layout != shown.layout or (edited.table != shown.table and edited.version):
         return edited.needs_approval
     return not all(_is_expected(change, shown, edited, edits) for change in edited.changes)

@@ -48,8 +48,8 @@ class TableState:
 
     @cached_property
     def headers(self) -> dict[str, list[str]]:
-        """The headers that fill each column."""
-        found: dict[str, dict[str, None]] = {column.name: {} for column in self.columns}
+        """The headers that fill each column, and its earlier names."""
+        found: dict[str, dict[str, None]] = {column.name: dict.fromkeys(column.aliases) for column in self.columns}
         for stored in self.mappings:
             for entry in stored.mapping.entries:
                 if entry.column in found:

@@ -72,6 +72,10 @@ def retype(name: str, old: ColumnType, new: ColumnType) -> Change:
     return RebuildColumn(name=name, old=old, new=new)
 
 
+def _renamed(column: Column, name: str) -> Column:
+    return column.but(name=name, aliases=tuple(alias for alias in (*column.aliases, column.name) if alias != name))
+
+
 def apply_changes(columns: Sequence[Column], changes: Sequence[Change]) -> tuple[Column, ...]:
     """The table's own columns, without lineage, once the changes are made."""
     result = list(columns)
@@ -85,7 +89,7 @@ def apply_changes(columns: Sequence[Column], changes: Sequence[Change]) -> tuple
                 result = [column.but(type=change.new) if column.name == change.name else column for column in result]
             case RenameColumn():
                 result = [
-                    column.but(name=change.new_name) if column.name == change.name else column for column in result
+                    _renamed(column, change.new_name) if column.name == change.name else column for column in result
                 ]
             case DropColumn():
                 result = [column for column in result if column.name != change.name]

@@ -47,6 +47,7 @@ class Column(Frozen):
     name: str
     type: ColumnType
     doc: str = ""
+    aliases: tuple[str, ...] = ()  # its earlier names
 
 
 ColumnType.model_rebuild()

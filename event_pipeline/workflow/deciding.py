@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, files, plans
+from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.ledger.plans import StoredPlan
 from event_pipeline.planning.edits import Edits, as_suggested, check_answers, unattended_edits
 from event_pipeline.planning.explaining import approve_command, why_held
 from event_pipeline.planning.plan import Plan
 from event_pipeline.planning.review import changes_anything, raises_more
+from event_pipeline.workflow.approvers import NotAllowed, check_approver
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
 from event_pipeline.workflow.proposing import outdated, record, replan_waiting
 from event_pipeline.workflow.recovery import recover_idle
+from event_pipeline.workflow.repairs.deciding import approve_repair, edited_repair, record_repair_decision
+from event_pipeline.workflow.repairs.proposing import renew_outdated
 
 
 class NotPending(PipelineError):
@@ -27,25 +30,33 @@ class Decided:
     plan_id: str
     file_ids: list[int]
     batches: list[str]
+    is_repair: bool = False
 
 
-def approve(pipeline: Pipeline, plan_id: str, edits: Edits, by: str) -> Decided:
-    """What is not edited is taken as suggested."""
+def approve(
+    pipeline: Pipeline, plan_id: str, edits: Edits, by: str, *, is_signed_in: bool = True, seen: str | None = None
+) -> Decided:
+    """What is not edited is taken as suggested. `seen` is the id of a `preview` that the reviewer has looked at."""
     stored, waiting = _pending(pipeline, plan_id)
     plan = stored.plan
+    check_approver(pipeline.settings, [plan], by, is_signed_in)
     check_answers(plan, edits)
     for question in plan.open_questions:
         if question.suggested is None and question.id not in edits.answers and not edits.sets_aside(question):
-            options = " or ".join(question.options)
-            raise PipelineError(f"{waiting[0].uri}: {question.text} Answer {options}, as in: {approve_command(plan)}")
-    suggested = as_suggested(plan, edits)
-    waiting = [file.but(edits=(file.edits or Edits()).then(suggested).then(edits)) for file in waiting]
+            place, options = f"{waiting[0].uri}: " if waiting else "", " or ".join(question.options)
+            raise PipelineError(f"{place}{question.text} Answer {options}, as in: {approve_command(plan)}")
+    if plan.repair:
+        if resolved_id := approve_repair(pipeline, stored, as_suggested(plan, edits).then(edits), by, seen):
+            return Decided(resolved_id, [], [], is_repair=True)
+        raise _overtaken(stored)
+
+    waiting = [_with_edits(file, plan, edits) for file in waiting]
     if changes_anything(plan, edits):
         planner = Planner(pipeline)
-        proposals = [_as_reviewed(planner.propose(file), plan, edits) for file in waiting]
+        proposals = [_as_reviewed(planner.propose(file), plan, edits, seen) for file in waiting]
+        check_approver(pipeline.settings, [proposal.plan for proposal in proposals if proposal.plan], by, is_signed_in)
     else:
         proposals = [Proposal(file.but(state=State.RELEASED, reason=None)) for file in waiting]
-
     with pipeline.ledger.write() as db:
         resolved = {proposal.file.plan_id for proposal in proposals if proposal.file.state is State.RELEASED}
         decisions = {each: plans.decide(db, stored.id, each or stored.id, "approved", by) for each in resolved}
@@ -53,36 +64,58 @@ def approve(pipeline: Pipeline, plan_id: str, edits: Edits, by: str) -> Decided:
         return _decided(db, stored, record(db, waiting, signed))
 
 
+def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
+    """The plan that approving with these edits would apply. None where they make the file a duplicate."""
+    stored, waiting = _pending(pipeline, plan_id)
+    plan = stored.plan
+    if plan.repair:
+        return edited_repair(pipeline, plan, as_suggested(plan, edits).then(edits))
+    return Planner(pipeline).propose(_with_edits(waiting[0], plan, edits)).plan
+
+
 def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | None:
     """What `--yes` does. None where the plan needs a person, or no longer waits."""
     try:
         edits = unattended_edits(_pending(pipeline, plan_id)[0].plan)
         return approve(pipeline, plan_id, edits, by) if edits is not None else None
-    except NotPending:
+    except (NotPending, NotAllowed):
         return None
 
 
-def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str) -> Decided:
+def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_in: bool = True) -> Decided:
     if not reason.strip():
         raise PipelineError("A rejection needs a reason.")
     stored, waiting = _pending(pipeline, plan_id)
+    check_approver(pipeline.settings, [stored.plan], by, is_signed_in)
+    if stored.plan.repair:
+        if not record_repair_decision(pipeline, stored.id, "rejected", by, reason):
+            raise _overtaken(stored)
+        return Decided(stored.id, [], [])
     with pipeline.ledger.write() as db:
         decision = plans.decide(db, stored.id, stored.id, "rejected", by, reason)
         turned_away = [file.but(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
         return _decided(db, stored, files.save(db, turned_away))
 
 
-def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits) -> Proposal:
+def _with_edits(file: FileRecord, plan: Plan, edits: Edits) -> FileRecord:
+    return file.but(edits=(file.edits or Edits()).then(as_suggested(plan, edits)).then(edits))
+
+
+def _overtaken(stored: StoredPlan) -> NotPending:
+    return NotPending(f"Somebody else has just dealt with plan {stored.id}, so this decision was not recorded.")
+
+
+def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits, seen: str | None) -> Proposal:
     if proposal.plan is None:
         return proposal
-    if raises_more(shown, proposal.plan, edits):
+    if raises_more(shown, proposal.plan, edits, seen):
         return Proposal(proposal.file.but(state=State.HELD, reason=why_held(proposal.plan)), proposal.plan)
     return Proposal(proposal.file.but(state=State.RELEASED, reason=None), proposal.plan)
 
 
 def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> Decided:
     if not saved:
-        raise NotPending(f"Somebody else has just dealt with plan {stored.id}, so this decision was not recorded.")
+        raise _overtaken(stored)
     keys = list(dict.fromkeys(file.batch for file in saved))
     batches.touch(db, keys)
     return Decided(stored.id, [file.id for file in saved], keys)
@@ -95,9 +128,12 @@ def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRec
         is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD))
     if is_stale:
         replan_waiting(pipeline)
+    if stored.plan.repair:
+        renew_outdated(pipeline)
     with pipeline.ledger.read() as db:
         stored = plans.get(db, stored.id)
-        if waiting := files.find(db, plan_id=stored.id, state=State.HELD):
+        waiting = files.find(db, plan_id=stored.id, state=State.HELD)
+        if waiting or repairs.stage_of(db, stored.id) == "open":
             return stored, waiting
         raise NotPending(why_not_pending(db, stored))
 
@@ -108,6 +144,10 @@ def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
         return (
             f"Plan {stored.id} was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
         )
+    if stored.successor and stored.plan.repair:
+        return f"Plan {stored.id} is out of date. It has been planned afresh: event-pipeline plan {stored.successor}"
+    if stored.plan.repair:
+        return f"Plan {stored.id} is out of date: its table has changed, and it no longer applies."
     if stored.successor and files.find(db, plan_id=stored.successor, state=State.HELD, limit=1):
         return f"Plan {stored.id} is out of date. Its files now wait on another: event-pipeline plan {stored.successor}"
     return f"No file waits on plan {stored.id}. `event-pipeline files` shows what became of them."

@@ -2,8 +2,10 @@
 
 import tempfile
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.files import State
@@ -16,6 +18,7 @@ from event_pipeline.workflow.planner import Planner, Proposal
 from event_pipeline.workflow.proposing import propose_batch, propose_safely
 from event_pipeline.workflow.receipts import Receipt, receipt_of, receipt_of_unchanged, receipts_for
 from event_pipeline.workflow.recovery import recover_idle
+from event_pipeline.workflow.repairs.applying import apply_approved
 
 RunBatch = Callable[[Pipeline, str], None]
 
@@ -30,6 +33,9 @@ def run_directly(pipeline: Pipeline, batch: str) -> None:
 def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver: str | None = None) -> list[Receipt]:
     """With an approver, plans that need no guess are approved in that name, one at a time."""
     recover_idle(pipeline)
+    # A repair that cannot be finished waits for a decision again, and is no reason to hold these files up.
+    with suppress(PipelineError):
+        apply_approved(pipeline)
     intake = register(pipeline, offers)
     ids = [file.id for file in intake.fresh]
     _run_all(pipeline, intake.batches, ids, run)
@@ -46,12 +52,13 @@ def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver:
 
 
 def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Receipt]:
-    """Load what a decision has released, and whatever that in turn sets free."""
+    """Apply or load what a decision has released, and whatever that in turn sets free."""
     with pipeline.ledger.read() as db:
         waiting = {file.id for file in files.find(db, state=State.HELD)} - set(decided.file_ids)
-    _run_all(pipeline, decided.batches, decided.file_ids, run)
+    concerned = [*decided.file_ids, *apply_approved(pipeline)]
+    _run_all(pipeline, decided.batches, concerned, run)
     freed = [receipt for receipt in receipts_for(pipeline, waiting) if receipt.status in ("loaded", "duplicate")]
-    return [*receipts_for(pipeline, decided.file_ids), *freed]
+    return [*receipts_for(pipeline, concerned), *freed]
 
 
 def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:

@@ -24,14 +24,16 @@ from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.table_write import Staged, TableWrite
 
 
-def begin_write(pipeline: Pipeline, table: TableState, changes: Sequence[Change] = ()) -> TableWrite:
+def begin_write(
+    pipeline: Pipeline, table: TableState, changes: Sequence[Change] = (), is_repair: bool = False
+) -> TableWrite:
     kind = KeyedWrite if pipeline.settings.table(table.name).mode == "upsert" else TableWrite
-    return kind(pipeline, table, changes)
+    return kind(pipeline, table, changes, is_repair)
 
 
 class KeyedWrite(TableWrite):
-    def __init__(self, pipeline: Pipeline, table: TableState, changes: Sequence[Change] = ()) -> None:
-        super().__init__(pipeline, table, changes)
+    def __init__(self, pipeline: Pipeline, table: TableState, changes: Sequence[Change], is_repair: bool) -> None:
+        super().__init__(pipeline, table, changes, is_repair)
         settings = pipeline.settings.table(table.name)
         self._is_by_partner = settings.key_scope == "partner"
         self._key = [name for name in settings.key if name in self.types]

@@ -15,6 +15,7 @@ from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.proposing import propose_batch, replan_waiting
 from event_pipeline.workflow.recovery import writing
+from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.table_write import TableWrite
 
 MOST_CONFLICTS = 5
@@ -39,6 +40,7 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
         propose_batch(pipeline, batch)
         if has_moved:
             replan_waiting(pipeline)
+            renew_outdated(pipeline)
 
 
 def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
@@ -71,7 +73,9 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
 
 def _rebuild(pipeline: Pipeline, write: TableWrite, plan: Plan) -> str | None:
     """Fill retyped columns again from the archive. Returns the first loaded value that its new type cannot keep."""
-    rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)} - write.table.unfilled
+    rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)}
+    live = pipeline.lake.open(write.table.name) if rebuilt else None
+    rebuilt = {name for name in rebuilt if live and any(b[0].null_count < len(b) for b in live.batches([name]))}
     if not rebuilt:
         return None
     with pipeline.ledger.read() as db:

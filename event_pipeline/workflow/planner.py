@@ -28,7 +28,7 @@ from event_pipeline.workflow.drifting import drift_questions, drifts
 from event_pipeline.workflow.opening import open_with_answers
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
-from event_pipeline.workflow.twins import as_duplicate, same_bytes
+from event_pipeline.workflow.twins import as_duplicate, same_bytes, settles
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20
@@ -62,7 +62,7 @@ class Planner:
             # Read this way, the file has headers that the partner has used before.
             questions = [q for q in questions if q.kind not in LAYOUT_DOUBTS or q.answer]
             twin = same_bytes(self._pipeline, file, table.name)
-            if twin and twin.partner == file.partner and twin.state is State.LOADED:
+            if twin and settles(twin, file):
                 return Proposal(as_duplicate(file, twin))
             is_plain = not (questions or twin or file.snag or file.edits)
             if is_plain and (released := self._as_stored(file, reader, file_format, stored, table)):
@@ -93,8 +93,7 @@ class Planner:
         terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
         file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
         twin = self._twin(file, table.name)
-        is_own_twin = twin and twin.state is State.LOADED and twin.partner == file.partner
-        if twin and (is_own_twin or edits.answers.get("duplicate") == "skip"):
+        if twin and (settles(twin, file) or edits.answers.get("duplicate") == "skip"):
             return Proposal(as_duplicate(file, twin))
 
         rules = self._settings.table(table.name)
@@ -116,6 +115,7 @@ class Planner:
             self._about_bad_rows(draft, profile, trial),
             file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
             file_questions.about_empty_snapshot(table.name, file.partner) if empties else None,
+            file_questions.about_rollback() if file.snag and file.snag.needs_person else None,
             resend.question,
             *(question for question, _ in drifted),
         ]

@@ -15,7 +15,7 @@ STATES: dict[Status, tuple[State, ...]] = {
     "loaded": (State.LOADED, State.REPLACED),
     "duplicate": (State.DUPLICATE,),
     "held": (State.HELD, State.SEEN, State.ARCHIVED, State.RELEASED),
-    "rejected": (State.REJECTED,),
+    "rejected": (State.REJECTED, State.UNLOADED),
     "failed": (State.FAILED,),
 }
 _STATUS = {state: status for status, states in STATES.items() for state in states}

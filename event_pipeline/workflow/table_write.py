@@ -3,7 +3,8 @@
 import math
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 from functools import cached_property
 from types import TracebackType
@@ -46,11 +47,11 @@ class Staged:
 class TableWrite:
     """Use it as a context, while holding `recovery.writing`. Nothing is visible until `commit`."""
 
-    def __init__(self, pipeline: Pipeline, table: TableState, changes: Sequence[Change] = ()) -> None:
+    def __init__(self, pipeline: Pipeline, table: TableState, changes: Sequence[Change], is_repair: bool) -> None:
         self._pipeline, self.table, self._changes = pipeline, table, tuple(changes)
         self.columns = apply_changes(table.columns, changes)
         self.types = {column.name: column.type for column in self.columns}
-        self.version = table.version + bool(changes)
+        self.version = table.version + (is_repair or bool(changes))
         self._commit = pipeline.lake.begin(table.name, changes)
         with pipeline.ledger.read() as db:
             if self._commit.base_marker != commits.last_marker(db, table.name):
@@ -62,6 +63,8 @@ class TableWrite:
         self._samples: dict[str, list[dict[str, pa.Array]]] = defaultdict(list)
         self._filled: dict[str, Counter[str]] = defaultdict(Counter)
         self._row_counts: Counter[str] = Counter()
+        self._stored_sketches = table.partner_sketches
+        self._resketched: set[str] = set()
         self.precedence = Precedence(pipeline, table.name)
         self._started = now()
         self._may_have_landed = False
@@ -101,8 +104,20 @@ class TableWrite:
         self._rows.keep()
         self._bad_rows.keep()
         file = staged.file
-        kept = ("rows_read", "rows_loaded", "rows_quarantined", "outline", "rows_digest", "loaded_at")
-        self.note(file.id, state=State.LOADED, reason=None, **{name: getattr(file, name) for name in kept})
+        kept = (
+            "rows_read",
+            "rows_loaded",
+            "rows_quarantined",
+            "outline",
+            "rows_digest",
+            "loaded_at",
+            "terms",
+            "plan_id",
+        )
+        spent = dict.fromkeys(("reason", "snag", "edits"))
+        self.note(
+            file.id, state=State.LOADED, rows_superseded=0, **spent, **{name: getattr(file, name) for name in kept}
+        )
         self._filled[file.partner].update(staged.conversion.filled)
         self._row_counts[file.partner] += file.rows_loaded
         sampled = {name for sample in self._samples[file.partner] for name in sample}
@@ -127,8 +142,20 @@ class TableWrite:
             raise PipelineError(f"{self.table.name} is unchanged. {file.uri}: {failed(file, error).reason}") from None
         self.remove(file)
         self.keep(staged)
-        self.note(file.id, terms=file.terms, plan_id=file.plan_id)
         return staged.newly_bad
+
+    def relabel(self, file: FileRecord) -> None:
+        """Store terms that give the same rows under other column names."""
+        self.note(file.id, terms=file.terms)
+
+    def keep_sketches(self, of: Collection[tuple[str, str]], renamed: Lookup[str, str]) -> None:
+        """Drop all but these (partner, column) sketches, since the others' rows are rebuilt or gone."""
+        self._stored_sketches = {
+            (partner, renamed.get(name, name)): sketch
+            for (partner, name), sketch in self._stored_sketches.items()
+            if (partner, name) in of
+        }
+        self._resketched = {partner for partner, _ in self.table.partner_sketches}
 
     def note(self, file_id: int, **changed: Any) -> None:
         """Change the file's record if, and only if, the commit lands."""
@@ -174,7 +201,7 @@ class TableWrite:
         return begin_quarantine(self._pipeline, self.table.name)
 
     def _new_schema(self) -> registry.Schema | None:
-        if not self._changes:
+        if self.version == self.table.version:
             return None
         with self._pipeline.ledger.read() as db:
             docs = [version.schema.doc for version in registry.history(db, self.table.name, last=1)]
@@ -182,12 +209,11 @@ class TableWrite:
         return registry.Schema(columns=self.columns, changes=self._changes, doc=docs[-1])
 
     def _sketches(self) -> dict[str, dict[str, Sketch]]:
-        with self._pipeline.ledger.read() as db:
-            stored = registry.partner_sketches(db, self.table.name)
+        stored = self._stored_sketches
         result: dict[str, dict[str, Sketch]] = {}
-        for partner, filled in self._filled.items():
+        for partner in self._resketched | self._filled.keys():
             result[partner] = {name: sketch for (owner, name), sketch in stored.items() if owner == partner}
-            for name, count in filled.items():
+            for name, count in self._filled.get(partner, Counter()).items():
                 parts = [sketch_of(sample[name]) for sample in self._samples[partner] if name in sample]
                 fresh = blend(parts).but(rows=self._row_counts[partner], filled=count)
                 result[partner][name] = blend([_faded(result[partner].get(name, Sketch()), fresh), fresh])

@@ -10,7 +10,15 @@ from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 
 
+def settles(twin: FileRecord, file: FileRecord) -> bool:
+    """Whether the twin keeps the file out with no question."""
+    return twin.partner == file.partner and twin.state in (State.LOADED, State.UNLOADED)
+
+
 def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
+    if twin.state is State.UNLOADED:
+        reason = f"it was unloaded. To load it after all: event-pipeline restore {twin.id}"
+        return file.but(state=State.REJECTED, reason=reason, rows_read=0, snag=None)
     reason = f"its rows came with {twin.uri}." if twin.uri != file.uri else "its rows are already in the table."
     return file.but(
         state=State.DUPLICATE,
@@ -26,16 +34,21 @@ def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
 def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord | None:
     """A file with this content whose rows are all in the table, the partner's own first.
 
-    Failing that, one under another name that has since been corrected: loading it again would bring the errors back.
+    Failing that, one that was unloaded, or corrected under another name: loading it would bring its errors back.
     """
     with pipeline.ledger.read() as db:
         found = files.find(
-            db, content=file.content, sheet=file.sheet, state=(State.LOADED, State.REPLACED), table_name=table
+            db,
+            content=file.content,
+            sheet=file.sheet,
+            state=(State.LOADED, State.REPLACED, State.UNLOADED),
+            table_name=table,
         )
     # The same bytes give other rows where the path fills a column.
     found = [other for other in found if other.uri == file.uri or not (other.terms and other.terms.mapping.uses_path)]
     twins = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
     twins = [other for other in twins if other.partner == file.partner or other.rows_loaded]
+    twins = twins or [other for other in found if other.state is State.UNLOADED]
     if not twins and pipeline.settings.table(table).mode == "auto":
         twins = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
     return min(twins, key=lambda other: other.partner != file.partner, default=None)

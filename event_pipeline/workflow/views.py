@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import batches, files, plans
+from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.plans import Decision, StoredPlan
@@ -34,6 +34,8 @@ class PlanView:
             "table": plan.table,
             "version": plan.version,
             "partner": plan.partner,
+            "kind": plan.repair.kind if plan.repair else "load",
+            "warning": plan.repair.warning if plan.repair else "",
             "status": self.status,
             "summary": summary(plan),
             "created_at": self.created_at.isoformat(),
@@ -95,7 +97,7 @@ def batch_view(pipeline: Pipeline, key: str) -> BatchView:
 def _view(db: sa.Connection, stored: StoredPlan) -> PlanView:
     waiting = [receipt_of(file) for file in files.find(db, plan_id=stored.id, state=State.HELD)]
     decisions = plans.decisions_on(db, stored.id)
-    if waiting:
+    if waiting or repairs.stage_of(db, stored.id) == "open":
         status = "pending"
     elif stored.applied_at:
         status = "applied"

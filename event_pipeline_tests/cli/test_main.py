@@ -31,7 +31,7 @@ def test_quick_commands_import_nothing_heavy(home):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_flag_is_in_the_manual(real_cli, name):
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").rglob("*.md"))
     flags = set(re.findall(r"--[a-z-]+", real_cli(name, "--help").stdout)) - {"--help"}
     assert f"`{name}" in manual and not {flag for flag in flags if flag not in manual}
 

@@ -1,8 +1,12 @@
+import importlib
+import pkgutil
+
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from event_pipeline import ledger
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files
 from event_pipeline.ledger.database import VERSION_TABLE, Ledger
@@ -11,6 +15,9 @@ from event_pipeline_tests.homes import sales
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
+    for module in pkgutil.iter_modules(ledger.__path__):
+        importlib.import_module(f"{ledger.__name__}.{module.name}")
+
     with Ledger(None, tmp_path).read() as db:
         context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, metadata) == []

@@ -101,6 +101,15 @@ def upgrade() -> None:
     op.create_index(op.f("ix_files_table_name_state"), "files", ["table_name", "state"], unique=False)
     op.create_index(op.f("ix_files_twin_id"), "files", ["twin_id"], unique=False)
     op.create_table(
+        "llm_answers",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("partner", sa.Text(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_llm_answers")),
+    )
+    op.create_index(op.f("ix_llm_answers_partner"), "llm_answers", ["partner"], unique=False)
+    op.create_table(
         "mappings",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("table_name", sa.Text(), nullable=False),
@@ -134,6 +143,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_refusals")),
     )
     op.create_index(op.f("ix_refusals_table_name"), "refusals", ["table_name"], unique=False)
+    op.create_table(
+        "repairs",
+        sa.Column("plan_id", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("decision_id", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("plan_id", name=op.f("pk_repairs")),
+    )
+    op.create_index(op.f("ix_repairs_stage"), "repairs", ["stage"], unique=False)
     op.create_table(
         "sketches",
         sa.Column("table_name", sa.Text(), nullable=False),

@@ -1,0 +1,7 @@
+"""The review page."""
+
+from event_pipeline.frozen import Frozen
+
+
+class ReviewSettings(Frozen):
+    url: str | None = None

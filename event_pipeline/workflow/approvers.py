@@ -1,0 +1,24 @@
+"""Who may decide for a table."""
+
+from collections.abc import Iterable
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.plan import Plan
+from event_pipeline.settings import Settings
+
+
+class NotAllowed(PipelineError):
+    pass
+
+
+def check_approver(settings: Settings, plans: Iterable[Plan], by: str, is_signed_in: bool) -> None:
+    """A front with no login passes `is_signed_in=False`, since anyone could type any name there."""
+    for table in sorted({table for plan in plans for table in plan.tables}):
+        allowed = settings.table(table).approvers
+        if allowed and not is_signed_in:
+            raise NotAllowed(
+                f"{table} lists its approvers, and there is no sign-in here. Decide on the review page with sign-in "
+                "set up, or with `event-pipeline approve`."
+            )
+        if allowed and by not in allowed:
+            raise NotAllowed(f"Only {', '.join(allowed)} may decide for {table}, and not {by}.")

@@ -1,0 +1,24 @@
+"""Finds the request behind a repair's plan."""
+
+from importlib import import_module
+
+from event_pipeline.planning.plan import Plan
+from event_pipeline.workflow.repairs.work import Request
+
+_KINDS = {
+    "remap": ("remapping", "Remap"),
+    "rollback": ("rolling_back", "Rollback"),
+    "rename": ("columns", "Rename"),
+    "merge": ("columns", "Merge"),
+    "retire": ("columns", "Retire"),
+    "unload": ("unloading", "Unload"),
+    "forget": ("forgetting", "Forget"),
+    "import": ("importing", "Import"),
+}
+
+
+def request_of(plan: Plan) -> Request:
+    assert plan.repair
+    module, name = _KINDS[plan.repair.kind]
+    kind: type[Request] = getattr(import_module(f"{__package__}.{module}"), name)
+    return kind.model_validate(plan.repair.request)
