@@ -1,22 +1,25 @@
-"""Scores the matcher on a folder of cases, beside exact names.
+"""Scores the matcher on a folder of cases, beside exact names and Coma.
 
-python benchmarks/matching/score.py CASES [--leave-out] [--model NAME | --no-model] [--mistakes]
+python benchmarks/matching/score.py CASES... [--leave-out] [--coma [PYTHON]] [--model NAME | --no-model] [--mistakes]
 """
 
 import argparse
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 
+from baselines import BELONGS_SHARE, coma, exact_names
 from cases import Case, read_cases
 
-from event_pipeline.matching.columns import ColumnMatch, Match
+from event_pipeline.matching.columns import Match
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.matching.embedding import Embedder
 from event_pipeline.matching.matcher import Matcher
-from event_pipeline.matching.naming import spelling
 
-BELONGS_SHARE = 0.6
+CONFIDENCE_BANDS = (0.3, 0.5, 0.7, 0.9, 1.0)
 
 
 def tally(case: Case, match: Match) -> Counter[str]:
@@ -40,15 +43,19 @@ def figures(label: str, n: Counter[str]) -> str:
     )
 
 
-def exact_names(case: Case) -> Match:
-    names = {spelling(target.name): target.name for target in case.targets}
-    columns = tuple(
-        ColumnMatch(source=source.header, decision="map", target=names[spelling(source.header)], confidence=1)
-        for source in case.sources
-        if spelling(source.header) in names
-    )
-    share = len(columns) / min(len(case.sources), len(case.targets))
-    return Match(columns=columns, related=share >= BELONGS_SHARE, share=share, coverage=len(columns) / len(names))
+def calibration(answers: Sequence[tuple[Case, Match]]) -> Iterator[str]:
+    """How often the suggestions that ask are right, by their confidence."""
+    asked = [
+        (column.confidence, case.matches.get(column.source) == column.target)
+        for case, match in answers
+        for column in match.columns
+        if column.decision == "ask" and not case.unrelated and (column.source, column.target) not in case.ambiguous
+    ]
+    yield "| Confidence of `ask` | Suggestions | Mean confidence | Right |\n|---|---|---|---|"
+    for low, high in pairwise(CONFIDENCE_BANDS):
+        if band := [answer for answer in asked if low <= answer[0] < high]:
+            confidence, right = map(fmean, zip(*band, strict=True))
+            yield f"| {low} to {high} | {len(band)} | {confidence:.2f} | {right:.2f} |"
 
 
 def left_out_matchers(cases: Sequence[Case], model: str | None) -> dict[str, Matcher]:
@@ -69,20 +76,21 @@ def print_mistakes(case: Case, match: Match) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", type=Path)
+    parser.add_argument("cases", type=Path, nargs="+")
+    parser.add_argument("--coma", nargs="?", const=sys.executable, metavar="PYTHON", help="a Python with valentine")
     parser.add_argument("--leave-out", action="store_true", help="score each family with weights fitted on the others")
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--no-model", dest="model", action="store_const", const=None)
     parser.add_argument("--mistakes", action="store_true", help="list each wrong or missed match")
     options = parser.parse_args()
-    cases = read_cases(options.cases)
+    cases = read_cases(*options.cases)
     families: dict[str, Counter[str]] = {case.family: Counter() for case in cases}
     shipped = dict.fromkeys(families, Matcher(options.model))
     matchers = left_out_matchers(cases, options.model) if options.leave_out else shipped
     if options.model and any(matcher.embedder is None for matcher in matchers.values()):
         raise SystemExit(f"{options.model} could not be loaded. Use --no-model to score without it.")
-    for case in cases:
-        match = matchers[case.family].match(case.sources, case.targets, BELONGS_SHARE)
+    answers = [(case, matchers[case.family].match(case.sources, case.targets, BELONGS_SHARE)) for case in cases]
+    for case, match in answers:
         families[case.family] += tally(case, match)
         if options.mistakes:
             print_mistakes(case, match)
@@ -92,6 +100,9 @@ def main() -> None:
         print(figures(family, counts))
     print(figures("all", sum(families.values(), Counter())))
     print(figures("all, by exact names", sum((tally(case, exact_names(case)) for case in cases), Counter())))
+    if options.coma:
+        print(figures("all, by Coma", sum(map(tally, cases, coma(cases, options.coma)), Counter())))
+    print("", *calibration(answers), sep="\n")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from event_pipeline.schema.sketch import Sketch
 class SourceColumn:
     header: str
     sketch: Sketch
-    cannot_fill: frozenset[str] = frozenset()  # columns whose type these values do not fit
+    cannot_fill: frozenset[str] = frozenset()  # columns whose type these values do not fit, even widened
 
 
 @dataclass(frozen=True)

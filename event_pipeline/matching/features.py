@@ -9,8 +9,8 @@ import numpy as np
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.embedding import Embedder, Matrix, unit
 from event_pipeline.matching.lexicon import lexicon
-from event_pipeline.matching.naming import Naming, is_code, name_of, opposed_words, shortens
-from event_pipeline.matching.traits import QUANTILES, Traits, traits_of
+from event_pipeline.matching.naming import NAME_WORDS, Naming, is_code, is_form_of, name_of, opposed_words
+from event_pipeline.matching.traits import QUANTILES, Traits, likeness_of_numbers, traits_of
 from event_pipeline.matching.words import Words, vocabulary
 
 Features = dict[str, Matrix]
@@ -37,11 +37,20 @@ def sides_of(sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -
 def measure(sources: Sequence[Side], targets: Sequence[Side], embedder: Embedder | None) -> Features:
     features = _name_features([side.naming for side in sources], [side.naming for side in targets], embedder)
     features |= _value_features([side.traits for side in sources], [side.traits for side in targets])
+    namers = row_namer(sources), row_namer(targets)
+    features["both_name_rows"] = 1.0 * np.outer([s is namers[0] for s in sources], [t is namers[1] for t in targets])
     if embedder:
         mine = embedder.embed([_with_values(side) for side in sources])
         texts = [[_with_values(side, words) for words in _meanings(side.naming)] for side in targets]
         features["meaning_with_values"] = _nearest(mine, texts, embedder)
     return features
+
+
+def row_namer(table: Sequence[Side]) -> Side | None:
+    """The column that says what each row is: the one called a name, or else the first of words that seldom repeat."""
+    unique = [side for side in table if side.traits.names_things]
+    named = [side for side in unique if NAME_WORDS.intersection(side.naming.wordings[0])]
+    return None if len(named) > 1 else next(iter(named or unique), None)
 
 
 def subject_likeness(sources: Sequence[Side], targets: Sequence[Side], embedder: Embedder) -> float:
@@ -94,25 +103,20 @@ def _coverage(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
     for position, words in enumerate(theirs):
         for word in words:
             holders[word].append(position)
-    by_initial: dict[str, list[str]] = defaultdict(list)
+    by_edge: dict[str, list[str]] = defaultdict(list)  # a form of a word starts or ends as it does
     for word in holders:
-        by_initial[word[:1]].append(word)
+        by_edge[word[:1]].append(word)
+        by_edge[word[-4:]].append(word)
     initials = np.array(["".join(word[:1] for word in words) if len(words) > 1 else "" for words in theirs])
     found: dict[str, Matrix] = {}
     for word in {word for words in mine for word in words}:
         found[word] = row = np.where(initials == word, 0.7, 0.0)
         likeness = {other: 0.6 for group in lexicon().near if word in group for other in group if other in holders}
-        likeness |= {other: 0.7 for other in by_initial[word[:1]] if _is_form_of(word, other)}
+        likeness |= {other: 0.7 for other in by_edge[word[:1]] + by_edge[word[-4:]] if is_form_of(word, other)}
         for other, score in (likeness | {word: 1.0}).items():
             places = holders.get(other, [])
             row[places] = np.maximum(row[places], score)
     return np.array([np.mean([found[word] for word in words], axis=0) for words in mine])
-
-
-def _is_form_of(word: str, other: str) -> bool:
-    return (
-        shortens(word, other) or shortens(other, word) or (word.isalpha() and len(word) > 5 and word[:6] == other[:6])
-    )
 
 
 def _opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
@@ -141,7 +145,7 @@ def _value_features(sources: Sequence[Traits], targets: Sequence[Traits]) -> Fea
     numbers, text = both("number"), both("text")
     # A handful of values is always unique, and covers little of its range.
     trust = np.minimum(*pairs(lambda t: min(1.0, t.count / 30)))
-    sizes = gap(lambda t: np.arcsinh(QUANTILES * 0 if t.quantiles is None else t.quantiles)).mean(axis=2)
+    sizes = gap(lambda t: np.arcsinh(_quantiles(t))).mean(axis=2)
     shapes, distinct = (
         [[measure(t) for t in side] for side in (sources, targets)]
         for measure in (
@@ -153,6 +157,7 @@ def _value_features(sources: Sequence[Traits], targets: Sequence[Traits]) -> Fea
         "same_family": np.equal(*pairs(lambda t: t.family or "")).astype(float),
         "both_numbers": numbers,
         "size_gap": numbers * np.log1p(2 * np.minimum(sizes, 5)),
+        "numbers_alike": numbers * likeness_of_numbers(*pairs(_quantiles)),
         "fraction_gap": numbers * gap(lambda t: t.whole),
         "uniqueness_gap": trust * gap(lambda t: t.uniqueness),
         "length_gap": text * np.minimum(gap(lambda t: np.log1p(t.length)), 2),
@@ -160,6 +165,10 @@ def _value_features(sources: Sequence[Traits], targets: Sequence[Traits]) -> Fea
         "shapes_shared": text * _shared(shapes[0], shapes[1]),
         "values_shared": np.sqrt(_overlap(distinct[0], distinct[1])),
     }
+
+
+def _quantiles(traits: Traits) -> Matrix:
+    return QUANTILES * 0 if traits.quantiles is None else traits.quantiles
 
 
 def _trigrams(words: Words) -> dict[str, float]:

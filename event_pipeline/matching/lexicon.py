@@ -14,6 +14,7 @@ class Lexicon:
     near: tuple[frozenset[str], ...]  # the close groups too
     sides: dict[str, tuple[int, int]]  # a word's line among the opposites, and its side of that line
     narrowing: frozenset[str]
+    units: frozenset[str]
     whole_words: frozenset[str]  # those that may be found inside a run-together header
 
 
@@ -31,9 +32,9 @@ def lexicon() -> Lexicon:
     }
     plain = {word for words in (*same.values(), *near, sides) for word in words if len(word) > 2}
     narrowing = frozenset(" ".join(_lines("narrowing.txt")).split())
-    return Lexicon(
-        same, close, near, sides, narrowing, frozenset({"id", *plain, *(word for word in same if len(word) > 3)})
-    )
+    units = frozenset(" ".join(_lines("units.txt")).split())
+    whole_words = frozenset({"id", *plain, *(word for word in same if len(word) > 3)})
+    return Lexicon(same, close, near, sides, narrowing, units, whole_words)
 
 
 def _lines(name: str) -> list[str]:

@@ -1,25 +1,20 @@
 """Matches a file's headers to a table's columns, or to an intent's fields."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-import numpy as np
-
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
 from event_pipeline.matching.comparison import Comparison
 from event_pipeline.matching.defaults import DEFAULT_MODEL
-from event_pipeline.matching.embedding import Embedder, Matrix, ModelUnavailable
-from event_pipeline.matching.features import Side, sides_of
+from event_pipeline.matching.embedding import Embedder, ModelUnavailable
+from event_pipeline.matching.features import sides_of
 from event_pipeline.matching.intent import Intent, IntentField
 from event_pipeline.matching.naming import read, spelling
-from event_pipeline.matching.scoring import (
-    Weights,
-    shipped_weights,
-)
+from event_pipeline.matching.recognition import matched, recognise
+from event_pipeline.matching.scoring import Weights, shipped_weights
 from event_pipeline.matching.traits import FAMILIES, Traits
-from event_pipeline.matching.verdicts import judge_identical
 from event_pipeline.schema.sketch import Sketch
 
 
@@ -49,16 +44,13 @@ class Matcher:
     ) -> Match:
         """`settled` gives the columns that this partner's headers have already been approved to fill."""
         headers, columns = sides_of(sources, targets)
-        found = _settled(sources, targets, settled)
-        allowed = _allowed(sources, targets)
-        _close(allowed, found, targets)
-        found |= _identical(sources, targets, headers, columns, allowed)
-        _close(allowed, found, targets)
+        weights = self._weights or shipped_weights()
+        found, allowed = recognise(sources, targets, headers, columns, settled, weights)
         recognised = set(found)
-        compared = cache(lambda: Comparison(headers, columns, self._weights or shipped_weights(), self.embedder))
+        compared = cache(lambda: Comparison(headers, columns, self.embedder))
         if allowed.any():
-            for choice, confidence, (sure, evidence) in compared().suggestions(allowed):
-                found[choice.row] = _matched(sources[choice.row], targets[choice.column], sure, confidence, evidence)
+            for choice, confidence, verdict in compared().suggestions(weights.of(self.embedder), allowed):
+                found[choice.row] = matched(sources[choice.row], targets[choice.column], verdict, confidence)
 
         fewer = max(1, min(len(sources), len(targets)))
         share = len(found) / fewer
@@ -67,7 +59,8 @@ class Matcher:
         recognised.update(row for row, match in found.items() if match.decision == "map")
         if related and len(recognised) / fewer < belongs_share:
             places = {target.name: column for column, target in enumerate(targets)}
-            related = compared().same_subject([(row, places[str(match.target)]) for row, match in found.items()])
+            pairs = [(row, places[str(match.target)]) for row, match in found.items()]
+            related = compared().same_subject(weights.of(self.embedder), pairs)
             notes = () if related else ("Some columns look alike, but the file seems to be about something else.",)
         if compared.cache_info().currsize:
             notes += self._notes
@@ -119,75 +112,6 @@ class Matcher:
 def matcher_for(model: str | None, home: Path) -> Matcher:
     """A folder in the home goes before a hub model of its name."""
     return Matcher(str(home / model) if model and (home / model).is_dir() else model)
-
-
-def _settled(
-    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], settled: Mapping[str, str]
-) -> dict[int, ColumnMatch]:
-    free = {target.name: target for target in targets}
-    evidence = ("This partner's header was approved for this column before.",)
-    return {
-        row: _matched(source, free.pop(settled[source.header]), True, 1.0, evidence)
-        for row, source in enumerate(sources)
-        if source.header in settled and settled[source.header] in free
-    }
-
-
-def _allowed(sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> Matrix:
-    refused = [(target.name, set(map(spelling, target.refused))) for target in targets]
-    allowed = np.zeros((len(sources), len(targets)))
-    for row, source in enumerate(sources):
-        key = spelling(source.header)
-        allowed[row] = [name not in source.cannot_fill and key not in keys for name, keys in refused]
-    return allowed
-
-
-def _close(allowed: Matrix, found: Mapping[int, ColumnMatch], targets: Sequence[TargetColumn]) -> None:
-    filled = {match.target for match in found.values()}
-    allowed[list(found)] = 0
-    allowed[:, [column for column, target in enumerate(targets) if target.name in filled]] = 0
-
-
-def _identical(
-    sources: Sequence[SourceColumn],
-    targets: Sequence[TargetColumn],
-    headers: Sequence[Side],
-    columns: Sequence[Side],
-    allowed: Matrix,
-) -> dict[int, ColumnMatch]:
-    """The headers that are spelled as a column's name or alias. Names are served before aliases."""
-    bearers: dict[str, dict[int, str]] = defaultdict(dict)
-    for column, target in enumerate(targets):
-        for name in (target.name, *target.aliases):
-            bearers[spelling(name)].setdefault(column, name)
-    claims = sorted(
-        (name != targets[column].name, row, column, name)
-        for row, source in enumerate(sources)
-        for column, name in bearers[spelling(source.header)].items()
-        if allowed[row, column]
-    )
-    by_row, by_column = Counter(claim[1] for claim in claims), Counter((c[0], c[2]) for c in claims)
-    found: dict[int, ColumnMatch] = {}
-    filled = set()
-    for is_alias, row, column, name in claims:
-        if row not in found and column not in filled:
-            contested = by_row[row] > 1 or by_column[is_alias, column] > 1
-            sure, evidence = judge_identical(headers[row], columns[column], name if is_alias else None, contested)
-            found[row] = _matched(sources[row], targets[column], sure, 0.99 if sure else 0.5, evidence)
-            filled.add(column)
-    return found
-
-
-def _matched(
-    source: SourceColumn, target: TargetColumn, sure: bool, confidence: float, evidence: tuple[str, ...]
-) -> ColumnMatch:
-    return ColumnMatch(
-        source=source.header,
-        decision="map" if sure else "ask",
-        target=target.name,
-        confidence=round(confidence, 2),
-        evidence=evidence,
-    )
 
 
 def _as_column(field: IntentField) -> TargetColumn:

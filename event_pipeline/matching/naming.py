@@ -10,11 +10,12 @@ from event_pipeline.matching.words import Words, first_sentence, paraphrases, pl
 from event_pipeline.schema.names import header_key
 
 MOST_ALIASES = 12
+NAME_WORDS = frozenset({"name", "title", "label"})
 # Words that only repeat what the values show.
 TYPE_WORDS: dict[Family, frozenset[str]] = {
     "text": frozenset({"name", "text"}),
     "number": frozenset({"amount", "value"}),
-    "moment": frozenset({"date", "time"}),
+    "moment": frozenset({"date", "time", "year"}),
     "clock": frozenset({"time"}),
     "flag": frozenset({"flag", "is"}),
 }
@@ -98,6 +99,24 @@ def shortens(short: str, long: str) -> bool:
     letters = iter(long)
     clipped = len(short) <= 3 or not set(short[1:]) & set("aeiou")
     return long.startswith(short) or (clipped and all(letter in letters for letter in short))
+
+
+def is_form_of(word: str, other: str) -> bool:
+    """An abbreviation, a word with the same stem, or one of the two that are run together in the other."""
+    short, long = sorted((word, other), key=len)
+    if not short.isalpha():
+        return False
+    return shortens(short, long) or (len(short) > 3 and (short[:5] == long[:5] or long.endswith(short)))
+
+
+def narrows(word: str) -> bool:
+    """Whether it picks out one of several. "in" mostly leads up to a unit."""
+    return word != "in" and (word in lexicon().sides or word in lexicon().narrowing)
+
+
+def gists(naming: Naming) -> set[Words]:
+    """Shared by two names that have the same words."""
+    return {tuple(sorted(_core(words, None))) for words in naming.wordings}
 
 
 def is_code(word: str) -> bool:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from event_pipeline.frozen import Frozen
-from event_pipeline.matching.embedding import Matrix
+from event_pipeline.matching.embedding import Embedder, Matrix
 from event_pipeline.matching.features import Features
 from event_pipeline.matching.lexicon import DATA
 
@@ -28,11 +28,17 @@ class Stages(Frozen):
     pair: Linear
     names_only: Linear  # for a pair where either side has no values
     choice: Linear
+    most_in_conflict: float  # how often a likely pair is right although its names conflict
 
 
 class Weights(Frozen):
     with_embeddings: Stages
     without_embeddings: Stages
+    identical: float  # how often a column's own name means that column
+    identical_in_doubt: float  # and how often it does when the values differ or there is a rival
+
+    def of(self, embedder: Embedder | None) -> Stages:
+        return self.with_embeddings if embedder else self.without_embeddings
 
 
 @dataclass(frozen=True)
@@ -62,17 +68,6 @@ def assign(scores: Matrix) -> list[Choice]:
         choices.append(Choice(row, column, score, *(min(WIDEST_MARGIN, score - rival) for rival in rivals)))
         free[row], free[:, column] = BARRED, BARRED
     return choices
-
-
-def choice_features(choices: list[Choice], scores: Matrix) -> Features:
-    best_in_row, best_in_column = scores.max(axis=1), scores.max(axis=0)
-    return {
-        "score": np.array([choice.score for choice in choices]),
-        "margin": np.array([min(choice.row_margin, choice.column_margin) for choice in choices]),
-        "second_choice": np.array(
-            [min(WIDEST_MARGIN, max(best_in_row[c.row], best_in_column[c.column]) - c.score) for c in choices]
-        ),
-    }
 
 
 def probability(log_odds: Matrix) -> Matrix:

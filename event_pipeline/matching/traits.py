@@ -21,6 +21,7 @@ FAMILY_WORDS = {"number": "numbers", "moment": "dates", "clock": "times of day",
 NUMBER = re.compile(r"-?\d{1,40}(?:\.\d{1,40})?(?:[eE][-+]?\d{1,2})?")
 QUANTILES = np.linspace(0.05, 0.95, 10)
 ENOUGH_VALUES = 5  # fewer say nothing about a range or a shape
+CLOSELY_ALIKE = 0.5
 CLEAR_FACTOR = 20
 CLEAR_FACTOR_OVERLAPPING = 50
 
@@ -46,6 +47,13 @@ class Traits:
     @property
     def seldom_repeats(self) -> bool:
         return self.count >= ENOUGH_VALUES and self.uniqueness > 0.85
+
+    @property
+    def names_things(self) -> bool:
+        """Words that seldom repeat, as against codes, links and prose."""
+        digits, _, _, _, _, marks = self.characters
+        is_wordy = digits + marks < 0.15 and 4 <= self.length <= 45
+        return self.family == "text" and self.count >= ENOUGH_VALUES and self.uniqueness > 0.7 and is_wordy
 
     @property
     def is_day(self) -> bool:
@@ -103,6 +111,29 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
                 f'The values look like "{mine.examples[0][:40]}", but the column\'s like "{theirs.examples[0][:40]}".'
             )
     return None
+
+
+def likeness_of_numbers(mine: Matrix, theirs: Matrix) -> Matrix:
+    """1 for equal quantiles, falling towards 0 as they part by more than their own spread."""
+    spreads = (mine[..., -1] - mine[..., 0] + theirs[..., -1] - theirs[..., 0]) / 2
+    return np.asarray(np.exp(-3 * np.abs(mine - theirs).mean(axis=-1) / np.maximum(spreads, 1e-9)))
+
+
+def closely_alike(mine: Traits, theirs: Traits) -> bool:
+    """Whether the values are so alike that they speak for a match, and not merely allow it."""
+    if mine.family != theirs.family or min(mine.count, theirs.count) < ENOUGH_VALUES:
+        return False
+    if mine.quantiles is not None and theirs.quantiles is not None:
+        return bool(likeness_of_numbers(mine.quantiles, theirs.quantiles) >= CLOSELY_ALIKE)
+    common = len(mine.distinct & theirs.distinct)
+    return mine.family == "text" and common >= min(ENOUGH_VALUES, len(mine.distinct), len(theirs.distinct))
+
+
+def share_labels(mine: Traits, theirs: Traits) -> bool:
+    """Whether both draw on one vocabulary that is too large to be shared by chance, as yes and no are."""
+    common = len(mine.distinct & theirs.distinct)
+    fewer = min(len(mine.distinct), len(theirs.distinct))
+    return mine.family == theirs.family == "text" and common >= max(ENOUGH_VALUES, fewer / 2)
 
 
 def _could_pass_for(mine: Traits, theirs: Traits) -> bool:

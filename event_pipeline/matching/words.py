@@ -12,6 +12,7 @@ Words = tuple[str, ...]
 MOST_CHARACTERS = 300
 JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s\b)")
 INITIALS = re.compile(r"\b(?:[A-Za-z]\.){2,}[A-Za-z]?\b")
+NAMESPACE = re.compile(r"^[a-z][\w./:-]{2,}#(?=[a-z]{3})")  # as in rdfs#label
 IDEOGRAPHS = "\u3040-\u30ff\u4e00-\u9fff"
 # Whatever is not a known separator is kept, so that a symbol or a sign always tells two headers apart.
 TOKEN = re.compile(rf"[{IDEOGRAPHS}]+|[^\W\d_{IDEOGRAPHS}]+|(?:(?<![^\W_])-)?\d+|[^\w\s.,:;/()\[\]'\"’?-]")
@@ -38,7 +39,7 @@ def vocabulary(headers: Iterable[str]) -> frozenset[str]:
 
 def plain_words(text: str, known: Collection[str] = ()) -> Words:
     """`from_addr`, `StartAddress` and `startaddress` all give ("start", "address")."""
-    written = [part for token in tokens(text) for part in _parts(token, known)]
+    written = [part for token in tokens(NAMESPACE.sub("", text[:MOST_CHARACTERS])) for part in _parts(token, known)]
     if len(written) > 1:
         written[0] = {"from": "start", "to": "end"}.get(written[0], written[0])
         written[-1] = {"from": "start", "to": "end"}.get(written[-1], written[-1])

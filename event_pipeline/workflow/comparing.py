@@ -48,7 +48,7 @@ def _can_fill(column: ColumnProfile, wanted: ColumnType, quarantine: QuarantineS
 
 def _profiles(settings: Settings, path: Path) -> list[ColumnProfile]:
     try:
-        profile = profile_file(open_file(path, path.name, FileFormat(), settings.limits))
+        profile = profile_file(open_file(path, path.name, FileFormat(), settings.limits), path.name)
     except UnreadableFile as error:
         raise PipelineError(f"{path}: {error}") from error
     return [profile.of(header) for header in profile.headers]

@@ -2,6 +2,7 @@ import pytest
 
 from event_pipeline.matching.intent import load_intents
 from event_pipeline.matching.matcher import Matcher
+from event_pipeline_tests.matching.tables import ORDERS_EXAMPLE
 
 
 @pytest.fixture(scope="session")
@@ -18,8 +19,8 @@ def matcher(request):
 
 
 @pytest.fixture
-def intents(tmp_path):
-    return load_intents(tmp_path)
+def intents():
+    return load_intents(ORDERS_EXAMPLE)
 
 
 @pytest.fixture

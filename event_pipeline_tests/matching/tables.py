@@ -1,7 +1,11 @@
 """Small columns for the matching tests."""
 
+from pathlib import Path
+
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.schema.sketch import Sketch
+
+ORDERS_EXAMPLE = Path(__file__).parents[2] / "examples" / "orders"
 
 
 def sketch(kind, values):

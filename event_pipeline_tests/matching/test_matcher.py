@@ -6,6 +6,7 @@ from event_pipeline.schema.sketch import Sketch
 from event_pipeline_tests.matching.tables import (
     BANDS,
     LINEUP,
+    OTHER_BANDS,
     PEOPLE,
     REWORDED,
     ids,
@@ -78,6 +79,12 @@ NEVER_SURE = [
     ("team_a", "team", BANDS),
     ("first_name", "name", BANDS),
     ("support_artist", "artist", BANDS),
+    ("director", "producer", BANDS),
+    ("nickname", "name", BANDS),
+    ("total_price", "price", PRICE),
+    ("drive", "driver", PRICE),
+    ("ship", "shipping", PRICE),
+    ("price_per_kg", "price", PRICE),
 ]
 
 
@@ -146,8 +153,8 @@ def test_a_settled_header_keeps_its_column(matcher):
 
 def test_refused_and_unfillable_columns_are_not_suggested(matcher):
     assert decide(matcher, "Price", PRICE, TargetColumn("price", PRICE, refused=("PRICE",))).target is None
-    barred = SourceColumn("price", PRICE, frozenset({"price"}))
-    assert outcome(matcher.match([barred], targets({"price": PRICE}))) == {"price": ("new", None)}
+    barred = SourceColumn("list_price", PRICE, frozenset({"price"}))
+    assert outcome(matcher.match([barred], targets({"price": PRICE}))) == {"list_price": ("new", None)}
 
 
 def test_columns_that_only_look_alike_do_not_make_a_file_related(matcher, events):
@@ -202,3 +209,46 @@ def test_counts_may_grow_but_a_wide_range_in_another_unit_asks(matcher):
     column = TargetColumn("sold", sketch("long", wide))
     assert decide(matcher, "sold", sketch("long", [n * 100 for n in wide]), column).decision == "ask"
     assert decide(matcher, "sold", sketch("long", [n * 4 + 150 for n in wide]), column).decision == "map"
+
+
+@pytest.mark.parametrize(
+    ("header", "name"), [("diam", "diameter"), ("avg_elev", "average_elevation"), ("weight (kg)", "weight")]
+)
+def test_truncations_and_units_are_sure_only_if_the_values_agree(embedding_matcher, header, name):
+    assert decide(embedding_matcher, header, money(52), TargetColumn(name, PRICE)).decision == "map"
+    assert decide(embedding_matcher, header, money(5000), TargetColumn(name, PRICE)).decision != "map"
+
+
+def test_a_unit_on_one_side_is_not_sure_where_it_may_be_another(matcher):
+    assert decide(matcher, "weight_lb", money(110), TargetColumn("weight", PRICE)).decision != "map"
+
+
+def test_a_namespace_adds_nothing_to_a_name(matcher):
+    assert decide(matcher, "geo_pos#lat", PRICE, TargetColumn("latitude", PRICE)).decision == "map"
+
+
+def test_near_words_are_sure_only_with_shared_labels(matcher):
+    assert decide(matcher, "brand", BANDS, TargetColumn("manufacturer", BANDS)).decision == "map"
+    assert decide(matcher, "brand", OTHER_BANDS, TargetColumn("manufacturer", BANDS)).decision != "map"
+
+
+def test_the_word_for_the_rows_fills_their_name(embedding_matcher):
+    rivers = words("Danube, Rhine, Loire, Thames, Tagus, Volga, Elbe, Seine")
+    more = words("Rhone, Vistula, Ebro, Severn, Oder, Douro, Tiber, Meuse")
+    match = embedding_matcher.match(
+        sources({"river": more, "length": PRICE}), targets({"name": rivers, "length": PRICE})
+    )
+    assert outcome(match)["river"] == ("map", "name")
+
+
+def test_codes_among_look_alike_columns_are_never_likely(matcher):
+    table = targets({f"{maker}{kind}": money(50 + n) for n, maker in enumerate(("GB", "LB", "WH")) for kind in "HDA"})
+    match = matcher.match(sources({f"PSC{kind}": PRICE for kind in "HDA"}), table)
+    assert max(column.confidence for column in match.columns) < 0.5
+
+
+def test_a_narrowing_word_lowers_the_confidence(matcher):
+    narrowed = decide(matcher, "vip_price", PRICE, TargetColumn("ticket_price", PRICE))
+    assert (
+        narrowed.confidence < 0.9 < decide(matcher, "ticket_prc", PRICE, TargetColumn("ticket_price", PRICE)).confidence
+    )
