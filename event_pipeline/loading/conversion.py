@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.loading.deriving import Cells
-from event_pipeline.loading.paths import leaves
+from event_pipeline.loading.paths import leaves, steps_key
 from event_pipeline.planning.derivations import NestedPath, path_into
 from event_pipeline.planning.mapping import Entry, Terms
 from event_pipeline.reading.rows import BadRow, Chunk, Reader
@@ -93,8 +93,8 @@ class Conversion:
 
     def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
         paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]
-        known = {path.steps for path in paths if header_key(path.header) == struct.key}
+        known = {steps_key(path.steps) for path in paths if header_key(path.header) == struct.key}
         for steps, cells in leaves(self._cells.of(chunk, struct.source), into_lists=False):
-            if steps not in known and cells.null_count < len(cells):
+            if steps_key(steps) not in known and cells.null_count < len(cells):
                 return f"{path_into(struct.source, steps)} fills no column"
         return None

@@ -13,6 +13,8 @@ from event_pipeline.values.profile import ColumnProfile
 
 # A partner's answer to these holds for all their columns. Such a question goes by the column's bare name.
 PARTNER_KINDS = ("date_order", "decimal_mark")
+# Never read as empty unasked, but no sign that a column has turned to text either.
+_BLANK_WORDS = frozenset({"null", "none", "nil", "nan", "na", "n/a", "#n/a", "\\n", "-", "--", "?", "."})
 
 
 @dataclass
@@ -41,7 +43,7 @@ class Typing:
 
     def for_column(self, name: str, wanted: ColumnType, units: set[str], too_many_strays: bool) -> Fit:
         if too_many_strays and self._ask_about_strays(name, wanted) == "text":
-            return self.settle(TEXT)
+            return self.settle(wanted.but(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
         found = self.settle(wanted)
         unit = found.format.unit
         if found.type.is_number and unit and units and unit not in units:
@@ -77,7 +79,9 @@ class Typing:
             f"{name} into text and keeps them; `quarantine` sets their rows aside"
         )
         codes = wanted.is_number and all(any(map(str.isdigit, example)) for example in found.stray_examples)
-        has_turned = codes or 2 * found.strays > self.profile.filled
+        blanks = all(example.strip().casefold() in _BLANK_WORDS for example in found.stray_examples)
+        has_turned = not blanks and (codes or 2 * found.strays > self.profile.filled)
+        text += ". If they mean empty, list them under `null_words` in the settings and ingest the file again" * blanks
         # Turning dates into text would spoil a column for everyone, so it is never done unattended.
         unattended = has_turned and wanted.is_number
         suggested = "text" if has_turned else "quarantine"

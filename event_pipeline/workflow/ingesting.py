@@ -15,7 +15,7 @@ from event_pipeline.workflow.intake import Offer, fetch, register, take_in
 from event_pipeline.workflow.loading import load_batch
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
-from event_pipeline.workflow.proposing import propose_batch, propose_safely
+from event_pipeline.workflow.proposing import propose, propose_batch, propose_safely
 from event_pipeline.workflow.receipts import Receipt, receipt_of, receipt_of_unchanged, receipts_for
 from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.repairs.applying import apply_approved
@@ -38,11 +38,15 @@ def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver:
         apply_approved(pipeline)
     intake = register(pipeline, offers)
     ids = [file.id for file in intake.fresh]
+    # The settings may have changed since a held file was planned.
+    with pipeline.ledger.read() as db:
+        held = [*files.among(db, "id", ids, state=State.HELD), *files.among(db, "parent_id", ids, state=State.HELD)]
+    propose(pipeline, held)
     _run_all(pipeline, intake.batches, ids, run)
     passed_over: set[str] = set()
     while approver:
-        held = (receipt.plan for receipt in receipts_for(pipeline, ids) if receipt.status == "held")
-        plan_id = next((plan_id for plan_id in held if plan_id and plan_id not in passed_over), None)
+        waiting = (receipt.plan for receipt in receipts_for(pipeline, ids) if receipt.status == "held")
+        plan_id = next((plan_id for plan_id in waiting if plan_id and plan_id not in passed_over), None)
         if plan_id is None:
             break
         passed_over.add(plan_id)

@@ -23,6 +23,7 @@ from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.cumulative import Cumulative
 from event_pipeline.workflow.deliveries import Resend, judge_resend
 from event_pipeline.workflow.drifting import drift_questions, drifts
 from event_pipeline.workflow.opening import open_with_answers
@@ -49,9 +50,16 @@ class Planner:
         self._settings = pipeline.settings
         self._started = now()
         self._router = Router(pipeline)
+        self._cumulative = Cumulative(pipeline)
         self._remembered = cache(self._read_remembered)
 
     def propose(self, file: FileRecord) -> Proposal:
+        proposal = self._propose(file)
+        if proposal.file.state in (State.HELD, State.RELEASED):
+            self._cumulative.passed(proposal.file)
+        return proposal
+
+    def _propose(self, file: FileRecord) -> Proposal:
         reader, file_format, questions = open_with_answers(self._pipeline, file, self._remembered(file.partner))
         layout = layout_of(reader.headers)
         file = file.but(layout=layout, reason=None, planned_at=self._started)
@@ -82,7 +90,7 @@ class Planner:
         if tried.snag or too_bad or empties or any(tried.filled[column] for column in table.unfilled):
             return None
         resend = self._resend(file.but(terms=terms), table.types)
-        if resend.question or drifts(table, file.partner, terms.mapping, trial):
+        if resend.question or self._cumulative.question(file) or drifts(table, file.partner, terms.mapping, trial):
             return None
         return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
 
@@ -116,7 +124,7 @@ class Planner:
             file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
             file_questions.about_empty_snapshot(table.name, file.partner) if empties else None,
             file_questions.about_rollback() if file.snag and file.snag.needs_person else None,
-            resend.question,
+            resend.question or self._cumulative.question(file),
             *(question for question, _ in drifted),
         ]
         questions += [question.answered_from(edits.answers) for question in about_file if question]

@@ -138,3 +138,14 @@ def test_a_fix_outlives_a_rebuild(with_a_bad_price):
 def test_replay_never_changes_a_loaded_row(with_a_bad_price):
     with pytest.raises(PipelineError, match="already loaded"):
         replaying.replay(with_a_bad_price.pipeline, TABLE, [Fix(source="price", old="6.25", new="1")])
+
+
+def test_words_for_empty_never_turn_a_column_to_text_unattended(home):
+    home.load("a.csv", column_of(4, 5))
+
+    held = home.send("b.csv", column_of("NULL", "NULL", 7, start=2), yes=True)
+
+    assert (held.status, home.types()["value"]) == ("held", "long")
+    home.configure(formats={"theirs": {"null_words": ["NULL"]}}, partners={"acme": {"format": "theirs"}})
+    assert home.ingest(home.drop / "b.csv")[0].status == "loaded"
+    assert home.column("value") == [4, 5, None, None, 7]

@@ -54,3 +54,9 @@ def test_a_reviewer_can_name_any_path(home):
     home.approve(held.plan, news=["boxes[1].weight=second"], skips=["boxes"])
 
     assert [float(weight) for weight in home.column("second")] == [9.5] * 6
+
+
+def test_a_path_is_followed_whatever_its_case(shared):
+    receipt = shared.send("b.jsonl", lines(20).replace('"city"', '"City"'), partner="beta")
+
+    assert (receipt.status, shared.column("city")) == ("loaded", CITIES * 3)
