@@ -26,7 +26,7 @@ def coma(cases: Sequence[Case], python: str) -> list[Match]:
     script = Path(__file__).with_name("coma_scores.py")
     done = subprocess.run([python, script], input=files, stdout=subprocess.PIPE, text=True)
     if done.returncode:
-        raise SystemExit(f"Coma did not run. Install valentine for {python}.")
+        raise SystemExit(f"Coma did not run. {python} needs valentine, and NLTK's stopwords.")
     found = json.loads(done.stdout)
     scored = [
         (score, case.matches.get(source) == target)

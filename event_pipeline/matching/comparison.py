@@ -58,6 +58,8 @@ class Comparison:
         # Where many columns hold much the same values, as prices or scores do, values say little.
         alike = self.features["numbers_alike"] > 0.5
         look_alikes = alike.sum(axis=1)[places[0]] + alike.sum(axis=0)[places[1]] - 2 * alike[places]
+        crowding = np.log1p(np.minimum(look_alikes, MOST_LOOK_ALIKES))
+        conflict = np.array([appraisal.names_conflict for appraisal in appraisals], dtype=float)
         # Two columns of text with no word, meaning or value in common share only their looks.
         support = sum(self.features[name][places] for name in ("words_contained", "values_shared", "both_name_rows"))
         is_text = np.array([self._headers[row].traits.family == "text" for row in places[0]], dtype=bool)
@@ -66,9 +68,10 @@ class Comparison:
             "score": scores[places],
             "margin": np.array([min(choice.row_margin, choice.column_margin) for choice in choices]),
             "names_agree": agree,
-            "names_conflict": (1 - agree) * np.array([appraisal.names_conflict for appraisal in appraisals]),
+            "names_conflict": (1 - agree) * conflict,
             "text_by_looks_only": (1 - agree) * looks_only,
-            "look_alikes": (1 - agree) * np.log1p(np.minimum(look_alikes, MOST_LOOK_ALIKES)),
+            "look_alikes": (1 - agree) * crowding,
+            "look_alikes_in_conflict": (1 - agree) * conflict * crowding,
         }
         return Candidates(choices, appraisals, features)
 

@@ -91,6 +91,8 @@ class Context:
 
     def _abbreviates(self, word: str, other: str, vouched: bool) -> bool:
         short, long = sorted((word, other), key=len)
+        if self._embedder and len(short) >= SHORTEST_CUT and long == f"{short}s":
+            return vouched and self._embedder.knows(short) and self._embedder.knows(long)  # a plural, and no code
         if self._embedder is None or not short.isascii() or not shortens(short, long):
             return False
         # A table that has both words tells them apart.

@@ -106,7 +106,11 @@ def is_form_of(word: str, other: str) -> bool:
     short, long = sorted((word, other), key=len)
     if not short.isalpha():
         return False
-    return shortens(short, long) or (len(short) > 3 and (short[:5] == long[:5] or long.endswith(short)))
+    return (
+        long == f"{short}s"
+        or shortens(short, long)
+        or (len(short) > 3 and (short[:5] == long[:5] or long.endswith(short)))
+    )
 
 
 def narrows(word: str) -> bool:

@@ -212,7 +212,8 @@ def test_counts_may_grow_but_a_wide_range_in_another_unit_asks(matcher):
 
 
 @pytest.mark.parametrize(
-    ("header", "name"), [("diam", "diameter"), ("avg_elev", "average_elevation"), ("weight (kg)", "weight")]
+    ("header", "name"),
+    [("diam", "diameter"), ("fees", "fee"), ("avg_elev", "average_elevation"), ("weight (kg)", "weight")],
 )
 def test_truncations_and_units_are_sure_only_if_the_values_agree(embedding_matcher, header, name):
     assert decide(embedding_matcher, header, money(52), TargetColumn(name, PRICE)).decision == "map"
