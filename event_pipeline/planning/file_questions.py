@@ -8,6 +8,8 @@ from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.reading.rows import Doubt
 
 FILE_QUESTION_IDS = (
+    "rollback",
+    "cumulative",
     "table",
     "bad_rows",
     "duplicate",

@@ -28,7 +28,8 @@ class Cumulative:
             return None
         text = (
             f"This file repeats all the rows of {last.uri}, and adds more. Approving loads them a second time. If each "
-            f"file is meant to replace the last, reject it, set `mode: snapshot` for {file.table_name} and ingest it again."
+            f"file is meant to replace the last, reject it, set `mode: snapshot` for {file.table_name} "
+            "and ingest it again."
         )
         return Question(
             id="cumulative", kind="cumulative", text=text, options=("load",), suggested="load", needs_person=True
