@@ -6,9 +6,11 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 from event_pipeline.cli.progress import shown_progress
+from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.settings import Settings, load_settings
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -30,7 +32,8 @@ def working(home: Path | None = None, *, read_only: bool = False) -> Iterator[Pi
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             settings = _ScratchState(**dict(settings), scratch=scratch)
         stack.enter_context(redirect_stdout(sys.stderr))
-        pipeline = Pipeline(settings, progress=stack.enter_context(shown_progress()))
+        progress = stack.enter_context(shown_progress())
+        pipeline = Pipeline(settings, progress=progress, connect_snowflake=partial(snowflake_connection, settings))
         stack.callback(pipeline.ledger.engine.dispose)
         yield pipeline
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import dagster as dg
 
 from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
+from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -21,7 +23,7 @@ def s3_client() -> Any:
 @contextmanager
 def opened(settings: Settings) -> Iterator[Pipeline]:
     """The code server lives long, so each use gives its connections back."""
-    pipeline = Pipeline(settings, make_s3_client=s3_client)
+    pipeline = Pipeline(settings, make_s3_client=s3_client, connect_snowflake=partial(snowflake_connection, settings))
     try:
         yield pipeline
     finally:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote
 
 from event_pipeline.errors import PipelineError
@@ -11,11 +11,13 @@ from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.matching.intent import Intent, load_intents
 from event_pipeline.planning.state import TableState
+from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
 from event_pipeline.sources.connecting import Sources
 
 if TYPE_CHECKING:
     from event_pipeline.lake.catalog import Lake
+    from event_pipeline.llm.client import Llm
     from event_pipeline.matching.matcher import Matcher
 
 # What is being done, how much of it is done, and how much there is (None if unknown).
@@ -24,10 +26,15 @@ Progress = Callable[[str, int, int | None], None]
 
 class Pipeline:
     def __init__(
-        self, settings: Settings, make_s3_client: Callable[[], Any] | None = None, progress: Progress | None = None
+        self,
+        settings: Settings,
+        make_s3_client: Callable[[], Any] | None = None,
+        progress: Progress | None = None,
+        connect_snowflake: ConnectSnowflake | None = None,
     ) -> None:
         self.settings = settings
         self.sources = Sources(make_s3_client)
+        self.connect_snowflake: ConnectSnowflake = connect_snowflake or _no_snowflake
         self.progress: Progress = progress or (lambda what, done, total: None)
         try:
             settings.state.mkdir(parents=True, exist_ok=True)
@@ -54,11 +61,18 @@ class Pipeline:
 
     @cached_property
     def matcher(self) -> "Matcher":
-        from event_pipeline.matching.matcher import Matcher
+        from event_pipeline.matching.matcher import matcher_for
 
-        model = self.settings.matching.embedding_model
-        in_home = self.settings.home / (model or "")
-        return Matcher(str(in_home) if model and in_home.is_dir() else model)
+        return matcher_for(self.settings.matching.embedding_model, self.settings.home)
+
+    @cached_property
+    def llm(self) -> "Llm | None":
+        if not self.settings.llm:
+            return None
+        from event_pipeline.ledger.llm_answers import LlmAnswers
+        from event_pipeline.llm.client import Llm
+
+        return Llm(self.settings.llm, LlmAnswers(self.ledger), self.connect_snowflake)
 
     def intents(self) -> dict[str, Intent]:
         return load_intents(self.settings.home)
@@ -67,3 +81,7 @@ class Pipeline:
         intent = self.intents().get(table)
         with self.ledger.read() as db:
             return registry.table_state(db, table, intent)
+
+
+def _no_snowflake() -> NoReturn:
+    raise PipelineError("This command has no connection to Snowflake.")

@@ -10,6 +10,8 @@ from event_pipeline.planning.plan import Suggestion
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.names import column_name
+from event_pipeline.workflow.advice_checks import free_name
+from event_pipeline.workflow.advising import Adviser
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.suggesting import Suggester
 
@@ -42,10 +44,31 @@ class Router:
         table = self.settled_table(file, layout)
         key = (table.name if table else None, file.partner, layout)
         if key not in self._routes:
-            self._routes[key] = self._as_pending(file, layout, table) or (
-                (table, self._suggest(table, file, layout, profile)) if table else self._best(file, layout, profile)
-            )
+            self._routes[key] = self._as_pending(file, layout, table) or self._afresh(file, layout, profile, table)
         return self._routes[key]
+
+    def _afresh(
+        self, file: FileRecord, layout: str, profile: FileProfile, settled: TableState | None
+    ) -> tuple[TableState, Suggestion]:
+        table, suggestion = (
+            (settled, self._suggest(settled, file, layout, profile)) if settled else self._best(file, layout, profile)
+        )
+        llm = self._pipeline.llm
+        if not llm or table.mapping_for(file.partner, layout):
+            return table, suggestion
+        adviser = Adviser(self._pipeline, llm, table, file.partner, layout, profile, may_call=not file.edits)
+        suggestion, proposed = adviser.advise(suggestion)
+        is_unnamed = not (settled or table.version or table.intent)
+        if is_unnamed and (name := free_name(proposed, self._spoken_for())):
+            table = self.state(f"{DEFAULT_NAMESPACE}.{name}")
+        return table, suggestion
+
+    def _spoken_for(self) -> set[str]:
+        """The names in the default namespace that a table, an intent or a setting has."""
+        settings = self._pipeline.settings
+        with self._pipeline.ledger.read() as db:
+            names = {*registry.current_versions(db), *self._pipeline.intents(), *settings.tables}
+        return _in_default_namespace(names | {feed.table for feed in settings.feeds if feed.table})
 
     def _as_pending(
         self, file: FileRecord, layout: str, table: TableState | None
@@ -85,5 +108,8 @@ def _name_for(file: FileRecord, existing: set[str]) -> str:
     stem = PurePosixPath(file.member or file.origin).name.partition(".")[0]
     stem = f"{stem} {file.sheet}" if file.sheet and file.parent_id else stem
     words = " ".join(re.findall(r"[^\W\d_]+", stem)) or file.partner
-    taken = {name.partition(".")[2] for name in existing if name.startswith(f"{DEFAULT_NAMESPACE}.")}
-    return f"{DEFAULT_NAMESPACE}.{column_name(words, taken)}"
+    return f"{DEFAULT_NAMESPACE}.{column_name(words, _in_default_namespace(existing))}"
+
+
+def _in_default_namespace(tables: set[str]) -> set[str]:
+    return {name.partition(".")[2] for name in tables if name.startswith(f"{DEFAULT_NAMESPACE}.")}

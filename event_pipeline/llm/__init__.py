@@ -1,0 +1,1 @@
+"""The optional language model: one client over several back ends."""

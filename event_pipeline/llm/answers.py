@@ -1,0 +1,38 @@
+"""What a back end gives, and how it fails."""
+
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from event_pipeline.errors import PipelineError
+
+Output = TypeVar("Output", bound=BaseModel)
+
+MALFORMED = "the answer was not in the form asked for"
+TIMED_OUT = "no answer came in time"
+
+
+class LlmError(PipelineError):
+    """The model gave no usable answer. The message holds no secret."""
+
+
+class AttemptFailed(Exception):
+    """Between a back end and the client. A provider's own words stay out of `cause`, since they may quote the key."""
+
+    def __init__(self, cause: str, *, may_pass: bool = True, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.may_pass, self.retry_after = cause, may_pass, retry_after
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Output]):
+    output: Output
+    input_tokens: int
+    output_tokens: int
+    cached: bool = False  # the tokens were spent earlier
+
+
+class Backend(Protocol):
+    def attempt(self, instructions: str, message: str, output_type: type[Output], seconds: float) -> Answer[Output]:
+        """One request, with no retry. Raises AttemptFailed."""

@@ -1,0 +1,44 @@
+"""The `llm` section of the settings."""
+
+from typing import Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from event_pipeline.frozen import Frozen
+
+CORTEX_SQL = "cortex-sql"
+
+
+class LlmSettings(Frozen):
+    model: str
+    base_url: str | None = Field(None, pattern=r"^https?://")
+    api_key: SecretStr | None = None
+    send_values: bool = True
+    temperature: float = Field(0, ge=0, le=1)
+    max_tokens: int = Field(8192, gt=0)
+    attempts: int = Field(3, ge=1, le=10)
+    timeout_seconds: float = Field(60, gt=0)  # for one attempt
+    total_seconds: float = Field(120, gt=0)  # for all attempts, and the waits between them
+    pause_seconds: float = Field(120, ge=0)
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_provider(cls, model: str) -> str:
+        provider, _, name = model.partition(":")
+        if not provider.strip() or not name.strip():
+            raise ValueError("write PROVIDER:NAME, such as anthropic:claude-sonnet-4-5")
+        return f"{provider.strip().lower()}:{name.strip()}"
+
+    @model_validator(mode="after")
+    def _sql_has_no_endpoint(self) -> Self:
+        if self.provider == CORTEX_SQL and (self.base_url or self.api_key):
+            raise ValueError(f"{CORTEX_SQL} signs in through the `snowflake` section; remove `base_url` and `api_key`")
+        return self
+
+    @property
+    def provider(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.model.partition(":")[2]

@@ -1,0 +1,77 @@
+"""fakesnow's loopback server. To use it, put "event_pipeline_tests.snowflake_server" in `pytest_plugins`."""
+
+import json
+import uuid
+from functools import partial
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from event_pipeline.defs.snowflake_connection import snowflake_connection
+
+KEY_PASSWORD = "not-to-be-shown"
+
+
+class FakeSnowflake:
+    """A database of its own, in which a macro stands in for AI_COMPLETE."""
+
+    def __init__(self, port, private_key):
+        from fakesnow.server import shared_fs
+
+        database = f"DB_{uuid.uuid4().hex[:8].upper()}"
+        self.settings = {
+            "account": "fakesnow",
+            "user": "loader",
+            "private_key": private_key,
+            "private_key_password": KEY_PASSWORD,
+            "database": database,
+            "schema": "PUBLIC",
+            "connection": {"host": "127.0.0.1", "port": port, "protocol": "http"},
+        }
+        self.calls, self._replies = [], [None]
+        shared_fs.connect(database, "PUBLIC")
+        duck = shared_fs.duck_conn
+        duck.create_function(f"complete_{database}", self._complete, null_handling="special", side_effects=True)
+        duck.execute(
+            f"CREATE MACRO {database}.PUBLIC.ai_complete(model := NULL, prompt := NULL, model_parameters := NULL, "
+            f"response_format := NULL, show_details := NULL) AS complete_{database}"
+            "(model, prompt, model_parameters::JSON::VARCHAR, response_format::JSON::VARCHAR)"
+        )
+
+    def configure(self, home, **sections):
+        home.configure(snowflake=self.settings, **sections)
+        home.pipeline.connect_snowflake = partial(snowflake_connection, home.pipeline.settings)
+
+    def reply(self, *replies):
+        """What AI_COMPLETE gives in turn, the last for ever: a dict to answer, raw text or None."""
+        self._replies = list(replies)
+
+    def _complete(self, model: str, prompt: str, parameters: str, response_format: str) -> str:
+        call = {"model": model, "prompt": prompt, "parameters": json.loads(parameters)}
+        self.calls.append(call | {"response_format": json.loads(response_format)})
+        reply = self._replies.pop(0) if len(self._replies) > 1 else self._replies[0]
+        if not isinstance(reply, dict):
+            return reply
+        usage = {"prompt_tokens": 120, "completion_tokens": 30, "total_tokens": 150}
+        return json.dumps({"model": model, "structured_output": [{"raw_message": reply}], "usage": usage})
+
+
+@pytest.fixture(scope="session")
+def snowflake_sign_in():
+    import fakesnow
+
+    key = rsa.generate_private_key(public_exponent=65537, key_size=2048).private_bytes(
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.PKCS8,
+        serialization.BestAvailableEncryption(KEY_PASSWORD.encode()),
+    )
+    with fakesnow.server(host="127.0.0.1") as served:
+        yield served["port"], key.decode()
+
+
+@pytest.fixture
+def fake_snowflake(snowflake_sign_in, monkeypatch):
+    monkeypatch.setenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+    monkeypatch.setattr("event_pipeline.llm.client.FIRST_WAIT_SECONDS", 0.001)
+    return FakeSnowflake(*snowflake_sign_in)
