@@ -28,6 +28,9 @@ def show_plan(view: PlanView) -> None:
         output.say(plan.repair.warning, fg="red", bold=True)
     output.say(f"{subject(plan)} ({version}), planned {output.moment(view.created_at)}")
     output.say(f"It {summary(plan)}.")
+    if used := plan.suggestion and plan.suggestion.llm:
+        cost = "a cached answer" if used.cached else f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
+        output.say(f"Advised by {used.model} ({cost}).", dim=True)
     show_proposal(plan)
     if view.waiting:
         output.heading("Waiting files")

@@ -91,7 +91,7 @@ class Adviser:
         if len(matches) > MOST_HEADERS:
             self._notes.append(f"The model was asked about only {MOST_HEADERS} of {len(matches):,} open headers.")
         suggester = Suggester(self._pipeline, table, self._partner, self._layout, self._profile)
-        unfit = {m.source: suggester._source(self._profile.of(m.source)).cannot_fill for m in matches[:MOST_HEADERS]}
+        unfit = {m.source: suggester.source_of(self._profile.of(m.source)).cannot_fill for m in matches[:MOST_HEADERS]}
         # Whether to turn a column into text is for a person alone.
         matches = [m for m in matches[:MOST_HEADERS] if m.target not in unfit[m.source]]
         sources = {match.source for match in matches}

@@ -78,7 +78,7 @@ class Suggester:
             return []
         tried = with_derived(self._profile, idea.derived)
         sources = [
-            replace(self._source(tried.of(label)), header=saying)
+            replace(self.source_of(tried.of(label)), header=saying)
             for label, saying in zip(idea.derived, idea.sayings, strict=True)
         ]
         matches = list(self._pipeline.matcher.match(sources, targets).columns)
@@ -109,7 +109,7 @@ class Suggester:
             return Match(columns=tuple(unmatched), related=True, share=1, coverage=1)
         settled = {entry.source: entry.column for entry in self._earlier if entry.column}
         sources = [SourceColumn(source, table.sketches.get(column, Sketch())) for source, column in settled.items()]
-        sources += [self._source(self._profile.of(label)) for label in labels]
+        sources += [self.source_of(self._profile.of(label)) for label in labels]
         share = self._pipeline.settings.matching.belongs_share
         return self._pipeline.matcher.match(sources, table.targets(), share, settled)
 
@@ -129,7 +129,7 @@ class Suggester:
             for column in columns
         ]
 
-    def _source(self, column: ColumnProfile) -> SourceColumn:
+    def source_of(self, column: ColumnProfile) -> SourceColumn:
         types = self._table.types
         unfit = {wanted for wanted in set(types.values()) if not self._can_fill(column, wanted)}
         cannot_fill = {name for name, wanted in types.items() if wanted in unfit} - self._table.unfilled
