@@ -64,7 +64,7 @@ def left_out_matchers(cases: Sequence[Case], model: str | None) -> dict[str, Mat
 
     examples = examples_of(cases, Embedder(model or DEFAULT_MODEL))
     families = {case.family for case in cases}
-    return {family: Matcher(model, fit([e for e in examples if e.family != family])) for family in families}
+    return {family: Matcher(model, fit([e for e in examples if e.case.family != family])) for family in families}
 
 
 def print_mistakes(case: Case, match: Match) -> None:
