@@ -1,4 +1,4 @@
-"""`event-pipeline up`: the Dagster UI, with the sensors on."""
+"""`event-pipeline up`: the Dagster UI with the sensors on, and the review page."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from event_pipeline.cli.review import served_pipeline
 from event_pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
@@ -19,15 +20,15 @@ POLL_SECONDS = 3
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="The port on 127.0.0.1.")
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="Dagster's, on 127.0.0.1.")
 def up(port: int) -> None:
-    """Run the Dagster UI and the sensors until Ctrl-C."""
+    """Run the Dagster UI, the sensors and the review page until Ctrl-C."""
+    from event_pipeline.cli.session import login_name
     from event_pipeline.defs.server import HOST, serving
-    from event_pipeline.settings import load_settings
+    from event_pipeline.web.serving import serving_page
     from event_pipeline.workflow.feeds import lineage
-    from event_pipeline.workflow.pipeline import Pipeline
 
-    pipeline = Pipeline(load_settings())
+    pipeline, address = served_pipeline(), f"http://{HOST}:{port}"
     _require_free(HOST, port)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
@@ -36,15 +37,19 @@ def up(port: int) -> None:
             raise PipelineError(f"`event-pipeline up` already runs for {pipeline.settings.home}. Use or stop that one.")
         click.echo("Starting Dagster...")
         shown = lineage(pipeline)
-        with serving(pipeline, port) as server:
+        with (
+            serving_page(pipeline, login_name(), dagster_url=address, avoid=port) as page,
+            serving(pipeline, port, page.address) as server,
+        ):
             with suppress(KeyboardInterrupt):
                 while not server.is_ready():
                     server.require_running()
                     time.sleep(0.5)
-                _announce(pipeline, server, f"http://{HOST}:{port}")
+                _announce(pipeline, server, address, page.address)
                 while True:
                     time.sleep(POLL_SECONDS)
                     server.require_running()
+                    page.require_running()
                     # Definitions are fixed once loaded, and a new table is a new asset.
                     if (current := lineage(pipeline)) != shown and server.reload():
                         shown = current
@@ -59,10 +64,11 @@ def _require_free(host: str, port: int) -> None:
         raise PipelineError(f"Port {port} cannot be used: {cause}. Choose another with --port.") from None
 
 
-def _announce(pipeline: "Pipeline", server: "Server", address: str) -> None:
+def _announce(pipeline: "Pipeline", server: "Server", address: str, page: str) -> None:
     from event_pipeline.sources.connecting import absolute
 
     settings = pipeline.settings
+    click.echo(f"Review page {page}")
     click.echo(f"Dagster UI  {address}/asset-groups")
     click.echo(f"Home        {settings.home}")
     for feed in settings.feeds:

@@ -11,6 +11,7 @@ from event_pipeline.defs.review import review_link
 from event_pipeline.planning.explaining import counted, summary
 from event_pipeline.planning.plan import PlannedColumn
 from event_pipeline.schema.types import LINEAGE, Column
+from event_pipeline.sections.review import ReviewSettings
 from event_pipeline.workflow.receipts import Receipt, Status
 from event_pipeline.workflow.tables import TableView
 from event_pipeline.workflow.views import BatchView, PlanView
@@ -18,6 +19,7 @@ from event_pipeline.workflow.views import BatchView, PlanView
 Metadata = dict[str, Any]
 
 MOST_PLANS = 5
+_USUAL_PAGE = ReviewSettings()
 _DECISIONS = {"ask": "unsure", "new": "new", "map": "sure"}
 _PRESSING_FIRST = ("failed", "held", "rejected", "duplicate", "loaded")
 
@@ -38,12 +40,12 @@ def of_proposals(view: BatchView) -> Metadata:
     return {"plans": dg.MetadataValue.md(listing), **_counts(view)}
 
 
-def of_waiting(view: BatchView) -> Metadata:
+def of_waiting(view: BatchView, page: ReviewSettings = _USUAL_PAGE) -> Metadata:
     metadata: Metadata = {}
     for each in view.pending[:MOST_PLANS]:
-        metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each))
+        metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each, page))
     if further := view.pending[MOST_PLANS:]:
-        links = [f"- [{each.id}]({review_link(each.id)}) {markdown.text(summary(each.plan))}" for each in further]
+        links = [f"- [{each.id}]({page.link(each.id)}) {markdown.text(summary(each.plan))}" for each in further]
         listing = "\n".join(links[: markdown.MOST_ROWS]) + "\n\nAll that wait: `event-pipeline plans`"
         metadata[f"{len(further):,} more plans"] = dg.MetadataValue.md(listing)
     if rejected := with_status(view, "rejected"):
@@ -117,10 +119,11 @@ def _approver(view: PlanView) -> str:
     return f"{approvals[-1].decided_by}, {approvals[-1].decided_at:%Y-%m-%d %H:%M} UTC"
 
 
-def _pending_plan(view: PlanView) -> str:
+def _pending_plan(view: PlanView, page: ReviewSettings) -> str:
     plan, rest = view.plan, f"event-pipeline plan {view.id}"
     parts = [
-        f"**[Approve or reject this plan]({review_link(view.id, plan.open_questions)})**",
+        f"**[Open this plan on the review page]({page.link(view.id)})**, "
+        f"or [decide in the Launchpad]({review_link(view.id, plan.open_questions)})",
         f"{counted(len(view.waiting), 'file')} from {markdown.text(plan.partner)}, for {markdown.text(plan.table)}. "
         f"The plan {markdown.text(summary(plan))}.",
         *(f"Note: {markdown.text(note)}" for note in plan.notes[:10]),

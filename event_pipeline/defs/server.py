@@ -15,6 +15,7 @@ from typing import Any
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION
 from event_pipeline.errors import PipelineError
+from event_pipeline.sections.review import ADDRESS_VARIABLE
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -51,7 +52,7 @@ class Server:
 
 
 @contextmanager
-def serving(pipeline: Pipeline, port: int) -> Iterator[Server]:
+def serving(pipeline: Pipeline, port: int, review_address: str) -> Iterator[Server]:
     settings = pipeline.settings
     open_instance(pipeline).dispose()
     log = settings.state / "dagster.log"
@@ -61,7 +62,12 @@ def serving(pipeline: Pipeline, port: int) -> Iterator[Server]:
             [sys.executable, "-m", "event_pipeline.defs.tethered", *options],
             # Dagster imports from its working directory, and reads any .env there.
             cwd=settings.state,
-            env={**os.environ, HOME_VARIABLE: str(settings.home), "DAGSTER_HOME": str(instance_folder(settings))},
+            env={
+                **os.environ,
+                ADDRESS_VARIABLE: review_address,
+                HOME_VARIABLE: str(settings.home),
+                "DAGSTER_HOME": str(instance_folder(settings)),
+            },
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

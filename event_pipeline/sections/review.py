@@ -1,5 +1,6 @@
 """The review page."""
 
+import os
 from ipaddress import ip_address
 from typing import Annotated, Self
 from urllib.parse import urlsplit
@@ -7,6 +8,10 @@ from urllib.parse import urlsplit
 from pydantic import Field, IPvAnyNetwork, field_validator, model_validator
 
 from event_pipeline.frozen import Frozen
+
+# `up` sets it for the processes that it starts, since the page may not have got its usual port.
+ADDRESS_VARIABLE = "EVENT_PIPELINE_REVIEW_URL"
+USUAL_PORT = 3100
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 
@@ -21,7 +26,7 @@ class Proxy(Frozen):
 class ReviewSettings(Frozen):
     url: str | None = None  # where people reach the page, if not at host and port
     host: str = "127.0.0.1"
-    port: Port = 3100
+    port: Port | None = None
     tokens: dict[str, str] = Field(default_factory=dict)  # name: the environment variable that holds the token
     proxy: Proxy | None = None
     dagster_url: str | None = None
@@ -50,8 +55,11 @@ class ReviewSettings(Frozen):
 
     @property
     def address(self) -> str:
+        return self.url or os.environ.get(ADDRESS_VARIABLE) or self.address_at(self.port or USUAL_PORT)
+
+    def address_at(self, port: int) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
-        return self.url or f"http://{host}:{self.port}"
+        return self.url or f"http://{host}:{port}"
 
     def link(self, plan_id: str) -> str:
         return f"{self.address}/plans/{plan_id}"

@@ -1,0 +1,39 @@
+"""`event-pipeline review`: the review page alone."""
+
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from event_pipeline.workflow.pipeline import Pipeline
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), help="Instead of review.port in the settings.")
+def review(port: int | None) -> None:
+    """Run the review page until Ctrl-C, without Dagster or the sensors."""
+    from event_pipeline.cli.session import login_name
+    from event_pipeline.web.serving import serving_page
+
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), serving_page(served_pipeline(), login_name(), port=port) as page:
+        click.echo(f"Review page {page.address}")
+        click.echo("Press Ctrl-C to stop.")
+        while True:
+            time.sleep(1)
+            page.require_running()
+
+
+def served_pipeline() -> "Pipeline":
+    """For a command that stays up: it shows no progress and leaves standard output alone."""
+    from event_pipeline.defs.snowflake_connection import snowflake_connection
+    from event_pipeline.settings import load_settings
+    from event_pipeline.workflow.pipeline import Pipeline
+
+    settings = load_settings()
+    return Pipeline(settings, connect_snowflake=partial(snowflake_connection, settings))

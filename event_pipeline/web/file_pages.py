@@ -1,0 +1,69 @@
+"""Files' receipts, with their loaded and quarantined rows."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Path, Query, Response
+
+from event_pipeline.schema.names import quarantine_table
+from event_pipeline.web.visits import LARGEST_ID, Visiting, go_to
+from event_pipeline.workflow import tables, tracing
+from event_pipeline.workflow.receipts import STATES, Status, recent_receipts
+from event_pipeline.workflow.repairs.proposing import propose_repair
+from event_pipeline.workflow.repairs.unloading import Unload
+
+router = APIRouter()
+
+PAGE = 50
+
+FileId = Annotated[int, Path(ge=0, le=LARGEST_ID)]
+Place = Annotated[int, Query(ge=0, le=LARGEST_ID)]
+
+
+@router.get("/files")
+def file_list(
+    visit: Visiting,
+    search: Annotated[str, Query(max_length=1000)] = "",
+    status: Status | Literal[""] = "",
+    table: str = "",
+    partner: str = "",
+    before: Place = 0,
+) -> Response:
+    """Pages go by id, so the last is as quick as the first."""
+    search, partner = search.strip(), partner.strip()
+    found = recent_receipts(
+        visit.pipeline,
+        limit=PAGE + 1,
+        status=status or None,
+        table=table,
+        partner=partner,
+        search=search,
+        before=before,
+    )
+    wanted = {"search": search, "status": status, "table": table, "partner": partner}
+    return visit.show(
+        "files.html",
+        receipts=found[:PAGE],
+        wanted=wanted,
+        statuses=STATES,
+        table_names=tables.table_names(visit.pipeline),
+        newest=f"/files?{urlencode(wanted)}" if before else None,
+        older=f"/files?{urlencode(wanted | {'before': str(found[PAGE - 1].id)})}" if len(found) > PAGE else None,
+    )
+
+
+@router.get("/files/{file_id}")
+def file_page(visit: Visiting, file_id: FileId, after: Place = 0, bad_after: Place = 0) -> Response:
+    pipeline = visit.pipeline
+    origin = tracing.origin_of(pipeline, file_id)
+    table, counts = origin.receipt.table or "", origin.receipt.rows
+    good = tracing.rows_of_file(pipeline, table, file_id, PAGE + 1, after) if table and counts.loaded else []
+    has_bad = table and counts.quarantined
+    bad = tracing.rows_of_file(pipeline, quarantine_table(table), file_id, PAGE + 1, bad_after) if has_bad else []
+    return visit.show("file.html", origin=origin, receipt=origin.receipt, good=good, bad=bad, page=PAGE)
+
+
+@router.post("/files/{file_id}/unload")
+def unload(visit: Visiting, file_id: FileId) -> Response:
+    table = tracing.origin_of(visit.pipeline, file_id).receipt.table or ""
+    return go_to(f"/plans/{propose_repair(visit.pipeline, table, Unload(file_ids=(file_id,)))}")

@@ -1,0 +1,139 @@
+"""The mapping editor: its rows, and the edits that its fields stand for."""
+
+from collections.abc import Mapping as Lookup
+from dataclasses import dataclass
+
+from event_pipeline.planning.edits import Edits, parse_edits
+from event_pipeline.planning.mapping import digest
+from event_pipeline.planning.plan import Plan, PlannedColumn, Question
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.names import header_key
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline.web.pictures import Picture, picture
+
+NEW, SKIP = "+new", "-skip"
+_ORDER = ("ask", "new", "map")
+_SAMPLES = 4
+
+Fields = Lookup[str, str]
+
+
+@dataclass(frozen=True)
+class MappingRow:
+    id: str
+    column: PlannedColumn
+    state: str  # unsure, new, sure, skipped, edited or used (by a transform)
+    choice: str
+    samples: list[str]
+    column_samples: list[str]
+    picture: Picture | None
+
+
+@dataclass(frozen=True)
+class Asked:
+    field: str
+    question: Question
+    choice: str | None
+    is_later: bool = False  # the edits raise it, so it is answered on the plan that they lead to
+    is_moot: bool = False  # the edits set it aside
+
+
+def field_id(source: str) -> str:
+    """Headers are too varied to name fields."""
+    return digest(header_key(source), 10)
+
+
+def edits_from(plan: Plan, form: Fields) -> Edits:
+    """Only what differs from the plan."""
+
+    def typed(field: str, source: str) -> str:
+        return form.get(f"{field}-{field_id(source)}", "").strip()
+
+    proposed = {column.source: column for column in plan.columns}
+    transforms = [f"{source}: {text}" for source in proposed if (text := typed("transform", source))]
+    transforms += filter(str.strip, [form.get("transform", "")])
+    labels = [label for label, each in parse_edits(plan, transforms=transforms).derived.items() if each]
+    maps, news, skips, types = [], [], [], []
+    for source in dict.fromkeys([*proposed, *labels]):
+        was = proposed.get(source)
+        before = _choice(was) if was else NEW
+        choice, name = typed("to", source) or before, typed("name", source)
+        if choice == NEW and (before != NEW or (name and not (was and name == was.target))):
+            news.append(f"{source}={name}" if name else source)
+        elif choice == SKIP != before:
+            skips.append(source)
+        elif choice != before:
+            maps.append(f"{source}={choice}")
+        if choice != SKIP and (kind := typed("type", source)):
+            types.append(f"{source}={kind}")
+    table = form.get("table", "").strip()
+    edits = parse_edits(
+        plan,
+        maps=maps,
+        news=news,
+        skips=skips,
+        types=types,
+        transforms=transforms,
+        answers=form.get("answers", "").split(),
+        table=table if table != plan.table else None,
+    )
+    answers = {q.id: answer for q in plan.open_questions if (answer := _answer(q, form))}
+    if plan.repair:  # it refuses an answer that its edits have made needless
+        answers = {q.id: answers[q.id] for q in plan.open_questions if answers.get(q.id) != q.suggested}
+    return edits.but(answers=edits.answers | answers)
+
+
+def mapping_rows(plan: Plan, edited: Plan, edits: Edits, table: TableState, form: Fields) -> list[MappingRow]:
+    """In the order of the unedited plan, unsure ones first, so that no row moves under the reviewer's hands."""
+    before, after = ({field_id(column.source): column for column in each.columns} for each in (plan, edited))
+    ordered = sorted(before, key=lambda key: _ORDER.index(before[key].decision))
+    touched = {digest(key, 10) for key in edits.keys}
+    rows = []
+    for key in dict.fromkeys([*ordered, *after]):
+        was = before.get(key) or after[key]
+        now = after.get(key, was)
+        is_edited = key in touched or _choice(now) != _choice(was) or edited.table != plan.table
+        # A preview takes suggestions as confirmed, which the reviewer has not done yet.
+        column = now if is_edited else was.but(type=now.type, target=now.target)
+        state = "edited" if is_edited else {"ask": "unsure", "new": "new", "map": "sure"}[was.decision]
+        if key not in after and not edited.repair:
+            state = "used"
+        elif column.target is None and not is_edited:
+            state = "skipped"
+        own = edited.sketches.get(was.source) or table.partner_sketches.get((plan.partner, was.target or ""))
+        held = table.sketches.get(column.target or "")
+        samples = list(column.samples[:_SAMPLES]) or _samples(own)
+        choice = form.get(f"to-{key}") or _choice(was)
+        rows.append(MappingRow(key, column, state, choice, samples, _samples(held), picture(own, held)))
+    return rows
+
+
+def questions_asked(plan: Plan, edited: Plan, form: Fields) -> list[Asked]:
+    answerable = {question.id: question for question in plan.open_questions}
+    standing = {question.id: question for question in edited.questions}
+    asked = []
+    for key, question in (answerable | standing).items():
+        if key in answerable and question.options == answerable[key].options:
+            shown = question.but(answer=None)
+            asked.append(Asked(_field(question), shown, _answer(answerable[key], form), is_moot=key not in standing))
+        else:
+            asked.append(Asked(_field(question), question, question.answer, is_later=question.answer is None))
+    return asked
+
+
+def _field(question: Question) -> str:
+    return f"answer-{digest(question.id, 10)}"
+
+
+def _answer(question: Question, form: Fields) -> str | None:
+    return form.get(f"{_field(question)}-other", "").strip() or form.get(_field(question)) or question.suggested
+
+
+def _choice(column: PlannedColumn) -> str:
+    if column.target is None:
+        return SKIP
+    return NEW if column.decision == "new" else column.target
+
+
+def _samples(sketch: Sketch | None) -> list[str]:
+    return list(dict.fromkeys(sketch.values))[:_SAMPLES] if sketch else []

@@ -1,0 +1,156 @@
+"""The inbox, and a plan with its preview and decision."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.edits import Edits, check_answers
+from event_pipeline.planning.plan import Plan
+from event_pipeline.web.avro_diffs import Diff, avro_diff, planned_diff
+from event_pipeline.web.guarding import Form
+from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, questions_asked
+from event_pipeline.web.visits import Visit, Visiting, go_to
+from event_pipeline.workflow import deciding, tables, tracing
+from event_pipeline.workflow.approvers import NotAllowed, check_approver
+from event_pipeline.workflow.deciding import Decided, NotPending
+from event_pipeline.workflow.receipts import receipts_for
+from event_pipeline.workflow.views import PlanView, pending_plans, plan_view
+
+router = APIRouter()
+
+LISTED = 10
+
+
+@router.get("/")
+def inbox(visit: Visiting) -> Response:
+    return visit.show("inbox.html", views=pending_plans(visit.pipeline), log=tracing.decision_log(visit.pipeline, 8))
+
+
+@router.get("/plans/{plan_id}")
+def plan_page(visit: Visiting, plan_id: str, further: bool = False) -> Response:
+    return _page(visit, plan_id, {}, is_further=further)
+
+
+@router.post("/plans/{plan_id}")
+def preview(visit: Visiting, plan_id: str, form: Form) -> Response:
+    return _previewed(visit, plan_id, form)
+
+
+@router.post("/plans/{plan_id}/approve")
+def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
+    pipeline = visit.pipeline
+    view = plan_view(pipeline, plan_id)
+    try:
+        if view.plan.repair and view.plan.repair.warning and not form.get("understood"):
+            raise PipelineError("Tick the box to say that you have read the warning.")
+        edits, by = edits_from(view.plan, form), visit.decider(form)
+        decided = deciding.approve(pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen"))
+    except PipelineError as error:
+        return _previewed(visit, view.id, form, error)
+    # With edits, the files have gone on to the plan that holds them.
+    went_to = next((each.plan for each in receipts_for(pipeline, decided.file_ids[:1]) if each.plan), decided.plan_id)
+    is_further = plan_view(pipeline, went_to).status == "pending"
+    visit.site.loads.start(went_to, decided)
+    return go_to(f"/plans/{went_to}{'?further=1' * is_further}")
+
+
+@router.post("/plans/{plan_id}/reject")
+def reject(visit: Visiting, plan_id: str, form: Form) -> Response:
+    try:
+        by = visit.decider(form)
+        decided = deciding.reject(visit.pipeline, plan_id, form.get("reason", ""), by, is_signed_in=bool(visit.name))
+    except PipelineError as error:
+        return _previewed(visit, plan_id, form, error)
+    visit.site.loads.start(decided.plan_id, decided)
+    return go_to(f"/plans/{decided.plan_id}")
+
+
+@router.post("/plans/{plan_id}/resume")
+def resume(visit: Visiting, plan_id: str) -> Response:
+    """Finishes what was approved. It decides nothing."""
+    view = plan_view(visit.pipeline, plan_id)
+    released = tracing.released_on(visit.pipeline, view.id)
+    batches = list(dict.fromkeys(receipt.batch for receipt in released))
+    visit.site.loads.start(view.id, Decided(view.id, [receipt.id for receipt in released], batches))
+    return go_to(f"/plans/{view.id}")
+
+
+def _previewed(visit: Visit, plan_id: str, form: Fields, problem: PipelineError | None = None) -> Response:
+    plan = plan_view(visit.pipeline, plan_id).plan
+    edits, edited = Edits(), None
+    try:
+        edits = edits_from(plan, form)
+        check_answers(plan, edits)
+        edited = deciding.preview(visit.pipeline, plan_id, edits)
+    except PipelineError as error:
+        problem = problem if isinstance(problem, NotPending) else error
+        return _page(visit, plan_id, form, problem=problem, is_outdated=True)
+    return _page(visit, plan_id, form, edits, edited, problem, is_duplicate=edited is None)
+
+
+def _page(
+    visit: Visit,
+    plan_id: str,
+    form: Fields,
+    edits: Edits | None = None,
+    edited: Plan | None = None,
+    problem: PipelineError | None = None,
+    **flags: bool,
+) -> Response:
+    pipeline, loads = visit.pipeline, visit.site.loads
+    # Asked first: a load that ends while the page is put together must still refresh it.
+    is_loading = loads.is_running(plan_id)
+    view = plan_view(pipeline, plan_id)
+    plan, shown, is_pending = view.plan, edited or view.plan, view.status == "pending"
+    table = pipeline.table_state(shown.table)
+    receipts = view.waiting or tracing.files_of_plan(pipeline, view.id, LISTED + 1)
+    status = {type(None): 200, NotPending: 409, NotAllowed: 403}.get(type(problem), 422)
+    return visit.show(
+        "plan.html",
+        status,
+        view=view,
+        plan=shown,
+        table=table,
+        form=form,
+        problem=problem or loads.failures.get(view.id),
+        rows=mapping_rows(plan, shown, edits or Edits(), table, form),
+        asked=questions_asked(plan, shown, form),
+        is_editable=is_pending and (not plan.repair or plan.repair.kind == "remap"),
+        is_loading=is_loading and not is_pending,
+        diff=planned_diff(table, shown) if is_pending and table.version == shown.version else _made(visit, view),
+        receipts=receipts,
+        listed=LISTED,
+        table_names=tables.table_names(pipeline),
+        filled_now={entry.source: entry.column for entry in table.entries_of(plan.partner, "").values()},
+        **(_gate(visit, shown) if is_pending else _outcome(visit, view)),
+        **flags,
+    )
+
+
+def _gate(visit: Visit, plan: Plan) -> dict[str, Any]:
+    try:
+        check_approver(visit.pipeline.settings, [plan], visit.name or "", bool(visit.name))
+    except NotAllowed as error:
+        return {"barred": str(error)}
+    return {}
+
+
+def _outcome(visit: Visit, view: PlanView) -> dict[str, Any]:
+    pipeline = visit.pipeline
+    loaded = [each for each in tracing.files_of_plan(pipeline, view.id, LISTED) if each.status == "loaded"]
+    is_cut_short = view.status == "approved" if view.plan.repair else tracing.released_on(pipeline, view.id)
+    return {
+        "loaded_rows": tracing.rows_of_file(pipeline, loaded[0].table or "", loaded[0].id, LISTED) if loaded else [],
+        "is_unfinished": bool(is_cut_short) and not view.successor,
+        "pending": [each.id for each in pending_plans(pipeline)],
+    }
+
+
+def _made(visit: Visit, view: PlanView) -> Diff:
+    """What the plan did to the Avro schema, if it made a version."""
+    if view.status != "applied" or view.plan.table not in tables.table_names(visit.pipeline):
+        return []
+    versions = tables.history(visit.pipeline, view.plan.table)
+    pairs = zip([None, *versions], versions, strict=False)
+    return next((avro_diff(old.avro if old else None, new.avro) for old, new in pairs if new.plan_id == view.id), [])

@@ -1,0 +1,67 @@
+// Makes the preview follow the edits. Without it, the "Update preview" button posts the same form.
+const form = document.querySelector("form[data-previews]");
+let timer;
+let edits = 0;
+let isFetching = false;
+
+function schedule(delay) {
+  edits += 1;
+  form.classList.add("busy");
+  clearTimeout(timer);
+  timer = setTimeout(refresh, delay);
+}
+
+// One request at a time, since each reads the file. An answer that newer edits have overtaken is dropped.
+async function refresh() {
+  if (isFetching) return;
+  isFetching = true;
+  const asked = edits;
+  let page = null;
+  try {
+    const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    // Said below.
+  }
+  isFetching = false;
+  if (asked !== edits) return refresh();
+  if (page?.querySelector("form[data-previews]")) show(page);
+  else complain(page?.getElementById("problem")?.textContent ?? "The preview could not be updated. Reload the page.");
+  form.classList.remove("busy");
+}
+
+function show(page) {
+  const focused = document.activeElement;
+  const caret = focused.selectionStart;
+  // A transform can add rows and take them away.
+  for (const row of document.querySelectorAll("#rows > *")) if (!page.getElementById(row.id)) row.remove();
+  for (const row of page.querySelectorAll("#rows > *")) {
+    if (!document.getElementById(row.id)) document.getElementById("rows").append(row.cloneNode(true));
+  }
+  for (const fresh of page.querySelectorAll("[data-live]")) {
+    const old = document.getElementById(fresh.id);
+    if (!old || old.isEqualNode(fresh)) continue;
+    // The element itself stays, so that a screen reader announces what changes in it.
+    for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+    old.replaceChildren(...fresh.childNodes);
+  }
+  const again = focused.isConnected ? null : document.getElementById(focused.id);
+  again?.focus({ preventScroll: true });
+  if (caret != null) again?.setSelectionRange(caret, caret);
+}
+
+function complain(text) {
+  const message = Object.assign(document.createElement("strong"), { className: "bad", textContent: text });
+  document.getElementById("verdict").replaceChildren(message);
+}
+
+form.classList.add("scripted");
+form.addEventListener("input", ({ target }) => {
+  if (!target.matches("[data-quiet], [type=checkbox]")) schedule(target.matches("select, [type=radio]") ? 80 : 500);
+});
+form.addEventListener("submit", (event) => {
+  if (!event.submitter?.matches("[data-preview]")) return;
+  event.preventDefault();
+  schedule(0);
+});

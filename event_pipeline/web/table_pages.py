@@ -1,0 +1,72 @@
+"""The registry: each table's columns, versions and decisions, and where a row came from."""
+
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import JSONResponse
+
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.web.avro_diffs import avro_diff
+from event_pipeline.web.pictures import picture
+from event_pipeline.web.visits import LARGEST_ID, Visiting
+from event_pipeline.workflow import tables, tracing
+from event_pipeline.workflow.receipts import recent_receipts
+
+router = APIRouter()
+
+_DECISIONS = 100
+_ROWS = 10
+
+
+@router.get("/tables")
+def registry(visit: Visiting) -> Response:
+    return visit.show("tables.html", tables=tables.list_tables(visit.pipeline))
+
+
+@router.get("/tables/{name}")
+def table_page(visit: Visiting, name: str) -> Response:
+    pipeline = visit.pipeline
+    view, state = tables.table_view(pipeline, name), pipeline.table_state(name)
+    history = tables.history(pipeline, name)
+    versions = [
+        (new, describe_changes(new.schema.changes), avro_diff(old.avro if old else None, new.avro))
+        for old, new in zip([None, *history], history, strict=False)
+    ]
+    latest = recent_receipts(pipeline, limit=1, status="loaded", table=name)
+    fills = _fills(state)
+    log = tracing.decision_log(pipeline, _DECISIONS, name)
+    return visit.show(
+        "table.html",
+        table=view,
+        fills=fills,
+        has_skips=any(None in own for own in fills.values()),
+        pictures={column: picture(None, sketch) for column, sketch in state.sketches.items()},
+        versions=versions[::-1],
+        log=log,
+        approvals={each.decision.resolved_id: each.decision for each in log if each.decision.verdict == "approved"},
+        avro=json.dumps(tables.current_avro(pipeline, name), indent=2, ensure_ascii=False),
+        rows=tracing.rows_of_file(pipeline, name, latest[0].id, _ROWS) if latest else [],
+    )
+
+
+@router.get("/tables/{name}/schema.avsc")
+def avro(visit: Visiting, name: str) -> Response:
+    return JSONResponse(tables.current_avro(visit.pipeline, name))
+
+
+@router.get("/tables/{name}/row")
+def row_page(visit: Visiting, name: str, key: Annotated[int, Query(ge=-LARGEST_ID, le=LARGEST_ID)]) -> Response:
+    row, origin = tracing.trace_row(visit.pipeline, name, key)
+    headers = {column: header for header, column in reversed(origin.receipt.mapping.items())}
+    return visit.show("row.html", table=name, row=row, origin=origin, headers=headers)
+
+
+def _fills(table: TableState) -> dict[str, dict[str | None, dict[str, None]]]:
+    """Each partner's headers, by the column that they fill. Skipped ones are under None."""
+    found: dict[str, dict[str | None, dict[str, None]]] = {}
+    for stored in table.mappings:
+        for entry in stored.mapping.entries:
+            found.setdefault(stored.partner, {}).setdefault(entry.column, {})[entry.source] = None
+    return found

@@ -1,0 +1,53 @@
+"""What a route works with: the site, the visitor, and a way to answer."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.web.loads import Loads
+from event_pipeline.web.rendering import TEMPLATES
+from event_pipeline.web.signing_in import SignIn
+from event_pipeline.workflow.pipeline import Pipeline
+
+LARGEST_ID = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Site:
+    pipeline: Pipeline
+    loads: Loads
+    sign_in: SignIn
+    login: str
+    dagster_url: str | None
+
+    def runs_of(self, batch: str) -> str:
+        return f"{self.dagster_url}/runs?{urlencode({'q[0]': f'tag:dagster/partition={batch}'})}"
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.site: Site = request.app.state.site
+        self.pipeline = self.site.pipeline
+        self.name: str | None = request.state.name
+
+    def decider(self, form: dict[str, str]) -> str:
+        """The signed-in name. Only where there is none does a typed one count."""
+        if name := self.name or " ".join(form.get("by", "").split()):
+            return name
+        raise PipelineError("Give your name, for the record.")
+
+    def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
+        common = {"site": self.site, "name": self.name, "csrf": self.request.state.csrf}
+        return HTMLResponse(TEMPLATES.get_template(template).render(common | values), status)
+
+
+Visiting = Annotated[Visit, Depends()]
+
+
+def go_to(path: str) -> Response:
+    return RedirectResponse(path, 303)
