@@ -6,7 +6,7 @@ from hypothesis import settings
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline_tests.homes import Home
 
-pytest_plugins = ["event_pipeline_tests.servers"]
+pytest_plugins = ["event_pipeline_tests.postgres", "event_pipeline_tests.servers"]
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -21,7 +21,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, ledger_kind, request):
     made = Home(tmp_path)
+    if ledger_kind == "postgresql":
+        url = request.getfixturevalue("postgres_url")
+        made.configure(storage={"ledger": url, "catalog": {"uri": url}})
     monkeypatch.setenv(HOME_VARIABLE, str(made.path))
     return made

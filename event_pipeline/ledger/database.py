@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger.locks import Locks
+from event_pipeline.ledger.locks import AdvisoryLocks, FileLocks, Locks, advisory_key
 
 FORMAT = "0001"
 VERSION_TABLE = "ledger_version"
@@ -30,13 +30,23 @@ def in_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 class Ledger:
     def __init__(self, url: str | None, state: Path) -> None:
         try:
-            self.engine = sa.create_engine(url or sa.URL.create("sqlite", database=str(state / "ledger.db")))
+            self.engine = sa.create_engine(
+                url or sa.URL.create("sqlite", database=str(state / "ledger.db")), pool_pre_ping=bool(url)
+            )
+        except ImportError:
+            raise PipelineError("A PostgreSQL ledger needs the postgres extra: pip install '.[postgres]'.") from None
         except sa.exc.ArgumentError:
             raise PipelineError("storage.ledger is not a database URL such as postgresql://host/name.") from None
-        if self.engine.dialect.name == "sqlite":
+        self.locks: Locks
+        if self.engine.dialect.name == "postgresql":
+            sa.event.listen(self.engine, "begin", _begin_postgresql)
+            self.locks = AdvisoryLocks(self.engine.url)
+        elif self.engine.dialect.name == "sqlite":
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
             sa.event.listen(self.engine, "begin", _begin_sqlite)
-        self.locks = Locks(state / "locks")
+            self.locks = FileLocks(state / "locks")
+        else:
+            raise PipelineError("storage.ledger must be a SQLite or PostgreSQL URL.")
         try:
             self._migrate()
         except sa.exc.DBAPIError as error:
@@ -75,6 +85,12 @@ def _prepare_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None
     connection.execute("PRAGMA busy_timeout = 120000")
     connection.execute("PRAGMA journal_mode = WAL")
+
+
+def _begin_postgresql(db: sa.Connection) -> None:
+    # Writes are short. Taking them one at a time, as SQLite does, gives the ledger one behaviour on both.
+    if db.get_execution_options().get("writes"):
+        db.execute(sa.select(sa.func.pg_advisory_xact_lock(advisory_key("write"))))
 
 
 def _begin_sqlite(db: sa.Connection) -> None:

@@ -23,8 +23,18 @@ class Moment(sa.TypeDecorator[datetime]):
         return value.replace(tzinfo=UTC) if value else None
 
 
+class Words(sa.TypeDecorator[str]):
+    """PostgreSQL refuses a NUL, which a reason may quote from a file."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Any) -> str | None:
+        return value.replace("\0", "\\0") if value and "\0" in value else value
+
+
 def _text(name: str, **options: Any) -> sa.Column[str]:
-    return sa.Column(name, sa.Text, **{"nullable": False, **options})
+    return sa.Column(name, Words, **{"nullable": False, **options})
 
 
 def _number(name: str, **options: Any) -> sa.Column[int]:

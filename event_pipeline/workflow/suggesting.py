@@ -8,15 +8,13 @@ from dataclasses import replace
 from event_pipeline.loading.profiling import with_derived
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
 from event_pipeline.planning.derivations import consumed_keys
+from event_pipeline.planning.fillable import source_column
 from event_pipeline.planning.mapping import Entry
 from event_pipeline.planning.plan import Suggestion
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.state import TableState
-from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
-from event_pipeline.schema.types import ColumnType
-from event_pipeline.values.fitting import fit
 from event_pipeline.values.profile import ColumnProfile
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.transform_ideas import Idea, hints, ideas
@@ -130,18 +128,8 @@ class Suggester:
         ]
 
     def source_of(self, column: ColumnProfile) -> SourceColumn:
-        types = self._table.types
-        unfit = {wanted for wanted in set(types.values()) if not self._can_fill(column, wanted)}
-        cannot_fill = {name for name, wanted in types.items() if wanted in unfit} - self._table.unfilled
-        return SourceColumn(column.header, column.sketch, frozenset(cannot_fill))
-
-    def _can_fill(self, column: ColumnProfile, wanted: ColumnType) -> bool:
-        if column.filled and column.type.is_nested != wanted.is_nested and wanted.kind != "list":
-            return False
-        found = fit(column, wanted, ValueFormat())
-        quarantine = self._pipeline.settings.quarantine
-        too_many = 2 * found.strays > column.filled or quarantine.is_exceeded(found.strays, column.rows)
-        return not too_many and (found.type.kind == "text") == (wanted.kind == "text")
+        types = {name: kind for name, kind in self._table.types.items() if name not in self._table.unfilled}
+        return source_column(column, types, self._pipeline.settings.quarantine)
 
 
 def _as_before(entry: Entry, partner: str) -> ColumnMatch:

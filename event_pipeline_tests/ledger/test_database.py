@@ -14,13 +14,17 @@ from event_pipeline.ledger.tables import metadata
 from event_pipeline_tests.homes import sales
 
 
-def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path):
+@pytest.mark.both_ledgers
+def test_the_migrations_build_the_tables_that_the_code_uses(home):
     for module in pkgutil.iter_modules(ledger.__path__):
         importlib.import_module(f"{ledger.__name__}.{module.name}")
 
-    with Ledger(None, tmp_path).read() as db:
+    with home.pipeline.ledger.read() as db:
         context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})
-        assert compare_metadata(context, metadata) == []
+        differences = compare_metadata(context, metadata)
+
+    # The catalog may share the database.
+    assert [each for each in differences if "iceberg" not in str(each)] == []
 
 
 def test_a_ledger_from_a_later_release_is_refused(tmp_path):
@@ -31,11 +35,12 @@ def test_a_ledger_from_a_later_release_is_refused(tmp_path):
         Ledger(None, tmp_path)
 
 
+@pytest.mark.both_ledgers
 def test_a_stale_record_is_not_saved(home):
     home.send("a.csv", sales(1, 1))
     with home.pipeline.ledger.write() as db:
         [file] = files.find(db)
 
         assert len(files.save(db, [file.but(reason="first")])) == 1
-        assert files.save(db, [file.but(reason="second")]) == []
+        assert files.save(db, [file.but(reason="second\0")]) == []
         assert files.find(db)[0].reason == "first"

@@ -9,6 +9,8 @@ from event_pipeline.workflow import ingesting, intake, recovery, tables
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline_tests.homes import TABLE, sales
 
+pytestmark = pytest.mark.both_ledgers
+
 
 class Killed(BaseException):
     pass
