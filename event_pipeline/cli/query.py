@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from event_pipeline.cli import output, results
 from event_pipeline.cli.session import working
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.explaining import counted
-from event_pipeline.workflow.tables import connect, table_names
+from event_pipeline.workflow.tables import connect, in_utc, table_names
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation as Relation
@@ -36,14 +37,26 @@ _PREAMBLE = re.compile(r"^Invalid Input Error: Attempting to .*\n(: )?Error:? ")
     "--output", "-o", "path", type=click.Path(dir_okay=False, readable=False, path_type=Path), help="Write here."
 )
 @click.option("--limit", type=click.IntRange(1, 2**62), metavar="N", help="The most rows. A table shows 50 by default.")
+@click.option("--as-of-version", "version", type=int, metavar="N", help="Read the table as that version ended.")
+@click.option("--as-of", "time", metavar="TIME", help="Read the tables as they stood then. With no zone, it is UTC.")
 @output.json_option
-def query(sql: str, form: str | None, path: Path | None, limit: int | None, as_json: bool) -> None:
+def query(
+    sql: str,
+    form: str | None,
+    path: Path | None,
+    limit: int | None,
+    version: int | None,
+    time: str | None,
+    as_json: bool,
+) -> None:
     """Run one DuckDB query over the tables.
 
     A table is called NS.NAME, and its quarantined rows NS_quarantine.NAME.
     """
     form = _format(form, path, as_json)
-    with result_of(sql) as relation:
+    if time is not None and version is not None:
+        raise click.UsageError("Give either --as-of or --as-of-version.")
+    with result_of(sql, as_of=version if time is None else _moment(time)) as relation:
         if form == "table":
             results.show_table(relation, limit or TABLE_ROWS)
             return
@@ -56,12 +69,12 @@ def query(sql: str, form: str | None, path: Path | None, limit: int | None, as_j
 
 
 @contextmanager
-def result_of(sql: str, home: Path | None = None) -> Iterator["Relation"]:
+def result_of(sql: str, home: Path | None = None, as_of: int | datetime | None = None) -> Iterator["Relation"]:
     """Rows are computed as they are fetched, so a mistake may only show inside the block."""
     import duckdb
 
     with working(home, read_only=True) as pipeline:
-        connection, names = connect(pipeline, sql), table_names(pipeline)
+        connection, names = connect(pipeline, sql, as_of), table_names(pipeline)
     try:
         with connection, tempfile.TemporaryDirectory() as spill:
             connection.execute("SET temp_directory = ?", [spill]).execute("SET enable_progress_bar = false")
@@ -85,6 +98,17 @@ def result_of(sql: str, home: Path | None = None) -> Iterator["Relation"]:
             known = f"The tables are: {', '.join(names)}." if names else "There are no tables yet."
             cause = f"{cause.splitlines()[0]} {known}"
         raise PipelineError(cause) from None
+
+
+def _moment(text: str) -> datetime:
+    """Says how it was read, beside the rows and not among them."""
+    try:
+        given = datetime.fromisoformat(re.sub(r" ?UTC$", "+00:00", text.strip()))
+        moment = given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise click.UsageError(f'"{text}" is not a time such as 2025-03-14T09:30 or 2025-03-14T09:30+01:00.') from None
+    click.echo(f"As of {in_utc(moment)}{'' if given.tzinfo else ' (a time with no zone is UTC)'}.", err=True)
+    return moment
 
 
 def _format(form: str | None, path: Path | None, as_json: bool) -> str:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from event_pipeline.lake.table import LakeTable
 
 DEFAULT_CATALOG_NAME = "event_pipeline"
+METADATA_FILES_KEPT = "50"
 
 _SQLITE_WAIT_SECONDS = "60"
 # A process can lose the race to create each of a SQL catalog's two tables.
@@ -61,6 +62,27 @@ class Lake:
         staged = self._stage(name, evolve(name, None, 0, changes, lineage), changes[0].doc)
         return Commit(staged, staged.schema())
 
+    def unborn(self, name: str) -> Table | None:
+        """A table that does not exist, at the location where a first load would have written. Nothing is created."""
+        from pyiceberg.catalog import MetastoreCatalog
+        from pyiceberg.schema import Schema
+
+        from event_pipeline.lake.snapshots import staged_table
+
+        # Other catalogs choose a location of their own each time.
+        if isinstance(self.catalog, MetastoreCatalog) and self.catalog.namespace_exists(name.rpartition(".")[0]):
+            return staged_table(self.catalog.create_table_transaction(name, Schema()))
+        return None
+
+    def set_docs(self, name: str, doc: str, column_docs: Mapping[str, str]) -> None:
+        """It makes no snapshot, and leaves the marker as it is."""
+        table = self.catalog.load_table(name)
+        stale = [f.name for f in table.schema().fields if column_docs.get(f.name, f.doc or "") != (f.doc or "")]
+        if stale or table.properties.get("comment", "") != doc:
+            with table.transaction() as change, change.set_properties(comment=doc).update_schema() as schema:
+                for column in stale:
+                    schema.update_column(column, doc=column_docs[column])
+
     @cached_property
     def catalog(self) -> Catalog:
         from pyiceberg.catalog import load_catalog
@@ -97,7 +119,7 @@ def _table_properties(doc: str) -> dict[str, str]:
         # Small, because a merge rewrites the newest manifest until it has reached this size.
         "commit.manifest.target-size-bytes": str(256 << 10),
         "write.metadata.delete-after-commit.enabled": "true",
-        "write.metadata.previous-versions-max": "50",
+        "write.metadata.previous-versions-max": METADATA_FILES_KEPT,
         "write.parquet.compression-codec": CODEC,
         "write.target-file-size-bytes": str(TARGET_FILE_BYTES),
         **{f"write.metadata.metrics.column.{name}": "full" for name in FULL_BOUNDS},

@@ -13,6 +13,7 @@ from pyiceberg.types import DecimalType, IcebergType, ListType, StructType
 
 from event_pipeline.lake.storage import local_path
 from event_pipeline.lake.table import LakeTable
+from event_pipeline.schema.names import QUARANTINE_SUFFIX
 
 _SQL_TYPES = {"long": "BIGINT", "string": "VARCHAR"}
 
@@ -23,13 +24,14 @@ def connect(tables: Mapping[str, LakeTable]) -> duckdb.DuckDBPyConnection:
     connection.execute("SET GLOBAL TimeZone = 'UTC'")
     storage = _TableStorage()
     connection.register_filesystem(storage)
-    bare_names = Counter(name.partition(".")[2] for name in tables)
+    own = {name for name in tables if not name.partition(".")[0].endswith(QUARANTINE_SUFFIX)}
+    bare_names = Counter(name.partition(".")[2] for name in own)
     for name, table in tables.items():
         namespace, _, bare = name.partition(".")
         view = f"{_identifier(namespace)}.{_identifier(bare)}"
         connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_identifier(namespace)}")
         connection.execute(f"CREATE VIEW {view} AS {_select(table, storage)}")
-        if bare_names[bare] == 1 and namespace != "main":
+        if name in own and bare_names[bare] == 1 and namespace != "main":
             connection.execute(f"CREATE VIEW main.{_identifier(bare)} AS FROM {view}")
     return connection
 
@@ -39,6 +41,18 @@ def tables_named(sql: str, names: Iterable[str]) -> list[str]:
     words = set(re.findall(r"\w+", sql.lower()))
     lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns", "pg_catalog"}
     return [name for name in names if lists_tables or name.partition(".")[2].lower() in words]
+
+
+def tables_meant(sql: str, names: Iterable[str]) -> list[str]:
+    """Of namesakes, those whose namespace the query names, or else those that a bare name could mean."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    parts = [name.split(".") for name in tables_named(sql, names)]
+    qualified = {bare for namespace, bare in parts if namespace in words}
+    return [
+        f"{namespace}.{bare}"
+        for namespace, bare in parts
+        if namespace in words or not (bare in qualified or namespace.endswith(QUARANTINE_SUFFIX))
+    ]
 
 
 def _select(table: LakeTable, storage: "_TableStorage") -> str:

@@ -7,9 +7,10 @@ nor be kept from retrying, and it copies the table's whole history dozens of tim
 from collections.abc import Collection
 
 from pyiceberg.exceptions import CommitFailedException, TableAlreadyExistsError
-from pyiceberg.manifest import DataFile
+from pyiceberg.manifest import DataFile, ManifestContent, ManifestFile
 from pyiceberg.schema import Schema
 from pyiceberg.table import CreateTableTransaction, StagedTable, Table
+from pyiceberg.table.snapshots import Operation, Summary
 from pyiceberg.table.update import (
     AddSchemaUpdate,
     AssertCreate,
@@ -23,6 +24,7 @@ from pyiceberg.table.update import (
     TableUpdate,
     update_table_metadata,
 )
+from pyiceberg.table.update.snapshot import _FastAppendFiles
 
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.lake.table import MARKER
@@ -70,6 +72,47 @@ class PendingSnapshot:
             self._producer._clean_all_uncommitted()
             raise CommitConflict(f"Another writer changed {'.'.join(table.name())} first. Try again.") from error
         return table
+
+
+def commit_updates(base: Table, updates: tuple[TableUpdate, ...]) -> Table:
+    """Raises CommitConflict if the table has moved on."""
+    table = _table_like(base)
+    try:
+        table._do_commit(updates, _requirements(base))
+    except CommitFailedException as error:
+        raise CommitConflict(f"Another writer changed {'.'.join(table.name())} first. Try again.") from error
+    return table
+
+
+def fresh_manifests(base: Table, marker: str | None) -> tuple[TableUpdate, ...]:
+    """The updates for a `replace` snapshot of the same files, which keep their sequence numbers."""
+    properties = {MARKER: marker} if marker else {}
+    rewrite = _ManifestRewrite(Operation.APPEND, _table_like(base).transaction(), base.io, None, properties)
+    return rewrite._commit()[0]
+
+
+class _ManifestRewrite(_FastAppendFiles):
+    def _existing_manifests(self) -> list[ManifestFile]:
+        old = super()._existing_manifests()
+        new = [each for each in old if each.content != ManifestContent.DATA]
+        live = [
+            entry
+            for each in old
+            if each.content == ManifestContent.DATA
+            for entry in each.fetch_manifest_entry(self._io)
+        ]
+        for spec_id in sorted({entry.data_file.spec_id for entry in live}):
+            with self.new_manifest_writer(self.spec(spec_id)) as writer:
+                for entry in live:
+                    if entry.data_file.spec_id == spec_id:
+                        writer.existing(entry)
+            new.append(writer.to_manifest_file())
+        return new
+
+    def _summary(self, snapshot_properties: dict[str, str] | None = None) -> Summary:
+        # pyiceberg works out no totals for a `replace`, and they are those of an empty append.
+        totals = super()._summary(snapshot_properties or {}).additional_properties
+        return Summary(Operation.REPLACE, **totals)
 
 
 def _table_like(table: Table) -> Table:

@@ -48,6 +48,25 @@ class LakeTable:
     def arrow_schema(self) -> pa.Schema:
         return arrow_schema(self.iceberg.schema().fields)
 
+    def at_marker(self, marker: str) -> "LakeTable | None":
+        """The table as that commit left it, in its schema of the time. None if the snapshot has expired."""
+        table = self.iceberg
+        marked = [each for each in table.snapshots() if each.summary is not None and each.summary[MARKER] == marker]
+        if not marked:
+            return None
+        snapshot = max(marked, key=lambda each: each.sequence_number or 0)
+        then = {"current_snapshot_id": snapshot.snapshot_id, "current_schema_id": snapshot.schema_id}
+        return self._with(then)
+
+    def emptied(self) -> "LakeTable":
+        """Its columns, and no rows."""
+        return self._with({"current_snapshot_id": None})
+
+    def _with(self, changed: dict[str, int | None]) -> "LakeTable":
+        table = self.iceberg
+        metadata = table.metadata.model_copy(update=changed)
+        return LakeTable(Table(table.name(), metadata, table.metadata_location, table.io, table.catalog))
+
     def data_files(self, file_ids: Collection[int] | None = None, snapshot_id: int | None = None) -> list[DataFile]:
         """Oldest first. With `file_ids`, only the data files whose bounds allow rows of those files."""
         found = self._current_files if snapshot_id is None else self._files_of(snapshot_id)

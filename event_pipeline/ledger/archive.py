@@ -1,8 +1,11 @@
-"""Raw bytes, kept for good under their SHA-256."""
+"""Raw bytes, kept under their SHA-256 until their partner is forgotten."""
 
 import hashlib
 import os
+import shutil
 import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -48,6 +51,29 @@ class Archive:
                 return self._fallback.path(content)
             raise UnreadableFile(f"its bytes are missing from the archive ({blob}). Restore them from a backup.")
         return blob
+
+    def contents(self) -> set[str]:
+        return {blob.name for blob in self._folder.glob("??/*") if len(blob.name) == 64}
+
+    @contextmanager
+    def scratch(self) -> Iterator["Archive"]:
+        """For bytes that may have to be turned away. What is not adopted goes when the block ends."""
+        with tempfile.TemporaryDirectory(dir=self._incoming) as folder:
+            yield Archive(Path(folder))
+
+    def adopt(self, scratch: "Archive", contents: Collection[str]) -> None:
+        for content in contents:
+            blob = self._place(content)
+            blob.parent.mkdir(exist_ok=True)
+            if not blob.exists():
+                scratch.path(content).replace(blob)
+
+    def keep_only(self, contents: set[str]) -> None:
+        """Also deletes what dead processes left half written, so nothing may be stored meanwhile."""
+        for content in self.contents() - contents:
+            self._place(content).unlink()
+        for left in self._incoming.iterdir():
+            shutil.rmtree(left) if left.is_dir() else left.unlink()
 
     def _place(self, content: str) -> Path:
         return self._folder / content[:2] / content

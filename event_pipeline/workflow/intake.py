@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, files, tables
+from event_pipeline.ledger import batches, erasure, files, tables, tombstones
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
@@ -23,6 +24,9 @@ from event_pipeline.workflow.pipeline import Pipeline
 
 FETCHERS = 8
 RETRY_FOR = timedelta(days=1)
+
+_FORGOTTEN = "it has been forgotten, and cannot be loaded again."
+_BEING_FORGOTTEN = "its partner is being forgotten. Run `event-pipeline forget --finish`, and ingest it again."
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,11 @@ def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Int
         known = files.fingerprints(db, feed.name)
     listing = pipeline.sources.at(place, settings.home).list(settings.sensors.quiet_seconds)
     unknown = _in_order(item._replace(named=False) for item in listing if known.get(item.uri) != item.fingerprint)
+    if unknown:
+        with pipeline.ledger.read() as db:
+            by_digest = {tombstones.of_listing(item.uri, item.fingerprint): item for item in unknown}
+            forgotten = tombstones.among(db, by_digest)
+        unknown = [item for digest, item in by_digest.items() if digest not in forgotten]
     return register(pipeline, [Offer(item, feed.name, item.folder or feed.name, feed.table) for item in unknown])
 
 
@@ -102,11 +111,19 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
     with pipeline.ledger.locks.hold("intake"), pipeline.ledger.write() as db:
         earlier = files.among(db, "origin", {offer.listed.uri for offer in offers}, parent_id=None)
         latest = {(file.feed, file.origin): file for file in earlier}
+        held_off = tombstones.being_forgotten(db)
+        forgotten = tombstones.among(db, (tombstones.of_listing(o.listed.uri, o.listed.fingerprint) for o in offers))
         new: list[FileRecord] = []
         for offer in offers:
             record, last = offer.as_record(), latest.get((offer.feed, offer.listed.uri))
+            if offer.partner in held_off:
+                intake.unchanged.append(record.but(state=State.FAILED, reason=_BEING_FORGOTTEN))
+                continue
             if last is None or _identity(last) != _identity(record):
-                new.append(record)
+                if forgotten and _listing_hash(record) in forgotten:
+                    intake.unchanged.append(record.but(state=State.REJECTED, reason=_FORGOTTEN))
+                else:
+                    new.append(record)
                 continue
             parts = files.find(db, origin=last.origin, parent_id=last.id) if last.state is State.UNPACKED else [last]
             again = (State.FAILED, State.REJECTED) if offer.listed.named else (State.FAILED,)
@@ -134,6 +151,25 @@ def retry_unfetched(pipeline: Pipeline) -> None:
 
 def take_in(pipeline: Pipeline, batch: str) -> None:
     """Archive the bytes of the batch's new files."""
+    with ExitStack() as fetching:
+        with pipeline.ledger.locks.hold("archive"):
+            fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {batch}"))
+        _take_in(pipeline, batch)
+
+
+@contextmanager
+def archive_to_itself(pipeline: Pipeline) -> Iterator[None]:
+    """Wait for the fetches under way and hold off others, so that the ledger names every blob that is needed."""
+    with pipeline.ledger.locks.hold("archive"):
+        with pipeline.ledger.read() as db:
+            unfetched = {file.batch for file in files.find(db, state=State.SEEN)}
+        for batch in unfetched:
+            with pipeline.ledger.locks.hold(f"fetching {batch}"):
+                pass
+        yield
+
+
+def _take_in(pipeline: Pipeline, batch: str) -> None:
     with pipeline.ledger.read() as db:
         seen = files.find(db, batch=batch, state=State.SEEN)
     archive, fetched = pipeline.archive, []
@@ -145,12 +181,39 @@ def take_in(pipeline: Pipeline, batch: str) -> None:
         finally:
             pool.shutdown(cancel_futures=True)
     with pipeline.ledger.write() as db:
-        saved = {file.id for file in files.save(db, [file for file, *_ in fetched])}
+        arrived = [file for file, *_ in fetched]
+        tombstones.add(db, {_listing_hash(file) for file in arrived if file.reason == _FORGOTTEN})
+        saved = {file.id for file in files.save(db, [_nameless(f) if f.reason == _FORGOTTEN else f for f in arrived])}
         files.add(db, [part for file, *parts in fetched if file.id in saved for part in parts])
+    if any(file.reason == _FORGOTTEN for file in arrived):
+        # Its path was in the ledger until its bytes showed what it is.
+        erasure.wipe_ledger(pipeline.ledger)
 
 
 def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
-    """The file, followed by its members and sheets if it has several."""
+    """The file, followed by its members and sheets if it has several. Forgotten bytes never reach the archive."""
+    with pipeline.ledger.read() as db:
+        needs_screening = tombstones.exist(db)
+    if not needs_screening:
+        return _fetch(pipeline, file, archive)
+    with archive.scratch() as scratch:
+        fetched = _fetch(pipeline, file, scratch)
+        with pipeline.ledger.read() as db:
+            barred = tombstones.barred(db, scratch.contents(), file.partner)
+        if not barred:
+            archive.adopt(scratch, scratch.contents())
+            return fetched
+        whole, *parts = fetched
+        others = {part.content for part in parts if part.content} - barred
+        if whole.raw_content in barred or not others:
+            return [file.but(state=State.REJECTED, reason=_FORGOTTEN)]
+        # A container with a forgotten member is not kept either, but its other members are.
+        archive.adopt(scratch, others)
+    gone = {"state": State.REJECTED, "reason": _FORGOTTEN, "content": None}
+    return [each.but(raw_content=None, **(gone if each.content in barred else {})) for each in fetched]
+
+
+def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
     settings = pipeline.settings
     try:
         source = pipeline.sources.at(file.origin, pipeline.settings.home)
@@ -174,6 +237,16 @@ def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRe
 def _as_part(file: FileRecord, part: Part) -> FileRecord:
     file = file.but(content=part.content, size=part.size, member=part.member, sheet=part.sheet)
     return file.but(state=State.FAILED, reason=part.fault) if part.fault else file.but(state=State.ARCHIVED)
+
+
+def _listing_hash(file: FileRecord) -> str:
+    return tombstones.of_listing(file.origin, file.fingerprint)
+
+
+def _nameless(file: FileRecord) -> FileRecord:
+    """A receipt for a forgotten file that came again, without its path or partner."""
+    name = f"forgotten file {_listing_hash(file)[:12]}"
+    return file.but(origin=name, uri=name, partner="", fingerprint="", size=0)
 
 
 def _identity(file: FileRecord) -> tuple[str | None, ...]:

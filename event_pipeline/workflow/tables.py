@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import files, registry
+from event_pipeline.ledger import files, registry, versions
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.registry import Version
 from event_pipeline.schema.avro import avro_schema
@@ -16,6 +17,8 @@ from event_pipeline.workflow.recovery import recover_idle, writing
 
 if TYPE_CHECKING:
     import duckdb
+
+    from event_pipeline.lake.table import LakeTable
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,13 @@ def table_view(pipeline: Pipeline, name: str) -> TableView:
 def history(pipeline: Pipeline, name: str, last: int | None = None) -> list[Version]:
     """Oldest first."""
     with pipeline.ledger.read() as db:
-        versions = registry.history(db, name, last)
-    if not versions:
+        found = registry.history(db, name, last)
+    if not found:
         known = ", ".join(table_names(pipeline))
         raise PipelineError(
             f'There is no table "{name}". ' + (f"The tables are: {known}." if known else "There are none yet.")
         )
-    return versions
+    return found
 
 
 def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
@@ -76,14 +79,43 @@ def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
     return avro_schema(name, latest.schema.columns, latest.schema.doc, pipeline.table_state(name).headers)
 
 
-def connect(pipeline: Pipeline, sql: str) -> "duckdb.DuckDBPyConnection":
-    """DuckDB, with a view of each table and quarantine table that the SQL may use."""
+def connect(pipeline: Pipeline, sql: str, as_of: int | datetime | None = None) -> "duckdb.DuckDBPyConnection":
+    """DuckDB, with a view of each table and quarantine table that the SQL may use, now or at a version or time."""
     from event_pipeline.lake import query
 
     recover_idle(pipeline)
     names = table_names(pipeline)
-    wanted = query.tables_named(sql, [*names, *map(quarantine_table, names)])
-    return query.connect({name: live for name in wanted if (live := pipeline.lake.open(name))})
+    owners = {each: name for name in names for each in (name, quarantine_table(name))}
+    wanted = query.tables_named(sql, owners) if as_of is None else query.tables_meant(sql, owners)
+    found = {name: live for name in wanted if (live := pipeline.lake.open(name))}
+    if isinstance(as_of, int) and len(meant := sorted({owners[name] for name in found})) > 1:
+        raise PipelineError(f"Each table has its own versions, and this names {', '.join(meant)}. Use --as-of TIME.")
+    if as_of is not None:
+        found = {name: _earlier(pipeline, live, owners[name], as_of) for name, live in found.items()}
+    return query.connect(found)
+
+
+def _earlier(pipeline: Pipeline, live: "LakeTable", owner: str, point: int | datetime) -> "LakeTable":
+    """`owner` is the table itself, or the one whose quarantine it is."""
+    first, latest = (known := history(pipeline, owner))[0], known[-1]
+    if isinstance(point, int) and not 1 <= point <= latest.number:
+        raise PipelineError(f"{owner} has no version {point}. Choose from 1 to {latest.number}.")
+    when = f"version {point}" if isinstance(point, int) else in_utc(point)
+    with pipeline.ledger.read() as db:
+        if versions.marker_at(db, owner, point) is None:
+            raise PipelineError(f"{owner} did not exist at {when}. It was created at {in_utc(first.created_at)}.")
+        marker = versions.marker_at(db, owner, point, of_quarantine=live.name != owner)
+    then = live.at_marker(marker) if marker else live.emptied()
+    if then is None:
+        raise PipelineError(
+            f"The snapshot of {live.name} as of {when} has expired, or was erased by `forget`. Choose a later point; "
+            f"`event-pipeline schema {owner} --history` lists the versions."
+        )
+    return then
+
+
+def in_utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')} UTC"
 
 
 def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:

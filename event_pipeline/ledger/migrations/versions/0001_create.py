@@ -9,6 +9,38 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "alert_failures",
+        sa.Column("file_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("is_final", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("file_id", "is_final", name=op.f("pk_alert_failures")),
+    )
+    op.create_table(
+        "alert_marks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("moment", sa.DateTime(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_alert_marks")),
+    )
+    op.create_table(
+        "alert_outbox",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("partner", sa.Text(), nullable=True),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_outbox")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alert_outbox_partner"), "alert_outbox", ["partner"], unique=False)
+    op.create_index(op.f("ix_alert_outbox_status"), "alert_outbox", ["status"], unique=False)
+    op.create_table(
         "answers",
         sa.Column("partner", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -152,12 +184,23 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_repairs_stage"), "repairs", ["stage"], unique=False)
     op.create_table(
+        "runs_to_erase",
+        sa.Column("batch", sa.Text(), nullable=False),
+        sa.Column("feed", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("batch", name=op.f("pk_runs_to_erase")),
+    )
+    op.create_table(
         "sketches",
         sa.Column("table_name", sa.Text(), nullable=False),
         sa.Column("partner", sa.Text(), nullable=False),
         sa.Column("column_name", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("table_name", "partner", "column_name", name=op.f("pk_sketches")),
+    )
+    op.create_table(
+        "tombstones",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_tombstones")),
     )
     op.create_table(
         "versions",

@@ -1,0 +1,52 @@
+"""The `forget` command."""
+
+from dataclasses import replace
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.cli.plan_page import show_next_steps, show_plan
+from event_pipeline.cli.session import working
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import tombstones
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.repairs.applying import apply_approved
+from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.workflow.repairs.proposing import propose_repair
+from event_pipeline.workflow.views import plan_view
+
+
+@click.command()
+@click.option("--partner", metavar="NAME", help="Whom to erase.")
+@click.option("--finish", is_flag=True, help="Complete what is approved and was cut short, Dagster's runs included.")
+@output.json_option
+def forget(partner: str | None, finish: bool, as_json: bool) -> None:
+    """Plan to erase a partner from tables, archive, ledger and old snapshots. This cannot be undone."""
+    if (partner is not None) == finish:
+        raise click.UsageError("Give either --partner NAME or --finish.")
+    if partner is None:
+        with working() as pipeline:
+            apply_approved(pipeline)
+            erase_forgotten_runs(pipeline)
+        output.print_json({"finished": True}) if as_json else output.say("Nothing is left to erase.")
+        return
+    with working() as pipeline:
+        view = plan_view(pipeline, propose_repair(pipeline, "", Forget(partner=partner)))
+    if as_json:
+        output.print_json(view.as_json())
+        return
+    assert view.plan.repair
+    output.say(view.plan.repair.warning, fg="red", bold=True)
+    show_plan(replace(view, plan=view.plan.but(repair=view.plan.repair.but(warning=""))))
+    show_next_steps(view)
+
+
+def erase_forgotten_runs(pipeline: Pipeline) -> None:
+    """Dagster is imported only if there is something to erase."""
+    with pipeline.ledger.read() as db:
+        if not tombstones.batches_to_erase(db):
+            return
+    from event_pipeline.defs.forgetting import erase_runs
+
+    if erase_runs(pipeline):
+        raise PipelineError("A run to be erased is still going. When it ends, run `event-pipeline forget --finish`.")

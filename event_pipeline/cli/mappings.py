@@ -1,0 +1,65 @@
+"""The `mappings export` and `mappings import` commands."""
+
+from pathlib import Path
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.cli.decisions import by_option
+from event_pipeline.cli.plan_page import show_next_steps, show_plan
+from event_pipeline.cli.query import destination
+from event_pipeline.cli.session import run_in_dagster, working
+from event_pipeline.planning.explaining import summary
+from event_pipeline.workflow import ingesting
+from event_pipeline.workflow.deciding import Decided
+from event_pipeline.workflow.repairs import mapping_yaml
+from event_pipeline.workflow.repairs.importing import import_mappings
+from event_pipeline.workflow.views import plan_view
+
+
+@click.group()
+def mappings() -> None:
+    """Keep reviewed mappings as YAML, and promote them from one home to another."""
+
+
+@mappings.command()
+@click.argument("table", required=False)
+@click.option(
+    "--output", "-o", "path", type=click.Path(dir_okay=False, readable=False, path_type=Path), help="Write here."
+)
+def export(table: str | None, path: Path | None) -> None:
+    """Write the columns and mappings of one table, or of all."""
+    with working(read_only=True) as pipeline:
+        text = mapping_yaml.export(pipeline, table)
+    with destination(path, is_whole_or_nothing=False) as stream:
+        stream.write(text.encode())
+
+
+@mappings.command("import")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@by_option
+@output.json_option
+@click.pass_context
+def import_(context: click.Context, file: Path, by: str, as_json: bool) -> None:
+    """Bring the tables in line with FILE.
+
+    A table that needs DDL, has rows to rebuild or lists approvers gets a plan, and the exit code is then 3.
+    """
+    given = mapping_yaml.read(file)
+    with working() as pipeline:
+        results = import_mappings(pipeline, given, by)
+        if any(each.is_approved for each in results):
+            ingesting.carry_out(pipeline, Decided("", [], [], is_repair=True), run_in_dagster)
+        views = {each.table: plan_view(pipeline, each.plan_id) if each.plan_id else None for each in results}
+    if as_json:
+        unchanged = {"id": None, "status": "unchanged"}
+        output.print_json([view.as_json() if view else {"table": name, **unchanged} for name, view in views.items()])
+    for name, view in () if as_json else views.items():
+        if view is None:
+            output.say(f"{name} already agrees with the file.")
+        elif view.status == "pending":
+            show_plan(view)
+            show_next_steps(view)
+        else:
+            output.say(f"Applied plan {view.id} to {name}. It {summary(view.plan)}.")
+    context.exit(3 if any(view and view.status == "pending" for view in views.values()) else 0)

@@ -1,0 +1,90 @@
+"""Gives up a table's history and the files behind it. Call these under the table's lock, with the table freshly opened.
+
+None of them changes the table's rows or its marker.
+"""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
+from pyiceberg.io.pyarrow import PyArrowFileIO
+from pyiceberg.table import Table, TableProperties
+from pyiceberg.table.update import RemoveSnapshotsUpdate, SetPropertiesUpdate
+
+from event_pipeline.lake.catalog import METADATA_FILES_KEPT
+from event_pipeline.lake.snapshots import commit_updates, fresh_manifests
+from event_pipeline.lake.storage import local_path
+from event_pipeline.lake.table import LakeTable
+
+_LOG_LENGTH = TableProperties.METADATA_PREVIOUS_VERSIONS_MAX
+
+
+def rewrite_manifests(table: LakeTable) -> LakeTable:
+    """A new snapshot of the same data files. Its manifests list no removed file, whose bounds would hold values."""
+    if table.snapshot_id is None:
+        return table
+    return LakeTable(commit_updates(table.iceberg, fresh_manifests(table.iceberg, table.marker)))
+
+
+def expire_snapshots(table: LakeTable, keep: Collection[int] = ()) -> LakeTable:
+    """All but these and the current one, with any tags and branches on them. No file is deleted."""
+    kept = {*keep, table.snapshot_id}
+    expired = [snapshot.snapshot_id for snapshot in table.iceberg.snapshots() if snapshot.snapshot_id not in kept]
+    if not expired:
+        return table
+    return LakeTable(commit_updates(table.iceberg, (RemoveSnapshotsUpdate(snapshot_ids=expired),)))
+
+
+def trim_metadata_log(table: LakeTable) -> LakeTable:
+    """Stop referring to metadata files older than the current one. Iceberg does so only by shortening the log."""
+    usual = table.iceberg.properties.get(_LOG_LENGTH, "1")
+    iceberg = table.iceberg
+    # A length of 1 may be what a process that died here left behind.
+    for length in ("1", METADATA_FILES_KEPT if usual == "1" else usual):
+        iceberg = commit_updates(iceberg, (SetPropertiesUpdate(updates={_LOG_LENGTH: length}),))
+    return LakeTable(iceberg)
+
+
+def remove_orphans(table: LakeTable, older_than: datetime | None) -> int:
+    """Delete the files under the table's location that nothing kept refers to, and count them.
+
+    With no time, age is no protection: that is safe only while no other tool is writing to the table.
+    """
+    # Names are unique, and unlike paths they have one spelling.
+    needed = {location.rpartition("/")[2] for location in _referred_to(table.iceberg)}
+    storage, found = _stored(table.iceberg)
+    orphans = [file for file in found if file.base_name not in needed]
+    orphans = [file for file in orphans if older_than is None or (file.mtime and file.mtime < older_than)]
+    for file in orphans:
+        storage.delete_file(file.path)
+    return len(orphans)
+
+
+def remove_stillborn(staged: Table) -> None:
+    """Delete what a first load wrote before it died. A place with table metadata in it may be another catalog's."""
+    storage, found = _stored(staged)
+    if not any(file.base_name.endswith(".metadata.json") for file in found):
+        for file in found:
+            storage.delete_file(file.path)
+
+
+def _referred_to(table: Table) -> Iterator[str]:
+    metadata = table.metadata
+    yield from (table.metadata_location, "version-hint.text")
+    yield from (entry.metadata_file for entry in metadata.metadata_log)
+    yield from (each.statistics_path for each in (*metadata.statistics, *metadata.partition_statistics))
+    yield from (snapshot.manifest_list for snapshot in metadata.snapshots)
+    manifests = {each.manifest_path: each for snapshot in metadata.snapshots for each in snapshot.manifests(table.io)}
+    for path, manifest in manifests.items():
+        yield path
+        yield from (entry.data_file.file_path for entry in manifest.fetch_manifest_entry(table.io))
+
+
+def _stored(table: Table) -> tuple[FileSystem, list[FileInfo]]:
+    """Only in the two folders that Iceberg writes to."""
+    io = table.io if isinstance(table.io, PyArrowFileIO) else PyArrowFileIO(table.io.properties)
+    local = local_path(table.location())
+    scheme, host, root = ("file", "", str(local)) if local else io.parse_location(table.location(), io.properties)
+    storage = io.fs_by_scheme(scheme, host)
+    folders = (FileSelector(f"{root}/{name}", allow_not_found=True, recursive=True) for name in ("data", "metadata"))
+    return storage, [file for folder in folders for file in storage.get_file_info(folder) if file.type == FileType.File]

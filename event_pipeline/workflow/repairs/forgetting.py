@@ -1,0 +1,142 @@
+"""Erases a partner. Each step can be run again, and the partner's records go last, since they say what to erase."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import ClassVar
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import erasure, files, tombstones
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.plan import LayoutMapping, Plan
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.names import quarantine_table
+from event_pipeline.workflow.intake import archive_to_itself, take_in
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.recovery import writing
+from event_pipeline.workflow.repairs.applying import Outdated
+from event_pipeline.workflow.repairs.redacting import redacted
+from event_pipeline.workflow.repairs.steps import close, commit_step, spanning
+from event_pipeline.workflow.repairs.work import Request, Work, loaded_files
+
+WARNING = "This cannot be undone."
+_TURNED_AWAY = {"state": State.REJECTED, "reason": "its partner is being forgotten."}
+
+
+class Forget(Request):
+    """It finds its own tables, whichever it is proposed for."""
+
+    kind: ClassVar[str] = "forget"
+    needs_table: ClassVar[bool] = False
+    partner: str
+    last_file: int = 0  # tells this plan from an earlier one for the same name
+
+    def work(self, pipeline: Pipeline, table: TableState) -> Work:
+        with pipeline.ledger.read() as db:
+            known, own = erasure.partners(db), files.find(db, partner=self.partner)
+        if self.partner not in known:
+            listed = f"The partners are: {', '.join(sorted(known))}." if known else "There are none."
+            raise PipelineError(f'There is no partner "{self.partner}". {listed}')
+        names = self._tables(pipeline)
+        loaded = [file for file in own if file.state is State.LOADED]
+        rows = sum(file.rows_loaded - file.rows_superseded + file.rows_quarantined for file in loaded)
+        summary = (
+            f"erases {self.partner}: {counted(rows, 'row')}, {counted(len(own), 'file')}, and their mappings, plans, "
+            "samples and runs. The tables lose all their earlier snapshots"
+        )
+        request = self.but(last_file=own[-1].id if own else 0)
+        first = pipeline.table_state(names[0]) if names else TableState("")
+        plan = spanning(request.plan(first, summary, warning=WARNING), names)
+        return Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded])
+
+    def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
+        """From its approval on, intake takes no file from the partner."""
+        self._check_covered(pipeline, approved)
+        self._seal(pipeline)
+        for name in self._tables(pipeline):
+            pipeline.progress(f"Erasing from {name}", 0, None)
+            # A load that was under way when its files were sealed has ended by the time this lock is free.
+            with writing(pipeline, name):
+                removed = self._remove_rows(pipeline, approved, pipeline.table_state(name))
+                before_purging_history(pipeline, name, removed)
+                with pipeline.ledger.read() as db:
+                    was_filled = name in erasure.tables_filled(db, self.partner)
+                for each in (name, quarantine_table(name)):
+                    _purge(pipeline, each, with_history=was_filled)
+        with archive_to_itself(pipeline), pipeline.ledger.read() as db:
+            pipeline.archive.keep_only(erasure.contents_of_others(db, self.partner))
+        with pipeline.ledger.write() as db:
+            erasure.erase(db, self.partner, partial(redacted, partner=self.partner))
+        erasure.wipe_ledger(pipeline.ledger)
+        with pipeline.ledger.write() as db:
+            close(db, approved)
+            return [file.id for file in files.find(db, state=State.ARCHIVED)]
+
+    def _tables(self, pipeline: Pipeline) -> tuple[str, ...]:
+        with pipeline.ledger.read() as db:
+            headed_for = {file.table_name for file in files.find(db, partner=self.partner) if file.table_name}
+            return tuple(sorted(headed_for | erasure.tables_filled(db, self.partner)))
+
+    def _check_covered(self, pipeline: Pipeline, approved: Plan) -> None:
+        with pipeline.ledger.read() as db:
+            further = erasure.tables_filled(db, self.partner) - set(approved.tables)
+        if further:
+            raise Outdated(
+                f"{self.partner} has reached {min(further)} since plan {approved.id} was made, which does not cover "
+                "it. `event-pipeline plans` shows it planned afresh."
+            )
+
+    def _seal(self, pipeline: Pipeline) -> None:
+        """Note the files' hashes, and stop those that are on their way."""
+        with pipeline.ledger.read() as db:
+            unfetched = {file.batch for file in files.find(db, partner=self.partner, state=State.SEEN)}
+        for batch in sorted(unfetched):
+            take_in(pipeline, batch)
+        with archive_to_itself(pipeline), pipeline.ledger.write() as db:
+            own = files.find(db, partner=self.partner)
+            tombstones.add(db, {digest for file in own if not _is_sealed(file) for digest in _hashes(file)})
+            files.save(db, [file.but(**_TURNED_AWAY) for file in own if file.state is not State.LOADED])
+
+    def _remove_rows(self, pipeline: Pipeline, approved: Plan, table: TableState) -> list[FileRecord]:
+        loaded = loaded_files(pipeline, table, partner=self.partner)
+        own = [stored for stored in table.mappings if stored.partner == self.partner]
+        if loaded or own:
+            unknown = [LayoutMapping(partner=self.partner, layout=stored.layout, mapping=None) for stored in own]
+            plan = self.plan(table, f"erases {self.partner}", unknown, warning=WARNING)
+            commit_step(pipeline, approved, Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded]))
+        return loaded
+
+
+def before_purging_history(pipeline: Pipeline, table: str, removed: Sequence[FileRecord]) -> None:
+    """The last moment at which old snapshots hold the forgotten rows, and so their ids. Nothing reads them yet.
+
+    The table's lock is held. After a kill it is called again, with no files, and the snapshots may be gone.
+    """
+
+
+def _purge(pipeline: Pipeline, name: str, with_history: bool) -> None:
+    from event_pipeline.lake import upkeep
+
+    live = pipeline.lake.open(name)
+    if live is None:
+        if staged := pipeline.lake.unborn(name):
+            upkeep.remove_stillborn(staged)
+        return
+    if with_history:
+        live = upkeep.trim_metadata_log(upkeep.expire_snapshots(upkeep.rewrite_manifests(live)))
+    upkeep.remove_orphans(live, older_than=None)
+
+
+def _is_sealed(file: FileRecord) -> bool:
+    return file.reason == _TURNED_AWAY["reason"]
+
+
+def _hashes(file: FileRecord) -> list[str]:
+    # Anyone may send the same empty file, or the same headers with no rows.
+    is_empty = not file.size or (file.state in (State.LOADED, State.REPLACED) and not file.rows_read)
+    contents = filter(None, (file.content, file.raw_content))
+    scope = file.partner if is_empty else ""
+    return [
+        tombstones.of_listing(file.origin, file.fingerprint),
+        *(tombstones.of_bytes(content, scope) for content in contents),
+    ]
