@@ -3,6 +3,7 @@
 import dagster as dg
 
 from event_pipeline.defs import markdown, metadata
+from event_pipeline.defs.alerts import alert_sensor
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
 from event_pipeline.defs.names import job_name, table_key
@@ -10,13 +11,14 @@ from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import tables
+from event_pipeline.workflow import alerting, tables
 from event_pipeline.workflow.feeds import lineage
 from event_pipeline.workflow.pipeline import Pipeline
 
 
 def build_definitions(settings: Settings) -> dg.Definitions:
     with opened(settings) as pipeline:
+        alerting.start(pipeline)
         found = lineage(pipeline)
         table_specs = [_table_spec(pipeline, name, feeds) for name, feeds in found.tables.items()]
     chains = {feed: feed_assets(feed) for feed in found.feeds}
@@ -29,7 +31,11 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
         asset_checks=[check for feed in found.feeds for check in feed_checks(feed)],
         jobs=[*jobs, review],
-        sensors=[*watchers, batch_sensor(settings, jobs)],
+        sensors=[
+            *watchers,
+            batch_sensor(settings, jobs),
+            *([alert_sensor(settings)] if settings.alerts.channels else []),
+        ],
         resources={"pipeline": pipeline_resource(settings)},
         executor=dg.in_process_executor,
     )

@@ -1,0 +1,206 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from event_pipeline.ledger import alerts
+from event_pipeline.ledger.database import now
+from event_pipeline.notify.message import Message
+from event_pipeline.workflow import alerting, alerting_delivery
+from event_pipeline.workflow.alerting_delivery import retry_now, send_due
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.repairs import forgetting
+from event_pipeline_tests.homes import TABLE, sales
+
+pytest_plugins = ["event_pipeline_tests.message_servers"]
+
+BROKEN = b"PK\x03\x04 not a workbook"
+
+
+class Watch:
+    def __init__(self, home, slack):
+        self.home, self.slack, self.ahead = home, slack, timedelta()
+
+    def on(self, channels=None, **settings):
+        self.home.configure(alerts={"channels": channels or {"ops": {"url": self.slack.url}}, **settings})
+        alerting.start(self.home.pipeline)
+
+    def news(self, **later):
+        """The titles that Slack gets, once that much time has passed."""
+        self.ahead += timedelta(**later)
+        before = len(self.slack.posts)
+        send_due(self.home.pipeline, 20)
+        return self.slack.titles[before:]
+
+    def outbox(self):
+        with self.home.pipeline.ledger.read() as db:
+            return alerts.newest(db, 1000)
+
+
+@pytest.fixture
+def watch(home, slack, monkeypatch):
+    made = Watch(home, slack)
+    monkeypatch.setattr(alerting_delivery, "GAP_SECONDS", 0)
+    for module in (alerting, alerting_delivery):
+        monkeypatch.setattr(module, "now", lambda: now() + made.ahead)
+    made.on()
+    return made
+
+
+def test_a_plan_is_told_once_then_overdue_once_then_its_load(home, watch, slack):
+    plan = home.send("a.csv", sales(1, 5)).plan
+    assert watch.news() == [f"Plan {plan} waits: acme to {TABLE}"]
+    _, body, footer = slack.texts[0]
+    assert "+ sale_id" in body and f"event-pipeline approve {plan}" in body and f"/plans/{plan}|" in footer
+    home.send("b.csv", sales(6, 5))
+    assert watch.news(hours=23) == []
+    assert watch.news(hours=2) == [f"Plan {plan} still waits: acme to {TABLE}"]
+    assert watch.news(hours=48) == []
+    home.approve(plan)
+    assert watch.news() == [f"2 files from acme loaded into {TABLE}: 10 rows"]
+    assert watch.news() == []
+
+
+def test_a_new_file_on_a_rejected_plan_is_a_new_wait(home, watch):
+    plan = home.send("a.csv", sales(1, 5)).plan
+    first = watch.news()
+    home.reject(plan)
+    assert home.send("b.csv", sales(6, 5)).plan == plan
+    assert watch.news() == first != []
+
+
+def test_a_repair_waits_and_its_rebuild_is_no_load(home, watch):
+    home.load("a.csv", sales(1, 5))
+    assert len(watch.news()) == 1
+    plan = home.propose(home.remap(skips=["item"]))
+    assert watch.news() == [f"Repair {plan} waits: acme to {TABLE}"]
+    home.approve(plan)
+    assert watch.news() == []
+
+
+def test_history_is_not_replayed_but_what_waits_is_told(home, watch):
+    home.configure(alerts={})
+    alerting.start(home.pipeline)
+    home.load("a.csv", sales(1, 5))
+    assert home.send("bad.xlsx", BROKEN).status == "failed"
+    plan = home.send("b.csv", sales(6, 5, ",region", ",north")).plan
+    watch.on()
+    assert watch.news() == [f"Plan {plan} waits: acme to {TABLE}"]
+    home.load("c.csv", sales(20, 3))
+    assert watch.news() == [f"1 file from acme loaded into {TABLE}: 3 rows"]
+
+
+def test_many_events_make_a_digest(home, watch):
+    for number in range(5):
+        home.send(f"{number}.csv", sales(1, 5), table=f"shop.t{number}")
+        home.send(f"{number}.xlsx", BROKEN, partner=f"p{number % 2}")
+    assert watch.news() == ["5 plans wait for a decision", "5 files failed"]
+    home.ingest(home.drop / "0.xlsx", partner="p0")
+    assert watch.news() == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        sales(100, 5) + "".join(f"{n},item 1,{n}.25,Zq{n}\n" for n in range(770, 774)),
+        "Account,Zq77\nRegion,North\n\nZq1,sold\nS1,4\n",
+    ],
+    ids=["bad rows", "header in doubt"],
+)
+def test_cell_values_go_only_where_they_are_asked_for(home, watch, slack, mailbox, content):
+    home.load("a.csv", sales(1, 50))
+    watch.on({"ops": {"url": slack.url}, "mail": {"url": mailbox.url, "send_values": True, "events": ["plan_waiting"]}})
+    assert home.send("b.csv", content).status == "held"
+    assert any("waits" in title for title in watch.news())
+    stored = [entry.message for entry in watch.outbox() if entry.channel == "ops"]
+    assert "zq" not in json.dumps([slack.posts, stored]).lower()
+    [mail] = mailbox.messages
+    assert "zq" in mail.get_content().lower()
+
+
+def test_a_partner_is_late_once_for_each_lapse(home, watch, slack):
+    watch.on({"ops": {"url": slack.url, "events": ["file_late"]}}, expected_hours={"acme": 24})
+    assert watch.news() == watch.news(hours=23) == []
+    assert watch.news(hours=2) == ["A file from acme is late"] and "None has arrived" in slack.texts[0][1]
+    home.send("other.csv", sales(1, 5), partner="other")
+    assert watch.news(hours=100) == []
+    watch.ahead = timedelta()
+    retry_now(home.pipeline)
+    home.send("a.csv", sales(1, 5))
+    assert watch.news(hours=23) == []
+    assert watch.news(hours=2) == ["A file from acme is late"] and "The last one" in slack.texts[1][1]
+
+
+def test_a_channel_gets_only_its_tables(home, watch, slack):
+    watch.on({"ops": {"url": slack.url, "tables": ["shop.other"]}})
+    home.load("a.csv", sales(1, 5))
+    home.load("b.csv", sales(1, 2), table="shop.other")
+    assert watch.news() == ["1 file from acme loaded into shop.other: 2 rows"]
+
+
+def test_a_failed_send_backs_off_and_repeats_no_other_channel(home, watch, slack, mailbox):
+    watch.on({"ops": {"url": slack.url}, "mail": {"url": mailbox.url}})
+    home.load("a.csv", sales(1, 5))
+    slack.status = 429
+    for seconds, tries in ((0, 1), (30, 1), (35, 2), (90, 2), (35, 3)):
+        assert (watch.news(seconds=seconds), slack.tries) == ([], tries)
+    slack.status = 200
+    assert len(watch.news(minutes=6)) == len(mailbox.messages) == 1 and len(home.rows()) == 5
+
+
+def test_an_abandoned_alert_can_be_revived(home, watch, slack, monkeypatch):
+    monkeypatch.setattr(alerting_delivery, "MOST_ATTEMPTS", 1)
+    home.load("a.csv", sales(1, 5))
+    slack.status = 500
+    watch.news()
+    slack.status = 200
+    assert watch.news(hours=5) == [] and watch.outbox()[0].status == "abandoned"
+    retry_now(home.pipeline)
+    assert len(watch.news()) == 1
+
+
+def test_a_plan_decided_during_an_outage_is_not_told(home, watch):
+    plan = home.send("a.csv", sales(1, 5)).plan
+    alerting.look(home.pipeline)
+    home.reject(plan)
+    assert watch.news() == [] and watch.outbox()[0].status == "outdated"
+
+
+def test_racing_senders_send_once(home, watch, slack):
+    home.load("a.csv", sales(1, 5))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: send_due(Pipeline(home.pipeline.settings), 20), range(4)))
+    assert len(slack.posts) == 1
+
+
+def test_a_look_that_dies_loses_nothing(home, watch, monkeypatch):
+    home.load("a.csv", sales(1, 5))
+    home.send("bad.xlsx", BROKEN)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(alerting.texts, "loaded", lambda *_: 1 / 0)
+        alerting.look(home.pipeline)
+    assert len(watch.news()) == 2
+
+
+def test_a_key_is_sent_once_and_sends_are_spaced(home, watch, slack, monkeypatch):
+    monkeypatch.setattr(alerting_delivery, "GAP_SECONDS", 0.3)
+    queued = [alerting.queue_alert(home.pipeline, key, "check_failed", Message(title=key)) for key in "aab"]
+    assert queued == [True, False, True] and watch.news() == ["a", "b"]
+    assert slack.times[1] - slack.times[0] >= 0.3
+
+
+def test_the_alert_of_a_plan_to_forget_is_tagged_with_its_partner(home, watch):
+    home.load("a.csv", sales(1, 5))
+    watch.news()
+    home.propose(forgetting.Forget(partner="acme"))
+    assert len(watch.news()) == 1 and {entry.partner for entry in watch.outbox()} == {"acme"}
+
+
+def test_erasing_a_partner_removes_their_messages_for_good(home, watch):
+    home.send("a.csv", sales(1, 5))
+    home.send("b.xlsx", BROKEN, partner="other")
+    watch.news()
+    with home.pipeline.ledger.write() as db:
+        alerts.erase(db, "acme")
+    assert watch.news() == [] and [entry.partner for entry in watch.outbox()] == ["other"]
