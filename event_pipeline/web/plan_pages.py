@@ -45,6 +45,9 @@ def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
         if view.plan.repair and view.plan.repair.warning and not form.get("understood"):
             raise PipelineError("Tick the box to say that you have read the warning.")
         edits, by = edits_from(view.plan, form), visit.decider(form)
+        for question in view.plan.open_questions if view.status == "pending" else ():
+            if not (question.suggested or question.id in edits.answers or edits.sets_aside(question)):
+                raise PipelineError(f"Answer this first: {question.text}")
         decided = deciding.approve(pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen"))
     except PipelineError as error:
         return _previewed(visit, view.id, form, error)

@@ -60,6 +60,8 @@ form.classList.add("scripted");
 form.addEventListener("input", ({ target }) => {
   if (!target.matches("[data-quiet], [type=checkbox]")) schedule(target.matches("select, [type=radio]") ? 80 : 500);
 });
+// Another table has other columns for the menus.
+form.addEventListener("change", ({ target }) => target.matches("[data-reloads]") && form.submit());
 form.addEventListener("submit", (event) => {
   if (!event.submitter?.matches("[data-preview]")) return;
   event.preventDefault();

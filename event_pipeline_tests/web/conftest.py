@@ -1,0 +1,22 @@
+import pytest
+
+from event_pipeline.web import loads
+from event_pipeline_tests.homes import sales
+from event_pipeline_tests.web.visitors import Visitor
+
+
+@pytest.fixture(autouse=True)
+def _loads_finish(monkeypatch):
+    monkeypatch.setattr(loads, "PATIENCE_SECONDS", 60)
+
+
+@pytest.fixture
+def visitor(home):
+    return Visitor(home)
+
+
+@pytest.fixture
+def waiting(home):
+    """The id of a plan that adds `courier` to a loaded table."""
+    home.load("a.csv", sales(1, 5))
+    return home.send("b.csv", sales(11, 5, ",courier", ",Swift Post")).plan

@@ -1,0 +1,112 @@
+"""The page in real Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from event_pipeline.web.serving import serving_page
+from event_pipeline_tests.homes import TABLE, sales
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("there is no Chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def page(home, browser):
+    """It fails on a script error, a dialog or anything that the Content-Security-Policy had to block."""
+    with serving_page(home.pipeline, "ada", port=0) as served, browser.new_context(base_url=served.address) as context:
+        page, faults = context.new_page(), []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        yield page
+        assert not faults
+
+
+def test_edit_a_mapping_approve_it_and_see_the_rows(home, page, waiting):
+    page.goto("/")
+    page.get_by_text("Adds 1 column").click()
+    page.get_by_label("Name of the new column for courier").fill("carrier")
+    expect(page.locator("#effects")).to_contain_text("ADD COLUMN carrier STRING")
+    page.get_by_label("Column for item", exact=True).select_option("New column")
+    page.get_by_label("Name of the new column for item").fill("article")
+    expect(page.get_by_label("Preview rows")).to_contain_text("article")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Rows in the table")).to_contain_text("Swift Post")
+    assert (home.rows()[5]["carrier"], home.rows()[5]["article"]) == ("Swift Post", "item 4")
+    page.get_by_label("Trace line 3").click()
+    expect(page.locator(".facts")).to_contain_text("Approved by ada")
+
+
+def test_a_remap_repairs_the_rows(home, page):
+    home.load("a.csv", sales(100, 5))
+    page.goto(f"/tables/{TABLE}")
+    page.get_by_label("Remap acme").click()
+    page.get_by_label("Type and transform of price").click()
+    page.get_by_role("group", name="price").get_by_role("combobox", name="Transform").fill("multiply 100")
+    expect(page.locator("#verdict")).to_contain_text("5 rows to rebuild")
+    page.get_by_role("button", name="Make the plan").click()
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Rows in the table")).to_contain_text("425.00")
+    assert home.column("price") == [25, 125, 225, 325, 425]
+
+
+def test_by_keyboard_alone(home, page):
+    def tab_to(selector):
+        for _ in range(40):
+            page.keyboard.press("Tab")
+            if page.locator(f"{selector}:focus-visible").count():
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+
+    home.send("a.csv", "sale_id,sold_on\n1,03/04/2025\n2,05/06/2025\n")
+    page.goto("/")
+    tab_to(".inbox a")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    tab_to("[type=radio]")
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_label("Preview rows")).to_contain_text("2025-03-04")
+    expect(page.get_by_label("Month first")).to_be_focused()
+    tab_to(".name")
+    page.keyboard.type("number\n")
+    expect(page.locator("#effects")).to_contain_text("number BIGINT")
+    assert home.pending(), "Enter in a field must not approve"
+    tab_to("#approve")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Rows in the table")).to_contain_text("2025-03-04")
+
+
+def test_hostile_text_stays_text_and_fits_a_phone(home, page):
+    header, cell = '"><img src=x onerror=alert(1)>{{7*7}}=a' + "w" * 90, "</td><script>alert(2)</script>"
+    content = 'id,"{}"\n1,{}\n'.format(header.replace('"', '""'), cell)
+    receipt = home.send("<img src=x>.csv", content, partner="<b>x&y=1")
+
+    def check(*texts):
+        for text in texts:
+            expect(page.locator("main")).to_contain_text(text)
+        assert page.locator("main img, main script").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(f"/plans/{receipt.plan}")
+    page.locator(".name").last.fill("note")
+    expect(page.locator("#effects")).to_contain_text("note STRING")
+    check(header, cell, "<img src=x>.csv", "<b>x&y=1")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Rows in the table")).to_contain_text(cell)
+    for path in (f"/files/{receipt.id}", f"/tables/{TABLE}/row?key=1000000002", f"/tables/{TABLE}"):
+        page.goto(path)
+        check(header, cell)
+    page.get_by_label("Remap").click()
+    check(header, "Remap <b>x&y=1")
