@@ -5,6 +5,7 @@ from collections.abc import Callable
 import click
 
 from event_pipeline.cli import output
+from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.planning.edits import parse_edits
@@ -52,15 +53,18 @@ def approve(
     What you do not edit is taken as suggested. Edits may be repeated. One that raises a further question leaves the
     files held on a new plan, and the exit code is then 3.
     """
+    from event_pipeline.cli.forget import erase_forgotten_runs
     from event_pipeline.workflow import deciding, ingesting
 
-    with working() as pipeline:
+    with working() as pipeline, alerted(pipeline):
         view = plan_view(pipeline, plan_id)
         if view.plan.repair and view.status == "approved":
             decided = deciding.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it
         else:
             decided = deciding.approve(pipeline, view.id, parse_edits(view.plan, table=table, **edits), by)
         receipts = ingesting.carry_out(pipeline, decided, run_in_dagster)
+        if decided.is_repair:
+            erase_forgotten_runs(pipeline)
         outcome = plan_view(pipeline, decided.plan_id) if decided.is_repair else None
     if outcome and not as_json:
         waits = f"The edits raise more to decide: event-pipeline plan {outcome.id}"

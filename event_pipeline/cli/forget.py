@@ -1,7 +1,5 @@
 """The `forget` command."""
 
-from dataclasses import replace
-
 import click
 
 from event_pipeline.cli import output
@@ -35,9 +33,7 @@ def forget(partner: str | None, finish: bool, as_json: bool) -> None:
     if as_json:
         output.print_json(view.as_json())
         return
-    assert view.plan.repair
-    output.say(view.plan.repair.warning, fg="red", bold=True)
-    show_plan(replace(view, plan=view.plan.but(repair=view.plan.repair.but(warning=""))))
+    show_plan(view)
     show_next_steps(view)
 
 

@@ -1,17 +1,16 @@
 """The `ingest` command."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import click
 
 from event_pipeline.cli import output
+from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.planning.explaining import counted, summary
 from event_pipeline.planning.plan import Plan
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.receipts import Receipt
 from event_pipeline.workflow.views import PlanView
 
@@ -39,7 +38,7 @@ def ingest(
 
     Exits with 0 if every file is loaded or a duplicate, 3 if some are held, and 1 if some failed.
     """
-    from event_pipeline.workflow import alerting, ingesting, intake
+    from event_pipeline.workflow import ingesting, intake
 
     if yes and dry_run:
         raise click.UsageError("--dry-run approves nothing, so it cannot go with --yes.")
@@ -51,34 +50,14 @@ def ingest(
         if dry_run:
             trials = ingesting.dry_run(pipeline, offers)
         else:
-            with _alerts_harmless():
-                alerting.start(pipeline)
-            receipts = ingesting.ingest(pipeline, offers, run_in_dagster, f"{login_name()} (--yes)" if yes else None)
-            with _alerts_harmless():
-                _send_alerts(pipeline)
+            with alerted(pipeline):
+                approver = f"{login_name()} (--yes)" if yes else None
+                receipts = ingesting.ingest(pipeline, offers, run_in_dagster, approver)
     if dry_run:
         receipts = _report_trials(trials, as_json)
     else:
         report(receipts, as_json)
     context.exit(exit_code(receipts))
-
-
-@contextmanager
-def _alerts_harmless() -> Iterator[None]:
-    """The exit code is the load's alone."""
-    try:
-        yield
-    except Exception as error:
-        click.echo(f"Alerts stopped with {type(error).__name__}. Try: event-pipeline alerts --send", err=True)
-
-
-def _send_alerts(pipeline: Pipeline) -> None:
-    from event_pipeline.workflow.alerting_delivery import send_due
-
-    if pipeline.settings.alerts.channels:
-        pipeline.progress("Sending alerts", 0, None)
-        for warning in send_due(pipeline, pipeline.settings.alerts.wait_seconds).warnings():
-            click.echo(f"{warning} See: event-pipeline alerts", err=True)
 
 
 def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], as_json: bool) -> list[Receipt]:

@@ -23,9 +23,9 @@ _PREVIEW_ROWS = 2
 def show_plan(view: PlanView) -> None:
     plan = view.plan
     version = f"version {plan.version}" if plan.version else "new"
-    output.line(f"Plan {view.id}: {view.status}", bold=True)
     if plan.repair and plan.repair.warning:
         output.say(plan.repair.warning, fg="red", bold=True)
+    output.line(f"Plan {view.id}: {view.status}", bold=True)
     output.say(f"{subject(plan)} ({version}), planned {output.moment(view.created_at)}")
     output.say(f"It {summary(plan)}.")
     if used := plan.suggestion and plan.suggestion.llm:

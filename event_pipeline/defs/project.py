@@ -7,6 +7,7 @@ from event_pipeline.defs.alerts import alert_sensor
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
 from event_pipeline.defs.names import job_name, table_key
+from event_pipeline.defs.repairs import repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
@@ -34,6 +35,7 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         sensors=[
             *watchers,
             batch_sensor(settings, jobs),
+            repair_sensor(settings),
             *([alert_sensor(settings)] if settings.alerts.channels else []),
         ],
         resources={"pipeline": pipeline_resource(settings)},

@@ -1,0 +1,48 @@
+"""Finishes repairs that were approved and cut short, and erases the runs of forgotten partners."""
+
+import time
+
+import dagster as dg
+
+from event_pipeline.defs.forgetting import erase_runs
+from event_pipeline.defs.markdown import one_line
+from event_pipeline.defs.resources import opened
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import repairs, tombstones
+from event_pipeline.settings import Settings
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.repairs.applying import apply_approved
+
+_RETRY_SECONDS = 300
+
+
+@dg.op(description="Applies each approved repair that is not finished.")
+def finish(pipeline: dg.ResourceParam[Pipeline]) -> None:
+    try:
+        apply_approved(pipeline)
+        erase_runs(pipeline)
+    except PipelineError as error:
+        raise dg.Failure(one_line(error, 2000)) from None
+
+
+@dg.job(description="Finishes approved repairs, such as a remap whose process died.")
+def finish_repairs() -> None:
+    finish()
+
+
+def repair_sensor(settings: Settings) -> dg.SensorDefinition:
+    @dg.sensor(
+        job=finish_repairs,
+        description="Starts `finish_repairs` when an approved repair has nobody applying it.",
+        minimum_interval_seconds=max(settings.sensors.interval_seconds, 15),
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def run_repairs() -> dg.RunRequest | dg.SkipReason:
+        with opened(settings) as pipeline:
+            with pipeline.ledger.read() as db:
+                unfinished = [*repairs.at(db, "approved"), *tombstones.batches_to_erase(db)]
+            if not unfinished or pipeline.ledger.locks.is_held("repairs"):
+                return dg.SkipReason("No repair needs finishing.")
+        return dg.RunRequest(run_key=f"{min(unfinished)}/{int(time.time() // _RETRY_SECONDS)}")
+
+    return run_repairs
