@@ -90,9 +90,23 @@ def prepare(db: sa.Connection, commit: Prepared) -> None:
 
 
 def unfinished(db: sa.Connection, table: str, marker: str | None) -> Prepared | None:
-    """The commit with this marker, unless its effects are in. Even an abandoned one may have landed late."""
-    effects = db.scalar(sa.select(commits.c.effects).where(commits.c.marker == marker, commits.c.state != "done"))
-    return Prepared(marker, table, Effects.from_json(effects)) if effects and marker else None
+    """The commit with this marker, unless its effects are in. Even an abandoned one may have landed late.
+
+    Not so once a later one is done: the table has then been put back to a state that the ledger has parted from.
+    """
+    row = db.execute(sa.select(commits).where(commits.c.marker == marker, commits.c.state != "done")).first()
+    if row is None or any(_done(db, table, commits.c.id > row.id)):
+        return None
+    return Prepared(row.marker, table, Effects.from_json(row.effects))
+
+
+def files_changed_since(db: sa.Connection, table: str, marker: str | None) -> set[int] | None:
+    """The files that commits after this one dealt with. None if it is not one of the table's finished commits."""
+    own = (commits.c.table_name == table, commits.c.marker == marker, commits.c.state == "done")
+    number = db.scalar(sa.select(commits.c.id).where(*own))
+    if number is None:
+        return None
+    return {outcome.id for effects in _done(db, table, commits.c.id > number) for outcome in effects.outcomes}
 
 
 def last_marker(db: sa.Connection, table: str) -> str | None:

@@ -1,5 +1,6 @@
 """Plans, and the decisions taken on them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -41,7 +42,9 @@ def store(db: sa.Connection, plan: Plan) -> None:
     plan_id = plan.id
     if db.scalar(sa.select(plans.c.id).where(plans.c.id == plan_id)) is None:
         row = {"id": plan_id, "table_name": plan.table, "partner": plan.partner, "body": plan.model_dump_json()}
-        db.execute(plans.insert().values(**row, created_at=now()))
+        # On PostgreSQL another planner may be storing the same plan.
+        with suppress(sa.exc.IntegrityError), db.begin_nested():
+            db.execute(plans.insert().values(**row, created_at=now()))
 
 
 def get(db: sa.Connection, plan_id: str) -> StoredPlan:

@@ -1,5 +1,6 @@
 """How far each repair has got. No file waits on such a plan, so its state is kept here."""
 
+from contextlib import suppress
 from typing import Literal
 
 import sqlalchemy as sa
@@ -20,7 +21,8 @@ repairs = sa.Table(
 def open_(db: sa.Connection, plan_id: str) -> None:
     """A plan that was closed can be asked for again. One that is approved stays so."""
     if stage_of(db, plan_id) is None:
-        db.execute(repairs.insert().values(plan_id=plan_id, stage="open"))
+        with suppress(sa.exc.IntegrityError), db.begin_nested():
+            db.execute(repairs.insert().values(plan_id=plan_id, stage="open"))
     move(db, plan_id, "closed", "open")
 
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, plans, repairs
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.ledger.plans import StoredPlan
 from event_pipeline.planning.edits import Edits, as_suggested, check_answers, unattended_edits
 from event_pipeline.planning.explaining import approve_command, why_held
@@ -141,9 +141,12 @@ def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRec
 def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
     if decisions := plans.decisions_on(db, stored.id):
         last = decisions[-1]
-        return (
-            f"Plan {stored.id} was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
+        said = f"was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
+        is_unfinished = repairs.stage_of(db, last.resolved_id) == "approved" or files.find(
+            db, plan_id=last.resolved_id, state=IN_MOTION, limit=1
         )
+        resume = " If that run was cut short, `event-pipeline verify --repair` finishes it." if is_unfinished else ""
+        return f"Plan {stored.id} {said}{resume}"
     if stored.successor and stored.plan.repair:
         return f"Plan {stored.id} is out of date. It has been planned afresh: event-pipeline plan {stored.successor}"
     if stored.plan.repair:

@@ -1,5 +1,7 @@
 """Loads a batch's released files, each exactly once."""
 
+from contextlib import suppress
+
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import batches, files
@@ -12,17 +14,22 @@ from event_pipeline.schema.types import TEXT
 from event_pipeline.workflow.admission import Admission, sent_back
 from event_pipeline.workflow.gate import plans_to_apply
 from event_pipeline.workflow.keyed_write import begin_write
+from event_pipeline.workflow.opening import failed
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.poison import PROVOKED, surviving
 from event_pipeline.workflow.proposing import propose_batch, replan_waiting
-from event_pipeline.workflow.recovery import writing
+from event_pipeline.workflow.recovery import MOST_CONFLICTS, recover, writing
+from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.table_write import TableWrite
-
-MOST_CONFLICTS = 5
 
 
 def load_batch(pipeline: Pipeline, batch: str) -> None:
     """Held files are left alone. Each round commits once, and plans again whatever that has outdated."""
+    if not pipeline.ledger.locks.is_held("repairs"):
+        # One whose process died. If it cannot be finished, it waits for a decision again.
+        with suppress(PipelineError):
+            apply_approved(pipeline)
     conflicts = 0
     while True:
         with pipeline.ledger.read() as db:
@@ -31,7 +38,7 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
             return
         table = first[0].table_name or ""
         try:
-            with writing(pipeline, table):
+            with surviving(pipeline, batch, "load"), writing(pipeline, table):
                 has_moved = _load_round(pipeline, batch, pipeline.table_state(table))
         except CommitConflict:
             if (conflicts := conflicts + 1) >= MOST_CONFLICTS:
@@ -56,6 +63,29 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
         plan = evolving[released[0].plan_id or ""]
         group = [file for file in released if file.plan_id == released[0].plan_id]
 
+    while True:
+        try:
+            return _commit_group(pipeline, table, group, plan, set(unapplied))
+        except CommitConflict:
+            raise
+        except (PipelineError, *PROVOKED) as error:
+            # Without DDL, a refusal is about the table or its settings, and would meet any file.
+            if isinstance(error, PipelineError) and not plan:
+                raise
+            recover(pipeline, table.name)
+            with pipeline.ledger.read() as db:
+                if len(files.among(db, "id", [file.id for file in group], state=State.RELEASED)) < len(group):
+                    return bool(plan)  # it had landed
+            if len(group) > 1 and not isinstance(error, PipelineError):
+                group = group[: len(group) // 2]
+                continue
+            _set_aside(pipeline, [failed(file, error) for file in group])
+            return False
+
+
+def _commit_group(
+    pipeline: Pipeline, table: TableState, group: list[FileRecord], plan: Plan | None, unapplied: set[str]
+) -> bool:
     with begin_write(pipeline, table, plan.changes if plan else ()) as write:
         admission = Admission(pipeline, write, group)
         admission.run()
@@ -64,11 +94,15 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
             kept, set_aside = [], [_as_text_instead(file, plan, lost) for file in group]
         if kept:
             write.commit([plan_id for plan_id in dict.fromkeys(f.plan_id for f in kept) if plan_id in unapplied])
-    with pipeline.ledger.write() as db:
-        files.save(db, set_aside)
-        if any(file.state is not State.DUPLICATE for file in set_aside):
-            batches.touch(db, [batch])
+    _set_aside(pipeline, set_aside)
     return bool(plan and kept)
+
+
+def _set_aside(pipeline: Pipeline, set_aside: list[FileRecord]) -> None:
+    if set_aside:
+        with pipeline.ledger.write() as db:
+            files.save(db, set_aside)
+            batches.touch(db, {file.batch for file in set_aside if file.state is not State.DUPLICATE})
 
 
 def _rebuild(pipeline: Pipeline, write: TableWrite, plan: Plan) -> str | None:

@@ -8,16 +8,18 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, plans, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.planning.edits import Edits
-from event_pipeline.workflow.opening import FILE_FAULTS, failed
+from event_pipeline.workflow.opening import failed
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
+from event_pipeline.workflow.poison import PROVOKED, surviving
 
 
 def propose_batch(pipeline: Pipeline, batch: str) -> None:
-    with pipeline.ledger.read() as db:
-        unplanned = files.find(db, batch=batch, state=State.ARCHIVED)
-        unplanned += outdated(db, files.find(db, batch=batch, state=(State.HELD, State.RELEASED)))
-    propose(pipeline, sorted(unplanned, key=lambda file: file.id))
+    with surviving(pipeline, batch, "plan"):
+        with pipeline.ledger.read() as db:
+            unplanned = files.find(db, batch=batch, state=State.ARCHIVED)
+            unplanned += outdated(db, files.find(db, batch=batch, state=(State.HELD, State.RELEASED)))
+        propose(pipeline, sorted(unplanned, key=lambda file: file.id))
 
 
 def replan_waiting(pipeline: Pipeline) -> None:
@@ -51,7 +53,7 @@ def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
 def propose_safely(planner: Planner, file: FileRecord) -> Proposal:
     try:
         return planner.propose(file)
-    except FILE_FAULTS as error:
+    except PROVOKED as error:
         return Proposal(failed(file, error))
     except PipelineError:
         if not file.edits or not file.edits.keys:

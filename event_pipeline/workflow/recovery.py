@@ -1,13 +1,20 @@
 """Finishes a commit that has landed in its table, whether this process made it or one that died."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import commits
 from event_pipeline.ledger.commits import Prepared
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.pipeline import Pipeline
+
+MOST_CONFLICTS = 5
+
+
+class OutOfStep(PipelineError):
+    """The table's marker is not one that the ledger can go on from."""
 
 
 @contextmanager
@@ -25,7 +32,9 @@ def recover_idle(pipeline: Pipeline) -> None:
     for table in in_doubt:
         with pipeline.ledger.locks.attempt(f"table {table}") as is_idle:
             if is_idle:
-                recover(pipeline, table)
+                # That stops the table's own writers, and nobody else.
+                with suppress(OutOfStep):
+                    recover(pipeline, table)
 
 
 def recover(pipeline: Pipeline, table: str) -> None:
@@ -38,9 +47,9 @@ def recover(pipeline: Pipeline, table: str) -> None:
         finish(pipeline, landed, live.snapshot_id)
     elif marker != expected or (live and not marker):
         cause = "is missing from the catalog" if not live else "is not as this ledger last left it"
-        raise PipelineError(
-            f"{table} {cause}, so nothing was written. If one of them was restored from a backup, restore the other "
-            "from the same one. If the table belongs to something else, load into another name."
+        raise OutOfStep(
+            f"{table} {cause}, so nothing was written. If one of them was restored from a backup, run "
+            f"`event-pipeline verify {table}`. If the table belongs to something else, load into another name."
         )
     if is_in_doubt:
         with pipeline.ledger.write() as db:
@@ -48,7 +57,10 @@ def recover(pipeline: Pipeline, table: str) -> None:
 
 
 def finish(pipeline: Pipeline, commit: Prepared, snapshot_id: int | None) -> None:
-    _commit_quarantine(pipeline, commit)
+    try:
+        _commit_quarantine(pipeline, commit)
+    except CommitConflict:  # an earlier try has landed late
+        _commit_quarantine(pipeline, commit)
     with pipeline.ledger.write() as db:
         commits.finish(db, commit, snapshot_id)
 

@@ -1,6 +1,7 @@
 """Applies approved repairs. One that was cut short is finished by whoever calls this next."""
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.plan import Plan
@@ -8,8 +9,9 @@ from event_pipeline.schema.changes import RebuildColumn, RenameColumn
 from event_pipeline.workflow.gate import check_approved
 from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.poison import PROVOKED
 from event_pipeline.workflow.proposing import propose, replan_waiting
-from event_pipeline.workflow.recovery import recover_idle, writing
+from event_pipeline.workflow.recovery import MOST_CONFLICTS, recover_idle, writing
 from event_pipeline.workflow.repairs.kinds import request_of
 from event_pipeline.workflow.repairs.proposing import renew, renew_outdated
 from event_pipeline.workflow.repairs.work import Work, loaded_files, mapping_of
@@ -30,8 +32,7 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
         while approved := _next(pipeline):
             plan_id, plan = approved
             try:
-                own_way = request_of(plan).apply(pipeline, plan)
-                concerned += _commit(pipeline, plan) if own_way is None else own_way
+                concerned += _apply(pipeline, plan)
             except Outdated:
                 renew(pipeline, plan_id, plan, "approved")
                 raise
@@ -45,6 +46,22 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
     replan_waiting(pipeline)
     renew_outdated(pipeline)
     return concerned
+
+
+def _apply(pipeline: Pipeline, plan: Plan) -> list[int]:
+    """A conflict may be this very repair landing late, which the next try finds."""
+    for _ in range(MOST_CONFLICTS):
+        try:
+            own_way = request_of(plan).apply(pipeline, plan)
+            return _commit(pipeline, plan) if own_way is None else own_way
+        except CommitConflict as error:
+            conflict = error
+        except PipelineError:
+            raise
+        except PROVOKED as error:
+            recover_idle(pipeline)
+            raise PipelineError(f"Plan {plan.id} could not be applied ({type(error).__name__}: {error}).") from error
+    raise conflict
 
 
 def _next(pipeline: Pipeline) -> tuple[str, Plan] | None:

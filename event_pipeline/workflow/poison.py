@@ -1,0 +1,81 @@
+"""Keeps a file that provokes a bug, or kills its process, from blocking its batch for ever."""
+
+import multiprocessing
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import pyarrow as pa
+
+from event_pipeline.ledger import batches, files
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.schema.changes import apply_changes
+from event_pipeline.settings import Settings
+from event_pipeline.workflow.opening import FILE_FAULTS, convert
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.planner import Planner
+
+# No fault of storage, the ledger or the catalog is among these.
+PROVOKED = (*FILE_FAULTS, AssertionError, AttributeError, EOFError, MemoryError, RuntimeError, pa.ArrowException)
+DEATHS_BEFORE_SCREENING = 2
+START_METHOD = "spawn"
+
+
+@contextmanager
+def surviving(pipeline: Pipeline, batch: str, step: str) -> Iterator[None]:
+    """Count the processes that die in this step. A death alone blames no file, since it may have been a kill."""
+    tally = pipeline.settings.state / "attempts" / f"{batch}.{step}".replace("/", "_")
+    tally.parent.mkdir(exist_ok=True)
+    with tally.open("ab") as marks:
+        deaths = marks.tell()
+        marks.write(b".")
+    try:
+        if deaths >= DEATHS_BEFORE_SCREENING:
+            _screen(pipeline, batch)
+        yield
+    finally:
+        tally.unlink(missing_ok=True)
+
+
+def _screen(pipeline: Pipeline, batch: str) -> None:
+    """Read the files in another process, and fail each one that it dies on."""
+    with pipeline.ledger.read() as db:
+        suspects = files.find(db, batch=batch, state=(State.ARCHIVED, State.HELD, State.RELEASED))
+    context: Any = multiprocessing.get_context(START_METHOD)
+    while suspects:
+        heard, told = context.Pipe(duplex=False)
+        child = context.Process(target=_read_all, args=(pipeline.settings, suspects, told))
+        child.start()
+        told.close()
+        reached = None
+        with heard, suppress(EOFError):
+            while True:
+                reached = heard.recv()
+                pipeline.progress("Looking for the file that stops the run", reached or 0, len(suspects))
+        child.join()
+        if reached is None:
+            return
+        reason = (
+            f"reading it kills the process (exit code {child.exitcode}), perhaps for want of memory. "
+            "Split it or give the process more, and ingest it again."
+        )
+        with pipeline.ledger.write() as db:
+            files.save(db, [suspects[reached].but(state=State.FAILED, reason=reason)])
+            batches.touch(db, [batch])
+        suspects = suspects[reached + 1 :]
+
+
+def _read_all(settings: Settings, suspects: list[FileRecord], told: Connection) -> None:
+    pipeline = Pipeline(settings.but(llm=None))
+    planner = Planner(pipeline)
+    for place, file in enumerate(suspects):
+        told.send(place)
+        # The run itself deals with any error that can be caught.
+        with suppress(Exception):
+            proposal = planner.propose(file)
+            columns = pipeline.table_state(proposal.file.table_name or "").columns
+            columns = apply_changes(columns, proposal.plan.changes if proposal.plan else ())
+            deque(convert(pipeline, proposal.file, {column.name: column.type for column in columns}), maxlen=0)
+    told.send(None)
