@@ -115,7 +115,7 @@ def _rebuild(pipeline: Pipeline, write: TableWrite, plan: Plan) -> str | None:
     with pipeline.ledger.read() as db:
         loaded = files.find(db, table_name=write.table.name, state=State.LOADED)
     concerned = [f for f in loaded if f.terms and f.terms.mapping.columns & rebuilt and f.id not in write.removed]
-    for done, file in enumerate(concerned):
+    for done, file in enumerate(write.expect(concerned, again=True)):
         pipeline.progress("Rebuilding", done, len(concerned))
         if lost := write.reload(file):
             return f"{file.uri}, {lost}"

@@ -42,12 +42,20 @@ def outdated(db: sa.Connection, planned: Sequence[FileRecord]) -> list[FileRecor
 def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
     if not unplanned:
         return
-    planner, proposals = Planner(pipeline), list[Proposal]()
+    planner, proposals = Planner(pipeline, unplanned), list[Proposal]()
     for file in unplanned:
         pipeline.progress("Planning", len(proposals), len(unplanned))
         proposals.append(propose_safely(planner, file))
     with pipeline.ledger.write() as db:
-        record(db, unplanned, proposals)
+        # Saving a held file that has not changed would overtake a reviewer who is deciding on it.
+        settled = {f.id: f for f in unplanned if f.state is State.HELD}
+        for file in outdated(db, list(settled.values())):
+            del settled[file.id]
+        record(db, unplanned, [each for each in proposals if not _is_same(each.file, settled.get(each.file.id))])
+
+
+def _is_same(file: FileRecord, before: FileRecord | None) -> bool:
+    return before is not None and file.but(planned_at=before.planned_at) == before
 
 
 def propose_safely(planner: Planner, file: FileRecord) -> Proposal:

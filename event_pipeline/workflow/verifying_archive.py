@@ -5,21 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import IO
 
-from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.reading.parts import parts_of
 from event_pipeline.workflow.pipeline import Pipeline
 
 
 def blob_fault(pipeline: Pipeline, content: str, deep: bool) -> str | None:
-    try:
-        path = pipeline.archive.path(content)
-    except UnreadableFile:
-        return "missing"
-    if not deep:
-        return None
-    with path.open("rb") as blob:
-        return None if _digest(blob) == content else "corrupt"
+    return pipeline.archive.fault(content, deep)
 
 
 def lost_blobs(pipeline: Pipeline, records: Iterable[FileRecord], deep: bool) -> list[tuple[FileRecord, str]]:
@@ -61,7 +54,7 @@ def fetch_again(pipeline: Pipeline, file: FileRecord) -> None:
 
 def _discard_if_corrupt(pipeline: Pipeline, content: str) -> None:
     if blob_fault(pipeline, content, deep=True) == "corrupt":
-        pipeline.archive.path(content).unlink()
+        pipeline.archive.discard(content)
 
 
 def _blobs_of(file: FileRecord) -> list[str]:

@@ -11,6 +11,8 @@ from event_pipeline_tests.faults.processes import KILLED, die, exit_code, race, 
 from event_pipeline_tests.faults.scenarios import outcome, with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
 
+pytestmark = pytest.mark.both_ledgers
+
 
 def loader(home, *paths, **options):
     return lambda: home.ingest(*paths, **options)
@@ -80,8 +82,19 @@ def test_a_loader_against_an_approval_and_a_rejection_of_its_file(home):
 
     _, records, types, _, pending = outcome(home)
     seen = (records[1][1], sorted(home.column("sale_id")), "courier" in types)
-    # A loader that plans the file again at that moment may overtake both decisions, and then it still waits.
-    assert seen in [("loaded", [1, 2, 3, 4, 5, 6], True), ("held" if pending else "rejected", [1, 2, 5, 6], False)]
+    assert pending == []
+    assert seen in [("loaded", [1, 2, 3, 4, 5, 6], True), ("rejected", [1, 2, 5, 6], False)]
+
+
+def test_ingesting_a_held_file_again_does_not_overtake_its_reviewer(home, monkeypatch):
+    held = home.send("in/a.csv", sales(1, 2))
+
+    def meanwhile(*_):
+        home.ingest(home.drop / "in")
+
+    monkeypatch.setattr("event_pipeline.workflow.deciding.check_answers", meanwhile)
+
+    assert [receipt.status for receipt in home.approve(held.plan)] == ["loaded"]
 
 
 def test_a_loader_against_a_remap(home):

@@ -105,10 +105,10 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
             write.note(file.id, **outcome)
         for file in work.relabel:
             write.relabel(file)
-        for done, file in enumerate([*work.reload, *along]):
+        remapped = [file if is_rollback else file.but(plan_id=plan.id) for file in work.reload]
+        for done, file in enumerate(write.expect([*remapped, *along], again=True)):
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
-            is_remapped = file.id in own and not is_rollback
-            lost = write.reload(file.but(plan_id=plan.id) if is_remapped else file)
+            lost = write.reload(file)
             if lost and file.id not in own and not is_rollback:
                 raise PipelineError(f"Nothing was applied: the new type would lose a value ({file.uri}, {lost}).")
         untouched = (file for file in loaded.values() if file.id not in write.removed)
