@@ -26,6 +26,8 @@ def check_exposure(settings: ReviewSettings) -> None:
             f"review.{'url' if host.is_loopback else 'host'} opens the review page to other machines, and anyone who "
             "reached it could read rows and approve plans. Set up sign-in with review.tokens or review.proxy."
         )
+    if settings.url and urlsplit(settings.url).path:
+        raise PipelineError("review.url has a path, but the review page needs a host name or port of its own.")
     if host.is_unspecified and not settings.url:
         raise PipelineError(f"review.host is {host}, so set review.url to the address that people will open.")
 

@@ -1,5 +1,7 @@
 import threading
 
+from event_pipeline.defs import metadata
+from event_pipeline.sections.review import ADDRESS_VARIABLE
 from event_pipeline.web import loads
 from event_pipeline.workflow import ingesting, views
 from event_pipeline_tests.homes import TABLE, sales
@@ -119,3 +121,17 @@ def test_a_very_wide_table_shares_one_list_of_columns(home, visitor):
     assert "select" not in page.tags and len(page.fields) > 1000
     assert visitor.submit(page, f"/plans/{plan_id}/approve").path == page.path
     assert home.column("m260", TABLE) == [None, 8]
+
+
+def test_files_can_be_sent_to_another_table(home, visitor, waiting):
+    page = visitor.submit(visitor.open(f"/plans/{waiting}"), f"/plans/{waiting}", {"table": "shop.parcels"})
+    assert "CREATE TABLE shop.parcels" in page.text
+    assert "Rows in the table" in visitor.submit(page, f"/plans/{waiting}/approve").text
+    assert home.column("sale_id", "shop.parcels") == [11, 12, 13, 14, 15] and len(home.rows()) == 5
+
+
+def test_dagsters_check_links_to_where_the_page_runs(home, waiting, monkeypatch):
+    monkeypatch.setenv(ADDRESS_VARIABLE, "http://127.0.0.1:4567")
+    batch = views.batch_view(home.pipeline, views.plan_view(home.pipeline, waiting).waiting[0].batch)
+    shown = metadata.of_waiting(batch, home.pipeline.settings.review)[f"plan {waiting}"].value
+    assert f"(http://127.0.0.1:4567/plans/{waiting})" in shown
