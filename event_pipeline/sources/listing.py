@@ -1,8 +1,8 @@
 """What every source gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import IO, NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol, runtime_checkable
 
 from event_pipeline.errors import PipelineError
 
@@ -36,3 +36,24 @@ def is_ignored(name: str) -> bool:
     """Hidden, half-written and housekeeping files and folders."""
     name = name.lower()
     return name.startswith(_HIDDEN_STARTS) or name.endswith(_UNFINISHED_ENDS) or name in _HOUSEKEEPING
+
+
+class Polled(NamedTuple):
+    files: Sequence[Listed]  # new or changed since the cursor; repeats are harmless
+    cursor: str  # stored only once the ledger has these files
+    acknowledge: Callable[[], None] = lambda: None  # called after that
+
+
+@runtime_checkable
+class Polling(Protocol):
+    """A source that can say what has changed, so that a sensor need not list it whole."""
+
+    def poll(self, cursor: str | None) -> Polled:
+        """Without a cursor, everything. Raises SourceUnavailable."""
+
+
+class Finding(NamedTuple):
+    """One thing that `doctor` tried."""
+
+    tried: str
+    problem: str | None = None  # the cause, and what to fix
