@@ -60,7 +60,6 @@ def test_a_commit_whose_outcome_is_unknown_counts_once(home, monkeypatch, scenar
         assert not sent and outcome(home) == expected, lands
 
 
-@pytest.mark.xfail(strict=True, reason="PendingSnapshot.publish deletes the manifests of a commit that has landed")
 def test_a_commit_that_landed_but_was_refused_when_its_client_retried_counts_once(home, monkeypatch):
     run, rewind, expected = rehearse(home, scenarios.load)
     rewind()
