@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,8 @@ class Conversion:
         """A row that leaves a `key` column empty is bad."""
         self._reader, self._types, self._key = reader, types, key
         self._cells, self._entries = Cells(reader, terms.path, terms.fixes), terms.mapping.entries
+        self._basis = (terms.mapping, terms.file_format, terms.path, terms.fixes, types, key)
+        self._whole: Rows | None = None
         self.good = self.bad = 0
         self.counted = 0  # the bad rows that count toward holding the file
         self.filled: Counter[str] = Counter()
@@ -43,14 +46,24 @@ class Conversion:
         return self.good + self.bad
 
     def __iter__(self) -> Iterator[Rows]:
-        for chunk in self._reader.chunks():
-            rows = self._convert(chunk)
+        for rows in [self._whole] if self._whole else map(self._convert, self._reader.chunks()):
             self.good += len(rows.lines)
             self.bad += len(rows.bad)
             self.counted += sum(row.counted for row in rows.bad)
             for name, values in rows.columns.items():
                 self.filled[name] += len(values) - values.null_count
             yield rows
+
+    def again(self, whole: Rows | None = None) -> "Conversion":
+        """Another pass, which reads and casts nothing if this one has ended and `whole` was all that it gave."""
+        fresh = copy(self)
+        fresh._whole = whole or self._whole
+        fresh.good, fresh.bad, fresh.counted, fresh.filled = 0, 0, 0, Counter()
+        return fresh
+
+    def is_on(self, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> bool:
+        """Whether these would give the same rows."""
+        return self._basis == (terms.mapping, terms.file_format, terms.path, terms.fixes, types, key)
 
     def as_written(self, chunk: Chunk) -> dict[str, pa.Array]:
         """For each entry, the cells that it starts from."""

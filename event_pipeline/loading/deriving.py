@@ -29,10 +29,11 @@ class Cells:
     def __init__(self, reader: Reader, path: str, fixes: Sequence[Fix] = ()) -> None:
         self._reader, self._path, self._fixes = reader, path, fixes
         self._headers = {header_key(header): header for header in reader.headers}
+        self._as_written = set(reader.headers)
 
     def of(self, chunk: Chunk, source: str, derived: Derivation | None = None) -> pa.Array:
         if derived is None:
-            return self._fixed(source, chunk.cells.column(self._headers[header_key(source)]))
+            return self._fixed(source, chunk.cells.column(self._header(source)))
         if isinstance(derived, kinds.NestedPath):
             return self._fixed(source, follow(self.of(chunk, derived.header), derived.steps))
         texts = [self._text(chunk, header) for header in derived.headers]
@@ -57,7 +58,7 @@ class Cells:
 
     def native(self, source: str, derived: Derivation | None = None) -> ColumnType | None:
         if derived is None:
-            return self._reader.native.get(self._headers[header_key(source)])
+            return self._reader.native.get(self._header(source))
         if isinstance(derived, kinds.NestedPath):
             return native_at(self.native(derived.header), derived.steps)
         return _ANY_NUMBER if isinstance(derived, kinds.Scaled) else None
@@ -72,6 +73,9 @@ class Cells:
             later = spell(pc.add(local, pa.scalar(timedelta(days=1))))
             cells = pc.if_else(pc.and_(next_day, later.is_valid()), later, cells)
         return cast(cells, wanted, entry.format, self.native(entry.source, derived), entry.overruled)
+
+    def _header(self, source: str) -> str:
+        return source if source in self._as_written else self._headers[header_key(source)]
 
     def _text(self, chunk: Chunk, header: str) -> pa.Array:
         return cast(self.of(chunk, header), TEXT, ValueFormat(), self.native(header)).values

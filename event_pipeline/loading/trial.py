@@ -21,6 +21,14 @@ class Trial:
     reasons: list[str]
     is_complete: bool
 
+    @property
+    def whole(self) -> Rows | None:
+        """All the file's rows, if they came as one chunk."""
+        first = self.first
+        return (
+            first if first and self.is_complete and len(first.lines) + len(first.bad) == self.conversion.read else None
+        )
+
     def preview(self) -> Preview:
         counts = Preview(rows=self.conversion.read, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
         if self.first is None:

@@ -81,13 +81,13 @@ class Asides:
 
     def _notable(self, leading: pa.Array) -> Positions:
         """The rows whose first value is reason to look closer."""
+        if pc.all(pc.ascii_is_decimal(leading), skip_nulls=False).as_py() and not any(map(str.isdigit, self._openers)):
+            return np.empty(0, np.int64)
         if len(leading) < _FEW_ROWS:
             cells = [(cell or "").lower() for cell in leading.to_pylist()]
             return np.flatnonzero(
                 [cell.strip() in self._openers or bool(_NOTABLE_IN_PYTHON.search(cell)) for cell in cells]
             )
-        if pc.all(pc.ascii_is_decimal(leading), skip_nulls=False).as_py() and not any(map(str.isdigit, self._openers)):
-            return np.empty(0, np.int64)
         lower = pc.utf8_lower(leading)
         opens = pc.is_in(pc.utf8_trim_whitespace(lower), pa.array(self._openers, pa.string()))
         return np.flatnonzero(_mask(pc.or_(opens, pc.match_substring_regex(lower, _NOTABLE)).fill_null(True)))

@@ -15,6 +15,18 @@ LF, CR = 10, 13
 _DOS_END = b"\x1a"
 _MOST_LINES = 1 << 17
 _ROW_BYTES_BESIDE_LONGEST_FIELD = 16 * 2**20
+_SCANNED_BYTES = 1 << 19  # few enough to stay in the processor's cache
+
+
+def places_of(code: int, codes: npt.NDArray[np.uint8]) -> Positions:
+    starts = range(0, len(codes) or 1, _SCANNED_BYTES)
+    return np.concatenate([(codes[at : at + _SCANNED_BYTES] == code).nonzero()[0] + at for at in starts])
+
+
+def _count(code: int, piece: bytes) -> int:
+    codes = np.frombuffer(piece, np.uint8)
+    starts = range(0, len(codes) if code in piece else 0, _SCANNED_BYTES)
+    return sum(int(np.count_nonzero(codes[at : at + _SCANNED_BYTES] == code)) for at in starts)
 
 
 class Block:
@@ -28,12 +40,12 @@ class Block:
         self.first_line = first_line
         self.final = final
         self.codes = np.frombuffer(self.data, np.uint8)
-        ends = self.codes == LF
+        ends = places_of(LF, self.codes)
         if b"\r" in data:
-            returns = np.flatnonzero(self.codes[:-1] == CR)
-            ends[returns[self.codes[returns + 1] != LF]] = True
-            ends[-1] |= final  # otherwise a last CR may be half of a CRLF
-        self.bounds: Positions = np.concatenate(([0], np.flatnonzero(ends) + 1))
+            returns = places_of(CR, self.codes if final else self.codes[:-1])  # a last CR may be half of a CRLF
+            if len(lone := returns[self.codes.take(returns + 1, mode="clip") != LF]):
+                ends = np.sort(np.concatenate((ends, lone)))
+        self.bounds: Positions = np.concatenate(([0], ends + 1))
         self.count = self.used = len(self.bounds) - 1
 
     @cached_property
@@ -79,8 +91,7 @@ def field_too_long(line: int, limits: Limits) -> UnreadableFile:
 
 def _with_few_lines(piece: bytes) -> Iterator[bytes]:
     """A malformed row costs hundreds of bytes however short it is, so lines are bounded as well as bytes."""
-    codes = np.frombuffer(piece, np.uint8)
-    if len(piece) <= _MOST_LINES or max(np.count_nonzero(codes == end) for end in (LF, CR)) <= _MOST_LINES:
+    if len(piece) <= _MOST_LINES or max(_count(LF, piece), _count(CR, piece)) <= _MOST_LINES:
         yield piece
     else:
         yield from _with_few_lines(piece[: len(piece) // 2])

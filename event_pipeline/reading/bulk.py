@@ -10,9 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from event_pipeline.reading.blocks import CR, LF, Block, Positions
+from event_pipeline.reading.blocks import CR, LF, Block, Positions, places_of
 from event_pipeline.reading.records import Dialect, Record, RecordParser
 from event_pipeline.schema.formats import Limits
+
+# Arrow would set up a signal handler for each block. One is read in milliseconds, and then Python sees the signal.
+pa.enable_signal_handlers(False)
 
 _BOM = "\ufeff".encode()
 _NOWHERE: Positions = np.empty(0, np.int64)
@@ -71,11 +74,12 @@ class BulkParser:
         if dialect.quote and dialect.quote.encode() in block.data:
             if dialect.padded:
                 return None
-            quotes = np.flatnonzero(codes[: block.bounds[-1]] == ord(dialect.quote))
+            quotes = places_of(ord(dialect.quote), codes[: block.bounds[-1]])
             may_touch = np.zeros(256, np.bool_)
             may_touch[[LF, CR, ord(dialect.delimiter), ord(dialect.quote)]] = True
             opening, closing = quotes[::2], quotes[1::2]
-            if not (may_touch[codes[opening[opening > 0] - 1]].all() and may_touch[codes[closing + 1]].all()):
+            before, after = codes.take(opening[opening > 0] - 1), codes.take(closing + 1)
+            if not (may_touch.take(before).all() and may_touch.take(after).all()):
                 return None
             edges = np.flatnonzero(np.searchsorted(quotes, block.bounds) & 1 == 0)
             if len(edges) < 2 or (block.final and edges[-1] < block.count) or self._may_swallow_rows(block, edges):

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.ahead import read_ahead
 from event_pipeline.reading.keys import (
     first_notes,
     name_fields,
@@ -129,6 +130,9 @@ class _ColumnarReader:
         return type
 
     def chunks(self) -> Iterator[Chunk]:
+        return read_ahead(self._chunks())
+
+    def _chunks(self) -> Iterator[Chunk]:
         first = 1
         try:
             for batch, coarse in self._batches():

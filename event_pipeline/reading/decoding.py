@@ -1,6 +1,7 @@
 """Which encoding a file has, and its text as a stream of UTF-8."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Text:
     def pieces(self, size: int) -> Iterator[bytes]:
         """UTF-8 with no byte-order mark. What does not decode stays invalid, so that only its own row is lost."""
         with self.path.open("rb") as file:
+            # Each read reserves its whole size first, which costs more than reading a small file does.
+            size = min(size, os.fstat(file.fileno()).st_size + 1)
             if self.encoding == "utf-8":
                 if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
                     file.seek(0)
@@ -66,7 +69,12 @@ class Text:
 
 
 def is_damaged(text: str) -> bool:
-    return not text.isascii() and _UNDECODED.search(text) is not None
+    try:
+        if not text.isascii():
+            text.encode()  # many times quicker than the search
+    except UnicodeEncodeError:
+        return _UNDECODED.search(text) is not None
+    return False
 
 
 def printable(text: str) -> str:

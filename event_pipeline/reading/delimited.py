@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.ahead import read_ahead
 from event_pipeline.reading.asides import EMPTY, Asides
 from event_pipeline.reading.blocks import Block, blocks, field_too_long
 from event_pipeline.reading.bulk import BulkParser, Rows, with_nulls
@@ -63,6 +64,9 @@ class DelimitedReader:
         )
 
     def chunks(self) -> Iterator[Chunk]:
+        return read_ahead(self._chunks())
+
+    def _chunks(self) -> Iterator[Chunk]:
         strict = RecordParser(self._text, self._dialect, self._limits, self._width)
         bulk = BulkParser(strict, self._dialect, self._limits, self._width)
         asides = Asides(self._header, [title.cells for title in self._titles])

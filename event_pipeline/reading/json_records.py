@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 from event_pipeline.errors import UnreadableFile
@@ -16,12 +18,15 @@ from event_pipeline.reading.wrappers import WHOLE, Route, written
 from event_pipeline.schema.formats import Limits
 
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_SCAN = json.JSONDecoder(
+    parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode, strict=False
+).scan_once  # type: ignore[attr-defined]
 
 Parsed = tuple[int, Any, str]  # a line or a record number, a value or the error in parsing it, and its text
 
 
 def line_batches(text: Text, limits: Limits) -> Iterator[Batch]:
-    first = 1
+    first, is_flat = 1, True
     for block in _whole_lines(text, limits):
         content = text.decode(block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block)
         lines = content.removesuffix("\n").split("\n")
@@ -29,7 +34,10 @@ def line_batches(text: Text, limits: Limits) -> Iterator[Batch]:
             raise too_large(f"line {first + lines.index(longest):,}", limits)
         numbers = range(first, first := first + len(lines))
         try:
-            records = [] if _may_be_bad_text(content) else list(map(DECODER.decode, lines))
+            records = []
+            if not _may_be_bad_text(content):
+                flat = _flat_records(content, lines) if is_flat else None
+                records, is_flat = flat or list(map(DECODER.decode, lines)), bool(flat)
         except (ValueError, RecursionError):
             records = []
         if set(map(type, records)) == {dict}:
@@ -37,6 +45,17 @@ def line_batches(text: Text, limits: Limits) -> Iterator[Batch]:
         else:
             filled = ((number, line) for number, line in zip(numbers, lines, strict=True) if line.strip(" \t\x1a"))
             yield _sorted_out(((number, _parsed(line, limits), line) for number, line in filled), limits)
+
+
+def _flat_records(content: str, lines: list[str]) -> list[Any] | None:
+    """Read with no Python call for each line. None unless a count of colons proves that no key is repeated."""
+    if " :" in content or "\t:" in content:
+        return None
+    found = list(map(_SCAN, lines, repeat(0)))  # it stops at a line that starts with no value
+    records = list(map(itemgetter(0), found))
+    if list(map(itemgetter(1), found)) != list(map(len, lines)) or set(map(type, records)) != {dict}:
+        return None
+    return records if sum(map(len, records)) == content.count('":') else None
 
 
 def _whole_lines(text: Text, limits: Limits) -> Iterator[bytes]:

@@ -7,6 +7,7 @@ and it cannot go back to the line after an unclosed quote.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from event_pipeline.reading.blocks import Block, blocks, field_too_long
@@ -39,6 +40,21 @@ class _NeedsMore(Exception):
     """The record goes on in the next block."""
 
 
+@cache
+def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str], re.Pattern[str] | None]:
+    """A bare field, the inside of a quoted one, and the escapes in each."""
+    delimiter, quote, escape = map(re.escape, (dialect.delimiter, dialect.quote, dialect.escape))
+    escaped = rf"|{escape}(?:\r\n|.)" if escape else ""
+    # An escape before an ordinary character, as in a Windows path, is data.
+    sequence = rf"{escape}([{delimiter}{quote}{escape}\r\n])"
+    return (
+        re.compile(rf"(?:[^{delimiter}{escape}\r\n]++{escaped})*+", re.DOTALL),
+        re.compile(rf"(?:[^{quote}{escape}]++|{quote}{quote}{escaped})*+" if quote else "", re.DOTALL),
+        re.compile(sequence),
+        re.compile(rf"{sequence}|{quote}({quote})") if escape else None,
+    )
+
+
 class RecordParser:
     """Serves one pass over a file. Knowing the rows' `width` helps to tell a quoted newline from an unclosed quote."""
 
@@ -46,14 +62,7 @@ class RecordParser:
         self._text, self._dialect, self._limits, self._width = text, dialect, limits, width
         # A quote left open before this line would run into the same failure again. Not retrying keeps time linear.
         self.hopeless_until = 0
-        delimiter, quote, escape = map(re.escape, (dialect.delimiter, dialect.quote, dialect.escape))
-        escaped = rf"|{escape}(?:\r\n|.)" if escape else ""
-        self._bare = re.compile(rf"(?:[^{delimiter}{escape}\r\n]++{escaped})*+", re.DOTALL)
-        self._quoted = re.compile(rf"(?:[^{quote}{escape}]++|{quote}{quote}{escaped})*+" if quote else "", re.DOTALL)
-        # An escape before an ordinary character, as in a Windows path, is data.
-        sequence = rf"{escape}([{delimiter}{quote}{escape}\r\n])"
-        self._bare_escapes = re.compile(sequence)
-        self._quoted_escapes = re.compile(rf"{sequence}|{quote}({quote})") if escape else None
+        self._bare, self._quoted, self._bare_escapes, self._quoted_escapes = _patterns(dialect)
 
     def read(self, block: Block, at: int) -> Record | None:
         """The record that starts on the block's line `at`, or None if it goes on past the block."""

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, Sketch
+from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Sketch
 from event_pipeline.values.arrow import from_arrow, is_list
 from event_pipeline.values.nesting import as_json, fields_of, is_nested, offsets_of
 from event_pipeline.values.sampling import lowest, ranks
@@ -62,12 +62,12 @@ def _without_trailing_zeros(fractions: pa.Array) -> pa.Array:
 
 
 def sketch_of(array: pa.Array | pa.ChunkedArray) -> Sketch:
-    filled, type = array.drop_null(), from_arrow(array.type)
-    sample = spell(filled.take(lowest(ranks(0, len(filled)))))
+    filled, type = array.drop_null() if array.null_count else array, from_arrow(array.type)
+    sample = spell(filled.take(lowest(ranks(0, len(filled)))) if len(filled) > SKETCH_VALUES else filled)
     values = (as_json(sample, type) if is_nested(sample) else sample).to_pylist()
     return Sketch(
         kind=type.kind,
         rows=len(array),
         filled=len(filled),
-        values=tuple(value[:SKETCH_VALUE_LENGTH] for value in values if value.strip()),
+        values=tuple([value[:SKETCH_VALUE_LENGTH] for value in filter(str.strip, values)]),
     )
