@@ -1,10 +1,10 @@
 """Each arrival of a file, and what has become of it."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -86,12 +86,25 @@ class FileRecord:
         return self.parent_id or self.id
 
     def but(self, **changed: Any) -> "FileRecord":
-        return replace(self, **changed)
+        values = vars(self) | changed
+        if len(values) > len(vars(self)):
+            raise TypeError(f"A file's record has no {', '.join(changed.keys() - vars(self).keys())}.")
+        return _record(values)
+
+
+def _record(values: dict[str, Any]) -> FileRecord:
+    """From every field's value. A frozen dataclass's own constructor takes ten times as long."""
+    record = object.__new__(FileRecord)
+    vars(record).update(values)
+    return record
 
 
 _MODELS: dict[str, type[Frozen]] = {"terms": Terms, "edits": Edits, "snag": Snag}
 _FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
+_COLUMNS = [str(column.name) for column in files.c]
+_TELLING = {"id", "batch", "origin", "content", "outline"}  # indexed, and each value has few files
 _UPDATE = files.update().where(files.c.id == sa.bindparam("was_id"), files.c.revision == sa.bindparam("was_revision"))
+_REVISIONS = sa.select(files.c.id, files.c.revision).where(files.c.id.in_(sa.bindparam("ids", expanding=True)))
 
 
 def add(db: sa.Connection, records: Sequence[FileRecord]) -> list[FileRecord]:
@@ -104,31 +117,38 @@ def add(db: sa.Connection, records: Sequence[FileRecord]) -> list[FileRecord]:
 
 def save(db: sa.Connection, records: Iterable[FileRecord]) -> list[FileRecord]:
     """Store those that nobody else has changed since they were read, and return them."""
-    saved = []
+    records, revisions, saved = list(records), dict[int, int](), []
+    # The ledger has one writer at a time, so these revisions hold until the update.
+    for ids in in_groups([record.id for record in records]):
+        revisions.update(db.execute(_REVISIONS, {"ids": ids}).all())
     for record in records:
-        newer = record.but(revision=record.revision + 1)
-        if db.execute(_UPDATE, {**_to_row(newer), "was_id": record.id, "was_revision": record.revision}).rowcount:
-            saved.append(newer)
+        if revisions.get(record.id) == record.revision:
+            revisions[record.id] += 1
+            saved.append(record.but(revision=record.revision + 1))
+    if saved:
+        db.execute(_UPDATE, [{**_to_row(new), "was_id": new.id, "was_revision": new.revision - 1} for new in saved])
     return saved
 
 
 def find(db: sa.Connection, *conditions: Any, limit: int | None = None, **equal: Any) -> list[FileRecord]:
     """In order of arrival. A keyword names a column, with one value or a collection of them."""
-    query = sa.select(files).where(*conditions, *_conditions(equal)).order_by(files.c.id).limit(limit)
-    return [_from_row(row) for row in db.execute(query).mappings()]
+    query = _selection(_shape(equal))
+    query = query.where(*conditions).limit(limit) if conditions or limit is not None else query
+    return list(map(_from_row, db.execute(query, _bound(equal)).all()))
 
 
 def among(db: sa.Connection, column: str, values: Collection[Any], **equal: Any) -> list[FileRecord]:
     """`find`, for any number of values."""
-    found = (record for group in in_groups(list(values)) for record in find(db, files.c[column].in_(group), **equal))
+    asked: list[dict[str, Any]] = [equal | {column: group} for group in in_groups(list(values))]
+    found = (record for each in asked for record in find(db, **each))
     return sorted(found, key=lambda record: record.id)
 
 
 def newest(db: sa.Connection, limit: int, before: int | None, search: str | None, **equal: Any) -> list[FileRecord]:
-    query = sa.select(files).where(files.c.state != State.UNPACKED, *_conditions(equal))
+    query = sa.select(files).where(files.c.state != State.UNPACKED, *_conditions(_shape(equal)))
     query = query.where(files.c.uri.icontains(search, autoescape=True)) if search else query
     query = query.where(files.c.id < before) if before else query
-    return [_from_row(row) for row in db.execute(query.order_by(files.c.id.desc()).limit(limit)).mappings()]
+    return list(map(_from_row, db.execute(query.order_by(files.c.id.desc()).limit(limit), _bound(equal)).all()))
 
 
 def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
@@ -140,7 +160,8 @@ def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
 def fingerprints(db: sa.Connection, feed: str) -> dict[str, str]:
     """The latest fingerprint of everything that the feed has seen."""
     query = sa.select(files.c.origin, files.c.fingerprint).where(files.c.feed == feed, files.c.parent_id.is_(None))
-    return dict(db.execute(query.order_by(files.c.id)).all())
+    with db.execute(query.order_by(files.c.id)) as found:
+        return dict(found.cursor)  # type: ignore[call-overload]  # the driver's own pairs, at half the cost
 
 
 def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, int]:
@@ -155,11 +176,44 @@ def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, 
     return dict(db.execute(query.group_by(twin.c.id)).all())
 
 
-def _conditions(equal: dict[str, Any]) -> list[Any]:
-    return [
-        files.c[name].in_(value) if isinstance(value, list | tuple | set) else files.c[name] == value
+def shared_with_batch(db: sa.Connection, batch: str, column: str, states: Collection[State]) -> dict[str, bool]:
+    """Each value that the batch has in this column, and whether any file in one of these states has it."""
+    other = files.alias()
+    is_shared = sa.exists().where(other.c[column] == files.c[column], _unindexed(other.c.state).in_(states))
+    return dict(db.execute(sa.select(files.c[column], is_shared).where(files.c.batch == batch)).all())
+
+
+Shape = tuple[tuple[str, str], ...]  # each column that is asked about, and whether for null, one value or many
+
+
+def _shape(equal: dict[str, Any]) -> Shape:
+    return tuple(
+        (name, "null" if value is None else "many" if isinstance(value, list | tuple | set) else "one")
         for name, value in equal.items()
-    ]
+    )
+
+
+def _bound(equal: dict[str, Any]) -> dict[str, Any]:
+    return {f"is_{name}": list(value) if isinstance(value, set) else value for name, value in equal.items()}
+
+
+@cache
+def _selection(shape: Shape) -> sa.Select[Any]:
+    """Building a statement takes longer than running it."""
+    return sa.select(files).where(*_conditions(shape)).order_by(files.c.id)
+
+
+def _conditions(shape: Shape) -> Iterator[Any]:
+    is_narrow = any(name in _TELLING and kind != "null" for name, kind in shape)
+    for name, kind in shape:
+        column = _unindexed(files.c[name]) if is_narrow and name in ("table_name", "state") else files.c[name]
+        value = sa.bindparam(f"is_{name}", type_=files.c[name].type, expanding=kind == "many")
+        yield column.is_(None) if kind == "null" else column.in_(value) if kind == "many" else column == value
+
+
+def _unindexed(text: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    """SQLite would choose the index of table and state, and go through all of a table's files to find one."""
+    return text.concat(sa.literal_column("''"))
 
 
 def _to_row(record: FileRecord) -> dict[str, Any]:
@@ -167,9 +221,10 @@ def _to_row(record: FileRecord) -> dict[str, Any]:
     return row | {name: row[name].model_dump_json(exclude_defaults=True) for name in _MODELS if row[name]}
 
 
-def _from_row(row: sa.RowMapping) -> FileRecord:
-    parsed = {name: _parse(name, row[name]) for name in _MODELS if row[name]}
-    return FileRecord(**{**dict(row), **parsed, "state": State(row["state"])})
+def _from_row(row: Sequence[Any]) -> FileRecord:
+    values = dict(zip(_COLUMNS, row, strict=True))
+    values.update({name: _parse(name, values[name]) for name in _MODELS if values[name]}, state=State(values["state"]))
+    return _record(values)
 
 
 @lru_cache(maxsize=256)

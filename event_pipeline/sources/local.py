@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import IO
 
 from event_pipeline.sources.listing import Listed, SourceUnavailable, is_ignored
@@ -14,12 +15,13 @@ class LocalSource:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
+    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
+        """Files under a folder may be left out if they have their `known` fingerprint, which saves time."""
         try:
             if self.path.is_file():
                 yield _listed(str(self.path), self.path.stat(), None)._replace(named=True)
             else:
-                yield from _walk(str(self.path), None, quiet_seconds)
+                yield from _walk(str(self.path), None, quiet_seconds, known or {})
         except OSError as error:
             raise SourceUnavailable(f"{error.filename or self.path}: {error.strerror}.") from None
 
@@ -35,22 +37,39 @@ class LocalSource:
                 raise SourceUnavailable("it changed while it was being read. Ingest it again once it is complete.")
 
 
-def _walk(path: str, folder: str | None, quiet_seconds: float) -> Iterator[Listed]:
-    with os.scandir(path) as found:
-        entries = [entry for entry in found if not is_ignored(entry.name)]
+def _walk(path: str, folder: str | None, quiet_seconds: float, known: Mapping[str, str]) -> Iterator[Listed]:
+    prefix = f"{path.rstrip('/')}/"
+    entries = list(_unknown_in(prefix, known))
     now = time.time()
-    for entry in entries:
-        try:
-            # A link could lead a partner's drop to any file on this machine.
-            if entry.is_dir(follow_symlinks=False):
-                yield from _walk(entry.path, folder or _storable(entry.name), quiet_seconds)
-            elif entry.is_file(follow_symlinks=False):
-                status = entry.stat()
-                # Copying tools set the modified time as they please, but not the change time.
-                if not quiet_seconds or abs(now - status.st_ctime) >= quiet_seconds:
-                    yield _listed(entry.path, status, folder)
-        except FileNotFoundError:
-            continue
+    for name, status in entries:
+        # Links are neither, since one could lead a partner's drop to any file on this machine.
+        if S_ISDIR(status.st_mode):
+            with suppress(FileNotFoundError):
+                yield from _walk(prefix + name, folder or _storable(name), quiet_seconds, known)
+        # Copying tools set the modified time as they please, but not the change time.
+        elif S_ISREG(status.st_mode) and (not quiet_seconds or abs(now - status.st_ctime) >= quiet_seconds):
+            yield _listed(prefix + name, status, folder)
+
+
+def _unknown_in(prefix: str, known: Mapping[str, str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Listed through the folder's descriptor, so that the system does not look the folder up again for each file."""
+    descriptor = os.open(prefix.rstrip("/") or "/", os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(descriptor) as entries:
+            for entry in entries:
+                was = known.get(prefix + entry.name)
+                if was is None and is_ignored(entry.name):
+                    continue
+                try:
+                    status = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, prefix + entry.name) from None
+                if was is None or (was != _fingerprint(status) and not is_ignored(entry.name)):
+                    yield entry.name, status
+    finally:
+        os.close(descriptor)
 
 
 def _listed(path: str, status: os.stat_result, folder: str | None) -> Listed:

@@ -1,6 +1,6 @@
 """What became of each file, as users see it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -43,6 +43,17 @@ class Receipt(Frozen):
 
 
 def receipt_of(file: FileRecord) -> Receipt:
+    return _receipt(file, file.terms.mapping.by_header if file.terms else {})
+
+
+def receipts_of(found: Sequence[FileRecord]) -> list[Receipt]:
+    """Files that were read from the ledger with equal terms share one object, whose headers are worked out once."""
+    distinct = {id(file.terms): file.terms for file in found}
+    mappings = {key: terms.mapping.by_header if terms else {} for key, terms in distinct.items()}
+    return [_receipt(file, mappings[id(file.terms)]) for file in found]
+
+
+def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
     return Receipt(
         id=file.id,
         file=file.uri,
@@ -52,7 +63,7 @@ def receipt_of(file: FileRecord) -> Receipt:
         plan=file.plan_id,
         reason=_UNDER_WAY if file.state in files.IN_MOTION else file.reason,
         rows=RowCounts(read=file.rows_read, loaded=file.rows_loaded, quarantined=file.rows_quarantined),
-        mapping=file.terms.mapping.by_header if file.terms else {},
+        mapping=mapping,
         batch=file.batch,
         arrived_at=file.arrived_at,
     )
@@ -73,7 +84,7 @@ def receipts_for(pipeline: Pipeline, file_ids: Collection[int]) -> list[Receipt]
         unpacked = [file.id for file in found if file.state is State.UNPACKED]
         found += files.among(db, "parent_id", unpacked)
     found.sort(key=lambda file: (file.arrival, file.id))
-    return [receipt_of(file) for file in found if file.state is not State.UNPACKED]
+    return receipts_of([file for file in found if file.state is not State.UNPACKED])
 
 
 def recent_receipts(
@@ -90,4 +101,4 @@ def recent_receipts(
     wanted = {"state": STATES[status] if status else None, "table_name": table, "partner": partner}
     with pipeline.ledger.read() as db:
         found = files.newest(db, limit=limit, before=before, search=search, **{k: v for k, v in wanted.items() if v})
-    return [receipt_of(file) for file in found]
+    return receipts_of(found)

@@ -1,6 +1,7 @@
 """Chooses a profiled file's table."""
 
 import re
+from functools import cache
 from pathlib import PurePosixPath
 
 from event_pipeline.ledger import plans, registry
@@ -24,6 +25,7 @@ class Router:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._share = pipeline.settings.matching.belongs_share
+        self._table_of_layout = cache(self._read_table_of_layout)
         self._states: dict[str, TableState] = {}
         self._routes: dict[tuple[str | None, str, str], tuple[TableState, Suggestion]] = {}
 
@@ -35,10 +37,12 @@ class Router:
     def settled_table(self, file: FileRecord, layout: str) -> TableState | None:
         """The table that is named for the file, or that its layout is known to fill."""
         name = (file.edits and file.edits.table) or file.named_table
-        if not name:
-            with self._pipeline.ledger.read() as db:
-                name = registry.table_of_layout(db, file.partner, layout)
+        name = name or self._table_of_layout(file.partner, layout)
         return self.state(name) if name else None
+
+    def _read_table_of_layout(self, partner: str, layout: str) -> str | None:
+        with self._pipeline.ledger.read() as db:
+            return registry.table_of_layout(db, partner, layout)
 
     def route(self, file: FileRecord, layout: str, profile: FileProfile) -> tuple[TableState, Suggestion]:
         table = self.settled_table(file, layout)

@@ -14,7 +14,7 @@ from event_pipeline.planning.explaining import summary
 from event_pipeline.planning.plan import Plan
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.receipts import Receipt, receipt_of
+from event_pipeline.workflow.receipts import Receipt, receipts_of
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,13 @@ def batch_view(pipeline: Pipeline, key: str) -> BatchView:
         found = [file for file in files.find(db, batch=key) if file.state is not State.UNPACKED]
         plan_ids = dict.fromkeys(file.plan_id for file in found if file.plan_id and file.state is not State.DUPLICATE)
         views = [_view(db, plans.get(db, plan_id)) for plan_id in plan_ids]
-    receipts = [receipt_of(file) for file in found]
+    receipts = receipts_of(found)
     released = [receipt for file, receipt in zip(found, receipts, strict=True) if file.state is State.RELEASED]
     return BatchView(batch, receipts, released, views)
 
 
 def _view(db: sa.Connection, stored: StoredPlan) -> PlanView:
-    waiting = [receipt_of(file) for file in files.find(db, plan_id=stored.id, state=State.HELD)]
+    waiting = receipts_of(files.find(db, plan_id=stored.id, state=State.HELD))
     decisions = plans.decisions_on(db, stored.id)
     if waiting or repairs.stage_of(db, stored.id) == "open":
         status = "pending"
