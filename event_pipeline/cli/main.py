@@ -1,5 +1,8 @@
 """The `event-pipeline` command. A subcommand's module is imported only when it is called."""
 
+import atexit
+import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -35,11 +38,22 @@ COMMANDS = {
     "tables": ("tables", "List the tables."),
     "schema": ("tables", "Show a table's columns, Avro schema or history."),
     "query": ("query", "Run SQL over the tables."),
+    "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
+    "verify": ("verify", "Check ledger, archive and tables against each other."),
 }
 _WANTS_JSON = "event_pipeline.wants_json"
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Imports make many objects that live to the end, and looking for garbage among them slows a short command.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
+        # Huge pages add 60 MiB to what Arrow's allocator holds, and save no time.
+        os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -5,14 +5,26 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from event_pipeline.cli.progress import shown_progress
 from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.settings import Settings, load_settings
 from event_pipeline.workflow.pipeline import Pipeline
+
+_RUNNER = "event_pipeline.defs.running"
+# With those that a run imports only as it opens its storage and the catalog.
+_SLOW_IMPORTS = (
+    _RUNNER,
+    "dagster._core.storage.sqlite_storage",
+    "dagster._core.storage.runs",
+    "event_pipeline.lake.catalog",
+    "pyiceberg.catalog.sql",
+)
 
 
 class _ScratchState(Settings):
@@ -39,10 +51,29 @@ def working(home: Path | None = None, *, read_only: bool = False) -> Iterator[Pi
 
 
 def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
+    if _RUNNER not in sys.modules:
+        _archive_while_importing(pipeline, batch)
     pipeline.progress("Starting a run", 0, None)
     from event_pipeline.defs.running import run_batch
 
     run_batch(pipeline, batch)
+
+
+def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
+    """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""
+    from event_pipeline.workflow.intake import take_in
+
+    def load_modules() -> None:
+        with suppress(Exception):
+            for name in _SLOW_IMPORTS:
+                import_module(name)
+
+    importer = Thread(target=load_modules, name="imports", daemon=True)
+    importer.start()
+    # Whatever fails on either thread is done again by the run, which records and reports it.
+    with suppress(Exception):
+        take_in(pipeline, batch)
+    importer.join()
 
 
 def login_name() -> str:

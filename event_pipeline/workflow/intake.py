@@ -19,6 +19,7 @@ from event_pipeline.schema.names import check_table_name
 from event_pipeline.settings import BatchSettings, FeedSettings, SourceSettings
 from event_pipeline.sources.connecting import absolute
 from event_pipeline.sources.listing import Listed, SourceUnavailable
+from event_pipeline.sources.local import LocalSource
 from event_pipeline.workflow.opening import FILE_FAULTS, failed
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -64,7 +65,8 @@ def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Int
         Path(place).mkdir(parents=True)
     with pipeline.ledger.read() as db:
         known = files.fingerprints(db, feed.name)
-    listing = pipeline.sources.at(place, settings.home).list(settings.sensors.quiet_seconds)
+    watched, quiet = pipeline.sources.at(place, settings.home), settings.sensors.quiet_seconds
+    listing = watched.list(quiet, known) if isinstance(watched, LocalSource) else watched.list(quiet)
     unknown = _in_order(item._replace(named=False) for item in listing if known.get(item.uri) != item.fingerprint)
     if unknown:
         with pipeline.ledger.read() as db:
@@ -172,10 +174,14 @@ def archive_to_itself(pipeline: Pipeline) -> Iterator[None]:
 def _take_in(pipeline: Pipeline, batch: str) -> None:
     with pipeline.ledger.read() as db:
         seen = files.find(db, batch=batch, state=State.SEEN)
+        # Forgetting waits for this batch's fetches, so the answer holds for all of them.
+        take = fetch if tombstones.exist(db) else _fetch
+    if not seen:
+        return
     archive, fetched = pipeline.archive, []
     with ThreadPoolExecutor(FETCHERS) as pool:
         try:
-            for parts in pool.map(lambda file: fetch(pipeline, file, archive), seen):
+            for parts in pool.map(lambda file: take(pipeline, file, archive), seen):
                 fetched.append(parts)
                 pipeline.progress("Archiving", len(fetched), len(seen))
         finally:

@@ -9,6 +9,8 @@ from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 
+ONCE_LOADED = (State.LOADED, State.REPLACED, State.UNLOADED)
+
 
 def settles(twin: FileRecord, file: FileRecord) -> bool:
     """Whether the twin keeps the file out with no question."""
@@ -41,7 +43,7 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
             db,
             content=file.content,
             sheet=file.sheet,
-            state=(State.LOADED, State.REPLACED, State.UNLOADED),
+            state=ONCE_LOADED,
             table_name=table,
         )
     # The same bytes give other rows where the path fills a column.
