@@ -15,8 +15,10 @@ from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.sections.alerts import AlertSettings
 from event_pipeline.sections.llm import CORTEX_SQL, LlmSettings
+from event_pipeline.sections.maintenance import Arrangement, MaintenanceSettings
 from event_pipeline.sections.review import ReviewSettings
 from event_pipeline.sections.snowflake import SnowflakeSettings
+from event_pipeline.sections.workers import WorkerSettings
 
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
 SETTINGS_FILE = "event_pipeline.yaml"
@@ -53,7 +55,7 @@ class PartnerSettings(Frozen):
     format: str | None = None
 
 
-class TableSettings(Frozen):
+class TableSettings(Arrangement):
     mode: Literal["auto", "append", "snapshot", "upsert"] = "auto"
     key: tuple[str, ...] = ()
     key_scope: Literal["partner", "table"] = "partner"
@@ -90,6 +92,8 @@ class SensorSettings(Frozen):
 
 class StorageSettings(Frozen):
     ledger: str | None = None
+    archive: str | None = Field(None, pattern=r"^s3://[^/]+(/.*)?$")
+    archive_cache_bytes: int = Field(4 * 2**30, ge=0)
     catalog: dict[str, str] = Field(default_factory=dict)
 
 
@@ -107,8 +111,10 @@ class Settings(Frozen):
     sensors: SensorSettings = SensorSettings()
     review: ReviewSettings = ReviewSettings()
     alerts: AlertSettings = AlertSettings()
+    maintenance: MaintenanceSettings = MaintenanceSettings()
     limits: Limits = Limits()
     storage: StorageSettings = StorageSettings()
+    workers: WorkerSettings | None = None
     llm: LlmSettings | None = None
     snowflake: SnowflakeSettings | None = None
 

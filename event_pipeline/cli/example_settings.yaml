@@ -22,6 +22,12 @@ feeds:
 #   acme:
 #     format: semicolons
 
+## A table's partitioning and sort order can be set or changed at any time.
+# tables:
+#   logistics.deliveries:
+#     partition_by: [_partner, month(delivered_on), "bucket(8, parcel_id)"]
+#     sort_by: [delivered_on desc]    # applied by maintenance
+
 ## The values from here to `storage` are the defaults.
 # matching:
 #   belongs_share: 0.6                # the share of columns that must match for a file to belong to a table
@@ -37,6 +43,15 @@ feeds:
 # batches:
 #   max_files: 2000
 #   max_bytes: 4294967296             # 4 GiB
+
+# maintenance:
+#   schedule: "17 3 * * *"            # cron, in UTC; null for none
+#   keep_snapshots: 100               # `query --as-of` reaches this many commits back,
+#   keep_days: 7                      # within this many days
+#   keep_versions: 20                 # and `--as-of-version` this many versions
+#   hold_days: 14                     # how long a consumer's unread snapshots are kept
+#   orphan_hours: 12                  # how long a file that nothing needs is left for running readers
+#   batch_days: 30                    # then a finished batch is no longer a Dagster partition
 
 # limits:                             # past these a file is refused
 #   file_bytes: 107374182400          # 100 GiB

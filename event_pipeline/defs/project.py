@@ -6,6 +6,7 @@ from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.alerts import alert_sensor
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
+from event_pipeline.defs.maintenance import maintenance, maintenance_schedules
 from event_pipeline.defs.names import job_name, table_key
 from event_pipeline.defs.repairs import repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
@@ -31,7 +32,8 @@ def build_definitions(settings: Settings) -> dg.Definitions:
     return dg.Definitions(
         assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
         asset_checks=[check for feed in found.feeds for check in feed_checks(feed)],
-        jobs=[*jobs, review],
+        jobs=[*jobs, review, maintenance],
+        schedules=maintenance_schedules(settings),
         sensors=[
             *watchers,
             batch_sensor(settings, jobs),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.changes import Change, CreateTable
 from event_pipeline.schema.types import LINEAGE, Column
+from event_pipeline.sections.maintenance import Arrangement
 
 # pyiceberg takes a second to import, so it waits until a table is needed.
 if TYPE_CHECKING:
@@ -30,9 +31,18 @@ _OPEN_ATTEMPTS = 3
 
 
 class Lake:
-    def __init__(self, properties: Mapping[str, str]) -> None:
-        """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters."""
+    def __init__(
+        self,
+        properties: Mapping[str, str],
+        arrangements: Mapping[str, Arrangement] | None = None,
+        expired: Callable[[LakeTable], Collection[int]] = lambda table: (),
+    ) -> None:
+        """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters.
+
+        Each commit gives its table the arrangement under its name, and drops the snapshots that `expired` names.
+        """
         self._properties = dict(properties)
+        self._arrangements, self._expired = arrangements or {}, expired
 
     def open(self, name: str) -> LakeTable | None:
         """The table as the catalog has it now."""
@@ -47,20 +57,24 @@ class Lake:
 
     def begin(self, name: str, changes: Sequence[Change], lineage: Sequence[Column] = LINEAGE) -> Commit:
         """Raises CommitConflict if the changes were planned for another state of the table."""
+        from event_pipeline.lake.arranging import Arranging
         from event_pipeline.lake.commit import Commit
         from event_pipeline.lake.fields import evolve
 
         if table := self.open(name):
             base = table.iceberg
-            if not base.spec().is_unpartitioned():
+            if base.format_version != 2:
                 raise PipelineError(
-                    f"Another tool partitioned {name}, which is not supported. Remove the partitioning."
+                    f"Another tool gave {name} Iceberg format {base.format_version}. Only 2 is written."
                 )
-            return Commit(base, evolve(name, base.schema(), base.metadata.last_column_id, changes, lineage))
-        if not changes or not isinstance(changes[0], CreateTable):
+            schema = evolve(name, base.schema(), base.metadata.last_column_id, changes, lineage)
+        elif changes and isinstance(changes[0], CreateTable):
+            base = self._stage(name, evolve(name, None, 0, changes, lineage), changes[0].doc)
+            schema = base.schema()
+        else:
             raise PipelineError(f"The catalog has no table {name}. Check the catalog's settings.")
-        staged = self._stage(name, evolve(name, None, 0, changes, lineage), changes[0].doc)
-        return Commit(staged, staged.schema())
+        arranging = Arranging(base.metadata, schema, self._arrangements.get(name) or Arrangement())
+        return Commit(base, arranging, self._expired)
 
     def unborn(self, name: str) -> Table | None:
         """A table that does not exist, at the location where a first load would have written. Nothing is created."""
@@ -114,10 +128,6 @@ def _table_properties(doc: str) -> dict[str, str]:
 
     return {
         "format-version": "2",
-        "commit.manifest-merge.enabled": "true",
-        "commit.manifest.min-count-to-merge": "32",
-        # Small, because a merge rewrites the newest manifest until it has reached this size.
-        "commit.manifest.target-size-bytes": str(256 << 10),
         "write.metadata.delete-after-commit.enabled": "true",
         "write.metadata.previous-versions-max": METADATA_FILES_KEPT,
         "write.parquet.compression-codec": CODEC,

@@ -5,29 +5,35 @@ nor be kept from retrying, and it copies the table's whole history dozens of tim
 """
 
 from collections.abc import Collection
+from uuid import uuid4
 
 from pyiceberg.exceptions import CommitFailedException, TableAlreadyExistsError
-from pyiceberg.manifest import DataFile, ManifestContent, ManifestFile
+from pyiceberg.manifest import DataFile, write_manifest_list
 from pyiceberg.schema import Schema
 from pyiceberg.table import CreateTableTransaction, StagedTable, Table
-from pyiceberg.table.snapshots import Operation, Summary
+from pyiceberg.table.snapshots import Operation, Snapshot, Summary, update_snapshot_summaries
 from pyiceberg.table.update import (
     AddSchemaUpdate,
+    AddSnapshotUpdate,
     AssertCreate,
     AssertCurrentSchemaId,
+    AssertDefaultSortOrderId,
+    AssertDefaultSpecId,
     AssertLastAssignedFieldId,
     AssertRefSnapshotId,
     AssertTableUUID,
+    RemoveSnapshotsUpdate,
     SetCurrentSchemaUpdate,
     SetPropertiesUpdate,
+    SetSnapshotRefUpdate,
     TableRequirement,
     TableUpdate,
-    update_table_metadata,
 )
-from pyiceberg.table.update.snapshot import _FastAppendFiles
 
+from event_pipeline.lake.arranging import Arranging
 from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.table import MARKER
+from event_pipeline.lake.manifests import Merging, NextManifests
+from event_pipeline.lake.table import MARKER, UPKEEP
 
 
 def staged_table(transaction: CreateTableTransaction) -> StagedTable:
@@ -40,27 +46,48 @@ class PendingSnapshot:
     """Manifests that are written, and the catalog commit that would make them the table's state."""
 
     def __init__(
-        self, base: Table, schema: Schema, added: Collection[DataFile], removed: Collection[DataFile], marker: str
+        self,
+        base: Table,
+        arranging: Arranging,
+        added: Collection[DataFile],
+        removed: Collection[DataFile],
+        marker: str | None,
+        *,
+        expired: Collection[int] = (),
+        merging: Merging = "alike",
+        is_upkeep: bool = False,
     ) -> None:
         self._base = base
-        schema_updates = _schema_updates(base, schema)
-        head = base.current_snapshot()
-        recent = base.metadata.model_copy(
-            update={"snapshots": [head] if head else [], "snapshot_log": [], "metadata_log": []}
+        metadata, marks = base.metadata, {MARKER: marker} if marker else {}
+        snapshot_id, parent_id = metadata.new_snapshot_id(), metadata.current_snapshot_id
+        sequence_number, schema_id = metadata.next_sequence_number(), _schema_id(base, arranging.schema)
+        manifests = NextManifests(base, arranging, snapshot_id).write(added, removed, merging)
+        listing = base.location_provider().new_metadata_location(f"snap-{snapshot_id}-0-{uuid4()}.avro")
+        output = base.io.new_output(listing)
+        with write_manifest_list(2, output, snapshot_id, parent_id, sequence_number, "deflate") as writer:
+            writer.add_manifests(manifests)
+        if is_upkeep:
+            kind = "compaction" if removed else "manifests"
+            summary = Summary(Operation.REPLACE, **_counts(base, added, removed), **marks, **{UPKEEP: kind})
+        else:
+            operation = Operation.OVERWRITE if removed else Operation.APPEND
+            summary = Summary(operation, **_counts(base, added, removed), **marks)
+        snapshot = Snapshot(
+            snapshot_id=snapshot_id,
+            parent_snapshot_id=parent_id,
+            sequence_number=sequence_number,
+            manifest_list=listing,
+            summary=summary,
+            schema_id=schema_id,
         )
-        draft = _table_like(base)
-        draft.metadata = update_table_metadata(recent, schema_updates)
-        snapshot = draft.transaction().update_snapshot({MARKER: marker})
-        self._producer = snapshot.overwrite() if removed else snapshot.merge_append()
-        for data_file in removed:
-            self._producer.delete_data_file(data_file)
-        for data_file in added:
-            self._producer.append_data_file(data_file)
         self._updates: tuple[TableUpdate, ...] = (
             *(CreateTableTransaction(base)._updates if isinstance(base, StagedTable) else ()),
-            *schema_updates,
-            *self._producer._commit()[0],
-            SetPropertiesUpdate(updates={MARKER: marker}),
+            *_schema_updates(base, arranging.schema, schema_id),
+            *arranging.updates(),
+            AddSnapshotUpdate(snapshot=snapshot),
+            SetSnapshotRefUpdate.model_validate({"snapshot-id": snapshot_id, "ref-name": "main", "type": "branch"}),
+            SetPropertiesUpdate(updates=marks),
+            *([RemoveSnapshotsUpdate(snapshot_ids=list(expired))] if expired else ()),
         )
 
     def publish(self) -> Table:
@@ -69,7 +96,7 @@ class PendingSnapshot:
         try:
             table._do_commit(self._updates, _requirements(self._base))
         except (CommitFailedException, TableAlreadyExistsError) as error:
-            self._producer._clean_all_uncommitted()
+            # A client that retries may be refused by its own first try, so the manifests are left to `maintain`.
             raise CommitConflict(f"Another writer changed {'.'.join(table.name())} first. Try again.") from error
         return table
 
@@ -84,49 +111,36 @@ def commit_updates(base: Table, updates: tuple[TableUpdate, ...]) -> Table:
     return table
 
 
-def fresh_manifests(base: Table, marker: str | None) -> tuple[TableUpdate, ...]:
-    """The updates for a `replace` snapshot of the same files, which keep their sequence numbers."""
-    properties = {MARKER: marker} if marker else {}
-    rewrite = _ManifestRewrite(Operation.APPEND, _table_like(base).transaction(), base.io, None, properties)
-    return rewrite._commit()[0]
-
-
-class _ManifestRewrite(_FastAppendFiles):
-    def _existing_manifests(self) -> list[ManifestFile]:
-        old = super()._existing_manifests()
-        new = [each for each in old if each.content != ManifestContent.DATA]
-        live = [
-            entry
-            for each in old
-            if each.content == ManifestContent.DATA
-            for entry in each.fetch_manifest_entry(self._io)
-        ]
-        for spec_id in sorted({entry.data_file.spec_id for entry in live}):
-            with self.new_manifest_writer(self.spec(spec_id)) as writer:
-                for entry in live:
-                    if entry.data_file.spec_id == spec_id:
-                        writer.existing(entry)
-            new.append(writer.to_manifest_file())
-        return new
-
-    def _summary(self, snapshot_properties: dict[str, str] | None = None) -> Summary:
-        # pyiceberg works out no totals for a `replace`, and they are those of an empty append.
-        totals = super()._summary(snapshot_properties or {}).additional_properties
-        return Summary(Operation.REPLACE, **totals)
+def _counts(base: Table, added: Collection[DataFile], removed: Collection[DataFile]) -> dict[str, str]:
+    counts = {
+        "added-data-files": len(added),
+        "added-records": sum(file.record_count for file in added),
+        "added-files-size": sum(file.file_size_in_bytes for file in added),
+        "deleted-data-files": len(removed),
+        "deleted-records": sum(file.record_count for file in removed),
+        "removed-files-size": sum(file.file_size_in_bytes for file in removed),
+    }
+    # pyiceberg works out no totals for a `replace`, and they are those of an overwrite.
+    summary = Summary(Operation.OVERWRITE, **{name: str(count) for name, count in counts.items() if count})
+    head = base.current_snapshot()
+    return update_snapshot_summaries(summary, head.summary if head else None).additional_properties
 
 
 def _table_like(table: Table) -> Table:
     return Table(table.name(), table.metadata, table.metadata_location, table.io, table.catalog, table.config)
 
 
-def _schema_updates(base: Table, schema: Schema) -> tuple[TableUpdate, ...]:
-    if schema.fields == base.schema().fields:
+def _schema_id(base: Table, schema: Schema) -> int:
+    known = (base.schema(), *base.metadata.schemas)
+    return next((each.schema_id for each in known if each.fields == schema.fields), max(base.schemas()) + 1)
+
+
+def _schema_updates(base: Table, schema: Schema, schema_id: int) -> tuple[TableUpdate, ...]:
+    if schema_id == base.metadata.current_schema_id:
         return ()
-    for known in base.metadata.schemas:
-        if known.fields == schema.fields:
-            return (SetCurrentSchemaUpdate(schema_id=known.schema_id),)
-    numbered = Schema(*schema.fields, schema_id=max(base.schemas()) + 1)
-    return AddSchemaUpdate(schema_=numbered), SetCurrentSchemaUpdate(schema_id=-1)
+    if schema_id in base.schemas():
+        return (SetCurrentSchemaUpdate(schema_id=schema_id),)
+    return AddSchemaUpdate(schema_=Schema(*schema.fields, schema_id=schema_id)), SetCurrentSchemaUpdate(schema_id=-1)
 
 
 def _requirements(base: Table) -> tuple[TableRequirement, ...]:
@@ -137,4 +151,6 @@ def _requirements(base: Table) -> tuple[TableRequirement, ...]:
         AssertRefSnapshotId(ref="main", snapshot_id=base.metadata.current_snapshot_id),
         AssertCurrentSchemaId(current_schema_id=base.metadata.current_schema_id),
         AssertLastAssignedFieldId(last_assigned_field_id=base.metadata.last_column_id),
+        AssertDefaultSpecId(default_spec_id=base.metadata.default_spec_id),
+        AssertDefaultSortOrderId(default_sort_order_id=base.metadata.default_sort_order_id),
     )

@@ -6,14 +6,17 @@ from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyiceberg.manifest import DataFile, DataFileContent
+from pyiceberg.manifest import DataFile, DataFileContent, ManifestEntry, ManifestFile
 from pyiceberg.table import Table
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.data_files import FILE_ID, overlap, read
+from event_pipeline.lake.manifests import may_list
 from event_pipeline.lake.projection import arrow_schema
 
 MARKER = "event-pipeline.marker"
+# In the summary of a snapshot that changes no row: `compaction` or `manifests`.
+UPKEEP = "event-pipeline.upkeep"
 
 
 class LakeTable:
@@ -21,6 +24,8 @@ class LakeTable:
 
     def __init__(self, iceberg: Table) -> None:
         self.iceberg = iceberg
+        self._manifests: dict[int, list[ManifestFile]] = {}
+        self._entries: dict[ManifestFile, list[ManifestEntry]] = {}
 
     @property
     def name(self) -> str:
@@ -69,10 +74,14 @@ class LakeTable:
 
     def data_files(self, file_ids: Collection[int] | None = None, snapshot_id: int | None = None) -> list[DataFile]:
         """Oldest first. With `file_ids`, only the data files whose bounds allow rows of those files."""
-        found = self._current_files if snapshot_id is None else self._files_of(snapshot_id)
+        snapshot_id = self.snapshot_id if snapshot_id is None else snapshot_id
+        if snapshot_id is None:
+            return []
+        manifests = self._manifests_of(snapshot_id)
         if file_ids is None:
-            return list(found)
+            return self._files_in(manifests)
         schema, sorted_ids = self.iceberg.schema(), sorted(set(file_ids))
+        found = self._files_in([manifest for manifest in manifests if may_list(manifest, sorted_ids)])
         return [data_file for data_file in found if overlap(data_file, schema, sorted_ids)[0]]
 
     def read(self, data_file: DataFile, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
@@ -101,16 +110,19 @@ class LakeTable:
             counts.update({found["values"]: found["counts"] for found in batch[FILE_ID].value_counts().to_pylist()})
         return dict(counts)
 
-    @cached_property
-    def _current_files(self) -> list[DataFile]:
-        return [] if self.snapshot_id is None else self._files_of(self.snapshot_id)
+    def _manifests_of(self, snapshot_id: int) -> list[ManifestFile]:
+        if snapshot_id not in self._manifests:
+            snapshot = self.iceberg.snapshot_by_id(snapshot_id)
+            if snapshot is None:
+                raise PipelineError(f"{self.name} has no snapshot {snapshot_id}. It may have expired; use a later one.")
+            self._manifests[snapshot_id] = snapshot.manifests(self.iceberg.io)
+        return self._manifests[snapshot_id]
 
-    def _files_of(self, snapshot_id: int) -> list[DataFile]:
-        snapshot = self.iceberg.snapshot_by_id(snapshot_id)
-        if snapshot is None:
-            raise PipelineError(f"{self.name} has no snapshot {snapshot_id}. It may have expired; use a later one.")
-        io = self.iceberg.io
-        entries = [entry for manifest in snapshot.manifests(io) for entry in manifest.fetch_manifest_entry(io)]
+    def _files_in(self, manifests: list[ManifestFile]) -> list[DataFile]:
+        for manifest in manifests:
+            if manifest not in self._entries:
+                self._entries[manifest] = manifest.fetch_manifest_entry(self.iceberg.io)
+        entries = [entry for manifest in manifests for entry in self._entries[manifest]]
         if any(entry.data_file.content != DataFileContent.DATA for entry in entries):
             raise PipelineError(
                 f"{self.name} has delete files from another engine, which are not supported. "

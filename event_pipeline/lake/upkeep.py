@@ -11,8 +11,9 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import Table, TableProperties
 from pyiceberg.table.update import RemoveSnapshotsUpdate, SetPropertiesUpdate
 
+from event_pipeline.lake.arranging import Arranging
 from event_pipeline.lake.catalog import METADATA_FILES_KEPT
-from event_pipeline.lake.snapshots import commit_updates, fresh_manifests
+from event_pipeline.lake.snapshots import PendingSnapshot, commit_updates
 from event_pipeline.lake.storage import local_path
 from event_pipeline.lake.table import LakeTable
 
@@ -23,7 +24,9 @@ def rewrite_manifests(table: LakeTable) -> LakeTable:
     """A new snapshot of the same data files. Its manifests list no removed file, whose bounds would hold values."""
     if table.snapshot_id is None:
         return table
-    return LakeTable(commit_updates(table.iceberg, fresh_manifests(table.iceberg, table.marker)))
+    base = table.iceberg
+    arranging = Arranging(base.metadata, base.schema(), None)
+    return LakeTable(PendingSnapshot(base, arranging, (), (), table.marker, merging="all", is_upkeep=True).publish())
 
 
 def expire_snapshots(table: LakeTable, keep: Collection[int] = ()) -> LakeTable:
@@ -50,14 +53,18 @@ def remove_orphans(table: LakeTable, older_than: datetime | None) -> int:
 
     With no time, age is no protection: that is safe only while no other tool is writing to the table.
     """
-    # Names are unique, and unlike paths they have one spelling.
-    needed = {location.rpartition("/")[2] for location in _referred_to(table.iceberg)}
-    storage, found = _stored(table.iceberg)
-    orphans = [file for file in found if file.base_name not in needed]
+    storage, orphans = find_orphans(table)
     orphans = [file for file in orphans if older_than is None or (file.mtime and file.mtime < older_than)]
     for file in orphans:
         storage.delete_file(file.path)
     return len(orphans)
+
+
+def find_orphans(table: LakeTable) -> tuple[FileSystem, list[FileInfo]]:
+    # Names are unique, and unlike paths they have one spelling.
+    needed = {location.rpartition("/")[2] for location in _referred_to(table.iceberg)}
+    storage, found = _stored(table.iceberg)
+    return storage, [file for file in found if file.base_name not in needed]
 
 
 def remove_stillborn(staged: Table) -> None:

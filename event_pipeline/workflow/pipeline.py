@@ -1,7 +1,7 @@
 """The parts that the use cases work with, each opened when first needed."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote
 
@@ -44,11 +44,16 @@ class Pipeline:
 
     @cached_property
     def archive(self) -> Archive:
+        if uri := self.settings.storage.archive:
+            from event_pipeline.ledger.s3_archive import S3Archive
+
+            return S3Archive(uri, self.settings.state / "archive-cache", self.settings.storage.archive_cache_bytes)
         return Archive(self.settings.state / "archive")
 
     @cached_property
     def lake(self) -> "Lake":
         from event_pipeline.lake.catalog import Lake
+        from event_pipeline.workflow.maintaining_history import expired_snapshots
 
         state = self.settings.state
         local = {
@@ -57,7 +62,9 @@ class Pipeline:
             "warehouse": str(state / "warehouse"),
         }
         given = self.settings.storage.catalog
-        return Lake(local | given if given.get("type", "sql") == "sql" else given)
+        properties = local | given if given.get("type", "sql") == "sql" else given
+        expired = partial(expired_snapshots, self.ledger, self.settings.maintenance)
+        return Lake(properties, self.settings.tables, expired)
 
     @cached_property
     def matcher(self) -> "Matcher":

@@ -133,6 +133,14 @@ def upgrade() -> None:
     op.create_index(op.f("ix_files_table_name_state"), "files", ["table_name", "state"], unique=False)
     op.create_index(op.f("ix_files_twin_id"), "files", ["twin_id"], unique=False)
     op.create_table(
+        "holds",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("snapshot_id", sa.BigInteger(), nullable=False),
+        sa.Column("held_since", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("table_name", "holder", name=op.f("pk_holds")),
+    )
+    op.create_table(
         "llm_answers",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("partner", sa.Text(), nullable=True),
@@ -154,6 +162,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_mappings")),
     )
     op.create_index(op.f("ix_mappings_table_name"), "mappings", ["table_name"], unique=False)
+    op.create_table(
+        "orphans",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("file_name", sa.Text(), nullable=False),
+        sa.Column("found_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("table_name", "file_name", name=op.f("pk_orphans")),
+    )
     op.create_table(
         "plans",
         sa.Column("id", sa.Text(), nullable=False),

@@ -1,0 +1,54 @@
+"""The `maintain` command."""
+
+from dataclasses import asdict
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.cli.failures import FAILED
+from event_pipeline.cli.session import working
+from event_pipeline.ledger.database import now
+from event_pipeline.planning.explaining import counted
+from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
+from event_pipeline.workflow.pipeline import Pipeline
+
+
+@click.command()
+@click.argument("table", required=False)
+@output.json_option
+@click.pass_context
+def maintain(context: click.Context, table: str | None, as_json: bool) -> None:
+    """Compact small files, merge manifests, expire snapshots and remove orphans. No row changes.
+
+    With no TABLE, it does so for every table, and also tidies the home.
+    """
+    from event_pipeline.workflow import maintaining
+
+    with working(read_only=True) as pipeline:
+        results = maintaining.maintain(pipeline, table)
+        cleared = {} if table else _tidy_home(pipeline)
+    if as_json:
+        output.print_json({"tables": [asdict(done) for done in results], "cleared": cleared})
+    else:
+        for done in results:
+            output.say(done.fault or str(done), bold=bool(done.fault))
+            for note in done.notes:
+                output.say(note, "  ")
+        if not results:
+            output.say("There are no tables yet.")
+        if gone := [counted(count, what[:-1].replace("_", " ")) for what, count in cleared.items() if count]:
+            output.say(f"Cleared {', '.join(gone)}.")
+    context.exit(FAILED if any(done.fault for done in results) else 0)
+
+
+def _tidy_home(pipeline: Pipeline) -> dict[str, int]:
+    from event_pipeline.defs.instance import open_instance
+    from event_pipeline.defs.maintenance import retire_partitions
+
+    with open_instance(pipeline) as instance:
+        retired = retire_partitions(pipeline, instance, now())
+    return {
+        "partition_keys": retired,
+        "partial_files": clear_partial_files(pipeline, now()),
+        "lock_files": clear_lock_files(pipeline, now()),
+    }

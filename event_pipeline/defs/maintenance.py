@@ -1,0 +1,86 @@
+"""The job that maintains every table and the home, its schedule, and the retiring of old partition keys."""
+
+from datetime import datetime, timedelta
+
+import dagster as dg
+
+from event_pipeline.defs.instance import _LOCK as PARTITIONS_LOCK
+from event_pipeline.defs.markdown import one_line
+from event_pipeline.defs.names import batch_lock, home_tag, partitions_name
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import upkeep
+from event_pipeline.ledger.database import now
+from event_pipeline.planning.explaining import counted
+from event_pipeline.settings import Settings
+from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
+from event_pipeline.workflow.pipeline import Pipeline
+
+# Half of what Dagster advises as the most, which leaves room for the batches until the next run.
+MOST_KEYS = 50_000
+_KEYS_AT_ONCE = 100
+
+
+def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, moment: datetime) -> int:
+    """Runs and receipts stay. A batch that is due again gets its key back from the sensor."""
+    with pipeline.ledger.read() as db:
+        feeds = upkeep.feeds_with_batches(db)
+    keys = {key: name for name in map(partitions_name, feeds) for key in instance.get_dynamic_partitions(name)}
+    with pipeline.ledger.read() as db:
+        finished = upkeep.finished_batches(db, list(keys))
+    before = moment - timedelta(days=pipeline.settings.maintenance.batch_days)
+    oldest_first = sorted(finished, key=lambda key: finished[key])
+    chosen = [key for place, key in enumerate(oldest_first) if place < len(keys) - MOST_KEYS or finished[key] < before]
+    retired = 0
+    for start in range(0, len(chosen), _KEYS_AT_ONCE):
+        # Whoever finds a batch due adds its key under this lock, so after the deletion or before the second look.
+        with pipeline.ledger.locks.hold(PARTITIONS_LOCK):
+            with pipeline.ledger.read() as db:
+                still_finished = upkeep.finished_batches(db, chosen[start : start + _KEYS_AT_ONCE])
+            for key in still_finished:
+                if not pipeline.ledger.locks.is_held(batch_lock(key)):
+                    instance.delete_dynamic_partition(keys[key], key)
+                    retired += 1
+    return retired
+
+
+@dg.op(description="Compacts each table, merges its manifests, expires its snapshots and removes its orphans.")
+def maintain_tables(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+    from event_pipeline.workflow.maintaining import maintain
+
+    results = maintain(pipeline)
+    for done in results:
+        context.log.info(str(done))
+        for note in done.notes:
+            context.log.warning(f"{done.table}: {note}")
+    if faults := dict.fromkeys(done.fault for done in results if done.fault):
+        raise dg.Failure(one_line(" ".join(faults), 2000))
+
+
+@dg.op(description="Retires the partition keys of long-finished batches, and clears abandoned partial and lock files.")
+def tidy_home(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+    context.log.info(f"Retired {counted(retire_partitions(pipeline, context.instance, now()), 'partition key')}.")
+    context.log.info(f"Cleared {counted(clear_partial_files(pipeline, now()), 'partial file')}.")
+    context.log.info(f"Cleared {counted(clear_lock_files(pipeline, now()), 'lock file')}.")
+
+
+@dg.job(description="Keeps the tables and the home healthy. It changes no row.")
+def maintenance() -> None:
+    maintain_tables()
+    tidy_home()
+
+
+def maintenance_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
+    if settings.maintenance.schedule is None:
+        return []
+    try:
+        schedule = dg.ScheduleDefinition(
+            name="maintain_regularly",
+            job=maintenance,
+            cron_schedule=settings.maintenance.schedule,
+            execution_timezone="UTC",
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            tags=home_tag(settings),
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise PipelineError('maintenance.schedule is not a cron schedule such as "17 3 * * *".') from None
+    return [schedule]
