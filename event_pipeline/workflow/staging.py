@@ -37,6 +37,10 @@ class Output:
             self._shared = self._shared or self._new_writer()
             self._hand_to(self._shared)
 
+    def adopt(self, data_files: list[Any]) -> None:
+        """Files that a worker has written belong in the commit."""
+        self._written += data_files
+
     def drop(self) -> None:
         if self._own:
             self._own.abort()
