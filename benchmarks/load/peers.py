@@ -1,0 +1,41 @@
+"""Other ways into an Iceberg table, which check and archive nothing: peers.py append|dlt FILE FOLDER."""
+
+import sys
+
+
+def append(path: str, folder: str) -> None:
+    """The whole file in memory, and one pyiceberg call."""
+    from pyiceberg.catalog.sql import SqlCatalog
+
+    if path.endswith(".parquet"):
+        from pyarrow import parquet
+
+        rows = parquet.read_table(path)
+    elif path.endswith(".jsonl"):
+        from pyarrow import json
+
+        rows = json.read_json(path)
+    else:
+        from pyarrow import csv
+
+        rows = csv.read_csv(path, parse_options=csv.ParseOptions(newlines_in_values=True))
+    catalog = SqlCatalog("peer", uri=f"sqlite:///{folder}/catalog.db", warehouse=f"file://{folder}")
+    catalog.create_namespace("bench")
+    catalog.create_table("bench.rows", rows.schema).append(rows)
+
+
+def with_dlt(path: str, folder: str) -> None:
+    """Its Arrow path, which is its fastest."""
+    import dlt
+    from pyarrow import csv
+
+    @dlt.resource(name="rows", table_format="iceberg")
+    def batches():
+        yield from csv.open_csv(path, csv.ReadOptions(block_size=4 << 20), csv.ParseOptions(newlines_in_values=True))
+
+    destination = dlt.destinations.filesystem(f"file://{folder}/lake")
+    dlt.pipeline("peer", pipelines_dir=f"{folder}/work", destination=destination, dataset_name="bench").run(batches)
+
+
+if __name__ == "__main__":
+    {"append": append, "dlt": with_dlt}[sys.argv[1]](*sys.argv[2:])
