@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from event_pipeline.sources.drive_client import Calls
-from event_pipeline.sources.drive_transfer import Refused
+from event_pipeline.sources.drive_transfer import CHANGED, Refused
 from event_pipeline.sources.drive_tree import FILE, FOLDER, SHORTCUT, Item, Place, Tree
 
 EDITED = "edited-"  # starts the version of a Sheet, which has no checksum
@@ -20,6 +20,15 @@ _OWN_FEED = ""
 
 def describe(calls: Calls, key: str) -> dict[str, Any]:
     return calls.send(calls.files.get(fileId=key, fields=_FIELDS, supportsAllDrives=True))
+
+
+def confirm(calls: Calls, key: str, version: str | None) -> None:
+    """That the file is still there, and has this version if one is given."""
+    item = as_item(describe(calls, key))
+    if item is None:
+        raise Refused("it was put in the trash after it was listed. Restore it to have it loaded")
+    if version not in (None, item.version):
+        raise Refused(CHANGED)
 
 
 def as_item(file: dict[str, Any]) -> Item | None:

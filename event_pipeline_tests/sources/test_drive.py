@@ -7,7 +7,7 @@ import pytest
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.sections.drive import DriveSettings
-from event_pipeline.sources import drive_client
+from event_pipeline.sources import drive, drive_client
 from event_pipeline.sources.drive import Drive
 from event_pipeline.sources.listing import SourceUnavailable
 from event_pipeline_tests.drive_server import NATIVE, drive_server  # noqa: F401
@@ -220,6 +220,28 @@ def test_a_sheet_comes_with_every_tab_and_other_documents_not_at_all(server, wat
     server.export_cap = 10
     with pytest.raises(UnreadableFile, match="10 MB"):
         watcher.read(file)
+
+
+def test_a_sheet_is_news_only_when_its_cells_change(server, watcher):
+    server.put_sheet("Book", {"one": [["a"], [1]]})
+    [file], watcher.cursor, _ = watcher.source.poll(None)
+    assert list(watcher.source.list()) == [file]
+    server.rename("Book", "a/Other")
+    assert watcher.news() == []
+    assert watcher.read(file) == server.find("a/Other").body
+    server.put_sheet("a/Other", {"one": [["a"], [2]]})
+    assert watcher.news() == ["a/Other"]
+    with pytest.raises(SourceUnavailable, match="changed"):
+        watcher.read(file)
+
+
+def test_sheets_that_take_long_or_cannot_be_exported_hold_up_nothing(server, watcher, monkeypatch):
+    monkeypatch.setattr(drive, "_EXPORTING_SECONDS", 0)
+    server.export_cap = 10
+    for name in "AB":
+        server.put_sheet(name, {"one": [["a"]]})
+    server.put("c.csv", "x")
+    assert [watcher.news() for _ in range(3)] == [["A", "c.csv"], ["B"], []]
 
 
 def test_a_sheet_waits_until_the_typing_stops(server, watcher):
