@@ -43,16 +43,19 @@ class Tree:
     def from_cursor(cls, cursor: str | None) -> Self:
         """A cursor that cannot be read counts as none, since repeats are harmless."""
         try:
-            root, tokens, items, complete, reported, paths = json.loads(zlib.decompress(base64.b64decode(cursor or "")))
-            return cls(root, tokens, {key: Item(*item) for key, item in items.items()}, set(complete), reported, paths)
+            root, tokens, complete, rows = json.loads(zlib.decompress(base64.b64decode(cursor or "")))
+            items = {key: Item(*item) for key, item, _, _ in rows}
+            reported = {key: version for key, _, version, _ in rows if version}
+            return cls(root, tokens, items, set(complete), reported, {key: path for key, _, _, path in rows if path})
         except (ValueError, TypeError, zlib.error):
             return cls()
 
     def as_cursor(self) -> str:
-        fields = [self.root, self.tokens, self.items, sorted(self.complete), self.reported, self.paths]
-        return base64.b64encode(
-            zlib.compress(json.dumps(fields, separators=(",", ":"), sort_keys=True).encode())
-        ).decode()
+        # An item's facts repeat each other, so they compress well side by side.
+        keys = sorted(self.items, key=lambda key: (self.items[key].parent, key))
+        rows = [(key, self.items[key], self.reported.get(key), self.paths.get(key)) for key in keys]
+        text = json.dumps([self.root, self.tokens, sorted(self.complete), rows], separators=(",", ":"))
+        return base64.b64encode(zlib.compress(text.encode())).decode()
 
     def start_over(self, root: str) -> None:
         """What has been reported is still known."""
