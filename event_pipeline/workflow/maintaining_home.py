@@ -13,7 +13,8 @@ from event_pipeline.workflow.pipeline import Pipeline
 
 def clear_partial_files(pipeline: Pipeline, moment: datetime) -> int:
     """Those of fetches that died."""
-    folder = pipeline.settings.state / "archive" / "incoming"
+    settings = pipeline.settings
+    folder = settings.state / ("archive-cache" if settings.storage.archive else "archive") / "incoming"
     if not _untouched(pipeline, folder, moment):
         return 0
     with archive_to_itself(pipeline):
