@@ -1,23 +1,30 @@
 """Opens an archived file, and keeps one file's faults from reaching the others."""
 
 import logging
+from collections.abc import Callable
 from collections.abc import Mapping as Lookup
+from dataclasses import replace
 
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.conversion import Conversion
+from event_pipeline.loading.trial import Trial
 from event_pipeline.planning.file_questions import about_reading
 from event_pipeline.planning.mapping import layout_of
 from event_pipeline.planning.plan import Question
+from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.opening import open_file
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.kept import kept_by
 from event_pipeline.workflow.pipeline import Pipeline
 
 # Anything that a file's content can provoke. Faults of storage and of the ledger are not among them: they fail the
 # run, which is tried again.
 FILE_FAULTS = (UnreadableFile, ValueError, LookupError, ArithmeticError, TypeError, RecursionError, NotImplementedError)
+
+_ARRAY_BYTES, _COLUMN_BYTES, _MOST_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
 
 
 def failed(file: FileRecord, error: Exception) -> FileRecord:
@@ -56,6 +63,42 @@ def open_with_answers(
         else:
             questions.append(question)
         file_format = file_format.but(**doubt.options[question.choice].model_dump(exclude_defaults=True))
+
+
+def profile_of(
+    pipeline: Pipeline,
+    file: FileRecord,
+    reader: Reader,
+    file_format: FileFormat,
+    profiler: Callable[[FileRecord, Reader, FileFormat], FileProfile],
+) -> FileProfile:
+    """A profile depends on no table, so it serves again when the file is planned again."""
+    shelf, key = kept_by(pipeline).profiles, (file.content, file.sheet, file.member, file.origin, file.uri, file_format)
+    if profile := shelf.get(key):
+        return replace(profile, reader=reader)
+    pipeline.progress(f"Profiling {file.uri}", 0, None)
+    profile = profiler(file, reader, file_format)
+    # A column's sample and tallies, and up to a count for each row's quarter of an hour.
+    sizes = (_COLUMN_BYTES + sum(map(len, column.sketch.values)) for column in profile.columns.values())
+    shelf.put(key, profile, sum(sizes) + min(8 * profile.rows * len(profile.columns), _MOST_QUARTER_BYTES))
+    return profile
+
+
+def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
+    if rows := trial.whole:
+        arrays = [*rows.chunk.cells.columns, *rows.columns.values()]
+        size = sum(_ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
+        kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
+
+
+def convert_for_load(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
+    """`convert`, without doing again what a trial on the very same terms has just done to every row."""
+    assert file.terms and file.content
+    tried = kept_by(pipeline).trials.get((file.id, file.content))
+    if tried and tried.is_on(file.terms, types, pipeline.settings.table(file.table_name or "").key):
+        pipeline.archive.path(file.content)  # no row loads unless it can be replayed
+        return tried.again()
+    return convert(pipeline, file, types)
 
 
 def convert(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:

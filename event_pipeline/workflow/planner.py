@@ -1,5 +1,6 @@
 """Works out what should happen to one archived file. It stores nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,7 +9,7 @@ from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.conversion import Conversion
-from event_pipeline.loading.profiling import profile_file, with_derived
+from event_pipeline.loading.profiling import with_derived
 from event_pipeline.loading.trial import Trial, try_out
 from event_pipeline.planning import file_questions
 from event_pipeline.planning.building import Draft, PlanInputs, build_plan
@@ -26,10 +27,12 @@ from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.cumulative import Cumulative
 from event_pipeline.workflow.deliveries import Resend, judge_resend
 from event_pipeline.workflow.drifting import drift_questions, drifts
-from event_pipeline.workflow.opening import open_with_answers
+from event_pipeline.workflow.kept import kept_by
+from event_pipeline.workflow.opening import keep_for_load, open_with_answers, profile_of
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
-from event_pipeline.workflow.twins import as_duplicate, same_bytes, settles
+from event_pipeline.workflow.twins import ONCE_LOADED, as_duplicate, same_bytes, settles
+from event_pipeline.workflow.workers_profiling import Profiler
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20
@@ -45,13 +48,18 @@ class Proposal:
 class Planner:
     """For one pass: it reads each table's state once."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, upcoming: Sequence[FileRecord] = ()) -> None:
         self._pipeline = pipeline
         self._settings = pipeline.settings
         self._started = now()
         self._router = Router(pipeline)
+        self._profiler = Profiler(pipeline, self._router, upcoming)
         self._cumulative = Cumulative(pipeline)
         self._remembered = cache(self._read_remembered)
+        self._layout_of = cache(layout_of)
+        self._shared = cache(self._read_shared)
+        self._stored_terms: dict[tuple[object, ...], Terms] = {}
+        kept_by(pipeline).trials.clear()
 
     def propose(self, file: FileRecord) -> Proposal:
         proposal = self._propose(file)
@@ -61,7 +69,7 @@ class Planner:
 
     def _propose(self, file: FileRecord) -> Proposal:
         reader, file_format, questions = open_with_answers(self._pipeline, file, self._remembered(file.partner))
-        layout = layout_of(reader.headers)
+        layout = self._layout_of(tuple(reader.headers))
         file = file.but(layout=layout, reason=None, planned_at=self._started)
         table = self._router.settled_table(file, layout)
         stored = table.mapping_for(file.partner, layout) if table else None
@@ -69,7 +77,7 @@ class Planner:
             file = _without_spent_edits(file, stored).but(table_name=table.name, version=table.version)
             # Read this way, the file has headers that the partner has used before.
             questions = [q for q in questions if q.kind not in LAYOUT_DOUBTS or q.answer]
-            twin = same_bytes(self._pipeline, file, table.name)
+            twin = self._same_bytes(file, table.name)
             if twin and settles(twin, file):
                 return Proposal(as_duplicate(file, twin))
             is_plain = not (questions or twin or file.snag or file.edits)
@@ -81,7 +89,9 @@ class Planner:
         self, file: FileRecord, reader: Reader, file_format: FileFormat, stored: StoredMapping, table: TableState
     ) -> FileRecord | None:
         """Released, if the stored mapping takes the file as it is. No profile is made and no model is called."""
-        terms = _terms(file, stored.mapping.spelled_as(reader.headers), file_format)
+        alike = (table.name, file.partner, tuple(reader.headers), file_format)
+        if (terms := self._stored_terms.get(alike)) is None or terms.path:
+            terms = self._stored_terms[alike] = _terms(file, stored.mapping.spelled_as(reader.headers), file_format)
         rules = self._settings.table(table.name)
         trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
         tried = trial.conversion
@@ -92,11 +102,12 @@ class Planner:
         resend = self._resend(file.but(terms=terms), table.types)
         if resend.question or self._cumulative.question(file) or drifts(table, file.partner, terms.mapping, trial):
             return None
+        keep_for_load(self._pipeline, file, trial)
         return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
 
     def _plan(self, file: FileRecord, reader: Reader, file_format: FileFormat, questions: list[Question]) -> Proposal:
         edits = file.edits or Edits()
-        table, profile, draft = self._draft(file, reader, edits)
+        table, profile, draft = self._draft(file, reader, file_format, edits)
         types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
         terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
         file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
@@ -138,14 +149,16 @@ class Planner:
         terms = terms.but(accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}), accepts_twin=bool(twin))
         is_approved = file.decision_id and file.plan_id == plan.id and file.state is not State.HELD
         file = file.but(plan_id=plan.id, terms=resend.added_to(terms))
+        keep_for_load(self._pipeline, file, trial)
         if plan.needs_approval and not is_approved:
             return Proposal(file.but(state=State.HELD, reason=why_held(plan)), plan)
         return Proposal(file.but(state=State.RELEASED), plan)
 
-    def _draft(self, file: FileRecord, reader: Reader, edits: Edits) -> tuple[TableState, FileProfile, Draft]:
+    def _draft(
+        self, file: FileRecord, reader: Reader, file_format: FileFormat, edits: Edits
+    ) -> tuple[TableState, FileProfile, Draft]:
         layout = layout_of(reader.headers)
-        self._pipeline.progress(f"Profiling {file.uri}", 0, None)
-        profile = profile_file(reader, file.uri)
+        profile = profile_of(self._pipeline, file, reader, file_format, self._profiler)
         table, suggestion = self._router.route(file, layout, profile)
         profile = with_derived(profile, derived_in_effect(suggestion, edits))
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
@@ -155,6 +168,8 @@ class Planner:
         return table, profile, draft
 
     def _resend(self, file: FileRecord, types: dict[str, ColumnType]) -> Resend:
+        if not self._shared(file.batch, "origin").get(file.origin, True):
+            return Resend()
         return judge_resend(self._pipeline, file, types, self._remembered(file.partner).get("resend"))
 
     def _about_table(self, file: FileRecord, plan: Plan) -> Question | None:
@@ -175,7 +190,16 @@ class Planner:
             with self._pipeline.ledger.read() as db:
                 if found := files.find(db, id=file.snag.twin, state=State.LOADED, table_name=table, rows_superseded=0):
                     return found[0]
-        return same_bytes(self._pipeline, file, table)
+        return self._same_bytes(file, table)
+
+    def _same_bytes(self, file: FileRecord, table: str) -> FileRecord | None:
+        may_have_twin = self._shared(file.batch, "content").get(file.content or "", True)
+        return same_bytes(self._pipeline, file, table) if may_have_twin else None
+
+    def _read_shared(self, batch: str, column: str) -> dict[str, bool]:
+        """One query shows which of a batch's files share a name or bytes with any that was ever loaded."""
+        with self._pipeline.ledger.read() as db:
+            return files.shared_with_batch(db, batch, column, ONCE_LOADED)
 
     def _is_small(self, file: FileRecord) -> bool:
         return file.size <= WHOLE_TRIAL_BYTES

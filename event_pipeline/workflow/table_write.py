@@ -27,7 +27,7 @@ from event_pipeline.schema.changes import Change, CreateTable, apply_changes
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.values.spelling import sketch_of
 from event_pipeline.workflow.deliveries import Precedence
-from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
+from event_pipeline.workflow.opening import FILE_FAULTS, convert_for_load, failed
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.quarantine import begin_quarantine, quarantined_lines
 from event_pipeline.workflow.recovery import finish
@@ -80,11 +80,15 @@ class TableWrite:
             if "_quarantine" in vars(self):
                 self._quarantine.abandon()
 
+    def expect(self, files: Sequence[FileRecord], again: bool = False) -> Sequence[FileRecord]:
+        """These come next, in this order: to `stage`, or `again` to `reload`. Workers can start on them."""
+        return files
+
     def stage(self, file: FileRecord, expected_bad: set[int] | None = None) -> Staged:
         """Convert the file, then `keep` or `drop` it. A first load stops at a value that needs a plan."""
         file = file.but(loaded_at=file.loaded_at or self._started)
         lineage = self._lineage(file)
-        conversion, outline = convert(self._pipeline, file, self.types), Outline()
+        conversion, outline = convert_for_load(self._pipeline, file, self.types), Outline()
         sample, newly_bad = dict[str, pa.Array](), None
         for rows in conversion:
             if conversion.snag and expected_bad is None:

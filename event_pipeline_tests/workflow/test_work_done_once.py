@@ -1,0 +1,104 @@
+"""Counts of work, which stand in for timings, and the cases in which a shortcut must not be taken."""
+
+import hashlib
+import io
+import random
+from collections import Counter
+
+import pytest
+
+from event_pipeline.ledger import archive, files
+from event_pipeline.loading.conversion import Conversion
+from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.workflow import intake, loading, proposing
+from event_pipeline.workflow.kept import Shelf, kept_by
+from event_pipeline_tests.homes import TABLE, sales
+
+
+def planned(home, path):
+    [batch] = intake.register(home.pipeline, intake.offers_at(home.pipeline, [str(path)], "acme", TABLE)).batches
+    intake.take_in(home.pipeline, batch)
+    proposing.propose_batch(home.pipeline, batch)
+    return batch
+
+
+def test_no_file_is_profiled_twice_although_its_table_changes(home, monkeypatch):
+    profiled, finish = Counter(), ColumnProfiler.finish
+
+    def counted(profiler):
+        profile = finish(profiler)
+        profiled[profile.header] += 1
+        return profile
+
+    monkeypatch.setattr(ColumnProfiler, "finish", counted)
+    home.write("a.csv", sales(1, 20))
+    home.write("b.csv", sales(21, 20, ",colour", ",red"))
+    assert [receipt.status for receipt in home.ingest(home.drop, yes=True)] == ["loaded", "loaded"]
+    assert (profiled["sale_id"], profiled["colour"]) == (2, 1)
+
+
+@pytest.mark.parametrize(("room", "casts"), [(1 << 20, 1), (0, 2)])
+def test_a_small_file_is_cast_once_if_there_is_room_for_its_rows(home, monkeypatch, room, casts):
+    home.load("a.csv", sales(1, 200))
+    kept_by(home.pipeline).trials = Shelf(room)
+    calls, convert = [], Conversion._convert
+    monkeypatch.setattr(Conversion, "_convert", lambda *given: calls.append(1) or convert(*given))
+    receipt = home.send("b.csv", sales(201, 200) + "401,item 1,oops,2025-03-13\n")
+    assert (receipt.rows.read, receipt.rows.loaded, receipt.rows.quarantined) == (201, 200, 1)
+    assert home.column("sale_id") == list(range(1, 401))
+    assert len(calls) == casts
+
+
+def test_kept_rows_are_not_used_on_other_terms(home):
+    home.load("a.csv", sales(1, 20))
+    batch = planned(home, home.write("b.csv", sales(21, 20)))
+    with home.pipeline.ledger.write() as db:
+        [file] = files.find(db, batch=batch)
+        file_format = file.terms.file_format.but(null_words=("item 0",))
+        files.save(db, [file.but(terms=file.terms.but(file_format=file_format))])
+    loading.load_batch(home.pipeline, batch)
+    assert home.column("item")[20:22] == [None, "item 1"]
+
+
+def test_kept_rows_do_not_load_once_their_bytes_are_lost(home):
+    home.load("a.csv", sales(1, 20))
+    batch = planned(home, home.write("b.csv", sales(21, 20)))
+    home.pipeline.archive.keep_only(set())
+    loading.load_batch(home.pipeline, batch)
+    assert len(home.rows()) == 20
+
+
+def test_of_two_saves_of_one_revision_only_the_first_counts(home):
+    home.load("a.csv", sales(1, 5))
+    with home.pipeline.ledger.write() as db:
+        [file] = files.find(db)
+        assert [saved.reason for saved in files.save(db, [file.but(reason="a"), file.but(reason="b")])] == ["a"]
+        assert files.save(db, [file.but(reason="c")]) == []
+        assert files.find(db)[0].reason == "a"
+
+
+def test_a_large_file_is_archived_whole_and_a_failed_sync_is_not_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(archive, "BLOCK", 1000)
+    monkeypatch.setattr(archive, "_UNAIDED_BYTES", 3000)
+    blobs, data = archive.Archive(tmp_path), random.Random(0).randbytes(100_500)
+    content = blobs.store(io.BytesIO(data), len(data), len(data))
+    assert content == hashlib.sha256(data).hexdigest()
+    assert blobs.path(content).read_bytes() == data
+
+    faults = [OSError("lost write")]
+
+    def sync(_):
+        if faults:
+            raise faults.pop()
+
+    monkeypatch.setattr("os.fsync", sync)
+    with pytest.raises(OSError, match="lost write"):
+        blobs.store(io.BytesIO(data[1:]), len(data), len(data))
+    assert blobs.contents() == {content}
+
+
+@pytest.mark.parametrize("colon", [":", " :", "\t:"])
+def test_a_repeated_key_is_kept_among_flat_json_lines(home, colon):
+    lines = [f'{{"id":{n},"note":"a"}}' for n in range(1, 4)] + [f'{{"id":4,"note":"b","note"{colon}"c"}}']
+    receipt = home.load("a.jsonl", "\n".join(lines))
+    assert [home.rows()[-1][receipt.mapping[key]] for key in ("note", "note (2)")] == ["b", "c"]
