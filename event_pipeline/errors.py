@@ -7,3 +7,7 @@ class PipelineError(Exception):
 
 class UnreadableFile(PipelineError):
     """The file itself is at fault, so trying again cannot help. The caller adds the file's name."""
+
+
+class Unavailable(PipelineError):
+    """A service is out of reach. No file is at fault, so the run fails and is tried again."""

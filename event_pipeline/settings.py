@@ -14,10 +14,18 @@ from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.sections.alerts import AlertSettings
+from event_pipeline.sections.dbt import DbtSettings
+from event_pipeline.sections.drive import DriveSettings
+from event_pipeline.sections.kafka import KafkaSettings
 from event_pipeline.sections.llm import CORTEX_SQL, LlmSettings
 from event_pipeline.sections.maintenance import Arrangement, MaintenanceSettings
+from event_pipeline.sections.processors import ProcessorSettings
+from event_pipeline.sections.reports import ReportSettings
 from event_pipeline.sections.review import ReviewSettings
+from event_pipeline.sections.sharepoint import SharePointSettings
 from event_pipeline.sections.snowflake import SnowflakeSettings
+from event_pipeline.sections.sources import SourceSettings, check_together
+from event_pipeline.sections.tasks import TaskSettings
 from event_pipeline.sections.workers import WorkerSettings
 
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
@@ -33,15 +41,6 @@ def _table_name(name: str) -> str:
 
 
 TableName = Annotated[str, AfterValidator(_table_name)]
-
-
-class SourceSettings(Frozen):
-    uri: str = Field(min_length=1)  # a folder, relative to the home, or s3://bucket/prefix
-
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_uri(cls, value: Any) -> Any:
-        return {"uri": value} if isinstance(value, str) else value
 
 
 class FeedSettings(Frozen):
@@ -115,8 +114,15 @@ class Settings(Frozen):
     limits: Limits = Limits()
     storage: StorageSettings = StorageSettings()
     workers: WorkerSettings | None = None
+    drive: DriveSettings | None = None
+    sharepoint: SharePointSettings | None = None
     llm: LlmSettings | None = None
     snowflake: SnowflakeSettings | None = None
+    processors: dict[str, ProcessorSettings] = Field(default_factory=dict)
+    tasks: dict[str, TaskSettings] = Field(default_factory=dict)
+    kafka: KafkaSettings | None = None
+    dbt: DbtSettings | None = None
+    reports: ReportSettings | None = None
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
@@ -126,6 +132,13 @@ class Settings(Frozen):
         named = [feed.format for feed in self.feeds] + [partner.format for partner in self.partners.values()]
         if unknown := {name for name in named if name and name not in self.formats}:
             raise ValueError(f'the format "{min(unknown)}" is not defined under `formats`')
+        check_together([(feed.table, feed.sources) for feed in self.feeds])
+        schemes = {
+            source.uri.partition("://")[0] for feed in self.feeds for source in feed.sources if "://" in source.uri
+        }
+        for scheme, section in (("gdrive", "drive"), ("sharepoint", "sharepoint")):
+            if scheme in schemes and not getattr(self, section):
+                raise ValueError(f"a {scheme}:// source needs a `{section}` section")
         if self.llm and self.llm.provider == CORTEX_SQL and not self.snowflake:
             raise ValueError(f"llm.model: {CORTEX_SQL} needs a `snowflake` section")
         return self

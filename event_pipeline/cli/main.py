@@ -37,9 +37,13 @@ COMMANDS = {
     "alerts": ("alerts", "List the alerts, or send those that are due."),
     "tables": ("tables", "List the tables."),
     "schema": ("tables", "Show a table's columns, Avro schema or history."),
+    "changes": ("changes", "Read a table's changes since a consumer's last read."),
+    "consumers": ("changes", "List the consumers of change streams."),
     "query": ("query", "Run SQL over the tables."),
+    "snowflake": ("snowflake", "Print Snowflake's setup SQL, or sync tables to it."),
     "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
     "verify": ("verify", "Check ledger, archive and tables against each other."),
+    "doctor": ("doctor", "Try each configured connection and permission."),
 }
 _WANTS_JSON = "event_pipeline.wants_json"
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

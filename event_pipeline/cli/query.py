@@ -53,7 +53,7 @@ def query(
 
     A table is called NS.NAME, and its quarantined rows NS_quarantine.NAME.
     """
-    form = _format(form, path, as_json)
+    form = output_format(form, path, as_json)
     if time is not None and version is not None:
         raise click.UsageError("Give either --as-of or --as-of-version.")
     with result_of(sql, as_of=version if time is None else _moment(time)) as relation:
@@ -111,7 +111,7 @@ def _moment(text: str) -> datetime:
     return moment
 
 
-def _format(form: str | None, path: Path | None, as_json: bool) -> str:
+def output_format(form: str | None, path: Path | None, as_json: bool) -> str:
     if path:
         form = form or path.suffix.lower().removeprefix(".")
         if form not in _FILE_FORMATS:

@@ -1,5 +1,7 @@
 """Puts a home's feeds, tables, jobs and sensors together."""
 
+from importlib import import_module
+
 import dagster as dg
 
 from event_pipeline.defs import markdown, metadata
@@ -12,10 +14,14 @@ from event_pipeline.defs.repairs import repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
+from event_pipeline.defs.snowflake import snowflake_assets, snowflake_sensors
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import alerting, tables
 from event_pipeline.workflow.feeds import lineage
 from event_pipeline.workflow.pipeline import Pipeline
+
+# Sections of the settings. Each has a module of its name here, which is imported only if the section is set.
+_OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports")
 
 
 def build_definitions(settings: Settings) -> dg.Definitions:
@@ -29,8 +35,8 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         for feed, chain in chains.items()
     ]
     watchers = [source_sensor(settings, feed, each) for feed in settings.feeds for each in dict.fromkeys(feed.sources)]
-    return dg.Definitions(
-        assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
+    core = dg.Definitions(
+        assets=[*(asset for chain in chains.values() for asset in chain), *table_specs, *snowflake_assets(settings)],
         asset_checks=[check for feed in found.feeds for check in feed_checks(feed)],
         jobs=[*jobs, review, maintenance],
         schedules=maintenance_schedules(settings),
@@ -38,11 +44,14 @@ def build_definitions(settings: Settings) -> dg.Definitions:
             *watchers,
             batch_sensor(settings, jobs),
             repair_sensor(settings),
+            *snowflake_sensors(settings),
             *([alert_sensor(settings)] if settings.alerts.channels else []),
         ],
         resources={"pipeline": pipeline_resource(settings)},
         executor=dg.in_process_executor,
     )
+    used = (section for section in _OPTIONAL if getattr(settings, section))
+    return dg.Definitions.merge(core, *(import_module(f"{__package__}.{each}").definitions(settings) for each in used))
 
 
 def _table_spec(pipeline: Pipeline, name: str, feeds: list[str]) -> dg.AssetSpec:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.lake.connecting import HORIZON, connect, explained
 from event_pipeline.schema.changes import Change, CreateTable
 from event_pipeline.schema.types import LINEAGE, Column
 from event_pipeline.sections.maintenance import Arrangement
@@ -22,12 +22,10 @@ if TYPE_CHECKING:
     from event_pipeline.lake.commit import Commit
     from event_pipeline.lake.table import LakeTable
 
-DEFAULT_CATALOG_NAME = "event_pipeline"
 METADATA_FILES_KEPT = "50"
 
-_SQLITE_WAIT_SECONDS = "60"
-# A process can lose the race to create each of a SQL catalog's two tables.
-_OPEN_ATTEMPTS = 3
+# On a table that was created ahead of its first commit.
+_MADE_AHEAD = "event-pipeline.made-ahead"
 
 
 class Lake:
@@ -42,18 +40,16 @@ class Lake:
         Each commit gives its table the arrangement under its name, and drops the snapshots that `expired` names.
         """
         self._properties = dict(properties)
-        self._arrangements, self._expired = arrangements or {}, expired
+        # Snowflake then looks after the tables' history and files, and cannot create a table with its rows.
+        self.is_managed = properties.get("type") == HORIZON
+        self._arrangements, self._expired = arrangements or {}, (lambda table: ()) if self.is_managed else expired
 
     def open(self, name: str) -> LakeTable | None:
         """The table as the catalog has it now."""
-        from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
-
         from event_pipeline.lake.table import LakeTable
 
-        try:
-            return LakeTable(self.catalog.load_table(name))
-        except (NoSuchTableError, NoSuchNamespaceError):
-            return None
+        table = self._load(name)
+        return LakeTable(table) if table and not _is_unborn(table) else None
 
     def begin(self, name: str, changes: Sequence[Change], lineage: Sequence[Column] = LINEAGE) -> Commit:
         """Raises CommitConflict if the changes were planned for another state of the table."""
@@ -90,7 +86,7 @@ class Lake:
 
     def set_docs(self, name: str, doc: str, column_docs: Mapping[str, str]) -> None:
         """It makes no snapshot, and leaves the marker as it is."""
-        table = self.catalog.load_table(name)
+        table = self.catalog.load_table(self._identifier(name))
         stale = [f.name for f in table.schema().fields if column_docs.get(f.name, f.doc or "") != (f.doc or "")]
         if stale or table.properties.get("comment", "") != doc:
             with table.transaction() as change, change.set_properties(comment=doc).update_schema() as schema:
@@ -99,27 +95,50 @@ class Lake:
 
     @cached_property
     def catalog(self) -> Catalog:
-        from pyiceberg.catalog import load_catalog
-        from sqlalchemy.exc import DatabaseError
+        return connect(self._properties)
 
-        properties = _prepared(self._properties)
-        name = properties.pop("name", DEFAULT_CATALOG_NAME)
-        for _ in range(_OPEN_ATTEMPTS):
-            try:
-                return load_catalog(name, **properties)
-            except DatabaseError as error:
-                failure = error
-        raise PipelineError(f"The catalog cannot be opened: {failure.orig}. Check the catalog's settings.") from failure
+    def drop(self, name: str) -> None:
+        with explained():
+            self.catalog.drop_table(self._identifier(name))
+
+    def _identifier(self, name: str) -> str:
+        return name.upper() if self.is_managed else name
+
+    def _load(self, name: str) -> Table | None:
+        from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
+
+        with explained(), suppress(NoSuchTableError, NoSuchNamespaceError):
+            return self.catalog.load_table(self._identifier(name))
+        return None
 
     def _stage(self, name: str, schema: Schema, doc: str) -> Table:
         from sqlalchemy.exc import IntegrityError
 
         from event_pipeline.lake.snapshots import staged_table
 
-        # A SQL catalog reports a namespace that another process has just made as a broken constraint.
-        with suppress(IntegrityError):
-            self.catalog.create_namespace_if_not_exists(name.rpartition(".")[0])
-        return staged_table(self.catalog.create_table_transaction(name, schema, properties=_table_properties(doc)))
+        identifier, properties = self._identifier(name), _table_properties(doc)
+        with explained():
+            # A SQL catalog reports a namespace that another process has just made as a broken constraint.
+            with suppress(IntegrityError):
+                self.catalog.create_namespace_if_not_exists(identifier.rpartition(".")[0])
+            if not self.is_managed:
+                return staged_table(self.catalog.create_table_transaction(identifier, schema, properties=properties))
+            empty = self._load(name)
+            if empty and _has_columns(empty, schema):
+                return empty
+            if empty and _is_unborn(empty):
+                self.drop(name)
+            return self.catalog.create_table(identifier, schema, properties=properties | {_MADE_AHEAD: "true"})
+
+
+def _is_unborn(table: Table) -> bool:
+    return _MADE_AHEAD in table.properties and table.metadata.current_snapshot_id is None
+
+
+def _has_columns(table: Table, schema: Schema) -> bool:
+    from event_pipeline.lake.projection import arrow_schema
+
+    return _is_unborn(table) and arrow_schema(table.schema().fields) == arrow_schema(schema.fields)
 
 
 def _table_properties(doc: str) -> dict[str, str]:
@@ -135,21 +154,3 @@ def _table_properties(doc: str) -> dict[str, str]:
         **{f"write.metadata.metrics.column.{name}": "full" for name in FULL_BOUNDS},
         **({"comment": doc} if doc else {}),
     }
-
-
-def _prepared(given: Mapping[str, str]) -> dict[str, str]:
-    from sqlalchemy import make_url
-
-    from event_pipeline.lake.storage import DurableFileIO, local_warehouse
-
-    properties = dict(given)
-    if warehouse := local_warehouse(properties.get("warehouse", "")):
-        properties["warehouse"] = warehouse
-        properties.setdefault("py-io-impl", f"{DurableFileIO.__module__}.{DurableFileIO.__name__}")
-    if properties.get("uri", "").startswith("sqlite"):
-        url = make_url(properties["uri"])
-        if url.database:
-            Path(url.database).parent.mkdir(parents=True, exist_ok=True)
-        if "timeout" not in url.query:
-            properties["uri"] += f"{'&' if url.query else '?'}timeout={_SQLITE_WAIT_SECONDS}"
-    return properties

@@ -31,6 +31,7 @@ from pyiceberg.table.update import (
 )
 
 from event_pipeline.lake.arranging import Arranging
+from event_pipeline.lake.connecting import explained
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.lake.manifests import Merging, NextManifests
 from event_pipeline.lake.table import MARKER, UPKEEP
@@ -94,7 +95,8 @@ class PendingSnapshot:
         """After any error but CommitConflict, the commit may or may not have landed."""
         table = _table_like(self._base)
         try:
-            table._do_commit(self._updates, _requirements(self._base))
+            with explained():
+                table._do_commit(self._updates, _requirements(self._base))
         except (CommitFailedException, TableAlreadyExistsError) as error:
             # A client that retries may be refused by its own first try, so the manifests are left to `maintain`.
             raise CommitConflict(f"Another writer changed {'.'.join(table.name())} first. Try again.") from error
@@ -105,7 +107,8 @@ def commit_updates(base: Table, updates: tuple[TableUpdate, ...]) -> Table:
     """Raises CommitConflict if the table has moved on."""
     table = _table_like(base)
     try:
-        table._do_commit(updates, _requirements(base))
+        with explained():
+            table._do_commit(updates, _requirements(base))
     except CommitFailedException as error:
         raise CommitConflict(f"Another writer changed {'.'.join(table.name())} first. Try again.") from error
     return table

@@ -29,7 +29,7 @@ class LakeTable:
 
     @property
     def name(self) -> str:
-        return ".".join(self.iceberg.name())
+        return ".".join(self.iceberg.name()).lower()
 
     @property
     def metadata_location(self) -> str:

@@ -75,6 +75,15 @@ def remove_stillborn(staged: Table) -> None:
             storage.delete_file(file.path)
 
 
+def empty_folder(table: LakeTable, name: str, but: Collection[str]) -> None:
+    """For a folder of our own under the table's location."""
+    storage, found = _stored(table.iceberg, [name])
+    needed = {location.rpartition("/")[2] for location in but}
+    for file in found:
+        if file.base_name not in needed:
+            storage.delete_file(file.path)
+
+
 def _referred_to(table: Table) -> Iterator[str]:
     metadata = table.metadata
     yield from (table.metadata_location, "version-hint.text")
@@ -87,11 +96,11 @@ def _referred_to(table: Table) -> Iterator[str]:
         yield from (entry.data_file.file_path for entry in manifest.fetch_manifest_entry(table.io))
 
 
-def _stored(table: Table) -> tuple[FileSystem, list[FileInfo]]:
-    """Only in the two folders that Iceberg writes to."""
+def _stored(table: Table, names: Collection[str] = ("data", "metadata")) -> tuple[FileSystem, list[FileInfo]]:
+    """By default, in the two folders that Iceberg writes to."""
     io = table.io if isinstance(table.io, PyArrowFileIO) else PyArrowFileIO(table.io.properties)
     local = local_path(table.location())
     scheme, host, root = ("file", "", str(local)) if local else io.parse_location(table.location(), io.properties)
     storage = io.fs_by_scheme(scheme, host)
-    folders = (FileSelector(f"{root}/{name}", allow_not_found=True, recursive=True) for name in ("data", "metadata"))
+    folders = (FileSelector(f"{root}/{name}", allow_not_found=True, recursive=True) for name in names)
     return storage, [file for folder in folders for file in storage.get_file_info(folder) if file.type == FileType.File]

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, Snag, State
@@ -66,7 +66,7 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
     while True:
         try:
             return _commit_group(pipeline, table, group, plan, set(unapplied))
-        except CommitConflict:
+        except (CommitConflict, Unavailable):
             raise
         except (PipelineError, *PROVOKED) as error:
             # Without DDL, a refusal is about the table or its settings, and would meet any file.

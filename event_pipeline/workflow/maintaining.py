@@ -82,6 +82,9 @@ class _Maintenance:
         self._settings = pipeline.settings.maintenance
 
     def run(self) -> None:
+        if self._pipeline.lake.is_managed:
+            self._done.notes.append("Snowflake maintains this table.")
+            return
         self._expire()
         self._compact(compaction.misplaced)
         self._compact(compaction.untidy)

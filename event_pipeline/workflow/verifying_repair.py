@@ -24,7 +24,7 @@ def mend(pipeline: Pipeline, found: Survey) -> None:
     if not table.version:
         for name in (quarantine_table(table.name), table.name):
             if name in found.unreadable or pipeline.lake.open(name):
-                pipeline.lake.catalog.drop_table(name)
+                pipeline.lake.drop(name)
         recover(pipeline, table.name)
         return
     again = [file for file in found.loaded.values() if file.id in found.miscounted or file.id in found.untrusted]
@@ -73,7 +73,7 @@ def _clear(pipeline: Pipeline, found: Survey) -> None:
         marker, [latest] = commits.last_marker(db, name), registry.history(db, name, last=1)
     assert marker
     for unreadable in found.unreadable:
-        pipeline.lake.catalog.drop_table(unreadable)
+        pipeline.lake.drop(unreadable)
     if found.untrusted and pipeline.lake.open(quarantine_table(name)):
         quarantine = begin_quarantine(pipeline, name)
         quarantine.remove_files(found.untrusted)

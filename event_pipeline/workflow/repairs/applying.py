@@ -1,6 +1,6 @@
 """Applies approved repairs. One that was cut short is finished by whoever calls this next."""
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.files import State
@@ -35,6 +35,8 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
                 concerned += _apply(pipeline, plan)
             except Outdated:
                 renew(pipeline, plan_id, plan, "approved")
+                raise
+            except Unavailable:
                 raise
             except PipelineError:
                 with pipeline.ledger.write() as db:

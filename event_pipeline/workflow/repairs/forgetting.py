@@ -1,6 +1,5 @@
 """Erases a partner. Each step can be run again, and the partner's records go last, since they say what to erase."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -37,6 +36,11 @@ class Forget(Request):
         if self.partner not in known:
             listed = f"The partners are: {', '.join(sorted(known))}." if known else "There are none."
             raise PipelineError(f'There is no partner "{self.partner}". {listed}')
+        if pipeline.lake.is_managed:
+            raise PipelineError(
+                "Snowflake Horizon keeps its own history, which cannot be erased from here, so nothing was planned. "
+                "`event-pipeline unload` takes a file's rows out."
+            )
         names = self._tables(pipeline)
         loaded = [file for file in own if file.state is State.LOADED]
         rows = sum(file.rows_loaded - file.rows_superseded + file.rows_quarantined for file in loaded)
@@ -57,12 +61,11 @@ class Forget(Request):
             pipeline.progress(f"Erasing from {name}", 0, None)
             # A load that was under way when its files were sealed has ended by the time this lock is free.
             with writing(pipeline, name):
-                removed = self._remove_rows(pipeline, approved, pipeline.table_state(name))
-                before_purging_history(pipeline, name, removed)
+                self._remove_rows(pipeline, approved, pipeline.table_state(name))
                 with pipeline.ledger.read() as db:
                     was_filled = name in erasure.tables_filled(db, self.partner)
                 for each in (name, quarantine_table(name)):
-                    _purge(pipeline, each, with_history=was_filled)
+                    _purge(pipeline, each, self.partner, with_history=was_filled)
         with archive_to_itself(pipeline), pipeline.ledger.read() as db:
             pipeline.archive.keep_only(erasure.contents_of_others(db, self.partner))
         with pipeline.ledger.write() as db:
@@ -97,25 +100,18 @@ class Forget(Request):
             tombstones.add(db, {digest for file in own if not _is_sealed(file) for digest in _hashes(file)})
             files.save(db, [file.but(**_TURNED_AWAY) for file in own if file.state is not State.LOADED])
 
-    def _remove_rows(self, pipeline: Pipeline, approved: Plan, table: TableState) -> list[FileRecord]:
+    def _remove_rows(self, pipeline: Pipeline, approved: Plan, table: TableState) -> None:
         loaded = loaded_files(pipeline, table, partner=self.partner)
         own = [stored for stored in table.mappings if stored.partner == self.partner]
         if loaded or own:
             unknown = [LayoutMapping(partner=self.partner, layout=stored.layout, mapping=None) for stored in own]
             plan = self.plan(table, f"erases {self.partner}", unknown, warning=WARNING)
             commit_step(pipeline, approved, Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded]))
-        return loaded
 
 
-def before_purging_history(pipeline: Pipeline, table: str, removed: Sequence[FileRecord]) -> None:
-    """The last moment at which old snapshots hold the forgotten rows, and so their ids. Nothing reads them yet.
-
-    The table's lock is held. After a kill it is called again, with no files, and the snapshots may be gone.
-    """
-
-
-def _purge(pipeline: Pipeline, name: str, with_history: bool) -> None:
+def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> None:
     from event_pipeline.lake import upkeep
+    from event_pipeline.workflow.stream_backlogs import carry_over
 
     live = pipeline.lake.open(name)
     if live is None:
@@ -123,7 +119,9 @@ def _purge(pipeline: Pipeline, name: str, with_history: bool) -> None:
             upkeep.remove_stillborn(staged)
         return
     if with_history:
-        live = upkeep.trim_metadata_log(upkeep.expire_snapshots(upkeep.rewrite_manifests(live)))
+        live = upkeep.rewrite_manifests(live)
+        carry_over(pipeline, live, partner)
+        live = upkeep.trim_metadata_log(upkeep.expire_snapshots(live))
     upkeep.remove_orphans(live, older_than=None)
 
 

@@ -71,6 +71,21 @@ def upgrade() -> None:
     op.create_index(op.f("ix_commits_marker"), "commits", ["marker"], unique=False)
     op.create_index(op.f("ix_commits_table_name_state"), "commits", ["table_name", "state"], unique=False)
     op.create_table(
+        "consumers",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("snapshot_id", sa.BigInteger(), nullable=False),
+        sa.Column("backlog", sa.Text(), nullable=False),
+        sa.Column("read_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("table_name", "name", name=op.f("pk_consumers")),
+    )
+    op.create_table(
+        "cursors",
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("source", name=op.f("pk_cursors")),
+    )
+    op.create_table(
         "decisions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("plan_id", sa.Text(), nullable=False),
@@ -205,12 +220,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("batch", name=op.f("pk_runs_to_erase")),
     )
     op.create_table(
+        "sightings",
+        sa.Column("file_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("partner", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("file_id", name=op.f("pk_sightings")),
+    )
+    op.create_table(
         "sketches",
         sa.Column("table_name", sa.Text(), nullable=False),
         sa.Column("partner", sa.Text(), nullable=False),
         sa.Column("column_name", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("table_name", "partner", "column_name", name=op.f("pk_sketches")),
+    )
+    op.create_table(
+        "snowflake_syncs",
+        sa.Column("table_name", sa.Text(), nullable=False),
+        sa.Column("position", sa.Text(), nullable=True),
+        sa.Column("unfinished", sa.Integer(), nullable=False),
+        sa.Column("tried_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("table_name", name=op.f("pk_snowflake_syncs")),
     )
     op.create_table(
         "tombstones",

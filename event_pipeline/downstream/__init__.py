@@ -1,0 +1,1 @@
+"""Tasks, dbt and reports: what follows from a table."""

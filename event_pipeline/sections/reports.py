@@ -1,0 +1,7 @@
+"""The `reports` section of the settings."""
+
+from event_pipeline.frozen import Frozen
+
+
+class ReportSettings(Frozen):
+    pass
