@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
 from event_pipeline.errors import UnreadableFile
@@ -42,14 +43,17 @@ def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limit
     else:
         delimiters = [mark for mark in _NAMES if mark in head and mark not in (quote, escape)] or [ONE_COLUMN]
 
+    @cache
     def sample(dialect: Dialect) -> Sample:
         return Sample(dialect, _first_rows(text, dialect, limits, from_line))
 
     def tried(delimiter: str) -> Sample:
         dialect = Dialect(delimiter, quote, escape)
         if delimiter != " " and delimiter + " " in head:
-            padded = sample(replace(dialect, padded=True))
-            dialect = padded.dialect if _is_padded(padded) else dialect
+            padded, plain = replace(dialect, padded=True), sample(dialect)
+            # Where no field starts with a space, both readings give the same rows.
+            may_differ = any(row.fault or any(cell[:1] == " " for cell in row.cells) for row in plain.rows)
+            dialect = padded if _is_padded(sample(padded) if may_differ else plain) else dialect
         if file_format.escape is None and quote and "\\" + quote in head and "\\" not in (delimiter, quote):
             rivals = [dialect, replace(dialect, escape="\\")]
             dialect = min(rivals, key=lambda rival: _faults(text, rival, limits, from_line, head))
