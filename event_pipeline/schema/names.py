@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 from anyascii import anyascii
 
@@ -29,6 +30,7 @@ _SYMBOL_WORDS = {
 _SYMBOL = re.compile("|".join(map(re.escape, sorted(_SYMBOL_WORDS, key=len, reverse=True))))
 
 
+@lru_cache(maxsize=8192)
 def header_key(header: str) -> str:
     """Equal for two spellings of one header: case, spacing and separators aside."""
     text = _visible(header).casefold()
