@@ -4,4 +4,4 @@ from event_pipeline.frozen import Frozen
 
 
 class ReportSettings(Frozen):
-    pass
+    regions: tuple[str, ...] = ()
