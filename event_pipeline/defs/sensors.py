@@ -17,8 +17,9 @@ from event_pipeline.ledger import batches
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import digest
-from event_pipeline.settings import FeedSettings, Settings, SourceSettings
-from event_pipeline.workflow import intake
+from event_pipeline.sections.sources import URL_EVERY_SECONDS, SourceSettings
+from event_pipeline.settings import FeedSettings, Settings
+from event_pipeline.workflow import intake, watching
 from event_pipeline.workflow.pipeline import Pipeline
 
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
@@ -30,17 +31,19 @@ _QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
 def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings) -> dg.SensorDefinition:
     readable = re.sub(r"[^a-z0-9]+", "_", source.uri.lower())[-40:].strip("_")
+    patterns = [each for each in (source.folders, source.include, source.exclude, source.queue) if each]
+    usual_seconds = URL_EVERY_SECONDS if source.full_url else settings.sensors.interval_seconds
 
     @dg.sensor(
-        name=f"watch_{readable}_{digest([feed.name, source.uri], 6)}",
+        name=f"watch_{readable}_{digest([feed.name, source.uri, *patterns], 6)}",
         description=f"Notes new files at {markdown.text(source.uri)} for the feed `{feed.name}`.",
-        minimum_interval_seconds=settings.sensors.interval_seconds,
+        minimum_interval_seconds=source.every_seconds or usual_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def watch() -> dg.SkipReason:
         with opened(settings) as pipeline:
             try:
-                found = intake.watch(pipeline, feed, source)
+                found = watching.watch(pipeline, feed, source)
             except PipelineError as error:
                 raise dg.Failure(markdown.one_line(error, 2000)) from None
         if not found.fresh:

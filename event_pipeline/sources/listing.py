@@ -1,6 +1,6 @@
 """What every source gives."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import IO, NamedTuple, Protocol, runtime_checkable
 
@@ -25,8 +25,8 @@ class Listed(NamedTuple):
 
 
 class Source(Protocol):
-    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
-        """Every finished file. Raises SourceUnavailable."""
+    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
+        """Every finished file, perhaps without those whose fingerprint is `known`. Raises SourceUnavailable."""
 
     def open(self, fingerprint: str) -> AbstractContextManager[IO[bytes]]:
         """The bytes of the one file that this source names. Raises SourceUnavailable unless they are those listed."""
@@ -48,8 +48,11 @@ class Polled(NamedTuple):
 class Polling(Protocol):
     """A source that can say what has changed, so that a sensor need not list it whole."""
 
-    def poll(self, cursor: str | None) -> Polled:
-        """Without a cursor, everything. Raises SourceUnavailable."""
+    def poll(self, cursor: str | None, wanted: Callable[[Listed], bool] = ...) -> Polled:
+        """Without a cursor, everything. Raises SourceUnavailable.
+
+        A source that passes over renamed files must still report one whose new name makes it `wanted`.
+        """
 
 
 class Finding(NamedTuple):
@@ -57,3 +60,9 @@ class Finding(NamedTuple):
 
     tried: str
     problem: str | None = None  # the cause, and what to fix
+
+
+@runtime_checkable
+class Checking(Protocol):
+    def check(self) -> Iterable[Finding]:
+        """Try each permission that the source needs, and change nothing."""

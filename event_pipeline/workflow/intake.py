@@ -1,27 +1,24 @@
 """Takes files in: notes them in the ledger, seals them into batches, and archives their bytes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
-from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, erasure, files, tables, tombstones
+from event_pipeline.ledger import batches, erasure, files, sightings, tables, tombstones
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.reading.parts import Part, parts_of
-from event_pipeline.schema.names import check_table_name
-from event_pipeline.settings import BatchSettings, FeedSettings, SourceSettings
-from event_pipeline.sources.connecting import absolute
+from event_pipeline.settings import BatchSettings
 from event_pipeline.sources.listing import Listed, SourceUnavailable
-from event_pipeline.sources.local import LocalSource
 from event_pipeline.workflow.opening import FILE_FAULTS, failed
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.watching_echoes import batches_before, without_echoes
 
 FETCHERS = 8
 RETRY_FOR = timedelta(days=1)
@@ -38,10 +35,13 @@ class Offer:
     feed: str
     partner: str
     table: str | None
+    fault: str | None = None  # why it has nowhere to go
 
     def as_record(self) -> FileRecord:
         uri, fingerprint, size, *_ = self.listed
         where = {"feed": self.feed, "partner": self.partner, "named_table": self.table}
+        if self.fault:
+            where |= {"state": State.FAILED, "reason": self.fault}
         return FileRecord(origin=uri, uri=uri, fingerprint=fingerprint, size=size, arrived_at=now(), **where)  # type: ignore[arg-type]
 
 
@@ -57,52 +57,16 @@ class Intake:
         return list(dict.fromkeys(file.batch for file in self.fresh))
 
 
-def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Intake:
-    """Note whatever the source lists and the ledger lacks."""
-    settings = pipeline.settings
-    place = absolute(source.uri, settings.home)
-    if Path(place).is_relative_to(settings.home) and not Path(place).exists():
-        Path(place).mkdir(parents=True)
-    with pipeline.ledger.read() as db:
-        known = files.fingerprints(db, feed.name)
-    watched, quiet = pipeline.sources.at(place, settings.home), settings.sensors.quiet_seconds
-    listing = watched.list(quiet, known) if isinstance(watched, LocalSource) else watched.list(quiet)
-    unknown = _in_order(item._replace(named=False) for item in listing if known.get(item.uri) != item.fingerprint)
-    if unknown:
-        with pipeline.ledger.read() as db:
-            by_digest = {tombstones.of_listing(item.uri, item.fingerprint): item for item in unknown}
-            forgotten = tombstones.among(db, by_digest)
-        unknown = [item for digest, item in by_digest.items() if digest not in forgotten]
-    return register(pipeline, [Offer(item, feed.name, item.folder or feed.name, feed.table) for item in unknown])
+def watch(*args: Any) -> Intake:
+    from event_pipeline.workflow import watching
+
+    return watching.watch(*args)
 
 
-def offers_at(
-    pipeline: Pipeline,
-    uris: Sequence[str],
-    partner: str | None = None,
-    table: str | None = None,
-    feed: str | None = None,
-) -> list[Offer]:
-    """The files at these paths and prefixes. A watched one gets the partner and table that a sensor would give."""
-    settings = pipeline.settings
-    table = check_table_name(table) if table else None
-    if partner is not None and not partner.strip():
-        raise PipelineError("The partner's name is empty.")
-    feeds = [settings.feed(feed)] if feed else settings.feeds
-    watched = [(absolute(s.uri, settings.home).rstrip("/") + "/", each) for each in feeds for s in each.sources]
-    usual = min(feeds, key=lambda each: (each.table != table, each.table is not None))
-    offers = {}
-    for uri in uris:
-        listing = _in_order(pipeline.sources.at(uri, Path.cwd()).list())
-        if not listing:
-            raise PipelineError(f"{uri} holds no files. Hidden and half-written ones are left alone.")
-        for item in listing:
-            prefix, owner = next((found for found in watched if item.uri.startswith(found[0])), (None, usual))
-            first, slash, _ = item.uri.removeprefix(prefix or "").partition("/")
-            folder = (first if slash else None) if prefix else item.folder
-            owners_table = owner.table if prefix or feed else None
-            offers[item.uri] = Offer(item, owner.name, partner or folder or owner.name, table or owners_table)
-    return list(offers.values())
+def offers_at(*args: Any, **options: Any) -> list[Offer]:
+    from event_pipeline.workflow import watching
+
+    return watching.offers_at(*args, **options)
 
 
 def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
@@ -129,16 +93,19 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
                 continue
             parts = files.find(db, origin=last.origin, parent_id=last.id) if last.state is State.UNPACKED else [last]
             again = (State.FAILED, State.REJECTED) if offer.listed.named else (State.FAILED,)
-            if any(part.state in (*again, *IN_MOTION, State.HELD) for part in parts):
+            if not offer.fault and any(part.state in (*again, *IN_MOTION, State.HELD) for part in parts):
                 _start_over(db, [part for part in parts if part.state in again])
                 intake.fresh.append(last)
-            elif offer.listed.named:
+            elif offer.listed.named and not offer.fault:
                 new.append(record)
             else:
                 intake.unchanged += parts
+        asked_for = {offer.listed.uri for offer in offers if offer.listed.named}
         for group in _sealed(new, pipeline.settings.batches):
             batch = batches.create(db, group[0].feed)
             intake.fresh += files.add(db, [record.but(batch=batch) for record in group])
+            named = (file for file in intake.fresh[-len(group) :] if file.origin in asked_for)
+            sightings.add(db, [(file, "asked") for file in named])
     return intake
 
 
@@ -153,10 +120,11 @@ def retry_unfetched(pipeline: Pipeline) -> None:
 
 def take_in(pipeline: Pipeline, batch: str) -> None:
     """Archive the bytes of the batch's new files."""
-    with ExitStack() as fetching:
-        with pipeline.ledger.locks.hold("archive"):
-            fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {batch}"))
-        _take_in(pipeline, batch)
+    for key in (*batches_before(pipeline, batch), batch):
+        with ExitStack() as fetching:
+            with pipeline.ledger.locks.hold("archive"):
+                fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {key}"))
+            _take_in(pipeline, key)
 
 
 @contextmanager
@@ -186,11 +154,13 @@ def _take_in(pipeline: Pipeline, batch: str) -> None:
                 pipeline.progress("Archiving", len(fetched), len(seen))
         finally:
             pool.shutdown(cancel_futures=True)
+    fetched, echoes = without_echoes(pipeline, fetched)
     with pipeline.ledger.write() as db:
         arrived = [file for file, *_ in fetched]
         tombstones.add(db, {_listing_hash(file) for file in arrived if file.reason == _FORGOTTEN})
         saved = {file.id for file in files.save(db, [_nameless(f) if f.reason == _FORGOTTEN else f for f in arrived])}
         files.add(db, [part for file, *parts in fetched if file.id in saved for part in parts])
+        sightings.add(db, [(file, echoes[file.id]) for file in arrived if file.id in saved and file.id in echoes])
     if any(file.reason == _FORGOTTEN for file in arrived):
         # Its path was in the ledger until its bytes showed what it is.
         erasure.wipe_ledger(pipeline.ledger)
@@ -198,6 +168,8 @@ def _take_in(pipeline: Pipeline, batch: str) -> None:
 
 def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
     """The file, followed by its members and sheets if it has several. Forgotten bytes never reach the archive."""
+    if file.state is State.FAILED:
+        return [file]
     with pipeline.ledger.read() as db:
         needs_screening = tombstones.exist(db)
     if not needs_screening:
@@ -257,10 +229,6 @@ def _nameless(file: FileRecord) -> FileRecord:
 
 def _identity(file: FileRecord) -> tuple[str | None, ...]:
     return file.fingerprint, file.partner, file.named_table
-
-
-def _in_order(listing: Iterable[Listed]) -> list[Listed]:
-    return sorted(listing, key=lambda item: (item.modified, item.uri))
 
 
 def _start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> None:

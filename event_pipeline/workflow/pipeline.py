@@ -33,7 +33,7 @@ class Pipeline:
         connect_snowflake: ConnectSnowflake | None = None,
     ) -> None:
         self.settings = settings
-        self.sources = Sources(make_s3_client)
+        self.sources = Sources(settings, make_s3_client)
         self.connect_snowflake: ConnectSnowflake = connect_snowflake or _no_snowflake
         self.progress: Progress = progress or (lambda what, done, total: None)
         try:

@@ -1,0 +1,21 @@
+"""How far each source's changes have been recorded. Losing a cursor costs one full listing, and no more."""
+
+import sqlalchemy as sa
+
+from event_pipeline.ledger.tables import metadata
+
+cursors = sa.Table(
+    "cursors",
+    metadata,
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+
+def get(db: sa.Connection, source: str) -> str | None:
+    return db.scalar(sa.select(cursors.c.value).filter_by(source=source))
+
+
+def move(db: sa.Connection, source: str, value: str) -> None:
+    if not db.execute(cursors.update().filter_by(source=source).values(value=value)).rowcount:
+        db.execute(cursors.insert().values(source=source, value=value))
