@@ -40,6 +40,7 @@ COMMANDS = {
     "changes": ("changes", "Read a table's changes since a consumer's last read."),
     "consumers": ("changes", "List the consumers of change streams."),
     "query": ("query", "Run SQL over the tables."),
+    "report": ("reports", "E-mail each region its current figures."),
     "snowflake": ("snowflake", "Print Snowflake's setup SQL, or sync tables to it."),
     "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
     "verify": ("verify", "Check ledger, archive and tables against each other."),

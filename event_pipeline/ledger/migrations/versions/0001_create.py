@@ -220,6 +220,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("batch", name=op.f("pk_runs_to_erase")),
     )
     op.create_table(
+        "sent_reports",
+        sa.Column("report", sa.Text(), nullable=False),
+        sa.Column("region", sa.Text(), nullable=False),
+        sa.Column("recipient", sa.Text(), nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("figures", sa.Text(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("report", "region", "recipient", "route", "number", name=op.f("pk_sent_reports")),
+    )
+    op.create_table(
         "sightings",
         sa.Column("file_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("partner", sa.Text(), nullable=False),

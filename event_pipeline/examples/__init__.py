@@ -1,0 +1,1 @@
+"""Homes that ship with the package, to run and to copy from."""

@@ -1,0 +1,1 @@
+"""Sales and reviews from several regions, through dbt to an e-mail for each."""
