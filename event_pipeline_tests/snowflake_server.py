@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from event_pipeline.defs.snowflake_connection import snowflake_connection
+from event_pipeline.snowflake.setup import setup_sql
 
 KEY_PASSWORD = "not-to-be-shown"
 
@@ -27,7 +28,7 @@ class FakeSnowflake:
             "private_key_password": KEY_PASSWORD,
             "database": database,
             "schema": "PUBLIC",
-            "connection": {"host": "127.0.0.1", "port": port, "protocol": "http"},
+            "connection": {"host": "127.0.0.1", "port": port, "protocol": "http", "network_timeout": 10},
         }
         self.calls, self._replies = [], [None]
         shared_fs.connect(database, "PUBLIC")
@@ -42,6 +43,15 @@ class FakeSnowflake:
     def configure(self, home, **sections):
         home.configure(snowflake=self.settings, **sections)
         home.pipeline.connect_snowflake = partial(snowflake_connection, home.pipeline.settings)
+
+    def copy_tables(self, home, *tables, **sections):
+        """Lists the tables with `mode: copy`, and makes the schemas that `snowflake setup` asks for."""
+        self.settings["tables"] = {table: {"mode": "copy"} for table in tables}
+        self.configure(home, **sections)
+        with home.pipeline.connect_snowflake() as connection:
+            for statement in setup_sql(home.pipeline.settings):
+                if statement.startswith("CREATE SCHEMA"):
+                    connection.cursor().execute(statement)
 
     def reply(self, *replies):
         """What AI_COMPLETE gives in turn, the last for ever: a dict to answer, raw text or None."""
@@ -60,13 +70,31 @@ class FakeSnowflake:
 @pytest.fixture(scope="session")
 def snowflake_sign_in():
     import fakesnow
+    from fakesnow import info_schema
+    from fakesnow.cursor import FakeSnowflakeCursor
 
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048).private_bytes(
         serialization.Encoding.PEM,
         serialization.PrivateFormat.PKCS8,
         serialization.BestAvailableEncryption(KEY_PASSWORD.encode()),
     )
-    with fakesnow.server(host="127.0.0.1") as served:
+    describe = FakeSnowflakeCursor._describe_last_sql
+
+    def describe_begin_too(cursor):
+        # The server begins the transaction, and then fails to describe the answer.
+        if cursor._last_sql == "BEGIN":
+            cursor.execute("SELECT 'Statement executed successfully.' AS status")
+        return describe(cursor)
+
+    comment = info_schema.insert_table_comment_sql
+
+    def comment_on_real_tables(catalog, schema, table, text):
+        # MERGE's own temporary table would be noted in a second database, which fails inside a transaction.
+        return "SELECT 1" if table == "MERGE_CANDIDATES" else comment(catalog, schema, table, text)
+
+    with pytest.MonkeyPatch.context() as patch, fakesnow.server(host="127.0.0.1") as served:
+        patch.setattr(FakeSnowflakeCursor, "_describe_last_sql", describe_begin_too)
+        patch.setattr(info_schema, "insert_table_comment_sql", comment_on_real_tables)
         yield served["port"], key.decode()
 
 

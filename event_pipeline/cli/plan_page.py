@@ -31,7 +31,7 @@ def show_plan(view: PlanView) -> None:
     if used := plan.suggestion and plan.suggestion.llm:
         cost = "a cached answer" if used.cached else f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
         output.say(f"Advised by {used.model} ({cost}).", dim=True)
-    show_proposal(plan)
+    show_proposal(plan, view.snowflake_ddl)
     if view.waiting:
         output.heading("Waiting files")
         for receipt in view.waiting[:MOST_LISTED]:
@@ -47,7 +47,7 @@ def show_plan(view: PlanView) -> None:
         output.say(f"{decision.verdict} by {decision.decided_by} at {when}{edited}{reason}", "  ", "    ")
 
 
-def show_proposal(plan: Plan) -> None:
+def show_proposal(plan: Plan, snowflake_ddl: Sequence[str] = ()) -> None:
     if plan.columns:
         show_mapping(plan)
     if plan.notes:
@@ -63,6 +63,7 @@ def show_proposal(plan: Plan) -> None:
         for change in describe_changes(plan.changes):
             output.say(change, "  ", "    ")
     show_ddl(plan)
+    _show_statements("Snowflake DDL", snowflake_ddl)
     if plan.preview.rows or not plan.repair:
         _show_preview(plan)
 
@@ -79,9 +80,13 @@ def show_mapping(plan: Plan, in_brief: bool = False) -> None:
 
 
 def show_ddl(plan: Plan) -> None:
-    if plan.changes:
-        output.heading("DDL")
-    for statement in plan.ddl:
+    _show_statements("DDL", plan.ddl)
+
+
+def _show_statements(heading: str, statements: Sequence[str]) -> None:
+    if statements:
+        output.heading(heading)
+    for statement in statements:
         for each in f"{statement};".split("\n"):
             output.line(f"  {each}")
 

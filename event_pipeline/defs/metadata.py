@@ -135,6 +135,7 @@ def _pending_plan(view: PlanView, page: ReviewSettings) -> str:
     headings = ("Header", "Column", "Type", "Match", "Samples", "Evidence")
     parts += ["#### Mapping", markdown.table(headings, [_mapping_row(column) for column in columns], rest)]
     parts += ["#### DDL", markdown.sql(plan.ddl, rest) if plan.ddl else "None."]
+    parts += ["#### Snowflake DDL", markdown.sql(view.snowflake_ddl, rest)] if view.snowflake_ddl else []
     return "\n\n".join(parts)
 
 

@@ -23,7 +23,9 @@ def snowflake_connection(settings: Settings) -> Iterator[Any]:
         try:
             connection = stack.enter_context(resource.get_connection())
         except Error as error:
-            raise PipelineError(f"Snowflake sign-in failed: {error.msg} Check the `snowflake` settings.") from None
+            assert settings.snowflake
+            cause = settings.snowflake.without_secrets(str(error.msg))
+            raise PipelineError(f"Snowflake sign-in failed: {cause} Check the `snowflake` settings.") from None
         except (OSError, TypeError, ValueError):
             raise PipelineError(
                 "The Snowflake private key cannot be read. Check `snowflake.private_key` or `private_key_path`, "
@@ -55,6 +57,7 @@ def _resource(settings: Settings) -> "SnowflakeResource":
         warehouse=given.warehouse,
         database=given.database,
         schema=given.schema_name,
+        autocommit=True,  # whatever the account's default
         login_timeout=LOGIN_SECONDS,
         additional_snowflake_connection_args={
             **given.connection,

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from event_pipeline.planning.explaining import counted, summary
+from event_pipeline.snowflake.planned import planned_ddl
 
 # Controls, and the marks that would make text read in another order than it is stored.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -35,6 +36,7 @@ TEMPLATES.filters |= {
     "age": _age,
     "counted": counted,
     "summary": summary,
+    "snowflake_ddl": planned_ddl,
     "number": "{:,}".format,
     "moment": "{:%Y-%m-%d %H:%M} UTC".format,
     "file_name": lambda uri: uri.rpartition("/")[2],

@@ -13,6 +13,7 @@ from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.planning.explaining import summary
 from event_pipeline.planning.plan import Plan
 from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.snowflake.planned import planned_ddl
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.receipts import Receipt, receipts_of
 
@@ -26,6 +27,7 @@ class PlanView:
     waiting: list[Receipt]
     decisions: list[Decision]
     successor: str | None
+    snowflake_ddl: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         plan = self.plan
@@ -40,6 +42,7 @@ class PlanView:
             "summary": summary(plan),
             "created_at": self.created_at.isoformat(),
             "ddl": plan.ddl,
+            "snowflake_ddl": list(self.snowflake_ddl),
             "diff": describe_changes(plan.changes),
             "columns": [column.model_dump(mode="json") for column in plan.columns],
             "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
@@ -75,12 +78,12 @@ class BatchView:
 
 def pending_plans(pipeline: Pipeline) -> list[PlanView]:
     with pipeline.ledger.read() as db:
-        return [_view(db, stored) for stored in plans.pending(db)]
+        return [_view(pipeline, db, stored) for stored in plans.pending(db)]
 
 
 def plan_view(pipeline: Pipeline, plan_id: str) -> PlanView:
     with pipeline.ledger.read() as db:
-        return _view(db, plans.get(db, plan_id))
+        return _view(pipeline, db, plans.get(db, plan_id))
 
 
 def batch_view(pipeline: Pipeline, key: str) -> BatchView:
@@ -88,13 +91,13 @@ def batch_view(pipeline: Pipeline, key: str) -> BatchView:
         batch = batches.get(db, key)
         found = [file for file in files.find(db, batch=key) if file.state is not State.UNPACKED]
         plan_ids = dict.fromkeys(file.plan_id for file in found if file.plan_id and file.state is not State.DUPLICATE)
-        views = [_view(db, plans.get(db, plan_id)) for plan_id in plan_ids]
+        views = [_view(pipeline, db, plans.get(db, plan_id)) for plan_id in plan_ids]
     receipts = receipts_of(found)
     released = [receipt for file, receipt in zip(found, receipts, strict=True) if file.state is State.RELEASED]
     return BatchView(batch, receipts, released, views)
 
 
-def _view(db: sa.Connection, stored: StoredPlan) -> PlanView:
+def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView:
     waiting = receipts_of(files.find(db, plan_id=stored.id, state=State.HELD))
     decisions = plans.decisions_on(db, stored.id)
     if waiting or repairs.stage_of(db, stored.id) == "open":
@@ -105,4 +108,5 @@ def _view(db: sa.Connection, stored: StoredPlan) -> PlanView:
         status = decisions[-1].verdict
     else:
         status = "outdated" if stored.plan.needs_approval else "approved"
-    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor)
+    ddl = tuple(planned_ddl(stored.plan, pipeline.settings))
+    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, ddl)

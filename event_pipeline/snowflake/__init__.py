@@ -1,0 +1,1 @@
+"""What is said to Snowflake: names, DDL, the copy and the link. It knows nothing of the ledger."""
