@@ -37,10 +37,15 @@ class TableState:
         return {column.name: column.type for column in self.columns}
 
     @cached_property
+    def enriched(self) -> dict[str, str]:
+        """The columns that no header may fill, each with the processor that does."""
+        return {column.name: column.processor for column in self.columns if column.processor}
+
+    @cached_property
     def unfilled(self) -> frozenset[str]:
         """Columns that are text only because no value has shown their type yet."""
         empty = (column for column in self.columns if not self.sketches.get(column.name, Sketch()).filled)
-        return frozenset(column.name for column in empty if column.type.kind == "text")
+        return frozenset(column.name for column in empty if column.type.kind == "text" and not column.processor)
 
     @cached_property
     def intent_fields(self) -> dict[str, IntentField]:
@@ -90,4 +95,5 @@ class TableState:
                 refused=tuple(header for header, refused in self.refusals if refused == column.name),
             )
             for column in self.columns
+            if not column.processor
         ]

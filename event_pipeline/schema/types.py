@@ -48,6 +48,7 @@ class Column(Frozen):
     type: ColumnType
     doc: str = ""
     aliases: tuple[str, ...] = ()  # its earlier names
+    processor: str = ""  # the enricher that fills it, in place of any header
 
 
 ColumnType.model_rebuild()
@@ -74,6 +75,10 @@ LINEAGE = (
 
 def decimal(precision: int, scale: int) -> ColumnType:
     return ColumnType(kind="decimal", precision=precision, scale=scale)
+
+
+def list_of(item: ColumnType) -> ColumnType:
+    return ColumnType(kind="list", item=item)
 
 
 def parse_type(text: str) -> ColumnType:
