@@ -41,3 +41,7 @@ def run_lock(run_id: str) -> str:
 
 def batch_lock(batch: str) -> str:
     return f"batch {batch}"
+
+
+def regions_partitions(settings: Settings) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition(list(settings.reports.regions) if settings.reports else [])
