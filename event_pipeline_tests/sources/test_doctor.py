@@ -7,7 +7,6 @@ from click.testing import CliRunner
 from event_pipeline.cli.main import main
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.llm_server import Status, llm_server  # noqa: F401
-from event_pipeline_tests.snowflake_server import fake_snowflake, snowflake_sign_in  # noqa: F401
 
 
 def doctor(*flags, code):

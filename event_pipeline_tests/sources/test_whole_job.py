@@ -12,7 +12,6 @@ from event_pipeline.workflow import deciding
 from event_pipeline_tests.defs.conftest import dagster  # noqa: F401
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.snowflake.copies import copied_rows
-from event_pipeline_tests.snowflake_server import fake_snowflake, snowflake_sign_in  # noqa: F401
 
 
 def watch_all(deployment):
@@ -44,7 +43,7 @@ def test_three_sources_fill_one_table_and_its_snowflake_copy(
     drive_folder,
     sharepoint_folder,
     s3_with_queue,
-    fake_snowflake,  # noqa: F811
+    fake_snowflake,
 ):
     places = (drive_folder, sharepoint_folder, s3_with_queue)
     feed = {"name": "inbox", "table": TABLE, "sources": [place.sources()[0] for place in places]}
