@@ -42,6 +42,7 @@ COMMANDS = {
     "query": ("query", "Run SQL over the tables."),
     "report": ("reports", "E-mail each region its current figures."),
     "snowflake": ("snowflake", "Print Snowflake's setup SQL, or sync tables to it."),
+    "dbt": ("dbt", "Write the dbt sources file, or build and test the models."),
     "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
     "verify": ("verify", "Check ledger, archive and tables against each other."),
     "doctor": ("doctor", "Try each configured connection and permission."),
