@@ -14,6 +14,7 @@ from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.sections.alerts import AlertSettings
+from event_pipeline.sections.ask import AskSettings
 from event_pipeline.sections.dbt import DbtSettings
 from event_pipeline.sections.drive import DriveSettings
 from event_pipeline.sections.kafka import KafkaSettings
@@ -22,6 +23,7 @@ from event_pipeline.sections.maintenance import Arrangement, MaintenanceSettings
 from event_pipeline.sections.processors import ProcessorSettings
 from event_pipeline.sections.reports import ReportSettings
 from event_pipeline.sections.review import ReviewSettings
+from event_pipeline.sections.search import SearchSettings
 from event_pipeline.sections.sharepoint import SharePointSettings
 from event_pipeline.sections.snowflake import SnowflakeSettings
 from event_pipeline.sections.sources import SourceSettings, check_together
@@ -123,6 +125,8 @@ class Settings(Frozen):
     kafka: KafkaSettings | None = None
     dbt: DbtSettings | None = None
     reports: ReportSettings | None = None
+    search: SearchSettings | None = None
+    ask: AskSettings = AskSettings()
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:

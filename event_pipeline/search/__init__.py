@@ -1,0 +1,1 @@
+"""The vector index over a table of passages."""
