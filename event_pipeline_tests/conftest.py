@@ -6,7 +6,7 @@ from hypothesis import settings
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline_tests.homes import Home
 
-pytest_plugins = ["event_pipeline_tests.postgres", "event_pipeline_tests.servers"]
+pytest_plugins = [f"event_pipeline_tests.{name}" for name in ("postgres", "servers", "snowflake_server")]
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",

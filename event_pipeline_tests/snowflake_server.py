@@ -1,4 +1,4 @@
-"""fakesnow's loopback server. To use it, put "event_pipeline_tests.snowflake_server" in `pytest_plugins`."""
+"""fakesnow's loopback server."""
 
 import json
 import uuid

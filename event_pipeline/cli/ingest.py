@@ -11,6 +11,8 @@ from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_rec
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.planning.explaining import counted, summary
 from event_pipeline.planning.plan import Plan
+from event_pipeline.settings import Settings
+from event_pipeline.snowflake.planned import planned_ddl
 from event_pipeline.workflow.receipts import Receipt
 from event_pipeline.workflow.views import PlanView
 
@@ -20,6 +22,8 @@ from event_pipeline.workflow.views import PlanView
 @click.option("--partner", metavar="NAME", help="Who sent the files. By default, the first folder under the given one.")
 @click.option("--table", metavar="NS.NAME", help="The table to fill. By default, the feed's or the best match.")
 @click.option("--feed", metavar="NAME", help="The feed whose assets, table and format to use.")
+@click.option("--include", metavar="PATTERN", multiple=True, help="Take only files that match, such as '*.csv'.")
+@click.option("--exclude", metavar="PATTERN", multiple=True, help="Leave out files and folders that match.")
 @click.option("--yes", is_flag=True, help="Approve DDL. It never guesses: an unsure header becomes a new column.")
 @click.option("--dry-run", is_flag=True, help="Show what would become of each file, and record nothing.")
 @output.json_option
@@ -30,15 +34,17 @@ def ingest(
     partner: str | None,
     table: str | None,
     feed: str | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
     yes: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Load files, folders or s3://bucket/prefix through the same assets as the sensors.
+    """Load files, folders, s3://, gdrive://, sharepoint:// or https:// through the same assets as the sensors.
 
     Exits with 0 if every file is loaded or a duplicate, 3 if some are held, and 1 if some failed.
     """
-    from event_pipeline.workflow import ingesting, intake
+    from event_pipeline.workflow import ingesting, watching
 
     if yes and dry_run:
         raise click.UsageError("--dry-run approves nothing, so it cannot go with --yes.")
@@ -46,7 +52,7 @@ def ingest(
         raise click.UsageError("A path is empty. Write . for the current folder.")
     with working(read_only=dry_run) as pipeline:
         pipeline.progress("Listing", 0, None)
-        offers = intake.offers_at(pipeline, places, partner, table, feed)
+        offers = watching.offers_at(pipeline, places, partner, table, feed, include, exclude)
         if dry_run:
             trials = ingesting.dry_run(pipeline, offers)
         else:
@@ -54,13 +60,13 @@ def ingest(
                 approver = f"{login_name()} (--yes)" if yes else None
                 receipts = ingesting.ingest(pipeline, offers, run_in_dagster, approver)
     if dry_run:
-        receipts = _report_trials(trials, as_json)
+        receipts = _report_trials(trials, pipeline.settings, as_json)
     else:
         report(receipts, as_json)
     context.exit(exit_code(receipts))
 
 
-def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], as_json: bool) -> list[Receipt]:
+def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], settings: Settings, as_json: bool) -> list[Receipt]:
     # The plans are not stored, so no reason may send the reader to one.
     receipts = [
         receipt.but(reason=f"its plan {summary(plan)}.") if plan and receipt.status == "held" else receipt
@@ -70,7 +76,7 @@ def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], as_json: bool)
         output.print_json(
             [
                 receipt.model_dump(mode="json", exclude={"id", "batch"})
-                | {"proposal": plan and _as_json(plan, receipt)}
+                | {"proposal": plan and _as_json(plan, receipt, settings)}
                 for receipt, (_, plan) in zip(receipts, trials, strict=True)
             ]
         )
@@ -79,12 +85,13 @@ def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], as_json: bool)
     plans = list({receipt.plan: plan for receipt, plan in trials if plan}.values())
     for plan in plans[:MOST_LISTED]:
         output.heading(f"Proposed for {plan.partner} -> {plan.table}")
-        show_proposal(plan)
+        show_proposal(plan, planned_ddl(plan, settings))
     output.line()
     unshown = f" --json also has the other {counted(len(plans) - MOST_LISTED, 'plan')}." * (len(plans) > MOST_LISTED)
     output.say(f"This was a dry run: nothing was recorded or loaded.{unshown}")
     return receipts
 
 
-def _as_json(plan: Plan, receipt: Receipt) -> dict[str, object]:
-    return PlanView(plan.id, plan, "proposed", receipt.arrived_at, [receipt], [], None).as_json()
+def _as_json(plan: Plan, receipt: Receipt, settings: Settings) -> dict[str, object]:
+    ddl = tuple(planned_ddl(plan, settings))
+    return PlanView(plan.id, plan, "proposed", receipt.arrived_at, [receipt], [], None, ddl).as_json()

@@ -73,6 +73,16 @@ class Archive:
             partial.unlink(missing_ok=True)
         return content
 
+    def sync_names(self, contents: Collection[str]) -> None:
+        """Make these blobs' names survive a power cut too, before the ledger refers to them."""
+        folders = {self._place(content).parent for content in contents}
+        for folder in filter(Path.exists, [*folders, self._folder]):
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
     def path(self, content: str) -> Path:
         blob = self._place(content)
         if not blob.exists():

@@ -19,3 +19,8 @@ def get(db: sa.Connection, source: str) -> str | None:
 def move(db: sa.Connection, source: str, value: str) -> None:
     if not db.execute(cursors.update().filter_by(source=source).values(value=value)).rowcount:
         db.execute(cursors.insert().values(source=source, value=value))
+
+
+def clear(db: sa.Connection) -> None:
+    """A drive's cursor holds its files' names."""
+    db.execute(cursors.delete())

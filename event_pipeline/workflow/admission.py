@@ -18,7 +18,7 @@ class Admission:
         self.set_aside: list[FileRecord] = []
 
     def run(self) -> None:
-        for done, file in enumerate(self._precedence.line_up(self._group)):
+        for done, file in enumerate(self._write.expect(self._precedence.line_up(self._group))):
             self._pipeline.progress("Loading", done, len(self._group))
             if objection := self._precedence.objection(file) or self._load(file):
                 self._write.drop()

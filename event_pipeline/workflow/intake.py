@@ -154,6 +154,9 @@ def _take_in(pipeline: Pipeline, batch: str) -> None:
                 pipeline.progress("Archiving", len(fetched), len(seen))
         finally:
             pool.shutdown(cancel_futures=True)
+    archive.sync_names(
+        {blob for parts in fetched for file in parts for blob in (file.raw_content, file.content) if blob}
+    )
     fetched, echoes = without_echoes(pipeline, fetched)
     with pipeline.ledger.write() as db:
         arrived = [file for file, *_ in fetched]

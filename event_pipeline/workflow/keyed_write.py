@@ -22,12 +22,14 @@ from event_pipeline.schema.changes import Change
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.table_write import Staged, TableWrite
+from event_pipeline.workflow.workers_write import DelegatedWrite
 
 
 def begin_write(
     pipeline: Pipeline, table: TableState, changes: Sequence[Change] = (), is_repair: bool = False
 ) -> TableWrite:
-    kind = KeyedWrite if pipeline.settings.table(table.name).mode == "upsert" else TableWrite
+    plain = DelegatedWrite if pipeline.settings.workers else TableWrite
+    kind = KeyedWrite if pipeline.settings.table(table.name).mode == "upsert" else plain
     return kind(pipeline, table, changes, is_repair)
 
 

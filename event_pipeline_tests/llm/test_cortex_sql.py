@@ -10,8 +10,6 @@ from event_pipeline.cli.session import working
 from event_pipeline.defs.resources import opened
 from event_pipeline.llm.answers import LlmError
 
-pytest_plugins = ["event_pipeline_tests.snowflake_server"]
-
 LLM = {"model": "cortex-sql:claude-sonnet-4-5"}
 GOOD = {"format": "long", "parts": [{"day": "2025-03-01", "share": 0.5}]}
 

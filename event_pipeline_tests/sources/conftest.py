@@ -3,7 +3,6 @@ import pytest
 from event_pipeline.sources import s3_events
 from event_pipeline_tests.drive_server import drive_server, serving  # noqa: F401
 from event_pipeline_tests.graph_server import graph_server  # noqa: F401
-from event_pipeline_tests.snowflake_server import fake_snowflake, snowflake_sign_in  # noqa: F401
 from event_pipeline_tests.sources.places import Bucket, Folder, Site, StandIn
 
 

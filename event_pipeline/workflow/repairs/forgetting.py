@@ -4,7 +4,7 @@ from functools import partial
 from typing import ClassVar
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import erasure, files, tombstones
+from event_pipeline.ledger import cursors, erasure, files, tombstones
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.plan import LayoutMapping, Plan
@@ -70,6 +70,7 @@ class Forget(Request):
             pipeline.archive.keep_only(erasure.contents_of_others(db, self.partner))
         with pipeline.ledger.write() as db:
             erasure.erase(db, self.partner, partial(redacted, partner=self.partner))
+            cursors.clear(db)
         erasure.wipe_ledger(pipeline.ledger)
         with pipeline.ledger.write() as db:
             close(db, approved)
