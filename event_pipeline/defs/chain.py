@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import dagster as dg
 
 from event_pipeline.defs import markdown, metadata
-from event_pipeline.defs.names import partitions_name, table_key
-from event_pipeline.workflow import intake, loading, proposing, tables
+from event_pipeline.defs.commits import report_commits
+from event_pipeline.defs.names import partitions_name
+from event_pipeline.workflow import intake, loading, proposing
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.views import BatchView, batch_view
 
@@ -50,8 +51,7 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
         if filled:
             yield dg.MaterializeResult(metadata=metadata.of_load(view))
         for name in filled:
-            shown = metadata.of_table(tables.table_view(pipeline, name))
-            context.log_event(dg.AssetMaterialization(table_key(name), metadata=shown))
+            report_commits(pipeline, context.instance, name)
 
     return [raw_feed, inferred_schema, approved_evolution, iceberg_table]
 

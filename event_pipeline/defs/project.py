@@ -8,6 +8,7 @@ from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.alerts import alert_sensor
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
+from event_pipeline.defs.commits import commit_sensors
 from event_pipeline.defs.maintenance import maintenance, maintenance_schedules
 from event_pipeline.defs.names import job_name, table_key
 from event_pipeline.defs.repairs import repair_sensor
@@ -21,7 +22,7 @@ from event_pipeline.workflow.feeds import lineage
 from event_pipeline.workflow.pipeline import Pipeline
 
 # Sections of the settings. Each has a module of its name here, which is imported only if the section is set.
-_OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports")
+_OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports", "search")
 
 
 def build_definitions(settings: Settings) -> dg.Definitions:
@@ -44,6 +45,7 @@ def build_definitions(settings: Settings) -> dg.Definitions:
             *watchers,
             batch_sensor(settings, jobs),
             repair_sensor(settings),
+            *commit_sensors(settings),
             *snowflake_sensors(settings),
             *([alert_sensor(settings)] if settings.alerts.channels else []),
         ],
@@ -51,11 +53,33 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         executor=dg.in_process_executor,
     )
     used = (section for section in _OPTIONAL if getattr(settings, section))
-    return dg.Definitions.merge(core, *(import_module(f"{__package__}.{each}").definitions(settings) for each in used))
+    whole = dg.Definitions.merge(core, *(import_module(f"{__package__}.{each}").definitions(settings) for each in used))
+    return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, whole)))
+
+
+def _awaited_tables(settings: Settings, defined: dg.Definitions) -> list[dg.AssetSpec]:
+    """Those that the settings name, or that an asset depends on, and that do not exist yet."""
+    specs = [asset for asset in defined.assets or () if isinstance(asset, dg.AssetSpec)]
+    specs += [spec for asset in defined.assets or () if isinstance(asset, dg.AssetsDefinition) for spec in asset.specs]
+    needed = (dep.asset_key for spec in specs for dep in spec.deps)
+    names = {name for key in needed if len(key.path) == 3 and table_key(name := ".".join(key.path[1:])) == key}
+    names |= {*settings.tables, *(feed.table for feed in settings.feeds if feed.table)}
+    present = {spec.key for spec in specs}
+    return [
+        dg.AssetSpec(
+            table_key(name),
+            deps=[dg.AssetKey([feed.name, "iceberg_table"]) for feed in settings.feeds if feed.table == name],
+            description=markdown.text(f"The Iceberg table {name}, which does not exist yet."),
+            group_name="tables",
+            kinds={"iceberg"},
+        )
+        for name in sorted(names)
+        if table_key(name) not in present
+    ]
 
 
 def _table_spec(pipeline: Pipeline, name: str, feeds: list[str]) -> dg.AssetSpec:
-    """Each load reports its columns, row count and snapshot."""
+    """Each commit reports its columns, row count and snapshot."""
     [latest] = tables.history(pipeline, name, last=1)
     return dg.AssetSpec(
         table_key(name),

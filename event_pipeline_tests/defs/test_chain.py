@@ -19,7 +19,7 @@ def test_a_waiting_batch_is_amber_in_a_green_run_and_loads_once_approved(home, d
 
     assert dagster.review(linked_form(waiting), by="Ada").success
     loaded = dagster.launch(batch)
-    assert made(loaded) == [*CHAIN, "sales"]
+    assert made(loaded) == [*CHAIN] and dagster.latest("iceberg", "shop", "sales")
     assert check(loaded, "approval").passed and check(loaded, "reconciled").passed
     evolution = dagster.latest("inbox", "approved_evolution")
     assert "Ada" in evolution["approvals"] and "CREATE TABLE" in evolution["ddl"]

@@ -1,0 +1,88 @@
+"""Tells Dagster of each commit that changes a table, and starts the assets that wait on one."""
+
+import dagster as dg
+
+from event_pipeline.defs import metadata
+from event_pipeline.defs.names import table_key
+from event_pipeline.defs.resources import opened
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.explaining import counted
+from event_pipeline.settings import Settings
+from event_pipeline.workflow import tables
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.publishing_commits import changed_since
+from event_pipeline.workflow.recovery import recover_idle
+
+When = dg.AutomationCondition
+_COMMIT = "commit"
+
+
+def on_change(retry_cron: str | None = None) -> dg.AutomationCondition[dg.AssetKey]:
+    """Run when any dependency is updated, unless one has failed a blocking check. Missing ones do not stall it.
+
+    Unlike `eager`, it starts an asset that has never run from what is already there, and remembers a change that
+    came during the asset's own run. With `retry_cron`, a failed run is tried again at those times.
+    """
+    due = When.any_deps_updated() | (When.newly_missing() & When.any_deps_match(~When.missing()))
+    if retry_cron:
+        due |= When.cron_tick_passed(retry_cron) & When.execution_failed()
+    unsound = When.check_failed() | When.execution_failed() | When.in_progress()
+    # A dependency that runs along with the asset is checked again in that run.
+    blocked = When.any_deps_match(~When.will_be_requested() & When.any_checks_match(unsound, blocking_only=True))
+    return (
+        When.in_latest_time_window()
+        & due.since(When.newly_requested() & ~due)
+        & ~blocked.with_label("blocked_by_a_check")
+        & ~When.any_deps_in_progress()
+        & ~When.in_progress()
+    ).with_label("on_change")
+
+
+def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str) -> int:
+    """One event for each commit that has none yet. The latest event is the cursor, so a crash repeats nothing.
+
+    The events belong to no run, since `forget` deletes runs.
+    """
+    key = table_key(table)
+    with pipeline.ledger.locks.hold(f"reporting {table}"):
+        latest = instance.fetch_materializations(key, limit=1).records
+        said = latest[0].asset_materialization if latest else None
+        marker = str(said.metadata[_COMMIT].value) if said and _COMMIT in said.metadata else None
+        landed = changed_since(pipeline, table, marker)
+        for commit in landed:
+            shown = metadata.of_table(tables.table_view(pipeline, table)) if commit is landed[-1] else {}
+            shown |= {_COMMIT: commit.marker, "snapshot": str(commit.snapshot_id), "schema version": commit.version}
+            tags = {"dagster/data_version": commit.marker}
+            instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=shown, tags=tags))
+    return len(landed)
+
+
+def commit_sensors(settings: Settings) -> list[dg.SensorDefinition]:
+    @dg.sensor(
+        name="report_commits",
+        description="Shows on each table's asset the commits that were made outside a run.",
+        minimum_interval_seconds=settings.sensors.interval_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def report(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        count, faults = 0, []
+        with opened(settings) as pipeline:
+            recover_idle(pipeline)
+            for table in tables.table_names(pipeline):
+                try:
+                    count += report_commits(pipeline, context.instance, table)
+                except PipelineError as error:
+                    faults.append(str(error))
+        if faults:
+            raise dg.Failure("\n".join(faults))
+        return dg.SkipReason(f"Reported {counted(count, 'commit')}." if count else "No new commits.")
+
+    # Dagster's own default one starts turned off.
+    automation = dg.AutomationConditionSensorDefinition(
+        "run_downstream",
+        target=dg.AssetSelection.all() | dg.AssetSelection.all_asset_checks(),
+        description="Starts the assets whose automation condition holds.",
+        minimum_interval_seconds=settings.sensors.interval_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    return [report, automation]
