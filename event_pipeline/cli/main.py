@@ -40,6 +40,8 @@ COMMANDS = {
     "changes": ("changes", "Read a table's changes since a consumer's last read."),
     "consumers": ("changes", "List the consumers of change streams."),
     "query": ("query", "Run SQL over the tables."),
+    "tasks": ("tasks", "List or run the SQL tasks, or read their results."),
+    "publish": ("publish", "Send tables' changes to Kafka."),
     "report": ("reports", "E-mail each region its current figures."),
     "snowflake": ("snowflake", "Print Snowflake's setup SQL, or sync tables to it."),
     "dbt": ("dbt", "Write the dbt sources file, or build and test the models."),

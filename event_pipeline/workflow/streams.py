@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.changes import RETYPED, Difference, difference, net, rows_of
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.lake.table import MARKER, LakeTable
 from event_pipeline.ledger import consumers
 from event_pipeline.ledger.consumers import Offset
 from event_pipeline.ledger.database import now
@@ -43,6 +43,9 @@ class Stream:
         self.schema = pa.schema([*live.arrow_schema, *_MARKS])
         self.is_first_read = offset is None  # then every row of the table is an insert
         self.snapshot_id = live.snapshot_id
+        # Names the offset as it was found. It differs after any commit or reset.
+        self.start = f"{offset.snapshot_id} {offset.read_at.isoformat()}" if offset else "start"
+        self.was_carried_over = bool(offset and offset.backlog)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """An update is a DELETE and then an INSERT with the same `_row_id`. It may be read more than once."""
@@ -56,9 +59,9 @@ class Stream:
             for rows in db.execute(_IN_ORDER, {"append_only": self._append_only}).to_arrow_reader(_BATCH_ROWS):
                 yield rows.select(self.schema.names).cast(self.schema)
 
-    def commit(self) -> None:
-        """Move the offset past these changes."""
-        table, snapshot_id = self._live.name, self._live.snapshot_id
+    def commit(self, snapshot_id: int | None = None) -> None:
+        """Move the offset past these changes, or only to where an earlier read from the same `start` ended."""
+        table, snapshot_id = self._live.name, snapshot_id or self._live.snapshot_id
         assert snapshot_id
         with ExitStack() as stack:
             # An earlier offset's hold covers this snapshot. Without one, it may have gone while it was being read.
@@ -74,12 +77,18 @@ class Stream:
 
 
 @contextmanager
-def open_stream(pipeline: Pipeline, table: str, consumer: str, append_only: bool = False) -> Iterator[Stream]:
-    """One reader at a time for each consumer. The offset stays unless `commit` is called."""
+def open_stream(
+    pipeline: Pipeline, table: str, consumer: str, append_only: bool = False, until: int | None = None
+) -> Iterator[Stream]:
+    """One reader at a time for each consumer. The offset stays unless `commit` is called.
+
+    With `until`, the changes end at that snapshot, if it is still there.
+    """
     _check(pipeline, table, consumer)
     with pipeline.ledger.locks.hold(consumer_lock(table, consumer)):
         offset = _offset(pipeline, table, consumer)
-        yield Stream(pipeline, _open(pipeline, table), consumer, offset, append_only)
+        live = _open(pipeline, table)
+        yield Stream(pipeline, _as_of(live, until, offset) if until else live, consumer, offset, append_only)
 
 
 def has_changes(pipeline: Pipeline, table: str, consumer: str) -> bool:
@@ -119,6 +128,16 @@ def _check(pipeline: Pipeline, table: str, consumer: str) -> None:
         raise PipelineError(f'"{consumer}" cannot name a consumer. Use letters, digits and _ . : -')
     recover_idle(pipeline)
     history(pipeline, table, last=1)
+
+
+def _as_of(live: LakeTable, snapshot_id: int, offset: Offset | None) -> LakeTable:
+    """Never before the offset."""
+    wanted = live.iceberg.snapshot_by_id(snapshot_id)
+    if wanted is None:
+        return live
+    read = live.iceberg.snapshot_by_id(offset.snapshot_id) if offset else None
+    summary = max(wanted, read or wanted, key=lambda each: each.sequence_number or 0).summary
+    return (live.at_marker(summary[MARKER] or "") if summary is not None else None) or live
 
 
 def _offset(pipeline: Pipeline, table: str, consumer: str) -> Offset | None:

@@ -1,0 +1,26 @@
+"""The `publish` command."""
+
+from dataclasses import asdict
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.cli.session import working
+from event_pipeline.planning.explaining import counted
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[PUBLISHER]...")
+@output.json_option
+def publish(names: tuple[str, ...], as_json: bool) -> None:
+    """Send the changes that are not yet in Kafka, for these publishers or else for all."""
+    from event_pipeline.workflow import publishing
+
+    with working() as pipeline:
+        chosen = names or publishing.kafka_settings(pipeline.settings).publishers
+        done = [publishing.publish(pipeline, name) for name in chosen]
+    if as_json:
+        output.print_json([asdict(each) for each in done])
+        return
+    for each in done:
+        output.say(f"{each.publisher}: sent {counted(each.messages, 'change')} of {each.table} to {each.topic}.")
