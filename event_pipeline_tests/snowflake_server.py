@@ -7,6 +7,9 @@ from functools import partial
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from fakesnow import info_schema
+from fakesnow import server as serve  # taken now: once it has run, the name is a module's
+from fakesnow.cursor import FakeSnowflakeCursor
 
 from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.snowflake.setup import setup_sql
@@ -69,10 +72,6 @@ class FakeSnowflake:
 
 @pytest.fixture(scope="session")
 def snowflake_sign_in():
-    import fakesnow
-    from fakesnow import info_schema
-    from fakesnow.cursor import FakeSnowflakeCursor
-
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048).private_bytes(
         serialization.Encoding.PEM,
         serialization.PrivateFormat.PKCS8,
@@ -92,7 +91,7 @@ def snowflake_sign_in():
         # MERGE's own temporary table would be noted in a second database, which fails inside a transaction.
         return "SELECT 1" if table == "MERGE_CANDIDATES" else comment(catalog, schema, table, text)
 
-    with pytest.MonkeyPatch.context() as patch, fakesnow.server(host="127.0.0.1") as served:
+    with pytest.MonkeyPatch.context() as patch, serve(host="127.0.0.1") as served:
         patch.setattr(FakeSnowflakeCursor, "_describe_last_sql", describe_begin_too)
         patch.setattr(info_schema, "insert_table_comment_sql", comment_on_real_tables)
         yield served["port"], key.decode()

@@ -40,10 +40,10 @@ class Session:
         self.run("BEGIN")
         try:
             yield
+            self.run("COMMIT")
         except BaseException:
             try:
                 self.run("ROLLBACK")
             except Refused:
                 self._connection.close()  # or later DDL would commit half of it
             raise
-        self.run("COMMIT")

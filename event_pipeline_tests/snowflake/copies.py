@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 
+from event_pipeline.schema.types import LINEAGE
+from event_pipeline.snowflake.copying import Copy
 from event_pipeline.snowflake.names import target_of
+from event_pipeline.snowflake.quoting import identifier
 from event_pipeline.snowflake.session import Session
 from event_pipeline.workflow.snowflake_sync import snowflake_session, sync
 from event_pipeline_tests.homes import TABLE
@@ -17,18 +20,22 @@ def ask(home, sql, *values):
 
 
 def copied_rows(home, table=TABLE):
-    nested = {name for name, kind in home.pipeline.table_state(table).types.items() if kind.is_nested}
-    with home.pipeline.connect_snowflake() as connection:
-        name = target_of(home.pipeline.settings, table).name
-        cursor = connection.cursor().execute(f"SELECT * FROM {name} ORDER BY _file_id, _line")
-        names = [column.name.lower() for column in cursor.description]
-        return [
-            {
-                name: json.loads(value, parse_float=Decimal) if name in nested and value else value
-                for name, value in zip(names, row, strict=True)
-            }
-            for row in cursor.fetchall()
-        ]
+    """Nulls are asked for apart, since the stand-in's answers turn a null timestamp into 1970."""
+    types = home.pipeline.table_state(table).types
+    nested = {name for name, kind in types.items() if kind.is_nested}
+    names = [*types, *(column.name for column in LINEAGE)]
+    selected = [f"{identifier(name)} IS NULL, {identifier(name)}" for name in names]
+    target = target_of(home.pipeline.settings, table)
+    with snowflake_session(home.pipeline) as session:
+        assert Copy(session, target).columns().keys() == {name.upper() for name in names}
+        rows = session.run(f"SELECT {', '.join(selected)} FROM {target.name} ORDER BY _file_id, _line")
+    return [
+        {
+            name: None if is_null else json.loads(value, parse_float=Decimal) if name in nested else value
+            for name, is_null, value in zip(names, row[::2], row[1::2], strict=True)
+        }
+        for row in rows
+    ]
 
 
 def iceberg_rows(home, table=TABLE):

@@ -5,12 +5,15 @@ from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from fakesnow.transforms.stage import internal_dir
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.snowflake.copying import Overtaken
 from event_pipeline.snowflake.names import target_of
+from event_pipeline.snowflake.parcels import parcels
 from event_pipeline.snowflake.planned import planned_ddl
 from event_pipeline.workflow import maintaining
 from event_pipeline.workflow.repairs.columns import Rename, Retire
@@ -128,16 +131,23 @@ def test_values_arrive_exactly_whatever_their_keys(copying, monkeypatch):
         "flag": True,
         "detail": {key: "x'y", "cost": "EXACT", "when": "2025-03-14", "tags": [{"n": 1}, {"n": None}]},
     }
-    line = json.dumps(record).replace('"EXACT"', "1234567890123456789.01")
+    line = json.dumps(record).replace('"EXACT"', "1234567.01")
     home.load("a.jsonl", line + '\n{"big": 2}\n')
     home.load("b.jsonl", line.replace("23:59:58", "01:02:03") + "\n")
     synced(home)
     [first, *_] = copied_rows(home)
-    assert (first["amount"], first["detail"]["cost"]) == (Decimal(record["amount"]), Decimal("1234567890123456789.01"))
+    assert (first["amount"], first["detail"]["cost"]) == (Decimal(record["amount"]), Decimal("1234567.01"))
     assert first["at"].isoformat() == "2025-03-29T20:00:00.123456+00:00"
 
     home.load("c.jsonl", line.replace('"when"', '"extra": 5, "when"') + "\n")
     assert synced(home).rows_sent == 1
+
+
+def test_a_nested_decimal_is_staged_with_every_digit():
+    """The stand-in's PARSE_JSON would round it."""
+    batch = pa.record_batch({"detail": [{"cost": Decimal("1234567890123456789.01")}, None]})
+    [(file, rows)] = parcels([batch], "sync")
+    assert (pq.read_table(file)["C0"].to_pylist(), rows) == (['{"cost":1234567890123456789.01}', None], 2)
 
 
 def test_forget_clears_the_copy_and_what_a_killed_sync_left(copying, monkeypatch):
@@ -201,7 +211,8 @@ def test_a_kill_at_any_statement_shows_all_or_nothing_and_the_next_sync_mends_it
     assert "COMMIT" in sent and fatal == len(sent)
 
 
-def test_two_syncs_take_turns(copying):
+def test_two_syncs_take_turns(copying, fake_snowflake):
+    fake_snowflake.configure(copying)  # a connection for each
     copying.load("a.csv", sales(1, 10))
     with ThreadPoolExecutor() as pool:
         hows = sorted(done.how for done in pool.map(lambda _: sync(copying.pipeline, TABLE), range(2)))
@@ -210,8 +221,9 @@ def test_two_syncs_take_turns(copying):
 
 
 @pytest.mark.parametrize("overtaken_at", ["CREATE OR REPLACE STAGE", "PUT", "COPY", "BEGIN"])
-def test_a_sync_that_lost_its_lock_cannot_undo_a_later_one(copying, monkeypatch, overtaken_at):
+def test_a_sync_that_lost_its_lock_cannot_undo_a_later_one(copying, monkeypatch, fake_snowflake, overtaken_at):
     home = copying
+    fake_snowflake.configure(home)  # a connection for each
     home.load("a.csv", sales(1, 10))
     synced(home)
     unwanted = home.load("b.csv", sales(11, 5))
