@@ -32,6 +32,11 @@ def show_plan(view: PlanView) -> None:
         cost = "a cached answer" if used.cached else f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
         output.say(f"Advised by {used.model} ({cost}).", dim=True)
     show_proposal(plan, view.snowflake_ddl)
+    if models := view.dbt_models():
+        output.heading("dbt models")
+    for each in models:
+        text = each.model + f": {each.reason}" * bool(each.reason)
+        output.say(text, f"  {each.effect:<11}", fg={"breaks": "red", "affected": None}.get(each.effect, "yellow"))
     if view.waiting:
         output.heading("Waiting files")
         for receipt in view.waiting[:MOST_LISTED]:

@@ -61,7 +61,7 @@ def _of_project(settings: Settings, manifest: Manifest) -> dg.Definitions:
     if len({spec.key for spec in specs.values()}) < len(specs):
         raise PipelineError("two of its models have the same name. Rename one.")
     checks = translator.check_specs()
-    assets = []
+    assets: list[dg.AssetsDefinition] = []
     for name, keys in groups.items():
         if keys:
             # A source's tests go with the first group.
@@ -107,7 +107,7 @@ def _models(name: str, specs: dict[str, dg.AssetSpec], checks: dict[str, dg.Asse
 def _freshness(settings: Settings, manifest: Manifest, sources: dict[str, dg.AssetKey]) -> dg.AssetsDefinition:
     assert settings.dbt
     try:
-        due = dg.AutomationCondition.cron_tick_passed(settings.dbt.freshness.schedule)
+        due: Any = dg.AutomationCondition.cron_tick_passed(settings.dbt.freshness.schedule)
     except Exception:  # Dagster raises an internal class
         raise PipelineError('dbt.freshness.schedule is not a cron schedule such as "0 * * * *".') from None
     specs = {}

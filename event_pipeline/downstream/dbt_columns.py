@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import sqlglot
 from sqlglot import exp
@@ -54,7 +55,7 @@ def _names(scope: Scope, carrying: set[str], column: str) -> bool:
     for each in (*scope.columns, *scope.find_all(exp.Column)):
         parts = [part.name.lower() for part in each.parts]
         # The column may be qualified, and may be a struct whose field follows.
-        if parts[0] == column or any(a in carrying and b == column for a, b in zip(parts, parts[1:], strict=False)):
+        if parts[0] == column or any(a in carrying and b == column for a, b in pairwise(parts)):
             return True
     return any(
         each.name.lower() == column for join in scope.find_all(exp.Join) for each in join.args.get("using") or ()

@@ -9,6 +9,8 @@ from event_pipeline.downstream.dbt_manifest import TABLE_META, Manifest
 from event_pipeline.downstream.dbt_project import Project, literal
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.types import LINEAGE
+from event_pipeline.snowflake.names import targets
+from event_pipeline.snowflake.quoting import stored_name
 from event_pipeline.workflow import tables
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -35,6 +37,7 @@ def write_sources(pipeline: Pipeline) -> Path:
 def sources_yaml(pipeline: Pipeline) -> str:
     project = Project(pipeline.settings)
     hours = {"warn_after": project.options.freshness.warn_hours, "error_after": project.options.freshness.error_hours}
+    synced = targets(pipeline.settings) if project.options.profile else {}
     sources: dict[str, dict[str, Any]] = {}
     for table in tables.table_names(pipeline):
         [latest] = tables.history(pipeline, table, last=1)
@@ -49,7 +52,13 @@ def sources_yaml(pipeline: Pipeline) -> str:
             "freshness": {rule: {"count": count, "period": "hour"} for rule, count in hours.items() if count},
         }
         entry = {"name": name, "description": literal(latest.schema.doc), "config": config, "columns": columns}
-        sources.setdefault(namespace, {"name": namespace, "tables": []})["tables"].append(entry)
+        source = sources.setdefault(namespace, {"name": namespace})
+        if target := synced.get(table):
+            places = {"database": target.database, "schema": namespace}
+            source |= {part: literal(stored_name(place)) for part, place in places.items()}
+            source["quoting"] = dict.fromkeys(("database", "schema", "identifier"), True)
+            entry["identifier"] = stored_name(name)
+        source.setdefault("tables", []).append(entry)
     if not sources:
         raise PipelineError("There are no tables yet. Load a file first.")
     document = {"version": 2, "sources": list(sources.values())}

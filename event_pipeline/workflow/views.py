@@ -1,11 +1,14 @@
 """Plans and batches as the fronts show them. Nothing here decides anything."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
+from event_pipeline.downstream.dbt_impact import AffectedModel, affected_models
 from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.files import State
@@ -28,6 +31,11 @@ class PlanView:
     decisions: list[Decision]
     successor: str | None
     snowflake_ddl: tuple[str, ...] = ()
+    find_dbt_models: Callable[[Plan], list[AffectedModel]] = field(default=lambda plan: [], compare=False, repr=False)
+
+    def dbt_models(self, edited: Plan | None = None) -> list[AffectedModel]:
+        """Only while it waits: today's project says nothing of what an old plan did."""
+        return self.find_dbt_models(edited or self.plan) if self.status == "pending" else []
 
     def as_json(self) -> dict[str, Any]:
         plan = self.plan
@@ -43,6 +51,7 @@ class PlanView:
             "created_at": self.created_at.isoformat(),
             "ddl": plan.ddl,
             "snowflake_ddl": list(self.snowflake_ddl),
+            "dbt_models": [asdict(each) for each in self.dbt_models()],
             "diff": describe_changes(plan.changes),
             "columns": [column.model_dump(mode="json") for column in plan.columns],
             "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
@@ -109,4 +118,5 @@ def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView
     else:
         status = "outdated" if stored.plan.needs_approval else "approved"
     ddl = tuple(planned_ddl(stored.plan, pipeline.settings))
-    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, ddl)
+    dbt = partial(affected_models, settings=pipeline.settings)
+    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, ddl, dbt)
