@@ -39,6 +39,8 @@ COMMANDS = {
     "schema": ("tables", "Show a table's columns, Avro schema or history."),
     "changes": ("changes", "Read a table's changes since a consumer's last read."),
     "consumers": ("changes", "List the consumers of change streams."),
+    "processors": ("processors", "List the processors and their properties."),
+    "enrich": ("processors", "Fill the columns that enrichers add."),
     "query": ("query", "Run SQL over the tables."),
     "tasks": ("tasks", "List or run the SQL tasks, or read their results."),
     "publish": ("publish", "Send tables' changes to Kafka."),
@@ -48,6 +50,15 @@ COMMANDS = {
     "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
     "verify": ("verify", "Check ledger, archive and tables against each other."),
     "doctor": ("doctor", "Try each configured connection and permission."),
+}
+# In --help, each heading starts at its command.
+_HEADINGS = {
+    "demo": "Start",
+    "ingest": "Load and review",
+    "remap": "Undo",
+    "tables": "Use the tables",
+    "mappings": "Operate",
+    "maintain": "Operate",
 }
 _WANTS_JSON = "event_pipeline.wants_json"
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
@@ -71,8 +82,14 @@ class _Commands(click.Group):
         return getattr(import_module(f"event_pipeline.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        sections: dict[str, list[tuple[str, str]]] = {}
+        rows: list[tuple[str, str]] = []
+        for name, (_, summary) in COMMANDS.items():
+            rows = sections.setdefault(_HEADINGS[name], []) if name in _HEADINGS else rows
+            rows.append((name, summary))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Known before parsing, so that a mistake in the other arguments is also answered in JSON.
