@@ -73,14 +73,14 @@ def missing_sources(pipeline: Pipeline, manifest: Manifest) -> dict[str, str]:
 
 def show_tables(pipeline: Pipeline, connection: "duckdb.DuckDBPyConnection") -> None:
     """A view of each source's table as it is now, which finds columns by id and copies no row."""
-    from event_pipeline.lake.query import _identifier, _select, _TableStorage
+    from event_pipeline.lake.query import TableStorage, _identifier, _select
 
     connection.execute("SET GLOBAL TimeZone = 'UTC'")
-    storage = _TableStorage()
+    storage = TableStorage()
     connection.register_filesystem(storage)
     manifest = Project(pipeline.settings).last_manifest()
     for key, table in manifest.tables.items() if manifest else ():
         if manifest and (live := pipeline.lake.open(table)):
             schema, name = (_identifier(manifest.nodes[key][part]) for part in ("schema", "identifier"))
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-            connection.execute(f"CREATE OR REPLACE VIEW {schema}.{name} AS {_select(live, storage)}")
+            connection.execute(f"CREATE OR REPLACE VIEW {schema}.{name} AS {_select(live, storage.path_for)}")

@@ -11,9 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.defs.dbt import definitions
 from event_pipeline.defs.names import table_key
-from event_pipeline.defs.resources import pipeline_resource
+from event_pipeline.defs.project import build_definitions
 from event_pipeline.downstream.dbt_project import Project, literal
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import alerts
@@ -32,17 +31,14 @@ JINJA = "{{ 6 * 7 }} {% if"
 def send(home, name, region, *rows):
     lines = "".join(f"{key},{region},2025-03-14,{product},{units},{price}\n" for key, product, units, price in rows)
     text = f"transaction_id,region,sold_on,product,units,unit_price\n{lines}"
-    return home.load(name, text, table=SALES, partner="north" if region == NORTH else "coast")
+    receipt = home.send(name, text, table=SALES, partner="north" if region == NORTH else "coast", yes=True)
+    if receipt.status == "held":
+        home.approve(receipt.plan, answers=[f"{each.id}=replace" for each in home.plan(receipt.plan).open_questions])
+    return receipt
 
 
 def key(model):
     return dg.AssetKey(["dbt", model])
-
-
-def build_definitions(settings):
-    return dg.Definitions.merge(
-        definitions(settings), dg.Definitions(resources={"pipeline": pipeline_resource(settings)})
-    )
 
 
 def run(home, selection, partition=None):
@@ -84,7 +80,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
 
     # One does, and what needs only that is built.
     send(home, "n1.csv", NORTH, ("n1", "tea", 2, "2.50"), ("n2", "jam", 3, "4.00"))
-    coast = send(home, "c1.csv", COAST, ("c1", "tea", 10, "2.25"))
+    send(home, "c1.csv", COAST, ("c1", "tea", 10, "2.25"))
     success, built, checks = run(home, models)
     assert (success, built) == (True, {"stg_sales", "region_sales"})
     assert checks["prices_are_in_range"].passed and checks["sales_have_units"].passed
@@ -117,8 +113,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
 
     # The staging model follows an unload and a correction, and the sources follow a rename.
     home.repair(Unload(file_ids=(bad.id,)), SALES)
-    home.repair(Unload(file_ids=(coast.id,)), SALES)
-    send(home, "c2.csv", COAST, ("c1", "tea", 1, "2.25"))
+    send(home, "c1.csv", COAST, ("c1", "tea", 1, "2.25"))
     home.repair(Rename(column="review", new_name="words"), REVIEWS)
     sources = dbt_sources.write_sources(home.pipeline)
     sources.write_text(sources.read_text().replace("description: ''", f"description: {json.dumps(literal(JINJA))}", 1))
