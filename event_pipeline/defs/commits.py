@@ -1,5 +1,7 @@
 """Tells Dagster of each commit that changes a table, and starts the assets that wait on one."""
 
+from typing import Any
+
 import dagster as dg
 
 from event_pipeline.defs import metadata
@@ -17,13 +19,15 @@ When = dg.AutomationCondition
 _COMMIT = "commit"
 
 
-def on_change(retry_cron: str | None = None) -> dg.AutomationCondition[dg.AssetKey]:
+def on_change(retry_cron: str | None = None) -> dg.AutomationCondition[Any]:
     """Run when any dependency is updated, unless one has failed a blocking check. Missing ones do not stall it.
 
     Unlike `eager`, it starts an asset that has never run from what is already there, and remembers a change that
     came during the asset's own run. With `retry_cron`, a failed run is tried again at those times.
     """
-    due = When.any_deps_updated() | (When.newly_missing() & When.any_deps_match(~When.missing()))
+    due: dg.AutomationCondition[Any] = When.any_deps_updated() | (
+        When.newly_missing() & When.any_deps_match(~When.missing())
+    )
     if retry_cron:
         due |= When.cron_tick_passed(retry_cron) & When.execution_failed()
     unsound = When.check_failed() | When.execution_failed() | When.in_progress()
