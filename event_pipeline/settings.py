@@ -27,7 +27,7 @@ from event_pipeline.sections.search import SearchSettings
 from event_pipeline.sections.sharepoint import SharePointSettings
 from event_pipeline.sections.snowflake import SnowflakeSettings
 from event_pipeline.sections.sources import SourceSettings, check_together
-from event_pipeline.sections.tasks import TaskSettings
+from event_pipeline.sections.tasks import Tasks
 from event_pipeline.sections.workers import WorkerSettings
 
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
@@ -121,7 +121,7 @@ class Settings(Frozen):
     llm: LlmSettings | None = None
     snowflake: SnowflakeSettings | None = None
     processors: dict[str, ProcessorSettings] = Field(default_factory=dict)
-    tasks: dict[str, TaskSettings] = Field(default_factory=dict)
+    tasks: Tasks = Field(default_factory=dict)
     kafka: KafkaSettings | None = None
     dbt: DbtSettings | None = None
     reports: ReportSettings | None = None

@@ -136,4 +136,4 @@ def test_a_feed_that_has_left_the_settings_stays_until_its_files_are_done(home, 
     approve(home)
     dagster.run_due()
     assert len(home.rows()) == 5
-    assert [job.name for job in dagster.defs.jobs] == ["load_other", "review"]
+    assert [job.name for job in dagster.defs.jobs if job.name.startswith("load_")] == ["load_other"]
