@@ -13,6 +13,7 @@ from event_pipeline.cli.failures import reported
 # The module that defines a click command of the same name, and its line in --help.
 COMMANDS = {
     "demo": ("demo", "See the whole job on sample files, in a home of its own."),
+    "example": ("example", "Run the worked example, from files through dbt to e-mails."),
     "init": ("init", "Write a settings file, editable prompts and an inbox."),
     "up": ("up", "Run the Dagster UI and the sensors."),
     "review": ("review", "Run the review page alone."),
@@ -42,6 +43,7 @@ COMMANDS = {
     "processors": ("processors", "List the processors and their properties."),
     "enrich": ("processors", "Fill the columns that enrichers add."),
     "query": ("query", "Run SQL over the tables."),
+    "ask": ("ask", "Answer a question in plain English, from tables or documents."),
     "tasks": ("tasks", "List or run the SQL tasks, or read their results."),
     "publish": ("publish", "Send tables' changes to Kafka."),
     "report": ("reports", "E-mail each region its current figures."),

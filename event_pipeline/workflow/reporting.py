@@ -65,7 +65,7 @@ def send_report(pipeline: Pipeline, name: str, region: str) -> Outcome:
     # The figures are read under the lock, so that a slow run cannot send older ones after newer.
     with pipeline.ledger.locks.hold(f"report {name} {region}"), _blaming(name):
         try:
-            figures = figures_of(report, region, *read_rows(pipeline, report))
+            figures = figures_of(report, region, *read_rows(pipeline, name, report, region))
         except Held as reason:
             return Outcome(name, region, held=str(reason))
         if figures is None:

@@ -60,6 +60,15 @@ def write_week(inbox: Path, region: str, week: int) -> list[Path]:
     ]
 
 
+def columns_meant(headers: Sequence[str]) -> dict[str, str]:
+    """Every region keeps the same order, and North's headers are the columns' names."""
+    for _, _, *layouts in REGIONS.values():
+        for own, usual in zip(layouts, REGIONS["North"][2:], strict=True):
+            if set(own.split(",")) == set(headers):
+                return dict(zip(own.split(","), usual.split(","), strict=True))
+    return {}
+
+
 def _write(path: Path, headers: str, rows: Iterable[Sequence[object]]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as stream:
