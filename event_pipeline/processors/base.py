@@ -39,7 +39,7 @@ class Processor(BaseModel):
         return self._context
 
     def prepare(self) -> None:
-        """Load a model, say. It is called once, when there is work. An exception here fails the run."""
+        """Load a model, say. It comes before a run's first row, and before each file. An exception fails the run."""
 
 
 class Reader(Processor):

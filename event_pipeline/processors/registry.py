@@ -21,6 +21,8 @@ BUILT_IN = {
     "sentiment": "event_pipeline.processors.sentiment:Sentiment",
     "prompt": "event_pipeline.processors.prompt:Prompt",
     "companies": "event_pipeline.processors.companies:Companies",
+    "webvtt": "event_pipeline.processors.webvtt:WebVtt",
+    "gtfs_realtime": "event_pipeline.processors.gtfs_realtime:GtfsRealtime",
 }
 
 

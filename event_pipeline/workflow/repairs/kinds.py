@@ -13,6 +13,7 @@ _KINDS = {
     "retire": ("columns", "Retire"),
     "unload": ("unloading", "Unload"),
     "forget": ("forgetting", "Forget"),
+    "enrich": ("enriched_columns", "Enrich"),
     "import": ("importing", "Import"),
 }
 

@@ -68,7 +68,7 @@ def _table_spec(pipeline: Pipeline, name: str) -> TableSpec:
         partners.setdefault(stored.partner, []).append(LayoutSpec.of(stored.layout, stored.mapping))
     return TableSpec.model_construct(
         doc=latest.schema.doc,
-        columns={column.name: ColumnSpec.of(column) for column in latest.schema.columns},
+        columns={column.name: ColumnSpec.of(column) for column in latest.schema.columns if not column.processor},
         partners={partner: tuple(layouts) for partner, layouts in partners.items()},
     )
 

@@ -5,6 +5,7 @@ from event_pipeline.ledger import plans, registry, repairs
 from event_pipeline.planning.plan import Plan
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import recover_idle
+from event_pipeline.workflow.repairs.enriched_columns import check_no_header_fills
 from event_pipeline.workflow.repairs.kinds import request_of
 from event_pipeline.workflow.repairs.work import Request, previewed
 from event_pipeline.workflow.tables import history
@@ -16,7 +17,9 @@ def draft_repair(pipeline: Pipeline, table: str, request: Request) -> Plan:
     if request.needs_table:
         history(pipeline, table, last=1)
     state = pipeline.table_state(table)
-    return previewed(pipeline, state, request.work(pipeline, state))
+    work = request.work(pipeline, state)
+    check_no_header_fills(state, work.plan)
+    return previewed(pipeline, state, work)
 
 
 def propose_repair(pipeline: Pipeline, table: str, request: Request) -> str:

@@ -99,6 +99,34 @@ def upgrade() -> None:
     op.create_index(op.f("ix_decisions_plan_id"), "decisions", ["plan_id"], unique=False)
     op.create_index(op.f("ix_decisions_resolved_id"), "decisions", ["resolved_id"], unique=False)
     op.create_table(
+        "enrichment_failures",
+        sa.Column("processor", sa.Text(), nullable=False),
+        sa.Column("row_key", sa.BigInteger(), nullable=False),
+        sa.Column("partner", sa.Text(), nullable=False),
+        sa.Column("file_id", sa.BigInteger(), nullable=False),
+        sa.Column("line", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("raw", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("processor", "row_key", name=op.f("pk_enrichment_failures")),
+    )
+    op.create_table(
+        "enrichment_positions",
+        sa.Column("processor", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("recheck", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("processor", name=op.f("pk_enrichment_positions")),
+    )
+    op.create_table(
+        "enrichment_results",
+        sa.Column("processor", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("partner", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("processor", "key", name=op.f("pk_enrichment_results")),
+    )
+    op.create_table(
         "files",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),

@@ -1,0 +1,99 @@
+"""An asset for each processor of the settings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from event_pipeline.defs import markdown
+from event_pipeline.defs.commits import on_change, report_commits
+from event_pipeline.defs.names import table_key
+from event_pipeline.defs.resources import opened
+from event_pipeline.errors import PipelineError
+from event_pipeline.processors.base import Processor
+from event_pipeline.processors.properties import shown_properties
+from event_pipeline.settings import Settings
+from event_pipeline.workflow import enriching
+from event_pipeline.workflow.enriching_files import make_reader
+from event_pipeline.workflow.enriching_rows import Enrichment
+from event_pipeline.workflow.pipeline import Pipeline
+
+_RETRY_CRON = "*/10 * * * *"
+
+
+def processor_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["processors", name])
+
+
+def definitions(settings: Settings) -> dg.Definitions:
+    with opened(settings) as pipeline:
+        readers = [_reader(pipeline, name) for name, given in settings.processors.items() if given.feed]
+        found = {name: _made(pipeline, name) for name in enriching.enrichers(pipeline)}
+    return dg.Definitions(assets=[*readers, *(_enricher(settings, name, found) for name in found)])
+
+
+def _made(pipeline: Pipeline, name: str) -> Enrichment | PipelineError:
+    """A broken enricher fails its own runs, and does not keep files from loading."""
+    try:
+        return enriching.enrichment_of(pipeline, name)
+    except PipelineError as error:
+        return error
+
+
+def _about(processor: Processor) -> dict[str, Any]:
+    properties = dg.MetadataValue.json(shown_properties(processor))
+    return {
+        "description": markdown.text(processor.description),
+        "metadata": {"processor": processor.name, "version": str(processor.version), "properties": properties},
+    }
+
+
+def _reader(pipeline: Pipeline, name: str) -> dg.AssetSpec:
+    """It runs within its feed's runs."""
+    given = pipeline.settings.processors[name]
+    feed = pipeline.settings.feed(given.feed or "").name
+    try:
+        about = _about(make_reader(pipeline, name, given))
+    except PipelineError as error:
+        about = {"description": markdown.text(error, 2000)}
+    return dg.AssetSpec(
+        processor_key(name), deps=[[feed, "raw_feed"]], group_name="processors", kinds={"python"}, **about
+    )
+
+
+def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | PipelineError]) -> dg.AssetsDefinition:
+    table, own = settings.processors[name].table or "", found[name]
+    about: dict[str, Any]
+    if isinstance(own, Enrichment):
+        about = _about(own.enricher) | {"code_version": own.fingerprint}
+        before = [
+            key for key, each in found.items() if isinstance(each, Enrichment) and enriching.feeds_into(each, own)
+        ]
+    else:
+        about, before = {"description": markdown.text(own, 2000)}, []
+    changed = dg.AutomationCondition.code_version_changed().since(dg.AutomationCondition.newly_requested())
+
+    @dg.asset(
+        key=processor_key(name),
+        deps=[table_key(table), *map(processor_key, before)],
+        group_name="processors",
+        kinds={"python"},
+        automation_condition=on_change(_RETRY_CRON) | changed,
+        output_required=False,
+        **about,
+    )
+    def enriched(
+        context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
+    ) -> Iterator[dg.MaterializeResult[None]]:
+        try:
+            [done] = enriching.enrich(pipeline, name)
+        except PipelineError as error:
+            raise dg.Failure(markdown.one_line(error, 2000)) from None
+        context.log.info(str(done))
+        if done.written:
+            report_commits(pipeline, context.instance, table)
+        if done.status == "done":
+            counts = {"processed": done.processed, "rows written": done.written, "rows failed": done.failed}
+            yield dg.MaterializeResult(metadata=counts)
+
+    return enriched

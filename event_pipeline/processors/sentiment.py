@@ -1,0 +1,106 @@
+"""Scores a text from -1 to 1, with a local model or Snowflake Cortex."""
+
+import math
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.processors.base import Enricher, Row
+
+if TYPE_CHECKING:
+    from event_pipeline.processors.local_models import LocalModel
+
+DEFAULT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+CORTEX = "cortex"
+# Well within the 512 tokens that the function takes.
+_CORTEX_CHARACTERS = 1000
+_CORTEX_PIECES = 200
+_WORDS = {"negative": -1.0, "neg": -1.0, "neutral": 0.0, "neu": 0.0, "positive": 1.0, "pos": 1.0}
+
+
+class Sentiment(Enricher):
+    name = "sentiment"
+    description = "Scores a text from -1 (negative) to 1 (positive)."
+    version = "1"
+    batch_rows: ClassVar[int] = 32
+    concurrency: ClassVar[int] = 1  # one call of a local model already uses every core
+
+    column: str = Field(description="The text to score.")
+    into: str = Field("sentiment", description="The column to add.")
+    model: str = Field(DEFAULT_MODEL, description=f"A name on the Hugging Face hub, a folder, or {CORTEX}.")
+
+    def needs(self) -> Sequence[str]:
+        return [self.column]
+
+    def adds(self) -> Mapping[str, str]:
+        return {self.into: "double"}
+
+    def prepare(self) -> None:
+        if self.model != CORTEX:
+            self._worths(self._local())
+        elif not self.context.settings.snowflake:
+            raise PipelineError(f"`model: {CORTEX}` needs a `snowflake` section in the settings.")
+
+    def enrich_batch(self, rows: Sequence[Row]) -> Sequence[Row]:
+        """A long text is scored in pieces, which count by their length."""
+        texts = [str(row[self.column]) for row in rows]
+        pieces: Sequence[Sequence[Sequence[object]]]
+        if self.model == CORTEX:
+            pieces = worded = [textwrap.wrap(text, _CORTEX_CHARACTERS) for text in texts]
+            scores = iter(self._by_cortex([piece for own in worded for piece in own]))
+        else:
+            model = self._local()
+            pieces = windows = [_evenly(model.tokens(text), model.window) for text in texts]
+            worths = self._worths(model)
+            scores = (float(each @ worths) for each in model.chances([piece for own in windows for piece in own]))
+        return [{self.into: _mean(list(islice(scores, len(own))), list(map(len, own)))} for own in pieces]
+
+    def _local(self) -> "LocalModel":
+        from event_pipeline.processors.local_models import load_model
+
+        return load_model(self.model, self.context.settings.home)
+
+    def _worths(self, model: "LocalModel") -> list[float]:
+        """What each of the model's labels counts for."""
+        labels = [label.lower() for label in model.labels]
+        if not model.is_by_token and _WORDS.keys() >= set(labels):
+            return [_WORDS[label] for label in labels]
+        if not model.is_by_token and all(re.fullmatch(r"[1-5] stars?", label) for label in labels):
+            return [(int(label[0]) - 3) / 2 for label in labels]
+        raise PipelineError(
+            f"{self.model} labels texts as {', '.join(labels[:5])}. Choose a model whose labels are negative, neutral "
+            "and positive, or 1 to 5 stars."
+        )
+
+    def _by_cortex(self, pieces: list[str]) -> list[float]:
+        from snowflake.connector.errors import Error
+
+        scores: list[float | None] = []
+        try:
+            with self.context.connect_snowflake() as connection:
+                for start in range(0, len(pieces), _CORTEX_PIECES):
+                    group = pieces[start : start + _CORTEX_PIECES]
+                    given = ", ".join(f"({place}, ?)" for place in range(len(group)))
+                    sql = f"SELECT SNOWFLAKE.CORTEX.SENTIMENT(body) FROM (VALUES {given}) AS t (n, body) ORDER BY n"
+                    scores += [score for (score,) in connection.cursor().execute(sql, group).fetchall()]
+        except PipelineError as error:
+            raise Unavailable(str(error)) from None
+        except Error as error:
+            raise Unavailable(f"Snowflake said: {error.msg}") from None
+        if None in scores:
+            raise PipelineError("Cortex gave no score")
+        return [float(score) for score in scores if score is not None]
+
+
+def _evenly(tokens: list[int], most: int) -> list[list[int]]:
+    count = math.ceil(len(tokens) / most)
+    return [tokens[len(tokens) * place // count : len(tokens) * (place + 1) // count] for place in range(count)]
+
+
+def _mean(scores: list[float], weights: list[int]) -> float | None:
+    return round(sum(map(math.prod, zip(scores, weights, strict=True))) / sum(weights), 4) if scores else None

@@ -1,0 +1,51 @@
+import gzip
+import json
+
+import pytest
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.sections.processors import BY_PROCESSOR
+from event_pipeline.workflow import enriching_files
+from event_pipeline.workflow.repairs.columns import Retire
+from event_pipeline_tests.homes import sales
+from event_pipeline_tests.processors.samples import Pairs
+
+PAIRS = {"use": "event_pipeline_tests.processors.samples:Pairs", "feed": "inbox"}
+LINES = "sale_id=1 item=jug price=2.50 sold_on=2025-03-14\nsale_id=2 item=mug price=3.25 sold_on=2025-03-15\n"
+
+
+def test_records_load_beside_other_files_and_an_exception_fails_its_file_alone(home):
+    home.configure(processors={"pairs": PAIRS})
+    home.load("first.csv", sales(10, 3))
+    given = {"a.LOG.gz": gzip.compress(LINES.encode()), "b.log": "no pairs", "c.csv": sales(20, 1), "d.log": "\n"}
+    receipts = home.ingest(*(home.write(*each) for each in given.items()), yes=True)
+    assert [receipt.status for receipt in receipts] == ["loaded", "failed", "loaded", "failed"]
+    assert "the processor pairs could not read it (ValueError" in receipts[1].reason
+    assert [(row["item"], str(row["price"]), row["_line"]) for row in home.rows()[3:5]] == [
+        ("jug", "2.50", 1),
+        ("mug", "3.25", 2),
+    ]
+
+
+def test_a_rebuild_reads_as_the_first_load_did_or_not_at_all(home, monkeypatch):
+    home.configure(processors={"pairs": PAIRS | {"files": "*.txt", "properties": {"sign": "~", "token": "hush"}}})
+    home.load("a.txt", LINES.replace("=", "~"))
+    assert not any(b"hush" in path.read_bytes() for path in home.pipeline.settings.state.glob("ledger.db*"))
+    home.configure(processors={})
+    enriching_files._slot.cache_clear()
+    home.repair(Retire(column="price"))
+    assert home.column("item") == ["jug", "mug"]
+
+    real = Pairs.read
+    monkeypatch.setattr(Pairs, "read", lambda *given: (record | {"item": "other"} for record in real(*given)))
+    enriching_files._slot.cache_clear()
+    with pytest.raises(PipelineError, match="no longer gives the records"):
+        home.repair(Retire(column="sold_on"))
+
+
+def test_a_files_own_keys_cannot_choose_a_processor(home, probe):
+    reading = {"entry": "a", "use": PAIRS["use"], "version": "1", "properties": {}, "secrets": [], "digest": ""}
+    probe.during = probe.seen.append
+    content = {BY_PROCESSOR + json.dumps(reading): [{"a": 1}, {"a": 2}], "others": [{"b": 1}]}
+    receipt = home.send("a.json", json.dumps(content), yes=True)
+    assert probe.seen == [] and "control character" in receipt.reason
