@@ -50,7 +50,7 @@ class Forget(Request):
         )
         request = self.but(last_file=own[-1].id if own else 0)
         first = pipeline.table_state(names[0]) if names else TableState("")
-        plan = spanning(request.plan(first, summary, warning=WARNING), names)
+        plan = spanning(request.plan(first, summary, warning=WARNING, notes=_not_reached(pipeline)), names)
         return Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded])
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
@@ -108,6 +108,17 @@ class Forget(Request):
             unknown = [LayoutMapping(partner=self.partner, layout=stored.layout, mapping=None) for stored in own]
             plan = self.plan(table, f"erases {self.partner}", unknown, warning=WARNING)
             commit_step(pipeline, approved, Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded]))
+
+
+def _not_reached(pipeline: Pipeline) -> tuple[str, ...]:
+    """They may hold history that cannot be built again, so deleting them is left to their owner."""
+    settings = pipeline.settings
+    notes = {
+        f"dbt's models keep their own copies. Afterwards, delete {settings.state / 'dbt'} and build again.": settings.dbt,
+        "What tasks have stored is not erased.": settings.tasks,
+        "What has been published to Kafka is not erased.": settings.kafka,
+    }
+    return tuple(note for note, applies in notes.items() if applies)
 
 
 def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> None:
