@@ -87,7 +87,9 @@ def enrich(name: str | None, retry: bool, as_json: bool) -> None:
     if as_json:
         output.print_json([each.model_dump(mode="json") for each in done])
     else:
-        for each in done or ["No enricher is attached to a table. `event-pipeline processors` lists them."]:
-            output.line(str(each))
+        for line in list(map(str, done)) or [
+            "No enricher is attached to a table. `event-pipeline processors` lists them."
+        ]:
+            output.line(line)
     if any(each.status == "waiting" for each in done):
         raise click.exceptions.Exit(_WAITING)

@@ -80,7 +80,9 @@ def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | Pipel
         kinds={"python"},
         automation_condition=on_change(_RETRY_CRON) | changed,
         output_required=False,
-        **about,
+        description=about["description"],
+        metadata=about.get("metadata"),
+        code_version=about.get("code_version"),
     )
     def enriched(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]

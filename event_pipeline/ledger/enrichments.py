@@ -114,8 +114,9 @@ def replace_failures(db: sa.Connection, processor: str, row_keys: Sequence[int],
     for group in in_groups(row_keys):
         db.execute(failures.delete().filter_by(processor=processor).where(failures.c.row_key.in_(group)))
     loaded = sa.select(files.c.id).filter_by(state=State.LOADED)
-    groups = in_groups(list({each.file_id for each in new}))
-    present = {file_id for group in groups for file_id in db.scalars(loaded.where(files.c.id.in_(group)))}
+    present: set[int] = set()
+    for group in in_groups(list({each.file_id for each in new})):
+        present.update(db.scalars(loaded.where(files.c.id.in_(group))))
     if rows := [{"processor": processor, **each._asdict()} for each in new if each.file_id in present]:
         db.execute(failures.insert(), rows)
 

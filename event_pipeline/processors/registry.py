@@ -18,6 +18,7 @@ ENTRY_POINTS = "event_pipeline.processors"
 
 # Each is imported only when it is used or listed.
 BUILT_IN = {
+    "documents": "event_pipeline.processors.documents:Documents",
     "sentiment": "event_pipeline.processors.sentiment:Sentiment",
     "prompt": "event_pipeline.processors.prompt:Prompt",
     "companies": "event_pipeline.processors.companies:Companies",
