@@ -112,9 +112,9 @@ class Forget(Request):
 
 def _not_reached(pipeline: Pipeline) -> tuple[str, ...]:
     """They may hold history that cannot be built again, so deleting them is left to their owner."""
-    settings = pipeline.settings
+    settings, models = pipeline.settings, pipeline.settings.state / "dbt"
     notes = {
-        f"dbt's models keep their own copies. Afterwards, delete {settings.state / 'dbt'} and build again.": settings.dbt,
+        f"dbt's models keep their own copies. Afterwards, delete {models} and build again.": settings.dbt,
         "What tasks have stored is not erased.": settings.tasks,
         "What has been published to Kafka is not erased.": settings.kafka,
     }
