@@ -41,7 +41,7 @@ def quarantine(
     if path and form not in ("xlsx", "csv"):
         raise click.UsageError("A report's name must end in .xlsx or .csv.")
     with working(read_only=True) as pipeline:
-        rows = quarantined_rows(pipeline, table, partner, search)
+        rows = quarantined_rows(pipeline, table, partner, search, with_enrichers=not path)
     if not path and not as_json:
         results.show_table(rows, limit or TABLE_ROWS)
         return

@@ -48,6 +48,8 @@ def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table:
 def _chosen(match: ColumnMatch, choice: Choice, table: TableState, offered: set[str | None]) -> ColumnMatch:
     why = "Chosen by the reviewer." if choice.by_person else f"Kept apart from {match.target}: that match was unsure."
     chosen = ColumnMatch(source=match.source, decision="map", target=choice.column, confidence=1, evidence=(why,))
+    if choice.column in table.enriched:
+        raise PipelineError(f"The processor {table.enriched[choice.column]} fills {choice.column}, so no header can.")
     if choice.new:
         if choice.column in table.types:
             raise PipelineError(

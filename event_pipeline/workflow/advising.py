@@ -99,7 +99,7 @@ class Adviser:
         refused = {(spelling(header), column) for header, column in table.refusals}
 
         def may_fill(header: str) -> tuple[str, ...]:
-            spelled, closed = spelling(header), taken | unfit[header]
+            spelled, closed = spelling(header), taken | unfit[header] | table.enriched.keys()
             return tuple(name for name in table.types if name not in closed and (spelled, name) not in refused)
 
         return {numbers[header_key(match.source)]: OpenHeader(match, may_fill(match.source)) for match in matches}

@@ -114,7 +114,7 @@ def _not_reached(pipeline: Pipeline) -> tuple[str, ...]:
     """They may hold history that cannot be built again, so deleting them is left to their owner."""
     settings, models = pipeline.settings, pipeline.settings.state / "dbt"
     notes = {
-        f"dbt's models keep their own copies. Afterwards, delete {models} and build again.": settings.dbt,
+        f"dbt keeps copies. Afterwards, delete {models} and build again.": settings.dbt,
         "What tasks have stored is not erased.": settings.tasks,
         "What has been published to Kafka is not erased.": settings.kafka,
     }
