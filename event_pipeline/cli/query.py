@@ -23,7 +23,7 @@ from event_pipeline.workflow.tables import connect, in_utc, table_names
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation as Relation
 
-_FILE_FORMATS = ("csv", "json", "parquet")
+_FILE_FORMATS = ("csv", "json", "parquet", "xlsx")
 TABLE_ROWS = 50
 _PREAMBLE = re.compile(r"^Invalid Input Error: Attempting to .*\n(: )?Error:? ")
 
@@ -115,11 +115,13 @@ def output_format(form: str | None, path: Path | None, as_json: bool) -> str:
     if path:
         form = form or path.suffix.lower().removeprefix(".")
         if form not in _FILE_FORMATS:
-            raise click.UsageError("A file needs --format csv, json or parquet, or a name that ends in one of them.")
+            raise click.UsageError(
+                "A file needs --format csv, json, parquet or xlsx, or a name that ends in one of them."
+            )
     elif as_json and form not in (None, "json"):
         raise click.UsageError(f"--json and --format {form} both want standard output. Add --output FILE.")
-    elif form == "parquet" and sys.stdout.isatty():
-        raise click.UsageError("Parquet is not for a terminal. Add --output FILE.")
+    elif form in ("parquet", "xlsx") and sys.stdout.isatty():
+        raise click.UsageError(f"--format {form} is not for a terminal. Add --output FILE.")
     return form or ("json" if as_json else "table")
 
 

@@ -53,11 +53,11 @@ def write_csv(relation: "Relation", stream: IO[str]) -> int:
 
 def write_json(relation: "Relation", stream: IO[str]) -> int:
     """A list of objects, one to a line."""
-    names, count = _distinct(relation.columns), 0
+    names, count = distinct(relation.columns), 0
     casts = ("::VARCHAR" * (kind.id in _INEXACT_IN_PYTHON) for kind in relation.types)
     stream.write("[")
     for rows in _fetched(_selected(relation, list(casts))):
-        objects = (json.dumps(dict(zip(names, map(_exact, row), strict=True))) for row in rows)
+        objects = (json.dumps(dict(zip(names, map(exact, row), strict=True))) for row in rows)
         stream.write(("," if count else "") + "\n" + ",\n".join(objects))
         count += len(rows)
     stream.write("\n]\n" if count else "]\n")
@@ -72,7 +72,7 @@ def write_parquet(relation: "Relation", stream: IO[bytes]) -> int:
         "::DECIMAL(38,0)" * kind.id.endswith("hugeint") or "::VARCHAR" * (kind.id == "interval")
         for kind in relation.types
     ]
-    batches = _selected(relation, casts, _distinct(relation.columns)).to_arrow_reader(_PARQUET_GROUP_ROWS)
+    batches = _selected(relation, casts, distinct(relation.columns)).to_arrow_reader(_PARQUET_GROUP_ROWS)
     count = 0
     with pq.ParquetWriter(stream, batches.schema, compression="zstd") as writer:
         for batch in batches:
@@ -91,16 +91,16 @@ def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA_START.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
-def _exact(value: Any) -> Any:
+def exact(value: Any) -> Any:
     """Decimals become strings, since most JSON readers would round them as numbers."""
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, dict):
-        return {str(key): _exact(item) for key, item in value.items()}
+        return {str(key): exact(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_exact(item) for item in value]
+        return [exact(item) for item in value]
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
@@ -124,7 +124,7 @@ def _number_places(relation: "Relation") -> set[int]:
     return {place for place, kind in enumerate(relation.types) if _NUMBERS.fullmatch(kind.id)}
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def distinct(names: Sequence[str]) -> list[str]:
     taken: dict[str, None] = {}
     for name in names:
         free, number = name, 0

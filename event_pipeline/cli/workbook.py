@@ -9,6 +9,7 @@ from typing import IO, Any
 from event_pipeline.errors import PipelineError
 
 MOST_ROWS = 1_048_575
+MOST_COLUMNS = 16_384
 MOST_CHARACTERS = 32_767
 EXACT_DIGITS = 15
 
@@ -17,12 +18,14 @@ def write_workbook(headers: Sequence[str], rows: Iterable[Sequence[Any]], stream
     """A value that Excel would round or shift is written as its text."""
     import xlsxwriter
 
+    if len(headers) > MOST_COLUMNS:
+        raise PipelineError(f"A sheet holds at most {MOST_COLUMNS:,} columns. Use CSV or Parquet.")
     count = 0
     with xlsxwriter.Workbook(stream, {"constant_memory": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         shapes = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
         formats = {kind: book.add_format({"num_format": shape}) for kind, shape in shapes.items()}
-        sheet.set_column(0, len(headers), 22)
+        sheet.set_column(0, len(headers) - 1, 22)
         sheet.freeze_panes(1, 0)
         for place, header in enumerate(headers):
             sheet.write_string(0, place, header, bold)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,18 +22,23 @@ def connect(tables: Mapping[str, LakeTable]) -> duckdb.DuckDBPyConnection:
     """Each table is a view called NAMESPACE.NAME, and also NAME where no other table has that name."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     connection.execute("SET GLOBAL TimeZone = 'UTC'")
-    storage = _TableStorage()
+    storage = TableStorage()
     connection.register_filesystem(storage)
+    for statement in view_statements(tables, storage.path_for):
+        connection.execute(statement)
+    return connection
+
+
+def view_statements(tables: Mapping[str, LakeTable], path_for: Callable[[InputFile], str]) -> Iterator[str]:
     own = {name for name in tables if not name.partition(".")[0].endswith(QUARANTINE_SUFFIX)}
     bare_names = Counter(name.partition(".")[2] for name in own)
     for name, table in tables.items():
         namespace, _, bare = name.partition(".")
         view = f"{_identifier(namespace)}.{_identifier(bare)}"
-        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_identifier(namespace)}")
-        connection.execute(f"CREATE VIEW {view} AS {_select(table, storage)}")
+        yield f"CREATE SCHEMA IF NOT EXISTS {_identifier(namespace)}"
+        yield f"CREATE VIEW {view} AS {_select(table, path_for)}"
         if name in own and bare_names[bare] == 1 and namespace != "main":
-            connection.execute(f"CREATE VIEW main.{_identifier(bare)} AS FROM {view}")
-    return connection
+            yield f"CREATE VIEW main.{_identifier(bare)} AS FROM {view}"
 
 
 def tables_named(sql: str, names: Iterable[str]) -> list[str]:
@@ -55,9 +60,9 @@ def tables_meant(sql: str, names: Iterable[str]) -> list[str]:
     ]
 
 
-def _select(table: LakeTable, storage: "_TableStorage") -> str:
+def _select(table: LakeTable, path_for: Callable[[InputFile], str]) -> str:
     fields = table.iceberg.schema().fields
-    paths = [storage.path_for(table.iceberg.io.new_input(file.file_path)) for file in table.data_files()]
+    paths = [path_for(table.iceberg.io.new_input(file.file_path)) for file in table.data_files()]
     if not paths:
         nulls = ", ".join(f"NULL::{_sql_type(field.field_type)} AS {_identifier(field.name)}" for field in fields)
         return f"SELECT {nulls} WHERE false"
@@ -88,7 +93,7 @@ def _text(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
 
 
-class _TableStorage(AbstractFileSystem):  # type: ignore[misc]
+class TableStorage(AbstractFileSystem):  # type: ignore[misc]
     """Serves DuckDB the data files that it cannot open itself, through the table's own storage and credentials."""
 
     protocol = "lake"
@@ -97,15 +102,18 @@ class _TableStorage(AbstractFileSystem):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self._files: dict[str, InputFile] = {}
+        self.paths: list[str] = []  # all that it has given out
 
     def path_for(self, file: InputFile) -> str:
         path = local_path(file.location)
         # DuckDB takes these characters for a pattern.
         if path and not set("*?[\\") & set(str(path)):
-            return str(path)
-        key = f"{len(self._files)}.parquet"
-        self._files[key] = file
-        return f"{self.protocol}://{key}"
+            self.paths.append(str(path))
+        else:
+            key = f"{len(self._files)}.parquet"
+            self._files[key] = file
+            self.paths.append(f"{self.protocol}://{key}")
+        return self.paths[-1]
 
     def info(self, path: str, **_: Any) -> dict[str, Any]:
         key = self._strip_protocol(path)

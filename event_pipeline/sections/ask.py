@@ -1,7 +1,12 @@
 """The `ask` section of the settings."""
 
+from pydantic import Field
+
 from event_pipeline.frozen import Frozen
 
 
 class AskSettings(Frozen):
-    pass
+    max_rows: int = Field(200, ge=1, le=100_000)
+    timeout_seconds: float = Field(30, gt=0, le=86_400)
+    memory_mb: int = Field(1024, ge=256)
+    passages: int = Field(8, ge=1, le=50)
