@@ -5,7 +5,7 @@ import yaml
 from event_pipeline.planning.edits import parse_edits
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.settings import SETTINGS_FILE, load_settings
-from event_pipeline.workflow import deciding, ingesting, intake, views
+from event_pipeline.workflow import deciding, ingesting, views, watching
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.repairs.proposing import propose_repair
 from event_pipeline.workflow.repairs.remapping import Remap, current_mapping
@@ -39,7 +39,7 @@ class Home:
         return path
 
     def ingest(self, *paths, table=TABLE, partner="acme", yes=False):
-        offers = intake.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
+        offers = watching.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
         return ingesting.ingest(self.pipeline, offers, ingesting.run_directly, "tester (--yes)" if yes else None)
 
     def send(self, name, content, **options):

@@ -13,7 +13,7 @@ from statistics import mean
 
 from event_pipeline.ledger import files
 from event_pipeline.settings import SETTINGS_FILE, load_settings
-from event_pipeline.workflow import ingesting, intake, tables
+from event_pipeline.workflow import ingesting, tables, watching
 from event_pipeline.workflow.pipeline import Pipeline
 
 TABLE = "bench.rows"
@@ -35,7 +35,7 @@ class Loader:
         rows = (f"{self.loads * 100 + n},label {n % 7},{n}.25\n" for n in range(100))
         path.write_text(f"id,label,amount\n{''.join(rows)}1,a,1.25,extra\n")
         started = time.perf_counter()
-        offers = intake.offers_at(self.pipeline, [str(path)], "partner", TABLE)
+        offers = watching.offers_at(self.pipeline, [str(path)], "partner", TABLE)
         [receipt] = ingesting.ingest(self.pipeline, offers, ingesting.run_directly, "benchmark")
         with self.pipeline.ledger.read() as db:
             [file] = files.among(db, "id", [receipt.id])

@@ -136,13 +136,13 @@ class _Telling:
         return receipt
 
     def _drop(self, step: Step) -> Receipt:
-        from event_pipeline.workflow import ingesting, intake
+        from event_pipeline.workflow import ingesting, watching
 
         path = self._home / "inbox" / step.file
         path.parent.mkdir(parents=True)
         shutil.copyfile(SAMPLES / step.file, path)
         with working(self._home) as pipeline:
-            [receipt] = ingesting.ingest(pipeline, intake.offers_at(pipeline, [str(path)]), run_in_dagster)
+            [receipt] = ingesting.ingest(pipeline, watching.offers_at(pipeline, [str(path)]), run_in_dagster)
         return receipt
 
     def _plan_of(self, receipt: Receipt) -> Plan | None:

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -55,18 +54,6 @@ class Intake:
     @property
     def batches(self) -> list[str]:
         return list(dict.fromkeys(file.batch for file in self.fresh))
-
-
-def watch(*args: Any) -> Intake:
-    from event_pipeline.workflow import watching
-
-    return watching.watch(*args)
-
-
-def offers_at(*args: Any, **options: Any) -> list[Offer]:
-    from event_pipeline.workflow import watching
-
-    return watching.offers_at(*args, **options)
 
 
 def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:

@@ -8,7 +8,7 @@ _INGEST = """
 import sys, time
 from event_pipeline.defs.running import run_batch
 from event_pipeline.settings import load_settings
-from event_pipeline.workflow import ingesting, intake
+from event_pipeline.workflow import ingesting, intake, watching
 from event_pipeline.workflow.pipeline import Pipeline
 
 def progress(what, done, total):
@@ -18,7 +18,7 @@ def progress(what, done, total):
 
 pipeline = Pipeline(load_settings(), progress=progress)
 try:
-    ingesting.ingest(pipeline, intake.offers_at(pipeline, [sys.argv[1]], "acme", "shop.sales"), run_batch)
+    ingesting.ingest(pipeline, watching.offers_at(pipeline, [sys.argv[1]], "acme", "shop.sales"), run_batch)
 except KeyboardInterrupt:
     sys.exit(130)
 """

@@ -4,7 +4,7 @@ import yaml
 
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.running import run_batch
-from event_pipeline.workflow import ingesting, intake
+from event_pipeline.workflow import ingesting, watching
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -17,7 +17,7 @@ def test_the_ledger_the_catalog_and_dagster_share_one_server(home, postgres_url,
     }
     home.write("dagster.yaml", yaml.safe_dump({"storage": storage, "telemetry": {"enabled": False}}), tmp_path / "d")
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "d"))
-    offers = intake.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
+    offers = watching.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
 
     [receipt] = ingesting.ingest(home.pipeline, offers, run_batch, "tester")
 

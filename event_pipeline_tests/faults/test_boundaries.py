@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import ingesting, intake
+from event_pipeline.workflow import ingesting, intake, watching
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, restart, start
@@ -72,7 +72,7 @@ def test_the_run_of_any_batch_finishes_a_repair_whose_process_died(home, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(commits, "prepare", die)
         assert exit_code(start(home, run)) == KILLED
-    offers = intake.offers_at(home.pipeline, [str(home.write("c.csv", sales(20, 1)))], "acme", TABLE)
+    offers = watching.offers_at(home.pipeline, [str(home.write("c.csv", sales(20, 1)))], "acme", TABLE)
 
     ingesting.run_directly(home.pipeline, *intake.register(home.pipeline, offers).batches)
 

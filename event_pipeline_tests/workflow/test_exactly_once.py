@@ -5,7 +5,7 @@ import pytest
 
 from event_pipeline.lake.commit import Commit
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import ingesting, intake, recovery, tables
+from event_pipeline.workflow import ingesting, recovery, tables, watching
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -68,7 +68,7 @@ def test_a_touched_file_does_not_load_again(home):
 def test_a_file_that_changes_after_its_listing_is_not_loaded_half(home):
     home.load("a.csv", sales(1, 3))
     path = home.write("b.csv", sales(4, 2))
-    offers = intake.offers_at(home.pipeline, [str(path)], "acme", TABLE)
+    offers = watching.offers_at(home.pipeline, [str(path)], "acme", TABLE)
     path.write_text(sales(4, 3))
 
     [receipt] = ingesting.ingest(home.pipeline, offers, ingesting.run_directly)
@@ -106,7 +106,7 @@ def test_racing_loaders_load_each_row_once(home):
 
     def race(start):
         pipeline = Pipeline(home.pipeline.settings)
-        offers = intake.offers_at(pipeline, paths[start:], "acme", TABLE)
+        offers = watching.offers_at(pipeline, paths[start:], "acme", TABLE)
         return {receipt.status for receipt in ingesting.ingest(pipeline, offers, ingesting.run_directly)}
 
     with ThreadPoolExecutor(4) as pool:

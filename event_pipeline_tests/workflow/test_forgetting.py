@@ -20,7 +20,7 @@ from event_pipeline.ledger import commits, erasure, plans
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.llm_answers import LlmAnswers
 from event_pipeline.planning.edits import Edits
-from event_pipeline.workflow import deciding, ingesting, intake, tables
+from event_pipeline.workflow import deciding, ingesting, tables, watching
 from event_pipeline.workflow.approvers import NotAllowed
 from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.repairs.applying import apply_approved
@@ -83,7 +83,7 @@ def is_sound(home):
 
 def watch(home):
     feed = home.pipeline.settings.feeds[0]
-    found = intake.watch(home.pipeline, feed, feed.sources[0])
+    found = watching.watch(home.pipeline, feed, feed.sources[0])
     for batch in found.batches:
         ingesting.run_directly(home.pipeline, batch)
     return found.fresh
@@ -279,7 +279,7 @@ def test_it_passes_the_gate_of_every_table(shared):
 
 def test_its_runs_are_erased_and_others_kept(home):
     def send(name, content, partner, table):
-        offers = intake.offers_at(home.pipeline, [str(home.write(name, content))], partner, table)
+        offers = watching.offers_at(home.pipeline, [str(home.write(name, content))], partner, table)
         return ingesting.ingest(home.pipeline, offers, run_batch, "tester")[0].batch
 
     kept = send("a.csv", "code\nk\n", "acme", "shop.codes")

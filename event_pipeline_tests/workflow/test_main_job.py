@@ -5,7 +5,7 @@ import fastavro
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import ingesting, intake, tables
+from event_pipeline.workflow import ingesting, tables, watching
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
 
@@ -132,7 +132,7 @@ def test_each_version_is_valid_avro_with_the_headers_as_aliases(home):
 
 
 def test_a_dry_run_records_nothing(home):
-    offers = intake.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
+    offers = watching.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
 
     [(receipt, plan)] = ingesting.dry_run(home.pipeline, offers)
 

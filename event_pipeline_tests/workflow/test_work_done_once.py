@@ -10,13 +10,13 @@ import pytest
 from event_pipeline.ledger import archive, files
 from event_pipeline.loading.conversion import Conversion
 from event_pipeline.values.profile import ColumnProfiler
-from event_pipeline.workflow import intake, loading, proposing
+from event_pipeline.workflow import intake, loading, proposing, watching
 from event_pipeline.workflow.kept import Shelf, kept_by
 from event_pipeline_tests.homes import TABLE, sales
 
 
 def planned(home, path):
-    [batch] = intake.register(home.pipeline, intake.offers_at(home.pipeline, [str(path)], "acme", TABLE)).batches
+    [batch] = intake.register(home.pipeline, watching.offers_at(home.pipeline, [str(path)], "acme", TABLE)).batches
     intake.take_in(home.pipeline, batch)
     proposing.propose_batch(home.pipeline, batch)
     return batch

@@ -11,8 +11,8 @@ from distributed import Client
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow import ingesting
-from event_pipeline.workflow.intake import offers_at
 from event_pipeline.workflow.table_write import TableWrite
+from event_pipeline.workflow.watching import offers_at
 from event_pipeline.workflow.workers import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline_tests.clusters import LOOPBACK, DiesOnce, keys, start_cluster, storage_in
 from event_pipeline_tests.homes import TABLE, Home, sales
