@@ -118,8 +118,3 @@ def revive(db: sa.Connection, at: datetime) -> None:
     """Make all that has failed due now."""
     unsent = outbox.update().where(outbox.c.status.in_(("waiting", "abandoned")), outbox.c.attempts > 0)
     db.execute(unsent.values(status="waiting", attempts=0, due_at=at))
-
-
-def erase(db: sa.Connection, partner: str) -> None:
-    """Remove every message about this partner, sent or not."""
-    db.execute(outbox.delete().where(outbox.c.partner == partner))

@@ -22,7 +22,3 @@ class LlmAnswers:
         except sa.exc.IntegrityError:
             return self.get(key) or body
         return body
-
-
-def erase(db: sa.Connection, partner: str) -> int:
-    return db.execute(llm_answers.delete().where(llm_answers.c.partner == partner)).rowcount

@@ -11,6 +11,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import llm_answers
 from event_pipeline.llm import client
 from event_pipeline.llm.answers import LlmError
+from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.llm_server import HANG, KEY, TOKENS, Status
 
 pytest_plugins = ["event_pipeline_tests.llm_server"]
@@ -128,8 +129,8 @@ def test_answers_are_cached_by_partner_and_can_be_erased(home, llm_server, ask):
     assert not ask().cached and not ask(partner="other").cached
     home.configure()
     assert ask().cached and ask().input_tokens == TOKENS[0]
-    with home.pipeline.ledger.write() as db:
-        assert llm_answers.erase(db, "acme") == 1
+    home.send("empty.csv", "")
+    home.repair(Forget(partner="acme"), "")
     assert not ask().cached and ask(partner="other").cached
     assert len(llm_server.requests) == 3
 

@@ -201,6 +201,5 @@ def test_erasing_a_partner_removes_their_messages_for_good(home, watch):
     home.send("a.csv", sales(1, 5))
     home.send("b.xlsx", BROKEN, partner="other")
     watch.news()
-    with home.pipeline.ledger.write() as db:
-        alerts.erase(db, "acme")
+    home.repair(forgetting.Forget(partner="acme"), "")
     assert watch.news() == [] and [entry.partner for entry in watch.outbox()] == ["other"]
