@@ -57,7 +57,7 @@ class PartnerSettings(Frozen):
 
 
 class TableSettings(Arrangement):
-    mode: Literal["auto", "append", "snapshot", "upsert"] = "auto"
+    mode: Literal["auto", "append", "snapshot", "by_name", "upsert"] = "auto"
     key: tuple[str, ...] = ()
     key_scope: Literal["partner", "table"] = "partner"
     approvers: tuple[str, ...] = ()
@@ -157,8 +157,14 @@ class Settings(Frozen):
                 return feed
         raise PipelineError(f'There is no feed "{name}". The feeds are: {", ".join(f.name for f in self.feeds)}.')
 
+    @property
+    def passages_table(self) -> str:
+        return (self.search or SearchSettings()).table
+
     def table(self, name: str) -> TableSettings:
-        return self.tables.get(name) or TableSettings()
+        given = self.tables.get(name) or TableSettings()
+        is_by_name = name == self.passages_table and "mode" not in given.model_fields_set
+        return given.but(mode="by_name") if is_by_name else given
 
     def file_format(self, feed: str, partner: str) -> FileFormat:
         """The partner's named format, else the feed's."""

@@ -44,6 +44,7 @@ COMMANDS = {
     "enrich": ("processors", "Fill the columns that enrichers add."),
     "query": ("query", "Run SQL over the tables."),
     "ask": ("ask", "Answer a question in plain English, from tables or documents."),
+    "search": ("search", "Find passages of documents by meaning."),
     "tasks": ("tasks", "List or run the SQL tasks, or read their results."),
     "publish": ("publish", "Send tables' changes to Kafka."),
     "report": ("reports", "E-mail each region its current figures."),

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -17,6 +18,7 @@ from event_pipeline.matching.embedding import Matrix
 from event_pipeline.sections.search import SearchSettings
 from event_pipeline.settings import Settings
 
+FOLDER = "search"
 _KEYS_AT_ONCE = 5000
 
 
@@ -71,7 +73,8 @@ class Index:
         if erase:
             kept = self._database.open_table(self._name).search().limit(None).to_batches()
             self._table.add(kept if self.size else self._schema.empty_table(), mode="overwrite")
-        self._table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+        with warnings.catch_warnings(action="ignore"):  # it warns of other readers, which the caller keeps out
+            self._table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
 
     def nearest(self, vector: Matrix, limit: int, partner: str | None) -> dict[int, float]:
         """Row keys with their cosine similarity, best first."""
@@ -90,7 +93,7 @@ def connected(settings: Settings, given: SearchSettings) -> Iterator[Any]:
         from lancedb.remote.errors import LanceDBClientError
     except ImportError:
         raise PipelineError("Search needs LanceDB. Install it with: pip install 'event-pipeline[search]'") from None
-    uri = given.uri or str(settings.state / "search")
+    uri = given.uri or str(settings.state / FOLDER)
     uri = uri if "://" in uri else str(settings.home / uri)
     key = given.api_key.get_secret_value() if given.api_key else None
     server: dict[str, Any] = {"api_key": key, "region": given.region, "host_override": given.server} if key else {}

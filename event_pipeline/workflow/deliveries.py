@@ -55,9 +55,10 @@ class Precedence:
     def __init__(self, pipeline: Pipeline, table: str) -> None:
         self._ledger, self._table = pipeline.ledger, table
         self.mode = pipeline.settings.table(table).mode
+        self._latest_wins = self.mode in ("snapshot", "by_name")
         with self._ledger.read() as db:
             self._repeats = files.latest_repeats(db, table, same_name=self.mode == "auto")
-        self._standing: dict[str, dict[int, FileRecord]] = defaultdict(dict)
+        self._standing: dict[object, dict[int, FileRecord]] = defaultdict(dict)
         self._kept: list[FileRecord] = []
         self._corrected: list[tuple[FileRecord, FileRecord]] = []
 
@@ -66,17 +67,17 @@ class Precedence:
 
     def line_up(self, group: Sequence[FileRecord]) -> list[FileRecord]:
         """Find their rivals, and order them. The latest snapshot goes first, so earlier ones need not be written."""
-        if column := {"auto": "origin", "snapshot": "partner"}.get(self.mode):
+        if column := {"auto": "origin", "by_name": "origin", "snapshot": "partner"}.get(self.mode):
             with self._ledger.read() as db:
                 values = {getattr(file, column) for file in group}
                 for rival in files.among(db, column, values, state=State.LOADED, table_name=self._table):
                     self._rivals_of(rival)[rival.id] = rival
-        return sorted(group, key=lambda file: file.arrival, reverse=self.mode == "snapshot")
+        return sorted(group, key=lambda file: file.arrival, reverse=self._latest_wins)
 
     def objection(self, file: FileRecord) -> FileRecord | None:
         """What becomes of the file instead, if it may not load."""
         assert file.terms
-        rivals = list(self._rivals_of(file).values()) if self.mode == "snapshot" else []
+        rivals = list(self._rivals_of(file).values()) if self._latest_wins else []
         if self.mode == "auto":
             other = _namesake(file, self._rivals_of(file).values())
             # Corrected in this very commit, or never compared with the file that now has its name.
@@ -103,13 +104,22 @@ class Precedence:
 
     def replaced(self) -> list[tuple[FileRecord, FileRecord]]:
         """Each loaded file whose rows must go, with the file that replaces it."""
-        if self.mode != "snapshot":
+        if not self._latest_wins:
             return self._corrected
-        latest = {file.partner: file for file in sorted(self._kept, key=self.rank)}.values()
+        latest = {self._contest(file): file for file in sorted(self._kept, key=self.rank)}.values()
         return [(old, new) for new in latest for old in self._rivals_of(new).values() if self.rank(old) < new.arrival]
 
     def _rivals_of(self, file: FileRecord) -> dict[int, FileRecord]:
-        return self._standing[file.partner if self.mode == "snapshot" else file.origin]
+        return self._standing[self._contest(file)]
+
+    def _contest(self, file: FileRecord) -> object:
+        """What a file has in common with those that it may replace."""
+        return {"snapshot": file.partner, "by_name": full_name(file)}.get(self.mode, file.origin)
+
+
+def full_name(file: FileRecord) -> tuple[str | None, ...]:
+    """What `mode: by_name` tells files apart by."""
+    return file.partner, file.origin, file.member, file.sheet
 
 
 def _namesake(file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord | None:

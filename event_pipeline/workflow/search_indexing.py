@@ -1,5 +1,6 @@
 """Keeps the index in step with the table of passages, through its change stream."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.table import LakeTable
-from event_pipeline.search.index import Index, connected, drop_all
+from event_pipeline.search.index import FOLDER, Index, connected, drop_all
 from event_pipeline.search.vectors import PassageEmbedder, embedder_for
 from event_pipeline.sections.search import SearchSettings
 from event_pipeline.settings import Settings
@@ -48,6 +49,20 @@ def search_settings(settings: Settings) -> SearchSettings:
 def update_index(pipeline: Pipeline, rebuild: bool = False) -> Indexed:
     with caught_up(pipeline, rebuild) as current:
         return current.done if current else Indexed(search_settings(pipeline.settings).table)
+
+
+def erase_removed(pipeline: Pipeline) -> None:
+    """For `forget`, which must not wait on a model: if the index cannot catch up it goes, to be rebuilt later."""
+    given, folder = pipeline.settings.search, pipeline.settings.state / FOLDER
+    if folder.exists() and (not given or given.uri):  # left by earlier settings
+        shutil.rmtree(folder)
+    if not given or not (given.uri or folder.exists()):
+        return
+    try:
+        update_index(pipeline)
+    except PipelineError:
+        with pipeline.ledger.locks.hold(f"search {given.table}"), connected(pipeline.settings, given) as database:
+            drop_all(database, given)
 
 
 @contextmanager

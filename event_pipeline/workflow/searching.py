@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.loading.lineage import LINES_PER_FILE
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.search_indexing import COLUMNS, caught_up
 
@@ -39,7 +40,7 @@ def search(pipeline: Pipeline, text: str, limit: int = 5, partner: str | None = 
     columns = ["_row_key", "_file_id", "_source_file", "_partner", *COLUMNS]
     rows = {
         row["_row_key"]: row
-        for batch in current.live.batches(columns, {key // 10**9 for key in scores})
+        for batch in current.live.batches(columns, {key // LINES_PER_FILE for key in scores})
         for row in batch.filter(pc.is_in(batch["_row_key"], keys)).to_pylist()
     }
     return [

@@ -1,0 +1,52 @@
+"""Documents all give the same columns, so their table, mapping and types are known and not inferred."""
+
+from event_pipeline.ledger.files import FileRecord
+from event_pipeline.matching.columns import ColumnMatch, Match
+from event_pipeline.planning.edits import Edits
+from event_pipeline.planning.mapping import layout_of
+from event_pipeline.planning.plan import Suggestion
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.types import TEXT, parse_type
+from event_pipeline.workflow.pipeline import Pipeline
+
+_COLUMNS = {
+    "page": (parse_type("long"), "The page or slide, from 1. Null where the format has no pages."),
+    "section": (TEXT, "The nearest heading or bookmark above the passage, or the slide's title."),
+    "text": (TEXT, "The passage. Null for a page with no text."),
+}
+_LAYOUT = layout_of(tuple(_COLUMNS))
+
+
+def is_document(pipeline: Pipeline, file: FileRecord) -> bool:
+    """Whether a reader gave its records, and they are passages."""
+    if file.layout != _LAYOUT or not pipeline.settings.processors:
+        return False
+    from event_pipeline.workflow.enriching_files import with_reader
+
+    return with_reader(pipeline, file, FileFormat()).record_path is not None
+
+
+def passage_suggestion(table: TableState) -> Suggestion:
+    """A column that has been renamed is still known by its header."""
+    columns = []
+    for header in _COLUMNS:
+        target = _column_of(header, table)
+        why = ("Every document has this column.",)
+        columns.append(
+            ColumnMatch(source=header, decision="map" if target else "new", target=target, confidence=1, evidence=why)
+        )
+    return Suggestion(
+        match=Match(columns=tuple(columns), related=True, share=1, coverage=1),
+        docs={header: doc for header, (_, doc) in _COLUMNS.items()},
+        table_doc="Passages of documents, in reading order.",
+    )
+
+
+def with_passage_types(edits: Edits, table: TableState) -> Edits:
+    types = {header: table.types.get(_column_of(header, table) or "", kind) for header, (kind, _) in _COLUMNS.items()}
+    return Edits(types=types).then(edits)
+
+
+def _column_of(header: str, table: TableState) -> str | None:
+    return next((column for column, known in table.headers.items() if header in (column, *known)), None)
