@@ -65,7 +65,9 @@ def load_files(settings: Settings) -> None:
                 while receipt.status == "held" and receipt.plan:
                     [receipt] = _approve(pipeline, receipt.plan, said)
                 if receipt.status != "loaded":
-                    raise PipelineError(f"{offer.item.uri} did not load: {receipt.reason}")
+                    raise PipelineError(
+                        f"The file of {offer.partner} in the feed {feed.name} did not load: {receipt.reason}"
+                    )
                 said.append(f"{receipt.partner} -> {receipt.table}: {', '.join(receipt.mapping)}")
 
 

@@ -3,8 +3,11 @@
 import warnings
 from collections.abc import Iterator
 
+import dagster as dg
+
 from event_pipeline.defs.commits import report_commits
 from event_pipeline.defs.instance import open_instance
+from event_pipeline.defs.names import regions_partitions
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.errors import PipelineError
 from event_pipeline.workflow.pipeline import Pipeline
@@ -25,12 +28,12 @@ def run_downstream(pipeline: Pipeline) -> Iterator[str]:
             keys = sorted(key for key in graph.materializable_asset_keys if key.path[0] == group)
             if not (keys := [key for key in keys if graph.get(key).is_partitioned == is_regional]):
                 continue
-            regions = graph.get(keys[0]).partitions_def
-            for region in regions.get_partition_keys() if regions else [None]:
+            regions = regions_partitions(pipeline.settings).get_partition_keys()
+            for region in regions if is_regional else [""]:
                 name = ", ".join(key.to_user_string() for key in keys) + (f" for {region}" if region else "")
                 pipeline.progress(f"Running {name}", 0, None)
                 result = job.execute_in_process(
-                    _SILENT, instance=instance, asset_selection=keys, partition_key=region, raise_on_error=False
+                    _SILENT, instance=instance, asset_selection=keys, partition_key=region or None, raise_on_error=False
                 )
                 if not result.success:
                     errors = (event.step_failure_data.error for event in result.get_step_failure_events())
