@@ -62,7 +62,7 @@ def demo(context: click.Context, yes: bool, as_json: bool) -> None:
     pauses = not (yes or as_json) and sys.stdin.isatty() and sys.stdout.isatty()
     home = _new_home()
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        with _own_dagster_instance():
+        with own_dagster_instance():
             receipts = _Telling(story, home, pauses).tell()
         _show_way_to_ui(home, receipts)
     if as_json:
@@ -83,7 +83,7 @@ def _new_home() -> Path:
 
 
 @contextmanager
-def _own_dagster_instance() -> Iterator[None]:
+def own_dagster_instance() -> Iterator[None]:
     """The demo's runs do not belong among those of the user's instance."""
     users = os.environ.pop(_DAGSTER_HOME, None)
     try:
@@ -197,7 +197,7 @@ class _Telling:
 
 def _show_way_to_ui(home: Path, receipts: list[Receipt]) -> None:
     output.heading("Look around")
-    start = f"{HOME_VARIABLE}={shlex.quote(short_path(str(home)))} {_program()}"
+    start = f"{HOME_VARIABLE}={shlex.quote(short_path(str(home)))} {program()}"
     output.say("Open the same runs and tables in the Dagster UI:")
     output.line(f"  {f'{_DAGSTER_HOME}= ' if os.environ.get(_DAGSTER_HOME) else ''}{start} up")
     for receipt in receipts:
@@ -206,7 +206,7 @@ def _show_way_to_ui(home: Path, receipts: list[Receipt]) -> None:
             output.line(f"  {start} plan {receipt.plan}")
 
 
-def _program() -> str:
+def program() -> str:
     """`make demo` runs it from a virtual environment that is not on the PATH."""
     beside_python = Path(sys.executable).with_name("event-pipeline")
     is_elsewhere = not shutil.which("event-pipeline") and beside_python.exists()

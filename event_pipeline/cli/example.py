@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from event_pipeline.cli import output
-from event_pipeline.cli.demo import _own_dagster_instance, _program
+from event_pipeline.cli.demo import own_dagster_instance, program
 from event_pipeline.cli.receipts import short_path
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.errors import PipelineError
@@ -41,7 +41,7 @@ def example() -> None:
     settings = load_settings(home)
     assert settings.reports
     output.say(f"The settings list the regions {', '.join(settings.reports.regions)}. Only their files load.")
-    with _own_dagster_instance():
+    with own_dagster_instance():
         output.heading("1. Load each region's files, whatever their headers")
         load_files(settings)
         output.heading("2. Enrich")
@@ -119,6 +119,6 @@ def _show_results(settings: Settings, folder: Path) -> None:
     for page in pages:
         output.line(f"  {short_path(str(page))}")
     output.say("Open the assets and runs in the Dagster UI:")
-    output.line(f"  {'DAGSTER_HOME= ' * bool(os.environ.get('DAGSTER_HOME'))}{HOME_VARIABLE}={home} {_program()} up")
+    output.line(f"  {'DAGSTER_HOME= ' * bool(os.environ.get('DAGSTER_HOME'))}{HOME_VARIABLE}={home} {program()} up")
     output.say("While that runs, drop in the next week's files, and new e-mails follow:")
     output.line(f"  cp -R {home}/{LATER}/. {home}/inbox")
