@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -72,6 +73,8 @@ class _Commands(click.Group):
         # Imports make many objects that live to the end, and looking for garbage among them slows a short command.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        # Threads that copy, hash and encode need the interpreter only for moments, and must not wait long for it.
+        sys.setswitchinterval(0.0005)
         # Huge pages add 60 MiB to what Arrow's allocator holds, and save no time.
         os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
         return super().__call__(*args, **kwargs)

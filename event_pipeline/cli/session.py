@@ -17,14 +17,6 @@ from event_pipeline.settings import Settings, load_settings
 from event_pipeline.workflow.pipeline import Pipeline
 
 _RUNNER = "event_pipeline.defs.running"
-# With those that a run imports only as it opens its storage and the catalog.
-_SLOW_IMPORTS = (
-    _RUNNER,
-    "dagster._core.storage.sqlite_storage",
-    "dagster._core.storage.runs",
-    "event_pipeline.lake.catalog",
-    "pyiceberg.catalog.sql",
-)
 
 
 class _ScratchState(Settings):
@@ -63,12 +55,11 @@ def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
     """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""
     from event_pipeline.workflow.intake import take_in
 
-    def load_modules() -> None:
+    def warm_up() -> None:
         with suppress(Exception):
-            for name in _SLOW_IMPORTS:
-                import_module(name)
+            import_module(_RUNNER).warm_up(pipeline)
 
-    importer = Thread(target=load_modules, name="imports", daemon=True)
+    importer = Thread(target=warm_up, name="imports", daemon=True)
     importer.start()
     # Whatever fails on either thread is done again by the run, which records and reports it.
     with suppress(Exception):

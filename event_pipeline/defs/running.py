@@ -16,6 +16,12 @@ from event_pipeline.workflow.views import batch_view
 _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
+def warm_up(pipeline: Pipeline) -> None:
+    """Opening the instance and the catalog imports much that a run needs."""
+    with open_instance(pipeline):
+        _ = pipeline.lake.catalog
+
+
 def run_batch(pipeline: Pipeline, batch: str) -> None:
     """The chain is built from the batch's own feed, which need no longer be in the settings."""
     with pipeline.ledger.read() as db:
