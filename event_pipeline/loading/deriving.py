@@ -15,7 +15,7 @@ from event_pipeline.planning.mapping import Entry, Fix
 from event_pipeline.reading.rows import Chunk, Reader
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import header_key
-from event_pipeline.schema.types import TEXT, TIMESTAMP, ColumnType, decimal
+from event_pipeline.schema.types import LONG, TEXT, TIMESTAMP, ColumnType, decimal
 from event_pipeline.values.casting import cast
 from event_pipeline.values.findings import Cast
 from event_pipeline.values.spelling import spell
@@ -61,7 +61,8 @@ class Cells:
             return self._reader.native.get(self._header(source))
         if isinstance(derived, kinds.NestedPath):
             return native_at(self.native(derived.header), derived.steps)
-        return _ANY_NUMBER if isinstance(derived, kinds.Scaled) else None
+        # A product is a plain number. Its values, and not the width that it was worked out in, give its type.
+        return LONG if isinstance(derived, kinds.Scaled) else None
 
     def typed(self, chunk: Chunk, entry: Entry, wanted: ColumnType) -> Cast:
         derived = entry.derived

@@ -47,6 +47,13 @@ class Draft:
 
 def build_plan(given: PlanInputs) -> Draft:
     """The plan assumes its own suggestions, so approving it unedited applies exactly what it shows."""
+    draft = _build(given, set())
+    # Where one column contradicts a stored answer, the file's other columns are not read by it either.
+    contradicted = {(q.kind, q.header) for q in draft.plan.questions if q.kind in PARTNER_KINDS and q.about_file}
+    return _build(given, contradicted) if contradicted else draft
+
+
+def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draft:
     table = given.table
     profiles = given.profile.columns
     spread = spread_keys(given.profile, given.suggestion, given.edits)
@@ -69,8 +76,11 @@ def build_plan(given: PlanInputs) -> Draft:
             columns.append(PlannedColumn(**dict(match) | {"samples": tuple(profile.examples)}))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()
-        typing = Typing(profile, topic, _known_format(before, key, given), given.edits.answers, comma_likely)
+        doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
+        known = _known_format(before, key, given).but(**dict.fromkeys(doubted))
+        typing = Typing(profile, topic, known, given.edits.answers, comma_likely)
         found = _fit_column(typing, match.target, given)
+        typing.overruled |= any(question.kind in doubted for question in typing.questions)
         stored_unit = before.unit if found.type.is_number else None
         value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
         entries.append(entry.but(format=value_format, overruled=typing.overruled))
@@ -82,12 +92,14 @@ def build_plan(given: PlanInputs) -> Draft:
     if table.version == 0:
         added = tuple(change.column for change in changes if isinstance(change, AddColumn))
         changes = [CreateTable(columns=added, doc=table.intent.purpose if table.intent else given.suggestion.table_doc)]
+    stored = table.mapping_for(given.partner, given.layout)
     plan = Plan(
         table=table.name,
         version=table.version,
         partner=given.partner,
         layout=given.layout,
         mapping=Mapping(entries=tuple(entries)),
+        follows=stored.plan_id if stored else None,
         changes=tuple(changes),
         columns=tuple(columns),
         questions=tuple(questions),

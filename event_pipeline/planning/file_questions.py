@@ -54,6 +54,14 @@ def about_bad_rows(bad: int, read: int, reasons: Sequence[str]) -> Question:
     )
 
 
+def about_missing_key(column: str, table: str) -> Question:
+    text = (
+        f"No header fills {column}, which the settings give as the key of {table}. Approving as it is quarantines "
+        f"every row. Name the header with --map HEADER={column}, or put the setting right."
+    )
+    return about_bad_rows(0, 0, ()).but(text=text)
+
+
 def about_empty_snapshot(table: str, partner: str) -> Question:
     text = f"This file has no good rows. As {partner}'s latest snapshot, it would take all their rows out of {table}."
     return Question(

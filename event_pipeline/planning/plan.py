@@ -24,6 +24,7 @@ class Question(Frozen):
     needs_person: bool = False  # `--yes` does not take the suggestion
     about_file: bool = False
     header: str | None = None  # the one whose values it is about
+    remedy: str = ""  # what its second option would do. Files that need another do not share a plan.
     answer: str | None = None
 
     def answered_from(self, answers: Lookup[str, str]) -> "Question":
@@ -106,6 +107,7 @@ class Plan(Frozen):
     columns: tuple[PlannedColumn, ...] = ()
     questions: tuple[Question, ...] = ()
     file_id: int | None = None  # set where a question is about one file alone
+    follows: str | None = None  # the plan behind the layout's stored mapping, so that going back is a new plan
     suggestion: Suggestion | None = None
     remembers: dict[str, str | None] = Field(default_factory=dict)  # answers to keep for the partner; None forgets
     refuses: tuple[tuple[str, str], ...] = ()  # (header, column) suggestions that a person turned down
@@ -124,8 +126,9 @@ class Plan(Frozen):
                 self.mapping.essence(),
                 [change.model_dump(mode="json", exclude_defaults=True) for change in self.changes],
                 sorted(header_key(column.source) for column in self.unsure),
-                sorted((question.id, question.kind, question.answer or "") for question in self.questions),
+                sorted((q.id, q.kind, q.remedy, q.answer or "") for q in self.questions),
                 self.file_id,
+                self.follows,
                 self.repair and self.repair.essence(),
             ],
             12,

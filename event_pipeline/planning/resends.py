@@ -19,10 +19,14 @@ class Overlap:
     same_but_marker: int = 0  # rows that equal the old row in their place, but for the marker
 
     @property
+    def is_same(self) -> bool:
+        return self.same_rows == self.old_rows == self.new_rows
+
+    @property
     def is_correction(self) -> bool:
         """Nothing vanishes, so a window that rolls on is not one."""
         if self.old_rows < _FEWEST_ROWS:
-            return self.same_rows == self.old_rows == self.new_rows
+            return self.is_same
         all_return = self.is_key and self.shared_markers == self.old_rows
         return self.same_rows == self.old_rows or (all_return and self.same_rows >= _CLEAR_SHARE * self.old_rows)
 
@@ -38,7 +42,9 @@ class Overlap:
 def settle(overlap: Overlap, remembered: str | None) -> bool | None:
     """Whether the new rows replace the old ones. None where a person must say."""
     if overlap.is_correction:
-        return True
+        return None if remembered == "add" and not overlap.is_same else True
+    if remembered == "add":
+        return False
     if overlap.is_delivery:
         return None if remembered == "replace" and overlap.old_rows else False
     return True if remembered == "replace" and overlap.new_rows else None

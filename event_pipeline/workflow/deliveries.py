@@ -37,8 +37,6 @@ def judge_resend(
     if other is None or other.terms is None or file.terms is None:
         return Resend()
     answers = file.edits.answers if file.edits else {}
-    if remembered == "add" and "resend" not in answers:
-        return Resend(other.id)
     earlier, later = sorted((file, other), key=lambda each: each.arrival if each.id else float("inf"))
     shared = {name: types[name] for name in types if name in file.terms.mapping.columns & other.terms.mapping.columns}
     overlap = compare(convert(pipeline, earlier, types), convert(pipeline, later, types), shared)
@@ -60,6 +58,7 @@ class Precedence:
             self._repeats = files.latest_repeats(db, table, same_name=self.mode == "auto")
         self._standing: dict[object, dict[int, FileRecord]] = defaultdict(dict)
         self._kept: list[FileRecord] = []
+        self._repeating: list[FileRecord] = []
         self._corrected: list[tuple[FileRecord, FileRecord]] = []
 
     def rank(self, file: FileRecord) -> int:
@@ -92,6 +91,7 @@ class Precedence:
         return None
 
     def repeated(self, twin: FileRecord, by: FileRecord) -> None:
+        self._repeating.append(by)
         if self.mode != "auto" or twin.origin == by.origin:
             self._repeats[twin.id] = max(self.rank(twin), by.arrival)
 
@@ -106,7 +106,8 @@ class Precedence:
         """Each loaded file whose rows must go, with the file that replaces it."""
         if not self._latest_wins:
             return self._corrected
-        latest = {self._contest(file): file for file in sorted(self._kept, key=self.rank)}.values()
+        arrived = sorted([*self._repeating, *self._kept], key=lambda file: file.arrival)
+        latest = {self._contest(file): file for file in arrived}.values()
         return [(old, new) for new in latest for old in self._rivals_of(new).values() if self.rank(old) < new.arrival]
 
     def _rivals_of(self, file: FileRecord) -> dict[int, FileRecord]:

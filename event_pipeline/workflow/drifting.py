@@ -53,6 +53,7 @@ def drift_questions(
             suggested="load",
             needs_person=True,
             header=drift.header,
+            remedy=does,
         )
         yield question.answered_from(answers), remedy
 

@@ -19,6 +19,11 @@ from event_pipeline.loading.lineage import Lineage
 from event_pipeline.planning.state import TableState
 from event_pipeline.reading.rows import BadRow
 from event_pipeline.schema.changes import Change
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.values.arrow import arrow_type
+from event_pipeline.values.casting import cast
+from event_pipeline.values.spelling import spell
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.table_write import Staged, TableWrite
@@ -93,9 +98,7 @@ class KeyedWrite(TableWrite):
         def batches() -> Iterator[pa.RecordBatch]:
             for place, data_file in enumerate(data_files):
                 for batch in live.read(data_file, [*self._key, "_partner", "_file_id", "_row_key"]):
-                    keys = [
-                        pc.cast(batch[n], kind, safe=False) for n, kind in zip(self._key, self._key_types, strict=False)
-                    ]
+                    keys = [_as_type(batch[name], self.types[name]) for name in self._key]
                     scope = batch["_partner"] if self._is_by_partner else pa.repeat("", len(batch))
                     rest = [batch["_file_id"], _looked_up(batch["_file_id"], standing), batch["_row_key"]]
                     yield pa.record_batch([*keys, scope, *rest, pa.repeat(place, len(batch))], schema=schema)
@@ -129,6 +132,13 @@ class KeyedWrite(TableWrite):
             rows_quarantined=file.rows_quarantined + repeats,
             rows_superseded=judged["row_key"].null_count - repeats,
         )
+
+
+def _as_type(keys: pa.Array, wanted: ColumnType) -> pa.Array:
+    """Null for a key that the column's new type cannot hold: its row is being rebuilt or taken out."""
+    if keys.type == arrow_type(wanted):
+        return keys
+    return cast(spell(keys), wanted, ValueFormat(decimal_mark=".")).values
 
 
 def _repeated(rows: Rows, repeated_on: pa.Array) -> Iterator[BadRow]:

@@ -92,7 +92,7 @@ def _commit_group(
         kept, set_aside = admission.kept, admission.set_aside
         if plan and kept and (lost := _rebuild(pipeline, write, plan)):
             kept, set_aside = [], [_as_text_instead(file, plan, lost) for file in group]
-        if kept:
+        if kept or (write.removed and not plan):
             write.commit([plan_id for plan_id in dict.fromkeys(f.plan_id for f in kept) if plan_id in unapplied])
     _set_aside(pipeline, set_aside)
     return bool(plan and kept)

@@ -31,6 +31,7 @@ from event_pipeline.workflow.kept import kept_by
 from event_pipeline.workflow.opening import keep_for_load, open_with_answers, profile_of
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
+from event_pipeline.workflow.search_planning import is_document, with_passage_types
 from event_pipeline.workflow.twins import ONCE_LOADED, as_duplicate, same_bytes, settles
 from event_pipeline.workflow.workers_profiling import Profiler
 
@@ -79,11 +80,21 @@ class Planner:
             questions = [q for q in questions if q.kind not in LAYOUT_DOUBTS or q.answer]
             twin = self._same_bytes(file, table.name)
             if twin and settles(twin, file):
+                if self._may_outdate_others(twin):
+                    return Proposal(file.but(state=State.RELEASED, plan_id=twin.plan_id, terms=twin.terms))
                 return Proposal(as_duplicate(file, twin))
             is_plain = not (questions or twin or file.snag or file.edits)
             if is_plain and (released := self._as_stored(file, reader, file_format, stored, table)):
                 return Proposal(released)
         return self._plan(file, reader, file_format, questions)
+
+    def _may_outdate_others(self, twin: FileRecord) -> bool:
+        """A snapshot that repeats only some of the partner's files takes the rest out, which is for the load to do."""
+        if twin.state is not State.LOADED or self._settings.table(twin.table_name or "").mode != "snapshot":
+            return False
+        with self._pipeline.ledger.read() as db:
+            standing = files.find(db, table_name=twin.table_name, partner=twin.partner, state=State.LOADED, limit=2)
+        return len(standing) > 1
 
     def _as_stored(
         self, file: FileRecord, reader: Reader, file_format: FileFormat, stored: StoredMapping, table: TableState
@@ -100,7 +111,9 @@ class Planner:
         if tried.snag or too_bad or empties or any(tried.filled[column] for column in table.unfilled):
             return None
         resend = self._resend(file.but(terms=terms), table.types)
-        if resend.question or self._cumulative.question(file) or drifts(table, file.partner, terms.mapping, trial):
+        if resend.question or self._cumulative.question(file):
+            return None
+        if not is_document(self._pipeline, file) and drifts(table, file.partner, terms.mapping, trial):
             return None
         keep_for_load(self._pipeline, file, trial)
         return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
@@ -119,7 +132,7 @@ class Planner:
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
         whole = self._is_small(file) or may_be_held or file.snag is not None
         trial = try_out(Conversion(reader, terms, types, rules.key), whole)
-        found = drifts(table, file.partner, terms.mapping, trial, profile)
+        found = [] if is_document(self._pipeline, file) else drifts(table, file.partner, terms.mapping, trial, profile)
         drifted = list(drift_questions(found, terms.mapping, edits.answers))
         for question, remedy in drifted:
             if question.choice != "load":
@@ -160,6 +173,7 @@ class Planner:
         layout = layout_of(reader.headers)
         profile = profile_of(self._pipeline, file, reader, file_format, self._profiler)
         table, suggestion = self._router.route(file, layout, profile)
+        edits = with_passage_types(edits, table) if is_document(self._pipeline, file) else edits
         profile = with_derived(profile, derived_in_effect(suggestion, edits))
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
         draft = build_plan(PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine))
@@ -179,6 +193,9 @@ class Planner:
         return file_questions.about_table(plan.table, plan.suggestion.match, is_chosen, share)
 
     def _about_bad_rows(self, draft: Draft, profile: FileProfile, trial: Trial) -> Question | None:
+        key = self._settings.table(draft.plan.table).key
+        if profile.rows and (unfilled := [name for name in key if name not in draft.plan.mapping.columns]):
+            return file_questions.about_missing_key(unfilled[0], draft.plan.table)
         is_asked = any(question.kind == "strays" and question.choice != "text" for question in draft.plan.questions)
         bad = trial.conversion.counted
         if is_asked or not self._settings.quarantine.is_exceeded(bad, profile.rows):

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.edits import Choice, Edits
+from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import Entry
 from event_pipeline.planning.state import TableState
@@ -63,12 +63,7 @@ class Merge(Request):
         if self.column == self.into:
             raise PipelineError("A column cannot be merged into itself.")
         remapper = Remapper(pipeline, table)
-        for stored in table.mappings:
-            moved = {
-                entry.key: Choice(column=self.into) for entry in stored.mapping.entries if entry.column == self.column
-            }
-            if moved:
-                remapper.apply(stored.partner, Edits(choices=moved, answers=self.answers), stored.layout)
+        remapper.move(self.column, self.into, self.answers)
         summary = (
             f"merges {self.column} into {self.into}, rebuilding the rows of {counted(len(remapper.changed), 'file')}"
         )

@@ -22,6 +22,7 @@ from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import open_archived
 from event_pipeline.workflow.pipeline import Pipeline
@@ -74,12 +75,32 @@ class Remapper:
         self.questions: list[Question] = []
         self._plans: list[Plan] = []
 
-    def apply(self, partner: str, edits: Edits, layout: str | None = None) -> None:
+    def apply(self, partner: str, edits: Edits) -> None:
         current_mapping(self.table, partner)
+        for reading in self._readings(partner):
+            edits = self._apply_to(reading, edits)
+
+    def move(self, column: str, into: str, answers: dict[str, str]) -> None:
+        """Whichever header has filled the column."""
+        for partner in dict.fromkeys(stored.partner for stored in self._before.mappings):
+            for reading in self._readings(partner):
+                entries = reading.stored.mapping.entries
+                if moved := {entry.key: Choice(column=into) for entry in entries if entry.column == column}:
+                    self._apply_to(reading, Edits(choices=moved, answers=answers))
+
+    def _readings(self, partner: str) -> Iterator["_Reading"]:
         loaded = loaded_files(self._pipeline, self.table, partner=partner)
-        for stored in self._before.mappings:
-            if stored.partner == partner and layout in (None, stored.layout):
-                edits = self._apply_to(stored, edits, [file for file in loaded if file.layout == stored.layout])
+        for stored in (stored for stored in self._before.mappings if stored.partner == partner):
+            own = [file for file in loaded if file.layout == stored.layout]
+            alike: dict[str, list[FileRecord]] = {}
+            for file in own:
+                alike.setdefault(repr(mapping_of(file).essence()), []).append(file)
+            ways = [replace(stored, mapping=mapping_of(group[0])) for group in alike.values()]
+            current = [way for way in ways if way.mapping.for_later_files().essence() == stored.mapping.essence()]
+            for way, group in zip(ways, alike.values(), strict=True):
+                yield _Reading(way, group, group, stored.mapping if current and way is current[-1] else None)
+            if not current:
+                yield _Reading(stored, [], own, stored.mapping)
 
     def work(self, request: Request, summary: str, partner: str = "", dropping: str | None = None) -> Work:
         columns = [column for column in self.table.columns if column.name != dropping]
@@ -101,8 +122,9 @@ class Remapper:
         )
         return Work(plan, reload=self.changed)
 
-    def _apply_to(self, stored: StoredMapping, edits: Edits, loaded: list[FileRecord]) -> Edits:
-        """Returns the edits for the next layout, in which a column made here is an existing one."""
+    def _apply_to(self, reading: "_Reading", edits: Edits) -> Edits:
+        """Returns the edits for the next reading, in which a column made here is an existing one."""
+        stored, loaded = reading.stored, reading.files
         own = _edits_for(stored.mapping, edits)
         reasked = {e.key for e in stored.mapping.entries if {column_name(e.source)} & _topics(edits.answers)}
         headers = _headers_concerned(stored.mapping, own, reasked)
@@ -111,8 +133,11 @@ class Remapper:
         concerned = [
             e for e in stored.mapping.entries if e.key in own.keys or headers & set(map(header_key, e.headers))
         ]
-        plan = self._plan(stored, concerned, own, reasked, loaded or self._once_loaded(stored), headers)
+        plan = self._plan(stored, concerned, own, reasked, reading.samples or self._once_loaded(stored), headers)
         fresh = {entry.key: entry for entry in plan.mapping.entries}
+        # A partner who has used two spellings still has no usual one.
+        for key in fresh.keys() & {entry.key for entry in concerned if entry.overruled} - reasked:
+            fresh[key] = fresh[key].but(overruled=True)
         gone = {entry.key for entry in concerned}
 
         def remapped(mapping: Mapping) -> Mapping:
@@ -126,11 +151,19 @@ class Remapper:
             }
             return _one_header_each(Mapping(entries=tuple(entries.values())))
 
-        if (mapping := remapped(stored.mapping).for_later_files()) != stored.mapping:
+        mapping = remapped(stored.mapping).for_later_files()
+        if reading.for_later and mapping.essence() != reading.for_later.essence():
             self.mappings.append(LayoutMapping(partner=stored.partner, layout=stored.layout, mapping=mapping))
         again = [with_mapping(file, remapped(mapping_of(file))) for file in loaded]
         self.changed += [new for old, new in zip(loaded, again, strict=True) if old.terms != new.terms]
-        self.table = replace(self.table, columns=apply_changes(self.table.columns, plan.changes))
+        # Once these values are in a column, it is not an empty one that the next reading may give any type.
+        filled = {
+            e.column: plan.sketches[e.source] for e in fresh.values() if e.column and plan.sketches[e.source].filled
+        }
+        sketches = self.table.sketches | {
+            c: s for c, s in filled.items() if not self.table.sketches.get(c, Sketch()).filled
+        }
+        self.table = replace(self.table, columns=apply_changes(self.table.columns, plan.changes), sketches=sketches)
         self.questions += plan.questions
         self._plans.append(plan)
         made = {
@@ -158,7 +191,7 @@ class Remapper:
         profile = profile_file(_Together(readers, headers), sources[0].uri)
         profile = with_derived(profile, derived_in_effect(suggestion, edits))
         unsettled = (e.but(format=ValueFormat(unit=e.format.unit)) if e.key in reasked else e for e in concerned)
-        others = [other for other in self.table.mappings if other is not stored]
+        others = [o for o in self.table.mappings if (o.partner, o.layout) != (stored.partner, stored.layout)]
         table = replace(self.table, mappings=[*others, replace(stored, mapping=Mapping(entries=tuple(unsettled)))])
         with self._pipeline.ledger.read() as db:
             remembered = {} if reasked else registry.answers_of(db, stored.partner)
@@ -181,6 +214,16 @@ class Remapper:
 
 
 _FORMAT_KINDS = ("date_order", "decimal_mark")
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Files of one layout that were read alike. Those from before a change of unit or spelling keep their own way."""
+
+    stored: StoredMapping
+    files: list[FileRecord]
+    samples: list[FileRecord]  # whose values the edits are fitted to
+    for_later: Mapping | None  # the stored mapping, if it comes from this reading
 
 
 @dataclass(frozen=True)

@@ -34,10 +34,11 @@ class Rollback(Request):
         with pipeline.ledger.read() as db:
             target = next(each for each in registry.history(db, table.name) if each.number == self.version)
             then = commits.loaded_at_version(db, table.name, self.version)
-            # A file that has been forgotten since has no record, and cannot come back.
+            # A file that has since been forgotten, or sent to another table, cannot come back.
             restored = [
                 file.but(terms=then[file.id].terms, plan_id=then[file.id].plan_id)
                 for file in files.among(db, "id", then)
+                if file.table_name == table.name
             ]
             old = {(s.partner, s.layout): s for s in registry.current_mappings(db, table.name, self.version)}
             answered = [plans.get(db, plan_id).plan for plan_id in commits.plans_since(db, table.name, self.version)]
