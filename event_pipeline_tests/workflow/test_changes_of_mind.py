@@ -26,6 +26,7 @@ def zipped(**members):
 
 
 def questions(home, receipt):
+    assert receipt.status == "held"
     return [question.id for question in home.plan(receipt.plan).questions]
 
 
