@@ -16,6 +16,7 @@ from pyiceberg.table.update import (
     AddSortOrderUpdate,
     SetDefaultSortOrderUpdate,
     SetDefaultSpecUpdate,
+    SetPropertiesUpdate,
     TableUpdate,
 )
 from pyiceberg.transforms import IdentityTransform, TimeTransform, TruncateTransform, parse_transform
@@ -28,6 +29,8 @@ Partition = tuple[Any, ...]
 
 _PLACES = {field.name: place for place, field in enumerate(DATA_FILE_TYPE[2].fields)}
 
+_CODEC = "write.parquet.compression-codec"
+
 
 class Arranging:
     """A term that the schema cannot honour is passed over until it can, so that no setting stops a load."""
@@ -38,6 +41,7 @@ class Arranging:
         self.specs = base.specs()
         self.passed_over: list[str] = []
         self._last_field_id = max(base.last_partition_id or 0, PARTITION_FIELD_ID_START - 1)
+        self.codec: str = wanted.compression if wanted else base.properties.get(_CODEC, Arrangement().compression)
         if wanted is None:
             self.spec, self.order = base.spec(), base.sort_order()
             return
@@ -104,6 +108,8 @@ class Arranging:
             updates.append(AddSortOrderUpdate(sort_order=self.order))
         if self.order.order_id != base.default_sort_order_id:
             updates.append(SetDefaultSortOrderUpdate(sort_order_id=self.order.order_id))
+        if self.codec != base.properties.get(_CODEC):
+            updates.append(SetPropertiesUpdate(updates={_CODEC: self.codec}))
         return tuple(updates)
 
     @cached_property

@@ -143,13 +143,12 @@ def _has_columns(table: Table, schema: Schema) -> bool:
 
 def _table_properties(doc: str) -> dict[str, str]:
     from event_pipeline.lake.data_files import FULL_BOUNDS
-    from event_pipeline.lake.writer import CODEC, TARGET_FILE_BYTES
+    from event_pipeline.lake.writer import TARGET_FILE_BYTES
 
     return {
         "format-version": "2",
         "write.metadata.delete-after-commit.enabled": "true",
         "write.metadata.previous-versions-max": METADATA_FILES_KEPT,
-        "write.parquet.compression-codec": CODEC,
         "write.target-file-size-bytes": str(TARGET_FILE_BYTES),
         **{f"write.metadata.metrics.column.{name}": "full" for name in FULL_BOUNDS},
         **({"comment": doc} if doc else {}),

@@ -50,7 +50,9 @@ class Commit:
         locations = table.location_provider()
 
         def plain() -> DataWriter:
-            return DataWriter(table.io, locations, self._schema, arranging.spec.spec_id, self.target_file_bytes)
+            return DataWriter(
+                table.io, locations, self._schema, arranging.spec.spec_id, self.target_file_bytes, codec=arranging.codec
+            )
 
         is_plain = arranging.spec.is_unpartitioned() and (arranging.order.is_unsorted or not sort)
         self._writers.append(plain() if is_plain else cast(DataWriter, ArrangedWriter(plain, arranging, sort)))

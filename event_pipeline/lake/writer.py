@@ -15,7 +15,6 @@ from pyiceberg.table.locations import LocationProvider
 from event_pipeline.lake.data_files import describe
 from event_pipeline.lake.projection import arrow_schema
 
-CODEC = "zstd"
 TARGET_FILE_BYTES = 128 << 20
 ROW_GROUP_BYTES = 16 << 20
 
@@ -34,7 +33,9 @@ class DataWriter:
         spec_id: int,
         target_file_bytes: int = TARGET_FILE_BYTES,
         row_group_bytes: int = ROW_GROUP_BYTES,
+        codec: str = "snappy",
     ) -> None:
+        self._codec = codec
         self.arrow_schema = arrow_schema(schema.fields)
         self.paths: list[str] = []
         self._io = io
@@ -118,7 +119,7 @@ class DataWriter:
     def _encode(self, rows: pa.Table) -> None:
         if self._file is None:
             self.paths.append(self._locations.new_data_location(f"{uuid4()}.parquet"))
-            self._file = _OpenFile(self._io, self.paths[-1], self._schema, rows)
+            self._file = _OpenFile(self._io, self.paths[-1], self._schema, self._codec, rows)
         if self._file.append(rows) >= self._target_file_bytes:
             self._finish_file()
 
@@ -130,17 +131,18 @@ class DataWriter:
 
 
 class _OpenFile:
-    def __init__(self, io: FileIO, path: str, schema: Schema, first_rows: pa.Table) -> None:
+    def __init__(self, io: FileIO, path: str, schema: Schema, codec: str, first_rows: pa.Table) -> None:
         self._footers: list[pq.FileMetaData] = []
         self._stream = io.new_output(path).create()
         self._parquet = pq.ParquetWriter(
             self._stream,
             arrow_schema(schema.fields, with_ids=True),
-            compression=CODEC,
-            compression_level=1,
+            compression=codec,
+            compression_level=1 if codec == "zstd" else None,
             use_dictionary=_repetitive_columns(first_rows),
             store_decimal_as_integer=True,
             store_schema=False,
+            write_batch_size=8192,
             metadata_collector=self._footers,
         )
 

@@ -1,7 +1,7 @@
 """The `maintenance` section of the settings, and a table's `partition_by` and `sort_by`."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -47,10 +47,11 @@ class SortBy(Frozen):
 
 
 class Arrangement(Frozen):
-    """How a table's rows are spread over its data files."""
+    """How a table's rows are spread over its data files, and packed."""
 
     partition_by: tuple[PartitionBy, ...] = ()
     sort_by: tuple[SortBy, ...] = ()
+    compression: Literal["snappy", "zstd"] = "snappy"
 
     @field_validator("partition_by", "sort_by", mode="before")
     @classmethod

@@ -34,7 +34,7 @@ def test_a_missing_table_is_named(lake):
 
 def test_a_damaged_catalog_gives_a_message(lake, tmp_path):
     (tmp_path / "catalog.db").write_text("not a database " * 100)
-    with pytest.raises(PipelineError, match="catalog cannot be opened"):
+    with pytest.raises(PipelineError, match="catalog cannot be used"):
         lake.open(NAME)
 
 

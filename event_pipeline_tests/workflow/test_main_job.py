@@ -2,6 +2,7 @@ from datetime import date
 from decimal import Decimal
 
 import fastavro
+import pyarrow.parquet as pq
 import pytest
 
 from event_pipeline.errors import PipelineError
@@ -148,3 +149,13 @@ def test_a_table_that_the_ledger_did_not_make_is_left_alone(home):
     with pytest.raises(PipelineError, match="not as this ledger last left it"):
         home.approve(held.plan)
     assert home.rows() == []
+
+
+def test_compression_is_a_setting_of_the_table(home):
+    home.load("a.csv", sales(1, 3))
+    home.configure(tables={TABLE: {"compression": "zstd"}})
+    home.load("b.csv", sales(4, 3))
+
+    footers = [pq.read_metadata(path) for path in home.path.rglob("*.parquet")]
+    assert sorted(footer.row_group(0).column(0).compression for footer in footers) == ["SNAPPY", "ZSTD"]
+    assert home.pipeline.lake.open(TABLE).iceberg.properties["write.parquet.compression-codec"] == "zstd"
