@@ -8,7 +8,7 @@ from event_pipeline.cli import output
 from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
-from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.cli.session import ingest_in_dagster, login_name, working
 from event_pipeline.planning.explaining import counted, summary
 from event_pipeline.planning.plan import Plan
 from event_pipeline.settings import Settings
@@ -44,7 +44,7 @@ def ingest(
 
     Exits with 0 if every file is loaded or a duplicate, 3 if some are held, and 1 if some failed.
     """
-    from event_pipeline.workflow import ingesting, watching
+    from event_pipeline.workflow import watching
 
     if yes and dry_run:
         raise click.UsageError("--dry-run approves nothing, so it cannot go with --yes.")
@@ -54,11 +54,13 @@ def ingest(
         pipeline.progress("Listing", 0, None)
         offers = watching.offers_at(pipeline, places, partner, table, feed, include, exclude)
         if dry_run:
-            trials = ingesting.dry_run(pipeline, offers)
+            from event_pipeline.workflow.ingesting import dry_run as try_out
+
+            trials = try_out(pipeline, offers)
         else:
             with alerted(pipeline):
                 approver = f"{login_name()} (--yes)" if yes else None
-                receipts = ingesting.ingest(pipeline, offers, run_in_dagster, approver)
+                receipts = ingest_in_dagster(pipeline, offers, approver)
     if dry_run:
         receipts = _report_trials(trials, pipeline.settings, as_json)
     else:

@@ -4,17 +4,22 @@ import getpass
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
+from typing import TYPE_CHECKING
 
 from event_pipeline.cli.progress import shown_progress
 from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.settings import Settings, load_settings
 from event_pipeline.workflow.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from event_pipeline.workflow.intake import Offer
+    from event_pipeline.workflow.receipts import Receipt
 
 _RUNNER = "event_pipeline.defs.running"
 
@@ -42,9 +47,18 @@ def working(home: Path | None = None, *, read_only: bool = False) -> Iterator[Pi
         yield pipeline
 
 
+def ingest_in_dagster(pipeline: Pipeline, offers: Sequence["Offer"], approver: str | None) -> list["Receipt"]:
+    from event_pipeline.workflow.intake import register
+
+    intake = register(pipeline, offers)
+    if intake.batches and _RUNNER not in sys.modules:
+        _archive_while_importing(pipeline, intake.batches[0])
+    from event_pipeline.workflow.ingesting import run_intake
+
+    return run_intake(pipeline, intake, run_in_dagster, approver)
+
+
 def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
-    if _RUNNER not in sys.modules:
-        _archive_while_importing(pipeline, batch)
     pipeline.progress("Starting a run", 0, None)
     from event_pipeline.defs.running import run_batch
 

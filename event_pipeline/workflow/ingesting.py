@@ -11,7 +11,7 @@ from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.plan import Plan
 from event_pipeline.workflow.deciding import Decided, approve_unattended
-from event_pipeline.workflow.intake import Offer, fetch, register, take_in
+from event_pipeline.workflow.intake import Intake, Offer, fetch, register, take_in
 from event_pipeline.workflow.loading import load_batch
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
@@ -32,11 +32,14 @@ def run_directly(pipeline: Pipeline, batch: str) -> None:
 
 def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver: str | None = None) -> list[Receipt]:
     """With an approver, plans that need no guess are approved in that name, one at a time."""
+    return run_intake(pipeline, register(pipeline, offers), run, approver)
+
+
+def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str | None) -> list[Receipt]:
     recover_idle(pipeline)
     # A repair that cannot be finished waits for a decision again, and is no reason to hold these files up.
     with suppress(PipelineError):
         apply_approved(pipeline)
-    intake = register(pipeline, offers)
     ids = [file.id for file in intake.fresh]
     # The settings may have changed since a held file was planned.
     with pipeline.ledger.read() as db:
