@@ -14,6 +14,7 @@ from event_pipeline.schema.names import column_name
 from event_pipeline.workflow.advice_checks import free_name
 from event_pipeline.workflow.advising import Adviser
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.search_planning import is_document, passage_suggestion
 from event_pipeline.workflow.suggesting import Suggester
 
 DEFAULT_NAMESPACE = "feeds"
@@ -36,7 +37,8 @@ class Router:
 
     def settled_table(self, file: FileRecord, layout: str) -> TableState | None:
         """The table that is named for the file, or that its layout is known to fill."""
-        name = (file.edits and file.edits.table) or file.named_table
+        passages = self._pipeline.settings.passages_table if is_document(self._pipeline, file) else None
+        name = (file.edits and file.edits.table) or passages or file.named_table
         name = name or self._table_of_layout(file.partner, layout)
         return self.state(name) if name else None
 
@@ -54,6 +56,8 @@ class Router:
     def _afresh(
         self, file: FileRecord, layout: str, profile: FileProfile, settled: TableState | None
     ) -> tuple[TableState, Suggestion]:
+        if settled and is_document(self._pipeline, file) and not settled.mapping_for(file.partner, layout):
+            return settled, passage_suggestion(settled)
         table, suggestion = (
             (settled, self._suggest(settled, file, layout, profile)) if settled else self._best(file, layout, profile)
         )

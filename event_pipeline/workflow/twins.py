@@ -6,6 +6,7 @@ from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.identity import rows_digest
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.deliveries import full_name
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -48,12 +49,19 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
         )
     # The same bytes give other rows where the path fills a column.
     found = [other for other in found if other.uri == file.uri or not (other.terms and other.terms.mapping.uses_path)]
+    found = [other for other in found if _may_repeat(pipeline, table, file, other)]
     twins = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
     twins = [other for other in twins if other.partner == file.partner or other.rows_loaded]
     twins = twins or [other for other in found if other.state is State.UNLOADED]
     if not twins and pipeline.settings.table(table).mode == "auto":
         twins = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
     return min(twins, key=lambda other: other.partner != file.partner, default=None)
+
+
+def _may_repeat(pipeline: Pipeline, table: str, file: FileRecord, other: FileRecord) -> bool:
+    """Where names are replaced one by one, each needs rows of its own."""
+    is_barred = other.state is State.UNLOADED and other.partner == file.partner
+    return pipeline.settings.table(table).mode != "by_name" or is_barred or full_name(file) == full_name(other)
 
 
 class Twins:
@@ -80,6 +88,7 @@ class Twins:
             other = self._unhashed[file.outline].pop(0)
             self._hashed.setdefault(self._digest(other), []).append(other)
         twins = self._hashed.get(self._digest(file), [])
+        twins = [other for other in twins if _may_repeat(self._pipeline, self._table, file, other)]
         return min(twins, key=lambda other: other.partner != file.partner, default=None)
 
     def add(self, file: FileRecord) -> None:

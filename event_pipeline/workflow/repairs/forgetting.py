@@ -17,6 +17,7 @@ from event_pipeline.workflow.repairs.applying import Outdated
 from event_pipeline.workflow.repairs.redacting import redacted
 from event_pipeline.workflow.repairs.steps import close, commit_step, spanning
 from event_pipeline.workflow.repairs.work import Request, Work, loaded_files
+from event_pipeline.workflow.search_indexing import erase_removed
 
 WARNING = "This cannot be undone."
 _TURNED_AWAY = {"state": State.REJECTED, "reason": "its partner is being forgotten."}
@@ -66,6 +67,7 @@ class Forget(Request):
                     was_filled = name in erasure.tables_filled(db, self.partner)
                 for each in (name, quarantine_table(name)):
                     _purge(pipeline, each, self.partner, with_history=was_filled)
+        erase_removed(pipeline)
         with archive_to_itself(pipeline), pipeline.ledger.read() as db:
             pipeline.archive.keep_only(erasure.contents_of_others(db, self.partner))
         with pipeline.ledger.write() as db:
