@@ -39,6 +39,7 @@ class Outcome(Frozen):
     rows_loaded: int = 0
     rows_quarantined: int = 0
     rows_superseded: int = 0
+    twin_id: int | None = None
     outline: str | None = None
     rows_digest: str | None = None
     loaded_at: datetime | None = None

@@ -75,7 +75,7 @@ class FileRecord:
     rows_loaded: int = 0
     rows_quarantined: int = 0
     rows_superseded: int = 0  # loaded, and overwritten by a later file with the same keys
-    twin_id: int | None = None  # the file that a duplicate repeats
+    twin_id: int | None = None  # the file that a duplicate repeats, or that replaced this one
     outline: str | None = None
     rows_digest: str | None = None
     loaded_at: datetime | None = None

@@ -26,7 +26,8 @@ class Admission:
         for old, new in self._precedence.replaced():
             self._write.remove(old)
             later = "a later file of its name" if new.uri == old.uri else new.uri
-            self._write.note(old.id, state=State.REPLACED, reason=f"its rows have been replaced by those of {later}.")
+            reason = f"its rows have been replaced by those of {later}."
+            self._write.note(old.id, state=State.REPLACED, reason=reason, twin_id=new.id)
         for file_id in self._twins.digests.keys() - {file.id for file in self.set_aside}:
             self._write.note(file_id, rows_digest=self._twins.digests[file_id])
 

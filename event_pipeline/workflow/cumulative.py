@@ -18,11 +18,14 @@ class Cumulative:
         self._pipeline = pipeline
         self._last: dict[tuple[str | None, ...], FileRecord | None] = {}
 
-    def question(self, file: FileRecord) -> Question | None:
+    def question(self, file: FileRecord, compared: int | None) -> Question | None:
+        """`compared` is a file that it has been judged against already, as a correction or the next delivery."""
         if self._pipeline.settings.table(file.table_name or "").mode != "auto":
             return None
         last = self._before(file)
         if not (last and last.content and file.content) or last.origin == file.origin or last.size >= file.size:
+            return None
+        if last.id == compared:
             return None
         if not _contains(self._pipeline.archive.path(file.content), self._pipeline.archive.path(last.content)):
             return None

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.overlap import compare
@@ -14,6 +16,8 @@ from event_pipeline.planning.plan import Question
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
+
+_STOOD_IN_FOR = (State.DUPLICATE, State.REPLACED)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ def judge_resend(
     if pipeline.settings.table(file.table_name or "").mode != "auto":
         return Resend()
     with pipeline.ledger.read() as db:
-        other = _namesake(file, files.find(db, origin=file.origin, state=State.LOADED, table_name=file.table_name))
+        named = {"origin": file.origin, "table_name": file.table_name}
+        other = _namesake(file, files.find(db, state=State.LOADED, **named))
+        other = other or _stand_in(db, file, files.find(db, state=_STOOD_IN_FOR, **named))
     if other is None or other.terms is None or file.terms is None:
         return Resend()
     answers = file.edits.answers if file.edits else {}
@@ -57,6 +63,7 @@ class Precedence:
         with self._ledger.read() as db:
             self._repeats = files.latest_repeats(db, table, same_name=self.mode == "auto")
         self._standing: dict[object, dict[int, FileRecord]] = defaultdict(dict)
+        self._stand_ins: dict[int, FileRecord | None] = {}
         self._kept: list[FileRecord] = []
         self._repeating: list[FileRecord] = []
         self._corrected: list[tuple[FileRecord, FileRecord]] = []
@@ -71,6 +78,8 @@ class Precedence:
                 values = {getattr(file, column) for file in group}
                 for rival in files.among(db, column, values, state=State.LOADED, table_name=self._table):
                     self._rivals_of(rival)[rival.id] = rival
+                if self.mode == "auto":
+                    self._find_stand_ins(db, [file for file in group if not self._loaded_namesake(file)])
         return sorted(group, key=lambda file: file.arrival, reverse=self._latest_wins)
 
     def objection(self, file: FileRecord) -> FileRecord | None:
@@ -78,9 +87,11 @@ class Precedence:
         assert file.terms
         rivals = list(self._rivals_of(file).values()) if self._latest_wins else []
         if self.mode == "auto":
-            other = _namesake(file, self._rivals_of(file).values())
+            other = self._loaded_namesake(file) or self._stand_ins.get(file.id)
             # Corrected in this very commit, or never compared with the file that now has its name.
-            is_unsettled = other and any(other.id == old.id for old, _ in self._corrected)
+            corrected = (old.id for old, _ in self._corrected)
+            repeats = (each for each in self._repeating if each.origin == file.origin)
+            is_unsettled = other.id in corrected if other else _namesake(file, repeats)
             if (other.id if other else None) != file.terms.namesake or is_unsettled:
                 return file.but(state=State.ARCHIVED)
             rivals = [other] if other and file.terms.corrects_namesake else []
@@ -98,7 +109,9 @@ class Precedence:
     def keep(self, file: FileRecord) -> None:
         assert file.terms
         if self.mode == "auto" and file.terms.corrects_namesake and file.terms.namesake:
-            self._corrected.append((self._rivals_of(file)[file.terms.namesake], file))
+            old = self._rivals_of(file).get(file.terms.namesake) or self._stand_ins[file.id]
+            assert old
+            self._corrected.append((old, file))
         self._rivals_of(file)[file.id] = file
         self._kept.append(file)
 
@@ -109,6 +122,15 @@ class Precedence:
         arrived = sorted([*self._repeating, *self._kept], key=lambda file: file.arrival)
         latest = {self._contest(file): file for file in arrived}.values()
         return [(old, new) for new in latest for old in self._rivals_of(new).values() if self.rank(old) < new.arrival]
+
+    def _loaded_namesake(self, file: FileRecord) -> FileRecord | None:
+        return _namesake(file, self._rivals_of(file).values())
+
+    def _find_stand_ins(self, db: sa.Connection, group: Sequence[FileRecord]) -> None:
+        gone, origins = defaultdict[str, list[FileRecord]](list), {file.origin for file in group}
+        for other in files.among(db, "origin", origins, state=_STOOD_IN_FOR, table_name=self._table):
+            gone[other.origin].append(other)
+        self._stand_ins = {file.id: _stand_in(db, file, gone[file.origin]) for file in group}
 
     def _rivals_of(self, file: FileRecord) -> dict[int, FileRecord]:
         return self._standing[self._contest(file)]
@@ -133,6 +155,15 @@ def _namesake(file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord
     ]
     later = [other for other in alike if file.id and other.arrival > file.arrival]
     return min(later, key=_arrival) if later else max(alike, key=_arrival, default=None)
+
+
+def _stand_in(db: sa.Connection, file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord | None:
+    """The loaded file that has the rows of its name: the one that its namesake repeated, or was replaced by."""
+    other, met = _namesake(file, same_origin), set[int]()
+    while other and other.state in _STOOD_IN_FOR and other.twin_id and other.id not in met:
+        met.add(other.id)
+        other = next(iter(files.find(db, id=other.twin_id, partner=file.partner, table_name=file.table_name)), None)
+    return other if other and other.state is State.LOADED and other.arrival != file.arrival else None
 
 
 def _arrival(file: FileRecord) -> int:

@@ -111,7 +111,7 @@ class Planner:
         if tried.snag or too_bad or empties or any(tried.filled[column] for column in table.unfilled):
             return None
         resend = self._resend(file.but(terms=terms), table.types)
-        if resend.question or self._cumulative.question(file):
+        if resend.question or self._cumulative.question(file, resend.namesake):
             return None
         if not is_document(self._pipeline, file) and drifts(table, file.partner, terms.mapping, trial):
             return None
@@ -148,7 +148,7 @@ class Planner:
             file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
             file_questions.about_empty_snapshot(table.name, file.partner) if empties else None,
             file_questions.about_rollback() if file.snag and file.snag.needs_person else None,
-            resend.question or self._cumulative.question(file),
+            resend.question or self._cumulative.question(file, resend.namesake),
             *(question for question, _ in drifted),
         ]
         questions += [question.answered_from(edits.answers) for question in about_file if question]
@@ -214,9 +214,10 @@ class Planner:
         return same_bytes(self._pipeline, file, table) if may_have_twin else None
 
     def _read_shared(self, batch: str, column: str) -> dict[str, bool]:
-        """One query shows which of a batch's files share a name or bytes with any that was ever loaded."""
+        """One query shows which of a batch's files share a name or bytes with any whose rows were ever loaded."""
+        states = (*ONCE_LOADED, State.DUPLICATE) if column == "origin" else ONCE_LOADED
         with self._pipeline.ledger.read() as db:
-            return files.shared_with_batch(db, batch, column, ONCE_LOADED)
+            return files.shared_with_batch(db, batch, column, states)
 
     def _is_small(self, file: FileRecord) -> bool:
         return file.size <= WHOLE_TRIAL_BYTES

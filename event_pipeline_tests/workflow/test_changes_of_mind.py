@@ -169,3 +169,22 @@ def test_a_rollback_does_not_bring_back_a_file_that_went_to_another_table(home):
     home.repair(Rollback(version=2))
 
     assert (home.column("sale_id"), home.column("sale_id", "shop.other")) == ([1, 2], [3, 4])
+
+
+def test_a_correction_may_come_under_any_name_that_the_rows_have_had(home):
+    home.load("a.csv", sales(1, 10))
+    assert home.send("b.csv", sales(1, 10)).status == "duplicate"
+
+    assert home.send("b.csv", sales(1, 11)).status == "loaded"
+    assert sorted(home.column("sale_id")) == list(range(1, 12))
+
+    assert home.send("a.csv", sales(1, 12)).status == "loaded"
+    assert sorted(home.column("sale_id")) == list(range(1, 13))
+
+
+def test_the_next_delivery_under_the_name_of_a_duplicate_is_added(home):
+    home.load("a.csv", sales(1, 10))
+    home.send("latest.csv", sales(1, 10))
+
+    assert home.send("latest.csv", sales(11, 10)).status == "loaded"
+    assert sorted(home.column("sale_id")) == list(range(1, 21))
