@@ -14,9 +14,9 @@ from event_pipeline.processors.base import Processor
 from event_pipeline.processors.properties import shown_properties
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import enriching
-from event_pipeline.workflow.enriching_files import make_reader
 from event_pipeline.workflow.enriching_rows import Enrichment
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.processor_reading import make_reader
 
 _RETRY_CRON = "*/10 * * * *"
 

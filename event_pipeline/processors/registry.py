@@ -20,6 +20,7 @@ ENTRY_POINTS = "event_pipeline.processors"
 BUILT_IN = {
     "documents": "event_pipeline.processors.documents:Documents",
     "sentiment": "event_pipeline.processors.sentiment:Sentiment",
+    "embed": "event_pipeline.processors.embed:Embed",
     "prompt": "event_pipeline.processors.prompt:Prompt",
     "companies": "event_pipeline.processors.companies:Companies",
     "webvtt": "event_pipeline.processors.webvtt:WebVtt",

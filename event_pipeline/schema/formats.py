@@ -18,6 +18,7 @@ class FileFormat(Frozen):
     null_words: tuple[str, ...] = ()
     sheet: str | None = None
     record_path: str | None = None
+    reader: str | None = None  # set by the pipeline where a processor gave the records: which one, and how
 
 
 class ValueFormat(Frozen):

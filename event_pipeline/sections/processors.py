@@ -8,9 +8,6 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.schema.names import check_table_name
 
-# Starts the `record_path` of a file whose records a reader gave.
-BY_PROCESSOR = "\x01processor "
-
 
 class ProcessorSettings(Frozen):
     use: str | None = None  # a registered name or MODULE:CLASS; by default the name of this entry

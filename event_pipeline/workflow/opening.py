@@ -17,7 +17,6 @@ from event_pipeline.reading.opening import open_file
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.sections.processors import BY_PROCESSOR
 from event_pipeline.workflow.kept import kept_by
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -37,8 +36,8 @@ def failed(file: FileRecord, error: Exception) -> FileRecord:
 
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
     assert file.content
-    if (file_format.record_path or "").startswith(BY_PROCESSOR):
-        from event_pipeline.workflow.enriching_files import open_by_reader
+    if file_format.reader:
+        from event_pipeline.workflow.processor_reading import open_by_reader
 
         return open_by_reader(pipeline, file, file_format)
     file_format = file_format.but(sheet=file.sheet) if file.sheet else file_format
@@ -53,7 +52,7 @@ def open_with_answers(
     """Settle the reader's doubts one by one: by this file's answers, by its partner's, or by a question."""
     file_format = pipeline.settings.file_format(file.feed, file.partner)
     if any(given.feed == file.feed for given in pipeline.settings.processors.values()):
-        from event_pipeline.workflow.enriching_files import with_reader
+        from event_pipeline.workflow.processor_reading import with_reader
 
         file_format = with_reader(pipeline, file, file_format)
     answers = file.edits.answers if file.edits else {}
@@ -72,8 +71,6 @@ def open_with_answers(
         else:
             questions.append(question)
         file_format = file_format.but(**doubt.options[question.choice].model_dump(exclude_defaults=True))
-        if (file_format.record_path or "").startswith(BY_PROCESSOR):  # a file's own key must never choose code to run
-            raise UnreadableFile("the key of its records starts with a control character. Ask for another name.")
 
 
 def profile_of(

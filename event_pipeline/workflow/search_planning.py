@@ -22,9 +22,9 @@ def is_document(pipeline: Pipeline, file: FileRecord) -> bool:
     """Whether a reader gave its records, and they are passages."""
     if file.layout != _LAYOUT or not pipeline.settings.processors:
         return False
-    from event_pipeline.workflow.enriching_files import with_reader
+    from event_pipeline.workflow.processor_reading import with_reader
 
-    return with_reader(pipeline, file, FileFormat()).record_path is not None
+    return with_reader(pipeline, file, FileFormat()).reader is not None
 
 
 def passage_suggestion(table: TableState) -> Suggestion:

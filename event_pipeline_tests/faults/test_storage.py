@@ -5,6 +5,7 @@ from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import CommitFailedException, CommitStateUnknownException
 from pyiceberg.io.pyarrow import PyArrowFile
 
+from event_pipeline.lake.connecting import CatalogUnavailable
 from event_pipeline.lake.table import LakeTable
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.workflow.recovery import recover
@@ -45,7 +46,7 @@ def test_a_commit_whose_outcome_is_unknown_counts_once(home, monkeypatch, scenar
             return COMMIT(catalog, table, *rest)
 
         monkeypatch.setattr(SqlCatalog, "commit_table", timing_out)
-        with pytest.raises(CommitStateUnknownException):
+        with pytest.raises(CatalogUnavailable, match="504"):
             run()
         if lands == "before the next run":
             if namespace == "shop":

@@ -2,6 +2,7 @@ import json
 import socket
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 
 from event_pipeline.errors import PipelineError, Unavailable
@@ -29,6 +30,16 @@ def test_sentiment_fills_a_table(home):
     assert run(home).processed == 2
     good, empty, bad = home.column("sentiment")
     assert 0.9 < good <= 1 and empty is None and -1 <= bad < -0.9
+
+
+def test_embed_fills_a_table_with_vectors_that_follow_meaning(home):
+    home.configure(matching={})
+    home.load("a.csv", notes("The parcel came late.", "", "Delivery was delayed.", "A recipe for plum jam."))
+    attach(home, {"use": "embed", "table": TABLE, "properties": {"column": "note"}})
+    assert run(home).processed == 3
+    late, empty, delayed, jam = home.column("embedding")
+    assert empty is None and np.dot(late, late) == pytest.approx(1, abs=1e-4)
+    assert np.dot(late, delayed) > np.dot(late, jam) + 0.1
 
 
 def test_the_end_of_a_long_text_counts(monkeypatch, tmp_path):

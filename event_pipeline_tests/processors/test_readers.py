@@ -1,11 +1,9 @@
 import gzip
-import json
 
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.sections.processors import BY_PROCESSOR
-from event_pipeline.workflow import enriching_files
+from event_pipeline.workflow import processor_reading
 from event_pipeline.workflow.repairs.columns import Retire
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.processors.samples import Pairs
@@ -32,20 +30,12 @@ def test_a_rebuild_reads_as_the_first_load_did_or_not_at_all(home, monkeypatch):
     home.load("a.txt", LINES.replace("=", "~"))
     assert not any(b"hush" in path.read_bytes() for path in home.pipeline.settings.state.glob("ledger.db*"))
     home.configure(processors={})
-    enriching_files._slot.cache_clear()
+    processor_reading._slot.cache_clear()
     home.repair(Retire(column="price"))
     assert home.column("item") == ["jug", "mug"]
 
     real = Pairs.read
     monkeypatch.setattr(Pairs, "read", lambda *given: (record | {"item": "other"} for record in real(*given)))
-    enriching_files._slot.cache_clear()
+    processor_reading._slot.cache_clear()
     with pytest.raises(PipelineError, match="no longer gives the records"):
         home.repair(Retire(column="sold_on"))
-
-
-def test_a_files_own_keys_cannot_choose_a_processor(home, probe):
-    reading = {"entry": "a", "use": PAIRS["use"], "version": "1", "properties": {}, "secrets": [], "digest": ""}
-    probe.during = probe.seen.append
-    content = {BY_PROCESSOR + json.dumps(reading): [{"a": 1}, {"a": 2}], "others": [{"b": 1}]}
-    receipt = home.send("a.json", json.dumps(content), yes=True)
-    assert probe.seen == [] and "control character" in receipt.reason

@@ -2,7 +2,7 @@ import pytest
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.matching.defaults import DEFAULT_MODEL
-from event_pipeline.search.vectors import embedder_for
+from event_pipeline.processors.vectors import embedder_for
 
 
 @pytest.fixture

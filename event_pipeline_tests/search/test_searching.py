@@ -17,7 +17,7 @@ from event_pipeline.defs.search import INDEX_KEY, definitions
 from event_pipeline.errors import PipelineError
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.processors.chunking import passages
-from event_pipeline.search.vectors import WINDOW_TOKENS, embedder_for
+from event_pipeline.processors.vectors import WINDOW_TOKENS, embedder_for
 from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline.workflow.repairs.unloading import Unload
@@ -120,7 +120,7 @@ def test_passages_fit_the_window(library):
 def test_what_is_missing_is_named(reading, monkeypatch):
     assert "Search is not set up" in run("anything").output
     reading.configure(search={})
-    assert "needs an embedding model" in run("anything").output
+    assert "is no embedding model" in run("anything").output
     reading.configure(matching={"embedding_model": "./nowhere"})
     assert '"./nowhere", which cannot be loaded' in " ".join(run("anything").output.split())
 

@@ -6,7 +6,7 @@ from event_pipeline_tests.homes import TABLE
 
 
 @pytest.fixture
-def copying(home, fake_snowflake):  # noqa: F811
+def copying(home, fake_snowflake):
     """A home whose table is copied to the stand-in."""
     fake_snowflake.copy_tables(home, TABLE)
     with home.pipeline.connect_snowflake() as connection:

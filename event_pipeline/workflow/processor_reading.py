@@ -15,7 +15,7 @@ from event_pipeline.processors.records import Records
 from event_pipeline.processors.registry import make
 from event_pipeline.reading import rows
 from event_pipeline.schema.formats import FileFormat, Limits
-from event_pipeline.sections.processors import BY_PROCESSOR, ProcessorSettings
+from event_pipeline.sections.processors import ProcessorSettings
 from event_pipeline.sources.patterns import matches
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -23,7 +23,7 @@ _COMPRESSED = re.compile(r"(?i)\.(?:gz|bz2|zst|xz)$")
 
 
 class _Reading(Frozen):
-    """How a file's records were found. It is kept in the file's terms, as their `record_path`."""
+    """How a file's records were found. It is kept in the file's terms, as their format's `reader`."""
 
     entry: str
     use: str
@@ -49,13 +49,13 @@ def with_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -
                 secrets=tuple(sorted(given.properties.keys() - plain.keys())),
                 digest=_records(pipeline, file, reader, plain).digest,
             )
-            return file_format.but(record_path=BY_PROCESSOR + reading.model_dump_json())
+            return file_format.but(reader=reading.model_dump_json())
     return file_format
 
 
 def open_by_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> rows.Reader:
     """With the reader and properties of the file's first load, whatever the settings say now."""
-    reading = _Reading.model_validate_json((file_format.record_path or "").removeprefix(BY_PROCESSOR))
+    reading = _Reading.model_validate_json(file_format.reader or "")
     now = pipeline.settings.processors.get(reading.entry)
     secrets = {name: value for name, value in now.properties.items() if name in reading.secrets} if now else {}
     given = ProcessorSettings(use=reading.use, feed=file.feed, files=("*",), properties=reading.properties | secrets)

@@ -49,12 +49,12 @@ class PassageEmbedder(Embedder):
 def embedder_for(settings: Settings) -> PassageEmbedder:
     model = settings.matching.embedding_model
     if not model:
-        raise PipelineError("Search needs an embedding model. Remove `matching.embedding_model: null`, or name one.")
+        raise PipelineError("There is no embedding model. Remove `matching.embedding_model: null`, or name one.")
     try:
         return _loaded(str(settings.home / model) if (settings.home / model).is_dir() else model)
     except ModelUnavailable as error:
         raise PipelineError(
-            f'Search needs the embedding model "{model}", which cannot be loaded: {str(error).rstrip(".")}. '
+            f'The embedding model "{model}" cannot be loaded: {str(error).rstrip(".")}. '
             "Set `matching.embedding_model` to a folder that holds it, or allow its download."
         ) from None
 
