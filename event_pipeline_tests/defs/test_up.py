@@ -92,6 +92,7 @@ def test_from_a_dropped_file_to_a_table_in_the_graph(home, dagster, port, up):
 
     form = {"ops": {"decide": {"config": {"plan": home.pending()[0], "decision": "approve"}}}}
     assert ask(port, REVIEW, config=form, location=LOCATION)["launchRun"]["__typename"] == "LaunchRunSuccess"
+    assert [run.job_name for run in eventually(lambda: finished(4))[:2]] == ["load_inbox", "review"]
     table = {"assetKey": {"path": ["iceberg", "shop", "sales"]}}
     eventually(lambda: table in ask(port, "{ assetNodes { assetKey { path } } }")["assetNodes"])
 
