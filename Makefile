@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+MYPY := .venv/mypy/bin/mypy
 
 .PHONY: install test lint demo bench
 
@@ -12,13 +13,19 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
+# It has an environment of its own, since it needs a later pathspec than dbt allows.
+$(MYPY): $(INSTALLED)
+	$(PYTHON) -m venv .venv/mypy
+	.venv/mypy/bin/python -m pip install --quiet --disable-pip-version-check mypy==2.5.0 "$$(grep '^pydantic==' constraints.txt)"
+	@touch $@
+
 test: install
 	$(BIN)/pytest --numprocesses 2
 
-lint: install
+lint: $(MYPY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(MYPY) --python-executable $(BIN)/python
 	$(BIN)/lint-imports
 
 bench: install

@@ -113,6 +113,7 @@ def tar_members(stream: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes] | None]
         for member in archive:
             yield member.name, member.size, archive.extractfile(member) if member.isfile() else None
         # Reading to the end also checks the sum of a compressed stream.
+        assert archive.fileobj
         while rest := archive.fileobj.read(1 << 20):
             if rest.strip(b"\0"):
                 raise tarfile.ReadError("there is more after its end")

@@ -111,7 +111,8 @@ class Quarters:
         """When each quarter starts, and its count."""
         if self._waiting:
             quarters, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
-            self._quarters, which = np.unique(np.concatenate([self._quarters, quarters]), return_inverse=True)
+            merged, which = np.unique(np.concatenate([self._quarters, quarters]), return_inverse=True)
+            self._quarters = merged
             self._counts = np.bincount(which, np.concatenate([self._counts, counts])).astype(np.int64)
             self._waiting, self._waiting_count = [], 0
         return self._quarters.astype(np.int64) * QUARTER_HOUR, self._counts

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -37,9 +38,8 @@ def judge_resend(
     if pipeline.settings.table(file.table_name or "").mode != "auto":
         return Resend()
     with pipeline.ledger.read() as db:
-        named = {"origin": file.origin, "table_name": file.table_name}
-        other = _namesake(file, files.find(db, state=State.LOADED, **named))
-        other = other or _stand_in(db, file, files.find(db, state=_STOOD_IN_FOR, **named))
+        named = partial(files.find, db, origin=file.origin, table_name=file.table_name)
+        other = _namesake(file, named(state=State.LOADED)) or _stand_in(db, file, named(state=_STOOD_IN_FOR))
     if other is None or other.terms is None or file.terms is None:
         return Resend()
     answers = file.edits.answers if file.edits else {}
