@@ -149,7 +149,9 @@ def test_many_partitions_need_two_open_files_and_get_one_file_each(arranged, mon
     monkeypatch.setattr(arranged_writer, "MOST_PARTITIONS", 25)
     commit, writers, most_open = arranged("k").begin(NAME, create(k=LONG)), [], []
     start, close = writer.DataWriter.__init__, writer.DataWriter.close
-    monkeypatch.setattr(writer.DataWriter, "__init__", lambda self, *a: writers.append(self) or start(self, *a))
+    monkeypatch.setattr(
+        writer.DataWriter, "__init__", lambda self, *a, **k: writers.append(self) or start(self, *a, **k)
+    )
     monkeypatch.setattr(
         writer.DataWriter, "close", lambda self: most_open.append(len(writers)) or writers.remove(self) or close(self)
     )

@@ -31,7 +31,7 @@ def test_tiny_batches_make_one_row_group(lake):
 
 
 def test_a_large_batch_rolls_over_several_files(lake):
-    commit, writer = small_writer(lake, target_file_bytes=2_500, row_group_bytes=20_000)
+    commit, writer = small_writer(lake, target_file_bytes=8_000, row_group_bytes=20_000)
     rows = [{"a": f"value {number}"} for number in range(3_000)]
     writer.write(batch(commit, rows))
     files = writer.close()
@@ -53,7 +53,7 @@ def test_a_batch_in_another_schema_is_refused(lake):
 
 
 def test_abort_leaves_no_file(lake, tmp_path):
-    commit, writer = small_writer(lake, target_file_bytes=2_500, row_group_bytes=20_000)
+    commit, writer = small_writer(lake, target_file_bytes=8_000, row_group_bytes=20_000)
     writer.write(batch(commit, [{"a": str(number)} for number in range(3_000)]))
     assert list(tmp_path.rglob("*.parquet"))
     writer.abort()
