@@ -122,7 +122,7 @@ def test_what_is_missing_is_named(reading, monkeypatch):
     reading.configure(search={})
     assert "is no embedding model" in run("anything").output
     reading.configure(matching={"embedding_model": "./nowhere"})
-    assert '"./nowhere", which cannot be loaded' in " ".join(run("anything").output.split())
+    assert '"./nowhere" cannot be loaded' in " ".join(run("anything").output.split())
 
 
 def test_a_missing_extra_is_named(library, monkeypatch):
