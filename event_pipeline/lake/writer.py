@@ -22,6 +22,13 @@ _LOOSE_BATCHES = 64
 _SAMPLE_ROWS = 4096
 
 
+def check_writable(batch: pa.RecordBatch, schema: pa.Schema, is_closed: bool) -> None:
+    if is_closed:
+        raise ValueError("The writer is closed.")
+    if not batch.schema.equals(schema):
+        raise ValueError(f"The batch has the schema\n{batch.schema}\nbut the table has\n{schema}")
+
+
 class DataWriter:
     """Holds at most two row groups: the one being gathered, and the one that a second thread is encoding."""
 
@@ -55,10 +62,7 @@ class DataWriter:
         self._aborted = False
 
     def write(self, batch: pa.RecordBatch) -> None:
-        if self._closed:
-            raise ValueError("The writer is closed.")
-        if not batch.schema.equals(self.arrow_schema):
-            raise ValueError(f"The batch has the schema\n{batch.schema}\nbut the table has\n{self.arrow_schema}")
+        check_writable(batch, self.arrow_schema, self._closed)
         if not batch.num_rows:
             return
         size = batch.nbytes
