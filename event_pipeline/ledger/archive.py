@@ -1,21 +1,27 @@
-"""Raw bytes, kept under their SHA-256 until their partner is forgotten."""
+"""Raw bytes, kept under their SHA-256 until their partner is forgotten, and checked against it on every read."""
 
 import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.ledger import blob_checks
 
 BLOCK = 4 * 2**20
 _LEAST_BLOCK = 2**14  # each read reserves its whole size first
 _UNAIDED_BYTES = 16 * 2**20
 _BLOCKS_BETWEEN_SYNCS = 16
+
+BLAMELESS = "by no fault of the file"
+_DAMAGE = {"missing": "are missing from", "corrupt": "have changed in"}
+# Is given a damaged copy's hash and fault. It may mend the copy, or raise an error that says more.
+OnDamage = Callable[[str, str], None]
 
 
 def _blocks(stream: IO[bytes], listed_size: int, most_bytes: int) -> Iterator[bytes]:
@@ -51,24 +57,21 @@ def _copy(blocks: Iterator[bytes], copy: IO[bytes]) -> str:
 
 
 class Archive:
-    def __init__(self, folder: Path, fallback: "Archive | None" = None) -> None:
-        self._folder, self._fallback = folder, fallback
+    def __init__(self, folder: Path, fallback: "Archive | None" = None, on_damage: OnDamage | None = None) -> None:
+        self._folder, self._fallback, self._on_damage = folder, fallback, on_damage
         self._incoming = folder / "incoming"
         self._incoming.mkdir(parents=True, exist_ok=True)
 
     def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
-        """A blob is whole and on disk before it has its name."""
+        """A blob is whole and on disk before it has its name. It replaces an earlier copy, which may be damaged."""
         handle, name = tempfile.mkstemp(dir=self._incoming)
         partial = Path(name)
         try:
             with os.fdopen(handle, "wb") as copy:
                 content = _copy(_blocks(stream, listed_size, most_bytes), copy)
-                blob = self._place(content)
-                if not blob.exists():
-                    copy.flush()
-                    os.fsync(handle)
-                    blob.parent.mkdir(exist_ok=True)
-                    partial.replace(blob)
+                copy.flush()
+                os.fsync(handle)
+            self._put(content, partial)
         finally:
             partial.unlink(missing_ok=True)
         return content
@@ -84,23 +87,31 @@ class Archive:
                 os.close(handle)
 
     def path(self, content: str) -> Path:
-        blob = self._place(content)
-        if not blob.exists():
-            if self._fallback:
-                return self._fallback.path(content)
-            raise UnreadableFile(f"its bytes are missing from the archive ({blob}). Restore them from a backup.")
-        return blob
+        """A local file with exactly these bytes."""
+        if self._fallback and not self._place(content).exists():
+            return self._fallback.path(content)
+        found = self._checked(content)
+        if isinstance(found, str) and self._on_damage:
+            self._on_damage(content, found)
+            found = self._checked(content)
+        if isinstance(found, str):
+            raise self.unreadable(content, found)
+        return found
+
+    def unreadable(self, content: str, fault: str, name: str = "this file") -> UnreadableFile:
+        return UnreadableFile(
+            f"the bytes of {name} {_DAMAGE[fault]} the archive ({self.location(content)}), {BLAMELESS}. Ingest it "
+            "again, or restore that copy from a backup and run `event-pipeline verify --repair`."
+        )
 
     def fault(self, content: str, deep: bool) -> str | None:
-        """`missing`, `corrupt` or None. Only a deep check reads the bytes."""
-        try:
-            path = self.path(content)
-        except UnreadableFile:
-            return "missing"
-        if not deep:
-            return None
-        with path.open("rb") as blob:
-            return None if hashlib.file_digest(blob, "sha256").hexdigest() == content else "corrupt"
+        """`missing`, `corrupt` or None. Only a deep check reads the bytes, and it relies on no earlier one."""
+        if deep:
+            return blob_checks.fault(self._place(content), content, afresh=True)
+        return None if self._place(content).exists() else "missing"
+
+    def location(self, content: str) -> str:
+        return str(self._place(content))
 
     def discard(self, content: str) -> None:
         self._place(content).unlink()
@@ -116,10 +127,7 @@ class Archive:
 
     def adopt(self, scratch: "Archive", contents: Collection[str]) -> None:
         for content in contents:
-            blob = self._place(content)
-            blob.parent.mkdir(exist_ok=True)
-            if not blob.exists():
-                scratch.path(content).replace(blob)
+            self._put(content, scratch.path(content))
 
     def keep_only(self, contents: set[str]) -> None:
         """Also deletes what dead processes left half written, so nothing may be stored meanwhile."""
@@ -127,6 +135,16 @@ class Archive:
             self._place(content).unlink()
         for left in self._incoming.iterdir():
             shutil.rmtree(left) if left.is_dir() else left.unlink()
+
+    def _checked(self, content: str) -> Path | str:
+        """The blob, or its fault."""
+        blob = self._place(content)
+        return blob_checks.fault(blob, content) or blob
+
+    def _put(self, content: str, hashed: Path) -> None:
+        blob = self._place(content)
+        blob.parent.mkdir(exist_ok=True)
+        blob_checks.move(hashed, blob, content)
 
     def _place(self, content: str) -> Path:
         return self._folder / content[:2] / content

@@ -9,6 +9,8 @@ from threading import Lock
 
 from filelock import FileLock, Timeout
 
+from event_pipeline.ledger import blob_checks
+
 
 class _InUse(PosixPath):
     """Unlike a plain path, it can be referred to weakly. Readers open their file again for each pass."""
@@ -31,14 +33,16 @@ class BlobCache:
         weakref.finalize(self, _remove, self.folder, owner)
 
     def get(self, content: str) -> Path | None:
+        """None also for a copy that has been damaged here."""
         with self._lock:
-            return self._lend(content) if content in self._sizes and (self.folder / content).exists() else None
+            lent = self._lend(content) if content in self._sizes else None
+        return None if lent is None or blob_checks.fault(lent, content) else lent
 
     def put(self, content: str, blob: Path) -> Path:
         """The blob is moved here."""
         with self._lock:
             size = blob.stat().st_size
-            blob.replace(self.folder / content)
+            blob_checks.move(blob, self.folder / content, content)
             self._bytes += size - self._sizes.get(content, 0)
             self._sizes[content] = size
             lent = self._lend(content)

@@ -13,8 +13,7 @@ from typing import IO, Any
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
-from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger.archive import BLOCK, Archive
+from event_pipeline.ledger.archive import BLOCK, Archive, OnDamage
 from event_pipeline.ledger.blob_cache import BlobCache
 
 _BLOB = re.compile(r"[0-9a-f]{2}/([0-9a-f]{64})")
@@ -38,12 +37,14 @@ def connect() -> Any:
 
 
 class S3Archive(Archive):
-    def __init__(self, uri: str, cache_folder: Path, cache_bytes: int, client: Any = None) -> None:
+    def __init__(
+        self, uri: str, cache_folder: Path, cache_bytes: int, client: Any = None, on_damage: OnDamage | None = None
+    ) -> None:
         self._uri = uri.rstrip("/")
         self._bucket, _, self._prefix = f"{self._uri}/".removeprefix("s3://").partition("/")
         self._client = client or connect()
         self._cache = BlobCache(cache_folder, cache_bytes)
-        super().__init__(self._cache.folder)
+        super().__init__(self._cache.folder, on_damage=on_damage)
 
     def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
         """It returns once S3 has the whole blob."""
@@ -55,25 +56,9 @@ class S3Archive(Archive):
     def adopt(self, scratch: Archive, contents: Collection[str]) -> None:
         for content in contents:
             blob = scratch.path(content)
-            if self.fault(content, deep=False):
+            if self.fault(content, deep=True):
                 self._upload(blob, self._key(content))
             self._cache.put(content, blob)
-
-    def path(self, content: str) -> Path:
-        """The copy stays for as long as the returned object is referred to."""
-        if cached := self._cache.get(content):
-            return cached
-        with self.scratch() as scratch, self._explained():
-            if (found := self._ask(self._client.get_object, content)) is None:
-                raise UnreadableFile(
-                    f"its bytes are missing from the archive ({self._uri_of(content)}). Restore them from a backup."
-                )
-            with closing(found["Body"]) as body:
-                if scratch.store(body, found["ContentLength"], found["ContentLength"]) != content:
-                    raise UnreadableFile(
-                        f"its bytes have changed in the archive ({self._uri_of(content)}). Restore them from a backup."
-                    )
-            return self._cache.put(content, scratch.path(content))
 
     def fault(self, content: str, deep: bool) -> str | None:
         """About the object in S3, whatever the cache has."""
@@ -88,6 +73,9 @@ class S3Archive(Archive):
                 while block := body.read(BLOCK):
                     digest.update(block)
         return None if digest.hexdigest() == content else "corrupt"
+
+    def location(self, content: str) -> str:
+        return f"s3://{self._bucket}/{self._key(content)}"
 
     def discard(self, content: str) -> None:
         with self._explained():
@@ -112,6 +100,18 @@ class S3Archive(Archive):
             for _, upload in self._listed("list_multipart_uploads", "Uploads"):
                 self._client.abort_multipart_upload(Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"])
         self._cache.keep_only(contents)
+
+    def _checked(self, content: str) -> Path | str:
+        """The copy stays for as long as the returned object is referred to."""
+        if cached := self._cache.get(content):
+            return cached
+        with self.scratch() as scratch, self._explained():
+            if (found := self._ask(self._client.get_object, content)) is None:
+                return "missing"
+            with closing(found["Body"]) as body:
+                if scratch.store(body, found["ContentLength"], found["ContentLength"]) != content:
+                    return "corrupt"
+            return self._cache.put(content, scratch.path(content))
 
     def _upload(self, blob: Path, key: str) -> None:
         with self._explained(), blob.open("rb") as stream:
@@ -141,9 +141,6 @@ class S3Archive(Archive):
 
     def _key(self, content: str) -> str:
         return f"{self._prefix}{content[:2]}/{content}"
-
-    def _uri_of(self, content: str) -> str:
-        return f"s3://{self._bucket}/{self._key(content)}"
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -17,7 +17,7 @@ from event_pipeline.workflow.recovery import OutOfStep
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.tables import history
-from event_pipeline.workflow.verifying_archive import fetch_again, lost_blobs
+from event_pipeline.workflow.verifying_archive import fetch_again, lost_blobs, resume, stopped_by_damage
 from event_pipeline.workflow.verifying_repair import finish_landed, mend
 from event_pipeline.workflow.verifying_table import REPAIR, Finding, survey
 
@@ -61,6 +61,7 @@ def repair(
         return before
     for file, _ in lost_blobs(pipeline, _records(pipeline, table), deep):
         fetch_again(pipeline, file)
+    resume(pipeline, stopped_by_damage(pipeline, table))
     for name in sorted({each.table for each in before.faults if each.table} & set(before.tables)):
         try:
             _repair_table(pipeline, name, deep, trust_ledger)
@@ -136,6 +137,9 @@ def _waiting(pipeline: Pipeline, table: str | None) -> Iterator[Finding]:
     for plan in [] if pipeline.ledger.locks.is_held("repairs") else approved:
         if table in (None, plan.table):
             yield Finding(kind="unfinished", table=plan.table, cause=f"Plan {plan.id} is approved, but not applied.")
+    for file in stopped_by_damage(pipeline, table):
+        cause = f"{file.uri} failed for a damaged copy in the archive, which is whole again."
+        yield Finding(kind="unfinished", table=file.table_name, cause=cause)
     if idle := _idle_batches(pipeline, table):
         cause = f"The files of {counted(len(idle), 'run')} are waiting for it to start or go on."
         yield Finding(

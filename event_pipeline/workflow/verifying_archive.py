@@ -1,12 +1,12 @@
 """Checks that the archive has the bytes of every file in the ledger, and fetches lost ones again."""
 
-import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import IO
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger import batches, files, plans, tables
+from event_pipeline.ledger.archive import BLAMELESS
+from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.reading.parts import parts_of
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -32,7 +32,7 @@ def lost_blobs(pipeline: Pipeline, records: Iterable[FileRecord], deep: bool) ->
 
 def fetch_again(pipeline: Pipeline, file: FileRecord) -> None:
     """Bytes that are not the very same never enter the archive."""
-    settings, raw = pipeline.settings, file.raw_content
+    settings, archive, raw = pipeline.settings, pipeline.archive, file.raw_content
     if raw is None:
         return
     with suppress(PipelineError):
@@ -41,28 +41,35 @@ def fetch_again(pipeline: Pipeline, file: FileRecord) -> None:
             listed = next((item for item in source.list() if item.uri == file.origin), None)
             if listed is None:
                 return
-            with source.open(listed.fingerprint) as stream:
-                if _digest(stream) != raw:
+            with archive.scratch() as scratch, source.open(listed.fingerprint) as stream:
+                if scratch.store(stream, listed.size, settings.limits.file_bytes) != raw:
                     return
-            _discard_if_corrupt(pipeline, raw)
-            with source.open(listed.fingerprint) as stream:
-                pipeline.archive.store(stream, listed.size, settings.limits.file_bytes)
+                archive.adopt(scratch, [raw])
         if file.content and blob_fault(pipeline, file.content, deep=True):
-            _discard_if_corrupt(pipeline, file.content)
-            parts_of(raw, file.origin, pipeline.archive, settings.file_format(file.feed, file.partner), settings.limits)
+            with archive.scratch() as scratch, archive.path(raw).open("rb") as stream:
+                scratch.store(stream, 0, settings.limits.file_bytes)
+                parts_of(raw, file.origin, scratch, settings.file_format(file.feed, file.partner), settings.limits)
+                archive.adopt(scratch, scratch.contents() & {file.content})
+        archive.sync_names(_blobs_of(file))
 
 
-def _discard_if_corrupt(pipeline: Pipeline, content: str) -> None:
-    if blob_fault(pipeline, content, deep=True) == "corrupt":
-        pipeline.archive.discard(content)
+def stopped_by_damage(pipeline: Pipeline, table: str | None) -> list[FileRecord]:
+    """Files that failed only because their copy was damaged, and whose copy is whole again."""
+    for_damage = tables.files.c.reason.contains(BLAMELESS)
+    with pipeline.ledger.read() as db:
+        stopped = [file for file in files.find(db, for_damage, state=State.FAILED) if table in (None, file.table_name)]
+    return [file for file in stopped if file.content and not blob_fault(pipeline, file.content, deep=True)]
+
+
+def resume(pipeline: Pipeline, stopped: list[FileRecord]) -> None:
+    """They are planned again, with their edits, and with their approval if they had one."""
+    with pipeline.ledger.write() as db:
+        for file in stopped:
+            decision = plans.decision(db, file.decision_id)
+            approval = decision.id if decision and decision.resolved_id == file.plan_id else None
+            files.save(db, [file.but(state=State.ARCHIVED, reason=None, decision_id=approval)])
+        batches.touch(db, {file.batch for file in stopped})
 
 
 def _blobs_of(file: FileRecord) -> list[str]:
     return [content for content in (file.content, file.raw_content) if content]
-
-
-def _digest(stream: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    while block := stream.read(2**20):
-        digest.update(block)
-    return digest.hexdigest()

@@ -1,0 +1,67 @@
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.planning.mapping import Fix
+from event_pipeline.workflow import ingesting, replaying, verifying
+from event_pipeline.workflow.repairs.unloading import Unload
+from event_pipeline_tests.faults.scenarios import with_bad_row
+from event_pipeline_tests.homes import TABLE, sales
+
+
+def damage(home, text):
+    """What is left reads well, and has fewer rows."""
+    copy = Path(home.pipeline.archive.location(hashlib.sha256(text.encode()).hexdigest()))
+    copy.write_text("".join(text.splitlines(keepends=True)[:4]))
+    return copy
+
+
+def repair(home):
+    return verifying.repair(home.pipeline, ingesting.run_directly, deep=True)
+
+
+@pytest.mark.parametrize("settings", [{}, {"mode": "upsert", "key": ["sale_id"]}], ids=["auto", "upsert"])
+def test_no_preview_or_replay_reads_a_damaged_copy(home, settings):
+    home.configure(tables={TABLE: settings})
+    home.load("a.csv", text := with_bad_row(1, 8))
+    before = home.rows()
+    damage(home, text)
+    with pytest.raises(PipelineError, match="archive/"):
+        home.propose(home.remap(skips=["item"]))
+    with pytest.raises(PipelineError, match="archive/"):
+        replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="x", new="1")])
+    assert home.rows() == before
+
+
+def test_an_upsert_does_not_replay_a_damaged_copy(home):
+    home.configure(tables={TABLE: {"mode": "upsert", "key": ["sale_id"]}})
+    home.load("a.csv", text := sales(1, 8))
+    later = home.load("b.csv", sales(7, 4))
+    plan, before = home.propose(Unload(file_ids=(later.id,))), home.rows()
+    damage(home, text)
+    with pytest.raises(PipelineError, match=r"a\.csv"):
+        home.approve(plan)
+    assert home.rows() == before
+    assert home.pending() == [plan]
+
+    assert home.send("again.csv", text, partner="other").status != "failed"
+    home.approve(plan)
+    assert home.column("sale_id")[:8] == list(range(1, 9))
+
+
+def test_a_held_file_with_a_damaged_copy_fails_alone_and_goes_on_once_it_is_whole(home):
+    home.load("a.csv", sales(1, 5))
+    held = home.send("b.csv", text := sales(6, 8, ",iban,courier", ",GB1,Swift"))
+    Path(held.file).unlink()
+    copy = damage(home, text)
+    with pytest.raises(PipelineError, match="by no fault of the file"):
+        home.approve(held.plan, skips=["iban"])
+    [receipt] = home.approve(held.plan)
+    assert (receipt.status, len(home.rows())) == ("failed", 5)
+    home.load("c.csv", sales(20, 2))
+
+    copy.write_text(text)
+    assert not repair(home).findings
+    assert home.column("courier").count("Swift") == 8
