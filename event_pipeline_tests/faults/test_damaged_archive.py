@@ -25,6 +25,7 @@ def repair(home):
 @pytest.mark.parametrize("settings", [{}, {"mode": "upsert", "key": ["sale_id"]}], ids=["auto", "upsert"])
 def test_no_preview_or_replay_reads_a_damaged_copy(home, settings):
     home.configure(tables={TABLE: settings})
+    home.load("first.csv", sales(100, 3))
     home.load("a.csv", text := with_bad_row(1, 8))
     before = home.rows()
     damage(home, text)
