@@ -12,7 +12,7 @@ import yaml
 
 from event_pipeline.defs.instance import DEFAULTS
 from event_pipeline.defs.running import run_batch
-from event_pipeline.ledger import files, tables
+from event_pipeline.ledger import stamps, tables
 from event_pipeline.settings import load_settings
 from event_pipeline.workflow import ingesting, watching
 from event_pipeline.workflow.pipeline import Pipeline
@@ -62,7 +62,7 @@ def main(url, home):
 
     def known():
         with pipeline.ledger.read() as db:
-            return files.fingerprints(db, "inbox")
+            return stamps.versions(db, "inbox")
 
     feed, have = pipeline.settings.feeds[0], 0
     for total in (100_000, 1_000_000):

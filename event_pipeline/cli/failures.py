@@ -12,6 +12,7 @@ import click
 
 from event_pipeline.cli.text import printable, wrapped
 from event_pipeline.errors import PipelineError
+from event_pipeline.workflow import bugs
 
 FAILED = 1
 INTERRUPTED = 130
@@ -24,6 +25,20 @@ _SERVICES = {"sqlalchemy": "The ledger or catalog database", "botocore": "AWS", 
 
 @contextmanager
 def reported(as_json: bool) -> Iterator[None]:
+    """A bug that one file provoked is raised once the command has dealt with the others and printed its result."""
+    met = bugs.Bugs()
+    try:
+        with bugs.collected_in(met), _explained(as_json):
+            yield
+    except click.exceptions.Exit:
+        if not met.first:
+            raise
+    finally:
+        met.defer()
+
+
+@contextmanager
+def _explained(as_json: bool) -> Iterator[None]:
     """Any other failure is a bug, and keeps its traceback."""
     try:
         yield

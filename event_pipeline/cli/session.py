@@ -67,7 +67,7 @@ def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
 
 def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
     """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""
-    from event_pipeline.workflow.intake import take_in
+    from event_pipeline.workflow.intake import take_in_early
 
     def warm_up() -> None:
         with suppress(Exception):
@@ -76,8 +76,7 @@ def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
     importer = Thread(target=warm_up, name="imports", daemon=True)
     importer.start()
     # Whatever fails on either thread is done again by the run, which records and reports it.
-    with suppress(Exception):
-        take_in(pipeline, batch)
+    take_in_early(pipeline, batch)
     importer.join()
 
 

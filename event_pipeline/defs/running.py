@@ -10,6 +10,7 @@ from event_pipeline.defs.instance import add_partition, open_instance
 from event_pipeline.defs.names import home_tag, job_name, run_lock
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
+from event_pipeline.workflow import bugs
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.views import batch_view
 
@@ -34,7 +35,7 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
         executor=dg.in_process_executor,
     ).resolve_job_def(job_name(feed))
     run_id = str(uuid.uuid4())
-    with open_instance(pipeline) as instance, pipeline.ledger.locks.hold(run_lock(run_id)):
+    with open_instance(pipeline) as instance, pipeline.ledger.locks.hold(run_lock(run_id)), bugs.collected_in(None):
         try:
             add_partition(pipeline, instance, feed, batch)
             job.execute_in_process(
@@ -45,8 +46,11 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
         except PipelineError:
             raise
         except Exception as error:
-            if not (isinstance(error, dg.DagsterError) and is_wholly_rejected(batch_view(pipeline, batch))):
-                raise PipelineError(
-                    f"Batch {batch} stopped: {type(error).__name__}: {error}\n"
-                    f"Nothing is lost, and it can be run again. `event-pipeline up` shows the details in run {run_id}."
-                ) from None
+            if isinstance(error, dg.DagsterError) and is_wholly_rejected(batch_view(pipeline, batch)):
+                return
+            if bugs.is_bug(error):
+                raise
+            raise PipelineError(
+                f"Batch {batch} stopped: {type(error).__name__}: {error}\n"
+                f"Nothing is lost, and it can be run again. `event-pipeline up` shows the details in run {run_id}."
+            ) from None

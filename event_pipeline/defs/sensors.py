@@ -19,7 +19,7 @@ from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import digest
 from event_pipeline.sections.sources import URL_EVERY_SECONDS, SourceSettings
 from event_pipeline.settings import FeedSettings, Settings
-from event_pipeline.workflow import intake, watching
+from event_pipeline.workflow import retries, watching
 from event_pipeline.workflow.pipeline import Pipeline
 
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
@@ -67,7 +67,7 @@ def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition
         with opened(settings) as pipeline:
             for run_id in fail_dead_runs(pipeline, context.instance, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")
-            intake.retry_unfetched(pipeline)
+            retries.retry_due(pipeline)
             with pipeline.ledger.read() as db:
                 due = batches.due(db)
             for batch in due:

@@ -22,11 +22,13 @@ class Listed(NamedTuple):
     modified: float  # only puts the files of one listing in order
     folder: str | None = None  # the first one under the watched prefix
     named: bool = False  # the source is this very file, so somebody asked for it
+    stamp: str = ""  # changes with any write that the fingerprint misses, and for harmless reasons too
+    is_settled: bool = True  # false while another write could still get the same stamp
 
 
 class Source(Protocol):
     def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
-        """Every finished file, perhaps without those whose fingerprint is `known`. Raises SourceUnavailable."""
+        """Every finished file, perhaps without those of `known` fingerprint and stamp. Raises SourceUnavailable."""
 
     def open(self, fingerprint: str) -> AbstractContextManager[IO[bytes]]:
         """The bytes of the one file that this source names. Raises SourceUnavailable unless they are those listed."""

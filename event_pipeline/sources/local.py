@@ -10,13 +10,16 @@ from typing import IO
 
 from event_pipeline.sources.listing import Listed, SourceUnavailable, is_ignored
 
+# How long a file system's clock may show one time, if it counts whole seconds and if it counts fractions.
+_COARSE_SECONDS, _FINE_SECONDS = 2.1, 0.02
+
 
 class LocalSource:
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
-        """Files under a folder may be left out if they have their `known` fingerprint, which saves time."""
+        """Files under a folder may be left out if they have their `known` fingerprint and stamp, which saves time."""
         try:
             if self.path.is_file():
                 yield _listed(str(self.path), self.path.stat(), None)._replace(named=True)
@@ -32,8 +35,9 @@ class LocalSource:
         except OSError as error:
             raise SourceUnavailable(f"it cannot be opened: {error.strerror}.") from None
         with stream:
+            stamp = _stamp(os.fstat(stream.fileno()))
             yield stream
-            if _fingerprint(os.fstat(stream.fileno())) != fingerprint:
+            if _version(os.fstat(stream.fileno())) != fingerprint + stamp:
                 raise SourceUnavailable("it changed while it was being read. Ingest it again once it is complete.")
 
 
@@ -66,7 +70,7 @@ def _unknown_in(prefix: str, known: Mapping[str, str]) -> Iterator[tuple[str, os
                     continue
                 except OSError as error:
                     raise OSError(error.errno, error.strerror, prefix + entry.name) from None
-                if was is None or (was != _fingerprint(status) and not is_ignored(entry.name)):
+                if was is None or (was != _version(status) and not is_ignored(entry.name)):
                     yield entry.name, status
     finally:
         os.close(descriptor)
@@ -74,7 +78,8 @@ def _unknown_in(prefix: str, known: Mapping[str, str]) -> Iterator[tuple[str, os
 
 def _listed(path: str, status: os.stat_result, folder: str | None) -> Listed:
     uri = path if path.isascii() or _storable(path) == path else Path(path).as_uri()
-    return Listed(uri, _fingerprint(status), status.st_size, status.st_mtime, folder)
+    is_settled = abs(time.time() - status.st_ctime) > (_FINE_SECONDS if status.st_ctime_ns % 10**9 else _COARSE_SECONDS)
+    return Listed(uri, _fingerprint(status), status.st_size, status.st_mtime, folder, False, _stamp(status), is_settled)
 
 
 def _storable(name: str) -> str:
@@ -84,3 +89,12 @@ def _storable(name: str) -> str:
 
 def _fingerprint(status: os.stat_result) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"@{status.st_ctime_ns}"
+
+
+def _version(status: os.stat_result) -> str:
+    """The fingerprint and the stamp, made in one go since a tick needs them for every file."""
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}@{status.st_ctime_ns}"

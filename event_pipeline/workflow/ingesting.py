@@ -8,8 +8,9 @@ from pathlib import Path
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files
 from event_pipeline.ledger.archive import Archive
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.files import IN_MOTION, State
 from event_pipeline.planning.plan import Plan
+from event_pipeline.workflow import bugs
 from event_pipeline.workflow.deciding import Decided, approve_unattended
 from event_pipeline.workflow.intake import Intake, Offer, fetch, register, take_in
 from event_pipeline.workflow.loading import load_batch
@@ -19,10 +20,12 @@ from event_pipeline.workflow.proposing import propose, propose_batch, propose_sa
 from event_pipeline.workflow.receipts import Receipt, receipt_of, receipt_of_unchanged, receipts_for
 from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.repairs.applying import apply_approved
+from event_pipeline.workflow.rounds import Rounds
 
 RunBatch = Callable[[Pipeline, str], None]
 
 
+@bugs.deferring()
 def run_directly(pipeline: Pipeline, batch: str) -> None:
     """The steps of the four assets, without Dagster."""
     take_in(pipeline, batch)
@@ -35,10 +38,11 @@ def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver:
     return run_intake(pipeline, register(pipeline, offers), run, approver)
 
 
+@bugs.deferring()
 def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str | None) -> list[Receipt]:
     recover_idle(pipeline)
     # A repair that cannot be finished waits for a decision again, and is no reason to hold these files up.
-    with suppress(PipelineError):
+    with suppress(PipelineError), bugs.contained():
         apply_approved(pipeline)
     ids = [file.id for file in intake.fresh]
     # The settings may have changed since a held file was planned.
@@ -58,6 +62,7 @@ def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str 
     return [*receipts_for(pipeline, ids), *map(receipt_of_unchanged, intake.unchanged)]
 
 
+@bugs.deferring()
 def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Receipt]:
     """Apply or load what a decision has released, and whatever that in turn sets free."""
     with pipeline.ledger.read() as db:
@@ -68,6 +73,7 @@ def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Recei
     return [*receipts_for(pipeline, concerned), *freed]
 
 
+@bugs.deferring()
 def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:
     """What would become of each file on its own, with nothing recorded. `loaded` means that it would load unasked."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,14 +90,35 @@ def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, 
 
 def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> None:
     """A change of schema can release files of other batches, and there may be no sensor to run those."""
+    rounds = Rounds(pipeline)
     for key in keys:
-        with pipeline.ledger.locks.hold(f"batch {key}"):
-            run(pipeline, key)
+        _run(pipeline, key, run)
     tables = {receipt.table for receipt in receipts_for(pipeline, file_ids)}
     while True:
         with pipeline.ledger.read() as db:
             released = files.find(db, state=State.RELEASED, table_name=tables, limit=1)
         if not released:
             return
-        with pipeline.ledger.locks.hold(f"batch {released[0].batch}"):
-            run(pipeline, released[0].batch)
+        if rounds.may_go_on(released[0].batch):
+            _run(pipeline, released[0].batch, run)
+
+
+def _run(pipeline: Pipeline, batch: str, run: RunBatch) -> None:
+    """A step that fails with a bug ends its run. If it has set a file aside, the others go on in a new one."""
+    with pipeline.ledger.locks.hold(f"batch {batch}"):
+        while True:
+            before = _failures(pipeline, batch)
+            with bugs.contained():
+                run(pipeline, batch)
+                return
+            with pipeline.ledger.read() as db:
+                is_unfinished = files.find(db, batch=batch, state=IN_MOTION, limit=1)
+            if not is_unfinished:
+                return
+            if _failures(pipeline, batch) <= before:
+                raise PipelineError(f"A bug stopped batch {batch}. Nothing is lost, and it can be run again.")
+
+
+def _failures(pipeline: Pipeline, batch: str) -> set[int]:
+    with pipeline.ledger.read() as db:
+        return {file.id for file in files.find(db, batch=batch, state=State.FAILED)}

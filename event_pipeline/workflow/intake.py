@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
-from datetime import timedelta
+from typing import IO
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import batches, erasure, files, sightings, tables, tombstones
+from event_pipeline.ledger import batches, erasure, files, sightings, stamps, tombstones
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.reading.parts import Part, parts_of
 from event_pipeline.settings import BatchSettings
 from event_pipeline.sources.listing import Listed, SourceUnavailable
-from event_pipeline.workflow.opening import FILE_FAULTS, failed
+from event_pipeline.workflow import bugs
+from event_pipeline.workflow.overwrites import overwritten
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.poison import screened
+from event_pipeline.workflow.retries import failed, postponed, start_over
 from event_pipeline.workflow.watching_echoes import batches_before, without_echoes
 
 FETCHERS = 8
-RETRY_FOR = timedelta(days=1)
 
 _FORGOTTEN = "it has been forgotten, and cannot be loaded again."
 _BEING_FORGOTTEN = "its partner is being forgotten. Run `event-pipeline forget --finish`, and ingest it again."
@@ -61,9 +64,13 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
     intake = Intake()
     if not offers:
         return intake
+    # Comparing bytes takes long, so it is done before the lock is taken.
+    with pipeline.ledger.read() as db:
+        latest = _latest(db, [offer for offer in offers if offer.listed.stamp])
+    again_listed = [(offer.listed, last) for offer in offers if (last := latest.get((offer.feed, offer.listed.uri)))]
+    changed = overwritten(pipeline, again_listed)
     with pipeline.ledger.locks.hold("intake"), pipeline.ledger.write() as db:
-        earlier = files.among(db, "origin", {offer.listed.uri for offer in offers}, parent_id=None)
-        latest = {(file.feed, file.origin): file for file in earlier}
+        latest = _latest(db, offers)
         held_off = tombstones.being_forgotten(db)
         forgotten = tombstones.among(db, (tombstones.of_listing(o.listed.uri, o.listed.fingerprint) for o in offers))
         new: list[FileRecord] = []
@@ -72,7 +79,7 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
             if offer.partner in held_off:
                 intake.unchanged.append(record.but(state=State.FAILED, reason=_BEING_FORGOTTEN))
                 continue
-            if last is None or _identity(last) != _identity(record):
+            if last is None or _identity(last) != _identity(record) or last.id in changed:
                 if forgotten and _listing_hash(record) in forgotten:
                     intake.unchanged.append(record.but(state=State.REJECTED, reason=_FORGOTTEN))
                 else:
@@ -81,37 +88,54 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
             parts = files.find(db, origin=last.origin, parent_id=last.id) if last.state is State.UNPACKED else [last]
             again = (State.FAILED, State.REJECTED) if offer.listed.named else (State.FAILED,)
             if not offer.fault and any(part.state in (*again, *IN_MOTION, State.HELD) for part in parts):
-                _start_over(db, [part for part in parts if part.state in again])
+                start_over(db, [part for part in parts if part.state in again])
                 intake.fresh.append(last)
             elif offer.listed.named and not offer.fault:
                 new.append(record)
             else:
                 intake.unchanged += parts
         asked_for = {offer.listed.uri for offer in offers if offer.listed.named}
+        settled = {offer.listed.uri: offer.listed.stamp for offer in offers if offer.listed.is_settled}
         for group in _sealed(new, pipeline.settings.batches):
             batch = batches.create(db, group[0].feed)
             intake.fresh += files.add(db, [record.but(batch=batch) for record in group])
-            named = (file for file in intake.fresh[-len(group) :] if file.origin in asked_for)
-            sightings.add(db, [(file, "asked") for file in named])
+            added = intake.fresh[-len(group) :]
+            sightings.add(db, [(file, "asked") for file in added if file.origin in asked_for])
+            stamps.put(db, [(file, settled[file.origin]) for file in added if settled.get(file.origin)])
     return intake
 
 
-def retry_unfetched(pipeline: Pipeline) -> None:
-    """Give files whose source failed another try, once their wait is over."""
-    with pipeline.ledger.read() as db:
-        due = files.find(db, tables.files.c.retry_at <= now(), state=State.FAILED)
-    if due:
-        with pipeline.ledger.write() as db:
-            _start_over(db, due)
+def _latest(db: sa.Connection, offers: Sequence[Offer]) -> dict[tuple[str, str], FileRecord]:
+    """The last arrival at each of their places, by feed and origin."""
+    earlier = files.among(db, "origin", {offer.listed.uri for offer in offers}, parent_id=None)
+    return {(file.feed, file.origin): file for file in earlier}
 
 
 def take_in(pipeline: Pipeline, batch: str) -> None:
     """Archive the bytes of the batch's new files."""
+    with bugs.deferring():
+        _take_in_order(pipeline, batch)
+
+
+def take_in_early(pipeline: Pipeline, batch: str) -> None:
+    """Ahead of the batch's run. Whatever goes wrong is left for the run to meet, record and report."""
+    with suppress(Exception), bugs.collected_in(None):
+        _take_in_order(pipeline, batch)
+
+
+def _take_in_order(pipeline: Pipeline, batch: str) -> None:
     for key in (*batches_before(pipeline, batch), batch):
         with ExitStack() as fetching:
             with pipeline.ledger.locks.hold("archive"):
                 fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {key}"))
-            _take_in(pipeline, key)
+            with screened(pipeline, key, "fetch", (State.SEEN,), _rehearse) as keeps_dying:
+                # Files that each fit in memory may not fit together.
+                _take_in(pipeline, key, 1 if keeps_dying else FETCHERS)
+
+
+def _rehearse(pipeline: Pipeline, file: FileRecord) -> None:
+    with pipeline.archive.scratch() as scratch:
+        _fetch(pipeline, file, scratch)
 
 
 @contextmanager
@@ -126,7 +150,7 @@ def archive_to_itself(pipeline: Pipeline) -> Iterator[None]:
         yield
 
 
-def _take_in(pipeline: Pipeline, batch: str) -> None:
+def _take_in(pipeline: Pipeline, batch: str, fetchers: int) -> None:
     with pipeline.ledger.read() as db:
         seen = files.find(db, batch=batch, state=State.SEEN)
         # Forgetting waits for this batch's fetches, so the answer holds for all of them.
@@ -134,10 +158,10 @@ def _take_in(pipeline: Pipeline, batch: str) -> None:
     if not seen:
         return
     archive, fetched = pipeline.archive, []
-    with ThreadPoolExecutor(FETCHERS) as pool:
+    with ThreadPoolExecutor(fetchers) as pool:
         try:
-            for parts in pool.map(lambda file: take(pipeline, file, archive), seen):
-                fetched.append(parts)
+            for future in [pool.submit(copy_context().run, take, pipeline, file, archive) for file in seen]:
+                fetched.append(future.result())
                 pipeline.progress("Archiving", len(fetched), len(seen))
         finally:
             pool.shutdown(cancel_futures=True)
@@ -184,22 +208,26 @@ def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRe
 def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
     settings = pipeline.settings
     try:
-        source = pipeline.sources.at(file.origin, pipeline.settings.home)
-        with source.open(file.fingerprint) as stream:
+        with _bytes_of(pipeline, file) as stream:
             content = archive.store(stream, file.size, settings.limits.file_bytes)
         file = file.but(raw_content=content)
         parts = parts_of(content, file.origin, archive, settings.file_format(file.feed, file.partner), settings.limits)
-    except FILE_FAULTS as error:
-        return [failed(file, error)]
     except SourceUnavailable as error:
-        # Each wait is as long as all those before it.
-        waited = max(now() - file.arrived_at, timedelta(minutes=1))
-        return [failed(file, error).but(retry_at=now() + waited if waited < RETRY_FOR else None)]
+        return [postponed(file, error)]
+    except Exception as error:
+        return [failed(file, error)]
     if len(parts) == 1:
         return [_as_part(file, parts[0])]
     names = ("#".join(filter(None, (file.origin, part.member, part.sheet))) for part in parts)
     members = (_as_part(file.but(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
     return [file.but(state=State.UNPACKED), *members]
+
+
+def _bytes_of(pipeline: Pipeline, file: FileRecord) -> AbstractContextManager[IO[bytes]]:
+    """An earlier try may have archived them, and the source need not have them any longer."""
+    if file.raw_content and not pipeline.archive.fault(file.raw_content, deep=True):
+        return pipeline.archive.path(file.raw_content).open("rb")
+    return pipeline.sources.at(file.origin, pipeline.settings.home).open(file.fingerprint)
 
 
 def _as_part(file: FileRecord, part: Part) -> FileRecord:
@@ -219,14 +247,6 @@ def _nameless(file: FileRecord) -> FileRecord:
 
 def _identity(file: FileRecord) -> tuple[str | None, ...]:
     return file.fingerprint, file.partner, file.named_table
-
-
-def _start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> None:
-    # A member that could not be unpacked has no bytes of its own to try again with.
-    stopped = [file for file in stopped if file.content or not file.parent_id]
-    blank = dict.fromkeys(("reason", "retry_at", "plan_id", "decision_id", "terms", "edits", "snag"))
-    files.save(db, [file.but(state=State.ARCHIVED if file.content else State.SEEN, **blank) for file in stopped])
-    batches.touch(db, {file.batch for file in stopped})
 
 
 def _sealed(records: Sequence[FileRecord], caps: BatchSettings) -> Iterator[list[FileRecord]]:

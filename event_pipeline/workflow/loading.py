@@ -11,31 +11,36 @@ from event_pipeline.planning.plan import Plan
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
+from event_pipeline.workflow import bugs
 from event_pipeline.workflow.admission import Admission, sent_back
 from event_pipeline.workflow.gate import plans_to_apply
 from event_pipeline.workflow.keyed_write import begin_write
-from event_pipeline.workflow.opening import failed
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.poison import PROVOKED, surviving
+from event_pipeline.workflow.poison import surviving
 from event_pipeline.workflow.proposing import propose_batch, replan_waiting
-from event_pipeline.workflow.recovery import MOST_CONFLICTS, recover, writing
+from event_pipeline.workflow.recovery import MOST_CONFLICTS, OutOfStep, recover, writing
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
+from event_pipeline.workflow.retries import failed, postponed
+from event_pipeline.workflow.rounds import Rounds
 from event_pipeline.workflow.table_write import TableWrite
 
 
+@bugs.deferring()
 def load_batch(pipeline: Pipeline, batch: str) -> None:
     """Held files are left alone. Each round commits once, and plans again whatever that has outdated."""
     if not pipeline.ledger.locks.is_held("repairs"):
         # One whose process died. If it cannot be finished, it waits for a decision again.
-        with suppress(PipelineError):
+        with suppress(PipelineError), bugs.contained():
             apply_approved(pipeline)
-    conflicts = 0
+    conflicts, rounds = 0, Rounds(pipeline)
     while True:
         with pipeline.ledger.read() as db:
             first = files.find(db, batch=batch, state=State.RELEASED, limit=1)
         if not first:
             return
+        if not rounds.may_go_on(batch):
+            continue
         table = first[0].table_name or ""
         try:
             with surviving(pipeline, batch, "load"), writing(pipeline, table):
@@ -66,20 +71,23 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
     while True:
         try:
             return _commit_group(pipeline, table, group, plan, set(unapplied))
-        except (CommitConflict, Unavailable):
+        except (CommitConflict, OutOfStep, Unavailable):
             raise
-        except (PipelineError, *PROVOKED) as error:
+        except Exception as error:
             # Without DDL, a refusal is about the table or its settings, and would meet any file.
-            if isinstance(error, PipelineError) and not plan:
+            if not (bugs.is_bug(error) or (plan and isinstance(error, PipelineError))):
                 raise
             recover(pipeline, table.name)
             with pipeline.ledger.read() as db:
                 if len(files.among(db, "id", [file.id for file in group], state=State.RELEASED)) < len(group):
                     return bool(plan)  # it had landed
-            if len(group) > 1 and not isinstance(error, PipelineError):
+            if isinstance(error, PipelineError):
+                _set_aside(pipeline, [postponed(file, error) for file in group])
+            elif len(group) == 1:
+                _set_aside(pipeline, [failed(group[0], error)])
+            else:
                 group = group[: len(group) // 2]
                 continue
-            _set_aside(pipeline, [failed(file, error) for file in group])
             return False
 
 

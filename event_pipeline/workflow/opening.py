@@ -1,12 +1,11 @@
 """Opens an archived file, and keeps one file's faults from reaching the others."""
 
-import logging
 from collections.abc import Callable
 from collections.abc import Mapping as Lookup
 from dataclasses import replace
 
-from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.ledger.files import FileRecord
 from event_pipeline.loading.conversion import Conversion
 from event_pipeline.loading.trial import Trial
 from event_pipeline.planning.file_questions import about_reading
@@ -19,19 +18,12 @@ from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.kept import kept_by
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.retries import failed as failed
 
-# Anything that a file's content can provoke. Faults of storage and of the ledger are not among them: they fail the
-# run, which is tried again.
-FILE_FAULTS = (UnreadableFile, ValueError, LookupError, ArithmeticError, TypeError, RecursionError, NotImplementedError)
+# Only a fault that a reader has diagnosed is the file's.
+FILE_FAULTS = (UnreadableFile,)
 
 _ARRAY_BYTES, _COLUMN_BYTES, _MOST_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
-
-
-def failed(file: FileRecord, error: Exception) -> FileRecord:
-    if isinstance(error, PipelineError):
-        return file.but(state=State.FAILED, reason=str(error))
-    logging.getLogger(__name__).info("%s could not be processed", file.uri, exc_info=error)
-    return file.but(state=State.FAILED, reason=f"it could not be processed ({type(error).__name__}: {error}).")
 
 
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:

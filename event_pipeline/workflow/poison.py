@@ -2,30 +2,48 @@
 
 import multiprocessing
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 import pyarrow as pa
 
+from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.settings import Settings
+from event_pipeline.workflow import bugs
 from event_pipeline.workflow.opening import FILE_FAULTS, convert
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.planner import Planner
+from event_pipeline.workflow.retries import failed
 
 # No fault of storage, the ledger or the catalog is among these.
-PROVOKED = (*FILE_FAULTS, AssertionError, AttributeError, EOFError, MemoryError, RuntimeError, pa.ArrowException)
+PROVOKED: tuple[type[Exception], ...] = (
+    *FILE_FAULTS,
+    *(kind for kind in Exception.__subclasses__() if kind.__module__ == "builtins" and kind is not OSError),
+    pa.ArrowException,
+)
 DEATHS_BEFORE_SCREENING = 2
 START_METHOD = "spawn"
+
+# Does to one file, in another process, all that a step would, and stores nothing.
+Rehearsal = Callable[[Pipeline, FileRecord], None]
 
 
 @contextmanager
 def surviving(pipeline: Pipeline, batch: str, step: str) -> Iterator[None]:
-    """Count the processes that die in this step. A death alone blames no file, since it may have been a kill."""
+    """For a step that reads archived files."""
+    with bugs.deferring(), screened(pipeline, batch, step, (State.ARCHIVED, State.HELD, State.RELEASED), _read):
+        yield
+
+
+@contextmanager
+def screened(
+    pipeline: Pipeline, batch: str, step: str, states: tuple[State, ...], rehearsal: Rehearsal
+) -> Iterator[bool]:
+    """Count the processes that die in this step, and say if it is many. That alone blames no file: kills happen."""
     tally = pipeline.settings.state / "attempts" / f"{batch}.{step}".replace("/", "_")
     tally.parent.mkdir(exist_ok=True)
     with tally.open("ab") as marks:
@@ -33,20 +51,20 @@ def surviving(pipeline: Pipeline, batch: str, step: str) -> Iterator[None]:
         marks.write(b".")
     try:
         if deaths >= DEATHS_BEFORE_SCREENING:
-            _screen(pipeline, batch)
-        yield
+            _screen(pipeline, batch, states, rehearsal)
+        yield deaths >= DEATHS_BEFORE_SCREENING
     finally:
         tally.unlink(missing_ok=True)
 
 
-def _screen(pipeline: Pipeline, batch: str) -> None:
+def _screen(pipeline: Pipeline, batch: str, states: tuple[State, ...], rehearsal: Rehearsal) -> None:
     """Read the files in another process, and fail each one that it dies on."""
     with pipeline.ledger.read() as db:
-        suspects = files.find(db, batch=batch, state=(State.ARCHIVED, State.HELD, State.RELEASED))
+        suspects = files.find(db, batch=batch, state=states)
     context: Any = multiprocessing.get_context(START_METHOD)
     while suspects:
         heard, told = context.Pipe(duplex=False)
-        child = context.Process(target=_read_all, args=(pipeline.settings, suspects, told))
+        child = context.Process(target=_rehearse, args=(pipeline.settings, rehearsal, suspects, told))
         child.start()
         told.close()
         reached = None
@@ -57,25 +75,30 @@ def _screen(pipeline: Pipeline, batch: str) -> None:
         child.join()
         if reached is None:
             return
-        reason = (
+        fault = UnreadableFile(
             f"reading it kills the process (exit code {child.exitcode}), perhaps for want of memory. "
             "Split it or give the process more, and ingest it again."
         )
         with pipeline.ledger.write() as db:
-            files.save(db, [suspects[reached].but(state=State.FAILED, reason=reason)])
+            files.save(db, [failed(suspects[reached], fault)])
             batches.touch(db, [batch])
         suspects = suspects[reached + 1 :]
 
 
-def _read_all(settings: Settings, suspects: list[FileRecord], told: Connection) -> None:
+def _rehearse(settings: Settings, rehearsal: Rehearsal, suspects: list[FileRecord], told: Connection) -> None:
     pipeline = Pipeline(settings.but(llm=None))
-    planner = Planner(pipeline)
     for place, file in enumerate(suspects):
         told.send(place)
         # The run itself deals with any error that can be caught.
         with suppress(Exception):
-            proposal = planner.propose(file)
-            columns = pipeline.table_state(proposal.file.table_name or "").columns
-            columns = apply_changes(columns, proposal.plan.changes if proposal.plan else ())
-            deque(convert(pipeline, proposal.file, {column.name: column.type for column in columns}), maxlen=0)
+            rehearsal(pipeline, file)
     told.send(None)
+
+
+def _read(pipeline: Pipeline, file: FileRecord) -> None:
+    from event_pipeline.workflow.planner import Planner  # slow to import, and archiving starts without it
+
+    proposal = Planner(pipeline).propose(file)
+    columns = pipeline.table_state(proposal.file.table_name or "").columns
+    columns = apply_changes(columns, proposal.plan.changes if proposal.plan else ())
+    deque(convert(pipeline, proposal.file, {column.name: column.type for column in columns}), maxlen=0)

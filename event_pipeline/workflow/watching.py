@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import cursors, files, tombstones
+from event_pipeline.ledger import cursors, files, stamps, tombstones
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.mapping import digest
 from event_pipeline.schema.names import check_table_name
@@ -14,7 +14,11 @@ from event_pipeline.sources.connecting import absolute
 from event_pipeline.sources.listing import Listed, Polling
 from event_pipeline.sources.patterns import Unfit, destination, is_wanted
 from event_pipeline.workflow.intake import Intake, Offer, register
+from event_pipeline.workflow.overwrites import overwritten
 from event_pipeline.workflow.pipeline import Pipeline
+
+# After an upgrade or a chmod of everything, a tick must still end in time.
+COMPARING_SECONDS = 10
 
 
 def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Intake:
@@ -27,7 +31,7 @@ def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Int
     if isinstance(watched, Polling):
         return _poll(pipeline, feed, source, watched)
     with pipeline.ledger.read() as db:
-        known = files.fingerprints(db, feed.name)
+        known = stamps.versions(db, feed.name)
     return _note(pipeline, feed, source, watched.list(quiet, known), known)
 
 
@@ -66,12 +70,26 @@ def _poll(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings, watche
 def _note(
     pipeline: Pipeline, feed: FeedSettings, source: SourceSettings, listing: Iterable[Listed], known: dict[str, str]
 ) -> Intake:
-    prefix, offers = prefix_of(source, pipeline.settings.home), {}
-    for item in _in_order(item for item in listing if known.get(item.uri) != item.fingerprint):
+    prefix, offers, restamped = prefix_of(source, pipeline.settings.home), {}, {}
+    for item in _in_order(item for item in listing if known.get(item.uri) != item.fingerprint + item.stamp):
         if is_wanted(path := _path(item, prefix), source.include, source.exclude):
             offer = _offer(item._replace(named=False), path, feed, source)
-            if known.get(item.uri) != offer.listed.fingerprint:
-                offers[tombstones.of_listing(item.uri, offer.listed.fingerprint)] = offer
+            was = known.get(item.uri, "")
+            is_known = (was.partition("@")[0] if item.stamp else was) == offer.listed.fingerprint
+            if not (is_known and offer.fault):
+                offers[listed_as := tombstones.of_listing(item.uri, offer.listed.fingerprint)] = offer
+                if is_known:
+                    restamped[item.uri] = listed_as
+    if restamped:
+        with pipeline.ledger.read() as db:
+            latest = {
+                file.origin: file for file in files.among(db, "origin", restamped, feed=feed.name, parent_id=None)
+            }
+        listed_again = [(offers[restamped[uri]].listed, last) for uri, last in latest.items()]
+        changed = overwritten(pipeline, listed_again, COMPARING_SECONDS)
+        for uri, last in latest.items():
+            if last.id not in changed:
+                del offers[restamped[uri]]
     if not offers:
         return Intake()
     with pipeline.ledger.read() as db:

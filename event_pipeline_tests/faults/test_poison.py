@@ -3,8 +3,9 @@ import pytest
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.catalog import Lake
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import poison
+from event_pipeline.workflow import intake, poison
 from event_pipeline.workflow.planner import Planner
+from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.table_write import TableWrite
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, start
@@ -33,15 +34,6 @@ def bug(*_):
     raise AssertionError("a bug")
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Planner, "propose"), (TableWrite, "stage")])
-def test_a_file_that_provokes_a_bug_fails_alone(home, folder, monkeypatch, owner, name):
-    poisoned(monkeypatch, owner, name, bug)
-
-    assert [receipt.status for receipt in home.ingest(folder)] == ["loaded", "failed", "loaded"]
-    assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]
-    outcome(home)
-
-
 @pytest.mark.parametrize("step", [(Planner, "propose"), (TableWrite, "stage")], ids=["planning", "loading"])
 def test_a_file_that_kills_its_process_fails_alone_on_the_third_run(home, folder, monkeypatch, step):
     monkeypatch.setattr(poison, "START_METHOD", "fork")
@@ -52,6 +44,20 @@ def test_a_file_that_kills_its_process_fails_alone_on_the_third_run(home, folder
     assert [exit_code(start(home, lambda: home.ingest(folder))) for _ in range(3)] == [KILLED, KILLED, 0]
     assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]
     assert [state for _, state, *_ in outcome(home)[1]] == ["loaded", "loaded", "failed", "loaded"]
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(intake, "parts_of"), (intake, "_bytes_of")], ids=["unpacking", "fetching"]
+)
+def test_a_file_that_kills_its_process_at_intake_fails_alone_on_the_third_run(home, folder, monkeypatch, owner, name):
+    monkeypatch.setattr(poison, "START_METHOD", "fork")
+    real = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: die() if "poison.csv" in str(given[1]) else real(*given))
+
+    assert [exit_code(start(home, lambda: home.ingest(folder))) for _ in range(3)] == [KILLED, KILLED, 0]
+    assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]
+    [failed] = recent_receipts(home.pipeline, limit=9, status="failed")
+    assert failed.file.endswith("poison.csv") and "kills the process" in failed.reason
 
 
 def test_kills_from_outside_blame_no_file(home, folder, monkeypatch):
