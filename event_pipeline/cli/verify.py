@@ -13,7 +13,7 @@ MOST_SHOWN = 50
 
 @click.command()
 @click.argument("table", required=False)
-@click.option("--deep", is_flag=True, help="Also hash every archived file, and read every column.")
+@click.option("--deep", is_flag=True, help="Also hash every archived file, and compare every stored value with it.")
 @click.option("--repair", is_flag=True, help="Mend what can be mended with no loss.")
 @click.option("--trust-ledger", is_flag=True, help="With --repair: remove from TABLE what the ledger does not know.")
 @output.json_option

@@ -19,7 +19,8 @@ from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.tables import history
 from event_pipeline.workflow.verifying_archive import fetch_again, lost_blobs, resume, stopped_by_damage
 from event_pipeline.workflow.verifying_repair import finish_landed, mend
-from event_pipeline.workflow.verifying_table import REPAIR, Finding, survey
+from event_pipeline.workflow.verifying_table import REPAIR, Finding, Survey, survey
+from event_pipeline.workflow.verifying_values import compare_values
 
 _PAGE = 5000
 
@@ -42,14 +43,24 @@ def verify(pipeline: Pipeline, table: str | None = None, deep: bool = False) -> 
 
 def _check(pipeline: Pipeline, names: list[str], table: str | None, deep: bool) -> Report:
     findings = list[Finding]()
+    for file, content, fault in lost_blobs(pipeline, _records(pipeline, table), deep):
+        cause = f"The archive's copy of {file.uri} is {fault}."
+        next_step = (
+            f"Restore {pipeline.archive.location(content)} from a backup, or have the "
+            f"same bytes at {file.origin} and run `event-pipeline verify --deep --repair`."
+        )
+        findings.append(Finding(kind="blob", table=file.table_name, cause=cause, next_step=next_step))
     for name in names:
         with pipeline.ledger.locks.hold(f"table {name}"):
-            findings += survey(pipeline, name, deep).findings
-    for file, fault in lost_blobs(pipeline, _records(pipeline, table), deep):
-        cause = f"The archive's copy of {file.uri} is {fault}."
-        next_step = f"Restore it from a backup, or have the same bytes at {file.origin}. {REPAIR}"
-        findings.append(Finding(kind="blob", table=file.table_name, cause=cause, next_step=next_step))
+            findings += _survey(pipeline, name, deep).findings
     return Report(names, [*findings, *_waiting(pipeline, table)], [])
+
+
+def _survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
+    found = survey(pipeline, name, deep)
+    if deep:
+        compare_values(pipeline, found)
+    return found
 
 
 def repair(
@@ -59,7 +70,7 @@ def repair(
     before, obstacles = verify(pipeline, table, deep), list[Finding]()
     if not before.findings:
         return before
-    for file, _ in lost_blobs(pipeline, _records(pipeline, table), deep):
+    for file, *_ in lost_blobs(pipeline, _records(pipeline, table), deep):
         fetch_again(pipeline, file)
     resume(pipeline, stopped_by_damage(pipeline, table))
     for name in sorted({each.table for each in before.faults if each.table} & set(before.tables)):
@@ -77,8 +88,11 @@ def _repair_table(pipeline: Pipeline, name: str, deep: bool, trust_ledger: bool)
     with pipeline.ledger.locks.hold(f"table {name}"):
         with suppress(OutOfStep, FileNotFoundError):
             finish_landed(pipeline, name)
-        found = survey(pipeline, name, deep)
-        if found.findings and not found.is_beyond_repair and (trust_ledger or not found.loses_data):
+        # Values can be compared only once the table is readable and in step, which may take a mending of its own.
+        for _ in range(2 if deep else 1):
+            found = _survey(pipeline, name, deep)
+            if not found.findings or found.is_beyond_repair or (found.loses_data and not trust_ledger):
+                return
             mend(pipeline, found)
 
 

@@ -15,8 +15,8 @@ def blob_fault(pipeline: Pipeline, content: str, deep: bool) -> str | None:
     return pipeline.archive.fault(content, deep)
 
 
-def lost_blobs(pipeline: Pipeline, records: Iterable[FileRecord], deep: bool) -> list[tuple[FileRecord, str]]:
-    """Each file whose bytes are `missing` or `corrupt`."""
+def lost_blobs(pipeline: Pipeline, records: Iterable[FileRecord], deep: bool) -> list[tuple[FileRecord, str, str]]:
+    """Each file whose bytes are lost, with their hash and `missing` or `corrupt`."""
     faults: dict[str, str | None] = {}
     lost = []
     for done, file in enumerate(records):
@@ -25,7 +25,7 @@ def lost_blobs(pipeline: Pipeline, records: Iterable[FileRecord], deep: bool) ->
             if content not in faults:
                 faults[content] = blob_fault(pipeline, content, deep)
             if fault := faults[content]:
-                lost.append((file, fault))
+                lost.append((file, content, fault))
                 break
     return lost
 
