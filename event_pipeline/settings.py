@@ -15,6 +15,7 @@ from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.sections.alerts import AlertSettings
 from event_pipeline.sections.ask import AskSettings
+from event_pipeline.sections.dagster import DagsterSettings
 from event_pipeline.sections.dbt import DbtSettings
 from event_pipeline.sections.drive import DriveSettings
 from event_pipeline.sections.kafka import KafkaSettings
@@ -111,6 +112,7 @@ class Settings(Frozen):
     batches: BatchSettings = BatchSettings()
     sensors: SensorSettings = SensorSettings()
     review: ReviewSettings = ReviewSettings()
+    dagster: DagsterSettings = DagsterSettings()
     alerts: AlertSettings = AlertSettings()
     maintenance: MaintenanceSettings = MaintenanceSettings()
     limits: Limits = Limits()

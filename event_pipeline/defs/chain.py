@@ -7,6 +7,7 @@ import dagster as dg
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.commits import report_commits
 from event_pipeline.defs.names import partitions_name
+from event_pipeline.defs.screening import Screen
 from event_pipeline.workflow import intake, loading, proposing
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.views import BatchView, batch_view
@@ -28,15 +29,15 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
         """A plan for each layout: its mapping and DDL."""
         proposing.propose_batch(pipeline, context.partition_key)
         view = batch_view(pipeline, context.partition_key)
-        _log_failures(context, view)
-        return dg.MaterializeResult(metadata=metadata.of_proposals(view))
+        _log_failures(context, view, Screen(pipeline))
+        return dg.MaterializeResult(metadata=metadata.of_proposals(view, Screen(pipeline)))
 
     @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[inferred_schema], output_required=False)
     def approved_evolution(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The DDL that may run, and who approved it."""
         view = batch_view(pipeline, context.partition_key)
         if view.released or metadata.with_status(view, "loaded"):
-            yield dg.MaterializeResult(metadata=metadata.of_approvals(view))
+            yield dg.MaterializeResult(metadata=metadata.of_approvals(view, Screen(pipeline)))
 
     @dg.asset(
         key_prefix=feed, group_name=feed, partitions_def=batches, deps=[approved_evolution], output_required=False
@@ -46,19 +47,22 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
         before = batch_view(pipeline, context.partition_key)
         loading.load_batch(pipeline, context.partition_key)
         view = batch_view(pipeline, context.partition_key)
-        _log_failures(context, view, since=before)
+        _log_failures(context, view, Screen(pipeline), since=before)
         filled = sorted({receipt.table for receipt in metadata.with_status(view, "loaded") if receipt.table})
         if filled:
-            yield dg.MaterializeResult(metadata=metadata.of_load(view))
+            yield dg.MaterializeResult(metadata=metadata.of_load(view, Screen(pipeline)))
         for name in filled:
             report_commits(pipeline, context.instance, name)
 
     return [raw_feed, inferred_schema, approved_evolution, iceberg_table]
 
 
-def _log_failures(context: dg.AssetExecutionContext, view: BatchView, since: BatchView | None = None) -> None:
+def _log_failures(
+    context: dg.AssetExecutionContext, view: BatchView, screen: Screen, since: BatchView | None = None
+) -> None:
     logged = {receipt.id for receipt in metadata.with_status(since, "failed")} if since else set()
     failed = [receipt for receipt in metadata.with_status(view, "failed") if receipt.id not in logged]
     if failed:
-        lines = [markdown.one_line(f"{each.file}: {each.reason}", 1000) for each in failed[: markdown.MOST_ROWS]]
+        said = (f"{each.file}: {metadata.reason(each, screen)}" for each in failed[: markdown.MOST_ROWS])
+        lines = [*(markdown.one_line(line, 1000) for line in said), f"See: {screen.settings.review.files_link()}"]
         context.log.warning("\n".join([f"{len(failed):,} of {len(view.receipts):,} files failed.", *lines]))

@@ -6,10 +6,10 @@ import dagster as dg
 
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.names import partitions_name
+from event_pipeline.defs.screening import Screen
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.explaining import counted
-from event_pipeline.sections.review import ReviewSettings
 from event_pipeline.workflow import tables
 from event_pipeline.workflow.feeds import foremost_batch
 from event_pipeline.workflow.pipeline import Pipeline
@@ -32,7 +32,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
     def approval(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber while files wait for a decision, and red when the whole batch is rejected."""
         view = batch_view(pipeline, batch_of(context, pipeline, State.HELD))
-        result = _approval(view, pipeline.settings.review)
+        result = _approval(view, Screen(pipeline))
         if context.has_partition_key:
             with pipeline.ledger.write() as db:
                 batches.mark_shown(db, view.batch.key, view.batch.revision)
@@ -46,7 +46,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
             passed=not failed,
             severity=WARN,
             description=f"{counted(len(failed), 'file')} failed.",
-            metadata={"failures": metadata.of_receipts(failed)} if failed else {},
+            metadata={"failures": metadata.of_receipts(failed, Screen(pipeline))} if failed else {},
         )
 
     @dg.asset_check(asset=[feed, "iceberg_table"], partitions_def=partitions)
@@ -66,8 +66,8 @@ def is_wholly_rejected(view: BatchView) -> bool:
     return {receipt.status for receipt in view.receipts} == {"rejected"}
 
 
-def _approval(view: BatchView, page: ReviewSettings) -> dg.AssetCheckResult:
-    shown = metadata.of_waiting(view, page)
+def _approval(view: BatchView, screen: Screen) -> dg.AssetCheckResult:
+    shown = metadata.of_waiting(view, screen)
     if is_wholly_rejected(view):
         return dg.AssetCheckResult(passed=False, severity=ERROR, description="Every file was rejected.", metadata=shown)
     waiting = len(metadata.with_status(view, "held")) - len(view.released)

@@ -7,6 +7,7 @@ import dagster as dg
 from event_pipeline.defs import metadata
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.resources import opened
+from event_pipeline.defs.screening import Screen
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.explaining import counted
 from event_pipeline.settings import Settings
@@ -54,7 +55,9 @@ def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str)
         marker = str(said.metadata[_COMMIT].value) if said and _COMMIT in said.metadata else None
         landed = changed_since(pipeline, table, marker)
         for commit in landed:
-            shown = metadata.of_table(tables.table_view(pipeline, table)) if commit is landed[-1] else {}
+            shown = (
+                metadata.of_table(tables.table_view(pipeline, table), Screen(pipeline)) if commit is landed[-1] else {}
+            )
             shown |= {_COMMIT: commit.marker, "snapshot": str(commit.snapshot_id), "schema version": commit.version}
             tags = {"dagster/data_version": commit.marker}
             instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=shown, tags=tags))

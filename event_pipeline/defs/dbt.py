@@ -13,6 +13,7 @@ import dagster as dg
 
 from event_pipeline.defs import markdown
 from event_pipeline.defs.resources import opened
+from event_pipeline.defs.screening import Screen, screened
 from event_pipeline.downstream.dbt_manifest import Manifest
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
@@ -79,27 +80,26 @@ def _models(name: str, specs: dict[str, dg.AssetSpec], checks: dict[str, dg.Asse
         can_subset=True,
         allow_arbitrary_check_specs=True,
     )
+    @screened
     def models(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Any]:
         chosen = {key for key, spec in specs.items() if spec.key in context.selected_asset_keys}
         chosen |= {key for key, spec in checks.items() if spec.key in context.selected_asset_check_keys}
         is_regional = context.has_partition_key and any(spec.partitions_def for spec in specs.values())
-        try:
-            done = dbt_building.build(pipeline, context.partition_key if is_regional else None, only=chosen)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, _LONGEST_MESSAGE)) from None
+        done = dbt_building.build(pipeline, context.partition_key if is_regional else None, only=chosen)
+        screen = Screen(pipeline)
         for each in done.outcomes:
             log = context.log.info if each.status in ("built", "passed") else context.log.warning
-            log(markdown.one_line(f"{each.name}: {each.status}. {each.message}", _LONGEST_MESSAGE))
+            log(markdown.one_line(f"{each.name}: {each.status}. {_said(each, screen)}", _LONGEST_MESSAGE))
             if each.id in chosen and each.status == "built":
                 yield dg.MaterializeResult(asset_key=specs[each.id].key, metadata={"seconds": float(each.seconds)})
             elif each.id in checks and each.status in _CHECKED:
-                key, verdict = checks[each.id].key, _verdict(each)
+                key, verdict = checks[each.id].key, _verdict(each, _said(each, screen))
                 # dbt also runs tests that the run did not select, such as those of sources.
                 kind = dg.AssetCheckResult if each.id in chosen else dg.AssetCheckEvaluation
                 yield kind(asset_key=key.asset_key, check_name=key.name, **verdict)
         if done.failures:
             said = " ".join(f"{each.name}: {each.message.rstrip('.')}." for each in done.failures)
-            raise dg.Failure(markdown.one_line(f"dbt failed. {said}", _LONGEST_MESSAGE))
+            raise screen.failure(PipelineError(f"dbt failed. {said}"), [each.name for each in done.failures])
 
     return models
 
@@ -117,26 +117,31 @@ def _freshness(settings: Settings, manifest: Manifest, sources: dict[str, dg.Ass
         specs[key] = dg.AssetCheckSpec(name, asset=asset, automation_condition=due, description="dbt source freshness.")
 
     @dg.multi_asset_check(specs=list(specs.values()), can_subset=True)
+    @screened
     def dbt_freshness(
         context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.AssetCheckResult]:
-        try:
-            found = {each.id: each for each in dbt_building.check_freshness(pipeline)}
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, _LONGEST_MESSAGE)) from None
+        found = {each.id: each for each in dbt_building.check_freshness(pipeline)}
         for key, spec in specs.items():
             if spec.key in context.selected_asset_check_keys:
                 outcome = found.get(key) or Outcome(key, "", "waiting", message="The table does not exist yet.")
-                yield dg.AssetCheckResult(asset_key=spec.asset_key, check_name=spec.name, **_verdict(outcome))
+                yield dg.AssetCheckResult(
+                    asset_key=spec.asset_key, check_name=spec.name, **_verdict(outcome, outcome.message)
+                )
 
     return dbt_freshness
 
 
-def _verdict(outcome: Outcome) -> dict[str, Any]:
+def _said(outcome: Outcome, screen: Screen) -> str:
+    """Only an error is in the database's words, which may quote a cell."""
+    return screen.message(outcome.message) if outcome.status == "error" else outcome.message
+
+
+def _verdict(outcome: Outcome, message: str) -> dict[str, Any]:
     rows = outcome.failing_rows
     return {
         "passed": outcome.status == "passed",
         "severity": dg.AssetCheckSeverity.ERROR if outcome.is_failure else dg.AssetCheckSeverity.WARN,
-        "description": markdown.text(outcome.message) or None,
+        "description": markdown.text(message) or None,
         "metadata": {} if rows is None else {"failing rows": dg.MetadataValue.int(rows)},
     }

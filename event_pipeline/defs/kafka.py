@@ -5,7 +5,7 @@ import dagster as dg
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import table_key
-from event_pipeline.errors import PipelineError
+from event_pipeline.defs.screening import screened
 from event_pipeline.sections.kafka import PublisherSettings
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
@@ -32,11 +32,9 @@ def _asset(name: str, given: PublisherSettings) -> dg.AssetsDefinition:
         description=markdown.text(f"The changes of {given.table}, in the topic {given.topic}."),
         automation_condition=on_change(_RETRY_CRON),
     )
+    @screened
     def published(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult[None]:
-        try:
-            done = publish(pipeline, name)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, 2000)) from None
+        done = publish(pipeline, name)
         return dg.MaterializeResult(metadata={"topic": done.topic, "messages": done.messages})
 
     return published

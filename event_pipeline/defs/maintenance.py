@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 import dagster as dg
 
 from event_pipeline.defs.instance import _LOCK as PARTITIONS_LOCK
-from event_pipeline.defs.markdown import one_line
 from event_pipeline.defs.names import batch_lock, home_tag, partitions_name
+from event_pipeline.defs.screening import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import upkeep
 from event_pipeline.ledger.database import now
@@ -44,6 +44,7 @@ def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, moment: 
 
 
 @dg.op(description="Compacts each table, merges its manifests, expires its snapshots and removes its orphans.")
+@screened
 def maintain_tables(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
     from event_pipeline.workflow.maintaining import maintain
 
@@ -53,10 +54,11 @@ def maintain_tables(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[P
         for note in done.notes:
             context.log.warning(f"{done.table}: {note}")
     if faults := dict.fromkeys(done.fault for done in results if done.fault):
-        raise dg.Failure(one_line(" ".join(faults), 2000))
+        raise PipelineError(" ".join(faults))
 
 
 @dg.op(description="Retires the partition keys of long-finished batches, and clears abandoned partial and lock files.")
+@screened
 def tidy_home(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
     context.log.info(f"Retired {counted(retire_partitions(pipeline, context.instance, now()), 'partition key')}.")
     context.log.info(f"Cleared {counted(clear_partial_files(pipeline, now()), 'partial file')}.")

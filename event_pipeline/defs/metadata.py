@@ -1,4 +1,4 @@
-"""Turns the workflow's views into what the Dagster UI shows."""
+"""Turns the workflow's views into what the Dagster UI shows. Text that may hold a cell passes the screen."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,10 +8,12 @@ import dagster as dg
 
 from event_pipeline.defs import markdown
 from event_pipeline.defs.review import review_link
+from event_pipeline.defs.screening import Screen
 from event_pipeline.planning.explaining import counted, summary
-from event_pipeline.planning.plan import PlannedColumn
+from event_pipeline.planning.plan import Plan, PlannedColumn
+from event_pipeline.privacy.names import HiddenNames
+from event_pipeline.privacy.questions import without_cells
 from event_pipeline.schema.types import LINEAGE, Column
-from event_pipeline.sections.review import ReviewSettings
 from event_pipeline.workflow.receipts import Receipt, Status
 from event_pipeline.workflow.tables import TableView
 from event_pipeline.workflow.views import BatchView, PlanView
@@ -19,7 +21,6 @@ from event_pipeline.workflow.views import BatchView, PlanView
 Metadata = dict[str, Any]
 
 MOST_PLANS = 5
-_USUAL_PAGE = ReviewSettings()
 _DECISIONS = {"ask": "unsure", "new": "new", "map": "sure"}
 _PRESSING_FIRST = ("failed", "held", "rejected", "duplicate", "loaded")
 
@@ -34,33 +35,38 @@ def of_arrivals(view: BatchView) -> Metadata:
     return {"files": len(rows), "arrivals": dg.MetadataValue.md(listing)}
 
 
-def of_proposals(view: BatchView) -> Metadata:
-    rows = [(each.id, each.plan.table, each.plan.partner, each.status, summary(each.plan)) for each in view.plans]
+def of_proposals(view: BatchView, screen: Screen) -> Metadata:
+    rows = [
+        (each.id, each.plan.table, each.plan.partner, each.status, _summary(each.plan, screen)) for each in view.plans
+    ]
     listing = markdown.table(("Plan", "Table", "Partner", "Status", "What it does"), rows, "event-pipeline files")
     return {"plans": dg.MetadataValue.md(listing), **_counts(view)}
 
 
-def of_waiting(view: BatchView, page: ReviewSettings = _USUAL_PAGE) -> Metadata:
+def of_waiting(view: BatchView, screen: Screen) -> Metadata:
     metadata: Metadata = {}
+    page = screen.settings.review
     for each in view.pending[:MOST_PLANS]:
-        metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each, page))
+        metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each, screen))
     if further := view.pending[MOST_PLANS:]:
-        links = [f"- [{each.id}]({page.link(each.id)}) {markdown.text(summary(each.plan))}" for each in further]
+        links = [
+            f"- [{each.id}]({page.link(each.id)}) {markdown.text(_summary(each.plan, screen))}" for each in further
+        ]
         listing = "\n".join(links[: markdown.MOST_ROWS]) + "\n\nAll that wait: `event-pipeline plans`"
         metadata[f"{len(further):,} more plans"] = dg.MetadataValue.md(listing)
     if rejected := with_status(view, "rejected"):
-        metadata["rejections"] = of_receipts(rejected)
+        metadata["rejections"] = of_receipts(rejected, screen)
     return metadata | _counts(view)
 
 
-def of_approvals(view: BatchView) -> Metadata:
+def of_approvals(view: BatchView, screen: Screen) -> Metadata:
     released = [*view.released, *with_status(view, "loaded")]
     cited = {receipt.plan for receipt in released}
     plans = [each for each in view.plans if each.id in cited]
-    rows = [(each.id, each.plan.table, summary(each.plan), _approver(each)) for each in plans]
+    rows = [(each.id, each.plan.table, _summary(each.plan, screen), _approver(each)) for each in plans]
     # A file of a known layout cites the plan that first mapped it, and brings no DDL of its own.
     own = [each for each in plans if each.status != "applied" or each.created_at >= view.batch.created_at]
-    ddl = [line for each in own for line in each.plan.ddl]
+    ddl = [line for each in own for line in screen.ddl(each.plan.ddl, screen.names(each.plan))]
     return {
         "approvals": dg.MetadataValue.md(
             markdown.table(("Plan", "Table", "What it does", "Approved by"), rows, "event-pipeline files")
@@ -72,26 +78,35 @@ def of_approvals(view: BatchView) -> Metadata:
     }
 
 
-def of_load(view: BatchView) -> Metadata:
+def of_load(view: BatchView, screen: Screen) -> Metadata:
     loaded = with_status(view, "loaded")
     return {
         "dagster/partition_row_count": sum(receipt.rows.loaded for receipt in loaded),
         "quarantined rows": sum(receipt.rows.quarantined for receipt in loaded),
-        "receipts": of_receipts(view.receipts),
+        "receipts": of_receipts(view.receipts, screen),
         **_counts(view),
     }
 
 
-def of_receipts(receipts: Sequence[Receipt]) -> dg.MetadataValue[Any]:
+def of_receipts(receipts: Sequence[Receipt], screen: Screen) -> dg.MetadataValue[Any]:
     ordered = sorted(receipts, key=lambda receipt: _PRESSING_FIRST.index(receipt.status))
-    rows = [(r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, r.reason) for r in ordered]
+    shown = [r.but(reason=reason(r, screen)) for r in ordered[: markdown.MOST_ROWS]] + ordered[markdown.MOST_ROWS :]
+    rows = [(r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, r.reason) for r in shown]
     headings = ("File", "Status", "Table", "Loaded", "Quarantined", "Reason")
-    return dg.MetadataValue.md(markdown.table(headings, rows, "event-pipeline files"))
+    listing = markdown.table(headings, rows, "event-pipeline files")
+    link = f"[See the reasons in full on the review page]({screen.settings.review.files_link()})"
+    return dg.MetadataValue.md(f"{listing}\n\n{link}" if any(r.reason for r in receipts) else listing)
 
 
-def of_table(table: TableView) -> Metadata:
+def reason(receipt: Receipt, screen: Screen) -> str:
+    if receipt.status == "held" and receipt.plan and not screen.shows_values:
+        return f"it waits on plan {receipt.plan}."
+    return screen.message(receipt.reason, [receipt.file, receipt.partner]) if receipt.reason else ""
+
+
+def of_table(table: TableView, screen: Screen) -> Metadata:
     return {
-        **of_columns(table.name, table.columns),
+        **of_columns(table.name, table.columns, screen),
         "dagster/row_count": table.rows,
         # As text: a browser would round a 64-bit number.
         "snapshot": str(table.snapshot_id or "none"),
@@ -100,8 +115,9 @@ def of_table(table: TableView) -> Metadata:
     }
 
 
-def of_columns(table: str, columns: Sequence[Column]) -> Metadata:
-    described = [dg.TableColumn(c.name, str(c.type), markdown.text(c.doc) or None) for c in (*columns, *LINEAGE)]
+def of_columns(table: str, columns: Sequence[Column], screen: Screen) -> Metadata:
+    shown = screen.columns(table, columns)
+    described = [dg.TableColumn(c.name, str(c.type), markdown.text(c.doc) or None) for c in (*shown, *LINEAGE)]
     return {"dagster/table_name": table, "dagster/column_schema": dg.TableSchema(described)}
 
 
@@ -119,27 +135,40 @@ def _approver(view: PlanView) -> str:
     return f"{approvals[-1].decided_by}, {approvals[-1].decided_at:%Y-%m-%d %H:%M} UTC"
 
 
-def _pending_plan(view: PlanView, page: ReviewSettings) -> str:
+def _summary(plan: Plan, screen: Screen) -> str:
+    """Only a repair's summary names columns."""
+    return screen.names(plan).within(summary(plan)) if plan.repair else summary(plan)
+
+
+def _pending_plan(view: PlanView, screen: Screen) -> str:
     plan, rest = view.plan, f"event-pipeline plan {view.id}"
+    hidden, in_full = screen.names(plan), screen.shows_values
+    questions = [each if in_full else without_cells(each, hidden) for each in plan.open_questions]
     parts = [
-        f"**[Open this plan on the review page]({page.link(view.id)})**, "
-        f"or [decide in the Launchpad]({review_link(view.id, plan.open_questions)})",
+        f"**[Open this plan on the review page]({screen.settings.review.link(view.id)})**, "
+        f"or [decide in the Launchpad]({review_link(view.id, questions)})",
         f"{counted(len(view.waiting), 'file')} from {markdown.text(plan.partner)}, for {markdown.text(plan.table)}. "
-        f"The plan {markdown.text(summary(plan))}.",
-        *(f"Note: {markdown.text(note)}" for note in plan.notes[:10]),
+        f"The plan {markdown.text(_summary(plan, screen))}.",
+        *([] if in_full else ["Samples, evidence and the questions' own words are on the review page."]),
+        *(f"Note: {markdown.text(screen.message(note))}" for note in plan.notes[:10]),
     ]
-    if plan.open_questions:
-        asked = [(q.id, q.text, ", ".join(q.options), q.suggested or "none is safe") for q in plan.open_questions]
+    if questions:
+        asked = [(q.id, q.text, ", ".join(q.options), q.suggested or "none is safe") for q in questions]
         parts += ["#### Questions", markdown.table(("Id", "Question", "Options", "Suggested"), asked, rest)]
     columns = sorted(plan.columns, key=lambda column: list(_DECISIONS).index(column.decision))
-    headings = ("Header", "Column", "Type", "Match", "Samples", "Evidence")
-    parts += ["#### Mapping", markdown.table(headings, [_mapping_row(column) for column in columns], rest)]
-    parts += ["#### DDL", markdown.sql(plan.ddl, rest) if plan.ddl else "None."]
-    parts += ["#### Snowflake DDL", markdown.sql(view.snowflake_ddl, rest)] if view.snowflake_ddl else []
+    headings = ("Header", "Column", "Type", "Match", *(("Samples", "Evidence") if in_full else ()))
+    rows = [(*_mapping_row(column, hidden), *(_values(column) if in_full else ())) for column in columns]
+    parts += ["#### Mapping", markdown.table(headings, rows, rest)]
+    parts += ["#### DDL", markdown.sql(screen.ddl(plan.ddl, hidden), rest) if plan.ddl else "None."]
+    if view.snowflake_ddl:
+        parts += ["#### Snowflake DDL", markdown.sql(screen.ddl(view.snowflake_ddl, hidden), rest)]
     return "\n\n".join(parts)
 
 
-def _mapping_row(column: PlannedColumn) -> tuple[str, ...]:
-    samples = ", ".join(markdown.one_line(sample, 30) for sample in column.samples[:3])
-    target = column.target or "(skipped)"
-    return column.source, target, column.type, _DECISIONS[column.decision], samples, "; ".join(column.evidence)
+def _mapping_row(column: PlannedColumn, hidden: HiddenNames) -> tuple[str, ...]:
+    target = hidden.name(column.target) if column.target else "(skipped)"
+    return hidden.header(column.source), target, hidden.within(column.type), _DECISIONS[column.decision]
+
+
+def _values(column: PlannedColumn) -> tuple[str, str]:
+    return ", ".join(markdown.one_line(sample, 30) for sample in column.samples[:3]), "; ".join(column.evidence)

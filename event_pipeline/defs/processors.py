@@ -9,6 +9,7 @@ from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change, report_commits
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.resources import opened
+from event_pipeline.defs.screening import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.processors.base import Processor
 from event_pipeline.processors.properties import shown_properties
@@ -84,13 +85,11 @@ def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | Pipel
         metadata=about.get("metadata"),
         code_version=about.get("code_version"),
     )
+    @screened
     def enriched(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:
-        try:
-            [done] = enriching.enrich(pipeline, name)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, 2000)) from None
+        [done] = enriching.enrich(pipeline, name)
         context.log.info(str(done))
         if done.written:
             report_commits(pipeline, context.instance, table)

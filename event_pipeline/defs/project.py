@@ -14,6 +14,7 @@ from event_pipeline.defs.names import job_name, table_key
 from event_pipeline.defs.repairs import repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
+from event_pipeline.defs.screening import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.defs.snowflake import snowflake_assets, snowflake_sensors
 from event_pipeline.settings import Settings
@@ -81,11 +82,12 @@ def _awaited_tables(settings: Settings, defined: dg.Definitions) -> list[dg.Asse
 def _table_spec(pipeline: Pipeline, name: str, feeds: list[str]) -> dg.AssetSpec:
     """Each commit reports its columns, row count and snapshot."""
     [latest] = tables.history(pipeline, name, last=1)
+    screen = Screen(pipeline)
     return dg.AssetSpec(
         table_key(name),
         deps=[dg.AssetKey([feed, "iceberg_table"]) for feed in feeds],
-        description=markdown.text(latest.schema.doc or f"The Iceberg table {name}."),
+        description=markdown.text(screen.table_doc(name, latest.schema.doc) or f"The Iceberg table {name}."),
         group_name="tables",
         kinds={"iceberg"},
-        metadata=metadata.of_columns(name, latest.schema.columns),
+        metadata=metadata.of_columns(name, latest.schema.columns, screen),
     )

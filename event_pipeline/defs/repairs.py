@@ -5,9 +5,8 @@ import time
 import dagster as dg
 
 from event_pipeline.defs.forgetting import erase_runs
-from event_pipeline.defs.markdown import one_line
 from event_pipeline.defs.resources import opened
-from event_pipeline.errors import PipelineError
+from event_pipeline.defs.screening import screened
 from event_pipeline.ledger import repairs, tombstones
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
@@ -17,12 +16,10 @@ _RETRY_SECONDS = 300
 
 
 @dg.op(description="Applies each approved repair that is not finished.")
+@screened
 def finish(pipeline: dg.ResourceParam[Pipeline]) -> None:
-    try:
-        apply_approved(pipeline)
-        erase_runs(pipeline)
-    except PipelineError as error:
-        raise dg.Failure(one_line(error, 2000)) from None
+    apply_approved(pipeline)
+    erase_runs(pipeline)
 
 
 @dg.job(description="Finishes approved repairs, such as a remap whose process died.")

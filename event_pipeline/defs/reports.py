@@ -8,6 +8,7 @@ import dagster as dg
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import When, on_change
 from event_pipeline.defs.names import regions_partitions, table_key
+from event_pipeline.defs.screening import Screen, screened
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.reports import Report
@@ -39,18 +40,16 @@ def _asset(settings: Settings, name: str, report: Report) -> dg.AssetsDefinition
         automation_condition=_condition(name, report, inputs),
         output_required=False,
     )
+    @screened
     def send(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:
-        try:
-            outcome = send_report(pipeline, name, context.partition_key)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, _LONGEST_MESSAGE)) from None
+        outcome = send_report(pipeline, name, context.partition_key)
         # No change will start a held report that goes by the clock, so it has to be retried.
         if fault := " ".join(outcome.faults) or (report.cron and outcome.held):
-            raise dg.Failure(markdown.one_line(fault, _LONGEST_MESSAGE))
+            raise PipelineError(fault)
         if remark := outcome.held or outcome.note:
-            context.log.warning(markdown.one_line(remark, _LONGEST_MESSAGE))
+            context.log.warning(markdown.one_line(Screen(pipeline).message(remark), _LONGEST_MESSAGE))
         if not outcome.held:
             yield dg.MaterializeResult(metadata=dict(Counter(each.status for each in outcome.deliveries)))
 

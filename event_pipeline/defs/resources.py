@@ -8,7 +8,9 @@ from typing import Any
 import dagster as dg
 
 from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
+from event_pipeline.defs.screening import screening
 from event_pipeline.defs.snowflake_connection import snowflake_connection
+from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -25,7 +27,9 @@ def opened(settings: Settings) -> Iterator[Pipeline]:
     """The code server lives long, so each use gives its connections back."""
     pipeline = Pipeline(settings, make_s3_client=s3_client, connect_snowflake=partial(snowflake_connection, settings))
     try:
-        yield pipeline
+        # A sensor reads no file, so its own messages hold no cell. An error of the ledger may quote a stored one.
+        with screening(pipeline, sparing=(PipelineError, dg.Failure)):
+            yield pipeline
     finally:
         pipeline.ledger.engine.dispose()
 

@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 from urllib.parse import quote
 
 import dagster as dg
 from pydantic import Field
 
-from event_pipeline.defs.markdown import one_line
 from event_pipeline.defs.names import LOCATION, REVIEW_JOB
+from event_pipeline.defs.screening import Screen, screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.edits import parse_edits
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.plan import Question
+from event_pipeline.privacy.questions import without_cells
 from event_pipeline.workflow import deciding, views
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.repairs.applying import apply_approved
@@ -66,16 +68,33 @@ def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
 
 
 @dg.op(description="Records a decision. The `run_batches` sensor then loads what it has released.")
+@screened
 def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.ResourceParam[Pipeline]) -> None:
     try:
         decided = _record(pipeline, config)
-        apply_approved(pipeline)
     except PipelineError as error:
-        raise dg.Failure(one_line(error, 2000), allow_retries=False) from None
+        raise Screen(pipeline).failure(error, _names_in(pipeline, config)) from None
+    apply_approved(pipeline)
     context.log.info(f"Recorded `{config.decision}` for {counted(len(decided.file_ids), 'file')}.")
     for view in views.pending_plans(pipeline):
         if any(receipt.id in decided.file_ids for receipt in view.waiting):
             context.log.warning(f"The edits raise a further question. Files now wait on plan {view.id}.")
+
+
+def _names_in(pipeline: Pipeline, review: Review) -> list[str]:
+    """Those that Dagster has already, in the form or the plan's check, so that a refusal can say what is wrong."""
+    edits = [*review.map, *review.new, *review.skip, *review.types, *review.transforms, *review.answers]
+    names = [review.plan, review.by, review.table, *edits, *(part for edit in edits for part in edit.split("="))]
+    with suppress(PipelineError):
+        view = views.plan_view(pipeline, review.plan)
+        plan, hidden = view.plan, Screen(pipeline).names(view.plan)
+        names += [plan.table, *(receipt.file for receipt in view.waiting)]
+        names += [name for decision in view.decisions for name in (decision.verdict, decision.decided_by)]
+        names += [hidden.header(column.source) for column in plan.columns]
+        names += map(hidden.name, [*plan.mapping.columns, *pipeline.table_state(plan.table).types])
+        questions = [without_cells(question, hidden) for question in plan.questions]
+        names += [name for question in questions for name in (question.id, *question.options)]
+    return names
 
 
 def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:

@@ -5,7 +5,7 @@ import dagster as dg
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import table_key
-from event_pipeline.errors import PipelineError
+from event_pipeline.defs.screening import screened
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -22,13 +22,11 @@ def definitions(settings: Settings) -> dg.Definitions:
         description=markdown.text(f"A vector for each passage in {settings.passages_table}."),
         automation_condition=on_change(_RETRY_CRON),
     )
+    @screened
     def index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult[None]:
         from event_pipeline.workflow.search_indexing import update_index
 
-        try:
-            done = update_index(pipeline)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, 2000)) from None
+        done = update_index(pipeline)
         counts = {"dagster/row_count": done.passages, "added": done.added, "removed": done.removed}
         return dg.MaterializeResult(metadata={**counts, "rebuilt": done.rebuilt})
 

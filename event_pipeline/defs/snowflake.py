@@ -7,7 +7,7 @@ import dagster as dg
 from event_pipeline.defs import markdown
 from event_pipeline.defs.names import home_tag, table_key
 from event_pipeline.defs.resources import opened
-from event_pipeline.errors import PipelineError
+from event_pipeline.defs.screening import Screen, screened
 from event_pipeline.ledger.database import now
 from event_pipeline.settings import Settings
 from event_pipeline.snowflake.names import Target, targets
@@ -60,17 +60,17 @@ def _asset(target: Target) -> dg.AssetsDefinition:
         description=f"A {target.mode} of the Iceberg table, as {markdown.text(target.name)}.",
         output_required=False,
     )
+    @screened
     def synced(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:
-        try:
-            done = snowflake_sync.sync(pipeline, target.table)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, 2000)) from None
+        done = snowflake_sync.sync(pipeline, target.table)
         context.log.info(str(done))
         if done.how == "absent":
             return
-        ddl = markdown.sql(done.ddl, "event-pipeline plan ID") if done.ddl else "None."
+        screen = Screen(pipeline)
+        statements = screen.ddl(done.ddl, screen.table_names(target.table))
+        ddl = markdown.sql(statements, "event-pipeline plan ID") if statements else "None."
         counts = {} if done.how == "managed" else {"dagster/row_count": done.rows, "rows sent": done.rows_sent}
         yield dg.MaterializeResult(
             metadata={"dagster/table_name": done.target, "sync": done.how, "ddl": dg.MetadataValue.md(ddl), **counts}

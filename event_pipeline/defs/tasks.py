@@ -10,6 +10,7 @@ from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 from event_pipeline.defs import markdown
 from event_pipeline.defs.names import home_tag, table_key
 from event_pipeline.defs.resources import opened
+from event_pipeline.defs.screening import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.explaining import counted
 from event_pipeline.sections.tasks import graphs
@@ -85,13 +86,11 @@ def _asset(settings: Settings, name: str) -> dg.AssetsDefinition:
         description=description,
         output_required=False,
     )
+    @screened
     def run(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:
-        try:
-            done = tasks.run_task(pipeline, name)
-        except PipelineError as error:
-            raise dg.Failure(markdown.one_line(error, 2000)) from None
+        done = tasks.run_task(pipeline, name)
         if not done.ran:
             context.log.info("Its stream has no data.")
             return

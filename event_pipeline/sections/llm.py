@@ -1,6 +1,6 @@
 """The `llm` section of the settings."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
@@ -8,12 +8,15 @@ from event_pipeline.frozen import Frozen
 
 CORTEX_SQL = "cortex-sql"
 
+# "shapes": where nobody has asked for cells to be sent, those that may be personal go only as their shapes.
+SendValues = bool | Literal["shapes"]
+
 
 class LlmSettings(Frozen):
     model: str
     base_url: str | None = Field(None, pattern=r"^https?://")
     api_key: SecretStr | None = None
-    send_values: bool = True
+    send_values: SendValues = "shapes"
     temperature: float = Field(0, ge=0, le=1)
     max_tokens: int = Field(8192, gt=0)
     attempts: int = Field(3, ge=1, le=10)

@@ -70,7 +70,7 @@ class Adviser:
 
     @cached_property
     def _questions(self) -> Questions:
-        return Questions(self._table, self._profile)
+        return Questions(self._table, self._profile, header_in_doubt=False)
 
     @cached_property
     def _evidence(self) -> LocalEvidence:
@@ -159,7 +159,7 @@ class Adviser:
             number: match
             for number, match in settled.items()
             if match.decision == "ask" and match.target and match.target == asked[number].local.target
-            if said[number].confidence == "high"
+            if said[number].confidence == "high" and not self._questions.hidden.hides(match.source)
             if len(match.source) <= LONGEST_SURE_HEADER and column_name(match.source).count("_") < MOST_SURE_WORDS
             if self._evidence.values_agree(match.source, match.target)
             if not self._evidence.words_object(match.source, match.target)

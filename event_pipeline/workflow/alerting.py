@@ -8,12 +8,13 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import alerts, files, plans, repairs, tables
+from event_pipeline.ledger import alerts, files, plans, registry, repairs, tables
 from event_pipeline.ledger.alerts import Mark, told_failures
 from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.notify.message import Message
+from event_pipeline.privacy.names import hidden_in
 from event_pipeline.sections.alerts import Event
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import alerting_texts as texts
@@ -118,7 +119,8 @@ def _waiting_plans(outbox: _Outbox) -> None:
             continue
         if not alerts.mark(db, f"{event} {wait}"):
             plan = plans.get(db, plan_id).plan
-            message = texts.plan_waits(plan, count, settings.review, told.moment if told else None)
+            hidden = hidden_in(plan, [registry.table_state(db, table) for table in plan.tables])
+            message = texts.plan_waits(plan, hidden, count, settings.review, told.moment if told else None)
             partner = plan.partner or (plan.repair.request.get("partner") if plan.repair else None)
             outbox.queue(f"{event} {wait}", event, message, plan.tables, partner)
     unsent = alerts.waiting(db, alerts.outbox.c.event.in_(("plan_waiting", "plan_overdue")))

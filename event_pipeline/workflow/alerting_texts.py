@@ -10,6 +10,8 @@ from event_pipeline.ledger.files import FileRecord
 from event_pipeline.notify.message import Message, one_line
 from event_pipeline.planning.explaining import counted, summary
 from event_pipeline.planning.plan import Plan, Question
+from event_pipeline.privacy.names import HiddenNames
+from event_pipeline.privacy.questions import topic_of
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.sections.alerts import Event
 from event_pipeline.sections.review import ReviewSettings
@@ -17,16 +19,6 @@ from event_pipeline.sections.review import ReviewSettings
 LISTED = 8
 _NAME = 80
 
-_QUESTIONS = {
-    "bad_rows": "too many rows would be quarantined",
-    "cumulative": "the file repeats rows that are loaded",
-    "drift": "the values differ from those loaded before",
-    "duplicate": "another partner has sent the same rows",
-    "empty": "the file has no rows",
-    "resend": "the file may replace an earlier one",
-    "rollback": "the table was rolled back",
-    "table": "the file may not belong to this table",
-}
 _DIGESTS: dict[Event, tuple[str, str]] = {
     "plan_waiting": ("{count:,} plans wait for a decision", "event-pipeline plans"),
     "plan_overdue": ("{count:,} plans have waited too long", "event-pipeline plans"),
@@ -37,27 +29,26 @@ _DIGESTS: dict[Event, tuple[str, str]] = {
 }
 
 
-def plan_waits(plan: Plan, files: int, review: ReviewSettings, since: datetime | None = None) -> Message:
+def plan_waits(
+    plan: Plan, hidden: HiddenNames, files: int, review: ReviewSettings, since: datetime | None = None
+) -> Message:
     """With `since`, it is a reminder."""
     about = f"{_name(plan.partner)} to " * bool(plan.partner) + ", ".join(plan.tables)
     what = f"{'Repair' if plan.repair else 'Plan'} {plan.id} {'still waits' if since else 'waits'}"
-    lines = [f"It {summary(plan)}."]
-    lines += [plan.repair.warning] if plan.repair and plan.repair.warning else []
+    lines = [f"It {hidden.within(summary(plan))}."]
+    lines += [hidden.within(plan.repair.warning)] if plan.repair and plan.repair.warning else []
     lines += [f"{counted(files, 'file')} held until it is decided."] if files else []
     lines += [f"It has waited since {_moment(since)}."] if since else []
-    named = _some([one_line(line, 2 * _NAME) for line in describe_changes(plan.changes)])
-    named += _some([f"Unsure: {_name(each.source)} may be {each.target or 'new'}" for each in plan.unsure])
-    # Where the first line may not be a header, the "headers" may be cells.
-    in_doubt = any("header" in question.kind for question in plan.open_questions)
-    lines += [] if in_doubt else named
-    lines += _some([_asks(question, not in_doubt) for question in plan.open_questions])
+    named, in_full = _named(plan, hidden), _named(plan, HiddenNames())
+    lines += [*named, *_some([_asks(question, hidden) for question in plan.open_questions])]
+    withheld = [line for line in in_full if line not in named]
     steps = [f"See it: event-pipeline plan {plan.id}"]
     if all(question.suggested for question in plan.open_questions):
         steps.append(f"Approve it: event-pipeline approve {plan.id}")
     return Message(
         title=f"{what}: {about}",
         lines=tuple(lines),
-        details=(*(named if in_doubt else ()), *_some([question.text for question in plan.open_questions])),
+        details=(*withheld, *_some([question.text for question in plan.open_questions])),
         steps=tuple(steps),
         link=review.link(plan.id),
     )
@@ -114,10 +105,18 @@ def digest(event: Event, messages: Sequence[Message], review: ReviewSettings) ->
     )
 
 
-def _asks(question: Question, with_header: bool) -> str:
-    about = f" about {_name(question.header)}" if question.header and with_header else ""
-    unsure = f"the file does not settle how to read it ({question.kind.replace('_', ' ')})"
-    return f"Question{about}: {_QUESTIONS.get(question.kind, unsure)}."
+def _named(plan: Plan, hidden: HiddenNames) -> list[str]:
+    changes = [one_line(hidden.within(line), 2 * _NAME) for line in describe_changes(plan.changes)]
+    unsure = [
+        f"Unsure: {_name(hidden.header(each.source))} may be {hidden.name(each.target or 'new')}"
+        for each in plan.unsure
+    ]
+    return [*_some(changes), *_some(unsure)]
+
+
+def _asks(question: Question, hidden: HiddenNames) -> str:
+    about = f" about {_name(hidden.header(question.header))}" if question.header else ""
+    return f"Question{about}: {topic_of(question)}."
 
 
 def _fault(file: FileRecord) -> str:

@@ -10,6 +10,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.lake.query import tables_named
 from event_pipeline.ledger import registry
 from event_pipeline.llm.masking import mask
+from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow import ask_sandbox
 from event_pipeline.workflow.ask_guard import Unusable, check
@@ -40,9 +41,11 @@ def ask_tables(pipeline: Pipeline, text: str, show: Callable[[str], None] = lamb
     names = table_names(pipeline)
     if not names:
         raise PipelineError("There are no tables to ask about yet. Load a file: event-pipeline ingest FILE")
-    told: dict[str, Any] = {"tables": [_described(pipeline, name) for name in names]}
+    hidden = HiddenNames(*map(pipeline.table_state, names))
+    told: dict[str, Any] = {"tables": [_described(pipeline, name, hidden) for name in names]}
     for _ in range(ATTEMPTS):
-        query = question.put(Query, **told)
+        written = question.put(Query, **told)
+        query = Query(sql=hidden.restored(written.sql), note=written.note)
         if not query.sql.strip():
             raise PipelineError(f"The model wrote no query. {query.note}".strip())
         show(query.sql)
@@ -53,19 +56,19 @@ def ask_tables(pipeline: Pipeline, text: str, show: Callable[[str], None] = lamb
         except Unusable as error:
             # Only these go back to the model: an error met among the rows may quote a cell.
             cause = str(error)
-            told["failed"] = {"sql": query.sql, "error": mask(cause)}
+            told["failed"] = {"sql": written.sql, "error": mask(hidden.within(cause))}
     raise PipelineError(
         f"The model's query was not run: {cause.rstrip('.')}. Reword the question, or use `event-pipeline query`."
     )
 
 
-def _described(pipeline: Pipeline, name: str) -> dict[str, Any]:
+def _described(pipeline: Pipeline, name: str, hidden: HiddenNames) -> dict[str, Any]:
     with pipeline.ledger.read() as db:
         [latest] = registry.history(db, name, 1)
     intent = pipeline.intents().get(name)
     meant = {field.name: field for field in intent.fields} if intent else {}
     columns = []
-    for column in (*latest.schema.columns, *LINEAGE):
+    for column in (*map(hidden.column, latest.schema.columns), *LINEAGE):
         field = meant.get(column.name)
         about = {"description": (field and field.description) or column.doc, "unit": field and field.unit}
         columns.append({"name": column.name, "type": str(column.type)} | {k: mask(v) for k, v in about.items() if v})

@@ -39,7 +39,7 @@ def ask_documents(pipeline: Pipeline, text: str) -> DocumentAnswer:
     if not question.llm.settings.send_values:
         raise PipelineError(
             "An answer from documents sends their passages to the model, and llm.send_values is false. "
-            "Set it to true, or read the passages yourself with `event-pipeline search`."
+            "Remove that setting, or read the passages yourself with `event-pipeline search`."
         )
     passages = dict(enumerate(searching.search(pipeline, text, pipeline.settings.ask.passages), 1))
     if not passages:

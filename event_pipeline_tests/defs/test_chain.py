@@ -43,7 +43,8 @@ def test_no_selection_gets_round_the_gate(home, dagster, verdict):
     assert len(home.rows()) == 5 and "courier" not in home.types()
 
 
-def test_a_wholly_rejected_batch_is_red(dagster):
+def test_a_wholly_rejected_batch_is_red(home, dagster):
+    home.configure(dagster={"show_values": True})
     batch = dagster.batch(a=sales(1, 5))
     assert dagster.review(linked_form(dagster.launch(batch)), decision="reject", reason="not ours").success
     result = dagster.launch(batch)

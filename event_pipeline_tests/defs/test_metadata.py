@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.review import review_link
+from event_pipeline.defs.screening import Screen
 from event_pipeline.planning.plan import Question
 from event_pipeline.workflow.views import batch_view
 
@@ -49,6 +50,8 @@ def test_the_size_is_bounded_for_many_files_plans_and_columns(home):
         receipts=[receipt.but(plan=f"{n:012}") for n in range(2000)],
         plans=[replace(view.plans[0], id=f"{n:012}") for n in range(2000)],
     )
-    for build in (metadata.of_arrivals, metadata.of_proposals, metadata.of_waiting, metadata.of_load):
-        assert sum(len(str(getattr(entry, "value", entry))) for entry in build(view).values()) < 200_000
-    assert "140 more" in metadata.of_waiting(view)[f"plan {0:012}"].value
+    screen = Screen(home.pipeline)
+    screened = (build(view, screen) for build in (metadata.of_proposals, metadata.of_waiting, metadata.of_load))
+    for shown in (metadata.of_arrivals(view), *screened):
+        assert sum(len(str(getattr(entry, "value", entry))) for entry in shown.values()) < 200_000
+    assert "140 more" in metadata.of_waiting(view, screen)[f"plan {0:012}"].value

@@ -1,6 +1,7 @@
 import threading
 
 from event_pipeline.defs import metadata
+from event_pipeline.defs.screening import Screen
 from event_pipeline.sections.review import ADDRESS_VARIABLE
 from event_pipeline.web import loads
 from event_pipeline.workflow import ingesting, views
@@ -133,5 +134,5 @@ def test_files_can_be_sent_to_another_table(home, visitor, waiting):
 def test_dagsters_check_links_to_where_the_page_runs(home, waiting, monkeypatch):
     monkeypatch.setenv(ADDRESS_VARIABLE, "http://127.0.0.1:4567")
     batch = views.batch_view(home.pipeline, views.plan_view(home.pipeline, waiting).waiting[0].batch)
-    shown = metadata.of_waiting(batch, home.pipeline.settings.review)[f"plan {waiting}"].value
+    shown = metadata.of_waiting(batch, Screen(home.pipeline))[f"plan {waiting}"].value
     assert f"(http://127.0.0.1:4567/plans/{waiting})" in shown

@@ -59,7 +59,7 @@ def test_an_unsure_header_becomes_sure_where_everything_agrees(shop, llm_server)
     advise, confirm = llm_server.requests
     assert len(advise.fenced("file_data")["sample_rows"]) == 5
     assert [field["name"] for field in advise.fenced("table")["avro_schema"]["fields"]] == list(shop.types())
-    assert "item 3" in advise.text and "item 3" not in confirm.text
+    assert "2025-03-23" in advise.text and "2025-03-23" not in confirm.text
 
     shop.load("again.csv", renamed(200, item="thing"), partner="bolt")
     shop.load("plain.csv", sales(300, 40), partner="cato")
@@ -133,7 +133,7 @@ def test_a_model_that_obeys_the_file_makes_nothing_sure(home, llm_server, extra)
         return advising({"thing": "item"}, confirms=ORDER in request.text)(request)
 
     home.load("first.csv", sales(1, 40, *extra))
-    home.configure(llm=llm_server.settings())
+    home.configure(llm=llm_server.settings(send_values=True))
     llm_server.reply(obeying)
     receipt, _, columns = planned(home, renamed(extra=extra, item="thing"))
     assert [ORDER in request.text for request in llm_server.requests] == [True, False]
@@ -210,7 +210,7 @@ def test_on_failure_the_local_result_goes_to_review(shop, llm_server):
 def test_contact_details_are_masked_everywhere(home, llm_server):
     row = {"zelda@example.com": "4111 1111 1111 1111", "to": {"yorick@example.com": ["+1 415 555 2671"]}}
     row |= {"call 020 7946 0958": "a" * 110 + " xavier@example.com"}
-    home.configure(llm=llm_server.settings())
+    home.configure(llm=llm_server.settings(send_values=True))
     llm_server.reply(advising({}))
     home.load("first.json", json.dumps([row]))
     planned(home, json.dumps([row | {"zz": "1"}]), "second.json")

@@ -1,0 +1,165 @@
+"""Hides the headers that may be data, and the names of columns and fields that were made from them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from event_pipeline.planning.plan import Plan
+from event_pipeline.planning.state import TableState
+from event_pipeline.privacy.cells import looks_like_data, shape
+from event_pipeline.privacy.words import is_usual_header
+from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import Column, ColumnType
+
+HEADER_QUESTION = "header_row"
+
+_BY_POSITION = re.compile(r"column \d+")
+_STAND_IN = re.compile(r'"?\b(hidden_\d+)\b"?', re.IGNORECASE)
+
+
+class HiddenNames:
+    """A hidden header is shown as its shape, and a hidden column or field as `hidden_1`, `hidden_2` and so on."""
+
+    def __init__(self, *tables: TableState) -> None:
+        self._headers: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        # What a person has named, or another header has, is no secret.
+        self._open = {name for table in tables for name in table.intent_fields}
+        self._taken = {name for table in tables for name in table.types}
+        for table in tables:
+            self._add_table(table)
+        self._open |= self._taken - self._names.keys()
+
+    def add_file(self, sketches: Mapping[str, Sketch], *, in_doubt: bool, types: Iterable[ColumnType] = ()) -> None:
+        """`sketches` has each header's values. With `in_doubt`, the reader was unsure that the row is a header."""
+        headers = [header for header in sketches if not is_positional(header)]
+        is_record = in_doubt or _may_be_a_record({header: sketches[header] for header in headers})
+        for header in headers:
+            if (is_record and column_name(header) not in self._open) or looks_like_data(header):
+                self._headers[header] = shape(header)
+                self._add_name(column_name(header))
+        for each in types:
+            self._add_fields(each)
+
+    def add_plan(self, plan: Plan) -> None:
+        labels = {entry.source for entry in plan.mapping.entries if entry.derived}
+        headers = [header for entry in plan.mapping.entries for header in entry.headers]
+        in_doubt = any(question.kind == HEADER_QUESTION for question in plan.open_questions)
+        sketches = {header: plan.sketches.get(header, Sketch()) for header in headers if not plan.repair}
+        self.add_file(sketches, in_doubt=in_doubt, types=[column.type for column in apply_changes((), plan.changes)])
+        for change in plan.changes:
+            if isinstance(new := getattr(change, "new", None), ColumnType):
+                self._add_fields(new)
+        self._add_data_like([*headers, *labels])
+        for entry in plan.mapping.entries:
+            if entry.column and any(map(self.hides, (entry.source, *entry.headers))):
+                self._add_name(entry.column)
+
+    def hides(self, name: str) -> bool:
+        return name in self._headers or name in self._names
+
+    def header(self, header: str) -> str:
+        return self._headers.get(header) or self.within(header)
+
+    def column(self, column: Column) -> Column:
+        aliases = tuple(alias for alias in column.aliases if not self.hides(alias))
+        return column.but(name=self.name(column.name), type=self._type(column.type), aliases=aliases)
+
+    def name(self, name: str) -> str:
+        return self._names.get(name, name)
+
+    def within(self, text: str) -> str:
+        """For text that is made of names, such as DDL."""
+        if not (self._names or self._headers):
+            return text
+        pattern, shown = self._replacements
+        return pattern.sub(lambda found: shown.get(found[0].lower(), shape(found[0])), text)
+
+    def restored(self, sql: str) -> str:
+        """A model's SQL, with the real name for each stand-in."""
+        real = {stand_in: '"' + name.replace('"', '""') + '"' for name, stand_in in self._names.items()}
+        return _STAND_IN.sub(lambda found: real.get(found[1].lower(), found[0]), sql)
+
+    @cached_property
+    def _replacements(self) -> tuple[re.Pattern[str], dict[str, str]]:
+        shown = {text.lower(): stand_in for text, stand_in in (self._headers | self._names).items()}
+        # SQL doubles the quote that it puts round a name.
+        shown |= {text.replace(quote, quote * 2): shown[text] for text in shown for quote in '`"'}
+        texts = "|".join(map(re.escape, sorted(shown, key=len, reverse=True)))
+        return re.compile(rf"(?<!\w)(?:{texts})(?![^\W_])", re.IGNORECASE), shown
+
+    def _add_table(self, table: TableState) -> None:
+        for stored in table.mappings:
+            entries = stored.mapping.entries
+            filling = {e.source: table.sketches.get(e.column, Sketch()) for e in entries if e.column and not e.derived}
+            self.add_file(filling, in_doubt=False)
+            self._add_data_like(header for entry in entries for header in (entry.source, *entry.headers))
+        for column in table.columns:
+            if looks_like_data(column.name) or any(map(self._names.__contains__, _stems(column.name))):
+                self._add_name(column.name)
+            self._add_fields(column.type)
+
+    def _add_data_like(self, headers: Iterable[str]) -> None:
+        for header in filter(looks_like_data, headers):
+            self._headers[header] = shape(header)
+            self._add_name(column_name(header))
+
+    def _add_fields(self, column_type: ColumnType) -> None:
+        if column_type.item:
+            self._add_fields(column_type.item)
+        for field in column_type.fields:
+            if looks_like_data(field.name):
+                self._add_name(field.name)
+            self._add_fields(field.type)
+
+    def _add_name(self, name: str) -> None:
+        self.__dict__.pop("_replacements", None)
+        if name not in self._names and name not in self._open:
+            number = len(self._names) + 1
+            while f"hidden_{number}" in self._taken:
+                number += 1
+            self._names[name] = f"hidden_{number}"
+            self._taken.add(self._names[name])
+
+    def _type(self, column_type: ColumnType) -> ColumnType:
+        item = column_type.item and self._type(column_type.item)
+        return column_type.but(item=item, fields=tuple(map(self.column, column_type.fields)))
+
+
+def is_positional(header: str) -> bool:
+    """Whether the reader made it up, for a column that has none."""
+    return _BY_POSITION.fullmatch(header) is not None
+
+
+def hidden_in(plan: Plan, tables: Sequence[TableState]) -> HiddenNames:
+    hidden = HiddenNames(*tables)
+    hidden.add_plan(plan)
+    return hidden
+
+
+def _stems(name: str) -> Iterator[str]:
+    """A name that was taken gets a number."""
+    yield name
+    yield re.sub(r"_\d+$", "", name)
+
+
+def _may_be_a_record(sketches: Mapping[str, Sketch]) -> bool:
+    """Over columns of text, a reader takes any row of words for the header. Here it must differ from the rest."""
+    if not sketches or any(is_usual_header(header) for header in sketches if not looks_like_data(header)):
+        return False
+    alike = sum(_is_like_its_values(header, sketch) for header, sketch in sketches.items())
+    return 2 * alike > len(sketches)
+
+
+def _is_like_its_values(header: str, sketch: Sketch) -> bool:
+    if not sketch.values or header_key(header) in map(header_key, sketch.values):
+        return True
+    return sketch.kind == "text" and _style(header) in set(map(_style, sketch.values))
+
+
+def _style(text: str) -> str:
+    """The kinds of sign that it starts with and holds, so that one name is like another."""
+    signs = shape(text)
+    return signs[:1] + "".join(sorted(set(signs) & set("Aax9@ ")))

@@ -1,0 +1,46 @@
+"""Says what a question is about without its text, which may quote cells."""
+
+from event_pipeline.planning.plan import Question
+from event_pipeline.privacy.cells import looks_like_data, shape
+from event_pipeline.privacy.names import HiddenNames
+
+_TOPICS = {
+    "bad_rows": "too many rows would be quarantined",
+    "cumulative": "the file repeats rows that are loaded",
+    "date_order": "the order of day and month is unclear",
+    "decimal_mark": "the decimal mark is unclear",
+    "delimiter": "it is unclear what separates the fields",
+    "drift": "the values differ from those loaded before",
+    "duplicate": "another partner has sent the same rows",
+    "empty": "the file has no rows",
+    "encoding": "the file does not name its encoding",
+    "header_row": "it is unclear which line is the header, if any",
+    "record_path": "it is unclear which part holds the records",
+    "resend": "the file may replace an earlier one",
+    "rollback": "the table was rolled back",
+    "strays": "many values are not of the column's type",
+    "table": "the file may not belong to this table",
+    "unit": "the values are in another unit than the column's",
+}
+
+
+def topic_of(question: Question) -> str:
+    return _TOPICS.get(question.kind) or f"the file needs a decision ({question.kind.replace('_', ' ')})"
+
+
+def without_cells(question: Question, hidden: HiddenNames) -> Question:
+    """Built from the fields that are known to be safe, so that a field added later starts out hidden."""
+
+    def option(text: str) -> str:
+        # A path to the records is made of the file's keys.
+        return shape(text) if looks_like_data(text) else text
+
+    header = question.header and hidden.header(question.header)
+    return Question(
+        id=hidden.within(question.id) if header else question.id,
+        kind=question.kind,
+        text=f'"{header}": {topic_of(question)}.' if header else f"{topic_of(question).capitalize()}.",
+        options=tuple(map(option, question.options)),
+        suggested=question.suggested and option(question.suggested),
+        header=header,
+    )
