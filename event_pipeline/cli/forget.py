@@ -17,19 +17,25 @@ from event_pipeline.workflow.views import plan_view
 @click.command()
 @click.option("--partner", metavar="NAME", help="Whom to erase.")
 @click.option("--finish", is_flag=True, help="Complete what is approved and was cut short, Dagster's runs included.")
+@click.option("--trust-ledger", is_flag=True, help="Also delete archived files and commits that the ledger lacks.")
 @output.json_option
-def forget(partner: str | None, finish: bool, as_json: bool) -> None:
-    """Plan to erase a partner from tables, archive, ledger and old snapshots. This cannot be undone."""
+def forget(partner: str | None, finish: bool, trust_ledger: bool, as_json: bool) -> None:
+    """Plan to erase a partner from the tables, their history and all copies here. This cannot be undone."""
     if (partner is not None) == finish:
         raise click.UsageError("Give either --partner NAME or --finish.")
+    if trust_ledger and finish:
+        raise click.UsageError("--trust-ledger needs --partner NAME.")
     if partner is None:
+        from event_pipeline.workflow.erasers.registry import rebuild_all
+
         with working() as pipeline:
             apply_approved(pipeline)
+            rebuild_all(pipeline)
             erase_forgotten_runs(pipeline)
         output.print_json({"finished": True}) if as_json else output.say("Nothing is left to erase.")
         return
     with working() as pipeline:
-        view = plan_view(pipeline, propose_repair(pipeline, "", Forget(partner=partner)))
+        view = plan_view(pipeline, propose_repair(pipeline, "", Forget(partner=partner, trust_ledger=trust_ledger)))
     if as_json:
         output.print_json(view.as_json())
         return

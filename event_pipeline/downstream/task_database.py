@@ -14,7 +14,9 @@ import pyarrow.parquet as pq
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.schema.names import QUARANTINE_SUFFIX
 
-_RUNS = "_results._event_pipeline.runs"
+OWN_SCHEMA = "_event_pipeline"
+_RUNS = f"_results.{OWN_SCHEMA}.runs"
+_RESTARTS = f"_results.{OWN_SCHEMA}.restarts"
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,19 @@ def attached(db: duckdb.DuckDBPyConnection, path: Path, read_only: bool = False)
         db.execute(f"SET search_path = {_text(','.join(schemas))}; SET temp_directory = {_text(folder)}")
         db.execute("SET enable_progress_bar = false")
         if not read_only:
-            db.execute("CREATE SCHEMA IF NOT EXISTS _results._event_pipeline")
+            db.execute(f"CREATE SCHEMA IF NOT EXISTS _results.{OWN_SCHEMA}")
+            db.execute(f"CREATE TABLE IF NOT EXISTS {_RESTARTS} (task TEXT)")
             db.execute(f"CREATE TABLE IF NOT EXISTS {_RUNS} (task TEXT, stream TEXT, start TEXT, snapshot_id BIGINT)")
         yield TaskDatabase(db, Path(folder))
+
+
+def mark_restarts(db: duckdb.DuckDBPyConnection, tasks: Iterable[str]) -> None:
+    """In the transaction that clears their tables. Each then reads its stream from the start, once."""
+    db.execute(
+        f"CREATE SCHEMA IF NOT EXISTS {OWN_SCHEMA}; CREATE TABLE IF NOT EXISTS {OWN_SCHEMA}.restarts (task TEXT)"
+    )
+    for task in tasks:
+        db.execute(f"INSERT INTO {OWN_SCHEMA}.restarts VALUES (?)", [task])
 
 
 class TaskDatabase:
@@ -70,6 +82,9 @@ class TaskDatabase:
         row = self.db.execute(query, [task, stream]).fetchone()
         return Applied(*row) if row else None
 
+    def must_restart(self, task: str) -> bool:
+        return bool(self.db.execute(f"FROM {_RESTARTS} WHERE task = ?", [task]).fetchall())
+
     def settle(self, task: str) -> None:
         self.db.execute(f"DELETE FROM {_RUNS} WHERE task = ?", [task])
 
@@ -80,6 +95,7 @@ class TaskDatabase:
         try:
             # A transaction writes to one database only, so from here on the tables' views cannot be changed.
             self.settle(task)
+            self.db.execute(f"DELETE FROM {_RESTARTS} WHERE task = ?", [task])
             if applied:
                 row = [task, stream, applied.start, applied.snapshot_id]
                 self.db.execute(f"INSERT INTO {_RUNS} VALUES (?, ?, ?, ?)", row)

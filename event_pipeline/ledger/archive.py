@@ -61,6 +61,8 @@ class Archive:
         self._folder, self._fallback, self._on_damage = folder, fallback, on_damage
         self._incoming = folder / "incoming"
         self._incoming.mkdir(parents=True, exist_ok=True)
+        # An empty file for each new blob, until a ledger is about to name it.
+        self._unannounced = folder / "unannounced"
 
     def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
         """A blob is whole and on disk before it has its name. It replaces an earlier copy, which may be damaged."""
@@ -78,8 +80,10 @@ class Archive:
 
     def sync_names(self, contents: Collection[str]) -> None:
         """Make these blobs' names survive a power cut too, before the ledger refers to them."""
+        for content in contents:
+            (self._unannounced / content).unlink(missing_ok=True)
         folders = {self._place(content).parent for content in contents}
-        for folder in filter(Path.exists, [*folders, self._folder]):
+        for folder in filter(Path.exists, [*folders, self._folder, self._unannounced]):
             handle = os.open(folder, os.O_RDONLY)
             try:
                 os.fsync(handle)
@@ -115,24 +119,31 @@ class Archive:
 
     def discard(self, content: str) -> None:
         self._place(content).unlink()
+        (self._unannounced / content).unlink(missing_ok=True)
 
-    def contents(self) -> set[str]:
+    def unannounced(self) -> set[str]:
+        """Blobs that no ledger can name, not even a later one than ours: mostly those of fetches that died."""
+        return {mark.name for mark in self._unannounced.glob("*")}
+
+    def contents(self, with_history: bool = False) -> set[str]:
+        """`with_history` adds those of which only earlier versions are left."""
         return {blob.name for blob in self._folder.glob("??/*") if len(blob.name) == 64}
 
     @contextmanager
     def scratch(self) -> Iterator["Archive"]:
         """For bytes that may have to be turned away. What is not adopted goes when the block ends."""
         with tempfile.TemporaryDirectory(dir=self._incoming) as folder:
-            yield Archive(Path(folder))
+            yield Archive(Path(folder), fallback=self)
 
     def adopt(self, scratch: "Archive", contents: Collection[str]) -> None:
         for content in contents:
             self._put(content, scratch.path(content))
 
-    def keep_only(self, contents: set[str]) -> None:
+    def erase(self, contents: Collection[str]) -> None:
         """Also deletes what dead processes left half written, so nothing may be stored meanwhile."""
-        for content in self.contents() - contents:
-            self._place(content).unlink()
+        for content in contents:
+            self._place(content).unlink(missing_ok=True)
+            (self._unannounced / content).unlink(missing_ok=True)
         for left in self._incoming.iterdir():
             shutil.rmtree(left) if left.is_dir() else left.unlink()
 
@@ -144,7 +155,13 @@ class Archive:
     def _put(self, content: str, hashed: Path) -> None:
         blob = self._place(content)
         blob.parent.mkdir(exist_ok=True)
+        if not (self._fallback or blob.exists()):
+            self._mark_unannounced(content)
         blob_checks.move(hashed, blob, content)
+
+    def _mark_unannounced(self, content: str) -> None:
+        self._unannounced.mkdir(exist_ok=True)
+        (self._unannounced / content).touch()
 
     def _place(self, content: str) -> Path:
         return self._folder / content[:2] / content

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections import OrderedDict
+from collections.abc import Collection
 from pathlib import Path, PosixPath
 from threading import Lock
 
@@ -49,12 +50,12 @@ class BlobCache:
             self._make_room()
             return lent
 
-    def keep_only(self, contents: set[str]) -> None:
+    def erase(self, contents: Collection[str]) -> None:
         """In the caches of other processes too."""
         with FileLock(self._parent / "lock"):
             self._clear_abandoned()
         for copy in self._parent.glob("copies-*/" + "?" * 64):
-            if copy.name not in contents:
+            if copy.name in contents:
                 copy.unlink(missing_ok=True)
 
     def _lend(self, content: str) -> Path:

@@ -42,6 +42,7 @@ def erase(db: sa.Connection, partner: str, redacted: Callable[[Plan], Plan]) -> 
     quoting = _redact_plans(db, partner, redacted)
     shown_in = _redact_files(db, partner, filled, own_ids, quoting)
     tombstones.queue_runs(db, {file.batch: file.feed for file in (*own, *shown_in)})
+    tombstones.queue_other_runs(db)
     _redact_commits(db, filled | {file.table_name or "" for file in own}, partner, own_ids, own_plans)
     _hollow_plans(db, own_plans)
     # A model that was asked about another partner's file was shown the columns' values, and may have quoted them.

@@ -37,3 +37,20 @@ def latest(db: sa.Connection, subscription: Subscription) -> tuple[int, str | No
 
 def record(db: sa.Connection, subscription: Subscription, number: int, figures: str) -> None:
     db.execute(sent_reports.insert().values(**asdict(subscription), number=number, figures=figures, sent_at=now()))
+
+
+def written(db: sa.Connection) -> set[str]:
+    """The reports that have messages in the folder."""
+    return set(db.scalars(sa.select(sent_reports.c.report).filter_by(route="folder").distinct()))
+
+
+def mark_erased(db: sa.Connection, report: str) -> None:
+    """Its messages in the folder are due again, whatever their figures."""
+    db.execute(sent_reports.update().filter_by(report=report, route="folder").values(figures=""))
+
+
+def erased(db: sa.Connection) -> list[tuple[str, str]]:
+    """Each report and region whose messages in the folder are all erased."""
+    place = (sent_reports.c.report, sent_reports.c.region)
+    query = sa.select(*place).filter_by(route="folder").group_by(*place).order_by(*place)
+    return [(report, region) for report, region in db.execute(query.having(sa.func.max(sent_reports.c.figures) == ""))]

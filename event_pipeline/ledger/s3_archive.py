@@ -45,6 +45,7 @@ class S3Archive(Archive):
         self._client = client or connect()
         self._cache = BlobCache(cache_folder, cache_bytes)
         super().__init__(self._cache.folder, on_damage=on_damage)
+        self._unannounced = cache_folder / "unannounced"
 
     def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
         """It returns once S3 has the whole blob."""
@@ -56,7 +57,9 @@ class S3Archive(Archive):
     def adopt(self, scratch: Archive, contents: Collection[str]) -> None:
         for content in contents:
             blob = scratch.path(content)
-            if self.fault(content, deep=True):
+            if (fault := self.fault(content, deep=True)) == "missing":
+                self._mark_unannounced(content)
+            if fault:
                 self._upload(blob, self._key(content))
             self._cache.put(content, blob)
 
@@ -80,16 +83,18 @@ class S3Archive(Archive):
     def discard(self, content: str) -> None:
         with self._explained():
             self._client.delete_object(Bucket=self._bucket, Key=self._key(content))
+        (self._unannounced / content).unlink(missing_ok=True)
 
-    def contents(self) -> set[str]:
+    def contents(self, with_history: bool = False) -> set[str]:
+        listing = ("list_object_versions", "Versions") if with_history else ("list_objects_v2", "Contents")
         with self._explained():
-            return {content for content, _ in self._listed("list_objects_v2", "Contents")}
+            return {content for content, _ in self._listed(*listing)}
 
-    def keep_only(self, contents: set[str]) -> None:
+    def erase(self, contents: Collection[str]) -> None:
         """Earlier versions, unfinished uploads and this machine's copies go too. Other keys are left alone."""
         with self._explained():
             versions = self._listed("list_object_versions", "Versions", "DeleteMarkers")
-            doomed = iter([{"Key": v["Key"], "VersionId": v["VersionId"]} for c, v in versions if c not in contents])
+            doomed = iter([{"Key": v["Key"], "VersionId": v["VersionId"]} for c, v in versions if c in contents])
             while some := list(islice(doomed, _MOST_DELETED)):
                 answer = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": some, "Quiet": True})
                 for refused in answer.get("Errors", ()):
@@ -97,9 +102,10 @@ class S3Archive(Archive):
                         f"s3://{self._bucket}/{refused['Key']} cannot be deleted: {refused.get('Message')}. "
                         "Check the bucket's policy and object locks."
                     )
-            for _, upload in self._listed("list_multipart_uploads", "Uploads"):
+            for upload in (each for c, each in self._listed("list_multipart_uploads", "Uploads") if c in contents):
                 self._client.abort_multipart_upload(Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"])
-        self._cache.keep_only(contents)
+        self._cache.erase(contents)
+        super().erase(contents)
 
     def _checked(self, content: str) -> Path | str:
         """The copy stays for as long as the returned object is referred to."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 import sqlalchemy as sa
 
 from event_pipeline.ledger import plans, repairs
-from event_pipeline.ledger.database import in_groups
+from event_pipeline.ledger.database import in_groups, now
 from event_pipeline.ledger.tables import files, metadata
 
 tombstones = sa.Table("tombstones", metadata, sa.Column("digest", sa.Text, primary_key=True))
@@ -18,6 +18,10 @@ runs_to_erase = sa.Table(
     sa.Column("batch", sa.Text, primary_key=True),
     sa.Column("feed", sa.Text, nullable=False),
 )
+
+
+# In `runs_to_erase`, with a time in place of a feed: the runs of no batch that were made before then.
+OTHER_RUNS = "*"
 
 
 def of_listing(origin: str, fingerprint: str) -> str:
@@ -70,6 +74,11 @@ def batches_to_erase(db: sa.Connection) -> dict[str, str]:
 def queue_runs(db: sa.Connection, feeds_by_batch: dict[str, str]) -> None:
     if new := feeds_by_batch.keys() - batches_to_erase(db).keys():
         db.execute(runs_to_erase.insert(), [{"batch": batch, "feed": feeds_by_batch[batch]} for batch in new])
+
+
+def queue_other_runs(db: sa.Connection) -> None:
+    mark_runs_erased(db, [OTHER_RUNS])
+    queue_runs(db, {OTHER_RUNS: now().isoformat()})
 
 
 def mark_runs_erased(db: sa.Connection, batches: Collection[str]) -> None:

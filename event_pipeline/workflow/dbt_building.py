@@ -120,13 +120,19 @@ def freshness_ruled(manifest: Manifest) -> set[str]:
     }
 
 
+def mark_unfinished(failures: Failures, partition: str | None = None) -> str:
+    """Nothing trusts the models until a build has ended. Returns since when."""
+    since = failures.add(_WHOLE, _WHOLE, partition, now().isoformat())
+    failures.save()
+    return since
+
+
 @contextmanager
 def _failed_until_done(
     pipeline: Pipeline, failures: Failures, partition: str | None, only: Collection[str] | None
 ) -> Iterator[None]:
     """Noted beforehand, so that a build that is killed leaves models that nobody trusts."""
-    since = failures.add(_WHOLE, _WHOLE, partition, now().isoformat())
-    failures.save()
+    since = mark_unfinished(failures, partition)
     try:
         yield
     except PipelineError as error:

@@ -56,6 +56,10 @@ def check_names(section: ReportSettings, names: Sequence[str], regions: Sequence
             raise PipelineError(f'There is no {kind} "{unknown[0]}". The {kind}s are: {", ".join(known)}.')
 
 
+def report_lock(name: str, region: str) -> str:
+    return f"report {name} {region}"
+
+
 def send_report(pipeline: Pipeline, name: str, region: str) -> Outcome:
     section = report_settings(pipeline.settings)
     check_names(section, [name], [region])
@@ -63,7 +67,7 @@ def send_report(pipeline: Pipeline, name: str, region: str) -> Outcome:
     if not report.recipients.get(region):
         return Outcome(name, region, note="The region has no recipients.")
     # The figures are read under the lock, so that a slow run cannot send older ones after newer.
-    with pipeline.ledger.locks.hold(f"report {name} {region}"), _blaming(name):
+    with pipeline.ledger.locks.hold(report_lock(name, region)), _blaming(name):
         try:
             figures = figures_of(report, region, *read_rows(pipeline, name, report, region))
         except Held as reason:

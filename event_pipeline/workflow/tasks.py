@@ -15,7 +15,7 @@ from event_pipeline.workflow import streams, tables
 from event_pipeline.workflow.pipeline import Pipeline
 
 # DuckDB lets one process at a time write to a file.
-_LOCK = "task database"
+LOCK = "task database"
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,14 @@ def run_task(pipeline: Pipeline, name: str) -> TaskRun:
     sql = read_sql(settings, task.sql)
     if task.only_with_data and task.stream not in tables.table_names(pipeline):
         return TaskRun(name, ran=False, changes=0)
-    with pipeline.ledger.locks.hold(_LOCK):
+    with pipeline.ledger.locks.hold(LOCK):
         if not task.stream:
             with attached(tables.connect(pipeline, sql), database_path(settings)) as results:
                 return TaskRun(name, True, None, results.execute(name, task.sql, sql, None, None))
         with attached(duckdb.connect(), database_path(settings)) as results:
+            if starts_afresh := results.must_restart(name):
+                streams.reset(pipeline, task.stream, consumer(name), to_now=False)
+                results.settle(name)
             was_cut_short = _finish_earlier_run(pipeline, results, name, task.stream)
         # The tables are opened after the stream, so that they are never behind it.
         with (
@@ -73,7 +76,7 @@ def run_task(pipeline: Pipeline, name: str) -> TaskRun:
         ):
             assert stream.snapshot_id
             count = results.show_changes(stream.schema, stream.batches())
-            if task.only_with_data and not count:
+            if task.only_with_data and not (count or starts_afresh):
                 stream.commit()
                 return TaskRun(name, ran=was_cut_short, changes=0)
             done = results.execute(name, task.sql, sql, task.stream, Applied(stream.start, stream.snapshot_id))
@@ -88,7 +91,7 @@ def reading_results(pipeline: Pipeline, sql: str) -> Iterator[duckdb.DuckDBPyCon
     path = database_path(pipeline.settings)
     if not path.exists():
         raise PipelineError("No task has run yet. Start one with: event-pipeline tasks --run NAME")
-    with pipeline.ledger.locks.hold(_LOCK), attached(tables.connect(pipeline, sql), path, read_only=True) as results:
+    with pipeline.ledger.locks.hold(LOCK), attached(tables.connect(pipeline, sql), path, read_only=True) as results:
         try:
             yield results.db
         except duckdb.Error as error:

@@ -46,8 +46,7 @@ def fetch_again(pipeline: Pipeline, file: FileRecord) -> None:
                     return
                 archive.adopt(scratch, [raw])
         if file.content and blob_fault(pipeline, file.content, deep=True):
-            with archive.scratch() as scratch, archive.path(raw).open("rb") as stream:
-                scratch.store(stream, 0, settings.limits.file_bytes)
+            with archive.scratch() as scratch:
                 parts_of(raw, file.origin, scratch, settings.file_format(file.feed, file.partner), settings.limits)
                 archive.adopt(scratch, scratch.contents() & {file.content})
         archive.sync_names(_blobs_of(file))

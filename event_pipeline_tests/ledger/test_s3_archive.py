@@ -92,7 +92,7 @@ def test_forgetting_reaches_versions_uploads_and_other_caches(opened, bucket, tm
     other.discard(hidden)
     bucket.Object(f"raw/{gone[:2]}/{gone}").initiate_multipart_upload()
     bucket.put_object(Key="raw/notes.txt", Body=b"not ours")
-    opened().keep_only({kept})
+    opened().erase({gone, hidden})
     assert {version.key for version in bucket.object_versions.all()} == {f"raw/{kept[:2]}/{kept}", "raw/notes.txt"}
     assert not list(bucket.multipart_uploads.all())
     assert copies(tmp_path) == {kept}

@@ -1,3 +1,4 @@
+import email
 import gzip
 import io
 import os
@@ -6,6 +7,7 @@ import threading
 import zipfile
 from contextlib import closing
 
+import duckdb
 import fastavro
 import pyarrow.parquet as pq
 import pytest
@@ -61,16 +63,33 @@ def decoded(raw):
     return decoded(gzip.decompress(raw)) if raw.startswith(b"\x1f\x8b") else raw
 
 
+def duckdb_rows(path):
+    with duckdb.connect(path, read_only=True) as db:
+        names = db.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
+        return str([db.execute(f'FROM "{schema}"."{name}"').fetchall() for schema, name in names]).encode()
+
+
 def traces(home):
-    """SQLite is searched as bytes, for its free pages, and as rows, for text that is split between pages."""
+    """A database is searched as bytes, for its free pages, and as rows, for text that is split or compressed."""
     found = []
-    for path in sorted(home.pipeline.settings.state.rglob("*")):
+    for path in sorted(home.path.rglob("*")):
+        if path.is_relative_to(home.path / "inbox"):
+            continue
         content = decoded(path.read_bytes()) if path.is_file() else b""
         if content.startswith(b"SQLite format"):
             with closing(sqlite3.connect(path)) as db:
                 content += "\n".join(db.iterdump()).encode()
+        if content[8:12] == b"DUCK":
+            content += duckdb_rows(path)
+        if path.suffix == ".eml":
+            content += b"".join(
+                part.get_payload(decode=True) or b"" for part in email.message_from_bytes(content).walk()
+            )
         if MARK.encode() in content.lower():
             found.append(path)
+    # Closing a file has dropped this process's locks on it, which its open connections rely on.
+    home.pipeline.ledger.engine.dispose()
+    home.pipeline.lake.catalog.engine.dispose()
     return found
 
 
@@ -196,7 +215,7 @@ def test_in_an_upserted_table_what_it_overwrote_stands_again(home, scope):
         (upkeep, "rewrite_manifests"),
         (upkeep, "expire_snapshots"),
         (upkeep, "remove_orphans"),
-        (Archive, "keep_only"),
+        (Archive, "erase"),
         (erasure, "erase"),
         (erasure, "wipe_free_space"),
     ],

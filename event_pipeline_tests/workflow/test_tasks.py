@@ -88,8 +88,8 @@ def test_a_crash_between_the_commit_and_the_offset_applies_nothing_twice(home, m
     assert run(home).changes == 20
 
 
-def test_a_crash_and_then_forget_stops_the_task(home, monkeypatch):
-    declare(home)
+def test_a_crash_and_then_forget_stops_a_task_whose_results_are_kept(home, monkeypatch):
+    declare(home, KEEP.replace("(18, 2))", "(18, 2), _partner TEXT)").replace("price FROM", "price, _partner FROM"))
     home.load("a.csv", sales(0, 5), partner="gone")
     run(home)
     home.load("b.csv", sales(5, 5))
@@ -97,7 +97,7 @@ def test_a_crash_and_then_forget_stops_the_task(home, monkeypatch):
     home.repair(Forget(partner="gone"), "")
     with pytest.raises(PipelineError, match="--consumer task:keep --reset start"):
         run(home)
-    assert ask(home) == 10
+    assert ask(home) == 5
 
 
 def test_a_crash_before_the_commit_loses_nothing(home, monkeypatch):

@@ -63,7 +63,8 @@ def test_kept_rows_are_not_used_on_other_terms(home):
 def test_kept_rows_do_not_load_once_their_bytes_are_lost(home):
     home.load("a.csv", sales(1, 20))
     batch = planned(home, home.write("b.csv", sales(21, 20)))
-    home.pipeline.archive.keep_only(set())
+    home.pipeline.archive.erase(home.pipeline.archive.contents())
+    (home.drop / "b.csv").unlink()
     loading.load_batch(home.pipeline, batch)
     assert len(home.rows()) == 20
 

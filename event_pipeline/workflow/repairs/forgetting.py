@@ -1,23 +1,25 @@
 """Erases a partner. Each step can be run again, and the partner's records go last, since they say what to erase."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import cursors, erasure, files, tombstones
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.plan import LayoutMapping, Plan
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.names import quarantine_table
+from event_pipeline.workflow.erasers.base import Forgotten
 from event_pipeline.workflow.intake import archive_to_itself, take_in
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import writing
+from event_pipeline.workflow.repairs import ownership
 from event_pipeline.workflow.repairs.applying import Outdated
 from event_pipeline.workflow.repairs.redacting import redacted
 from event_pipeline.workflow.repairs.steps import close, commit_step, spanning
 from event_pipeline.workflow.repairs.work import Request, Work, loaded_files
-from event_pipeline.workflow.search_indexing import erase_removed
 
 WARNING = "This cannot be undone."
 _TURNED_AWAY = {"state": State.REJECTED, "reason": "its partner is being forgotten."}
@@ -30,6 +32,7 @@ class Forget(Request):
     needs_table: ClassVar[bool] = False
     partner: str
     last_file: int = 0  # tells this plan from an earlier one for the same name
+    trust_ledger: bool = False  # what the ledger does not know is deleted too
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         with pipeline.ledger.read() as db:
@@ -43,6 +46,7 @@ class Forget(Request):
                 "`event-pipeline unload` takes a file's rows out."
             )
         names = self._tables(pipeline)
+        self._check_history_known(pipeline)
         loaded = [file for file in own if file.state is State.LOADED]
         rows = sum(file.rows_loaded - file.rows_superseded + file.rows_quarantined for file in loaded)
         summary = (
@@ -51,12 +55,15 @@ class Forget(Request):
         )
         request = self.but(last_file=own[-1].id if own else 0)
         first = pipeline.table_state(names[0]) if names else TableState("")
-        plan = spanning(request.plan(first, summary, warning=WARNING, notes=_not_reached(pipeline)), names)
+        plan = spanning(request.plan(first, summary, warning=WARNING, notes=tuple(self._notes(pipeline))), names)
         return Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded])
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
         """From its approval on, intake takes no file from the partner."""
+        from event_pipeline.workflow.erasers.registry import ERASERS, rebuild_all
+
         self._check_covered(pipeline, approved)
+        self._check_history_known(pipeline)
         self._seal(pipeline)
         for name in self._tables(pipeline):
             pipeline.progress(f"Erasing from {name}", 0, None)
@@ -67,16 +74,48 @@ class Forget(Request):
                     was_filled = name in erasure.tables_filled(db, self.partner)
                 for each in (name, quarantine_table(name)):
                     _purge(pipeline, each, self.partner, with_history=was_filled)
-        erase_removed(pipeline)
-        with archive_to_itself(pipeline), pipeline.ledger.read() as db:
-            pipeline.archive.keep_only(erasure.contents_of_others(db, self.partner))
+        for eraser in ERASERS:
+            eraser.erase(pipeline, self._forgotten(pipeline))
+        with archive_to_itself(pipeline):
+            ownership.erase_blobs(pipeline, self.partner, self.trust_ledger)
         with pipeline.ledger.write() as db:
             erasure.erase(db, self.partner, partial(redacted, partner=self.partner))
             cursors.clear(db)
         erasure.wipe_ledger(pipeline.ledger)
         with pipeline.ledger.write() as db:
             close(db, approved)
-            return [file.id for file in files.find(db, state=State.ARCHIVED)]
+            unplanned = [file.id for file in files.find(db, state=State.ARCHIVED)]
+        rebuild_all(pipeline)
+        return unplanned
+
+    def _forgotten(self, pipeline: Pipeline) -> Forgotten:
+        with pipeline.ledger.read() as db:
+            filled = erasure.tables_filled(db, self.partner)
+        return Forgotten(self.partner, frozenset({*filled, *map(quarantine_table, filled)}))
+
+    def _notes(self, pipeline: Pipeline) -> Iterator[str]:
+        from event_pipeline.workflow.erasers.registry import ERASERS
+
+        for eraser in ERASERS:
+            try:
+                yield from eraser.notes(pipeline, self._forgotten(pipeline))
+            except Unavailable as error:
+                yield str(error)
+        unknown = counted(count := ownership.unknown_blobs(pipeline), "archived file")
+        if self.trust_ledger:
+            yield f"Lost, whoever sent them: {unknown} and any commits of these tables that the ledger does not know."
+        elif count:
+            yield (
+                f"Kept: {unknown} that the ledger does not know, and any table that it does not know. They may be "
+                "anyone's. If the ledger was lost or restored, restore a later one and forget the partner there too."
+            )
+
+    def _check_history_known(self, pipeline: Pipeline) -> None:
+        """Not once the erasure has begun, which leaves files of its own behind if it is cut short."""
+        with pipeline.ledger.read() as db:
+            has_begun = any(map(_is_sealed, files.find(db, partner=self.partner)))
+        for name in () if has_begun else self._tables(pipeline):
+            ownership.check_history_known(pipeline, name, self.trust_ledger)
 
     def _tables(self, pipeline: Pipeline) -> tuple[str, ...]:
         with pipeline.ledger.read() as db:
@@ -112,25 +151,15 @@ class Forget(Request):
             commit_step(pipeline, approved, Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded]))
 
 
-def _not_reached(pipeline: Pipeline) -> tuple[str, ...]:
-    """They may hold history that cannot be built again, so deleting them is left to their owner."""
-    settings, models = pipeline.settings, pipeline.settings.state / "dbt"
-    notes = {
-        f"dbt keeps copies. Afterwards, delete {models} and build again.": settings.dbt,
-        "What tasks have stored is not erased.": settings.tasks,
-        "What has been published to Kafka is not erased.": settings.kafka,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
-
-
 def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> None:
     from event_pipeline.lake import upkeep
+    from event_pipeline.lake.table import LakeTable
     from event_pipeline.workflow.stream_backlogs import carry_over
 
     live = pipeline.lake.open(name)
     if live is None:
         if staged := pipeline.lake.unborn(name):
-            upkeep.remove_stillborn(staged)
+            upkeep.remove_orphans(LakeTable(staged), older_than=None)  # of a first load that died
         return
     if with_history:
         live = upkeep.rewrite_manifests(live)

@@ -1,0 +1,1 @@
+"""What `forget` does about the copies that each integration keeps. `registry` lists the erasers."""

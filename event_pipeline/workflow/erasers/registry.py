@@ -1,0 +1,34 @@
+"""Every integration's eraser, in the order in which they run."""
+
+import logging
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.workflow.erasers.base import Eraser
+from event_pipeline.workflow.erasers.caches import Alerts, Downloads, ModelAnswers, Search
+from event_pipeline.workflow.erasers.dbt import Dbt
+from event_pipeline.workflow.erasers.outside import Kafka, Snowflake
+from event_pipeline.workflow.erasers.reports import Reports
+from event_pipeline.workflow.erasers.tasks import Tasks
+from event_pipeline.workflow.pipeline import Pipeline
+
+# Reports read dbt's models, and both leave alerts and answers.
+ERASERS: tuple[Eraser, ...] = (
+    Search(),
+    Tasks(),
+    Dbt(),
+    Reports(),
+    ModelAnswers(),
+    Alerts(),
+    Downloads(),
+    Kafka(),
+    Snowflake(),
+)
+
+
+def rebuild_all(pipeline: Pipeline) -> None:
+    """It runs the user's SQL, whose faults must not make a finished erasure look unfinished."""
+    for eraser in ERASERS:
+        try:
+            eraser.rebuild(pipeline)
+        except PipelineError as error:
+            logging.getLogger(__name__).warning("The partner is erased, but not everything is rebuilt yet. %s", error)
