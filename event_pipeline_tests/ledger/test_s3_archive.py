@@ -35,7 +35,7 @@ def key_of(text):
 
 
 def copies(folder):
-    return {path.name for path in folder.rglob("?" * 64)}
+    return {path.name for path in folder.rglob("copies-*/" + "?" * 64)}
 
 
 @pytest.mark.parametrize(("prefix", "size"), [("", 0), ("/raw/", 5), ("/a b/c", 9 * 2**20)])

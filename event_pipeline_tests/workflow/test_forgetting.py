@@ -3,6 +3,7 @@ import gzip
 import io
 import os
 import sqlite3
+import subprocess
 import threading
 import zipfile
 from contextlib import closing
@@ -63,6 +64,11 @@ def decoded(raw):
     return decoded(gzip.decompress(raw)) if raw.startswith(b"\x1f\x8b") else raw
 
 
+def bytes_of(path):
+    """Closing a database's file in this process would drop the locks that its open connections rely on."""
+    return subprocess.check_output(["cat", path]) if ".db" in path.name else path.read_bytes()
+
+
 def duckdb_rows(path):
     with duckdb.connect(path, read_only=True) as db:
         names = db.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
@@ -75,7 +81,7 @@ def traces(home):
     for path in sorted(home.path.rglob("*")):
         if path.is_relative_to(home.path / "inbox"):
             continue
-        content = decoded(path.read_bytes()) if path.is_file() else b""
+        content = decoded(bytes_of(path)) if path.is_file() else b""
         if content.startswith(b"SQLite format"):
             with closing(sqlite3.connect(path)) as db:
                 content += "\n".join(db.iterdump()).encode()
@@ -87,9 +93,6 @@ def traces(home):
             )
         if MARK.encode() in content.lower():
             found.append(path)
-    # Closing a file has dropped this process's locks on it, which its open connections rely on.
-    home.pipeline.ledger.engine.dispose()
-    home.pipeline.lake.catalog.engine.dispose()
     return found
 
 

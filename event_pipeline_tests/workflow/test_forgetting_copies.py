@@ -223,11 +223,12 @@ def test_dbt_is_rebuilt_and_keeps_the_others_history(filled, monkeypatch):
     assert "item 3" in next(home.path.glob("outbox/top/*.html")).read_text()
 
 
-def test_errors_in_dagster_are_erased(filled):
+@pytest.mark.parametrize("is_shown", [False, True])
+def test_errors_in_dagster_are_erased(filled, is_shown):
     home = filled
     home.write("bad.sql", "SELECT max(item)::INT FROM sales", home.path)
     home.write("good.sql", "SELECT 1", home.path)
-    home.configure(tasks={name: {"sql": f"{name}.sql"} for name in ("bad", "good")})
+    home.configure(tasks={name: {"sql": f"{name}.sql"} for name in ("bad", "good")}, dagster={"show_values": is_shown})
     definitions = build_definitions(home.pipeline.settings)
     with open_instance(home.pipeline) as instance:
         for name in ("bad", "good"):
@@ -239,7 +240,7 @@ def test_errors_in_dagster_are_erased(filled):
         tick = (state.instigator_origin_id, "watch", InstigatorType.SENSOR, TickStatus.FAILURE, time.time())
         instance.create_tick(TickData(*tick, error=error, selector_id=state.selector_id))
     home.repair(FORGET)
-    assert {"runs", "schedules"} <= {path.parent.name for path in traces(home)}
+    assert {"runs" if is_shown else "errors", "schedules"} <= {path.parent.name for path in traces(home)}
     erase_forgotten_runs(home.pipeline)
     with open_instance(home.pipeline) as instance:
         assert traces(home) == [] and [run.job_name for run in instance.get_runs()] == ["task_good"]
