@@ -5,6 +5,7 @@ import pytest
 
 from event_pipeline.defs.instance import add_partition, instance_folder
 from event_pipeline.defs.screening import ERRORS_FOLDER, Screen
+from event_pipeline.ledger import batches
 from event_pipeline.planning.plan import Question
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
@@ -120,7 +121,7 @@ def test_an_unexpected_error_keeps_its_types_and_tracebacks(home):
 
 
 def test_an_unexpected_error_in_a_tick_is_screened(dagster, monkeypatch):
-    monkeypatch.setattr(intake, "retry_unfetched", lambda pipeline: int("Orla Quennell"))
+    monkeypatch.setattr(batches, "due", lambda db: int("Orla Quennell"))
     with pytest.raises(dg.Failure, match="ValueError") as raised:
         dagster.tick()
     assert not found_in(str(raised.value)) and raised.value.__suppress_context__
