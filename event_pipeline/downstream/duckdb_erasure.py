@@ -82,7 +82,7 @@ def erasing(path: Path, partner: str) -> Iterator[duckdb.DuckDBPyConnection]:
             if each.is_table and each.has_partner:
                 db.execute(f"DELETE FROM {each.quoted} WHERE _partner::VARCHAR = ?", [partner])
         db.execute(f"CHECKPOINT; ATTACH {_text(draft)} AS _afresh")
-        db.execute(f"COPY FROM DATABASE {_quoted(path.stem)} TO _afresh; CHECKPOINT _afresh")
+        _copy(db, _quoted(path.stem), "_afresh")
     shutil.copymode(path, draft)
     draft.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)
@@ -90,6 +90,16 @@ def erasing(path: Path, partner: str) -> Iterator[duckdb.DuckDBPyConnection]:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def _copy(db: duckdb.DuckDBPyConnection, source: str, target: str) -> None:
+    """DuckDB's own copy may fill a table before the one that it refers to."""
+    has_references = bool(db.execute("FROM duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY'").fetchall())
+    db.execute(f"COPY FROM DATABASE {source} TO {target} {'(SCHEMA)' * has_references}")
+    for each in reversed(relations(db)) if has_references else ():
+        if each.is_table:
+            db.execute(f"INSERT INTO {target}.{each.quoted} FROM {source}.{each.quoted}")
+    db.execute(f"CHECKPOINT {target}")
 
 
 def _quoted(name: str) -> str:

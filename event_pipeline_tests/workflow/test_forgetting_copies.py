@@ -18,17 +18,18 @@ from event_pipeline.cli.main import main
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.downstream import duckdb_erasure
-from event_pipeline.errors import Unavailable
+from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.llm_answers import LlmAnswers
 from event_pipeline.notify.message import Message
-from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, streams, tasks, watching
+from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, streams, tasks, verifying, watching
 from event_pipeline.workflow.alerting import queue_alert
 from event_pipeline.workflow.erasers import registry
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline.workflow.reporting import send_report
 from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.release import written_by_release
 from event_pipeline_tests.workflow.test_forgetting import FORGET, MARK, Killed, marked, traces
 
 TASKS = {
@@ -171,6 +172,49 @@ def test_a_database_that_cannot_be_opened_keeps_the_erasure_unfinished(with_resu
     path.write_bytes(whole)
     apply_approved(home.pipeline)
     assert (traces(home), counts(home)) == ([], (3, 3, 3, 1))
+
+
+def test_results_keep_their_keys_views_and_macros(filled):
+    home = filled
+    sql = """
+        CREATE TABLE sold (id BIGINT PRIMARY KEY, _partner TEXT, item TEXT);
+        CREATE TABLE about (id BIGINT REFERENCES sold (id), _partner TEXT);
+        INSERT INTO sold SELECT _row_key, _partner, item FROM shop.sales;
+        INSERT INTO about SELECT id, _partner FROM sold;
+        CREATE VIEW live AS FROM shop.sales;
+        CREATE MACRO doubled(n) AS 2 * n
+    """
+    home.write("once.sql", sql, home.path)
+    home.configure(tasks={"once": {"sql": "once.sql"}})
+    tasks.run_task(home.pipeline, "once")
+    home.repair(FORGET)
+    assert traces(home) == []
+    with tasks.reading_results(home.pipeline, "sales") as db:
+        assert db.execute("SELECT doubled(count(*)) FROM about JOIN live ON id = _row_key").fetchone() == (6,)
+
+
+def test_a_home_that_the_release_wrote_verifies_and_is_erased(home):
+    home.write("items.sql", "CREATE OR REPLACE TABLE items AS SELECT item FROM sales", home.path)
+    home.configure(tasks={"items": {"sql": "items.sql"}})
+    script = f"""
+from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.workflow.tasks import run_task
+home.load("a.csv", sales(1, 3, ",seen", ",10:30:00"))
+home.load("b.csv", sales(4, 3, ",seen", ",10:30:00") + "9,cup,TBD,2025-04-01,10:30:00")
+home.load("g.csv", {marked(10)!r}, partner="gone")
+run_task(home.pipeline, "items")
+home.propose(Forget(partner="gone"))
+"""
+    written_by_release(home, script)
+    assert not verifying.verify(home.pipeline, deep=True).findings
+    with pytest.raises(PipelineError, match="planned afresh"):
+        home.approve(*home.pending())
+    [plan] = home.pending()
+    assert "left in items" in home.plan(plan).notes[0]
+    home.approve(plan)
+    assert traces(home) == [] and not verifying.verify(home.pipeline, deep=True).findings
+    with tasks.reading_results(home.pipeline, "") as db:
+        assert db.execute("SELECT count(*) FROM items").fetchone() == (6,)
 
 
 def test_stored_reports_are_written_again(filled):

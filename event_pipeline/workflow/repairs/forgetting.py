@@ -33,6 +33,7 @@ class Forget(Request):
     partner: str
     last_file: int = 0  # tells this plan from an earlier one for the same name
     trust_ledger: bool = False  # what the ledger does not know is deleted too
+    effects: tuple[str, ...] = ()  # beyond the tables. As part of the plan's id, they are approved with it
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         with pipeline.ledger.read() as db:
@@ -46,16 +47,19 @@ class Forget(Request):
                 "`event-pipeline unload` takes a file's rows out."
             )
         names = self._tables(pipeline)
-        self._check_history_known(pipeline)
+        if not self._has_begun(pipeline):
+            self._check_history_known(pipeline)
         loaded = [file for file in own if file.state is State.LOADED]
         rows = sum(file.rows_loaded - file.rows_superseded + file.rows_quarantined for file in loaded)
         summary = (
             f"erases {self.partner}: {counted(rows, 'row')}, {counted(len(own), 'file')}, and their mappings, plans, "
             "samples and runs. The tables lose all their earlier snapshots"
         )
-        request = self.but(last_file=own[-1].id if own else 0)
+        request = self.but(last_file=own[-1].id if own else 0, effects=tuple(self._effects(pipeline)))
         first = pipeline.table_state(names[0]) if names else TableState("")
-        plan = spanning(request.plan(first, summary, warning=WARNING, notes=tuple(self._notes(pipeline))), names)
+        plan = spanning(
+            request.plan(first, summary, warning=WARNING, notes=(*request.effects, *self._kept(pipeline))), names
+        )
         return Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded])
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
@@ -63,7 +67,9 @@ class Forget(Request):
         from event_pipeline.workflow.erasers.registry import ERASERS, rebuild_all
 
         self._check_covered(pipeline, approved)
-        self._check_history_known(pipeline)
+        if not self._has_begun(pipeline):
+            self._check_history_known(pipeline)
+            self._check_effects_shown(pipeline, approved)
         self._seal(pipeline)
         for name in self._tables(pipeline):
             pipeline.progress(f"Erasing from {name}", 0, None)
@@ -93,7 +99,7 @@ class Forget(Request):
             filled = erasure.tables_filled(db, self.partner)
         return Forgotten(self.partner, frozenset({*filled, *map(quarantine_table, filled)}))
 
-    def _notes(self, pipeline: Pipeline) -> Iterator[str]:
+    def _effects(self, pipeline: Pipeline) -> Iterator[str]:
         from event_pipeline.workflow.erasers.registry import ERASERS
 
         for eraser in ERASERS:
@@ -101,21 +107,34 @@ class Forget(Request):
                 yield from eraser.notes(pipeline, self._forgotten(pipeline))
             except Unavailable as error:
                 yield str(error)
-        unknown = counted(count := ownership.unknown_blobs(pipeline), "archived file")
         if self.trust_ledger:
+            unknown = counted(ownership.unknown_blobs(pipeline), "archived file")
             yield f"Lost, whoever sent them: {unknown} and any commits of these tables that the ledger does not know."
-        elif count:
+
+    def _kept(self, pipeline: Pipeline) -> Iterator[str]:
+        if not self.trust_ledger and (count := ownership.unknown_blobs(pipeline)):
             yield (
-                f"Kept: {unknown} that the ledger does not know, and any table that it does not know. They may be "
-                "anyone's. If the ledger was lost or restored, restore a later one and forget the partner there too."
+                f"Kept: {counted(count, 'archived file')} that the ledger does not know, and any table that it does "
+                "not know. They may be anyone's. If the ledger was lost or restored, restore a later one and forget "
+                "the partner there too."
             )
 
-    def _check_history_known(self, pipeline: Pipeline) -> None:
-        """Not once the erasure has begun, which leaves files of its own behind if it is cut short."""
+    def _has_begun(self, pipeline: Pipeline) -> bool:
+        """An erasure that was cut short has changed what the checks look at, and must be finished."""
         with pipeline.ledger.read() as db:
-            has_begun = any(map(_is_sealed, files.find(db, partner=self.partner)))
-        for name in () if has_begun else self._tables(pipeline):
+            own = files.find(db, partner=self.partner)
+            return any(map(_is_sealed, own)) or self.partner not in erasure.partners(db)
+
+    def _check_history_known(self, pipeline: Pipeline) -> None:
+        for name in self._tables(pipeline):
             ownership.check_history_known(pipeline, name, self.trust_ledger)
+
+    def _check_effects_shown(self, pipeline: Pipeline, approved: Plan) -> None:
+        if unseen := [effect for effect in self._effects(pipeline) if effect not in self.effects]:
+            raise Outdated(
+                f"Nothing was erased, since plan {approved.id} does not say this: {unseen[0]} "
+                "`event-pipeline plans` shows it planned afresh."
+            )
 
     def _tables(self, pipeline: Pipeline) -> tuple[str, ...]:
         with pipeline.ledger.read() as db:
