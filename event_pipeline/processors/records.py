@@ -20,6 +20,10 @@ from event_pipeline.reading.trees import BATCH_BYTES, Batch, TreeReader
 from event_pipeline.schema.formats import Limits
 
 
+class ProcessorBug(Exception):
+    """A reader has stopped without saying that the file is at fault."""
+
+
 class Records:
     """They are needed several times, so they wait in a file that has no name and goes with the process."""
 
@@ -60,4 +64,10 @@ def _lines(reader: Reader, path: Path, name: str) -> Iterator[bytes]:
     except Exception as error:  # the user's code
         if is_outage(error):
             raise Unavailable(f"The processor {reader.name} could not work: {explained(reader, error)}.") from None
-        raise UnreadableFile(f"the processor {reader.name} could not read it ({explained(reader, error)}).") from None
+        # That is how parsers refuse their input. Our own readers say what is wrong with it.
+        if isinstance(error, ValueError) and not type(reader).__module__.startswith(f"{__package__}."):
+            refusal = f"the processor {reader.name} could not read it ({explained(reader, error)})."
+            raise UnreadableFile(refusal) from None
+        # The error's own text may quote a secret.
+        bug = ProcessorBug(f"the processor {reader.name} raised {explained(reader, error)}")
+        raise bug.with_traceback(error.__traceback__) from None

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.blocks import Positions
+from event_pipeline.reading.decoding import is_damaged
 from event_pipeline.reading.headers import COMMENT_MARKS, clean, filled, kind
 from event_pipeline.reading.totals import TOTAL, TOTAL_WORDS, Totals, is_total_label
 from event_pipeline.schema.names import header_key
@@ -40,7 +41,8 @@ class Asides:
     def __init__(self, header: Sequence[str], titles: Sequence[Sequence[str]]) -> None:
         self._header = [clean(cell) for cell in header if clean(cell)]
         self._titles = [_words(title) for title in titles]
-        openers = [*self._header, *(title[0] for title in self._titles if title)]
+        # A title may have bytes that did not decode, which Arrow refuses and no good row repeats.
+        openers = [*self._header, *(title[0] for title in self._titles if title and not is_damaged(title[0]))]
         self._openers = {form.lower() for cell in openers for form in (cell, "\ufeff" + cell, f'\ufeff"{cell}"')}
         self._totals = Totals(header)
         self._started = False

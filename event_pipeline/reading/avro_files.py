@@ -3,7 +3,8 @@
 import io
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ import numpy as np
 from fastavro.read import LOGICAL_READERS
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.containers import is_disk_fault
 from event_pipeline.reading.decoding import printable
 from event_pipeline.reading.keys import too_deep, too_large
 from event_pipeline.reading.outlines import Rules, json_text
@@ -27,16 +29,12 @@ _UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"}
 
 
 def open_avro(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
-    try:
-        with path.open("rb") as file:
-            schema = _exact(json.loads(fastavro.block_reader(file).metadata["avro.schema"]))
-    except RecursionError:
-        raise too_deep(limits) from None
-    except Exception as error:
-        raise _damaged("in its header", error) from error
-    if not isinstance(schema, dict) or schema["type"] != "record":
-        schema = {"type": "record", "name": _EXACT, "fields": [{"name": "value", "type": schema}]}
-    keys = [field["name"] for field in schema["fields"]]
+    with path.open("rb") as file, _library(lambda: "in its header", limits):
+        # The library checks only part of a schema, so the rest is checked by going through it.
+        schema = _exact(json.loads(fastavro.block_reader(file).metadata["avro.schema"]))
+        if not isinstance(schema, dict) or schema["type"] != "record":
+            schema = {"type": "record", "name": _EXACT, "fields": [{"name": "value", "type": schema}]}
+        keys = [field["name"] for field in schema["fields"]]
     return TreeReader(
         partial(_batches, path, schema, limits), Rules(limits, file_format.null_words), declared_keys=keys
     )
@@ -94,35 +92,34 @@ def _batches(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[Bat
     records: list[dict[str, Any]] = []
     bad: list[BadRow] = []
     numbers: list[int] = []
-    number = size = 0
-    try:
-        parsed = fastavro.parse_schema(schema)
-        with path.open("rb") as file:
-            for block in fastavro.block_reader(file):
-                data = io.BytesIO(block.bytes_.getvalue())  # type: ignore[attr-defined]
-                for _ in range(block.num_records):
-                    start = data.tell()
-                    record, fault = _read(data, parsed)
-                    number += 1
-                    if fault:
-                        bad.append(BadRow(number, printable(json_text(record)), fault))
-                    else:
-                        records.append(record)
-                        numbers.append(number)
-                    if data.tell() - start > limits.document_bytes:
-                        raise too_large(f"number {number:,}", limits)
-                    if (size := size + data.tell() - start + 16) > BATCH_BYTES:
-                        yield Batch(records, numbers, partial(_raw, records), bad)
-                        records, numbers, bad, size = [], [], [], 0
-                if data.read(1):
-                    raise ValueError("a block holds more than its records")
-    except UnreadableFile:
-        raise
-    except RecursionError:
-        raise too_deep(limits) from None
-    except Exception as error:  # each codec has errors of its own
-        raise _damaged(f"after record {number:,}", error) from error
+    size = 0
+    for number, (record, fault, length) in enumerate(_decoded(path, schema, limits), 1):
+        if fault:
+            bad.append(BadRow(number, printable(json_text(record)), fault))
+        else:
+            records.append(record)
+            numbers.append(number)
+        if length > limits.document_bytes:
+            raise too_large(f"number {number:,}", limits)
+        if (size := size + length + 16) > BATCH_BYTES:
+            yield Batch(records, numbers, partial(_raw, records), bad)
+            records, numbers, bad, size = [], [], [], 0
     yield Batch(records, numbers, partial(_raw, records), bad)
+
+
+def _decoded(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[tuple[Any, str | None, int]]:
+    """Each record, with any fault in its text, and its length in bytes."""
+    count = 0
+    with path.open("rb") as file, _library(lambda: f"after record {count:,}", limits):
+        parsed = fastavro.parse_schema(schema)
+        for block in fastavro.block_reader(file):
+            data = io.BytesIO(block.bytes_.getvalue())  # type: ignore[attr-defined]
+            for _ in range(block.num_records):
+                start = data.tell()
+                yield *_read(data, parsed), data.tell() - start
+                count += 1
+            if data.read(1):
+                raise ValueError("a block holds more than its records")
 
 
 def _read(data: io.BytesIO, schema: Any) -> tuple[Any, str | None]:
@@ -139,6 +136,16 @@ def _raw(records: list[dict[str, Any]], position: int) -> str:
     return json_text(records[position])
 
 
-def _damaged(place: str, error: Exception) -> UnreadableFile:
-    cause = str(error)[:200] or "it ends too soon"
-    return UnreadableFile(f"its Avro data is cut off or damaged {place} ({cause}). Ask for it to be sent again.")
+@contextmanager
+def _library(place: Callable[[], str], limits: Limits) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise too_deep(limits) from None
+    except Exception as error:  # each codec has errors of its own, and a damaged length asks for all memory
+        if is_disk_fault(error):
+            raise
+        cause = str(error)[:200] or "it ends too soon"
+        raise UnreadableFile(
+            f"its Avro data is cut off or damaged {place()} ({cause}). Ask for it to be sent again."
+        ) from error

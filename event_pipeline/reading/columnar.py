@@ -1,6 +1,6 @@
 """Opens Parquet and ORC, whose typed columns are spelled as text."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.ahead import read_ahead
+from event_pipeline.reading.containers import is_disk_fault
 from event_pipeline.reading.keys import (
     first_notes,
     name_fields,
@@ -45,6 +46,7 @@ def open_parquet(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     try:
         with opened() as file:
             schema, metadata = file.schema_arrow, file.metadata
+            _decode_names(schema)
             has_old_timestamps = any(column.physical_type == "INT96" for column in file.schema)
     except _FAULTS as error:
         raise _damaged("Parquet", "in its footer", error) from error
@@ -69,6 +71,7 @@ def open_orc(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     try:
         with pa.OSFile(str(path)) as source:
             schema = ORCFile(source).schema
+        _decode_names(schema)
     except _FAULTS as error:
         raise _damaged("ORC", "in its footer", error) from error
 
@@ -82,11 +85,22 @@ def open_orc(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     return _ColumnarReader("ORC", schema, batches, file_format, limits)
 
 
+def _decode_names(fields: Iterable[pa.Field]) -> None:
+    """Arrow finds that a name is not UTF-8 only when it is asked for it."""
+    unread = list(fields)
+    while unread:
+        field = unread.pop()
+        _ = field.name
+        unread += map(field.type.field, range(field.type.num_fields))
+
+
 def _rows_in_chunk(columns: int, row_bytes: int) -> int:
     return max(1, min(_MOST_ROWS, _CHUNK_CELLS // max(columns, 1), _CHUNK_BYTES // max(row_bytes, 1)))
 
 
 def _damaged(kind: str, place: str, error: Exception) -> UnreadableFile:
+    if is_disk_fault(error) or isinstance(error, pa.ArrowTypeError):  # the latter is a wrong call of ours
+        raise error
     cause = " ".join(str(error).split())[:200]
     if "out of range for nanosecond" in cause:
         return UnreadableFile(

@@ -2,6 +2,7 @@
 
 import bz2
 import copy
+import errno
 import gzip
 import io
 import lzma
@@ -11,14 +12,24 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any, Self
 
 import pyarrow as pa
 
-from event_pipeline.errors import UnreadableFile
+from event_pipeline.errors import PipelineError, UnreadableFile
 
 HEAD_BYTES = 512
-DAMAGE = (EOFError, OSError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+DAMAGE = (
+    EOFError,
+    OSError,
+    ValueError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 _SIGNATURES = {
     "tar": re.compile(rb"(?s:.{257})ustar(?:\0|  \0)"),
     "zip": re.compile(rb"PK(?:\x03\x04|\x05\x06|\x07\x08PK)"),
@@ -35,6 +46,26 @@ _ZIP_STREAMS = {zipfile.ZIP_BZIP2: "bzip2", 93: "zstd"}
 _ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA)
 _TAR_NAME_RECORDS = (b"x", b"g", b"X", b"L", b"K")
 _LONGEST_NAME_RECORD = 1 << 16
+
+
+@contextmanager
+def damage_named(subject: str, signs: tuple[type[Exception], ...] = DAMAGE) -> Iterator[None]:
+    """Turns the errors that a library gives for damaged bytes into the file's fault."""
+    try:
+        yield
+    except (PipelineError, MemoryError):
+        raise
+    except signs as error:
+        if is_disk_fault(error):
+            raise
+        raise UnreadableFile(
+            f"{subject} is damaged or cut off ({str(error)[:100] or 'it ends early'}). Ask for it to be sent again."
+        ) from error
+
+
+def is_disk_fault(error: Exception) -> bool:
+    """Libraries raise OSError for bad data too, with no number, or with that of a seek before the start."""
+    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
 
 
 def container_kind(head: bytes) -> str | None:

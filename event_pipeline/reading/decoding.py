@@ -58,9 +58,13 @@ class Text:
                 yield from iter(partial(file.read, size), b"")
                 return
             decoder = codecs.getincrementaldecoder(self.encoding)("event_pipeline.keep_bytes")
-            for piece in iter(partial(file.read, size), b""):
-                yield decoder.decode(piece).encode("utf-8", "surrogatepass")
-            if decoder.decode(b"", final=True):
+            try:
+                for piece in iter(partial(file.read, size), b""):
+                    yield decoder.decode(piece).encode("utf-8", "surrogatepass")
+                rest = decoder.decode(b"", final=True)
+            except UnicodeError as error:  # some codecs give up without asking the handler
+                raise UnreadableFile(f"it is not {self.encoding} text ({error}). Ask for it as UTF-8.") from None
+            if rest:
                 raise UnreadableFile("it is cut off in the middle of a character. Ask for it to be sent again.")
 
     def decode(self, data: bytes) -> str:
@@ -149,6 +153,8 @@ def _decoded(sample: bytes, encoding: str) -> str | None:
 def _guessed(path: Path, sample: bytes) -> Text:
     import chardet
 
+    # A byte-order mark says nothing about a file unless it starts it.
+    sample = b"  " + sample if sample.startswith(tuple(_MARKS)) else sample
     guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
     scores = {_codec(guess["encoding"]): guess["confidence"] for guess in reversed(guesses) if guess["encoding"]}
     best = _codec(guesses[0]["encoding"] or _COMMONEST_LEGACY)

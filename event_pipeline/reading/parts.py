@@ -1,11 +1,9 @@
 """Splits an archived file into the parts that are each read as one table: members of containers, and sheets."""
 
-import errno
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
@@ -13,7 +11,7 @@ from zipfile import ZipFile, is_zipfile
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading import containers
-from event_pipeline.reading.containers import DAMAGE, HEAD_BYTES, Metered, container_kind
+from event_pipeline.reading.containers import HEAD_BYTES, Metered, container_kind, damage_named
 from event_pipeline.reading.expansion import Allowance, PastLimit
 from event_pipeline.reading.workbooks import is_workbook, sheets_to_read
 from event_pipeline.schema.formats import FileFormat, Limits
@@ -62,7 +60,7 @@ class _Unpacking:
             if kind is None:
                 return [Part(content, size, member)]
             file.seek(0)
-            with _damage_named(f"its {kind} data"):
+            with damage_named(f"its {kind} data"):
                 if kind == "zip" and containers.is_document(ZipFile(file)):
                     return [Part(content, size, member)]
                 if depth == DEEPEST:
@@ -98,7 +96,7 @@ class _Unpacking:
         for one in files:
             member = self._named(outer, one.filename)
             try:
-                with _damage_named("it"), containers.open_zipped(archive, one) as stream:
+                with damage_named("it"), containers.open_zipped(archive, one) as stream:
                     content = self._store(stream, one.file_size)
             except PastLimit:
                 raise
@@ -158,15 +156,3 @@ def _unzipped_size(path: Path) -> int:
         return 0
     with ZipFile(path) as package:
         return sum(member.file_size for member in package.infolist())
-
-
-@contextmanager
-def _damage_named(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except (*DAMAGE, NotImplementedError) as error:
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise  # the disk is at fault, not the file
-        raise UnreadableFile(
-            f"{subject} is damaged or cut off ({str(error)[:100] or 'it ends early'}). Ask for it to be sent again."
-        ) from error

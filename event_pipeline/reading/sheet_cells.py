@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+ENCRYPTED = "it is encrypted. Ask for it without a password."
 _DAY_MILLISECONDS = 86_400_000
 _LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^\[\]]*\]', re.IGNORECASE)
 _CURRENCY = re.compile(r"[A-Z]{0,3}\$|[¢£¥฿₠-₿￥￡]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Rs)(?![^\W\d])")

@@ -1,20 +1,21 @@
 """Opens xlsx, xls and ods workbooks, and accounts for their sheets."""
 
-import errno
 import mmap
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from decimal import InvalidOperation
 from itertools import islice
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.containers import DAMAGE
+from event_pipeline.reading.containers import DAMAGE, damage_named
 from event_pipeline.reading.expansion import Allowance
 from event_pipeline.reading.ods import OdsBook
 from event_pipeline.reading.rows import Reader
-from event_pipeline.reading.sheet_cells import Book, Merge
+from event_pipeline.reading.sheet_cells import ENCRYPTED, Book, Cell, Merge
 from event_pipeline.reading.sheet_grid import Grid
 from event_pipeline.reading.sheets import SheetReader
 from event_pipeline.reading.xlsx import WORKBOOK, XlsxBook
@@ -23,7 +24,8 @@ from event_pipeline.schema.formats import FileFormat, Limits
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
 _CELLS_GLANCED_AT = 50
-_ENCRYPTED = "it is encrypted. Ask for it without a password."
+# Besides its zip and XML, a workbook may lack a part that another refers to, or hold a number or date that is none.
+_MALFORMED = (*DAMAGE, ExpatError, LookupError, OverflowError, InvalidOperation)
 
 
 def is_workbook(path: Path) -> bool:
@@ -112,29 +114,41 @@ def _has_stream(data: mmap.mmap, name: str) -> bool:
 def _opened(path: Path, limits: Limits) -> Iterator[Book]:
     kind, allowance = _kind(path), _allowance(path, limits)
     if kind == "encrypted":
-        raise UnreadableFile(_ENCRYPTED)
+        raise UnreadableFile(ENCRYPTED)
     if kind == "xlsb":
         raise UnreadableFile("it is in Excel's binary format, xlsb. Ask for it as xlsx.")
     allowance.check(path.stat().st_size)
-    try:
-        if kind == "xls":
-            from event_pipeline.reading.xls import XlsBook
+    with ExitStack() as opened:
+        with damage_named("it", _MALFORMED):
+            if kind == "xls":
+                from event_pipeline.reading.xls import XlsBook
 
-            yield XlsBook(path)
-            return
-        with ZipFile(path) as package:
-            allowance.spend(sum(member.file_size for member in package.infolist()))
-            if kind == "ods" and _is_locked(package):
-                raise UnreadableFile(_ENCRYPTED)
-            yield OdsBook(package, allowance) if kind == "ods" else XlsxBook(package)
-    except (UnreadableFile, MemoryError):
-        raise
-    except Exception as error:  # damaged bytes surface as nearly any error
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise
-        if "encrypted" in str(error):
-            raise UnreadableFile(_ENCRYPTED) from None
-        raise UnreadableFile(f"it is damaged or cut off ({str(error)[:100]}). Ask for it to be sent again.") from error
+                book: Book = XlsBook(path)
+            else:
+                package = opened.enter_context(ZipFile(path))
+                allowance.spend(sum(member.file_size for member in package.infolist()))
+                if any(member.flag_bits & 1 for member in package.infolist()) or (
+                    kind == "ods" and _is_locked(package)
+                ):
+                    raise UnreadableFile(ENCRYPTED)
+                book = OdsBook(package, allowance) if kind == "ods" else XlsxBook(package)
+        yield _Guarded(book)
+
+
+class _Guarded:
+    """Names the damage that parsing meets, and no error of the code that takes the cells."""
+
+    def __init__(self, book: Book) -> None:
+        self._book = book
+        self.hidden: Mapping[str, bool] = book.hidden
+
+    def has_cells(self, sheet: str) -> bool:
+        with damage_named("it", _MALFORMED):
+            return self._book.has_cells(sheet)
+
+    def cells(self, sheet: str) -> Iterator[Cell | Merge]:
+        with damage_named("it", _MALFORMED):
+            yield from self._book.cells(sheet)
 
 
 def _is_locked(package: ZipFile) -> bool:

@@ -6,16 +6,28 @@ from pathlib import Path
 
 import xlrd
 
-from event_pipeline.reading.sheet_cells import BUILT_IN_FORMATS, Cell, Kind, Merge, display_of, number_cell
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.reading.containers import damage_named
+from event_pipeline.reading.sheet_cells import BUILT_IN_FORMATS, ENCRYPTED, Cell, Kind, Merge, display_of, number_cell
 
 _LOCAL_MONEY = (5, 6, 7, 8, 42, 44)  # xlrd gives these a dollar sign, whatever the workbook's currency
 
 
+def _parsed(content: bytes) -> xlrd.Book:
+    with damage_named("it", (Exception,)):  # damaged bytes surface as nearly any error
+        try:
+            return xlrd.open_workbook(
+                file_contents=content, logfile=io.StringIO(), formatting_info=True, ragged_rows=True
+            )
+        except xlrd.XLRDError as error:
+            if "encrypted" in str(error):
+                raise UnreadableFile(ENCRYPTED) from None
+            raise
+
+
 class XlsBook:
     def __init__(self, path: Path) -> None:
-        self._book = xlrd.open_workbook(
-            file_contents=path.read_bytes(), logfile=io.StringIO(), formatting_info=True, ragged_rows=True
-        )
+        self._book = _parsed(path.read_bytes())
         self.hidden = {sheet.name: bool(sheet.visibility) for sheet in self._book.sheets()}
         codes = {number: found.format_str or "" for number, found in self._book.format_map.items()}
         codes |= {number: "" for number in _LOCAL_MONEY if codes[number] == xlrd.formatting.std_format_strings[number]}

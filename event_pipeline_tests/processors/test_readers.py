@@ -1,8 +1,10 @@
 import gzip
+import traceback
 
 import pytest
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.processors.records import ProcessorBug
 from event_pipeline.workflow import processor_reading
 from event_pipeline.workflow.repairs.columns import Retire
 from event_pipeline_tests.homes import sales
@@ -39,3 +41,18 @@ def test_a_rebuild_reads_as_the_first_load_did_or_not_at_all(home, monkeypatch):
     processor_reading._slot.cache_clear()
     with pytest.raises(PipelineError, match="no longer gives the records"):
         home.repair(Retire(column="sold_on"))
+
+
+def test_a_readers_bug_is_not_the_files_fault_and_its_traceback_has_no_secret(home, monkeypatch):
+    def slip(self, *_):
+        raise KeyError(self.token.get_secret_value())
+
+    home.configure(processors={"pairs": PAIRS | {"properties": {"token": "hush"}}})
+    processor_reading._slot.cache_clear()
+    with monkeypatch.context() as patch, pytest.raises(ProcessorBug) as raised:
+        patch.setattr(Pairs, "read", slip)
+        home.send("a.log", LINES)
+
+    shown = "".join(traceback.format_exception(raised.value))
+    assert "in slip" in shown and "the processor pairs raised KeyError" in shown and "hush" not in shown
+    assert [receipt.status for receipt in home.ingest(home.drop / "a.log", yes=True)] == ["loaded"]
