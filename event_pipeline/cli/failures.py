@@ -31,8 +31,10 @@ def reported(as_json: bool) -> Iterator[None]:
         with bugs.collected_in(met), _explained(as_json):
             yield
     except click.exceptions.Exit:
-        if not met.first:
+        if not (bug := met.first):
             raise
+        met.first = None
+        raise bug from bug.__cause__
     finally:
         met.defer()
 

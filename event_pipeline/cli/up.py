@@ -27,6 +27,7 @@ def up(port: int) -> None:
     from event_pipeline.defs.server import HOST, serving
     from event_pipeline.web.serving import serving_page
     from event_pipeline.workflow.feeds import lineage
+    from event_pipeline.workflow.retries import retry_due
 
     pipeline, address = served_pipeline(), f"http://{HOST}:{port}"
     _require_free(HOST, port)
@@ -36,6 +37,8 @@ def up(port: int) -> None:
         if not is_alone:
             raise PipelineError(f"`event-pipeline up` already runs for {pipeline.settings.home}. Use or stop that one.")
         click.echo("Starting Dagster...")
+        # A restart may have brought the fix that a file waits for.
+        retry_due(pipeline, at_once=True)
         shown = lineage(pipeline)
         with (
             serving_page(pipeline, login_name(), dagster_url=address, avoid=port) as page,

@@ -7,7 +7,7 @@ import dagster as dg
 import yaml
 from dagster._core.instance.ref import InstanceRef
 
-from event_pipeline.defs.names import partitions_name
+from event_pipeline.defs.names import HOME_TAG, home_tag, partitions_name
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
@@ -33,6 +33,15 @@ def instance_folder(settings: Settings) -> Path:
     return Path(given).expanduser().resolve() if given else settings.state / "dagster"
 
 
+def home_tags(settings: Settings) -> set[str]:
+    """An instance inside the home moves with it, so it notes the tag of each path and host that the home has had."""
+    tag, folder = home_tag(settings)[HOME_TAG], instance_folder(settings)
+    if not folder.resolve().is_relative_to(settings.state.resolve()):
+        return {tag}
+    (folder / "homes" / tag).mkdir(parents=True, exist_ok=True)
+    return {each.name for each in (folder / "homes").iterdir()}
+
+
 def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
     """Made on first use. An existing dagster.yaml is left as it is."""
     folder = instance_folder(pipeline.settings)
@@ -45,6 +54,7 @@ def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
                 draft = config.with_suffix(".new")
                 draft.write_text(yaml.safe_dump(DEFAULTS))
                 draft.replace(config)
+            home_tags(pipeline.settings)
             return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
         except (OSError, yaml.YAMLError, dg.DagsterError) as error:
             raise PipelineError(f"The Dagster instance in {folder} cannot be opened: {error}") from None

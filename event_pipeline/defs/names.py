@@ -10,11 +10,14 @@ from event_pipeline.settings import Settings
 # Dagster names a code location after its module.
 LOCATION = "event_pipeline.definitions"
 REVIEW_JOB = "review"
+RESOURCE = "pipeline"
+UP_SINCE_VARIABLE = "EVENT_PIPELINE_UP_SINCE"
 
 PARTITION_TAG = "dagster/partition"
 HOME_TAG = "event_pipeline/home"
 REVISION_TAG = "event_pipeline/revision"
 ATTEMPT_TAG = "event_pipeline/attempt"
+DIED_TAG = "event_pipeline/died"
 
 
 def job_name(feed: str) -> str:

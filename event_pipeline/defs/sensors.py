@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
@@ -10,7 +11,7 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 from event_pipeline.defs import markdown
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition
-from event_pipeline.defs.names import ATTEMPT_TAG, PARTITION_TAG, REVISION_TAG, batch_lock, home_tag, job_name
+from event_pipeline.defs.names import ATTEMPT_TAG, DIED_TAG, PARTITION_TAG, REVISION_TAG, batch_lock, home_tag, job_name
 from event_pipeline.defs.resources import opened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
@@ -54,7 +55,7 @@ def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings
 
 
 def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition]) -> dg.SensorDefinition:
-    known = {job.name for job in jobs}
+    known, code = {job.name for job in jobs}, _code_version()
 
     @dg.sensor(
         jobs=jobs,
@@ -65,9 +66,11 @@ def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition
     def run_batches(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         now, requests = time.time(), []
         with opened(settings) as pipeline:
-            for run_id in fail_dead_runs(pipeline, context.instance, now):
+            for run_id in fail_dead_runs(pipeline, context, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")
-            retries.retry_due(pipeline)
+            retries.retry_due(pipeline, at_once=context.cursor not in (None, code))
+            if context.cursor != code:
+                context.update_cursor(code)
             with pipeline.ledger.read() as db:
                 due = batches.due(db)
             for batch in due:
@@ -83,6 +86,11 @@ def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition
         )
 
     return run_batches
+
+
+def _code_version() -> str:
+    """Changes with an upgrade or an edit, which may be the fix that a file waits for."""
+    return str(max(path.stat().st_mtime_ns for path in Path(__file__).parents[1].rglob("*.py")))
 
 
 def _request(pipeline: Pipeline, instance: dg.DagsterInstance, batch: Batch, now: float) -> dg.RunRequest | None:
@@ -112,5 +120,8 @@ def _request(pipeline: Pipeline, instance: dg.DagsterInstance, batch: Batch, now
 
 
 def _got_further(run: dg.DagsterRun, batch: Batch) -> bool:
-    """A green run that left the batch due at the same revision is a setback too, or it would repeat at every tick."""
-    return run.is_success and run.tags.get(REVISION_TAG) != str(batch.revision)
+    """A run that left the batch due at the same revision is a setback even if green, or it would repeat at every tick.
+
+    One that failed after setting a file aside is none, so that file's bug does not hold up the others.
+    """
+    return DIED_TAG not in run.tags and run.tags.get(REVISION_TAG) != str(batch.revision)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from event_pipeline.defs.instance import instance_folder, open_instance
-from event_pipeline.defs.names import LOCATION
+from event_pipeline.defs.names import LOCATION, UP_SINCE_VARIABLE
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.review import ADDRESS_VARIABLE
 from event_pipeline.settings import HOME_VARIABLE
@@ -66,6 +67,7 @@ def serving(pipeline: Pipeline, port: int, review_address: str) -> Iterator[Serv
                 **os.environ,
                 ADDRESS_VARIABLE: review_address,
                 HOME_VARIABLE: str(settings.home),
+                UP_SINCE_VARIABLE: str(time.time()),
                 "DAGSTER_HOME": str(instance_folder(settings)),
             },
             stdin=subprocess.PIPE,

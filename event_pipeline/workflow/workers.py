@@ -17,6 +17,7 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.settings import Settings, StorageSettings
+from event_pipeline.workflow.bugs import is_bug
 from event_pipeline.workflow.pipeline import Pipeline
 
 _PACKAGE = "event-pipeline"
@@ -177,6 +178,7 @@ def _run(task: Callable[..., Any], settings: Settings, file: FileRecord, *argume
             return task(pipeline, file, *arguments)
         except OSError:
             raise
-        except Exception:
-            logging.getLogger(__name__).info("%s is left to the committer", file.uri, exc_info=True)
+        except Exception as error:
+            level = logging.ERROR if is_bug(error) else logging.INFO
+            logging.getLogger(__name__).log(level, "%s is left to the committer", file.uri, exc_info=True)
             return None

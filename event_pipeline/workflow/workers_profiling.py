@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.loading.profiling import profile_file
@@ -13,7 +12,7 @@ from event_pipeline.planning.mapping import layout_of
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.formats import FileFormat
-from event_pipeline.workflow.opening import FILE_FAULTS, open_archived, open_with_answers
+from event_pipeline.workflow.opening import open_archived, open_with_answers
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
 from event_pipeline.workflow.workers import is_for_workers, outcome, workers_of
@@ -49,7 +48,7 @@ class Profiler:
             reader, file_format, _ = open_with_answers(self._pipeline, file, remembered)
             layout = layout_of(reader.headers)
             table = self._router.settled_table(file, layout)
-        except (PipelineError, *FILE_FAULTS):
+        except Exception:  # the planner meets it again in this file's turn, and must not blame another
             return None
         is_known = table and table.mapping_for(file.partner, layout) and not (file.snag or file.edits)
         return None if is_known else file_format

@@ -42,10 +42,12 @@ class Deployment:
         form["ops"]["decide"]["config"] |= changed
         return self.defs.resolve_job_def("review").execute_in_process(form, self.instance, raise_on_error=False)
 
-    def tick(self, name="run_batches"):
+    def tick(self, name="run_batches", cursor=None):
         repository = self.defs.get_repository_def()
         [sensor] = [each for each in repository.sensor_defs if each.name.startswith(name)]
-        with dg.build_sensor_context(instance_ref=self.instance.get_ref(), repository_def=repository) as context:
+        with dg.build_sensor_context(
+            instance_ref=self.instance.get_ref(), repository_def=repository, cursor=cursor
+        ) as context:
             return sensor.evaluate_tick(context)
 
     def run_due(self):

@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from event_pipeline.defs import sensors
-from event_pipeline.defs.names import ATTEMPT_TAG, PARTITION_TAG, batch_lock, home_tag, run_lock
+from event_pipeline.defs.names import ATTEMPT_TAG, HOME_TAG, PARTITION_TAG, batch_lock, home_tag, run_lock
 from event_pipeline.planning.edits import Edits
 from event_pipeline.workflow import deciding, loading
 from event_pipeline.workflow.receipts import recent_receipts
@@ -102,7 +102,7 @@ def test_a_batch_that_is_being_run_gets_no_second_run(home, dagster, later):
         assert dagster.tick().run_requests == []
     assert len(dagster.tick().run_requests) == 1
     # Another home's run, as on a shared instance: its lock cannot be seen from here.
-    run = dagster.instance.add_run(dg.DagsterRun("load_inbox", tags={PARTITION_TAG: batch}))
+    run = dagster.instance.add_run(dg.DagsterRun("load_inbox", tags={PARTITION_TAG: batch, HOME_TAG: "another"}))
     later(9999)
     assert dagster.tick().run_requests == [] and not dagster.instance.get_run_by_id(run.run_id).is_finished
 

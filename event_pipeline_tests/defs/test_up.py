@@ -1,19 +1,21 @@
 """The real webserver, daemon and launcher, driven through the UI's own API."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
+import dagster as dg
 import pytest
 import yaml
 
-from event_pipeline.defs.names import LOCATION
+from event_pipeline.defs.names import LOCATION, batch_lock
 from event_pipeline_tests.homes import TABLE, sales
 
 UP = [sys.executable, "-c", "from event_pipeline.cli.main import main; main()", "up", "--port"]
@@ -33,12 +35,12 @@ def ask(port, query, **variables):
         return json.load(connection.getresponse())["data"]
 
 
-def eventually(look):
-    for _ in range(360):
+def eventually(look, pause=0.5):
+    for _ in range(int(180 / pause)):
         with suppress(OSError):
             if found := look():
                 return found
-        time.sleep(0.5)
+        time.sleep(pause)
     pytest.fail("it never happened")
 
 
@@ -57,6 +59,15 @@ def is_empty(group):
     return all(found != group for _, found in living().values())
 
 
+@contextmanager
+def started(port, folder):
+    with subprocess.Popen([*UP, str(port)], cwd=folder, stdout=-1, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
 @pytest.fixture
 def port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -70,9 +81,8 @@ def up(home, port, tmp_path):
         sensors={"interval_seconds": 1, "quiet_seconds": 0},
     )
     home.write("a.csv", sales(1, 5), home.path / "inbox" / "acme")
-    with subprocess.Popen([*UP, str(port)], cwd=tmp_path, stdout=-1, stderr=subprocess.STDOUT, text=True) as process:
+    with started(port, tmp_path) as process:
         yield process
-        process.terminate()
 
 
 def test_from_a_dropped_file_to_a_table_in_the_graph(home, dagster, port, up):
@@ -106,6 +116,32 @@ def test_from_a_dropped_file_to_a_table_in_the_graph(home, dagster, port, up):
     printed = up.communicate(timeout=60)[0]
     assert up.returncode == 0 and f"http://127.0.0.1:{port}" in printed and "Traceback" not in printed
     eventually(lambda: is_empty(group))
+
+
+def test_a_backfill_that_is_starting_when_it_stops_holds_nothing_up_after_a_restart(home, dagster, port, tmp_path):
+    def runs(*statuses):
+        return dagster.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus[each] for each in statuses]))
+
+    home.load("first.csv", sales(1, 5))
+    dagster.run_due()
+    batch = dagster.batch(second=sales(6, 5))
+    # The sensor leaves the batch alone meanwhile, and the run gets no further than its start.
+    with home.pipeline.ledger.locks.hold(batch_lock(batch)), started(port, tmp_path) as process:
+        eventually(lambda: ask(port, "{ version }"))
+        assert ask(port, BACKFILL, batches=[batch])["launchPartitionBackfill"]["backfillId"]
+        [cut_off] = eventually(lambda: runs("STARTING", "STARTED"), pause=0.05)
+        [group] = children(process)
+        os.killpg(group, signal.SIGKILL)
+    assert not dagster.instance.get_run_by_id(cut_off.run_id).is_finished
+    print(
+        "STATE",
+        dagster.instance.get_run_by_id(cut_off.run_id).status,
+        dagster.instance.get_run_by_id(cut_off.run_id).tags,
+    )
+
+    with started(port, tmp_path):
+        eventually(lambda: len(home.rows()) == 10)
+        assert dagster.instance.get_run_by_id(cut_off.run_id).is_failure
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])

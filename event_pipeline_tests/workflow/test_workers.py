@@ -10,7 +10,7 @@ from distributed import Client
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow import ingesting
+from event_pipeline.workflow import ingesting, opening
 from event_pipeline.workflow.table_write import TableWrite
 from event_pipeline.workflow.watching import offers_at
 from event_pipeline.workflow.workers import _CONNECTED, Workers, WorkersUnavailable
@@ -239,3 +239,15 @@ def test_a_missing_extra_is_named_and_a_dry_run_needs_none(home, monkeypatch):
 def test_an_address_needs_its_scheme_and_port(home):
     with pytest.raises(PipelineError, match=r"workers\.scheduler: it should be tcp://HOST:PORT"):
         home.configure(workers={"scheduler": "dask"})
+
+
+def test_a_bug_in_looking_ahead_blames_only_its_own_file(spread, monkeypatch):
+    opened = opening.open_archived
+
+    def slipping(pipeline, file, *rest):
+        return None + 1 if file.uri.endswith("b.csv") else opened(pipeline, file, *rest)
+
+    monkeypatch.setattr(opening, "open_archived", slipping)
+    with pytest.raises(TypeError):
+        spread.ingest(spread.write("a.csv", sales(1, 2)), spread.write("b.csv", sales(3, 2)), yes=True)
+    assert spread.column("sale_id") == [1, 2]
