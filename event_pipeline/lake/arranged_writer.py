@@ -12,7 +12,7 @@ from pyiceberg.manifest import DataFile
 from event_pipeline.lake.arranging import Arranging, Partition, label
 from event_pipeline.lake.projection import arrow_schema
 from event_pipeline.lake.sorting import Sorter
-from event_pipeline.lake.writer import DataWriter, check_writable
+from event_pipeline.lake.writer import DataWriter, writable
 
 # Each data file costs memory until the commit. Rows of further partitions share unpartitioned files.
 MOST_PARTITIONS = 2000
@@ -42,7 +42,7 @@ class ArrangedWriter:
         return [path for writer in self._writers for path in writer.paths]
 
     def write(self, batch: pa.RecordBatch) -> None:
-        check_writable(batch, self.arrow_schema, self._closed)
+        batch = writable(batch, self.arrow_schema, self._closed)
         if not batch.num_rows:
             return
         values = self._arranging.partition_values(batch)

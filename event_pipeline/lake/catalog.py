@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.connecting import HORIZON, connect, explained
+from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.schema.changes import Change, CreateTable
 from event_pipeline.schema.types import LINEAGE, Column
 from event_pipeline.sections.maintenance import Arrangement
@@ -34,12 +35,17 @@ class Lake:
         properties: Mapping[str, str],
         arrangements: Mapping[str, Arrangement] | None = None,
         expired: Callable[[LakeTable], Collection[int]] = lambda table: (),
+        check_rebuild: Callable[[LakeTable, Collection[int]], None] = lambda table, file_ids: None,
     ) -> None:
         """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters.
 
         Each commit gives its table the arrangement under its name, and drops the snapshots that `expired` names.
+        One that writes files' rows afresh is first put to `check_rebuild`.
         """
-        self._properties = dict(properties)
+        self._properties, self._check_rebuild = dict(properties), check_rebuild
+        self._time_type = self._properties.pop("time_type", "string")
+        if self._time_type not in ("string", "time"):
+            raise PipelineError("storage.catalog.time_type must be string or time.")
         # Snowflake then looks after the tables' history and files, and cannot create a table with its rows.
         self.is_managed = properties.get("type") == HORIZON
         self._arrangements, self._expired = arrangements or {}, (lambda table: ()) if self.is_managed else expired
@@ -54,23 +60,35 @@ class Lake:
     def begin(self, name: str, changes: Sequence[Change], lineage: Sequence[Column] = LINEAGE) -> Commit:
         """Raises CommitConflict if the changes were planned for another state of the table."""
         from event_pipeline.lake.arranging import Arranging
-        from event_pipeline.lake.commit import Commit
-        from event_pipeline.lake.fields import evolve
+        from event_pipeline.lake.commit import Commit, Rules
+        from event_pipeline.lake.fields import checked_schema, evolve
+        from event_pipeline.lake.ownership import among_others, listing, with_docs
+        from event_pipeline.lake.table import LakeTable
+        from event_pipeline.lake.times import as_shown, as_stored, time_ids
+        from event_pipeline.lake.trees import walk
 
-        if table := self.open(name):
-            base = table.iceberg
-            if base.format_version != 2:
-                raise PipelineError(
-                    f"Another tool gave {name} Iceberg format {base.format_version}. Only 2 is written."
-                )
-            schema = evolve(name, base.schema(), base.metadata.last_column_id, changes, lineage)
+        if base := self.open(name):
+            stored, last_id = base.iceberg.schema(), base.iceberg.metadata.last_column_id
+            if (version := base.iceberg.format_version) != 2:
+                raise OutOfStep(f"Another tool gave {name} Iceberg format {version}. Only 2 is written.")
+            base.check_columns()
+            before = with_docs(base.own_schema, stored)
+            shown = evolve(name, as_shown(before, base.text_times), last_id, changes, lineage)
+            text_times = base.text_times | self._as_text({n for n in time_ids(shown.fields) if n > last_id})
+            own = as_stored(shown, text_times)
+            schema = checked_schema(name, among_others(name, stored.fields, before.fields, own.fields))
         elif changes and isinstance(changes[0], CreateTable):
-            base = self._stage(name, evolve(name, None, 0, changes, lineage), changes[0].doc)
-            schema = base.schema()
+            shown = evolve(name, None, 0, changes, lineage)
+            as_text = self._as_text(time_ids(shown.fields))
+            base = LakeTable(self._stage(name, as_stored(shown, as_text), changes[0].doc))
+            schema = own = base.iceberg.schema()
+            # The catalog has given the fields ids of its own.
+            pairs = zip(walk(shown.fields), walk(schema.fields), strict=True)
+            text_times = {given.field_id for (_, asked), (_, given) in pairs if asked.field_id in as_text}
         else:
             raise PipelineError(f"The catalog has no table {name}. Check the catalog's settings.")
-        arranging = Arranging(base.metadata, schema, self._arrangements.get(name) or Arrangement())
-        return Commit(base, arranging, self._expired)
+        arranging = Arranging(base.iceberg.metadata, schema, self._arrangements.get(name) or Arrangement())
+        return Commit(base, arranging, listing(own, text_times), Rules(self._expired, self._check_rebuild))
 
     def unborn(self, name: str) -> Table | None:
         """A table that does not exist, at the location where a first load would have written. Nothing is created."""
@@ -100,6 +118,9 @@ class Lake:
     def drop(self, name: str) -> None:
         with explained():
             self.catalog.drop_table(self._identifier(name))
+
+    def _as_text(self, new_times: set[int]) -> set[int]:
+        return new_times if self._time_type == "string" else set()
 
     def _identifier(self, name: str) -> str:
         return name.upper() if self.is_managed else name

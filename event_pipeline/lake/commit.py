@@ -1,40 +1,56 @@
 """One Iceberg transaction: schema changes, removed rows, added rows and a marker land together or not at all."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from typing import cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyiceberg.manifest import DataFile
-from pyiceberg.table import Table, TableProperties
+from pyiceberg.table import TableProperties
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.arranged_writer import ArrangedWriter, sole_partition
 from event_pipeline.lake.arranging import Arranging, label
 from event_pipeline.lake.data_files import FILE_ID, describe, overlap, read
 from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.manifests import id_range
+from event_pipeline.lake.foreign_values import ROW_KEY, ForeignValues, with_foreign_parts
+from event_pipeline.lake.manifests import Merging, current_manifests, id_range
+from event_pipeline.lake.marks import FOREIGN_WRITE
 from event_pipeline.lake.projection import arrow_schema, layout
 from event_pipeline.lake.snapshots import PendingSnapshot
 from event_pipeline.lake.table import LakeTable
+from event_pipeline.lake.trees import by_id
 from event_pipeline.lake.writer import TARGET_FILE_BYTES, DataWriter
 
 Keep = Callable[[pa.RecordBatch], pa.Array]
 
 
+@dataclass(frozen=True)
+class Rules:
+    """What every commit asks of those who know the ledger."""
+
+    expired: Callable[[LakeTable], Collection[int]] = lambda table: ()
+    # Raises if these files' rows may not be written afresh.
+    check_rebuild: Callable[[LakeTable, Collection[int]], None] = lambda table, file_ids: None
+
+
 class Commit:
     """Made by `Lake.begin`. Nothing is visible until `commit`."""
 
-    def __init__(self, base: Table, arranging: Arranging, expired: Callable[[LakeTable], Collection[int]]) -> None:
-        self.base = LakeTable(base)
-        self.arranging, self._expired = arranging, expired
-        self._schema = schema = arranging.schema
+    def __init__(self, base: LakeTable, arranging: Arranging, properties: dict[str, str], rules: Rules) -> None:
+        """`properties` describe the arranging's schema."""
+        self.base = base
+        self.arranging, self.properties, self._rules = arranging, properties, rules
+        self._schema = arranging.schema
+        self._after = base.as_if(properties, arranging.schema)
         self.target_file_bytes = int(
-            base.properties.get(TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, TARGET_FILE_BYTES)
+            base.iceberg.properties.get(TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, TARGET_FILE_BYTES)
         )
         self.base_marker = self.base.marker
-        self.arrow_schema = arrow_schema(schema.fields)
+        self.arrow_schema = self._after.arrow_schema
+        self._removed_ids: set[int] = set()
         self._writers: list[DataWriter] = []
         self._added: dict[str, DataFile] = {}
         self._added_again: set[str] = set()
@@ -64,6 +80,7 @@ class Commit:
         files = {data_file.file_path: data_file for data_file in data_files}
         self.add_paths([path for path in files if path not in own])
         self._added |= {path: data_file for path, data_file in files.items() if path in own}
+        self._check_rebuilt()
 
     def add_paths(self, paths: Iterable[str]) -> None:
         """Adds files that a writer of another commit finished. One that the table already holds stays, whole."""
@@ -84,24 +101,28 @@ class Commit:
             return
         sorted_ids = sorted(set(file_ids))
         unwanted = pa.array(sorted_ids, pa.int64())
+        self._removed_ids.update(sorted_ids)
         for data_file in self.base.data_files(sorted_ids):
+            if self._replaced.get(data_file) == []:
+                continue
             if overlap(data_file, self._schema, sorted_ids)[1]:
                 doomed = data_file.record_count
             else:
-                ids = self.base.read(data_file, [FILE_ID])
-                doomed = sum(pc.is_in(batch[FILE_ID], unwanted).true_count for batch in ids)
+                # Rows that another engine has deleted count too: their values are still in the file.
+                ids = self._column(data_file, FILE_ID).chunks
+                doomed = sum(pc.is_in(chunk, unwanted).true_count for chunk in ids)
             if doomed == data_file.record_count:
                 self._replace(data_file, [])
             elif doomed:
                 self.rewrite(data_file, lambda batch: pc.invert(pc.is_in(batch[FILE_ID], unwanted)))
 
     def rewrite(self, data_file: DataFile, keep: Keep) -> None:
-        """Takes out the rows of a committed data file for which `keep`, given batches in the new schema, says false."""
+        """Takes out the rows of a committed data file for which `keep`, given batches as stored, says false."""
         writer = self.writer()
         sources = self._replaced.get(data_file, [data_file])
         try:
             for source in sources:
-                for batch in read(self.base.iceberg.io, source, self._schema.fields):
+                for batch in self.base.read_as(source, self._schema.fields):
                     writer.write(batch.filter(pc.fill_null(keep(batch), True)))
             kept = writer.close()
         except BaseException:
@@ -112,14 +133,19 @@ class Commit:
         else:
             self._replace(data_file, kept)
 
+    def discard(self, data_file: DataFile) -> None:
+        """Takes a committed data file out unread."""
+        self._replace(data_file, [])
+
     def compact(self, data_files: Sequence[DataFile]) -> list[DataFile]:
         """Writes these committed files' rows again, partitioned and sorted, for `commit_upkeep`."""
         writer = self.writer(sort=True)
         for data_file in data_files:
-            for batch in self.base.read(data_file):
+            for batch in self.base.read_as(data_file, self._schema.fields):
                 writer.write(batch)
-        written = writer.close()
-        if sum(file.record_count for file in written) != sum(file.record_count for file in data_files):
+        written, deletes = writer.close(), self.base.deletes()
+        deleted = sum(len(deletes[path].places_in(path)) for path in deletes.keys() & {f.file_path for f in data_files})
+        if sum(file.record_count for file in written) + deleted != sum(file.record_count for file in data_files):
             raise PipelineError(
                 f"Data files of {self.base.name} do not hold the rows that its metadata counts, so they were not "
                 "compacted. Run `event-pipeline verify --deep`."
@@ -130,14 +156,70 @@ class Commit:
 
     def commit(self, marker: str) -> LakeTable:
         """Raises CommitConflict if the table has moved on. After other errors, the table's marker tells the outcome."""
-        return self._publish(marker, is_upkeep=False)
-
-    def commit_upkeep(self) -> LakeTable:
-        """A `replace` snapshot of the same rows under the same marker, with small manifests merged."""
-        return self._publish(self.base_marker, is_upkeep=True)
-
-    def _publish(self, marker: str | None, is_upkeep: bool) -> LakeTable:
         self._check_open()
+        self._check_rebuilt()
+        self._keep_foreign_values()
+        return self._publish(marker, "alike", is_upkeep=False)
+
+    def commit_upkeep(self, merging: Merging = "small") -> LakeTable:
+        """A `replace` snapshot of the same rows under the same marker, with manifests merged."""
+        return self._publish(self.base_marker, merging, is_upkeep=True)
+
+    def apply_deletes(self) -> None:
+        """Writes again each data file that has deleted rows, so that the commit leaves no delete file."""
+        deletes = self.base.deletes()
+        for data_file in self.base.data_files() if deletes else ():
+            if data_file.file_path in deletes and data_file not in self._replaced:
+                self.compact([data_file])
+
+    def _check_rebuilt(self) -> None:
+        """A file is rebuilt when a commit both takes its rows out and adds some."""
+        rebuilt = set[int]()
+        for data_file in self._added.values() if self._removed_ids else ():
+            low, high = id_range(data_file, self._schema) or (0, -1)
+            ids = [low] if low == high else self._column(data_file, FILE_ID).unique().to_pylist()
+            rebuilt |= self._removed_ids.intersection(ids)
+        if unchecked := rebuilt - self.base.files_to_rebuild:
+            self._rules.check_rebuild(self.base, unchecked)
+        self._removed_ids -= rebuilt
+
+    def _keep_foreign_values(self) -> None:
+        own_ids = by_id(self._after.own_schema.fields).keys()
+        if not (self._added and (foreign := with_foreign_parts(self._schema.fields, own_ids))):
+            return
+        fields, io = [self._schema.find_field(ROW_KEY), *foreign], self.base.iceberg.io
+        outgoing = (batch for data_file in self._replaced for batch in self.base.read_as(data_file, fields))
+        values = ForeignValues.of(outgoing, foreign, own_ids)
+        ours = {path for writer in self._writers for path in writer.paths}
+        for path, data_file in list(self._added.items()) if values else ():
+            if wanted := values.among(self._column(data_file, ROW_KEY)):
+                writer = self.writer()
+                for batch in wanted.put_into(read(io, path, self._schema.fields)):
+                    writer.write(batch)
+                del self._added[path]
+                self._added |= {each.file_path: each for each in writer.close()}
+                if path in ours:
+                    io.delete(path)
+
+    def _column(self, data_file: DataFile, name: str) -> pa.ChunkedArray:
+        batches = read(self.base.iceberg.io, data_file.file_path, [self._schema.find_field(name)])
+        return pa.chunked_array([batch[name] for batch in batches], pa.int64())
+
+    def _drops_deletes(self, is_upkeep: bool) -> bool:
+        """True once no delete file applies to a data file that stays."""
+        if not self.base.has_delete_files():
+            return False
+        specs = {manifest.partition_spec_id for manifest in current_manifests(self.base.iceberg)}
+        if any(self.arranging.surviving(spec_id).spec_id != spec_id for spec_id in specs):
+            # A data file that moves to another spec would be out of its delete files' reach.
+            self.apply_deletes()
+        gone = {data_file.file_path for data_file in self._replaced} - self._added_again
+        # A plain append does not pay for reading the delete files.
+        return bool(gone or is_upkeep) and self.base.deletes().keys() <= gone
+
+    def _publish(self, marker: str | None, merging: Merging, is_upkeep: bool) -> LakeTable:
+        self._check_open()
+        drops_deletes = self._drops_deletes(is_upkeep)
         self._is_open = False
         removed = [file for file in self._replaced if file.file_path not in self._added_again]
         added = [*(kept for file in removed for kept in self._replaced[file]), *self._added.values()]
@@ -147,9 +229,11 @@ class Commit:
             added,
             removed,
             marker,
-            expired=self._expired(self.base),
-            merging="small" if is_upkeep else "alike",
+            properties=self.properties | ({FOREIGN_WRITE: found} if (found := self.base.foreign_write) else {}),
+            expired=self._rules.expired(self.base),
+            merging=merging,
             is_upkeep=is_upkeep,
+            drops_deletes=drops_deletes,
         )
         self._may_have_landed = True
         try:
@@ -188,7 +272,7 @@ class Commit:
         """In its partition, if all its rows have the same. Otherwise it is unpartitioned until it is compacted."""
         arranging, found = self.arranging, set()
         if columns := arranging.partition_columns():
-            for batch in read(self.base.iceberg.io, data_file, columns):
+            for batch in read(self.base.iceberg.io, data_file.file_path, columns):
                 found.add(sole_partition(arranging.partition_values(batch)))
                 if len(found) > 1 or None in found:
                     break

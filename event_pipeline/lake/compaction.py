@@ -1,7 +1,7 @@
 """Chooses the data files that are worth writing again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from pyiceberg.manifest import DataFile
 
@@ -17,6 +17,13 @@ def misplaced(data_files: Iterable[DataFile], arranging: Arranging, target_bytes
     """Groups of files that were written under another partitioning."""
     others = [each for each in data_files if each.spec_id != arranging.spec.spec_id and not arranging.is_barred(each)]
     return list(_groups(others, arranging, target_bytes))
+
+
+def holed(
+    data_files: Iterable[DataFile], arranging: Arranging, target_bytes: int, paths: Container[str]
+) -> list[list[DataFile]]:
+    """Groups of the files at these paths, which have deleted rows."""
+    return list(_groups([each for each in data_files if each.file_path in paths], arranging, target_bytes))
 
 
 def untidy(data_files: Iterable[DataFile], arranging: Arranging, target_bytes: int) -> list[list[DataFile]]:

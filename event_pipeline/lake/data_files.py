@@ -1,26 +1,30 @@
 """Parquet data files: describing one for a manifest, and reading one by field id."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pyiceberg.conversions import to_bytes
 from pyiceberg.io import FileIO
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
 from pyiceberg.schema import Schema
 from pyiceberg.typedef import Record
-from pyiceberg.types import DecimalType, IcebergType, ListType, NestedField, PrimitiveType, StructType
+from pyiceberg.types import BinaryType, DecimalType, FixedType, IcebergType, NestedField, PrimitiveType, UUIDType
 from pyiceberg.utils.decimal import unscaled_to_decimal
 from pyiceberg.utils.truncate import truncate_upper_bound_text_string
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.projection import arrow_schema, field_id, project
+from event_pipeline.lake.trees import walk
 
 FILE_ID = "_file_id"
 FULL_BOUNDS = (FILE_ID, "_row_key", "_partner")
 
+_BYTES = (BinaryType, FixedType, UUIDType)
 _BOUND_LENGTH = 16
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 65_536
@@ -34,7 +38,9 @@ def describe(path: str, size: int, footer: pq.FileMetaData, schema: Schema, spec
     """
     groups = [footer.row_group(n) for n in range(footer.num_row_groups)]
     sizes, values, nulls, lower, upper = {}, {}, {}, {}, {}
-    leaves = [(leaf, leaf is field) for field in schema.fields for leaf in _leaves(field)]
+    leaves = [
+        (leaf, leaf is field) for field in schema.fields for _, leaf in walk([field]) if leaf.field_type.is_primitive
+    ]
     for place, (leaf, is_column) in enumerate(leaves):
         chunks = [group.column(place) for group in groups]
         sizes[leaf.field_id] = sum(chunk.total_compressed_size for chunk in chunks)
@@ -46,7 +52,7 @@ def describe(path: str, size: int, footer: pq.FileMetaData, schema: Schema, spec
             continue
         nulls[leaf.field_id] = sum(found.null_count for found in statistics)
         filled = [found for found in statistics if found.num_values]
-        if filled and all(found.has_min_max for found in filled):
+        if filled and all(found.has_min_max for found in filled) and not isinstance(leaf.field_type, _BYTES):
             lows, highs = zip(*(_extremes(found, leaf.field_type) for found in filled), strict=True)
             low, high = min(lows), max(highs)
             if isinstance(low, str) and leaf.name not in FULL_BOUNDS:
@@ -74,21 +80,40 @@ def describe(path: str, size: int, footer: pq.FileMetaData, schema: Schema, spec
     return data_file
 
 
-def read(io: FileIO, data_file: DataFile, fields: Sequence[NestedField]) -> Iterator[pa.RecordBatch]:
+def read(
+    io: FileIO, path: str, fields: Sequence[NestedField], skipping: NDArray[np.int64] | None = None
+) -> Iterator[pa.RecordBatch]:
     target, plain = arrow_schema(fields, with_ids=True), arrow_schema(fields)
-    wanted = {field.field_id for field in fields}
-    with io.new_input(data_file.file_path).open() as stream:
-        file = pq.ParquetFile(stream, pre_buffer=False)
-        if any(field_id(field) is None for field in file.schema_arrow):
-            raise PipelineError(
-                f"{data_file.file_path} was added by another tool and has no field ids. Rewrite it with that tool."
-            )
-        names = [field.name for field in file.schema_arrow if field_id(field) in wanted]
+    for batch in stored_batches(io, path, {field.field_id for field in fields}, skipping):
+        yield pa.RecordBatch.from_arrays(project(batch, target), schema=plain)
+
+
+def stored_batches(
+    io: FileIO, path: str, field_ids: Collection[int] | None, skipping: NDArray[np.int64] | None
+) -> Iterator[pa.RecordBatch]:
+    """Those columns or all, as the file has them, without the rows at the sorted places of `skipping`."""
+    if path.endswith((".orc", ".avro")):
+        raise PipelineError(f"Another engine wrote {path}, and only Parquet is read. Rewrite it with that engine.")
+    with io.new_input(path).open() as stream:
+        file, start = pq.ParquetFile(stream, pre_buffer=False), 0
+        if all(field_id(field) is None for field in file.schema_arrow):
+            raise PipelineError(f"{path} was added by another tool and has no field ids. Rewrite it with that tool.")
+        names = [field.name for field in file.schema_arrow if field_ids is None or field_id(field) in field_ids]
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             rows = min(_BATCH_ROWS, 1 + _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1))
             for batch in file.iter_batches(rows, row_groups=[number], columns=names):
-                yield pa.RecordBatch.from_arrays(project(batch, target), schema=plain)
+                yield batch if skipping is None else _without(batch, start, skipping)
+                start += len(batch)
+
+
+def _without(batch: pa.RecordBatch, start: int, skipping: NDArray[np.int64]) -> pa.RecordBatch:
+    first, last = np.searchsorted(skipping, [start, start + len(batch)])
+    if not batch.num_columns:  # a filter would lose its length
+        return batch.slice(last - first)
+    kept = np.ones(len(batch), bool)
+    kept[skipping[first:last] - start] = False
+    return batch.filter(kept)
 
 
 def overlap(data_file: DataFile, schema: Schema, sorted_ids: Sequence[int]) -> tuple[bool, bool]:
@@ -100,16 +125,6 @@ def overlap(data_file: DataFile, schema: Schema, sorted_ids: Sequence[int]) -> t
     low, high = (int.from_bytes(bound, "little", signed=True) for bound in bounds)
     inside = bisect_right(sorted_ids, high) - bisect_left(sorted_ids, low)
     return inside > 0, inside == high - low + 1 and (data_file.null_value_counts or {}).get(column) == 0
-
-
-def _leaves(field: NestedField) -> Iterator[NestedField]:
-    if isinstance(field.field_type, StructType):
-        for child in field.field_type.fields:
-            yield from _leaves(child)
-    elif isinstance(field.field_type, ListType):
-        yield from _leaves(field.field_type.element_field)
-    else:
-        yield field
 
 
 def _extremes(statistics: pq.Statistics, stored: IcebergType) -> tuple[Any, Any]:

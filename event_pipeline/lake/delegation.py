@@ -13,8 +13,9 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.manifest import DataFile
 from pyiceberg.table import Table, TableProperties
 
-from event_pipeline.lake.commit import Commit
+from event_pipeline.lake.commit import Commit, Rules
 from event_pipeline.lake.storage import local_path
+from event_pipeline.lake.table import LakeTable
 
 # They say where the storage is. Who may use it is for each process's own environment to say.
 _SHARED_PROPERTIES = (
@@ -45,7 +46,7 @@ class Delegation:
         bare = Table(table.name(), metadata, "", load_file_io(shared, self.location), cast(Any, None))
         arranging = copy(commit.arranging)
         arranging._base = metadata
-        self.warrant = pickle.dumps((bare, arranging))
+        self.warrant = pickle.dumps((bare, arranging, commit.properties))
         # The commit takes these files for its own: it trusts their descriptions, and deletes them if it is abandoned.
         commit._writers.append(cast(Any, self))
 
@@ -76,5 +77,5 @@ class Delegation:
 
 def delegated(warrant: bytes) -> Commit:
     """A commit that can only hand out writers."""
-    table, arranging = pickle.loads(warrant)
-    return Commit(table, arranging, expired=lambda _: ())
+    table, arranging, properties = pickle.loads(warrant)
+    return Commit(LakeTable(table), arranging, properties, Rules())

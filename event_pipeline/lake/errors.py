@@ -5,3 +5,7 @@ from event_pipeline.errors import PipelineError
 
 class CommitConflict(PipelineError):
     """The table is not in the state that the commit counted on. Nothing was committed."""
+
+
+class OutOfStep(PipelineError):
+    """The table takes no such write until a person has acted. No file is at fault, and other tables go on."""

@@ -89,6 +89,10 @@ def evolve(
                 fields[place] = fields[place].model_copy(update={"name": change.new_name})
             case DropColumn():
                 del fields[place_of(change.name)]
+    return checked_schema(table, fields)
+
+
+def checked_schema(table: str, fields: Sequence[iceberg.NestedField]) -> Schema:
     try:
         return Schema(*fields)
     except ValueError as error:

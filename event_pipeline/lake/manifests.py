@@ -67,9 +67,12 @@ class NextManifests:
     def __init__(self, base: Table, arranging: Arranging, snapshot_id: int) -> None:
         self._base, self._arranging, self._snapshot_id = base, arranging, snapshot_id
 
-    def write(self, added: Iterable[DataFile], removed: Collection[DataFile], merging: Merging) -> list[ManifestFile]:
+    def write(
+        self, added: Iterable[DataFile], removed: Collection[DataFile], merging: Merging, drops_deletes: bool
+    ) -> list[ManifestFile]:
         """All the manifests of the snapshot after the base's."""
         old = current_manifests(self._base)
+        old = [each for each in old if each.content == ManifestContent.DATA or not drops_deletes]
         merged, paths = to_merge(old, merging), {data_file.file_path for data_file in removed}
         # A data file with no range is in a manifest with none.
         ids = sorted(found[0] for data_file in removed if (found := id_range(data_file, self._arranging.schema)))

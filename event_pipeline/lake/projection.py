@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 from pyiceberg.io.pyarrow import schema_to_pyarrow
-from pyiceberg.types import IcebergType, ListType, NestedField, StringType, StructType
+from pyiceberg.types import IcebergType, ListType, MapType, NestedField, StringType, StructType, UUIDType
+
+from event_pipeline.lake.times import parsed
 
 _FIELD_ID = b"PARQUET:field_id"
 
@@ -40,29 +42,38 @@ def _project_fields(
 ) -> list[pa.Array]:
     by_id = dict(zip(map(field_id, stored), arrays, strict=True))
     return [
-        _project_array(by_id[field_id(field)], field.type)
+        _project_array(by_id[field_id(field)], field.type, field.name)
         if field_id(field) in by_id
         else pa.nulls(length, _plain(field.type))
         for field in target
     ]
 
 
-def _project_array(array: pa.Array, target: pa.DataType) -> pa.Array:
+def _project_array(array: pa.Array, target: pa.DataType, name: str) -> pa.Array:
     if pa.types.is_struct(target):
         children = _project_fields(array.type, array.flatten(), target, len(array))
         return pa.StructArray.from_arrays(children, [field.name for field in target], mask=array.is_null())
-    if pa.types.is_list(target):
+    if pa.types.is_nested(target):
         if array.offset:
             # Arrow cannot put a null mask on sliced offsets.
             array = pa.concat_arrays([array])
-        items = _project_array(array.values, target.value_type)
-        return pa.ListArray.from_arrays(array.offsets.cast(pa.int32()), items, mask=array.is_null())
+        offsets, mask = array.offsets.cast(pa.int32()), array.is_null()
+        if pa.types.is_map(target):
+            keys = _project_array(array.keys, target.key_type, name)
+            return pa.MapArray.from_arrays(
+                offsets, keys, _project_array(array.items, target.item_type, name), mask=mask
+            )
+        return pa.ListArray.from_arrays(offsets, _project_array(array.values, target.value_type, name), mask=mask)
+    if pa.types.is_time(target) and not pa.types.is_time(array.type):
+        return parsed(array, name)
     return array if array.type == target else array.cast(target)
 
 
 def _plain(arrow_type: pa.DataType) -> pa.DataType:
     if pa.types.is_struct(arrow_type):
         return pa.struct([(field.name, _plain(field.type)) for field in arrow_type])
+    if pa.types.is_map(arrow_type):
+        return pa.map_(_plain(arrow_type.key_type), _plain(arrow_type.item_type))
     return pa.list_(_plain(arrow_type.value_type)) if pa.types.is_list(arrow_type) else arrow_type
 
 
@@ -77,4 +88,9 @@ def _arrow_type(stored: IcebergType, with_ids: bool) -> pa.DataType:
     if isinstance(stored, ListType):
         element = _arrow_field(stored.element_field, with_ids)
         return pa.list_(element if with_ids else element.type)
+    if isinstance(stored, MapType):
+        key, value = (_arrow_field(field, with_ids) for field in (stored.key_field, stored.value_field))
+        return pa.map_(key.with_nullable(False), value)
+    if isinstance(stored, UUIDType):
+        return pa.binary(16)
     return pa.string() if isinstance(stored, StringType) else schema_to_pyarrow(stored)

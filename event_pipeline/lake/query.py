@@ -1,27 +1,68 @@
 """SQL over the tables, in a DuckDB that needs no extension beyond those it is built with."""
 
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
+from itertools import chain
+from threading import Lock
 from typing import Any
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 from fsspec import AbstractFileSystem
-from pyiceberg.io import InputFile
-from pyiceberg.types import DecimalType, IcebergType, ListType, StructType
+from pyiceberg.io import FileIO, InputFile
+from pyiceberg.types import BinaryType, DecimalType, FixedType, IcebergType, ListType, MapType, StructType
 
+from event_pipeline.lake.data_files import stored_batches
+from event_pipeline.lake.deletes import Deleted
 from event_pipeline.lake.storage import local_path
 from event_pipeline.lake.table import LakeTable
 from event_pipeline.schema.names import QUARANTINE_SUFFIX
 
-_SQL_TYPES = {"long": "BIGINT", "string": "VARCHAR"}
+_SQL_TYPES = {"long": "BIGINT", "string": "VARCHAR", "uuid": "BLOB"}
 
 
-def connect(tables: Mapping[str, LakeTable]) -> duckdb.DuckDBPyConnection:
-    """Each table is a view called NAMESPACE.NAME, and also NAME where no other table has that name."""
+class _Remainder:
+    """A data file without its deleted rows, written when it is first read."""
+
+    def __init__(self, io: FileIO, path: str, deleted: Deleted) -> None:
+        self._io, self._path, self._deleted = io, path, deleted
+        self._turn = Lock()
+
+    def __len__(self) -> int:
+        return int(self.open().size())
+
+    def open(self) -> pa.BufferReader:
+        with self._turn:
+            return pa.BufferReader(self._bytes)
+
+    @cached_property
+    def _bytes(self) -> pa.Buffer:
+        """Mapped from a file that has no name by the time this returns."""
+        batches = stored_batches(self._io, self._path, None, self._deleted.places_in(self._path))
+        first = next(batches)
+        with tempfile.NamedTemporaryFile() as file:
+            with pq.ParquetWriter(file.name, first.schema, use_dictionary=False, store_schema=False) as writer:
+                for batch in chain([first], batches):
+                    writer.write_batch(batch)
+            with pa.memory_map(file.name) as mapped:
+                return mapped.read_buffer()
+
+
+Served = InputFile | _Remainder
+
+
+def connect(tables: Mapping[str, LakeTable], spill: str = "") -> duckdb.DuckDBPyConnection:
+    """Each table is a view called NAMESPACE.NAME, and also NAME where no other table has that name.
+
+    DuckDB makes the folder `spill` if it runs short of memory. Its own choice lies in the working directory.
+    """
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-    connection.execute("SET GLOBAL TimeZone = 'UTC'")
+    connection.execute("SET GLOBAL TimeZone = 'UTC'").execute("SET temp_directory = ?", [spill])
     storage = TableStorage()
     connection.register_filesystem(storage)
     for statement in view_statements(tables, storage.path_for):
@@ -29,7 +70,7 @@ def connect(tables: Mapping[str, LakeTable]) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def view_statements(tables: Mapping[str, LakeTable], path_for: Callable[[InputFile], str]) -> Iterator[str]:
+def view_statements(tables: Mapping[str, LakeTable], path_for: Callable[[Served], str]) -> Iterator[str]:
     own = {name for name in tables if not name.partition(".")[0].endswith(QUARANTINE_SUFFIX)}
     bare_names = Counter(name.partition(".")[2] for name in own)
     for name, table in tables.items():
@@ -60,9 +101,12 @@ def tables_meant(sql: str, names: Iterable[str]) -> list[str]:
     ]
 
 
-def _select(table: LakeTable, path_for: Callable[[InputFile], str]) -> str:
-    fields = table.iceberg.schema().fields
-    paths = [path_for(table.iceberg.io.new_input(file.file_path)) for file in table.data_files()]
+def _select(table: LakeTable, path_for: Callable[[Served], str]) -> str:
+    fields, io, deletes = table.schema.fields, table.iceberg.io, table.deletes()
+    stored = (file.file_path for file in table.data_files())
+    paths = [
+        path_for(_Remainder(io, path, deletes[path]) if path in deletes else io.new_input(path)) for path in stored
+    ]
     if not paths:
         nulls = ", ".join(f"NULL::{_sql_type(field.field_type)} AS {_identifier(field.name)}" for field in fields)
         return f"SELECT {nulls} WHERE false"
@@ -80,6 +124,10 @@ def _sql_type(stored: IcebergType) -> str:
         return f"STRUCT({', '.join(fields)})"
     if isinstance(stored, ListType):
         return f"{_sql_type(stored.element_type)}[]"
+    if isinstance(stored, MapType):
+        return f"MAP({_sql_type(stored.key_type)}, {_sql_type(stored.value_type)})"
+    if isinstance(stored, BinaryType | FixedType):
+        return "BLOB"
     if isinstance(stored, DecimalType):
         return f"DECIMAL({stored.precision}, {stored.scale})"
     return _SQL_TYPES.get(str(stored), str(stored))
@@ -101,11 +149,11 @@ class TableStorage(AbstractFileSystem):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self._files: dict[str, InputFile] = {}
+        self._files: dict[str, Served] = {}
         self.paths: list[str] = []  # all that it has given out
 
-    def path_for(self, file: InputFile) -> str:
-        path = local_path(file.location)
+    def path_for(self, file: Served) -> str:
+        path = local_path(file.location) if isinstance(file, InputFile) else None
         # DuckDB takes these characters for a pattern.
         if path and not set("*?[\\") & set(str(path)):
             self.paths.append(str(path))

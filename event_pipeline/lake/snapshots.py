@@ -4,7 +4,7 @@ This is the only module that uses pyiceberg's private calls. Its public transact
 nor be kept from retrying, and it copies the table's whole history dozens of times for each commit.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from uuid import uuid4
 
 from pyiceberg.exceptions import CommitFailedException, TableAlreadyExistsError
@@ -34,7 +34,7 @@ from event_pipeline.lake.arranging import Arranging
 from event_pipeline.lake.connecting import explained
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.lake.manifests import Merging, NextManifests
-from event_pipeline.lake.table import MARKER, UPKEEP
+from event_pipeline.lake.marks import MARKER, UPKEEP
 
 
 def staged_table(transaction: CreateTableTransaction) -> StagedTable:
@@ -54,25 +54,28 @@ class PendingSnapshot:
         removed: Collection[DataFile],
         marker: str | None,
         *,
+        properties: Mapping[str, str],
         expired: Collection[int] = (),
         merging: Merging = "alike",
         is_upkeep: bool = False,
+        drops_deletes: bool = False,
     ) -> None:
         self._base = base
         metadata, marks = base.metadata, {MARKER: marker} if marker else {}
         snapshot_id, parent_id = metadata.new_snapshot_id(), metadata.current_snapshot_id
         sequence_number, schema_id = metadata.next_sequence_number(), _schema_id(base, arranging.schema)
-        manifests = NextManifests(base, arranging, snapshot_id).write(added, removed, merging)
+        manifests = NextManifests(base, arranging, snapshot_id).write(added, removed, merging, drops_deletes)
         listing = base.location_provider().new_metadata_location(f"snap-{snapshot_id}-0-{uuid4()}.avro")
         output = base.io.new_output(listing)
         with write_manifest_list(2, output, snapshot_id, parent_id, sequence_number, "deflate") as writer:
             writer.add_manifests(manifests)
+        counts = _counts(base, added, removed, drops_deletes)
         if is_upkeep:
             kind = "compaction" if removed else "manifests"
-            summary = Summary(Operation.REPLACE, **_counts(base, added, removed), **marks, **{UPKEEP: kind})
+            summary = Summary(Operation.REPLACE, **counts, **marks, **{UPKEEP: kind})
         else:
             operation = Operation.OVERWRITE if removed else Operation.APPEND
-            summary = Summary(operation, **_counts(base, added, removed), **marks)
+            summary = Summary(operation, **counts, **marks)
         snapshot = Snapshot(
             snapshot_id=snapshot_id,
             parent_snapshot_id=parent_id,
@@ -83,11 +86,11 @@ class PendingSnapshot:
         )
         self._updates: tuple[TableUpdate, ...] = (
             *(CreateTableTransaction(base)._updates if isinstance(base, StagedTable) else ()),
-            *_schema_updates(base, arranging.schema, schema_id),
+            *schema_updates(base, arranging.schema),
             *arranging.updates(),
             AddSnapshotUpdate(snapshot=snapshot),
             SetSnapshotRefUpdate.model_validate({"snapshot-id": snapshot_id, "ref-name": "main", "type": "branch"}),
-            SetPropertiesUpdate(updates=marks),
+            SetPropertiesUpdate(updates={**properties, **marks}),
             *([RemoveSnapshotsUpdate(snapshot_ids=list(expired))] if expired else ()),
         )
 
@@ -114,7 +117,9 @@ def commit_updates(base: Table, updates: tuple[TableUpdate, ...]) -> Table:
     return table
 
 
-def _counts(base: Table, added: Collection[DataFile], removed: Collection[DataFile]) -> dict[str, str]:
+def _counts(
+    base: Table, added: Collection[DataFile], removed: Collection[DataFile], drops_deletes: bool
+) -> dict[str, str]:
     counts = {
         "added-data-files": len(added),
         "added-records": sum(file.record_count for file in added),
@@ -126,7 +131,9 @@ def _counts(base: Table, added: Collection[DataFile], removed: Collection[DataFi
     # pyiceberg works out no totals for a `replace`, and they are those of an overwrite.
     summary = Summary(Operation.OVERWRITE, **{name: str(count) for name, count in counts.items() if count})
     head = base.current_snapshot()
-    return update_snapshot_summaries(summary, head.summary if head else None).additional_properties
+    totals = update_snapshot_summaries(summary, head.summary if head else None).additional_properties
+    of_deletes = ("total-delete-files", "total-position-deletes", "total-equality-deletes")
+    return totals | dict.fromkeys(of_deletes if drops_deletes else (), "0")
 
 
 def _table_like(table: Table) -> Table:
@@ -138,7 +145,8 @@ def _schema_id(base: Table, schema: Schema) -> int:
     return next((each.schema_id for each in known if each.fields == schema.fields), max(base.schemas()) + 1)
 
 
-def _schema_updates(base: Table, schema: Schema, schema_id: int) -> tuple[TableUpdate, ...]:
+def schema_updates(base: Table, schema: Schema) -> tuple[TableUpdate, ...]:
+    schema_id = _schema_id(base, schema)
     if schema_id == base.metadata.current_schema_id:
         return ()
     if schema_id in base.schemas():

@@ -13,7 +13,8 @@ from pyiceberg.table.update import RemoveSnapshotsUpdate, SetPropertiesUpdate
 
 from event_pipeline.lake.arranging import Arranging
 from event_pipeline.lake.catalog import METADATA_FILES_KEPT
-from event_pipeline.lake.snapshots import PendingSnapshot, commit_updates
+from event_pipeline.lake.commit import Commit, Rules
+from event_pipeline.lake.snapshots import commit_updates
 from event_pipeline.lake.storage import local_path
 from event_pipeline.lake.table import LakeTable
 
@@ -21,12 +22,19 @@ _LOG_LENGTH = TableProperties.METADATA_PREVIOUS_VERSIONS_MAX
 
 
 def rewrite_manifests(table: LakeTable) -> LakeTable:
-    """A new snapshot of the same data files. Its manifests list no removed file, whose bounds would hold values."""
+    """A new snapshot of the same rows, with no trace of others.
+
+    Its manifests list no removed file, whose bounds would hold values, and its data files hold no deleted row.
+    """
     if table.snapshot_id is None:
         return table
-    base = table.iceberg
-    arranging = Arranging(base.metadata, base.schema(), None)
-    return LakeTable(PendingSnapshot(base, arranging, (), (), table.marker, merging="all", is_upkeep=True).publish())
+    commit = Commit(table, Arranging(table.iceberg.metadata, table.iceberg.schema(), None), {}, Rules())
+    try:
+        commit.apply_deletes()
+        after = commit.commit_upkeep("all")
+    finally:
+        commit.abandon()
+    return rewrite_manifests(after) if table.deletes() else after
 
 
 def expire_snapshots(table: LakeTable, keep: Collection[int] = ()) -> LakeTable:

@@ -14,6 +14,7 @@ from pyiceberg.table.locations import LocationProvider
 
 from event_pipeline.lake.data_files import describe
 from event_pipeline.lake.projection import arrow_schema
+from event_pipeline.lake.times import spelled
 
 TARGET_FILE_BYTES = 128 << 20
 ROW_GROUP_BYTES = 16 << 20
@@ -22,11 +23,15 @@ _LOOSE_BATCHES = 64
 _SAMPLE_ROWS = 4096
 
 
-def check_writable(batch: pa.RecordBatch, schema: pa.Schema, is_closed: bool) -> None:
+def writable(batch: pa.RecordBatch, schema: pa.Schema, is_closed: bool) -> pa.RecordBatch:
+    """The batch as it is stored."""
     if is_closed:
         raise ValueError("The writer is closed.")
+    if not batch.schema.equals(schema) and batch.schema.names == schema.names:
+        batch = pa.record_batch(list(map(spelled, batch.columns, schema.types)), schema.names)
     if not batch.schema.equals(schema):
         raise ValueError(f"The batch has the schema\n{batch.schema}\nbut the table has\n{schema}")
+    return batch
 
 
 class DataWriter:
@@ -62,7 +67,7 @@ class DataWriter:
         self._aborted = False
 
     def write(self, batch: pa.RecordBatch) -> None:
-        check_writable(batch, self.arrow_schema, self._closed)
+        batch = writable(batch, self.arrow_schema, self._closed)
         if not batch.num_rows:
             return
         size = batch.nbytes

@@ -15,7 +15,13 @@ from event_pipeline.schema.changes import (
 )
 from event_pipeline.schema.types import LINEAGE, Column, ColumnType
 
-_SQL_TYPES = {"long": "BIGINT", "text": "STRING", "timestamp": "TIMESTAMP_NTZ", "timestamptz": "TIMESTAMP"}
+_SQL_TYPES = {
+    "long": "BIGINT",
+    "text": "STRING",
+    "time": "STRING",
+    "timestamp": "TIMESTAMP_NTZ",
+    "timestamptz": "TIMESTAMP",
+}
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _KEYWORDS = frozenset(

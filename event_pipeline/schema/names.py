@@ -81,6 +81,12 @@ def quarantine_table(name: str) -> str:
     return f"{namespace}{QUARANTINE_SUFFIX}.{table}"
 
 
+def owner_table(name: str) -> str:
+    """The table itself, or the one whose quarantine it is."""
+    namespace, _, table = name.partition(".")
+    return f"{namespace.removesuffix(QUARANTINE_SUFFIX)}.{table}"
+
+
 def _visible(header: str) -> str:
     """Without byte-order marks, zero-width spaces and the like, and with one kind of dash."""
     text = unicodedata.normalize("NFKC", header).translate(_DASHES)

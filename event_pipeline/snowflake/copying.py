@@ -110,6 +110,9 @@ class Copy:
     def land(self, file_ids: Collection[int] | None, marker: str, row_count: int) -> None:
         """The staged rows become the only rows of these files, or of the whole table."""
         with self._session.transaction():
+            if file_ids is None:
+                # Rows that another engine has added have no key to be merged by.
+                self._session.run(f'DELETE FROM {self._target.name} WHERE "_ROW_KEY" IS NULL')
             merged = sum(map(int, self._session.run(self._merge(), self._id)[0])) if self._staged_rows else 0
             self._delete_unstaged(file_ids)
             found = self.row_count()
@@ -149,8 +152,8 @@ class Copy:
 
     def _delete_unstaged(self, file_ids: Collection[int] | None) -> None:
         key = slot([column.name for column in self._staged_columns].index("_row_key"))
-        staged = f"SELECT {key} FROM {self._target.scratch} WHERE {SYNC_COLUMN} = ?"
-        delete = f'DELETE FROM {self._target.name} WHERE ("_ROW_KEY" IS NULL OR "_ROW_KEY" NOT IN ({staged}))'
+        staged = f"SELECT {key} FROM {self._target.scratch} WHERE {SYNC_COLUMN} = ? AND {key} IS NOT NULL"
+        delete = f'DELETE FROM {self._target.name} WHERE "_ROW_KEY" IS NOT NULL AND "_ROW_KEY" NOT IN ({staged})'
         if file_ids is None:
             self._session.run(delete, self._id)
             return

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 
 from pyiceberg.manifest import DataFile
 
@@ -87,6 +88,7 @@ class _Maintenance:
             return
         self._expire()
         self._compact(compaction.misplaced)
+        self._apply_deletes()
         self._compact(compaction.untidy)
         self._merge_manifests()
         self._remove_orphans()
@@ -104,6 +106,12 @@ class _Maintenance:
                 for hold in holds.list_(db, self._name)
                 if hold.held_since <= moment - timedelta(days=self._settings.hold_days)
             ]
+
+    def _apply_deletes(self) -> None:
+        with self._locked() as live:
+            paths = live.deletes()
+        if paths:
+            self._compact(partial(compaction.holed, paths=paths))
 
     def _compact(self, choose: Callable[[Iterable[DataFile], Arranging, int], Groups]) -> None:
         with self._changing() as (live, commit):
@@ -124,7 +132,7 @@ class _Maintenance:
         with self._changing() as (live, commit):
             self._done.notes += commit.arranging.passed_over
             merged = to_merge(current_manifests(live.iceberg), "small")
-            if merged or commit.arranging.updates():
+            if merged or commit.arranging.updates() or (live.has_delete_files() and not live.deletes()):
                 commit.commit_upkeep()
         self._done.manifests_merged = len(merged)
 

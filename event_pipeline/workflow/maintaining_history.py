@@ -7,10 +7,10 @@ from itertools import pairwise
 import sqlalchemy as sa
 from pyiceberg.table.snapshots import Snapshot
 
-from event_pipeline.lake.table import MARKER, LakeTable
+from event_pipeline.lake.table import LakeTable, marker_of
 from event_pipeline.ledger import holds, upkeep
 from event_pipeline.ledger.database import Ledger, now
-from event_pipeline.schema.names import QUARANTINE_SUFFIX
+from event_pipeline.schema.names import owner_table
 from event_pipeline.sections.maintenance import MaintenanceSettings
 
 _DAY_MS = 86_400_000
@@ -50,9 +50,8 @@ def _held(db: sa.Connection, table: str, snapshots: Sequence[Snapshot], since: d
 
 def _ending_versions(db: sa.Connection, table: str, snapshots: Sequence[Snapshot], count: int) -> list[int]:
     """A quarantine table goes by its owner's versions, and may have no commit in some of them."""
-    namespace, _, bare = table.partition(".")
-    oldest = upkeep.latest_version(db, f"{namespace.removesuffix(QUARANTINE_SUFFIX)}.{bare}") - count + 1
-    markers = {each.snapshot_id: marker for each in snapshots if each.summary and (marker := each.summary[MARKER])}
+    oldest = upkeep.latest_version(db, owner_table(table)) - count + 1
+    markers = {each.snapshot_id: marker for each in snapshots if (marker := marker_of(each))}
     versions = upkeep.versions_by_marker(db, list(markers.values()))
     last = {max(versions[marker], oldest): snapshot for snapshot, marker in markers.items() if marker in versions}
     return list(last.values())

@@ -12,8 +12,10 @@ from event_pipeline.workflow.pipeline import Pipeline
 
 
 def clear_partial_files(pipeline: Pipeline, moment: datetime) -> int:
-    """Those of fetches that died."""
+    """Those of fetches and queries that died."""
     settings = pipeline.settings
+    for spill in _untouched(pipeline, settings.state / "spill", moment):
+        shutil.rmtree(spill, ignore_errors=True)
     folder = settings.state / ("archive-cache" if settings.storage.archive else "archive") / "incoming"
     if not _untouched(pipeline, folder, moment):
         return 0

@@ -14,6 +14,7 @@ from event_pipeline.planning.state import TableState
 from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
 from event_pipeline.sources.connecting import Sources
+from event_pipeline.workflow.privacy import make_private
 
 if TYPE_CHECKING:
     from event_pipeline.lake.catalog import Lake
@@ -37,7 +38,7 @@ class Pipeline:
         self.connect_snowflake: ConnectSnowflake = connect_snowflake or _no_snowflake
         self.progress: Progress = progress or (lambda what, done, total: None)
         try:
-            settings.state.mkdir(parents=True, exist_ok=True)
+            make_private(settings.state)
         except OSError as error:
             raise PipelineError(f"The home {settings.home} cannot be written to: {error.strerror}.") from None
         self.ledger = Ledger(settings.storage.ledger, settings.state)
@@ -54,6 +55,7 @@ class Pipeline:
     def lake(self) -> "Lake":
         from event_pipeline.lake.catalog import Lake
         from event_pipeline.workflow.maintaining_history import expired_snapshots
+        from event_pipeline.workflow.other_engines import check_rebuild
 
         state = self.settings.state
         local = {
@@ -64,7 +66,7 @@ class Pipeline:
         given = self.settings.storage.catalog
         properties = local | given if given.get("type", "sql") == "sql" else given
         expired = partial(expired_snapshots, self.ledger, self.settings.maintenance)
-        return Lake(properties, self.settings.tables, expired)
+        return Lake(properties, self.settings.tables, expired, partial(check_rebuild, self))
 
     @cached_property
     def matcher(self) -> "Matcher":

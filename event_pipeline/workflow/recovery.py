@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
-from event_pipeline.errors import PipelineError
 from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.lake.errors import OutOfStep as OutOfStep
 from event_pipeline.ledger import commits
 from event_pipeline.ledger.commits import Prepared
 from event_pipeline.schema.names import quarantine_table
+from event_pipeline.workflow.other_engines import check_in_step
 from event_pipeline.workflow.pipeline import Pipeline
 
+if TYPE_CHECKING:
+    from event_pipeline.lake.table import LakeTable
+
 MOST_CONFLICTS = 5
-
-
-class OutOfStep(PipelineError):
-    """The table's marker is not one that the ledger can go on from."""
 
 
 @contextmanager
@@ -34,10 +35,18 @@ def recover_idle(pipeline: Pipeline) -> None:
             if is_idle:
                 # That stops the table's own writers, and nobody else.
                 with suppress(OutOfStep):
-                    recover(pipeline, table)
+                    catch_up(pipeline, table)
 
 
 def recover(pipeline: Pipeline, table: str) -> None:
+    """Raises OutOfStep unless the table and its quarantine can be written to."""
+    if live := catch_up(pipeline, table):
+        for each in filter(None, (live, pipeline.lake.open(quarantine_table(table)))):
+            check_in_step(pipeline, each)
+
+
+def catch_up(pipeline: Pipeline, table: str) -> "LakeTable | None":
+    """Finish or give up the table's last commit."""
     live = pipeline.lake.open(table)
     marker = live.marker if live else None
     with pipeline.ledger.read() as db:
@@ -46,6 +55,8 @@ def recover(pipeline: Pipeline, table: str) -> None:
     if live and landed:
         finish(pipeline, landed, live.snapshot_id)
     elif marker != expected or (live and not marker):
+        if live and live.is_rolled_back:
+            check_in_step(pipeline, live)
         cause = "is missing from the catalog" if not live else "is not as this ledger last left it"
         raise OutOfStep(
             f"{table} {cause}, so nothing was written. If one of them was restored from a backup, run "
@@ -54,6 +65,7 @@ def recover(pipeline: Pipeline, table: str) -> None:
     if is_in_doubt:
         with pipeline.ledger.write() as db:
             commits.abandon(db, table)
+    return live
 
 
 def finish(pipeline: Pipeline, commit: Prepared, snapshot_id: int | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry, snowflake_syncs
@@ -15,6 +15,9 @@ from event_pipeline.snowflake.session import Session
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import writing
 
+if TYPE_CHECKING:
+    from event_pipeline.lake.table import LakeTable
+
 
 class Copied(NamedTuple):
     marker: str
@@ -22,6 +25,11 @@ class Copied(NamedTuple):
     rows_sent: int
     rows: int
     ddl: list[str]
+
+
+def copy_marker(commit: str, live: "LakeTable") -> str:
+    """Names the rows that a copy has: as of this commit of ours, and of the latest by another engine."""
+    return " ".join(filter(None, (commit, live.foreign_write)))
 
 
 def copy_table(pipeline: Pipeline, session: Session, target: Target, afresh: bool) -> Copied:
@@ -48,8 +56,11 @@ class _Catching:
         with writing(pipeline, target.table), pipeline.ledger.read() as db:
             live = pipeline.lake.open(target.table)
             assert live and live.marker
-            self._live, self._latest = live, live.marker
-            self._gap = gap = snowflake_syncs.gap_since(db, target.table, marker)
+            self._live, self._latest = live.own_part(), copy_marker(live.marker, live)
+            commit = (marker or "").partition(" ")[0]
+            # The ledger cannot say which rows another engine has changed.
+            is_followed = marker == copy_marker(commit, live)
+            self._gap = gap = snowflake_syncs.gap_since(db, target.table, commit) if is_followed else None
             newest = registry.current_versions(db)[target.table]
             self._versions = registry.history(db, target.table, last=newest - gap.version + 1 if gap else 1)
             self._loaded = snowflake_syncs.loaded_ids(db, target.table) if len(self._versions) > 1 else set()

@@ -13,6 +13,7 @@ from event_pipeline.snowflake.names import Target, target_of
 from event_pipeline.snowflake.session import Session
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import writing
+from event_pipeline.workflow.snowflake_copy import copy_marker, copy_table
 
 RETRY_SECONDS = (10, 30, 120, 600, 1800, 3600)
 
@@ -63,9 +64,9 @@ def due(pipeline: Pipeline, target: Target, moment: datetime) -> str | None:
     state = None if is_managed(pipeline, target) else _last_marker(pipeline, target)
     if state is None or pipeline.ledger.locks.is_held(_lock(target)):
         return None
-    # Maintenance keeps the marker, and yet replaces the files that a link reads.
-    if target.mode == "link" and (live := pipeline.lake.open(target.table)):
-        state = live.metadata_location
+    if live := pipeline.lake.open(target.table):
+        # Maintenance keeps the marker, and yet replaces the files that a link reads.
+        state = live.metadata_location if target.mode == "link" else copy_marker(state, live)
     position = _position(pipeline, target, state)
     with pipeline.ledger.read() as db:
         last = snowflake_syncs.last(db, target.table)
@@ -96,8 +97,6 @@ def _link(pipeline: Pipeline, target: Target) -> tuple[str, Synced]:
 
 
 def _copy(pipeline: Pipeline, target: Target, afresh: bool) -> tuple[str, Synced]:
-    from event_pipeline.workflow.snowflake_copy import copy_table
-
     with snowflake_session(pipeline) as session:
         done = copy_table(pipeline, session, target, afresh)
     return done.marker, Synced(target.table, target.name, done.how, done.rows, done.rows_sent, done.ddl)

@@ -7,20 +7,22 @@ from contextlib import ExitStack, contextmanager
 import pyarrow as pa
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.changes import RETYPED, Difference, difference, net, rows_of
-from event_pipeline.lake.table import MARKER, LakeTable
+from event_pipeline.lake.changes import RETYPED, Difference, Part, difference, net, rows_of
+from event_pipeline.lake.table import LakeTable
 from event_pipeline.ledger import consumers
 from event_pipeline.ledger.consumers import Offset
 from event_pipeline.ledger.database import now
 from event_pipeline.loading.overlap import scratch_database
+from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.recovery import recover_idle, writing
+from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.tables import history
 
 _MARKS = [pa.field("_action", pa.string()), pa.field("_is_update", pa.bool_()), pa.field("_row_id", pa.int64())]
 _BATCH_ROWS = 65_536
 _IN_ORDER = f"""
-    SELECT * EXCLUDE ({RETYPED}), count(*) OVER (PARTITION BY _row_key) > 1 AS _is_update, _row_key AS _row_id
+    SELECT * EXCLUDE ({RETYPED}), _row_key AS _row_id,
+        _row_key IS NOT NULL AND count(DISTINCT _action) OVER (PARTITION BY _row_key) > 1 AS _is_update
     FROM (SELECT *, 'DELETE' AS _action FROM went UNION ALL SELECT *, 'INSERT' FROM came)
     QUALIFY NOT ($append_only AND (_is_update OR _action = 'DELETE'))
     ORDER BY _row_key, _action
@@ -39,6 +41,8 @@ class Stream:
     ) -> None:
         self._pipeline, self._live, self._name, self._offset = pipeline, live, name, offset
         self._append_only = append_only
+        if not {column.name for column in LINEAGE} <= set(live.arrow_schema.names):
+            live.check_columns()
         self._found = unread(live, offset)
         self.schema = pa.schema([*live.arrow_schema, *_MARKS])
         self.is_first_read = offset is None  # then every row of the table is an insert
@@ -66,7 +70,7 @@ class Stream:
         with ExitStack() as stack:
             # An earlier offset's hold covers this snapshot. Without one, it may have gone while it was being read.
             if self._offset is None:
-                stack.enter_context(writing(self._pipeline, table))
+                stack.enter_context(self._pipeline.ledger.locks.hold(f"table {table}"))
                 if not _open(self._pipeline, table).iceberg.snapshot_by_id(snapshot_id):
                     raise StaleStream(f"{table} lost its history while {self._name} was reading it. Read it again.")
             with self._pipeline.ledger.write() as db:
@@ -113,10 +117,11 @@ def unread(live: LakeTable, offset: Offset | None) -> Difference:
     if not live.iceberg.snapshot_by_id(offset.snapshot_id):
         raise StaleStream(
             f"The stream of {live.name} for {offset.name} is stale: it was last read on {offset.read_at:%Y-%m-%d}, and "
-            "the changes since have expired (maintenance.hold_days). Start it again with: "
+            "the changes since have expired (by maintenance.hold_days, or by another engine). Start it again with: "
             f"event-pipeline changes {live.name} --consumer {offset.name} --reset start"
         )
-    return Difference(offset.backlog[:1], offset.backlog[1:]).then(difference(live, offset.snapshot_id))
+    backlog = tuple(map(Part, offset.backlog))
+    return Difference(backlog[:1], backlog[1:]).then(difference(live, offset.snapshot_id))
 
 
 def consumer_lock(table: str, consumer: str) -> str:
@@ -136,8 +141,7 @@ def _as_of(live: LakeTable, snapshot_id: int, offset: Offset | None) -> LakeTabl
     if wanted is None:
         return live
     read = live.iceberg.snapshot_by_id(offset.snapshot_id) if offset else None
-    summary = max(wanted, read or wanted, key=lambda each: each.sequence_number or 0).summary
-    return (live.at_marker(summary[MARKER] or "") if summary is not None else None) or live
+    return live.at(max(wanted, read or wanted, key=lambda each: each.sequence_number or 0))
 
 
 def _offset(pipeline: Pipeline, table: str, consumer: str) -> Offset | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry, versions
@@ -83,6 +84,7 @@ def connect(pipeline: Pipeline, sql: str, as_of: int | datetime | None = None) -
     """DuckDB, with a view of each table and quarantine table that the SQL may use, now or at a version or time."""
     from event_pipeline.lake import query
 
+    (pipeline.settings.state / "spill").mkdir(exist_ok=True)
     recover_idle(pipeline)
     names = table_names(pipeline)
     owners = {each: name for name in names for each in (name, quarantine_table(name))}
@@ -92,7 +94,7 @@ def connect(pipeline: Pipeline, sql: str, as_of: int | datetime | None = None) -
         raise PipelineError(f"Each table has its own versions, and this names {', '.join(meant)}. Use --as-of TIME.")
     if as_of is not None:
         found = {name: _earlier(pipeline, live, owners[name], as_of) for name, live in found.items()}
-    return query.connect(found)
+    return query.connect(found, spill=str(pipeline.settings.state / "spill" / uuid4().hex))
 
 
 def _earlier(pipeline: Pipeline, live: "LakeTable", owner: str, point: int | datetime) -> "LakeTable":
@@ -111,6 +113,11 @@ def _earlier(pipeline: Pipeline, live: "LakeTable", owner: str, point: int | dat
             f"The snapshot of {live.name} as of {when} has expired, or was erased by `forget`. Choose a later point; "
             f"`event-pipeline schema {owner} --history` lists the versions."
         )
+    if isinstance(point, datetime) and live.foreign_write:
+        # The ledger knows only our commits. Another engine's may lie between that one and the time.
+        logged = live.iceberg.snapshot_as_of_timestamp(int(point.timestamp() * 1000))
+        if logged and live.at(logged).marker == marker:
+            return live.at(logged)
     return then
 
 

@@ -1,25 +1,31 @@
 """Makes a table as the ledger has it, from the archive. All of that was approved, so it needs no plan."""
 
+import json
 import uuid
 from collections import deque
 from dataclasses import replace
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.lake.commit import Commit
+from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.lake.marks import TO_REBUILD
+from event_pipeline.lake.restoring import restore, set_properties
 from event_pipeline.ledger import commits, registry
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
+from event_pipeline.workflow.other_engines import unlisted_fields
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.quarantine import begin_quarantine
-from event_pipeline.workflow.recovery import finish, recover
+from event_pipeline.workflow.recovery import catch_up, finish, recover
 from event_pipeline.workflow.verifying_archive import blob_fault
 from event_pipeline.workflow.verifying_table import Survey
 
 
 def mend(pipeline: Pipeline, found: Survey) -> None:
-    """With the table's lock held. If it is cut short, the next survey finds rows missing, and it goes on from there."""
+    """With the table's lock held. If it is cut short, the next survey finds what is left, and it goes on from there."""
     table = found.table
     if not table.version:
         for name in (quarantine_table(table.name), table.name):
@@ -29,12 +35,12 @@ def mend(pipeline: Pipeline, found: Survey) -> None:
         return
     again = [file for file in found.loaded.values() if file.id in found.miscounted or file.id in found.untrusted]
     is_keyed = pipeline.settings.table(table.name).mode == "upsert"
-    for file in found.loaded.values() if is_keyed and again else again:
+    rebuilt = list(found.loaded.values()) if is_keyed and again else again
+    for file in rebuilt:
         _check_readable(pipeline, found, file)
         if file.rows_superseded and not is_keyed:
             raise PipelineError(f"Later files have overwritten rows of {file.uri}. Set `mode: upsert` and its key.")
-    if found.is_out_of_step or found.changes or found.untrusted:
-        _clear(pipeline, found)
+    _prepare(pipeline, found, [file.id for file in rebuilt])
     recover(pipeline, table.name)
     if again:
         with begin_write(pipeline, table) as write:
@@ -42,18 +48,21 @@ def mend(pipeline: Pipeline, found: Survey) -> None:
                 pipeline.progress("Rebuilding", done, len(again))
                 write.reload(file)
             write.commit([])
+        if live := pipeline.lake.open(table.name):
+            set_properties(live, {TO_REBUILD: "[]"})
 
 
 def finish_landed(pipeline: Pipeline, name: str) -> None:
-    """Where the commit's quarantine files are lost, it is finished without them, and `mend` makes them again."""
+    """Where the commit's quarantined rows cannot be added, it is finished without them, and `mend` makes them again."""
     try:
-        recover(pipeline, name)
-    except FileNotFoundError:
+        catch_up(pipeline, name)
+    except (FileNotFoundError, OutOfStep):
         live = pipeline.lake.open(name)
         with pipeline.ledger.read() as db:
             landed = commits.unfinished(db, name, live.marker if live else None)
         if live and landed:
-            finish(pipeline, replace(landed, effects=landed.effects.but(quarantine_paths=())), live.snapshot_id)
+            effects = landed.effects.but(quarantine_paths=(), quarantine_removes=())
+            finish(pipeline, replace(landed, effects=effects), live.snapshot_id)
 
 
 def _check_readable(pipeline: Pipeline, found: Survey, file: FileRecord) -> None:
@@ -66,19 +75,42 @@ def _check_readable(pipeline: Pipeline, found: Survey, file: FileRecord) -> None
         raise PipelineError(f"{file.uri}: {failed(file, error).reason}") from None
 
 
-def _clear(pipeline: Pipeline, found: Survey) -> None:
-    """Take out the rows that cannot stay, and give the table the ledger's schema and marker."""
-    name = found.table.name
+def _prepare(pipeline: Pipeline, found: Survey, rebuilt: list[int]) -> None:
+    """Give the table and its quarantine the ledger's columns and marker, and take out rows that do not belong.
+
+    Those to be rebuilt stay until then, so that other engines' columns keep their values.
+    """
+    name, quarantine = found.table.name, quarantine_table(found.table.name)
     with pipeline.ledger.read() as db:
         marker, [latest] = commits.last_marker(db, name), registry.history(db, name, last=1)
     assert marker
     for unreadable in found.unreadable:
         pipeline.lake.drop(unreadable)
-    if found.untrusted and pipeline.lake.open(quarantine_table(name)):
-        quarantine = begin_quarantine(pipeline, name)
-        quarantine.remove_files(found.untrusted)
-        quarantine.commit(uuid.uuid4().hex)
-    creation = CreateTable(columns=latest.schema.columns, doc=latest.schema.doc)
-    commit = pipeline.lake.begin(name, found.changes if pipeline.lake.open(name) else [creation])
-    commit.remove_files(found.untrusted)
-    commit.commit(marker)
+    to_rebuild = {TO_REBUILD: json.dumps(rebuilt)} if rebuilt else {}
+    for each in filter(None, map(pipeline.lake.open, (name, quarantine))):
+        properties = unlisted_fields(pipeline, each) | (to_rebuild if each.name == name else {})
+        if each.name in found.altered:
+            restore(each.as_if(properties), properties)
+        elif properties:
+            set_properties(each, properties)
+
+    # A rebuild replaces a file's quarantined rows only if the ledger knows of some.
+    unwanted = found.untrusted - {file.id for file in found.loaded.values() if file.rows_quarantined}
+    if (live := pipeline.lake.open(quarantine)) and (
+        unwanted or quarantine in found.damaged or found.is_quarantine_behind or not live.is_descent_known
+    ):
+        _take_out(begin_quarantine(pipeline, name), found, unwanted).commit(uuid.uuid4().hex)
+    live, unwanted = pipeline.lake.open(name), found.untrusted - found.loaded.keys()
+    if not live:
+        commit = pipeline.lake.begin(name, [CreateTable(columns=latest.schema.columns, doc=latest.schema.doc)])
+        commit.properties |= to_rebuild
+        commit.commit(marker)
+    elif found.is_out_of_step or found.changes or unwanted or name in found.damaged or not live.is_descent_known:
+        _take_out(pipeline.lake.begin(name, found.changes), found, unwanted).commit(marker)
+
+
+def _take_out(commit: Commit, found: Survey, file_ids: set[int]) -> Commit:
+    for data_file in found.damaged.get(commit.base.name, ()):
+        commit.discard(data_file)
+    commit.remove_files(file_ids)
+    return commit

@@ -1,15 +1,20 @@
 """Compares one table and its quarantine with the ledger. It changes nothing, and needs the table's lock held."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
+from pyiceberg.manifest import DataFile
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.lake.data_files import FILE_ID
 from event_pipeline.lake.fields import column_of
+from event_pipeline.lake.restoring import restored
 from event_pipeline.lake.table import LakeTable
+from event_pipeline.lake.times import as_shown
 from event_pipeline.ledger import commits, files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.overlap import scratch_database
@@ -19,10 +24,19 @@ from event_pipeline.schema.changes import AddColumn, Change, DropColumn, Rebuild
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.schema.types import LINEAGE
+from event_pipeline.workflow.opening import FILE_FAULTS
+from event_pipeline.workflow.other_engines import files_with_changed_values, unlisted_fields
 from event_pipeline.workflow.pipeline import Pipeline
 
 REPAIR = "Run `event-pipeline verify --repair`."
 ROW_KEY = "_row_key"
+_UNDO_ROWS = f"Another engine has written here. To undo what it did to this file's rows: {REPAIR.lower()}"
+_MENDING = {
+    "renamed": "It renames the column back, with its values. `event-pipeline rename` can then rename it for good.",
+    "dropped": "It fills the column again from the archive. `event-pipeline retire` can then drop it for good.",
+    "retyped": "It gives the column its approved type again.",
+    "required": "It lets the column be null again.",
+}
 
 
 class Finding(Frozen):
@@ -44,6 +58,9 @@ class Survey:
     miscounted: set[int] = field(default_factory=set)  # loaded files, to be loaded again
     untrusted: set[int] = field(default_factory=set)  # files whose stored rows must go, whatever their number
     unreadable: list[str] = field(default_factory=list)  # tables that can only be made afresh
+    altered: list[str] = field(default_factory=list)  # tables whose columns are to be put back
+    damaged: dict[str, list[DataFile]] = field(default_factory=dict)  # by table
+    is_quarantine_behind: bool = False
     is_out_of_step: bool = False
     loses_data: bool = False  # mending would remove something that the archive cannot give back
     is_beyond_repair: bool = False
@@ -67,10 +84,15 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
     live, quarantine = (_opened(pipeline, found, each) for each in (name, quarantine_table(name)))
     if name not in found.unreadable and not _check_marker(pipeline, found, live):
         return found
+    live, quarantine = (each and _as_restored(pipeline, found, each) for each in (live, quarantine))
     if live:
         _check_schema(found, live)
-    if found.is_beyond_repair:
-        return found
+    if live and (begun := live.files_to_rebuild & loaded.keys()):
+        found.untrusted |= begun
+        found.add("unfinished", f"A repair of {name} stopped before it had rebuilt {counted(len(begun), 'file')}.")
+    if quarantine and quarantine.is_rolled_back:
+        found.is_quarantine_behind = True
+        found.add("behind", f"Another engine rolled {quarantine.name} back to an earlier snapshot.")
     good, bad = (_count_rows(found, each, deep) if each else Counter[Any]() for each in (live, quarantine))
     if found.is_out_of_step and not found.loses_data:
         found.untrusted |= (good.keys() | bad.keys()) - loaded.keys() - {None}
@@ -90,10 +112,13 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
                 "rows",
                 f"{file.uri} should have {counted(expected[0], 'row')} in {name} and {expected[1]:,} in quarantine, "
                 f"but has {good[file.id]:,} and {bad[file.id]:,}.",
+                _UNDO_ROWS if any(each and each.foreign_write for each in (live, quarantine)) else REPAIR,
             )
-    if live and not found.untrusted and (shared := _files_sharing_keys(live) - found.miscounted):
+    if live and not (found.untrusted or found.damaged) and (shared := _files_sharing_keys(live) - found.miscounted):
         found.miscounted |= shared
         found.add("row_keys", f"Rows of {counted(len(shared), 'file')} in {name} share a {ROW_KEY}.")
+    if live and live.foreign_write and not (found.loses_data or found.damaged):
+        _check_updates(pipeline, found, live)
     return found
 
 
@@ -132,20 +157,65 @@ def _check_marker(pipeline: Pipeline, found: Survey, live: LakeTable | None) -> 
         found.add("missing_table", f"{name} is not in the catalog.", f"If storage.catalog is right: {REPAIR.lower()}")
     elif changed is not None:
         found.untrusted |= changed
-        found.add("behind", f"{name} is behind the ledger, which has later commits.")
+        cause = "was rolled back by another engine, and is" if live.is_rolled_back else "is"
+        found.add("behind", f"{name} {cause} behind the ledger, which has later commits.")
     else:
         cause = f"{name} is ahead of the ledger: it has commits that the ledger does not know."
         found.add_lossy("ahead", cause, "Restore a later ledger", "take out what those commits loaded")
     return bool(found.table.version)
 
 
+def _as_restored(pipeline: Pipeline, found: Survey, live: LakeTable) -> LakeTable | None:
+    """With our columns as we left them. None if its rows can no longer be told apart."""
+    live = live.as_if(unlisted_fields(pipeline, live))
+    if not (alterations := live.alterations):
+        return live
+    dropped = {each.path[0] for each in alterations if each.kind == "dropped"}
+    if keys := dropped & {FILE_ID, ROW_KEY}:
+        found.unreadable.append(live.name)
+        found.is_out_of_step = True
+        cause = f'Another engine dropped the lineage column "{min(keys)}" of {live.name}.'
+        found.add_lossy("schema", cause, "Restore the warehouse", "rebuild the table with only what the archive has")
+        return None
+    found.altered.append(live.name)
+    mended, set_aside = restored(live)
+    for each in alterations:
+        found.add("schema", f"In {live.name}, another engine {each}.", f"{REPAIR} {_MENDING[each.kind]}")
+    for name in set_aside:
+        found.add(
+            "schema",
+            f"In {live.name}, another engine's column has the name of one of ours.",
+            f'{REPAIR} It keeps that column as "{name}".',
+        )
+    for file in found.loaded.values():
+        filled = file.terms.mapping.columns if file.terms else set()
+        if live.name != found.table.name:
+            is_emptied = bool(dropped and file.rows_quarantined)
+        else:
+            is_emptied = any(name in filled or name not in found.table.types for name in dropped)
+        found.untrusted.update([file.id] if is_emptied else ())
+    return mended
+
+
+def _check_updates(pipeline: Pipeline, found: Survey, live: LakeTable) -> None:
+    """Loading a file again also overwrites the values that another engine has given its rows."""
+    again = [file for file in found.loaded.values() if file.id in found.miscounted | found.untrusted]
+    if not again or found.changes or found.is_out_of_step or live.files_to_rebuild:
+        return
+    if pipeline.settings.table(live.name).mode == "upsert":
+        again = list(found.loaded.values())
+    stored = pipeline.lake.open(live.name)
+    emptied = {each.path[0] for each in stored.alterations if each.kind == "dropped"} if stored else set()
+    with suppress(PipelineError, *FILE_FAULTS):  # the repair says what is wrong with the archive
+        for file_id in sorted(files_with_changed_values(pipeline, live, again, but=emptied)):
+            cause = f"Another engine has changed values in rows of {found.loaded[file_id].uri}, which must be rebuilt."
+            found.add_lossy("updated_rows", cause, "Change them back with that engine", "give those changes up")
+
+
 def _check_schema(found: Survey, live: LakeTable) -> None:
     name, lineage = found.table.name, {column.name for column in LINEAGE}
-    if gone := lineage - set(live.arrow_schema.names):
-        cause = f"{name} has lost the lineage column {min(gone)}."
-        found.add_hopeless("schema", cause, f"Drop the table from the catalog. Then: {REPAIR.lower()}")
-        return
-    stored = [column_of(each) for each in live.iceberg.schema().fields if each.name not in lineage]
+    own = as_shown(live.own_schema, live.text_times)
+    stored = [column_of(each) for each in own.fields if each.name not in lineage]
     found.changes = diff_columns(stored, found.table.columns)
     added = {change.column.name for change in found.changes if isinstance(change, AddColumn)}
     emptied = added | {change.name for change in found.changes if isinstance(change, RebuildColumn)}
@@ -154,8 +224,8 @@ def _check_schema(found: Survey, live: LakeTable) -> None:
         if isinstance(change, AddColumn):
             found.add("schema", f'{name} lacks the column "{change.column.name}" of version {found.table.version}.')
         elif isinstance(change, DropColumn):
-            cause = f'{name} has a column "{change.name}" that no plan added.'
-            found.add_lossy("schema", cause, "Undo that with the tool that did it", "drop the column")
+            cause = f'{name} has a column "{change.name}" that the ledger does not know.'
+            found.add_lossy("schema", cause, "Restore a later ledger", "drop the column")
         else:
             found.add("schema", f'The column "{getattr(change, "name", "")}" of {name} has not the approved type.')
 
@@ -178,7 +248,7 @@ def _count_rows(found: Survey, live: LakeTable, deep: bool) -> Counter[Any]:
                 _read_through(live, data_file.file_path)
             fault = "damaged"
         if fault:
-            found.untrusted.update(_file_ids_within(live, data_file))
+            found.damaged.setdefault(live.name, []).append(data_file)
             found.add("data_file", f"A data file of {live.name} is {fault}: {data_file.file_path}")
         else:
             counts += own
@@ -191,16 +261,6 @@ def _read_through(live: LakeTable, path: str) -> None:
             pass
 
 
-def _file_ids_within(live: LakeTable, data_file: Any) -> range:
-    """With all of these named, a commit can take the data file out unread."""
-    column = live.iceberg.schema().find_field(FILE_ID).field_id
-    sides = (data_file.lower_bounds or {}, data_file.upper_bounds or {})
-    if not all(column in side for side in sides):
-        return range(0)
-    low, high = (int.from_bytes(side[column], "little", signed=True) for side in sides)
-    return range(low, high + 1)
-
-
 def _check_strays(pipeline: Pipeline, found: Survey, counts: Counter[Any]) -> None:
     name, strays = found.table.name, counts.keys() - found.loaded.keys() - {None}
     with pipeline.ledger.read() as db:
@@ -211,14 +271,12 @@ def _check_strays(pipeline: Pipeline, found: Survey, counts: Counter[Any]) -> No
     if unknown := sum(counts[file_id] for file_id in strays - known.keys()):
         cause = f"{name} has {counted(unknown, 'row')} of files that the ledger does not hold."
         found.add_lossy("stray_rows", cause, "Move them to another table", "delete them")
-    if counts[None]:
-        cause = f"{name} has {counted(counts[None], 'row')} with no {FILE_ID}, from another tool."
-        found.add("stray_rows", cause, "Move or delete them with that tool.")
 
 
 def _files_sharing_keys(live: LakeTable) -> set[int]:
     schema = pa.schema([live.arrow_schema.field(name) for name in (ROW_KEY, FILE_ID)])
     with scratch_database() as db:
         db.register("stored", pa.RecordBatchReader.from_batches(schema, live.batches(schema.names)))
-        sql = f"SELECT DISTINCT min({FILE_ID}), max({FILE_ID}) FROM stored GROUP BY {ROW_KEY} HAVING count(*) > 1"
-        return {file_id for pair in db.execute(sql).fetchall() for file_id in pair if file_id is not None}
+        ours = f"(FROM stored WHERE {FILE_ID} IS NOT NULL)"
+        sql = f"SELECT DISTINCT min({FILE_ID}), max({FILE_ID}) FROM {ours} GROUP BY {ROW_KEY} HAVING count(*) > 1"
+        return {file_id for pair in db.execute(sql).fetchall() for file_id in pair}

@@ -6,7 +6,6 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
-from pyiceberg.types import StringType
 
 from event_pipeline.cli.main import main
 from event_pipeline.lake.storage import local_path
@@ -79,7 +78,6 @@ DAMAGE = {
 }
 LOSSY = {
     "unknown rows": ("stray_rows", lambda home: append(home, _file_id=77, _row_key=77)),
-    "added column": ("schema", lambda home: iceberg(home).update_schema().add_column("x", StringType()).commit()),
     "lost metadata": ("metadata", lambda home: local_path(iceberg(home).metadata_location).unlink()),
 }
 

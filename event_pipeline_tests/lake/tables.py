@@ -1,9 +1,11 @@
 """Small tables, and a check that every reader sees the same rows in them."""
 
+from datetime import time
 from itertools import count
 
 import pyarrow as pa
 from pyiceberg.table import StaticTable
+from pyiceberg.types import ListType, StructType, TimeType
 
 from event_pipeline.lake.catalog import Lake
 from event_pipeline.lake.query import connect
@@ -53,12 +55,25 @@ def load(lake, changes, rows, name=NAME, marker="loaded"):
     return commit.commit(marker)
 
 
+def with_times(rows, schema):
+    """Other engines see times as text."""
+
+    def parsed(value, kind):
+        if isinstance(value, str) and isinstance(kind, TimeType):
+            return time.fromisoformat(value)
+        if isinstance(value, dict) and isinstance(kind, StructType):
+            return {field.name: parsed(value[field.name], field.field_type) for field in kind.fields}
+        return [parsed(item, kind.element_type) for item in value] if value and isinstance(kind, ListType) else value
+
+    return [parsed(row, schema.as_struct()) for row in rows]
+
+
 def agreed_rows(table):
     """The table's own columns in the order written, once four readers have agreed on them."""
     readings = [
         [row for part in table.batches() for row in part.to_pylist()],
-        StaticTable.from_metadata(table.metadata_location).scan().to_arrow().to_pylist(),
-        read_with_duckdb(table.metadata_location),
+        with_times(StaticTable.from_metadata(table.metadata_location).scan().to_arrow().to_pylist(), table.schema),
+        with_times(read_with_duckdb(table.metadata_location), table.schema),
         connect({NAME: table}).execute(f"FROM {NAME}").to_arrow_table().to_pylist(),
     ]
     first, *others = (sorted(rows, key=lambda row: row["_row_key"]) for rows in readings)

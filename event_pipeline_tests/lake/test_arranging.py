@@ -52,6 +52,7 @@ def partitions(table):
 
 def found(table, column, value):
     """How many rows both readers find with this value, and how many files pyiceberg opens for them."""
+    value = value.isoformat() if isinstance(value, time) else value
     wanted = IsNull(column) if value is None else EqualTo(column, value)
     scan = StaticTable.from_metadata(table.metadata_location).scan(wanted)
     rows = read_with_duckdb(table.metadata_location, f"{column} IS NULL" if value is None else f"{column} = '{value}'")

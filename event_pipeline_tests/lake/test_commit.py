@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 import pytest
 
 from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.table import MARKER
+from event_pipeline.lake.marks import MARKER
 from event_pipeline.schema.changes import AddColumn, PromoteColumn, RebuildColumn, RenameColumn
 from event_pipeline.schema.types import LONG, TEXT, Column, decimal
 from event_pipeline_tests.lake.tables import NAME, agreed_rows, create, load, write

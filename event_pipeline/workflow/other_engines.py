@@ -1,0 +1,162 @@
+"""What another engine's work on a table means for ours.
+
+A rollback, or a change to one of our columns, stops the table until `verify --repair` undoes it. Changes to rows stand.
+They only keep a file from being rebuilt over them, and from being called a duplicate of rows that are gone.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.ledger import files, registry
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.loading.lineage import QUARANTINE_COLUMNS, Lineage
+from event_pipeline.loading.overlap import scratch_database
+from event_pipeline.planning.explaining import counted
+from event_pipeline.schema.names import owner_table, quarantine_table
+from event_pipeline.schema.types import LINEAGE
+from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from event_pipeline.lake.table import LakeTable
+
+
+def check_in_step(pipeline: Pipeline, live: "LakeTable") -> None:
+    """For a table or a quarantine, with the lock held. If nobody else has written, it reads no file."""
+    from event_pipeline.lake.restoring import set_properties
+    from event_pipeline.lake.table import repair_step
+
+    if lacking := unlisted_fields(pipeline, live):
+        live = set_properties(live, lacking)
+    live.check_columns()
+    if live.is_rolled_back or (not live.is_descent_known and _has_rows_back(pipeline, live)):
+        raise OutOfStep(
+            f"{live.name} is stopped: another engine rolled it back to an earlier snapshot. {repair_step(live.name)}"
+        )
+
+
+def unlisted_fields(pipeline: Pipeline, live: "LakeTable") -> dict[str, str]:
+    """The properties that list our fields, if the table lacks them."""
+    from event_pipeline.lake.restoring import claim
+
+    if live.lists_own_fields:
+        return {}
+    if live.name != owner_table(live.name):
+        return claim(live, (*QUARANTINE_COLUMNS, *LINEAGE))
+    with pipeline.ledger.read() as db:
+        latest = registry.history(db, live.name, last=1)
+    return claim(live, (*latest[0].schema.columns, *LINEAGE)) if latest else {}
+
+
+def without_false_duplicates(pipeline: Pipeline, judged: Sequence[FileRecord]) -> list[FileRecord]:
+    """The same files, with each duplicate of rows that are no longer in the table turned away instead."""
+    twin_ids = {file.twin_id for file in judged if file.state is State.DUPLICATE and file.twin_id}
+    if not twin_ids:
+        return list(judged)
+    with pipeline.ledger.read() as db:
+        twins = files.among(db, "id", twin_ids, state=State.LOADED)
+    gone = rows_taken_out(pipeline, twins)
+    return [
+        file.but(state=State.REJECTED, reason=gone[file.twin_id], twin_id=None)
+        if file.state is State.DUPLICATE and file.twin_id and file.twin_id in gone
+        else file
+        for file in judged
+    ]
+
+
+def rows_taken_out(pipeline: Pipeline, loaded: Sequence[FileRecord]) -> dict[int, str]:
+    """For each of these loaded files that lacks rows in its table, what to tell whoever sends them again."""
+    reasons = {}
+    for name in {file.table_name or "" for file in loaded}:
+        live, own = pipeline.lake.open(name), [file for file in loaded if file.table_name == name]
+        if live and not live.foreign_write:
+            continue
+        counts = _by_own_names(pipeline, live).rows_by_file([file.id for file in own]) if live else {}
+        for file in own:
+            if (missing := _standing(file) - counts.get(file.id, 0)) > 0:
+                reasons[file.id] = (
+                    f"its rows came with {file.uri}, but another engine has since taken {missing:,} of them out of "
+                    f"{name}. To put them back: event-pipeline verify {name} --repair"
+                )
+    return reasons
+
+
+def check_rebuild(pipeline: Pipeline, live: "LakeTable", file_ids: Collection[int]) -> None:
+    """Writing a file's rows afresh from the archive would undo whatever another engine has done to them."""
+    name = live.name
+    if name != owner_table(name):
+        return
+    quarantine = pipeline.lake.open(quarantine_table(name))
+    touched = [each for each in (live, quarantine) if each and each.foreign_write]
+    with pipeline.ledger.read() as db:
+        loaded = files.among(db, "id", file_ids, state=State.LOADED) if touched else []
+    for each in touched:
+        counts = each.rows_by_file(file_ids)
+        expected = {file.id: _standing(file) if each is live else file.rows_quarantined for file in loaded}
+        changed = {file_id for file_id, count in expected.items() if counts.get(file_id, 0) != count}
+        if changed := changed or (files_with_changed_values(pipeline, live, loaded) if each is live else set()):
+            first = next(file for file in loaded if file.id in changed)
+            others = f" and {counted(len(changed) - 1, 'other file')}" if len(changed) > 1 else ""
+            raise OutOfStep(
+                f"Another engine has deleted or changed rows of {first.uri}{others} in {each.name}. Rebuilding them "
+                "from the archive would undo that, so nothing was written. To give those changes up, run "
+                f"`event-pipeline verify {name} --deep --repair`, and then this again."
+            )
+
+
+def files_with_changed_values(
+    pipeline: Pipeline, live: "LakeTable", loaded: Sequence[FileRecord], but: Collection[str] = ()
+) -> set[int]:
+    """Those with a stored row that their archived bytes do not give, leaving the columns in `but` aside."""
+    table, live = pipeline.table_state(live.name), live.own_part()
+    is_keyed = pipeline.settings.table(live.name).mode == "upsert"
+    comparable = [name for name in table.types if name not in table.enriched and name not in but]
+    groups: dict[tuple[str, ...], list[FileRecord]] = {}
+    for file in loaded:
+        # An upserted row may have kept values of the row that it overwrote.
+        filled = file.terms.mapping.columns if is_keyed and file.terms else comparable
+        groups.setdefault(tuple(name for name in comparable if name in filled), []).append(file)
+
+    def archived(group: list[FileRecord], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        for file in group:
+            lineage = Lineage(file.id, file.partner, file.uri, "", file.arrived_at)
+            yield from (lineage.rows(rows.columns, rows.lines, schema) for rows in convert(pipeline, file, table.types))
+
+    found = set[int]()
+    for names, group in groups.items():
+        schema = pa.schema(map(live.arrow_schema.field, ("_file_id", "_line", *names)))
+        sides = {"archived": archived(group, schema), "stored": live.batches(schema.names, [f.id for f in group])}
+        with scratch_database() as db:
+            for side, batches in sides.items():
+                db.from_arrow(schema.empty_table()).create(side)
+                for batch in batches:
+                    db.from_arrow(batch).insert_into(side)
+            differing = db.execute("SELECT DISTINCT _file_id FROM (FROM stored EXCEPT FROM archived)").fetchall()
+        found.update(file_id for (file_id,) in differing)
+    return found
+
+
+def _by_own_names(pipeline: Pipeline, live: "LakeTable") -> "LakeTable":
+    from event_pipeline.lake.restoring import restored
+
+    live = live.as_if(unlisted_fields(pipeline, live))
+    return restored(live)[0] if live.alterations else live
+
+
+def _has_rows_back(pipeline: Pipeline, live: "LakeTable") -> bool:
+    """Once the snapshots between have expired, a rollback shows only in rows that we had taken out."""
+    counts = live.rows_by_file(None)
+    with pipeline.ledger.read() as db:
+        known = files.among(db, "id", counts, table_name=owner_table(live.name))
+    is_main = live.name == owner_table(live.name)
+    return any(
+        file.state is not State.LOADED or (is_main and file.rows_superseded and counts[file.id] > _standing(file))
+        for file in known
+    )
+
+
+def _standing(file: FileRecord) -> int:
+    return file.rows_loaded - file.rows_superseded
