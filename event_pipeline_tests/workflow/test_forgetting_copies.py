@@ -3,6 +3,7 @@
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 
 import dagster as dg
@@ -22,7 +23,7 @@ from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.llm_answers import LlmAnswers
 from event_pipeline.notify.message import Message
-from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, streams, tasks, verifying, watching
+from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, streams, tables, tasks, verifying, watching
 from event_pipeline.workflow.alerting import queue_alert
 from event_pipeline.workflow.erasers import registry
 from event_pipeline.workflow.repairs.applying import apply_approved
@@ -315,6 +316,14 @@ def test_alerts_lose_the_details_that_may_quote_it(filled):
     home.repair(FORGET)
     with home.pipeline.ledger.read() as db:
         assert traces(home) == [] and "A model failed" in alerts.newest(db, 1)[0].message
+
+
+def test_what_a_query_that_died_has_spilled_is_erased(filled):
+    with tables.connect(filled.pipeline, "FROM sales") as db:
+        [(folder,)] = db.execute("SELECT current_setting('temp_directory')").fetchall()
+    assert filled.write("duckdb_temp_storage-0.tmp", MARK, Path(folder)) in traces(filled)
+    filled.repair(FORGET)
+    assert traces(filled) == []
 
 
 def test_a_download_that_was_never_taken_in_is_erased(home, tmp_path):

@@ -40,6 +40,14 @@ class Alerts(Eraser):
                     db.execute(outbox.update().filter_by(id=entry_id).values(message=bare))
 
 
+class Spills(Eraser):
+    """What large queries have written to disk. One that is running may have to be run again."""
+
+    def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
+        for path in (pipeline.settings.state / "spill").glob("*/*"):
+            path.unlink(missing_ok=True)
+
+
 class Downloads(Eraser):
     """What was fetched from the partner's URLs and never taken in, and downloads that died."""
 

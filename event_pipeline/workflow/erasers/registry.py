@@ -4,7 +4,7 @@ import logging
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.workflow.erasers.base import Eraser
-from event_pipeline.workflow.erasers.caches import Alerts, Downloads, ModelAnswers, Search
+from event_pipeline.workflow.erasers.caches import Alerts, Downloads, ModelAnswers, Search, Spills
 from event_pipeline.workflow.erasers.dbt import Dbt
 from event_pipeline.workflow.erasers.outside import Kafka, Snowflake
 from event_pipeline.workflow.erasers.reports import Reports
@@ -19,6 +19,7 @@ ERASERS: tuple[Eraser, ...] = (
     Reports(),
     ModelAnswers(),
     Alerts(),
+    Spills(),
     Downloads(),
     Kafka(),
     Snowflake(),
