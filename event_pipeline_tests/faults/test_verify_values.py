@@ -110,8 +110,13 @@ def test_repairs_fixes_and_enriched_values_are_no_difference(home):
     assert [each.kind for each in faults(home)] == ["values"]
 
 
+def test_times_that_are_stored_as_text_are_no_difference(home):
+    home.load("a.csv", sales(1, 3, ",seen", ",10:30:00"))
+    assert home.types()["seen"] == "time" and not faults(home)
+
+
 def test_nested_values_are_compared(home):
-    records = [{"id": n, "tags": ["a"] * n, "seen": f"0{n}:30:00", "size": {"wide": n + 0.5}} for n in range(4)]
+    records = [{"id": n, "tags": ["a"] * n, "size": {"wide": n + 0.5}} for n in range(4)]
     home.load("a.json", json.dumps(records))
     assert not faults(home)
     rewrite(home, lambda rows: rows[0].update(tags=None if rows[0]["tags"] == [] else []))
