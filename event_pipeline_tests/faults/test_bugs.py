@@ -48,14 +48,6 @@ def record(home, name):
         return files.ending_in(db, name)[-1]
 
 
-@pytest.fixture
-def folder(home):
-    home.load("a.csv", sales(1, 2))
-    for place, name in enumerate(["b", "odd", "q"]):
-        home.write(f"in/{name}.csv", sales(3 + 2 * place, 2))
-    return home.drop / "in"
-
-
 @pytest.mark.parametrize("error", [TypeError, AttributeError, ValueError, NameError])
 @pytest.mark.parametrize("step", STEPS)
 def test_a_bug_is_raised_after_the_other_files_and_its_file_loads_after_the_fix(home, folder, monkeypatch, step, error):
@@ -134,6 +126,7 @@ def test_a_file_is_unpacked_again_from_the_archive_once_its_source_has_gone(home
     assert home.column("sale_id") == list(range(1, 9))
 
 
+@pytest.mark.both_ledgers
 def test_the_waits_grow_to_a_limit_and_never_end(home, monkeypatch):
     break_step(monkeypatch, "plan")
     with pytest.raises(TypeError):

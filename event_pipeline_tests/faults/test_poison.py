@@ -13,19 +13,11 @@ from event_pipeline_tests.faults.scenarios import outcome
 from event_pipeline_tests.homes import sales
 
 
-@pytest.fixture
-def folder(home):
-    home.load("a.csv", sales(1, 2))
-    for place, name in enumerate(["b", "poison", "q"]):
-        home.write(f"in/{name}.csv", sales(3 + 2 * place, 2))
-    return home.drop / "in"
-
-
 def poisoned(monkeypatch, owner, name, effect):
     real = getattr(owner, name)
 
     def call(self, file, *rest, **options):
-        return effect() if file.uri.endswith("poison.csv") else real(self, file, *rest, **options)
+        return effect() if file.uri.endswith("odd.csv") else real(self, file, *rest, **options)
 
     monkeypatch.setattr(owner, name, call)
 
@@ -39,7 +31,7 @@ def test_a_file_that_kills_its_process_fails_alone_on_the_third_run(home, folder
     monkeypatch.setattr(poison, "START_METHOD", "fork")
     poisoned(monkeypatch, *step, die)
     convert = poison.convert
-    monkeypatch.setattr(poison, "convert", lambda p, f, t: die() if f.uri.endswith("poison.csv") else convert(p, f, t))
+    monkeypatch.setattr(poison, "convert", lambda p, f, t: die() if f.uri.endswith("odd.csv") else convert(p, f, t))
 
     assert [exit_code(start(home, lambda: home.ingest(folder))) for _ in range(3)] == [KILLED, KILLED, 0]
     assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]
@@ -52,12 +44,12 @@ def test_a_file_that_kills_its_process_fails_alone_on_the_third_run(home, folder
 def test_a_file_that_kills_its_process_at_intake_fails_alone_on_the_third_run(home, folder, monkeypatch, owner, name):
     monkeypatch.setattr(poison, "START_METHOD", "fork")
     real = getattr(owner, name)
-    monkeypatch.setattr(owner, name, lambda *given: die() if "poison.csv" in str(given[1]) else real(*given))
+    monkeypatch.setattr(owner, name, lambda *given: die() if "odd.csv" in str(given[1]) else real(*given))
 
     assert [exit_code(start(home, lambda: home.ingest(folder))) for _ in range(3)] == [KILLED, KILLED, 0]
     assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]
     [failed] = recent_receipts(home.pipeline, limit=9, status="failed")
-    assert failed.file.endswith("poison.csv") and "kills the process" in failed.reason
+    assert failed.file.endswith("odd.csv") and "kills the process" in failed.reason
 
 
 def test_kills_from_outside_blame_no_file(home, folder, monkeypatch):

@@ -86,6 +86,7 @@ def test_a_write_within_one_tick_of_a_coarse_clock_is_seen(home, inbox, monkeypa
     assert home.column("sale_id") == [10, 11, 20, 21]
 
 
+@pytest.mark.both_ledgers
 def test_bytes_are_compared_once_for_each_change_time(inbox, settled, monkeypatch):
     path = inbox.put("a.csv", sales(10, 2))
     compared, compare = [], overwrites._has_changed
