@@ -9,7 +9,6 @@ from event_pipeline.lake.errors import OutOfStep as OutOfStep
 from event_pipeline.ledger import commits
 from event_pipeline.ledger.commits import Prepared
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow.other_engines import check_in_step
 from event_pipeline.workflow.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def recover(pipeline: Pipeline, table: str) -> None:
     """Raises OutOfStep unless the table and its quarantine can be written to."""
     if live := catch_up(pipeline, table):
         for each in filter(None, (live, pipeline.lake.open(quarantine_table(table)))):
-            check_in_step(pipeline, each)
+            _check(pipeline, each)
 
 
 def catch_up(pipeline: Pipeline, table: str) -> "LakeTable | None":
@@ -56,7 +55,7 @@ def catch_up(pipeline: Pipeline, table: str) -> "LakeTable | None":
         finish(pipeline, landed, live.snapshot_id)
     elif marker != expected or (live and not marker):
         if live and live.is_rolled_back:
-            check_in_step(pipeline, live)
+            _check(pipeline, live)
         cause = "is missing from the catalog" if not live else "is not as this ledger last left it"
         raise OutOfStep(
             f"{table} {cause}, so nothing was written. If one of them was restored from a backup, run "
@@ -75,6 +74,13 @@ def finish(pipeline: Pipeline, commit: Prepared, snapshot_id: int | None) -> Non
         _commit_quarantine(pipeline, commit)
     with pipeline.ledger.write() as db:
         commits.finish(db, commit, snapshot_id)
+
+
+def _check(pipeline: Pipeline, live: "LakeTable") -> None:
+    # It brings the readers with it, which commands that only look have no need of.
+    from event_pipeline.workflow.other_engines import check_in_step
+
+    check_in_step(pipeline, live)
 
 
 def _commit_quarantine(pipeline: Pipeline, commit: Prepared) -> None:
