@@ -1,5 +1,9 @@
 """A home folder to test in, driven through the workflow as the fronts drive it."""
 
+import io
+import zipfile
+from decimal import Decimal
+
 import yaml
 
 from event_pipeline.planning.edits import parse_edits
@@ -7,8 +11,10 @@ from event_pipeline.schema.names import quarantine_table
 from event_pipeline.settings import SETTINGS_FILE, load_settings
 from event_pipeline.workflow import deciding, ingesting, views, watching
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.receipts import receipts_for
 from event_pipeline.workflow.repairs.proposing import propose_repair
 from event_pipeline.workflow.repairs.remapping import Remap, current_mapping
+from event_pipeline.workflow.repairs.unloading import Unload, restore
 
 TABLE = "shop.sales"
 
@@ -16,6 +22,19 @@ TABLE = "shop.sales"
 def sales(first, count, extra_header="", extra_cell=""):
     lines = (f"{n},item {n % 7},{n % 50}.25,2025-03-{13 + n % 15}{extra_cell}\n" for n in range(first, first + count))
     return f"sale_id,item,price,sold_on{extra_header}\n" + "".join(lines)
+
+
+def zipped(**members):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, text in members.items():
+            archive.writestr(f"{name}.csv", text)
+    return packed.getvalue()
+
+
+def priced(first, factor=1, count=60):
+    prices = (Decimal(f"{10 + n % 40}.25") * factor for n in range(count))
+    return "sale_id,price\n" + "".join(f"{first + n},{price.normalize():f}\n" for n, price in enumerate(prices))
 
 
 class Home:
@@ -58,8 +77,19 @@ class Home:
     def pending(self):
         return [view.id for view in views.pending_plans(self.pipeline)]
 
-    def approve(self, plan_id, **edits):
-        decided = deciding.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), "tester")
+    def asked(self, receipt):
+        """The open questions of a held file."""
+        receipt = self.receipt(receipt)
+        assert receipt.status == "held", receipt
+        return {question.id: question for question in self.plan(receipt.plan).open_questions}
+
+    def receipt(self, earlier):
+        """As it stands now."""
+        [receipt] = receipts_for(self.pipeline, [earlier.id])
+        return receipt
+
+    def approve(self, plan_id, by="tester", **edits):
+        decided = deciding.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), by)
         return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)
 
     def reject(self, plan_id, reason="not wanted"):
@@ -69,8 +99,16 @@ class Home:
     def propose(self, request, table=TABLE):
         return propose_repair(self.pipeline, table, request)
 
-    def repair(self, request, table=TABLE):
-        return self.approve(self.propose(request, table))
+    def repair(self, request, table=TABLE, by="tester"):
+        return self.approve(self.propose(request, table), by)
+
+    def unload(self, receipt):
+        return self.repair(Unload(file_ids=(receipt.id,)), receipt.table)
+
+    def restore(self, receipt):
+        [file] = restore(self.pipeline, str(receipt.id))
+        decided = deciding.Decided("", [file.id], [file.batch])
+        return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)[0]
 
     def remap(self, partner="acme", table=TABLE, **edits):
         """The request, as the command would make it."""

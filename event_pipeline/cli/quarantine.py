@@ -6,11 +6,14 @@ from pathlib import Path
 import click
 
 from event_pipeline.cli import output, results
+from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.query import TABLE_ROWS, destination, write_rows
+from event_pipeline.cli.receipts import SOME_HELD
 from event_pipeline.cli.session import working
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import Fix
+from event_pipeline.workflow.views import plan_view
 
 partner_option = click.option("--partner", metavar="NAME", help="Only this partner's files.")
 search_option = click.option("--search", metavar="TEXT", help="Only files with this in their path.")
@@ -64,23 +67,37 @@ def quarantine(
 @partner_option
 @search_option
 @output.json_option
+@click.pass_context
 def replay(
-    table: str, fixes: tuple[tuple[str, str, str], ...], partner: str | None, search: str | None, as_json: bool
+    context: click.Context,
+    table: str,
+    fixes: tuple[tuple[str, str, str], ...],
+    partner: str | None,
+    search: str | None,
+    as_json: bool,
 ) -> None:
     """Load quarantined rows again, after a change to a file format in the settings or with --fix.
 
-    Rows that are already loaded never change.
+    Rows that are already loaded never change. Where a mended row would overwrite one by key, you get a plan to
+    approve, and the exit code is 3.
     """
     from event_pipeline.workflow import replaying
 
     with working() as pipeline:
         given = [Fix(source=source, old=old, new=new) for source, old, new in fixes]
         replayed = replaying.replay(pipeline, table, given, partner, search)
+        waiting = plan_view(pipeline, replayed.plan_id) if replayed.plan_id else None
+    gains = replayed.gains
     if as_json:
-        output.print_json([receipt.model_dump(mode="json") | {"replayed": gained} for receipt, gained in replayed])
-        return
-    for receipt, gained in replayed:
-        if gained:
-            output.say(f"{receipt.file}: {counted(gained, 'row')} loaded.")
-    gained, left = sum(gained for _, gained in replayed), sum(receipt.rows.quarantined for receipt, _ in replayed)
-    output.say(f"{counted(gained, 'row')} loaded, {left:,} still quarantined.")
+        more = {"waits_on": waiting.id} if waiting else {}
+        output.print_json([receipt.model_dump(mode="json") | {"replayed": gained} | more for receipt, gained in gains])
+    elif waiting:
+        show_plan(waiting)
+        show_next_steps(waiting)
+    else:
+        for receipt, gained in gains:
+            if gained:
+                output.say(f"{receipt.file}: {counted(gained, 'row')} loaded.")
+        gained, left = sum(gained for _, gained in gains), sum(receipt.rows.quarantined for receipt, _ in gains)
+        output.say(f"{counted(gained, 'row')} loaded, {left:,} still quarantined.")
+    context.exit(SOME_HELD if waiting else 0)

@@ -82,9 +82,11 @@ def _rows(group: Sequence[Receipt]) -> str | None:
     if group[0].status != "loaded":
         return None
     loaded, bad = sum(each.rows.loaded for each in group), sum(each.rows.quarantined for each in group)
-    if not loaded and not bad:
+    omitted = sum(each.rows.omitted for each in group)
+    if not (loaded or bad or omitted):
         return f"into {group[0].table}"
-    return f"{counted(loaded, 'row')} into {group[0].table}" + (f", {bad:,} quarantined" if bad else "")
+    rest = f", {bad:,} quarantined" * bool(bad) + f", {omitted:,} left to the files that overlap it" * bool(omitted)
+    return f"{counted(loaded, 'row')} into {group[0].table}{rest}"
 
 
 def _label(word: str) -> str:

@@ -54,6 +54,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
         """Each file's rows read equal its rows in the table plus its rows in quarantine."""
         found = tables.reconcile(pipeline, batch_of(context, pipeline, State.LOADED))
         shown: metadata.Metadata = {"read": found.read, "loaded": found.loaded, "quarantined": found.quarantined}
+        shown |= {"omitted": found.omitted} if found.omitted else {}
         if found.faults:
             faults = markdown.table(("Fault",), [(fault,) for fault in found.faults], "event-pipeline files")
             shown["faults"] = dg.MetadataValue.md(faults)

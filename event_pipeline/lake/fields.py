@@ -70,6 +70,8 @@ def evolve(
             case AddColumn():
                 check_free(change.column.name)
                 place = next((n for n, field in enumerate(fields) if field.name in lineage_names), len(fields))
+                if change.after is not None:
+                    place = place_of(change.after) + 1 if change.after else 0
                 fields.insert(place, _field(change.column, ids))
             case PromoteColumn():
                 place = place_of(change.name)

@@ -13,12 +13,14 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from event_pipeline.frozen import Frozen
-from event_pipeline.ledger import batches, files, plans, registry, repairs
+from event_pipeline.ledger import batches, files, plans, registry, repairs, row_samples
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import Snag, State
+from event_pipeline.ledger.files import Earlier, Snag, State
 from event_pipeline.ledger.tables import commits
+from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.mapping import Terms
 from event_pipeline.planning.plan import LayoutMapping
+from event_pipeline.planning.row_samples import RowSample
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.sketch import Sketch
@@ -30,15 +32,18 @@ class Outcome(Frozen):
     id: int
     state: State | None = None
     reason: str | None = None
+    version: int | None = None
     plan_id: str | None = None
     decision_id: int | None = None
     terms: Terms | None = None
-    edits: None = None
+    edits: Edits | None = None
     snag: Snag | None = None
+    earlier: Earlier | None = None
     rows_read: int = 0
     rows_loaded: int = 0
     rows_quarantined: int = 0
     rows_superseded: int = 0
+    rows_omitted: int = 0
     twin_id: int | None = None
     outline: str | None = None
     rows_digest: str | None = None
@@ -51,6 +56,7 @@ class Effects(Frozen):
     plan_ids: tuple[str, ...] = ()  # the plans first applied; one that changes the schema is alone
     outcomes: tuple[Outcome, ...] = ()
     sketches: dict[str, dict[str, Sketch]] = Field(default_factory=dict)  # by partner, then column
+    row_samples: dict[int, RowSample] = Field(default_factory=dict)  # by file
     quarantine_removes: tuple[int, ...] = ()
     quarantine_paths: tuple[str, ...] = ()
 
@@ -125,6 +131,14 @@ def loaded_at_version(db: sa.Connection, table: str, version: int) -> dict[int, 
     return {file_id: outcome for file_id, outcome in latest.items() if outcome.state is State.LOADED}
 
 
+def last_version_with(db: sa.Connection, table: str, file_id: int) -> int:
+    """The version in which a commit last dealt with the file."""
+    query = sa.select(commits.c.effects).where(commits.c.table_name == table, commits.c.state == "done")
+    with db.execute(query.order_by(commits.c.id.desc())) as rows:
+        found = (json.loads(row.effects) for row in rows)
+        return next((each["version"] for each in found if any(o["id"] == file_id for o in each["outcomes"])), 0)
+
+
 def plans_since(db: sa.Connection, table: str, version: int) -> list[str]:
     return [plan_id for effects in _done(db, table, commits.c.version > version) for plan_id in effects.plan_ids]
 
@@ -145,17 +159,18 @@ def abandon(db: sa.Connection, table: str) -> None:
 
 
 def finish(db: sa.Connection, commit: Prepared, snapshot_id: int | None) -> None:
-    # Sketches hold values, which belong in one place only.
-    kept = commit.effects.but(sketches={}).to_json()
+    # Sketches and samples hold values, which belong in one place only.
+    kept = commit.effects.but(sketches={}, row_samples={}).to_json()
     done = commits.update().where(commits.c.marker == commit.marker, commits.c.state != "done")
     if not db.execute(done.values(state="done", snapshot_id=snapshot_id, effects=kept)).rowcount:
         return
     table, effects = commit.table, commit.effects
     _record_outcomes(db, effects.outcomes)
+    row_samples.store(db, effects.row_samples)
     for plan_id in effects.plan_ids:
         plan = plans.get(db, plan_id).plan
         own = LayoutMapping(partner=plan.partner, layout=plan.layout, mapping=plan.mapping.for_later_files())
-        for mapping in plan.repair.mappings if plan.repair else [own]:
+        for mapping in plan.repair.mappings if plan.repair else [] if plan.is_one_off else [own]:
             registry.add_mapping(db, table, effects.version, plan_id, mapping)
         for partner, kind in plan.repair.forgets_answers if plan.repair else ():
             registry.remember(db, partner, {kind: None})

@@ -180,5 +180,5 @@ def _hollow_plans(db: sa.Connection, own_plans: Collection[str]) -> None:
             notes=("Its partner has been forgotten, and only its DDL is left.",),
         )
         db.execute(plans.update().filter_by(id=plan_id).values(partner="", body=hollow.model_dump_json()))
-        db.execute(decisions.delete().filter_by(resolved_id=plan_id, verdict="rejected"))
+        db.execute(decisions.delete().filter_by(resolved_id=plan_id).where(decisions.c.verdict != "approved"))
         db.execute(decisions.update().filter_by(resolved_id=plan_id).values(plan_id=plan_id, reason=None))

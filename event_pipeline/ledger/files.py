@@ -14,6 +14,7 @@ from event_pipeline.ledger.database import in_groups
 from event_pipeline.ledger.tables import files
 from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.mapping import Terms
+from event_pipeline.planning.plan import Question
 
 
 class State(StrEnum):
@@ -39,6 +40,15 @@ class Snag(Frozen):
     reason: str
     twin: int | None = None
     needs_person: bool = False
+    questions: tuple[Question, ...] = ()  # what only the load could ask
+
+
+class Earlier(Frozen):
+    """How a file was read before it was taken out."""
+
+    terms: Terms
+    is_exact: bool  # it is being restored. Otherwise it was rolled back, and is decided afresh.
+    plan_id: str | None = None  # the one that read it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,10 +81,12 @@ class FileRecord:
     terms: Terms | None = None
     edits: Edits | None = None
     snag: Snag | None = None
+    earlier: Earlier | None = None
     rows_read: int = 0
     rows_loaded: int = 0
     rows_quarantined: int = 0
     rows_superseded: int = 0  # loaded, and overwritten by a later file with the same keys
+    rows_omitted: int = 0  # left out, since another file stands for them
     twin_id: int | None = None  # the file that a duplicate repeats, or that replaced this one
     outline: str | None = None
     rows_digest: str | None = None
@@ -99,7 +111,7 @@ def _record(values: dict[str, Any]) -> FileRecord:
     return record
 
 
-_MODELS: dict[str, type[Frozen]] = {"terms": Terms, "edits": Edits, "snag": Snag}
+_MODELS: dict[str, type[Frozen]] = {"terms": Terms, "edits": Edits, "snag": Snag, "earlier": Earlier}
 _FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
 _COLUMNS = [str(column.name) for column in files.c]
 _TELLING = {"id", "batch", "origin", "content", "outline"}  # indexed, and each value has few files

@@ -14,7 +14,8 @@ from event_pipeline.ledger.files import State
 from event_pipeline.ledger.tables import decisions, files, plans
 from event_pipeline.planning.plan import Plan
 
-Verdict = Literal["approved", "rejected"]
+# `edited` approves nothing: the edits were kept, and led to a further plan.
+Verdict = Literal["approved", "rejected", "edited"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ def store(db: sa.Connection, plan: Plan) -> None:
         # On PostgreSQL another planner may be storing the same plan.
         with suppress(sa.exc.IntegrityError), db.begin_nested():
             db.execute(plans.insert().values(**row, created_at=now()))
+
+
+def refresh(db: sa.Connection, plan: Plan) -> None:
+    """A repair that is asked for again shows the files and rows that it concerns now."""
+    db.execute(plans.update().filter_by(id=plan.id, applied_at=None).values(body=plan.model_dump_json()))
 
 
 def get(db: sa.Connection, plan_id: str) -> StoredPlan:

@@ -54,6 +54,10 @@ def history(db: sa.Connection, table: str, last: int | None = None) -> list[Vers
     ]
 
 
+def versions_after(db: sa.Connection, table: str, version: int) -> list[Version]:
+    return history(db, table, last=max(current_versions(db).get(table, 0) - version, 0))
+
+
 def add_version(db: sa.Connection, table: str, number: int, schema: Schema, avro: dict[str, Any], plan_id: str) -> None:
     row = {"table_name": table, "version": number, "body": schema.model_dump_json(), "avro": json.dumps(avro)}
     db.execute(versions.insert().values(**row, plan_id=plan_id, created_at=now()))
@@ -87,10 +91,18 @@ def current_mappings(db: sa.Connection, table: str, version: int | None = None) 
     query = sa.select(mappings).where(
         mappings.c.id.in_(latest.group_by(mappings.c.partner, mappings.c.layout)), mappings.c.body.is_not(None)
     )
-    return [
-        StoredMapping(row.partner, row.layout, row.version, row.plan_id, Mapping.model_validate_json(row.body))
-        for row in db.execute(query.order_by(mappings.c.id))
-    ]
+    return [_stored(row) for row in db.execute(query.order_by(mappings.c.id))]
+
+
+def mapping_history(db: sa.Connection, table: str, partner: str, layout: str) -> list[StoredMapping]:
+    """Each mapping that the layout has had, oldest first."""
+    query = sa.select(mappings).filter_by(table_name=table, partner=partner, layout=layout)
+    return [_stored(row) for row in db.execute(query.where(mappings.c.body.is_not(None)).order_by(mappings.c.id))]
+
+
+def _stored(row: sa.Row[Any]) -> StoredMapping:
+    mapping = Mapping.model_validate_json(row.body)
+    return StoredMapping(row.partner, row.layout, row.version, row.plan_id, mapping, row.created_at)
 
 
 def add_mapping(db: sa.Connection, table: str, version: int, plan_id: str, new: LayoutMapping) -> None:
@@ -137,4 +149,6 @@ def remember(db: sa.Connection, partner: str, given: Lookup[str, str | None]) ->
 
 def refuse(db: sa.Connection, table: str, partner: str, pairs: Iterable[tuple[str, str]]) -> None:
     for header, column in pairs:
-        db.execute(refusals.insert().values(table_name=table, partner=partner, header=header, column_name=column))
+        row = {"table_name": table, "partner": partner, "header": header, "column_name": column}
+        if db.scalar(sa.select(refusals.c.id).filter_by(**row)) is None:
+            db.execute(refusals.insert().values(**row))

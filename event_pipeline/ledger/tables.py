@@ -98,6 +98,8 @@ files = sa.Table(
     _text("outline", nullable=True, index=True),
     _text("rows_digest", nullable=True),
     _moment("loaded_at", nullable=True),
+    _text("earlier", nullable=True),
+    _number("rows_omitted", server_default="0"),
     sa.Index(None, "table_name", "state"),
     # Row keys are made from the id, so one is never used twice.
     sqlite_autoincrement=True,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 from copy import copy
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ import pyarrow.compute as pc
 from event_pipeline.loading.deriving import Cells
 from event_pipeline.loading.paths import leaves, steps_key
 from event_pipeline.planning.derivations import NestedPath, path_into
-from event_pipeline.planning.mapping import Entry, Terms
+from event_pipeline.planning.mapping import Entry, Mapping, Terms
+from event_pipeline.planning.omissions import Lines, lines_of
 from event_pipeline.reading.rows import BadRow, Chunk, Reader
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import ColumnType
@@ -27,6 +29,22 @@ class Rows:
     chunk: Chunk
 
 
+def without_lines(rows: Rows, lines: Lines) -> Rows:
+    """`lines` are rising."""
+
+    def is_kept(own: Lines) -> np.ndarray:
+        return lines.searchsorted(own, "left") == lines.searchsorted(own, "right")
+
+    mask = pa.array(is_kept(rows.lines.to_numpy()))
+    bad = compress(rows.bad, is_kept(np.array([row.line for row in rows.bad], np.int64)))
+    columns = {name: values.filter(mask) for name, values in rows.columns.items()}
+    return Rows(columns, rows.lines.filter(mask), list(bad), rows.chunk)
+
+
+def _basis(terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> tuple[object, ...]:
+    return terms.mapping, terms.file_format, terms.path, terms.fixes, terms.omissions, types, key
+
+
 class Conversion:
     """One pass over a file. Its counts are those of the rows handed out so far."""
 
@@ -34,19 +52,30 @@ class Conversion:
         """A row that leaves a `key` column empty is bad."""
         self._reader, self._types, self._key = reader, types, key
         self._cells, self._entries = Cells(reader, terms.path, terms.fixes), terms.mapping.entries
-        self._basis = (terms.mapping, terms.file_format, terms.path, terms.fixes, types, key)
+        self._basis, self._mapping = _basis(terms, types, key), terms.mapping
+        self._omitted_lines = lines_of(terms.omissions) if terms.omissions else None
         self._whole: Rows | None = None
-        self.good = self.bad = 0
+        self.good = self.bad = self.omitted = 0
         self.counted = 0  # the bad rows that count toward holding the file
         self.filled: Counter[str] = Counter()
         self.snag: str | None = None  # the first valid value that the type or the format does not allow
 
     @property
     def read(self) -> int:
-        return self.good + self.bad
+        return self.good + self.bad + self.omitted
+
+    @property
+    def mapping(self) -> Mapping:
+        return self._mapping
+
+    @property
+    def headers(self) -> Sequence[str]:
+        return self._reader.headers
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in [self._whole] if self._whole else map(self._convert, self._reader.chunks()):
+            if self._omitted_lines is not None:
+                rows = self._without(rows, self._omitted_lines)
             self.good += len(rows.lines)
             self.bad += len(rows.bad)
             self.counted += sum(row.counted for row in rows.bad)
@@ -58,12 +87,12 @@ class Conversion:
         """Another pass, which reads and casts nothing if this one has ended and `whole` was all that it gave."""
         fresh = copy(self)
         fresh._whole = whole or self._whole
-        fresh.good, fresh.bad, fresh.counted, fresh.filled = 0, 0, 0, Counter()
+        fresh.good, fresh.bad, fresh.omitted, fresh.counted, fresh.filled = 0, 0, 0, 0, Counter()
         return fresh
 
     def is_on(self, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> bool:
         """Whether these would give the same rows."""
-        return self._basis == (terms.mapping, terms.file_format, terms.path, terms.fixes, types, key)
+        return self._basis == _basis(terms, types, key)
 
     def as_written(self, chunk: Chunk) -> dict[str, pa.Array]:
         """For each entry, the cells that it starts from."""
@@ -103,6 +132,11 @@ class Conversion:
         mask = pa.array(keep)
         good = {name: values.filter(mask) for name, values in columns.items()}
         return Rows(good, chunk.lines.filter(mask), sorted([*chunk.bad, *misfits], key=lambda row: row.line), chunk)
+
+    def _without(self, rows: Rows, lines: Lines) -> Rows:
+        kept = without_lines(rows, lines)
+        self.omitted += len(rows.lines) + len(rows.bad) - len(kept.lines) - len(kept.bad)
+        return kept
 
     def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
         paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from event_pipeline.loading.conversion import Conversion, Rows
 from event_pipeline.planning.mapping import digest
+from event_pipeline.reading.rows import BadRow
 
 
 class Outline:
@@ -32,7 +33,7 @@ def rows_digest(conversion: Iterable[Rows]) -> str:
     total = 0
     for rows in conversion:
         total += sum(int.from_bytes(row_hash) for row_hash in row_hashes(rows.columns))
-        total += sum(int.from_bytes(_hash(row.raw.encode())) for row in rows.bad if row.counted)
+        total += sum(int.from_bytes(bad_row_hash(row)) for row in rows.bad if row.counted)
     return f"{total % 2**128:032x}"
 
 
@@ -40,16 +41,20 @@ def row_hashes(columns: dict[str, pa.Array]) -> Iterator[bytes]:
     """A hash of each row's filled cells."""
     if not columns:
         return iter(())
-    cells = [pc.binary_join_element_wise(name, _as_text(columns[name]), "\x1e", "\x1f") for name in sorted(columns)]
+    cells = [pc.binary_join_element_wise(name, as_text(columns[name]), "\x1e", "\x1f") for name in sorted(columns)]
     joined = pc.binary_join_element_wise(*(cell.fill_null("") for cell in cells), "")
     return map(_hash, joined.cast(pa.binary()).to_pylist())
+
+
+def bad_row_hash(row: BadRow) -> bytes:
+    return _hash(row.raw.encode())
 
 
 def _hash(text: bytes) -> bytes:
     return hashlib.blake2b(text, digest_size=16).digest()
 
 
-def _as_text(values: pa.Array) -> pa.Array:
+def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_nested(values.type):
         return pa.array([None if value is None else repr(value) for value in values.to_pylist()], pa.string())
     return values.cast(pa.string())

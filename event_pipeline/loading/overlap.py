@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from event_pipeline.loading.conversion import Conversion
+from event_pipeline.loading.unmapped import label, telling_keys, with_unmapped
 from event_pipeline.planning.resends import Overlap
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TEXT, ColumnType
 from event_pipeline.values.arrow import arrow_type
 
 if TYPE_CHECKING:
@@ -31,7 +32,9 @@ def scratch_database() -> Iterator["DuckDBPyConnection"]:
 
 
 def compare(old: Conversion, new: Conversion, shared: Mapping[str, ColumnType]) -> Overlap:
-    """On the columns that both files fill."""
+    """On the columns that both files fill, and on what their other headers say of each row."""
+    unmapped = telling_keys(old, new) if shared else []
+    shared = {**shared, **dict.fromkeys(map(label, unmapped), TEXT)}
     names = {f"c{place}": name for place, name in enumerate(shared)}
     if not names:
         return Overlap(old_rows=sum(len(rows.lines) for rows in old), new_rows=sum(len(rows.lines) for rows in new))
@@ -46,7 +49,8 @@ def compare(old: Conversion, new: Conversion, shared: Mapping[str, ColumnType]) 
 
         schema = pa.schema([(alias, arrow_type(shared[name])) for alias, name in names.items()])
         for table, conversion in (("old", old), ("new", new)):
-            batches = (pa.record_batch([rows.columns[n] for n in names.values()], schema=schema) for rows in conversion)
+            parts = with_unmapped(conversion, unmapped)
+            batches = (pa.record_batch([rows.columns[n] for n in names.values()], schema=schema) for rows in parts)
             db.from_arrow(pa.RecordBatchReader.from_batches(schema, batches)).create(table)
         key = next((alias for alias, name in names.items() if shared[name].kind in _KEY_KINDS and is_key(alias)), None)
         marker = key or next((alias for alias, name in names.items() if shared[name].kind in _DATE_KINDS), None)
@@ -55,8 +59,9 @@ def compare(old: Conversion, new: Conversion, shared: Mapping[str, ColumnType]) 
             old_rows=old.good,
             new_rows=new.good,
             same_rows=count("FROM old INTERSECT ALL FROM new"),
-            marker=names[marker] if marker else None,
+            marker=names[marker].removeprefix(label("")) if marker else None,
             is_key=key is not None,
+            is_dated=any(kind.kind in _DATE_KINDS for kind in shared.values()),
             shared_markers=count(f"SELECT {marker} FROM old INTERSECT SELECT {marker} FROM new") if marker else 0,
             same_but_marker=count(f"SELECT 1 FROM old POSITIONAL JOIN new WHERE {rest}") if marker else 0,
         )

@@ -37,6 +37,7 @@ class PlanInputs:
     edits: Edits
     partner_answers: Lookup[str, str]
     quarantine: QuarantineSettings
+    own: Mapping | None = None  # the file's own formats, where it is being restored
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
     matches = sources_of(given.profile, given.suggestion, given.edits)
     assignment = assign(matches, given.edits.choices, table)
     earlier = table.entries_of(given.partner, given.layout)
+    own = {entry.key: entry for entry in given.own.entries if entry.column} if given.own else {}
+    earlier = earlier | own
     comma_likely = given.profile.reader.comma_likely or any(
         fit(profile, None, ValueFormat()).format.decimal_mark == "," for profile in profiles.values()
     )
@@ -79,6 +82,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
         known = _known_format(before, key, given).but(**dict.fromkeys(doubted))
         typing = Typing(profile, topic, known, given.edits.answers, comma_likely)
+        typing.overruled = key in own and own[key].overruled
         found = _fit_column(typing, match.target, given)
         typing.overruled |= any(question.kind in doubted for question in typing.questions)
         stored_unit = before.unit if found.type.is_number else None

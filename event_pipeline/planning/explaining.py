@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 
-from event_pipeline.planning.plan import Plan
+from event_pipeline.planning.plan import Plan, Question
 
 _ACTIONS = {
     "add_column": "adds",
@@ -34,8 +34,13 @@ def subject(plan: Plan) -> str:
 
 def approve_command(plan: Plan) -> str:
     needed = (question for question in plan.open_questions if question.suggested is None)
-    flags = "".join(f" --answer {shlex.quote(f'{question.id}={question.options[0]}')}" for question in needed)
+    flags = "".join(f" --answer {shlex.quote(f'{question.id}={_example(question)}')}" for question in needed)
     return f"event-pipeline approve {plan.id}{flags}"
+
+
+def _example(question: Question) -> str:
+    """People paste the command as it is, so it is never the answer that doubles rows."""
+    return "add_new" if "add_new" in question.options else question.options[0]
 
 
 def why_held(plan: Plan) -> str:

@@ -4,15 +4,21 @@ from collections.abc import Sequence
 
 from event_pipeline.matching.columns import Match
 from event_pipeline.planning.column_types import PARTNER_KINDS
+from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.mapping import digest
 from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.reading.rows import Doubt
 
 FILE_QUESTION_IDS = (
     "rollback",
-    "cumulative",
+    "restore",
+    "overlap",
+    "incomplete",
+    "shrink",
     "table",
     "bad_rows",
     "duplicate",
+    "original",
     "resend",
     "empty",
     "encoding",
@@ -21,6 +27,9 @@ FILE_QUESTION_IDS = (
     "record_path",
 )
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
+# The load asks these, about the table as it stood then. Those about a whole delivery are put to each of its members.
+DELIVERY_KINDS = ("incomplete", "shrink", "empty")
+LOAD_KINDS = ("overlap", "absent", *DELIVERY_KINDS)
 
 
 def about_reading(doubt: Doubt) -> Question:
@@ -62,11 +71,70 @@ def about_missing_key(column: str, table: str) -> Question:
     return about_bad_rows(0, 0, ()).but(text=text)
 
 
-def about_empty_snapshot(table: str, partner: str) -> Question:
-    text = f"This file has no good rows. As {partner}'s latest snapshot, it would take all their rows out of {table}."
-    return Question(
-        id="empty", kind="empty", text=text, options=("load",), suggested="load", needs_person=True, about_file=True
+def about_incomplete(arrival: int, missing: Sequence[str], standing: int, table: str) -> Question:
+    """`missing` says of each member why it is not ready."""
+    text = (
+        f"This snapshot is not whole: {'; '.join(missing[:5])}{'; and more' * (len(missing) > 5)}. It loads by itself "
+        f"once they can. Approving it now replaces all {standing:,} of the partner's rows in {table} without them."
     )
+    return _about_delivery("incomplete", text, f"{arrival} {sorted(missing)}")
+
+
+def about_shrinking(arrival: int, rows: int, standing: int, table: str) -> Question:
+    text = (
+        f"This snapshot has {counted(rows, 'good row') if rows else 'no good rows'}, and would replace the partner's "
+        f"{counted(standing, 'row')} in {table}. Approve it if it is complete, and reject it if it was cut short."
+    )
+    return _about_delivery("shrink" if rows else "empty", text, f"{arrival} {rows} {standing}")
+
+
+def _about_delivery(kind: str, text: str, facts: str) -> Question:
+    remedy = digest(facts, 12)
+    return Question(
+        id=kind, kind=kind, text=text, options=("load",), suggested="load", needs_person=True, remedy=remedy
+    )
+
+
+def about_absent(column: str, rows: int, table: str) -> Question:
+    text = (
+        f"No header fills {column}, so overwriting {counted(rows, 'row')} by key would empty it there. `clear` does "
+        "that, for the partner's later files too; `clear_once` does it for this one. To keep the values, map a header "
+        "to the column or reject the file."
+    )
+    return Question(
+        id=f"{column}.absent",
+        kind="absent",
+        text=text,
+        options=("clear", "clear_once"),
+        about_file=True,
+        remedy=str(rows),
+        remember_as=absent_key(table, column),
+    )
+
+
+def absent_key(table: str, column: str) -> str:
+    return f"absent.{table}.{column}"
+
+
+def about_lost_original(uri: str, fate: str) -> Question:
+    text = (
+        f"This file was a duplicate of {uri}, which has since been {fate}, so the table no longer has its rows. "
+        "`load` takes them from this file; `skip` leaves them out."
+    )
+    return Question(
+        id="original",
+        kind="original",
+        text=text,
+        options=("load", "skip"),
+        suggested="load",
+        needs_person=True,
+        about_file=True,
+    )
+
+
+def about_restore() -> Question:
+    text = "The table has changed, so this file cannot be read just as before. Approving loads it as this plan shows."
+    return Question(id="restore", kind="restore", text=text, options=("load",), suggested="load", needs_person=True)
 
 
 def about_rollback() -> Question:
@@ -88,9 +156,11 @@ def with_questions(plan: Plan, questions: Sequence[Question], file_id: int) -> P
     asked = (*questions, *plan.questions)
     answers: dict[str, set[str | None]] = {}
     for question in asked:
-        if question.kind in REMEMBERED_KINDS and not question.choice.endswith("_once"):
+        if (question.remember_as or question.kind in REMEMBERED_KINDS) and not question.choice.endswith("_once"):
             contradicted = question.kind in PARTNER_KINDS and question.about_file
-            answers.setdefault(question.kind, set()).add(None if contradicted else question.choice)
+            answers.setdefault(question.remember_as or question.kind, set()).add(
+                None if contradicted else question.choice
+            )
     return plan.but(
         questions=asked,
         file_id=file_id if any(question.about_file for question in asked) else None,

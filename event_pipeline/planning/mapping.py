@@ -3,10 +3,12 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from collections.abc import Mapping as Lookup
 from typing import Any
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.planning.derivations import Derivation
+from event_pipeline.planning.omissions import Omission, Period
 from event_pipeline.schema.formats import FileFormat, ValueFormat
 from event_pipeline.schema.names import header_key
 
@@ -63,6 +65,28 @@ class Mapping(Frozen):
         entries = (entry.but(source=written.get(entry.key, entry.source)) for entry in self.entries)
         return Mapping(entries=tuple(sorted(entries, key=lambda entry: order.get(entry.key, len(order)))))
 
+    def renamed(self, names: Lookup[str, str]) -> "Mapping":
+        """With these columns under their new names."""
+        entries = (entry.but(column=names.get(entry.column or "", entry.column)) for entry in self.entries)
+        return Mapping(entries=tuple(entries)) if names else self
+
+    def following(self, before: "Mapping", after: "Mapping") -> "Mapping":
+        """One file's own mapping, with just what a correction changed in its partner's."""
+        own, stored = ({entry.key: entry for entry in mapping.entries} for mapping in (self, before))
+
+        def merged(entry: Entry) -> Entry:
+            if entry.key not in own or entry.key not in stored:
+                return entry
+            was, usual = own[entry.key], stored[entry.key]
+            spelling = {name: value for name, value in entry.format if value != getattr(usual.format, name)}
+            changed = {name: value for name, value in entry if value != getattr(usual, name) and name != "source"}
+            return was.but(**changed | {"format": was.format.but(**spelling)})
+
+        # A transform that only one of the two has stays that one's.
+        kept = [entry for entry in after.entries if entry.key in own or entry.key not in stored]
+        known = stored.keys() | {entry.key for entry in kept}
+        return Mapping(entries=(*map(merged, kept), *(entry for entry in self.entries if entry.key not in known)))
+
     def for_later_files(self) -> "Mapping":
         """A partner who has used two spellings has no usual one, so the next unclear file asks again."""
         entries = (
@@ -99,3 +123,11 @@ class Terms(Frozen):
     accepts_twin: bool = False  # load it although another file brought the same rows
     namesake: int | None = None  # the loaded file of the same name that it was compared with
     corrects_namesake: bool = False
+    keeps_namesakes_rows: bool = False  # each of them is there again, as it was or put right
+    answers: tuple[tuple[str, str], ...] = ()  # to the questions that the load asks, by id
+    omissions: tuple[Omission, ...] = ()
+    covers: Period | None = None  # for which it has replaced the rows of the files that it overlaps
+
+    def as_delivered(self) -> "Terms":
+        """On which every row is given as the partner sent it."""
+        return self.but(fixes=(), omissions=())

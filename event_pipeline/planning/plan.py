@@ -25,6 +25,7 @@ class Question(Frozen):
     about_file: bool = False
     header: str | None = None  # the one whose values it is about
     remedy: str = ""  # what its second option would do. Files that need another do not share a plan.
+    remember_as: str = ""  # the name under which its answer is kept for the partner, if not its kind
     answer: str | None = None
 
     def answered_from(self, answers: Lookup[str, str]) -> "Question":
@@ -92,6 +93,11 @@ class Repair(Frozen):
     forgets_answers: tuple[tuple[str, str], ...] = ()  # (partner, kind)
     tables: tuple[str, ...] = ()  # where it concerns several
 
+    @property
+    def is_correction(self) -> bool:
+        """Whether it decides anew what some headers mean."""
+        return self.kind in ("remap", "merge", "import")
+
     def essence(self) -> list[Any]:
         mappings = [(each.partner, each.layout, each.mapping and each.mapping.essence()) for each in self.mappings]
         return [self.kind, self.request, mappings, self.tables]
@@ -115,6 +121,7 @@ class Plan(Frozen):
     preview: Preview = Preview()
     sketches: dict[str, Sketch] = Field(default_factory=dict)  # of the file's values, by source
     repair: Repair | None = None
+    is_one_off: bool = False  # it reads a file as it was read before, and leaves the stored mapping alone
 
     @property
     def id(self) -> str:
@@ -130,6 +137,7 @@ class Plan(Frozen):
                 self.file_id,
                 self.follows,
                 self.repair and self.repair.essence(),
+                *[True] * self.is_one_off,
             ],
             12,
         )

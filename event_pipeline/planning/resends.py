@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from event_pipeline.planning.overlaps import ADD_ALL, ADD_NEW, REPLACE_PERIOD
 from event_pipeline.planning.plan import Question
 
 _CLEAR_SHARE = 0.8
@@ -15,6 +16,7 @@ class Overlap:
     same_rows: int = 0
     marker: str | None = None  # the first column that is unique in both files, else the first of dates
     is_key: bool = False
+    is_dated: bool = False
     shared_markers: int = 0
     same_but_marker: int = 0  # rows that equal the old row in their place, but for the marker
 
@@ -55,7 +57,20 @@ def about_resend(overlap: Overlap) -> Question:
     text = (
         f"Another file of this name is loaded. The earlier has {overlap.old_rows:,} rows and the later "
         f"{overlap.new_rows:,}; {overlap.same_rows:,} are the same{keys}. `add` keeps both files' rows; `replace` "
-        "keeps only the later file's. The answer is remembered for the partner, unless it ends in _once."
+        "keeps only the later file's. "
     )
-    options = ("add", "replace", "add_once", "replace_once")
+    choices = ["add", "replace"]
+    if overlap.same_rows:
+        choices += [ADD_NEW, *[REPLACE_PERIOD] * overlap.is_dated]
+        text += f"`{ADD_NEW}` adds only the rows that are not there yet. "
+        text += f"`{REPLACE_PERIOD}` replaces only those of the later file's dates. " * overlap.is_dated
+    text += "The answer is remembered for the partner, unless it ends in _once."
+    options = (*choices, *(f"{choice}_once" for choice in choices))
     return Question(id="resend", kind="resend", text=text, options=options, about_file=True)
+
+
+def for_same_rows(overlap: Overlap, choice: str) -> str | None:
+    """What the answer also says about the rows that both files have."""
+    if not overlap.same_rows or choice.removesuffix("_once") == "replace":
+        return None
+    return choice.replace("add", ADD_ALL) if choice.removesuffix("_once") == "add" else choice

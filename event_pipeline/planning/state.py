@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 
 from event_pipeline.matching.columns import TargetColumn
@@ -19,6 +20,7 @@ class StoredMapping:
     version: int
     plan_id: str
     mapping: Mapping
+    made_at: datetime
 
 
 @dataclass(frozen=True)

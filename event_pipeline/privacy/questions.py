@@ -5,19 +5,25 @@ from event_pipeline.privacy.cells import looks_like_data, shape
 from event_pipeline.privacy.names import HiddenNames
 
 _TOPICS = {
+    "absent": "the file lacks a column, and would empty it in the rows that it overwrites",
     "bad_rows": "too many rows would be quarantined",
-    "cumulative": "the file repeats rows that are loaded",
     "date_order": "the order of day and month is unclear",
     "decimal_mark": "the decimal mark is unclear",
     "delimiter": "it is unclear what separates the fields",
     "drift": "the values differ from those loaded before",
     "duplicate": "another partner has sent the same rows",
-    "empty": "the file has no rows",
+    "edit": "a reviewer's edit no longer applies as it was made",
+    "empty": "the snapshot has no rows",
     "encoding": "the file does not name its encoding",
     "header_row": "it is unclear which line is the header, if any",
+    "incomplete": "another member of the snapshot is not ready",
+    "original": "the file that this one repeated has left the table",
+    "overlap": "the file repeats rows that are loaded",
     "record_path": "it is unclear which part holds the records",
     "resend": "the file may replace an earlier one",
+    "restore": "the file cannot be read just as it was before",
     "rollback": "the table was rolled back",
+    "shrink": "the snapshot is much smaller than the last",
     "strays": "many values are not of the column's type",
     "table": "the file may not belong to this table",
     "unit": "the values are in another unit than the column's",
@@ -37,7 +43,7 @@ def without_cells(question: Question, hidden: HiddenNames) -> Question:
 
     header = question.header and hidden.header(question.header)
     return Question(
-        id=hidden.within(question.id) if header else question.id,
+        id=hidden.within(question.id) if header or "." in question.id else question.id,
         kind=question.kind,
         text=f'"{header}": {topic_of(question)}.' if header else f"{topic_of(question).capitalize()}.",
         options=tuple(map(option, question.options)),

@@ -18,6 +18,10 @@ class CreateTable(Frozen):
 class AddColumn(Frozen):
     action: Literal["add_column"] = "add_column"
     column: Column
+    after: str | None = None  # the column that it follows: "" puts it first, and None last
+
+    def place_among(self, names: Sequence[str]) -> int:
+        return len(names) if self.after is None else names.index(self.after) + 1 if self.after else 0
 
 
 class PromoteColumn(Frozen):
@@ -84,7 +88,7 @@ def apply_changes(columns: Sequence[Column], changes: Sequence[Change]) -> tuple
             case CreateTable():
                 result = list(change.columns)
             case AddColumn():
-                result.append(change.column)
+                result.insert(change.place_among([column.name for column in result]), change.column)
             case PromoteColumn() | RebuildColumn():
                 result = [column.but(type=change.new) if column.name == change.name else column for column in result]
             case RenameColumn():

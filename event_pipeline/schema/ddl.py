@@ -85,7 +85,8 @@ def diff_columns(old: Sequence[Column], new: Sequence[Column]) -> list[Change]:
 
 def _clauses(change: AddColumn | PromoteColumn | RebuildColumn | RenameColumn | DropColumn) -> list[str]:
     if isinstance(change, AddColumn):
-        return [f"ADD COLUMN {_definition(change.column)}"]
+        place = "" if change.after is None else f" AFTER {_identifier(change.after)}" if change.after else " FIRST"
+        return [f"ADD COLUMN {_definition(change.column)}{place}"]
     name = _identifier(change.name)
     match change:
         case PromoteColumn():

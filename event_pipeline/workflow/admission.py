@@ -3,31 +3,46 @@
 from collections.abc import Sequence
 
 from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.workflow import whole_snapshots
 from event_pipeline.workflow.opening import FILE_FAULTS, failed
+from event_pipeline.workflow.orphans import Leaver, duplicates_left, reinstated
+from event_pipeline.workflow.overlaps import Overlaps, Resolution
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.sending_back import CommitHeld, asked, sent_back
 from event_pipeline.workflow.table_write import Staged, TableWrite
 from event_pipeline.workflow.twins import Twins, as_duplicate
+
+
+class _NextCommit(Exception):
+    """The file changes rows that this commit has already written, so it and those after it wait for the next."""
 
 
 class Admission:
     def __init__(self, pipeline: Pipeline, write: TableWrite, group: Sequence[FileRecord]) -> None:
         self._pipeline, self._write, self._group = pipeline, write, group
         self._twins = Twins(pipeline, write.table.name, write.version, write.types)
+        self._overlaps = Overlaps(pipeline, write.table.name, write.types)
         self._precedence = write.precedence
+        self._cut: dict[int, FileRecord] = {}  # loaded files that give up rows, on their new terms
         self.kept: list[FileRecord] = []
         self.set_aside: list[FileRecord] = []
 
     def run(self) -> None:
+        """Raises CommitHeld."""
         for done, file in enumerate(self._write.expect(self._precedence.line_up(self._group))):
             self._pipeline.progress("Loading", done, len(self._group))
-            if objection := self._precedence.objection(file) or self._load(file):
+            try:
+                objection = self._precedence.objection(file) or self._load(file)
+            except _NextCommit:
+                self._write.drop()
+                break
+            if objection:
                 self._write.drop()
                 self.set_aside.append(objection)
-        for old, new in self._precedence.replaced():
-            self._write.remove(old)
-            later = "a later file of its name" if new.uri == old.uri else new.uri
-            reason = f"its rows have been replaced by those of {later}."
-            self._write.note(old.id, state=State.REPLACED, reason=reason, twin_id=new.id)
+        replaced = self._precedence.replaced()
+        if self._precedence.mode == "snapshot":
+            self._check_snapshots(replaced)
+        self._replace([Leaver(old, new) for old, new in replaced])
         for file_id in self._twins.digests.keys() - {file.id for file in self.set_aside}:
             self._write.note(file_id, rows_digest=self._twins.digests[file_id])
 
@@ -36,12 +51,22 @@ class Admission:
             staged = self._write.stage(file)
             if objection := self._objection(file, staged):
                 return objection
+            overlap = self._overlap(staged)
+            if overlap and overlap.question:
+                return asked(file, overlap.question)
+            if overlap:
+                self._write.drop()
+                staged = self._write.stage(overlap.file)
         except FILE_FAULTS as error:
             return failed(file, error)
         self._write.keep(staged)
         self._twins.add(staged.file)
+        self._overlaps.add(staged.file, staged.probe)
         self._precedence.keep(staged.file)
         self.kept.append(staged.file)
+        for earlier in overlap.cut if overlap else ():
+            self._overlaps.add(earlier)
+            self._cut[earlier.id] = earlier
         return None
 
     def _objection(self, file: FileRecord, staged: Staged) -> FileRecord | None:
@@ -62,8 +87,49 @@ class Admission:
             return sent_back(file, Snag(reason=f"its rows came with {twin.uri}", twin=twin.id))
         return None
 
+    def _overlap(self, staged: Staged) -> Resolution | None:
+        file = staged.file
+        assert file.terms
+        if staged.probe is None or self._precedence.mode != "auto":
+            return None
+        leaving = {old.id for old, _ in self._precedence.replaced()}
+        if file.terms.corrects_namesake and file.terms.namesake:
+            if self._cut or any(each.rows_omitted for each in self.kept):
+                raise _NextCommit
+            leaving.add(file.terms.namesake)
+        found = self._overlaps.resolve(file, staged.probe, leaving)
+        # Which rows a correction gives back to other files is known only once it has been committed.
+        if found and (self._precedence.replaced() or {e.id for e in found.cut} & {each.id for each in self.kept}):
+            raise _NextCommit
+        return found
 
-def sent_back(file: FileRecord, snag: Snag) -> FileRecord:
-    if file.snag == snag:
-        return file.but(state=State.FAILED, reason=f"no plan fits it: {snag.reason}.")
-    return file.but(state=State.ARCHIVED, snag=snag)
+    def _replace(self, leavers: Sequence[Leaver]) -> None:
+        for leaver in leavers:
+            old, new = leaver.file, leaver.successor
+            assert new
+            self._write.remove(old)
+            later = "a later file of its name" if new.uri == old.uri else new.uri
+            reason = f"its rows have been replaced by those of {later}."
+            self._write.note(old.id, state=State.REPLACED, reason=reason, twin_id=new.id)
+        for file_id, changed in duplicates_left(self._pipeline, leavers):
+            self._write.note(file_id, **changed, version=self._write.table.version)
+        given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)
+        for file in (self._cut | {file.id: file for file in given_back}).values():
+            self._write.reload(file)
+
+    def _check_snapshots(self, replaced: Sequence[tuple[FileRecord, FileRecord]]) -> None:
+        kept, held = {file.id for file in self.kept}, list[FileRecord]()
+        in_order = kept | {file.id for file in self.set_aside if file.state is State.DUPLICATE}
+        for arrival, latest in {new.arrival: new for _, new in replaced}.items():
+            members = [file for file in self._group if file.arrival == arrival and file.id in in_order]
+            rivals = self._precedence.rivals(latest)
+            going = {old.id for old, _ in replaced}
+            rows_after = sum(file.rows_loaded for file in rivals if file.id not in going)
+            standing = [file for file in rivals if file.id not in kept]
+            with self._pipeline.ledger.read() as db:
+                question = whole_snapshots.objection(db, members, self.set_aside, standing, rows_after)
+            if question:
+                held += [asked(file, question) for file in members]
+                held += [file for file in self.set_aside if file.arrival == arrival and file.id not in in_order]
+        if held:
+            raise CommitHeld(held)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, files, plans, repairs
+from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs
+from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.ledger.plans import StoredPlan
 from event_pipeline.planning.edits import Edits, as_suggested, check_answers, unattended_edits
@@ -13,9 +14,10 @@ from event_pipeline.planning.explaining import approve_command, why_held
 from event_pipeline.planning.plan import Plan
 from event_pipeline.planning.review import changes_anything, raises_more
 from event_pipeline.workflow.approvers import NotAllowed, check_approver
+from event_pipeline.workflow.orphans import duplicates_of, reopening
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
-from event_pipeline.workflow.proposing import outdated, record, replan_waiting
+from event_pipeline.workflow.proposing import outdated, propose, record, replan_waiting
 from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.repairs.deciding import approve_repair, edited_repair, record_repair_decision
 from event_pipeline.workflow.repairs.proposing import renew_outdated
@@ -53,7 +55,7 @@ def approve(
     waiting = [_with_edits(file, plan, edits) for file in waiting]
     if changes_anything(plan, edits):
         planner = Planner(pipeline)
-        proposals = [_as_reviewed(planner.propose(file), plan, edits, seen) for file in waiting]
+        proposals = [_as_reviewed(planner.propose(file, edits), plan, edits, seen) for file in waiting]
         check_approver(pipeline.settings, [proposal.plan for proposal in proposals if proposal.plan], by, is_signed_in)
     else:
         proposals = [Proposal(file.but(state=State.RELEASED, reason=None)) for file in waiting]
@@ -61,7 +63,23 @@ def approve(
         resolved = {proposal.file.plan_id for proposal in proposals if proposal.file.state is State.RELEASED}
         decisions = {each: plans.decide(db, stored.id, each or stored.id, "approved", by) for each in resolved}
         signed = [Proposal(p.file.but(decision_id=decisions.get(p.file.plan_id)), p.plan) for p in proposals]
-        return _decided(db, stored, record(db, waiting, signed))
+        saved = record(db, waiting, signed)
+        _record_rest(db, stored, [file for file in saved if not file.decision_id], by)
+        file_decisions.add(db, [(file, file.decision_id) for file in saved if file.decision_id])
+        return _decided(db, stored, saved)
+
+
+def _record_rest(db: sa.Connection, stored: StoredPlan, unreleased: list[FileRecord], by: str) -> None:
+    """Edits that lead to a further plan, and answers that keep a file out, are somebody's decisions too."""
+    went_to = {file.id: file.plan_id if file.state is State.HELD else None for file in unreleased}
+    for plan_id in dict.fromkeys(went_to.values()):
+        decision = plans.decide(db, stored.id, plan_id or stored.id, "edited" if plan_id else "approved", by)
+        file_decisions.add(db, [(file, decision) for file in unreleased if went_to[file.id] == plan_id])
+        if plan_id:
+            plan = plans.get(db, plan_id).plan
+            registry.refuse(db, plan.table, plan.partner, plan.refuses)
+    # Their plans were made with these edits, so the decision is no news to them.
+    files.save(db, [file.but(planned_at=now()) for file in unreleased if file.state is State.HELD])
 
 
 def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
@@ -70,7 +88,7 @@ def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
     plan = stored.plan
     if plan.repair:
         return edited_repair(pipeline, plan, as_suggested(plan, edits).then(edits))
-    return Planner(pipeline).propose(_with_edits(waiting[0], plan, edits)).plan
+    return Planner(pipeline).propose(_with_edits(waiting[0], plan, edits), edits).plan
 
 
 def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | None:
@@ -94,7 +112,16 @@ def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_
     with pipeline.ledger.write() as db:
         decision = plans.decide(db, stored.id, stored.id, "rejected", by, reason)
         turned_away = [file.but(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
-        return _decided(db, stored, files.save(db, turned_away))
+        saved = files.save(db, turned_away)
+        file_decisions.add(db, [(file, decision) for file in saved])
+        # A file that was rolled back may have had duplicates, which only waited to see it loaded again.
+        reopened = files.save(
+            db, [copy.but(**reopening(copy, file, "rejected")) for file, copy in duplicates_of(db, saved)]
+        )
+        batches.touch(db, {file.batch for file in reopened})
+        decided = _decided(db, stored, saved)
+    propose(pipeline, reopened)
+    return decided
 
 
 def _with_edits(file: FileRecord, plan: Plan, edits: Edits) -> FileRecord:
@@ -139,7 +166,7 @@ def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRec
 
 
 def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
-    if decisions := plans.decisions_on(db, stored.id):
+    if decisions := [each for each in plans.decisions_on(db, stored.id) if each.verdict != "edited"]:
         last = decisions[-1]
         said = f"was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
         is_unfinished = repairs.stage_of(db, last.resolved_id) == "approved" or files.find(

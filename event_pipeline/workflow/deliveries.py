@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.overlap import compare
-from event_pipeline.planning import resends
+from event_pipeline.planning import overlaps, resends
 from event_pipeline.planning.mapping import Terms
 from event_pipeline.planning.plan import Question
 from event_pipeline.schema.types import ColumnType
@@ -25,10 +25,26 @@ _STOOD_IN_FOR = (State.DUPLICATE, State.REPLACED)
 class Resend:
     namesake: int | None = None
     corrects: bool = False
+    keeps_rows: bool = False  # every row of the namesake is there again, as it was or put right
     question: Question | None = None
+    for_same_rows: str | None = None
 
     def added_to(self, terms: Terms) -> Terms:
-        return terms.but(namesake=self.namesake, corrects_namesake=self.corrects) if self.namesake else terms
+        if not self.namesake:
+            return terms
+        answers = ({"overlap": self.for_same_rows} if self.for_same_rows else {}) | dict(terms.answers)
+        return terms.but(
+            namesake=self.namesake,
+            corrects_namesake=self.corrects,
+            keeps_namesakes_rows=self.corrects and self.keeps_rows,
+            answers=tuple(sorted(answers.items())),
+        )
+
+    def remembers(self, table: str) -> dict[str, str | None]:
+        """Later files of this name are then added, and the rows that they repeat are dealt with in the same way."""
+        if not self.for_same_rows or self.for_same_rows.endswith("_once"):
+            return {}
+        return {"resend": "add", overlaps.answer_key(table): self.for_same_rows}
 
 
 def judge_resend(
@@ -45,12 +61,17 @@ def judge_resend(
     answers = file.edits.answers if file.edits else {}
     earlier, later = sorted((file, other), key=lambda each: each.arrival if each.id else float("inf"))
     shared = {name: types[name] for name in types if name in file.terms.mapping.columns & other.terms.mapping.columns}
-    overlap = compare(convert(pipeline, earlier, types), convert(pipeline, later, types), shared)
+    # Each is taken whole, and a value that was put right in the loaded one is no difference between them.
+    fixes = (*file.terms.fixes, *other.terms.fixes)
+    pair = (each.but(terms=each.terms and each.terms.but(fixes=fixes, omissions=())) for each in (earlier, later))
+    old, new = (convert(pipeline, each, types) for each in pair)
+    overlap = compare(old, new, shared)
     corrects = None if "resend" in answers else resends.settle(overlap, remembered)
     if corrects is not None:
-        return Resend(other.id, corrects)
+        return Resend(other.id, corrects, overlap.is_correction)
     question = resends.about_resend(overlap).answered_from(answers)
-    return Resend(other.id, question.choice.startswith("replace"), question)
+    corrects = question.choice.removesuffix("_once") == "replace"
+    return Resend(other.id, corrects, overlap.is_correction, question, resends.for_same_rows(overlap, question.choice))
 
 
 class Precedence:
@@ -122,6 +143,10 @@ class Precedence:
         arrived = sorted([*self._repeating, *self._kept], key=lambda file: file.arrival)
         latest = {self._contest(file): file for file in arrived}.values()
         return [(old, new) for new in latest for old in self._rivals_of(new).values() if self.rank(old) < new.arrival]
+
+    def rivals(self, file: FileRecord) -> list[FileRecord]:
+        """The loaded and kept files that it contends with, itself among them if it was kept."""
+        return list(self._rivals_of(file).values())
 
     def _loaded_namesake(self, file: FileRecord) -> FileRecord | None:
         return _namesake(file, self._rivals_of(file).values())

@@ -14,6 +14,7 @@ from event_pipeline.workflow import bugs
 from event_pipeline.workflow.deciding import Decided, approve_unattended
 from event_pipeline.workflow.intake import Intake, Offer, fetch, register, take_in
 from event_pipeline.workflow.loading import load_batch
+from event_pipeline.workflow.overlaps import foreseen
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
 from event_pipeline.workflow.proposing import propose, propose_batch, propose_safely
@@ -21,6 +22,7 @@ from event_pipeline.workflow.receipts import Receipt, receipt_of, receipt_of_unc
 from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.rounds import Rounds
+from event_pipeline.workflow.sending_back import asked
 
 RunBatch = Callable[[Pipeline, str], None]
 
@@ -83,6 +85,8 @@ def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, 
         fetched = (file for offer in offers for file in fetch(pipeline, offer.as_record(), trial.archive))
         for file in (file for file in fetched if file.state is not State.UNPACKED):
             proposal = propose_safely(planner, file) if file.state is State.ARCHIVED else Proposal(file)
+            if proposal.file.state is State.RELEASED and (question := foreseen(trial, proposal.file)):
+                proposal = propose_safely(planner, asked(proposal.file, question))
             file = proposal.file.but(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
             results.append((receipt_of(file), proposal.plan))
     return results

@@ -11,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.ledger import files
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.conversion import Rows
 from event_pipeline.loading.keys import Contest, contest, key_schema
 from event_pipeline.loading.lineage import Lineage
+from event_pipeline.planning.file_questions import about_absent, absent_key
 from event_pipeline.planning.state import TableState
 from event_pipeline.reading.rows import BadRow
 from event_pipeline.schema.changes import Change
@@ -26,8 +28,15 @@ from event_pipeline.values.casting import cast
 from event_pipeline.values.spelling import spell
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.sending_back import CommitHeld, asked
 from event_pipeline.workflow.table_write import Staged, TableWrite
 from event_pipeline.workflow.workers_write import DelegatedWrite
+
+
+class WouldOverwrite(PipelineError):
+    def __init__(self, lines: Sequence[tuple[int, int]]) -> None:
+        super().__init__("Rows that are already loaded would be overwritten, so nothing was written.")
+        self.lines = lines  # each with its file's id first
 
 
 def begin_write(
@@ -47,7 +56,12 @@ class KeyedWrite(TableWrite):
         self._staged_keys: list[pa.RecordBatch] = []
         self._keys: list[pa.RecordBatch] = []
         self._files: dict[int, FileRecord] = {}
+        self._as_released: dict[int, FileRecord] = {}
         self._key_types = [self._commit.arrow_schema.field(name).type for name in self._key] + [pa.string()]
+
+    def stage(self, file: FileRecord, expected_bad: set[int] | None = None) -> Staged:
+        self._as_released[file.id] = file
+        return super().stage(file, expected_bad)
 
     def keep(self, staged: Staged) -> None:
         super().keep(staged)
@@ -65,15 +79,54 @@ class KeyedWrite(TableWrite):
         scopes = {self._scope(file.partner) for file in self.removed.values()}
         for file in loaded.values():
             if self._scope(file.partner) in scopes and file.id not in self.removed:
-                self.reload(file)
+                self.reload(file.but(terms=self._outcomes.get(file.id, {}).get("terms", file.terms)))
         ranks = {file.id: self.precedence.rank(file) for file in (*loaded.values(), *self._files.values())}
         live = self._pipeline.lake.open(self.table.name)
         data_files = live.data_files() if live and set(self._key) <= set(live.arrow_schema.names) else []
-        result = contest(self._incoming(ranks), self._stored(live, data_files, ranks), len(self._key_types))
+        absent = self._absent_columns(loaded)
+        stored, watched = self._stored(live, data_files, ranks), {*absent, *self.only_adds}
+        result = contest(self._incoming(ranks), stored, len(self._key_types), watched)
+        self._check_only_adds(result)
+        self._check_absent(result, absent, loaded)
         self._take_out(result, data_files, loaded)
         for file in self._files.values():
             self._write_winners(file, result.of_file(file.id))
         super().commit(plan_ids)
+
+    def _absent_columns(self, loaded: dict[int, FileRecord]) -> dict[int, set[str]]:
+        """For each new file, the columns with values that it lacks, and that nobody has said it may empty."""
+        sketched = {name for name, sketch in self.table.sketches.items() if sketch.filled}
+        with_values = sketched.union(*(+filled for filled in self._filled.values())) - self.table.enriched.keys()
+        absent = {}
+        for file in (file for file in self._files.values() if file.id not in loaded and file.terms):
+            assert file.terms
+            if lacking := with_values - file.terms.mapping.columns:
+                with self._pipeline.ledger.read() as db:
+                    remembered = registry.answers_of(db, file.partner)
+                answered = {name.removesuffix(".absent") for name, _ in file.terms.answers}
+                absent[file.id] = {c for c in lacking - answered if absent_key(self.table.name, c) not in remembered}
+        return {file_id: columns for file_id, columns in absent.items() if columns}
+
+    def _check_absent(self, result: Contest, absent: dict[int, set[str]], loaded: dict[int, FileRecord]) -> None:
+        known, held = loaded | self._files, []
+        for file_id, columns in absent.items():
+            won = result.overwrites.filter(pc.field("file_id") == file_id)
+            losers = {loser: known[loser].terms for loser in won["loser"].unique().to_pylist()}
+            questions = []
+            for column in sorted(columns):
+                if filling := [loser for loser, terms in losers.items() if terms and column in terms.mapping.columns]:
+                    rows = len(won.filter(pc.field("loser").isin(filling))["line"].unique())
+                    questions.append(about_absent(column, rows, self.table.name))
+            if questions:
+                held.append(asked(self._as_released[file_id], *questions))
+        if held:
+            raise CommitHeld(held)
+
+    def _check_only_adds(self, result: Contest) -> None:
+        rows = result.overwrites.filter(pc.field("was_stored"))
+        won = zip(rows["file_id"].to_pylist(), rows["line"].to_pylist(), strict=True)
+        if found := sorted({(file_id, line) for file_id, line in won if line in self.only_adds.get(file_id, ())}):
+            raise WouldOverwrite(found)
 
     def _check_removable(self, file: FileRecord) -> None:
         """Any file is: `commit` replays those around it."""

@@ -8,11 +8,12 @@ from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, Snag, State
 from event_pipeline.planning.edits import Edits
 from event_pipeline.planning.plan import Plan
+from event_pipeline.planning.standing_edits import about_lapsed
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
 from event_pipeline.workflow import bugs
-from event_pipeline.workflow.admission import Admission, sent_back
+from event_pipeline.workflow.admission import Admission
 from event_pipeline.workflow.gate import plans_to_apply
 from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.pipeline import Pipeline
@@ -23,7 +24,9 @@ from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.retries import failed, postponed
 from event_pipeline.workflow.rounds import Rounds
+from event_pipeline.workflow.sending_back import CommitHeld, sent_back
 from event_pipeline.workflow.table_write import TableWrite
+from event_pipeline.workflow.whole_snapshots import ready_together
 
 
 @bugs.deferring()
@@ -50,8 +53,8 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
                 raise PipelineError(f"Something else keeps writing to {table}. Nothing is lost; try again.") from None
             continue
         propose_batch(pipeline, batch)
+        replan_waiting(pipeline)
         if has_moved:
-            replan_waiting(pipeline)
             renew_outdated(pipeline)
 
 
@@ -64,13 +67,25 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
         return False
     evolving = {plan_id: plan for plan_id, plan in unapplied.items() if plan.changes}
     group, plan = [file for file in released if file.plan_id not in evolving], None
+    if is_snapshot := pipeline.settings.table(table.name).mode == "snapshot":
+        # A snapshot's members load together, so the DDL of any goes before them all.
+        behind = {file.arrival for file in released if file.plan_id in evolving}
+        group, released = [f for f in group if f.arrival not in behind], [f for f in released if f.arrival in behind]
     if not group:
-        plan = evolving[released[0].plan_id or ""]
-        group = [file for file in released if file.plan_id == released[0].plan_id]
+        plan = next(evolving[file.plan_id] for file in released if file.plan_id in evolving)
+        group = [file for file in released if evolving.get(file.plan_id or "") is plan]
+    if is_snapshot:
+        with pipeline.ledger.read() as db:
+            group = ready_together(db, group)
 
     while True:
         try:
             return _commit_group(pipeline, table, group, plan, set(unapplied))
+        except CommitHeld as held:
+            if plan and "incomplete" in held.kinds:
+                return _commit_schema(pipeline, table, group, plan)
+            _set_aside(pipeline, held.set_aside)
+            return False
         except (CommitConflict, OutOfStep, Unavailable):
             raise
         except Exception as error:
@@ -106,6 +121,15 @@ def _commit_group(
     return bool(plan and kept)
 
 
+def _commit_schema(pipeline: Pipeline, table: TableState, group: list[FileRecord], plan: Plan) -> bool:
+    """An approved plan without its files' rows. Members that need different plans could not load together otherwise."""
+    with begin_write(pipeline, table, plan.changes) as write:
+        if not (lost := _rebuild(pipeline, write, plan)):
+            write.commit([group[0].plan_id or ""])
+    _set_aside(pipeline, [_as_text_instead(file, plan, lost) for file in group] if lost else [])
+    return not lost
+
+
 def _set_aside(pipeline: Pipeline, set_aside: list[FileRecord]) -> None:
     if set_aside:
         with pipeline.ledger.write() as db:
@@ -135,5 +159,7 @@ def _as_text_instead(file: FileRecord, plan: Plan, lost: str) -> FileRecord:
     rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)}
     entries = [entry for entry in plan.mapping.entries if entry.column in rebuilt]
     blamed = [entry for entry in entries if entry.source in lost] or entries
-    edits = (file.edits or Edits()).then(Edits(types={entry.key: TEXT for entry in blamed}))
-    return sent_back(file.but(edits=edits), Snag(reason=f"the new type would lose a loaded value ({lost})"))
+    edits, reason = file.edits or Edits(), f"the new type would lose a loaded value ({lost})"
+    lapsed = (about_lapsed(e.source, f"The type would lose a value: {lost}.") for e in blamed if e.key in edits.types)
+    snag = Snag(reason=reason, questions=tuple(lapsed))
+    return sent_back(file.but(edits=edits.then(Edits(types={entry.key: TEXT for entry in blamed}))), snag)

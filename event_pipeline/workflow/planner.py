@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
@@ -19,16 +19,17 @@ from event_pipeline.planning.mapping import Mapping, Terms, layout_of
 from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.sources import derived_in_effect
+from event_pipeline.planning.standing_edits import unmet
 from event_pipeline.planning.state import StoredMapping, TableState
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.workflow.cumulative import Cumulative
 from event_pipeline.workflow.deliveries import Resend, judge_resend
 from event_pipeline.workflow.drifting import drift_questions, drifts
+from event_pipeline.workflow.edits_in_force import EditsInForce
 from event_pipeline.workflow.kept import kept_by
-from event_pipeline.workflow.opening import keep_for_load, open_with_answers, profile_of
+from event_pipeline.workflow.opening import keep_for_load, open_archived, open_with_answers, profile_of
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
 from event_pipeline.workflow.search_planning import is_document, with_passage_types
@@ -55,38 +56,65 @@ class Planner:
         self._started = now()
         self._router = Router(pipeline)
         self._profiler = Profiler(pipeline, self._router, upcoming)
-        self._cumulative = Cumulative(pipeline)
+        self._edits = EditsInForce(pipeline, self._router.state)
         self._remembered = cache(self._read_remembered)
         self._layout_of = cache(layout_of)
         self._shared = cache(self._read_shared)
         self._stored_terms: dict[tuple[object, ...], Terms] = {}
         kept_by(pipeline).trials.clear()
 
-    def propose(self, file: FileRecord) -> Proposal:
-        proposal = self._propose(file)
-        if proposal.file.state in (State.HELD, State.RELEASED):
-            self._cumulative.passed(proposal.file)
-        return proposal
-
-    def _propose(self, file: FileRecord) -> Proposal:
-        reader, file_format, questions = open_with_answers(self._pipeline, file, self._remembered(file.partner))
+    def propose(self, file: FileRecord, fresh: Edits | None = None) -> Proposal:
+        """`fresh` are the file's edits that are being made right now. A fault in those is an error, not a question."""
+        reader, file_format, questions = self._open(file)
         layout = self._layout_of(tuple(reader.headers))
-        file = file.but(layout=layout, reason=None, planned_at=self._started)
+        is_same_layout = layout == file.layout
+        file = self._edits.brought_up_to_date(file).but(layout=layout, reason=None, planned_at=self._started)
+        if file.earlier and not is_same_layout:
+            terms = file.earlier.terms.but(mapping=Mapping(entries=()))
+            file = file.but(earlier=file.earlier.but(terms=terms))
         table = self._router.settled_table(file, layout)
         stored = table.mapping_for(file.partner, layout) if table else None
         if table and stored:
-            file = _without_spent_edits(file, stored).but(table_name=table.name, version=table.version)
+            file = file.but(table_name=table.name, version=table.version)
             # Read this way, the file has headers that the partner has used before.
             questions = [q for q in questions if q.kind not in LAYOUT_DOUBTS or q.answer]
             twin = self._same_bytes(file, table.name)
             if twin and settles(twin, file):
-                if self._may_outdate_others(twin):
-                    return Proposal(file.but(state=State.RELEASED, plan_id=twin.plan_id, terms=twin.terms))
-                return Proposal(as_duplicate(file, twin))
-            is_plain = not (questions or twin or file.snag or file.edits)
-            if is_plain and (released := self._as_stored(file, reader, file_format, stored, table)):
+                if not self._may_outdate_others(twin):
+                    return Proposal(as_duplicate(file, twin))
+                if not (file.snag or file.edits):
+                    same = twin.terms and twin.terms.but(answers=())
+                    return Proposal(file.but(state=State.RELEASED, plan_id=twin.plan_id, terms=same))
+            edits = file.edits or Edits()
+            is_plain = not (questions or twin or file.snag or edits.answers or unmet(edits, stored.mapping, table))
+            if is_plain and file.earlier and not file.edits and (released := self._as_before(file, reader, table)):
                 return Proposal(released)
-        return self._plan(file, reader, file_format, questions)
+            if (
+                is_plain
+                and not file.earlier
+                and (released := self._as_stored(file, reader, file_format, stored, table))
+            ):
+                return Proposal(released)
+        return self._plan(file, reader, file_format, questions, fresh)
+
+    def _open(self, file: FileRecord) -> tuple[Reader, FileFormat, list[Question]]:
+        if file.earlier and file.earlier.is_exact:
+            file_format = file.earlier.terms.file_format
+            return open_archived(self._pipeline, file, file_format), file_format, []
+        return open_with_answers(self._pipeline, file, self._remembered(file.partner))
+
+    def _as_before(self, file: FileRecord, reader: Reader, table: TableState) -> FileRecord | None:
+        """Released, if it is being restored and the table takes it on the terms that it had."""
+        assert file.earlier
+        terms = file.earlier.terms.but(is_profiled=True)
+        if not (file.earlier.is_exact and terms.mapping.columns and terms.mapping.columns <= table.types.keys()):
+            return None
+        key = self._settings.table(table.name).key
+        trial = try_out(Conversion(reader, terms, table.types, key), whole=self._is_small(file))
+        resend = self._resend(file.but(terms=terms), table.types)
+        if trial.conversion.snag or resend.question:
+            return None
+        return file.but(state=State.RELEASED, plan_id=file.earlier.plan_id, terms=resend.added_to(terms))
 
     def _may_outdate_others(self, twin: FileRecord) -> bool:
         """A snapshot that repeats only some of the partner's files takes the rest out, which is for the load to do."""
@@ -107,59 +135,75 @@ class Planner:
         trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
         tried = trial.conversion
         too_bad = trial.is_complete and self._settings.quarantine.is_exceeded(tried.counted, tried.read)
-        empties = rules.mode == "snapshot" and not tried.good
-        if tried.snag or too_bad or empties or any(tried.filled[column] for column in table.unfilled):
+        if tried.snag or too_bad or any(tried.filled[column] for column in table.unfilled):
             return None
         resend = self._resend(file.but(terms=terms), table.types)
-        if resend.question or self._cumulative.question(file, resend.namesake):
+        if resend.question:
             return None
         if not is_document(self._pipeline, file) and drifts(table, file.partner, terms.mapping, trial):
             return None
         keep_for_load(self._pipeline, file, trial)
         return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
 
-    def _plan(self, file: FileRecord, reader: Reader, file_format: FileFormat, questions: list[Question]) -> Proposal:
+    def _plan(
+        self, file: FileRecord, reader: Reader, file_format: FileFormat, questions: list[Question], fresh: Edits | None
+    ) -> Proposal:
         edits = file.edits or Edits()
-        table, profile, draft = self._draft(file, reader, file_format, edits)
+        table, profile, draft, about_edits = self._draft(file, reader, file_format, fresh)
         types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
         terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
         file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
         twin = self._twin(file, table.name)
+        if twin and settles(twin, file) and self._may_outdate_others(twin):
+            twin = None
         if twin and (settles(twin, file) or edits.answers.get("duplicate") == "skip"):
             return Proposal(as_duplicate(file, twin))
+        if edits.answers.get("original") == "skip":
+            return Proposal(file.but(state=State.REJECTED, reason="a reviewer left its rows out.", snag=None))
 
         rules = self._settings.table(table.name)
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
         whole = self._is_small(file) or may_be_held or file.snag is not None
         trial = try_out(Conversion(reader, terms, types, rules.key), whole)
-        found = [] if is_document(self._pipeline, file) else drifts(table, file.partner, terms.mapping, trial, profile)
+        is_as_before = _is_as_before(file, terms.mapping)
+        is_checked = not (is_as_before or is_document(self._pipeline, file))
+        found = drifts(table, file.partner, terms.mapping, trial, profile) if is_checked else []
         drifted = list(drift_questions(found, terms.mapping, edits.answers))
         for question, remedy in drifted:
             if question.choice != "load":
                 others = {asked: answer for asked, answer in edits.answers.items() if asked != question.id}
-                return self._plan(
-                    file.but(edits=edits.but(answers=others).then(remedy)), reader, file_format, questions
-                )
+                file = file.but(edits=edits.but(answers=others).then(remedy))
+                return self._plan(file, reader, file_format, questions, fresh and fresh.then(remedy))
+
         resend = self._resend(file, types)
-        empties = rules.mode == "snapshot" and table.version and not trial.conversion.good
         about_file = [
+            *about_edits,
             self._about_table(file, draft.plan),
             self._about_bad_rows(draft, profile, trial),
             file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
-            file_questions.about_empty_snapshot(table.name, file.partner) if empties else None,
-            file_questions.about_rollback() if file.snag and file.snag.needs_person else None,
-            resend.question or self._cumulative.question(file, resend.namesake),
+            file_questions.about_rollback()
+            if file.snag and file.snag.needs_person and not file.snag.questions
+            else None,
+            file_questions.about_restore() if _is_altered(file, terms.mapping) else None,
+            resend.question,
+            *(file.snag.questions if file.snag else ()),
             *(question for question, _ in drifted),
         ]
         questions += [question.answered_from(edits.answers) for question in about_file if question]
-
         quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.strays
         plan = file_questions.with_questions(draft.plan, questions, file.id).but(
             notes=(*reader.notes, *draft.plan.notes),
             preview=trial.preview().but(rows=profile.rows, quarantined=quarantined),
+            is_one_off=bool(file.earlier and draft.plan.follows),
         )
+        plan = plan.but(remembers=plan.remembers | resend.remembers(table.name))
+
         kinds = {question.kind for question in plan.questions if question.choice != "text"}
-        terms = terms.but(accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}), accepts_twin=bool(twin))
+        terms = terms.but(
+            accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}),
+            accepts_twin=bool(twin),
+            answers=_load_answers(file, plan.questions),
+        )
         is_approved = file.decision_id and file.plan_id == plan.id and file.state is not State.HELD
         file = file.but(plan_id=plan.id, terms=resend.added_to(terms))
         keep_for_load(self._pipeline, file, trial)
@@ -168,18 +212,25 @@ class Planner:
         return Proposal(file.but(state=State.RELEASED), plan)
 
     def _draft(
-        self, file: FileRecord, reader: Reader, file_format: FileFormat, edits: Edits
-    ) -> tuple[TableState, FileProfile, Draft]:
+        self, file: FileRecord, reader: Reader, file_format: FileFormat, fresh: Edits | None
+    ) -> tuple[TableState, FileProfile, Draft, list[Question]]:
         layout = layout_of(reader.headers)
-        profile = profile_of(self._pipeline, file, reader, file_format, self._profiler)
-        table, suggestion = self._router.route(file, layout, profile)
-        edits = with_passage_types(edits, table) if is_document(self._pipeline, file) else edits
-        profile = with_derived(profile, derived_in_effect(suggestion, edits))
+        plain = profile_of(self._pipeline, file, reader, file_format, self._profiler)
+        table, suggestion = self._router.route(file, layout, plain)
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
-        draft = build_plan(PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine))
+        own = file.earlier.terms.mapping if file.earlier and file.earlier.is_exact else None
+
+        def attempt(edits: Edits) -> tuple[FileProfile, Draft]:
+            edits = with_passage_types(edits, table) if is_document(self._pipeline, file) else edits
+            profile = with_derived(plain, derived_in_effect(suggestion, edits))
+            given = PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine, own)
+            return profile, build_plan(given)
+
+        (profile, draft), questions = self._edits.apply(file, table, suggestion, reader.headers, fresh, attempt)
         if not draft.plan.mapping.columns:
-            raise PipelineError("Every header is skipped, so there is nothing to load. Reject the plan instead.")
-        return table, profile, draft
+            cause = "Every header is skipped, so there is nothing to load."
+            raise PipelineError(f"{cause} Reject the plan instead.") if fresh else UnreadableFile(cause)
+        return table, profile, draft, questions
 
     def _resend(self, file: FileRecord, types: dict[str, ColumnType]) -> Resend:
         if not self._shared(file.batch, "origin").get(file.origin, True):
@@ -211,7 +262,10 @@ class Planner:
 
     def _same_bytes(self, file: FileRecord, table: str) -> FileRecord | None:
         may_have_twin = self._shared(file.batch, "content").get(file.content or "", True)
-        return same_bytes(self._pipeline, file, table) if may_have_twin else None
+        twin = same_bytes(self._pipeline, file, table) if may_have_twin else None
+        # A file on its way back in is there by somebody's wish, whatever became of its copies.
+        is_returning = file.earlier or (file.snag and file.snag.needs_person)
+        return None if twin and is_returning and twin.state is not State.LOADED else twin
 
     def _read_shared(self, batch: str, column: str) -> dict[str, bool]:
         """One query shows which of a batch's files share a name or bytes with any whose rows were ever loaded."""
@@ -228,12 +282,21 @@ class Planner:
 
 
 def _terms(file: FileRecord, mapping: Mapping, file_format: FileFormat) -> Terms:
-    return Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "")
+    fixes = file.earlier.terms.fixes if file.earlier else ()
+    return Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "", fixes=fixes)
 
 
-def _without_spent_edits(file: FileRecord, stored: StoredMapping) -> FileRecord:
-    """Once a mapping has been stored for the layout, it has overtaken the column edits made before it."""
-    if file.edits and file.version is not None and stored.version > file.version:
-        answers = file.edits.answers
-        return file.but(edits=Edits(answers=answers, table=file.edits.table) if answers or file.edits.table else None)
-    return file
+def _is_as_before(file: FileRecord, mapping: Mapping) -> bool:
+    return bool(file.earlier and file.earlier.terms.mapping.essence() == mapping.essence())
+
+
+def _is_altered(file: FileRecord, mapping: Mapping) -> bool:
+    """It is being restored, and would be read otherwise than before, though nobody has asked for that."""
+    is_edited = file.edits and file.edits.keys
+    return bool(file.earlier and file.earlier.is_exact and not is_edited and not _is_as_before(file, mapping))
+
+
+def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tuple[str, str], ...]:
+    """With what the plan assumes, since approving it as it stands makes no new terms."""
+    given = {question.id: question.choice for question in asked} | (file.edits.answers if file.edits else {})
+    return tuple(sorted(pair for pair in given.items() if pair[0].rpartition(".")[2] in file_questions.LOAD_KINDS))

@@ -26,6 +26,7 @@ class RowCounts(Frozen):
     read: int = 0
     loaded: int = 0
     quarantined: int = 0
+    omitted: int = 0  # another file has the same rows, or has replaced their period
 
 
 class Receipt(Frozen):
@@ -62,7 +63,9 @@ def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
         table=file.table_name or file.named_table,
         plan=file.plan_id,
         reason=_UNDER_WAY if file.state in files.IN_MOTION else file.reason,
-        rows=RowCounts(read=file.rows_read, loaded=file.rows_loaded, quarantined=file.rows_quarantined),
+        rows=RowCounts(
+            read=file.rows_read, loaded=file.rows_loaded, quarantined=file.rows_quarantined, omitted=file.rows_omitted
+        ),
         mapping=mapping,
         batch=file.batch,
         arrived_at=file.arrived_at,

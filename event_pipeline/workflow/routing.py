@@ -3,9 +3,10 @@
 import re
 from functools import cache
 from pathlib import PurePosixPath
+from typing import Any
 
-from event_pipeline.ledger import plans, registry
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger import files, lessons, plans, registry
+from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.matching.columns import SourceColumn
 from event_pipeline.planning.plan import Suggestion
 from event_pipeline.planning.profiles import FileProfile
@@ -38,7 +39,8 @@ class Router:
     def settled_table(self, file: FileRecord, layout: str) -> TableState | None:
         """The table that is named for the file, or that its layout is known to fill."""
         passages = self._pipeline.settings.passages_table if is_document(self._pipeline, file) else None
-        name = (file.edits and file.edits.table) or passages or file.named_table
+        was_in = file.table_name if file.earlier else None
+        name = (file.edits and file.edits.table) or was_in or passages or file.named_table
         name = name or self._table_of_layout(file.partner, layout)
         return self.state(name) if name else None
 
@@ -81,11 +83,19 @@ class Router:
     def _as_pending(
         self, file: FileRecord, layout: str, table: TableState | None
     ) -> tuple[TableState, Suggestion] | None:
-        """The route of a plan that already waits for this layout, if no table has moved since."""
+        """The route of a plan that already waits for this layout, if nothing has been learnt or changed since."""
         if table and table.mapping_for(file.partner, layout):
             return None
         with self._pipeline.ledger.read() as db:
-            waiting = plans.pending(db, partner=file.partner, layout=layout, named_table=file.named_table)
+            alike: dict[str, Any] = {"partner": file.partner, "layout": layout, "named_table": file.named_table}
+            learnt = lessons.latest(db)
+            # A plan that another file's edits led to may keep a suggestion from before what has been learnt since.
+            current = (
+                other.plan_id
+                for other in files.find(db, state=State.HELD, **alike)
+                if not learnt.are_news_to(other) and (other.id == file.id or not other.edits)
+            )
+            waiting = [plans.get(db, plan_id) for plan_id in dict.fromkeys(current) if plan_id]
             last_change = registry.last_change(db)
         for stored in waiting:
             plan = stored.plan

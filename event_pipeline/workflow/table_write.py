@@ -22,6 +22,8 @@ from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.conversion import Conversion, Rows
 from event_pipeline.loading.identity import Outline
 from event_pipeline.loading.lineage import Lineage
+from event_pipeline.loading.row_sampling import Probe, RowSampler
+from event_pipeline.planning.row_samples import RowSample
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import Change, CreateTable, apply_changes
 from event_pipeline.schema.sketch import Sketch, blend
@@ -42,6 +44,7 @@ class Staged:
     conversion: Conversion
     sample: dict[str, pa.Array]
     newly_bad: str | None  # the first bad row that was not expected to be one
+    probe: Probe | None  # where overlaps are looked for
 
 
 class TableWrite:
@@ -63,9 +66,11 @@ class TableWrite:
         self._samples: dict[str, list[dict[str, pa.Array]]] = defaultdict(list)
         self._filled: dict[str, Counter[str]] = defaultdict(Counter)
         self._row_counts: Counter[str] = Counter()
+        self._row_samples: dict[int, RowSample] = {}
         self._stored_sketches = table.partner_sketches
         self._resketched: set[str] = set()
         self.precedence = Precedence(pipeline, table.name)
+        self.only_adds: dict[int, set[int]] = {}  # by file, lines that may not overwrite a loaded row
         self._started = now()
         self._may_have_landed = False
 
@@ -90,19 +95,24 @@ class TableWrite:
         lineage = self._lineage(file)
         conversion, outline = convert_for_load(self._pipeline, file, self.types), Outline()
         sample, newly_bad = dict[str, pa.Array](), None
+        is_sampled = self._pipeline.settings.table(file.table_name or "").mode == "auto"
+        sampler = RowSampler(conversion.mapping, self.types) if is_sampled else None
         for rows in conversion:
             if conversion.snag and expected_bad is None:
                 break
             outline.add(rows)
+            if sampler:
+                sampler.add(rows)
             sample = sample or (rows.columns if len(rows.lines) else {})
             self._emit(lineage, rows)
             if expected_bad is not None and not newly_bad:
                 newly_bad = next((f"line {r.line}, {r.reason}" for r in rows.bad if r.line not in expected_bad), None)
             self._pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
         counts = {"rows_read": conversion.read, "rows_loaded": conversion.good, "rows_quarantined": conversion.bad}
-        return Staged(
-            file.but(**counts, outline=outline.of(conversion), rows_digest=None), conversion, sample, newly_bad
-        )
+        # A copy of a file is known by all its rows, so the outline is never that of a part.
+        whole = (conversion.omitted and file.outline) or outline.of(conversion)
+        file = file.but(**counts, rows_omitted=conversion.omitted, outline=whole, rows_digest=None)
+        return Staged(file, conversion, sample, newly_bad, sampler.finish() if sampler else None)
 
     def keep(self, staged: Staged) -> None:
         self._rows.keep()
@@ -112,16 +122,19 @@ class TableWrite:
             "rows_read",
             "rows_loaded",
             "rows_quarantined",
+            "rows_omitted",
             "outline",
             "rows_digest",
             "loaded_at",
             "terms",
             "plan_id",
         )
-        spent = dict.fromkeys(("reason", "snag", "edits"))
+        spent = dict.fromkeys(("reason", "snag", "edits", "earlier"))
         self.note(
             file.id, state=State.LOADED, rows_superseded=0, **spent, **{name: getattr(file, name) for name in kept}
         )
+        if staged.probe:
+            self._row_samples[file.id] = staged.probe.sample
         self._filled[file.partner].update(staged.conversion.filled)
         self._row_counts[file.partner] += file.rows_loaded
         sampled = {name for sample in self._samples[file.partner] for name in sample}
@@ -152,12 +165,12 @@ class TableWrite:
         """Store terms that give the same rows under other column names."""
         self.note(file.id, terms=file.terms)
 
-    def keep_sketches(self, of: Collection[tuple[str, str]], renamed: Lookup[str, str]) -> None:
+    def keep_sketches(self, of: Collection[tuple[str, str]], fates: Lookup[str, str | None]) -> None:
         """Drop all but these (partner, column) sketches, since the others' rows are rebuilt or gone."""
         self._stored_sketches = {
-            (partner, renamed.get(name, name)): sketch
+            (partner, new_name): sketch
             for (partner, name), sketch in self._stored_sketches.items()
-            if (partner, name) in of
+            if (new_name := fates.get(name)) and (partner, new_name) in of
         }
         self._resketched = {partner for partner, _ in self.table.partner_sketches}
 
@@ -174,6 +187,7 @@ class TableWrite:
             plan_ids=tuple(plan_ids),
             outcomes=tuple(Outcome(**outcome) for outcome in self._outcomes.values()),
             sketches=self._sketches(),
+            row_samples=self._row_samples,
             quarantine_removes=tuple(file.id for file in self.removed.values() if file.rows_quarantined),
             quarantine_paths=tuple(data_file.file_path for data_file in self._bad_rows.close()),
         )

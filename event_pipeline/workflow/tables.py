@@ -38,6 +38,7 @@ class Reconciliation:
     read: int
     loaded: int  # counted in the tables, with those that later upserts have overwritten
     quarantined: int  # counted in their quarantine tables
+    omitted: int  # left to the files that overlap theirs
     faults: list[str]
 
 
@@ -129,7 +130,7 @@ def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
     """Count the batch's rows where they are stored, and compare them with each file's receipt."""
     with pipeline.ledger.read() as db:
         names = {file.table_name or "" for file in files.find(db, batch=batch, state=State.LOADED)}
-    read, loaded, quarantined, faults = 0, 0, 0, []
+    read, loaded, quarantined, omitted, faults = 0, 0, 0, 0, []
     for name in sorted(names):
         with writing(pipeline, name):
             with pipeline.ledger.read() as db:
@@ -144,11 +145,13 @@ def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
                 quarantined + found[1],
             )
             standing = file.rows_loaded - file.rows_superseded
-            if found != (standing, file.rows_quarantined) or sum(found) + file.rows_superseded != file.rows_read:
+            elsewhere = file.rows_superseded + file.rows_omitted
+            omitted += file.rows_omitted
+            if found != (standing, file.rows_quarantined) or sum(found) + elsewhere != file.rows_read:
                 faults.append(
                     f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."
                 )
-    return Reconciliation(read, loaded, quarantined, faults)
+    return Reconciliation(read, loaded, quarantined, omitted, faults)
 
 
 def _rows_by_file(pipeline: Pipeline, name: str, file_ids: list[int]) -> dict[int, int]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import files, plans
+from event_pipeline.ledger import file_decisions, files, plans, registry
 from event_pipeline.ledger import tables as ledger
-from event_pipeline.ledger.files import State
-from event_pipeline.ledger.plans import Decision
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.receipts import Receipt, receipt_of
 from event_pipeline.workflow.tables import connect, history
@@ -18,9 +18,14 @@ Row = dict[str, str | None]
 
 @dataclass(frozen=True)
 class Origin:
+    """A file with none of these decisions needed nobody."""
+
     receipt: Receipt
     state: State
-    decision: Decision | None  # on the plan that read it; None where that plan needed nobody
+    decisions: list[Decision]  # on the file itself
+    layout_decisions: list[Decision]  # on earlier files, whose mapping read this one
+    freed_by: Decision | None  # on another plan, which left this file nothing to wait for
+    corrections: list[Decision]  # on the repairs that changed what its headers mean
 
 
 @dataclass(frozen=True)
@@ -36,12 +41,39 @@ def origin_of(pipeline: Pipeline, file_id: int) -> Origin:
         if not found or found[0].state is State.UNPACKED:
             raise PipelineError(f"There is no receipt {file_id}.")
         [file] = found
-        decision = plans.decision(db, file.decision_id)
-        # A later file of a layout, or one that a remap has read again, has no decision of its own on its plan.
-        if file.state is State.LOADED and file.plan_id and not (decision and decision.resolved_id == file.plan_id):
-            approvals = [each for each in plans.decisions_on(db, file.plan_id) if each.verdict == "approved"]
-            decision = approvals[-1] if approvals else None
-    return Origin(receipt_of(file), file.state, decision)
+        own = file_decisions.of_file(db, file.id, is_own=True)
+        freed_by = file_decisions.of_file(db, file.id, is_own=False)
+        shaping = _shaping_plans(db, file) if file.state in (State.LOADED, State.REPLACED) else []
+        approvals = [(stored.plan.repair, approval) for stored in shaping if (approval := _approval_of(db, stored.id))]
+    inherited = [approval for repair, approval in approvals if not repair and approval not in own]
+    corrections = [approval for repair, approval in approvals if repair]
+    last_freeing = freed_by[-1] if freed_by and freed_by[-1] not in (*own, *inherited, *corrections) else None
+    return Origin(receipt_of(file), file.state, own, inherited, last_freeing, corrections)
+
+
+def _shaping_plans(db: sa.Connection, file: FileRecord) -> list[StoredPlan]:
+    """Those that made the file's mapping what it is. A rename or a retire changes no header's meaning."""
+    stored = registry.mapping_history(db, file.table_name or "", file.partner, file.layout or "")
+    last = max((place for place, each in enumerate(stored) if each.plan_id == file.plan_id), default=None)
+    # A file that is read in a way of its own has a plan that stored no mapping.
+    reached = (
+        stored[: last + 1] if last is not None else [each for each in stored if each.version <= (file.version or 0)]
+    )
+    shaping: list[tuple[int, StoredPlan]] = []
+    for before, each in zip([None, *reached], reached, strict=False):
+        made_by = plans.get(db, each.plan_id)
+        repair = made_by.plan.repair
+        if repair and repair.kind == "rollback":
+            shaping = [(version, plan) for version, plan in shaping if version <= repair.request["version"]]
+        elif repair.is_correction if repair else not before or before.mapping.essence() != each.mapping.essence():
+            shaping.append((each.version, made_by))
+    own = plans.get(db, file.plan_id) if file.plan_id and last is None else None
+    return [plan for _, plan in shaping] + ([own] if own and own.plan.repair and own.plan.repair.is_correction else [])
+
+
+def _approval_of(db: sa.Connection, plan_id: str) -> Decision | None:
+    found = (each for each in plans.decisions_on(db, plan_id) if each.resolved_id == plan_id)
+    return next((each for each in found if each.verdict == "approved"), None)
 
 
 def files_of_plan(pipeline: Pipeline, plan_id: str, limit: int) -> list[Receipt]:

@@ -1,10 +1,14 @@
 """Finds files whose rows the table already has."""
 
+from collections.abc import Iterator
 from collections.abc import Mapping as Lookup
+from functools import cached_property
+from typing import Any
 
-from event_pipeline.ledger import files
+from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.identity import rows_digest
+from event_pipeline.loading.unmapped import unmapped_keys, with_unmapped
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.deliveries import full_name
 from event_pipeline.workflow.opening import convert
@@ -31,6 +35,7 @@ def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
         terms=twin.terms,
         rows_read=0,
         snag=None,
+        earlier=None,
     )
 
 
@@ -75,31 +80,60 @@ class Twins:
 
     def find(self, file: FileRecord) -> FileRecord | None:
         """The partner's own twin comes first."""
-        assert file.outline
-        if file.outline not in self._unhashed:
-            with self._pipeline.ledger.read() as db:
-                alike = files.find(
-                    db, outline=file.outline, state=State.LOADED, table_name=self._table, rows_superseded=0
-                )
-            self._unhashed[file.outline] = alike
-            if not alike:
-                return None
-        while self._unhashed[file.outline]:
-            other = self._unhashed[file.outline].pop(0)
-            self._hashed.setdefault(self._digest(other), []).append(other)
-        twins = self._hashed.get(self._digest(file), [])
-        twins = [other for other in twins if _may_repeat(self._pipeline, self._table, file, other)]
-        return min(twins, key=lambda other: other.partner != file.partner, default=None)
+        alike = [*self._with_same_rows(file), *self._mended_alike(file)]
+        twins = (other for other in alike if _may_repeat(self._pipeline, self._table, file, other))
+        by_partner = sorted(twins, key=lambda other: other.partner != file.partner)
+        return next((other for other in by_partner if self._agree_where_unmapped(file, other)), None)
 
     def add(self, file: FileRecord) -> None:
         assert file.outline
         self._unhashed.setdefault(file.outline, []).append(file)
 
+    def _with_same_rows(self, file: FileRecord) -> list[FileRecord]:
+        assert file.outline
+        if file.outline not in self._unhashed:
+            with self._pipeline.ledger.read() as db:
+                self._unhashed[file.outline] = files.find(db, outline=file.outline, **self._standing)
+            if not self._unhashed[file.outline]:
+                return []
+        while self._unhashed[file.outline]:
+            other = self._unhashed[file.outline].pop(0)
+            self._hashed.setdefault(self._digest(other), []).append(other)
+        return self._hashed.get(self._digest(file), [])
+
+    def _mended_alike(self, file: FileRecord) -> Iterator[FileRecord]:
+        """Those that had these very rows until somebody fixed some."""
+        for other in self._mended:
+            if other.rows_read == file.rows_read and other.terms:
+                delivered = convert(self._pipeline, other.but(terms=other.terms.as_delivered()), self._types)
+                if self._digest(file) == f"{self._version}:{rows_digest(delivered)}":
+                    yield other
+
+    def _agree_where_unmapped(self, *pair: FileRecord) -> bool:
+        """New orders may equal old ones in every column but the skipped one that numbers them."""
+        one, other = (
+            convert(self._pipeline, f.but(terms=f.terms and f.terms.as_delivered()), self._types) for f in pair
+        )
+        if not (keys := unmapped_keys(one, other)):
+            return True
+        return len({rows_digest(with_unmapped(each, keys)) for each in (one, other)}) == 1
+
+    @cached_property
+    def _mended(self) -> list[FileRecord]:
+        with self._pipeline.ledger.read() as db:
+            return files.find(db, tables.files.c.terms.contains('"fixes":['), **self._standing)
+
+    @property
+    def _standing(self) -> dict[str, Any]:
+        return {"state": State.LOADED, "table_name": self._table, "rows_superseded": 0}
+
     def _digest(self, file: FileRecord) -> str:
-        """A digest depends on the columns' names and types, so it holds for one version."""
+        """Of all its rows, omitted or not. It depends on the columns' names and types, so it holds for one version."""
+        assert file.terms
         prefix = f"{self._version}:"
         if file.rows_digest and file.rows_digest.startswith(prefix):
             return file.rows_digest
         if file.id not in self.digests:
-            self.digests[file.id] = prefix + rows_digest(convert(self._pipeline, file, self._types))
+            whole = convert(self._pipeline, file.but(terms=file.terms.but(omissions=())), self._types)
+            self.digests[file.id] = prefix + rows_digest(whole)
         return self.digests[file.id]

@@ -113,8 +113,8 @@ def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView
         status = "pending"
     elif stored.applied_at:
         status = "applied"
-    elif decisions:
-        status = decisions[-1].verdict
+    elif verdicts := [each.verdict for each in decisions if each.verdict != "edited"]:
+        status = verdicts[-1]
     else:
         status = "outdated" if stored.plan.needs_approval else "approved"
     ddl = tuple(planned_ddl(stored.plan, pipeline.settings))

@@ -1,131 +1,216 @@
-"""Random histories against `Model`. FAULT_EXAMPLES=100 hunts for longer."""
+"""Random histories, with crashes, against `Model`. `make test-long` hunts for longer."""
 
 import os
+import random
 import shutil
-import tempfile
-from pathlib import Path
+from datetime import date, timedelta
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import State
-from event_pipeline.workflow import verifying
+from event_pipeline.planning.edits import parse_edits
+from event_pipeline.planning.mapping import Fix
+from event_pipeline.workflow import deciding, ingesting, replaying, tables, verifying, views
+from event_pipeline.workflow.repairs import unloading
+from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
+from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.faults.boundaries import at_boundary
-from event_pipeline_tests.faults.model import Delivery, Model
+from event_pipeline_tests.faults.model import FIXED, Delivery, Model
 from event_pipeline_tests.faults.processes import KILLED, die, disconnect, exit_code, start
-from event_pipeline_tests.homes import TABLE, Home
+from event_pipeline_tests.homes import TABLE
 
-crashes = st.none() | st.integers(0, 14)
-picks = st.integers(0, 7)
-EXTRAS = {"": "", ",courier": ",Swift", ",paid": ",true"}
+IS_LONG = bool(os.environ.get("EVENT_PIPELINE_LONG"))
+
+STEPS = []
 
 
-class History(RuleBasedStateMachine):
-    def __init__(self, mode, folder):
-        super().__init__()
-        self.home, self.model, self.sent = Home(Path(tempfile.mkdtemp(dir=folder))), Model(mode), []
+def step(weight=1, when=lambda history: True):
+    def register(action):
+        STEPS.append((action, weight, when))
+        return action
+
+    return register
+
+
+class History:
+    """A reviewer settles each question by a fixed rule, so what belongs in the table does not hang on what is asked."""
+
+    def __init__(self, home, mode, chance):
+        self.home, self.model, self.chance = home, Model(mode), chance
         self.home.configure(tables={TABLE: {"mode": mode, "key": ["ref"] if mode == "upsert" else []}})
+        self.sent, self.partners, self.sent_again = [], ["acme", "beta"], set()
+        self.for_overlaps = chance.choice(["add_new", "replace_period"]) + chance.choice(["", "_once"])
+        self.is_rejecting = False
 
-    def teardown(self):
-        disconnect(self.home)
-        shutil.rmtree(self.home.path.parent)
+    def run(self, count):
+        for partner in self.partners:
+            self.deliver_window(partner)
+        for _ in range(count):
+            actions, weights = zip(*((action, weight) for action, weight, when in STEPS if when(self)), strict=True)
+            [action] = self.chance.choices(actions, weights)
+            print(action.__name__, flush=True)
+            action(self)
 
-    @initialize()
-    def create(self):
-        self.drop("acme", {0, 1, 2}, "", None)
-        self.approve(0, None)
+    @step(4)
+    def deliver_window(self, partner=None):
+        """A stretch of a rolling export. In an upserted table, its amounts are new."""
+        partner, change = partner or self.chance.choice(self.partners), len(self.sent) * (self.model.mode != "auto")
+        first = self.chance.randrange(15) + 300 * (partner == "beta")
+        rows = {key: 100 + key + change for key in range(first, first + 6)}
+        if all(each.rows != rows for each in self.sent):
+            self._deliver(self._delivery(partner, rows))
 
-    @rule(
-        partner=st.sampled_from(["acme", "beta"]),
-        keys=st.sets(st.integers(0, 5), min_size=3, max_size=4),
-        extra=st.sampled_from(list(EXTRAS)),
-        crash=crashes,
-    )
-    def drop(self, partner, keys, extra, crash):
-        number = len(self.sent)
-        rows = {f"K{key}": 100 + number for key in sorted(keys)}
-        lines = "".join(f"{key},{amount},fragile{EXTRAS[extra]}\n" for key, amount in rows.items())
-        self._deliver(partner, f"{number}.csv", f"ref,amount,note{extra}\n{lines}", rows, crash)
+    @step(4)
+    def deliver_new_rows(self):
+        first, has_bad_row, is_wide = 1000 + 20 * len(self.sent), self._toss(), self._toss()
+        rows = {key: 100 + key % 13 for key in range(first, first + 6)} | ({first + 6: None} if has_bad_row else {})
+        extra = f"{'zqxj'[len(self.sent) % 4] * 2}{''.join(chr(97 + int(digit)) for digit in str(first))}"
+        self._deliver(self._delivery(self.chance.choice(self.partners), rows, extra=extra if is_wide else None))
 
-    @rule(pick=picks, crash=crashes)
-    def resend(self, pick, crash):
-        old = chosen(self.sent, pick)
-        if sum(each.name == old.name for each in self.sent) == 1:
-            self._deliver(old.partner, f"{len(self.sent)}.csv", old.text, old.rows, crash)
+    @step(2, when=lambda self: self._may_come_again())
+    def save_again(self):
+        old = self.chance.choice(self._may_come_again())
+        self.sent_again |= {old, copy := self._delivery(old.partner, old.rows)}
+        self._deliver(copy, newline="\r\n")
 
-    @precondition(lambda self: self.model.mode == "auto" and self.model.standing)
-    @rule(pick=picks, crash=crashes)
-    def correct(self, pick, crash):
-        name = chosen(self.model.standing, pick).name
-        old = [each for each in self.sent if each.name == name][-1]
-        if sum(each.text == old.text for each in self.sent) == 1:
-            last, key = list(old.rows)[-1], f"K{10 + len(self.sent)}"
-            line = old.text.splitlines()[-1].replace(last, key, 1)
-            self._deliver(old.partner, name, f"{old.text}{line}\n", old.rows | {key: old.rows[last]}, crash)
+    @step(2, when=lambda self: self._may_come_again())
+    def correct(self):
+        old = self.chance.choice(self._may_come_again())
+        if min(old.rows) >= 1000:
+            new = self._delivery(old.partner, old.rows | {min(old.rows) + 10: 105}, name=old.name)
+            self.sent_again |= {old, new}
+            self._deliver(new)
 
-    @precondition(lambda self: self.model.waiting)
-    @rule(pick=picks, crash=crashes)
-    def approve(self, pick, crash):
-        plan_id = self._records()[chosen(self.model.waiting, pick).arrival].plan_id
-        answers = [
-            f"{question.id}={next(o for o in ('load', 'replace_once', *question.options) if o in question.options)}"
-            for question in self.home.plan(plan_id).open_questions
-        ]
-        self._decide(plan_id, lambda: self.home.approve(plan_id, answers=answers), crash)
-
-    @precondition(lambda self: self.model.waiting)
-    @rule(pick=picks, crash=crashes)
-    def reject(self, pick, crash):
-        records = self._records()
-        plan_id = records[chosen(self.model.waiting, pick).arrival].plan_id
-        self.model.waiting = [each for each in self.model.waiting if records[each.arrival].plan_id != plan_id]
-        self._decide(plan_id, lambda: self.home.reject(plan_id), crash)
-
-    @precondition(lambda self: self.model.standing)
-    @rule(pick=picks, crash=crashes)
-    def remap(self, pick, crash):
-        partner = chosen(self.model.standing, pick).partner
-        edit = {"maps": ["note=note"]} if partner in self.model.skipping else {"skips": ["note"]}
-        self.model.skipping ^= {partner}
-        self._repair(self.home.remap(partner, **edit), crash)
-
-    @precondition(lambda self: self.model.standing)
-    @rule(pick=picks, crash=crashes)
-    def unload(self, pick, crash):
-        delivery = chosen(self.model.standing, pick)
-        self.model.unload(delivery)
-        self._repair(Unload(file_ids=(delivery.arrival,)), crash)
-
-    @precondition(lambda self: len(self.model.versions) > 1)
-    @rule(pick=picks, crash=crashes)
-    def roll_back(self, pick, crash):
-        version = chosen(sorted(self.model.versions)[:-1], pick)
-        self.model.roll_back(version)
-        self._repair(Rollback(version=version), crash)
-
-    def _deliver(self, partner, name, text, rows, crash):
-        self.sent.append(Delivery(len(self.sent) + 1, partner, name, text, rows))
-        self.model.waiting.append(self.sent[-1])
-        self.home.write(f"{partner}/{name}", text)
-        self._crash(self._ordinary_run, crash)
+    @step(4, when=lambda self: self.model.waiting)
+    def approve_with_edits(self):
+        """Both are decided before either loads, so the first to load overtakes the other's plan."""
+        model, skips = self.model, [self._toss() for _ in range(self.chance.randint(1, 2))]
+        for is_skipped in skips[: len(model.waiting)]:
+            delivery = self.chance.choice(model.waiting)
+            column = None if is_skipped else f"named_{delivery.arrival}"
+            plan = self._plan_of(delivery)
+            edit = {"news": [f"{delivery.extra}={column}"]} if column else {"skips": [delivery.extra]}
+            deciding.approve(self.home.pipeline, plan.id, parse_edits(plan, answers=self._answers(plan), **edit), "ada")
+            model.waiting.remove(delivery)
+            model.change(extras=model.columns.extras | {delivery.extra: column})
+            model.admit(delivery)
+        if len(skips) > 1:
+            model.versions.pop(self._version(), None)  # it may end between the two
+        self._crash(self._ordinary_run)
         self._settle()
 
-    def _repair(self, request, crash):
-        plan_id = self.home.propose(request)
-        self._decide(plan_id, lambda: self.home.approve(plan_id), crash)
+    @step(when=lambda self: self.model.waiting)
+    def reject(self):
+        self.model.waiting.remove(delivery := self.chance.choice(self.model.waiting))
+        plan_id = self._plan_of(delivery).id
+        self._decide(plan_id, lambda: self.home.reject(plan_id))
 
-    def _decide(self, plan_id, action, crash):
-        self._crash(action, crash)
+    @step(3, when=lambda self: any(None in each.rows.values() and not each.is_fixed for each in self.model.standing))
+    def replay(self):
+        def action():
+            replaying.replay(self.home.pipeline, TABLE, [Fix(source="amount", old="TBD", new=str(FIXED))])
+
+        if self.model.mode == "upsert" and any(None in each.rows.values() for each in self.sent_again):
+            return  # that would take a plan, which a rollback undoes
+        self.model.fix()
+        self._crash(action)
+        action()
+        self._settle()
+
+    @step()
+    def remap(self):
+        partner, columns = self.chance.choice(self.partners), self.model.columns
+        if partner not in columns.skipping_note:
+            edit = {"skips": ["note"]}
+        else:
+            edit = {"maps": ["note=note"]} if columns.has_note else {"news": ["note=note"]}
+        self.model.change(skipping_note=columns.skipping_note ^ {partner}, has_note=True)
+        self._repair(self.home.remap(partner, **edit))
+
+    @step()
+    def rename(self):
+        old = self.model.columns.amount
+        self.model.change(amount="total" if old == "amount" else "amount")
+        self._repair(Rename(column=old, new_name=self.model.columns.amount))
+
+    @step(when=lambda self: self.model.columns.has_note)
+    def retire(self):
+        self.model.change(has_note=False, skipping_note=frozenset(self.partners))
+        self._repair(Retire(column="note"))
+
+    @step(4, when=lambda self: len(self._extra_columns()) > 1)
+    def merge(self):
+        column, into, *_ = self._extra_columns()
+        extras = self.model.columns.extras
+        self.model.change(extras={header: into if name == column else name for header, name in extras.items()})
+        self._repair(Merge(column=column, into=into))
+
+    @step(2, when=lambda self: self.model.standing)
+    def unload(self):
+        self.model.unload(delivery := self.chance.choice(self.model.standing))
+        self._repair(unloading.Unload(file_ids=(delivery.arrival,)))
+
+    @step(3, when=lambda self: self.model.unloaded)
+    def restore(self):
+        self.model.restore(delivery := self.chance.choice(self.model.unloaded))
+        [file] = unloading.restore(self.home.pipeline, str(delivery.arrival))
+        self._crash(lambda: ingesting.run_directly(self.home.pipeline, file.batch))
+        ingesting.run_directly(self.home.pipeline, file.batch)
+        self._settle()
+
+    @step(2, when=lambda self: self.model.versions and min(self.model.versions) < self._version())
+    def roll_back(self):
+        version = self.chance.choice([each for each in self.model.versions if each < self._version()])
+        self.is_rejecting = self._toss()
+        self.model.roll_back(version, is_approved_again=not self.is_rejecting)
+        self._repair(Rollback(version=version))
+        self.is_rejecting = False
+
+    @step(when=lambda self: len(self.partners) > 1 and len(self.sent) > 9)
+    def forget(self):
+        self.model.forget(partner := self.partners.pop())
+        shutil.rmtree(self.home.drop / partner)
+        self._repair(Forget(partner=partner))
+
+    def _delivery(self, partner, rows, name=None, extra=None):
+        return Delivery(len(self.sent) + 1, partner, name or f"{len(self.sent)}.csv", rows, extra)
+
+    def _may_come_again(self):
+        return [each for each in self.model.standing if not each.extra and each not in self.sent_again]
+
+    def _extra_columns(self):
+        return sorted({self.model.columns.extras.get(each.extra) for each in self.model.standing} - {None})
+
+    def _deliver(self, delivery, newline="\n"):
+        print(vars(delivery), flush=True)
+        self.sent.append(delivery)
+        self.model.waiting.append(delivery) if delivery.extra else self.model.admit(delivery)
+        extra = f",{delivery.extra}" if delivery.extra else ""
+        lines = [f"ref,day,amount,note{extra}"]
+        for key, amount in delivery.rows.items():
+            lines.append(f"{key},{day_of(key)},{amount or 'TBD'},fragile{extra}")
+        self.home.write(f"{delivery.partner}/{delivery.name}", newline.join([*lines, ""]))
+        self._crash(self._ordinary_run)
+        self._settle()
+
+    def _repair(self, request):
+        print(repr(request), flush=True)
+        plan_id = self.home.propose(request)
+        self._decide(plan_id, lambda: self.home.approve(plan_id))
+
+    def _decide(self, plan_id, action):
+        self._crash(action)
         if plan_id in self.home.pending():
             action()
         self._settle()
 
-    def _crash(self, action, number):
+    def _toss(self):
+        return self.chance.random() < 0.5
+
+    def _crash(self, action):
+        number = self.chance.randrange(15) if self.chance.random() < 0.3 else None
+
         def doomed():
             with at_boundary(number, die):
                 action()
@@ -133,39 +218,55 @@ class History(RuleBasedStateMachine):
         assert number is None or exit_code(start(self.home, doomed)) in (0, KILLED)
 
     def _ordinary_run(self):
+        """What a sensor would do."""
         self.home.ingest(self.home.drop, partner=None)
-
-    def _records(self):
         with self.home.pipeline.ledger.read() as db:
-            return {file.id: file for file in files.find(db)}
+            due = {file.batch for file in files.find(db, state=files.IN_MOTION)}
+        ingesting.carry_out(self.home.pipeline, deciding.Decided("", [], sorted(due)), ingesting.run_directly)
+
+    def _version(self):
+        return tables.history(self.home.pipeline, TABLE, last=1)[0].number
+
+    def _plan_of(self, delivery):
+        pending = views.pending_plans(self.home.pipeline)
+        return next(view.plan for view in pending if delivery.arrival in [each.id for each in view.waiting])
+
+    def _answers(self, plan):
+        own = {"overlap": self.for_overlaps, "resend": "replace_once", "absent": "clear_once"}
+        return [f"{each.id}={own.get(each.kind, 'load')}" for each in plan.open_questions if each.kind != "bad_rows"]
+
+    def _review(self):
+        left_waiting = {each.arrival for each in self.model.waiting}
+        for _ in range(50):
+            pending = views.pending_plans(self.home.pipeline)
+            view = next((view for view in pending if left_waiting.isdisjoint(each.id for each in view.waiting)), None)
+            if view is None:
+                return
+            self.home.reject(view.id) if self.is_rejecting else self.home.approve(
+                view.id, answers=self._answers(view.plan)
+            )
+        raise AssertionError("The questions do not end.")
 
     def _settle(self):
         self._ordinary_run()
-        records, model = self._records(), self.model
-        assert len(records) == len(self.sent)
-        assert not [file for file in records.values() if file.state in (*files.IN_MOTION, State.FAILED)]
-        moved = [each for each in model.waiting if records[each.arrival].state is not State.HELD]
-        model.waiting = [each for each in model.waiting if each not in moved]
-        # Which of two copies is loaded and which is the duplicate is not promised.
-        for delivery in sorted(moved, key=lambda each: (records[each.arrival].state != "loaded", each.arrival)):
-            model.admit(delivery)
-        if version := self.home.pipeline.table_state(TABLE).version:
-            model.remember(version)
-        rows = [(row["_partner"], row["ref"], row["amount"], row["note"] is None) for row in self.home.rows()]
-        assert sorted(rows) == model.rows(), [(file.id, file.state, file.reason) for file in records.values()]
-        assert verifying.verify(self.home.pipeline).findings == []
+        self._review()
+        self.model.remember(self._version())
+        rows = self.home.rows()
+        assert all(row["day"] == day_of(row["ref"]) for row in rows)
+        cells = ({k: v for k, v in row.items() if v is not None and k[0] != "_" and k != "day"} for row in rows)
+        found = sorted((row["_partner"], sorted(each.items())) for row, each in zip(rows, cells, strict=True))
+        assert found == self.model.rows()
+        assert verifying.verify(self.home.pipeline, deep=True).findings == []
 
 
-def chosen(options, pick):
-    return options[pick % len(options)]
+def day_of(key):
+    return date(2015, 1, 1) + timedelta(days=key)
 
 
-@pytest.mark.parametrize("mode", ["auto", "snapshot", "upsert"])
-def test_any_history_leaves_the_rows_that_the_model_predicts(tmp_path, mode):
-    limits = settings(
-        max_examples=int(os.environ.get("FAULT_EXAMPLES", "2")),
-        stateful_step_count=12,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(lambda: History(mode, tmp_path), settings=limits)
+@pytest.mark.parametrize("mode", ["auto", "append", "snapshot", "by_name", "upsert"])
+@pytest.mark.parametrize("seed", range(20 if IS_LONG else 1))
+def test_any_history_leaves_the_rows_that_the_model_predicts(home, mode, seed):
+    try:
+        History(home, mode, random.Random(f"{mode} {seed}")).run(50 if IS_LONG else 30)
+    finally:
+        disconnect(home)

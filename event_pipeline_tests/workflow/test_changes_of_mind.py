@@ -1,7 +1,5 @@
 """Stored answers that are contradicted, and repairs of files that were read in different ways."""
 
-import io
-import zipfile
 from datetime import date
 from decimal import Decimal
 
@@ -9,20 +7,7 @@ import pytest
 
 from event_pipeline.workflow.repairs.columns import Merge
 from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline_tests.homes import TABLE, sales
-
-
-def priced(first, factor=1):
-    prices = (Decimal(f"{10 + n % 40}.25") * factor for n in range(60))
-    return "sale_id,price\n" + "".join(f"{first + n},{price.normalize():f}\n" for n, price in enumerate(prices))
-
-
-def zipped(**members):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, text in members.items():
-            archive.writestr(f"{name}.csv", text)
-    return packed.getvalue()
+from event_pipeline_tests.homes import TABLE, priced, sales, zipped
 
 
 def questions(home, receipt):

@@ -119,10 +119,10 @@ def with_a_bad_price(home):
 
 def test_replay_loads_rows_once_the_format_is_mended(with_a_bad_price):
     home, before = with_a_bad_price, with_a_bad_price.rows()
-    assert [gained for _, gained in replaying.replay(home.pipeline, TABLE)] == [0]
+    assert [gained for _, gained in replaying.replay(home.pipeline, TABLE).gains] == [0]
     home.configure(formats={"theirs": {"null_words": ["TBD"]}}, partners={"acme": {"format": "theirs"}})
 
-    [(receipt, gained)] = replaying.replay(home.pipeline, TABLE)
+    [(receipt, gained)] = replaying.replay(home.pipeline, TABLE).gains
 
     assert (gained, receipt.rows.quarantined, home.quarantined()) == (1, 0, [])
     assert (home.rows()[:-1], home.rows()[-1]["price"]) == (before, None)

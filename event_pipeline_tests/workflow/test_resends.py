@@ -188,12 +188,3 @@ def test_an_upsert_quarantines_rows_with_no_key_or_a_repeated_one(home):
         (",1,3", "the key column ref is empty"),
     ]
     assert agrees(home, receipt)
-
-
-@pytest.mark.parametrize("later", [sales(1, 8), sales(0, 6)], ids=["grown at the end", "grown at the top"])
-def test_a_cumulative_file_under_a_new_name_asks(home, later):
-    home.load("monday.csv", sales(1, 5))
-
-    held = home.send("tuesday.csv", later, yes=True)
-
-    assert (held.status, [question.kind for question in home.plan(held.plan).questions]) == ("held", ["cumulative"])

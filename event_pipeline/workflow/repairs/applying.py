@@ -5,7 +5,8 @@ from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.plan import Plan
-from event_pipeline.schema.changes import RebuildColumn, RenameColumn
+from event_pipeline.schema.changes import RebuildColumn
+from event_pipeline.workflow.earlier_terms import fates_after
 from event_pipeline.workflow.gate import check_approved
 from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.pipeline import Pipeline
@@ -97,6 +98,7 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
     table = pipeline.table_state(plan.table)
     loaded = {file.id: file for file in loaded_files(pipeline, table)}
     own = {file.id for file in work.reload} | {file.id for file, _ in work.remove}
+    loaded |= {file.id: file for file in work.relabel}
     rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)}
     along = [file for file in loaded.values() if file.id not in own and mapping_of(file).columns & rebuilt]
     is_rollback = plan.repair.kind == "rollback"
@@ -105,16 +107,19 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
         for file, outcome in work.remove:
             write.remove(file)
             write.note(file.id, **outcome)
+        for file_id, changed in work.note:
+            write.note(file_id, **changed)
+        write.columns = work.columns or write.columns
         for file in work.relabel:
             write.relabel(file)
-        remapped = [file if is_rollback else file.but(plan_id=plan.id) for file in work.reload]
+        remapped = [file.but(plan_id=plan.id) if plan.repair.is_correction else file for file in work.reload]
         for done, file in enumerate(write.expect([*remapped, *along], again=True)):
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
             lost = write.reload(file)
             if lost and file.id not in own and not is_rollback:
                 raise PipelineError(f"Nothing was applied: the new type would lose a value ({file.uri}, {lost}).")
         untouched = (file for file in loaded.values() if file.id not in write.removed)
-        renamed = {change.name: change.new_name for change in plan.changes if isinstance(change, RenameColumn)}
-        write.keep_sketches({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, renamed)
+        fates = fates_after(table.types, plan.changes)
+        write.keep_sketches({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, fates)
         write.commit([plan.id])
-    return sorted(own)
+    return sorted(own | {file_id for file_id, _ in work.note})

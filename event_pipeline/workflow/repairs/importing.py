@@ -1,6 +1,5 @@
 """Brings one table in line with a mappings file. What the file leaves out stays as it is."""
 
-from collections.abc import Mapping as Lookup
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -84,7 +83,7 @@ class Import(Request):
         if keys := renamed.keys() & set(pipeline.settings.table(table.name).key):
             raise PipelineError(f"{min(keys)} is part of the key of {table.name} in the settings, so keep its name.")
         stored = {(each.partner, each.layout): each.mapping for each in table.mappings}
-        before = {key: _renamed(mapping, renamed) for key, mapping in stored.items()}
+        before = {key: mapping.renamed(renamed) for key, mapping in stored.items()}
         given = {(partner, spec.layout): spec.mapping for partner, own in self.spec.partners.items() for spec in own}
         after = before | given
         mappings = [
@@ -97,8 +96,8 @@ class Import(Request):
 
         reload, relabel = list[FileRecord](), list[FileRecord]()
         for file in loaded_files(pipeline, table):
-            own, key = _renamed(mapping_of(file), renamed), (file.partner, file.layout or "")
-            new = _remapped(own, before.get(key, own), given[key]) if key in given else own
+            own, key = mapping_of(file).renamed(renamed), (file.partner, file.layout or "")
+            new = own.following(before.get(key, own), given[key]) if key in given else own
             if new.essence() != own.essence():
                 reload.append(with_mapping(file, new))
             elif own != mapping_of(file):
@@ -168,26 +167,6 @@ class Import(Request):
         registry.set_sketches(db, table, "", {})
         unfilled = registry.table_state(db, table).unfilled & self.spec.columns.keys()
         registry.set_sketches(db, table, "", dict.fromkeys(unfilled, _SETTLED))
-
-
-def _renamed(mapping: Mapping, renamed: Lookup[str, str]) -> Mapping:
-    if not renamed:
-        return mapping
-    return Mapping(entries=tuple(e.but(column=renamed.get(e.column or "", e.column)) for e in mapping.entries))
-
-
-def _remapped(own: Mapping, before: Mapping, after: Mapping) -> Mapping:
-    """A file that was read by a format of its own keeps it, apart from what the import changes."""
-    files_own, stored = ({entry.key: entry for entry in mapping.entries} for mapping in (own, before))
-
-    def merged(entry: Entry) -> Entry:
-        if entry.key not in files_own or entry.key not in stored:
-            return entry
-        was, usual = files_own[entry.key], stored[entry.key].format
-        changed = {name: value for name, value in entry.format if value != getattr(usual, name)}
-        return entry.but(source=was.source, format=was.format.but(**changed), overruled=was.overruled)
-
-    return Mapping(entries=tuple(map(merged, after.entries)))
 
 
 def _differences(stored: Mapping | None, new: LayoutMapping) -> str:

@@ -12,6 +12,7 @@ _KINDS = {
     "merge": ("columns", "Merge"),
     "retire": ("columns", "Retire"),
     "unload": ("unloading", "Unload"),
+    "replay": ("replay", "Replay"),
     "forget": ("forgetting", "Forget"),
     "enrich": ("enriched_columns", "Enrich"),
     "import": ("importing", "Import"),

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_serializer, model_validator
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.planning.derivations import Derivation, Scaled, SplitPart
+from event_pipeline.planning.file_questions import REMEMBERED_KINDS
 from event_pipeline.planning.mapping import Entry, Mapping, layout_of
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
@@ -150,7 +151,13 @@ class TableSpec(Frozen):
                 yield header, f'"{other}" already fills {each.column}. Skip one, or join them with a transform'
 
 
-Answers = dict[Literal["date_order", "decimal_mark", "encoding", "resend"], str]
+def _answer_name(name: str) -> str:
+    if name not in REMEMBERED_KINDS and not name.startswith(("overlap.", "absent.")):
+        raise ValueError(f"use {', '.join(REMEMBERED_KINDS)}, overlap.TABLE or absent.TABLE.COLUMN")
+    return name
+
+
+Answers = dict[Annotated[str, AfterValidator(_answer_name)], str]
 
 
 class MappingFile(Frozen):

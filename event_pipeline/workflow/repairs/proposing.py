@@ -27,6 +27,7 @@ def propose_repair(pipeline: Pipeline, table: str, request: Request) -> str:
     plan = draft_repair(pipeline, table, request)
     with pipeline.ledger.write() as db:
         plans.store(db, plan)
+        plans.refresh(db, plan)
         repairs.open_(db, plan.id)
     return plan.id
 

@@ -19,6 +19,7 @@ def redacted(plan: Plan, partner: str) -> Plan:
     if plan.repair and plan.repair.kind == "forget":
         return plan
     plan = plan.but(
+        notes=tuple(note for note in plan.notes if not (plan.repair and note.startswith(f"{partner}, "))),
         columns=tuple(_without_evidence(column).but(column_samples=()) for column in plan.columns),
         questions=tuple(map(_without_text, plan.questions)),
     )
@@ -48,7 +49,6 @@ def _without_rows(plan: Plan, partner: str) -> Plan:
     request = repair.request
     if repair.kind == Import.kind:
         request = Import.model_validate(request).without(partner).model_dump(mode="json")
-        plan = plan.but(notes=tuple(note for note in plan.notes if not note.startswith(f"{partner}, ")))
     answers = tuple(pair for pair in repair.forgets_answers if pair[0] != partner)
     return plan.but(
         repair=repair.but(mappings=others, request=request, forgets_answers=answers),

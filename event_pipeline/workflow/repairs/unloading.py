@@ -4,13 +4,21 @@ from pathlib import Path
 from typing import ClassVar
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger import batches, files, registry
+from event_pipeline.ledger.files import Earlier, FileRecord, State
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.state import TableState
 from event_pipeline.sources.connecting import absolute
+from event_pipeline.workflow.earlier_terms import carried_forward
+from event_pipeline.workflow.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.repairs.work import Request, Work, loaded_files
+from event_pipeline.workflow.repairs.work import Request, Work, file_notes, loaded_files
+
+_UNLOADED = {
+    "state": State.UNLOADED,
+    "reason": "its rows were unloaded.",
+    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_omitted"), 0),
+}
 
 
 class Unload(Request):
@@ -25,8 +33,21 @@ class Unload(Request):
             raise PipelineError("That file's rows are no longer in the table.")
         rows = sum(file.rows_loaded - file.rows_superseded for file in found)
         summary = f"takes the {counted(rows, 'row')} of {found[0].uri if len(found) == 1 else found[0].origin} out"
-        gone = {"state": State.UNLOADED, "reason": "its rows were unloaded.", "rows_loaded": 0, "rows_quarantined": 0}
-        return Work(self.plan(table, summary, partner=found[0].partner), remove=[(file, gone) for file in found])
+        leavers = [Leaver(file) for file in found]
+        given_back = reinstated(pipeline, table.types, leavers, {})
+        reopened = dict(duplicates_left(pipeline, leavers))
+        with pipeline.ledger.read() as db:
+            copies = files.among(db, "id", reopened)
+        effects = [
+            (file, "the rows that it left to this one come back, unless another has them") for file in given_back
+        ]
+        effects += [(copy, "it was a duplicate of this one, and will wait for a decision") for copy in copies]
+        return Work(
+            self.plan(table, summary, partner=found[0].partner, notes=file_notes(effects)),
+            reload=given_back,
+            remove=[(file, _UNLOADED) for file in found],
+            note=[(file_id, changed | {"version": table.version}) for file_id, changed in reopened.items()],
+        )
 
 
 def files_called(pipeline: Pipeline, name: str, state: State, table: str | None = None) -> list[FileRecord]:
@@ -46,9 +67,19 @@ def files_called(pipeline: Pipeline, name: str, state: State, table: str | None 
 
 
 def restore(pipeline: Pipeline, name: str) -> list[FileRecord]:
-    """Let an unloaded file be planned again."""
+    """Let an unloaded file in again, on the terms that it had."""
     found = files_called(pipeline, name, State.UNLOADED)
     with pipeline.ledger.write() as db:
-        blank = dict.fromkeys(("reason", "decision_id", "terms", "edits", "snag", "loaded_at"))
+        versions, blank = registry.current_versions(db), dict.fromkeys(("reason", "terms", "edits", "snag"))
+        again = [
+            file.but(
+                state=State.ARCHIVED,
+                version=versions[file.table_name or ""],
+                earlier=Earlier(terms=carried_forward(db, file), is_exact=True, plan_id=file.plan_id),
+                rows_superseded=0,
+                **blank,
+            )
+            for file in found
+        ]
         batches.touch(db, {file.batch for file in found})
-        return files.save(db, [file.but(state=State.ARCHIVED, rows_superseded=0, **blank) for file in found])
+        return files.save(db, again)

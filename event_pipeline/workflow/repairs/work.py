@@ -10,12 +10,16 @@ from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.trial import try_out
 from event_pipeline.planning.edits import Edits
+from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import Entry, Mapping
 from event_pipeline.planning.plan import LayoutMapping, Plan, Preview, Repair
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.types import Column
 from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
 from event_pipeline.workflow.pipeline import Pipeline
+
+_MAX_NAMED_FILES = 500
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Work:
     reload: Sequence[FileRecord] = ()  # with the terms to read them on
     relabel: Sequence[FileRecord] = ()  # with new terms that give the same rows
     remove: Sequence[tuple[FileRecord, dict[str, Any]]] = field(default=())  # each with what its record becomes
+    note: Sequence[tuple[int, dict[str, Any]]] = field(default=())  # changes to the records of other files
+    columns: tuple[Column, ...] | None = None  # with their docs and aliases, where the changes alone do not say
 
 
 class Request(Frozen):
@@ -54,6 +60,13 @@ class Request(Frozen):
 def loaded_files(pipeline: Pipeline, table: TableState, **equal: Any) -> list[FileRecord]:
     with pipeline.ledger.read() as db:
         return files.find(db, table_name=table.name, state=State.LOADED, **equal)
+
+
+def file_notes(effects: Iterable[tuple[FileRecord, str]]) -> tuple[str, ...]:
+    """Each starts with its partner, by which it is found when they are forgotten."""
+    notes = [f"{file.partner}, {file.uri}: {effect}." for file, effect in effects]
+    rest = len(notes) - _MAX_NAMED_FILES
+    return (*notes[:_MAX_NAMED_FILES], *[f"And {counted(rest, 'more file')}."] * (rest > 0))
 
 
 def mapping_of(file: FileRecord) -> Mapping:

@@ -1,0 +1,45 @@
+"""When a decision last taught something that a waiting plan should take in."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.tables import Moment, decisions, plans
+
+# An approval teaches once it is applied. Edits that led to a further plan teach at once.
+_TAUGHT_AT = sa.type_coerce(
+    sa.case((decisions.c.verdict == "edited", decisions.c.decided_at), else_=plans.c.applied_at), Moment
+)
+_TAUGHT = (
+    sa.select(plans.c.table_name, plans.c.partner, sa.func.max(_TAUGHT_AT))
+    .join_from(decisions, plans, decisions.c.resolved_id == plans.c.id)
+    .where(decisions.c.verdict != "rejected", _TAUGHT_AT.is_not(None))
+    .group_by(plans.c.table_name, plans.c.partner)
+)
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Matches hold for a table, whoever sent them. Answers hold for a partner, whatever the table."""
+
+    by_table: dict[str, datetime]
+    by_partner: dict[str, datetime]
+
+    def are_news_to(self, file: FileRecord) -> bool:
+        taught = (self.by_table.get(file.table_name or ""), self.by_partner.get(file.partner))
+        return any(moment and file.planned_at and file.planned_at < moment for moment in taught)
+
+
+def latest(db: sa.Connection) -> Lessons:
+    found = sorted(db.execute(_TAUGHT).all(), key=lambda row: row[2])
+    return Lessons({table: at for table, _, at in found}, {partner: at for _, partner, at in found})
+
+
+def last_teacher(db: sa.Connection, file: FileRecord) -> int | None:
+    """The latest decision to have taught the file's table or partner something since the file was planned."""
+    query = sa.select(decisions.c.id).join(plans, decisions.c.resolved_id == plans.c.id)
+    is_related = (plans.c.table_name == file.table_name) | (plans.c.partner == file.partner)
+    query = query.where(decisions.c.verdict != "rejected", is_related, file.planned_at < _TAUGHT_AT)
+    return db.scalar(query.order_by(_TAUGHT_AT.desc(), decisions.c.id).limit(1)) if file.planned_at else None

@@ -1,0 +1,143 @@
+"""Hashes every row during the load, cheaply, to find the few earlier files that are worth comparing exactly.
+
+Equal rows get equal hashes. Unequal ones now and then do too, which costs only a needless comparison.
+"""
+
+from collections.abc import Mapping as Lookup
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from event_pipeline.loading.conversion import Rows
+from event_pipeline.planning.mapping import Mapping, digest
+from event_pipeline.planning.row_samples import RowSample
+from event_pipeline.schema.types import ColumnType
+
+Hashes = NDArray[np.uint64]
+
+SAMPLED_ROWS = 64
+_MAX_PROBES = 1 << 17
+_EDGE_ROWS, _SAMPLED_AT_EDGE = 4096, 8
+_MAX_RANGES = 8
+_ORDERED_KINDS = ("long", "date", "timestamp", "timestamptz")
+_ODD, _OTHER_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
+_NONE: Hashes = np.empty(0, np.uint64)
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A new file's hashes, to look for in the samples of earlier ones."""
+
+    hashes: Hashes  # rising. Of a large file, the lowest ones and those at its two ends.
+    share: float  # of its rows that are among them
+    sample: RowSample
+
+
+class RowSampler:
+    def __init__(self, mapping: Mapping, types: Lookup[str, ColumnType]) -> None:
+        filling = sorted((entry.key, entry.column) for entry in mapping.entries if entry.column)
+        self._basis = digest([(key, str(types[column])) for key, column in filling], 12)
+        ordered = [(key, column) for key, column in filling if types[column].kind in _ORDERED_KINDS]
+        self._ordered = {column: (key, types[column].kind) for key, column in ordered[:_MAX_RANGES]}
+        self._ranges: dict[str, tuple[str, int, int]] = {}
+        self._low, self._head, self._tail = [_NONE], _NONE, _NONE
+        self._rows, self._halvings = 0, 0
+
+    def add(self, rows: Rows) -> None:
+        if not len(rows.lines):
+            return
+        hashes = np.zeros(len(rows.lines), np.uint64)
+        for name, values in rows.columns.items():
+            hashes += cell_hashes(values)
+            if name in self._ordered and values.null_count < len(values):
+                self._widen(*self._ordered[name], values)
+        hashes = _mixed(hashes)
+        self._rows += len(hashes)
+        if len(self._head) < _EDGE_ROWS:
+            self._head = np.concatenate([self._head, hashes[: _EDGE_ROWS - len(self._head)]])
+        self._tail = np.concatenate([self._tail, hashes[-_EDGE_ROWS:]])[-_EDGE_ROWS:]
+        self._low.append(hashes[hashes <= self._ceiling])
+        while sum(map(len, self._low)) > _MAX_PROBES:
+            self._halvings += 1
+            low = np.concatenate(self._low)
+            low = low[low <= self._ceiling]
+            self._low = [_distinct(low) if len(low) > _MAX_PROBES * 3 // 4 else low]
+
+    def finish(self) -> Probe:
+        """A rolling export repeats the end of the last one, so a file's ends are sampled as well as its whole."""
+        low = _distinct(np.concatenate(self._low))
+        if self._rows <= 2 * SAMPLED_ROWS:
+            sampled = probes = low
+        else:
+            count = _SAMPLED_AT_EDGE
+            ends = [
+                self._head[:count],
+                self._tail[-count:],
+                *(np.sort(e)[: 2 * count] for e in (self._head, self._tail)),
+            ]
+            sampled = _distinct(np.concatenate([low[:SAMPLED_ROWS], *ends]))
+            probes = _distinct(np.concatenate([low, self._head, self._tail])) if self._halvings else low
+        sample = RowSample(rows=self._rows, basis=self._basis, hashes=sampled.tobytes(), ranges=self._ranges)
+        return Probe(probes, 0.5**self._halvings, sample)
+
+    @property
+    def _ceiling(self) -> np.uint64:
+        return np.uint64((2**64 - 1) >> self._halvings)
+
+    def _widen(self, key: str, kind: str, values: pa.Array) -> None:
+        numbers = _numbers(values.drop_null() if values.null_count else values)
+        least, greatest = int(numbers.min()), int(numbers.max())
+        _, low, high = self._ranges.get(key, (kind, least, greatest))
+        self._ranges[key] = kind, min(low, least), max(high, greatest)
+
+
+def cell_hashes(values: pa.Array) -> Hashes:
+    """0 for an empty cell, so that an empty column changes no row's hash."""
+    if pa.types.is_nested(values.type) or values.null_count == len(values):
+        return np.zeros(len(values), np.uint64)
+    hashes = _mixed(_text_words(values) if pa.types.is_string(values.type) else _numbers(values).astype(np.uint64))
+    if values.null_count:
+        hashes *= values.is_valid().to_numpy(zero_copy_only=False)
+    return hashes
+
+
+def _numbers(values: pa.Array) -> NDArray[np.signedinteger]:
+    """Whatever lies under a null is among them. Of a decimal, the low half."""
+    if pa.types.is_boolean(values.type):
+        values = pc.cast(values, pa.int32())
+    width = values.type.bit_width // 8
+    step = max(width // 8, 1)
+    words = np.frombuffer(values.buffers()[1], f"<i{width // step}", len(values) * step, values.offset * width)
+    return words[::step]
+
+
+def _text_words(values: pa.Array) -> Hashes:
+    """From each text's length and its first and last eight bytes."""
+    _, offsets, text = values.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset).astype(np.intp)
+    starts, lengths = bounds[:-1], np.diff(bounds)
+    if text is None or text.size < bounds[-1] + 8:
+        text = np.concatenate([np.frombuffer(text or b"", np.uint8), np.zeros(8, np.uint8)])
+    words: Hashes = np.ndarray((bounds[-1] + 1,), "<u8", text, strides=(1,))
+    beyond = np.maximum(lengths - 8, 0)
+    unused = ((8 - lengths + beyond) << 3).view(np.uint64)
+    first = words[starts] << unused
+    last = words[starts + beyond] << unused if beyond.any() else first
+    return (first ^ (first >> _HALF)) * _OTHER_ODD + last + lengths.view(np.uint64)
+
+
+def _mixed(words: Hashes) -> Hashes:
+    """In place."""
+    words ^= words >> _HALF
+    words *= _ODD
+    words ^= words >> _HALF
+    return words
+
+
+def _distinct(hashes: Hashes) -> Hashes:
+    """Rising."""
+    hashes = np.sort(hashes)
+    return hashes[np.concatenate([[True], hashes[1:] != hashes[:-1]])] if len(hashes) else hashes

@@ -1,0 +1,39 @@
+"""Lines of a file that stay out of the table, because another file stands for them."""
+
+import base64
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from event_pipeline.frozen import Frozen
+
+Lines = NDArray[np.int64]
+
+
+class Omission(Frozen):
+    by: int  # the file that has the same rows, or that replaced their period
+    packed: str
+
+    @classmethod
+    def of(cls, by: int, lines: Lines) -> "Omission":
+        """Lines mostly come in runs, so the gaps between them take next to no room."""
+        gaps = np.diff(np.unique(lines), prepend=0).astype("<u4")
+        return cls(by=by, packed=base64.b64encode(zlib.compress(gaps.tobytes())).decode())
+
+    @property
+    def lines(self) -> Lines:
+        return np.frombuffer(zlib.decompress(base64.b64decode(self.packed)), "<u4").cumsum(dtype=np.int64)
+
+
+class Period(Frozen):
+    """The first and last value of a header of dates or times, in microseconds."""
+
+    key: str
+    first: int
+    last: int
+
+
+def lines_of(omissions: tuple[Omission, ...]) -> Lines:
+    """Rising."""
+    return np.sort(np.concatenate([np.empty(0, np.int64), *(omission.lines for omission in omissions)]))

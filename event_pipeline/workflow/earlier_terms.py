@@ -1,0 +1,81 @@
+"""Follows columns, and the terms of a file that is out of its table, through the versions that came after."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from event_pipeline.ledger import commits, plans, registry
+from event_pipeline.ledger.files import FileRecord
+from event_pipeline.planning.mapping import Entry, Mapping, Terms
+from event_pipeline.schema.changes import Change, DropColumn, RenameColumn
+
+
+def column_fates(db: sa.Connection, table: str, version: int) -> dict[str, str | None]:
+    """What each column of that version is called now. None for one that has been dropped since."""
+    versions = registry.versions_after(db, table, version - 1)
+    if not version or not versions:
+        return {}
+    names = [column.name for column in versions[0].schema.columns]
+    return fates_after(names, [change for later in versions[1:] for change in later.schema.changes])
+
+
+def fates_after(names: Iterable[str], changes: Iterable[Change]) -> dict[str, str | None]:
+    fates: dict[str, str | None] = {name: name for name in names}
+    for change in changes:
+        if isinstance(change, RenameColumn | DropColumn):
+            name = change.new_name if isinstance(change, RenameColumn) else None
+            fates = {old: name if now == change.name else now for old, now in fates.items()}
+    return fates
+
+
+def carried_forward(db: sa.Connection, file: FileRecord) -> Terms:
+    """Its own terms, with what repairs have put right since it left. What later files taught does not reach it."""
+    assert file.terms and file.table_name
+    stored = registry.mapping_history(db, file.table_name, file.partner, file.layout or "")
+    left_in = commits.last_version_with(db, file.table_name, file.id)
+    by_version = {left_in: (mapping := file.terms.mapping)}
+    for version in registry.versions_after(db, file.table_name, left_in):
+        repair = plans.get(db, version.plan_id).plan.repair
+        place = next((place for place, each in enumerate(stored) if each.plan_id == version.plan_id), 0)
+        before = stored[place - 1].mapping if place else mapping
+        for change in version.schema.changes:
+            if isinstance(change, RenameColumn):
+                mapping, before = (each.renamed({change.name: change.new_name}) for each in (mapping, before))
+        if repair is None:
+            pass
+        elif repair.kind == "retire":
+            mapping = _without(mapping, repair.request["column"])
+        elif repair.kind == "merge":
+            mapping = mapping.renamed({repair.request["column"]: repair.request["into"]})
+        elif repair.kind == "rollback" and repair.request["version"] in by_version:
+            mapping = by_version[repair.request["version"]]
+        elif repair.kind == "rollback" and place:
+            mapping = _with_columns_of(mapping, mapping.following(before, stored[place].mapping))
+        elif repair.is_correction and place:
+            mapping = mapping.following(before, stored[place].mapping)
+        by_version[version.number] = mapping
+    return on_its_own(file.terms).but(mapping=mapping, path=file.uri if mapping.uses_path else "")
+
+
+def on_its_own(terms: Terms) -> Terms:
+    """Without what was settled against other files, which may have come and gone by the time that it returns."""
+    relative = {"namesake", "corrects_namesake", "keeps_namesakes_rows", "answers", "omissions", "covers"}
+    return Terms(**{name: value for name, value in terms if name not in relative})
+
+
+def _without(mapping: Mapping, column: str) -> Mapping:
+    entries = (
+        Entry(source=e.source, column=None, derived=e.derived) if e.column == column else e for e in mapping.entries
+    )
+    return Mapping(entries=tuple(entries))
+
+
+def _with_columns_of(own: Mapping, other: Mapping) -> Mapping:
+    """A rollback also forgets answers, but this file's values are still written as they were."""
+    theirs = {entry.key: entry for entry in other.entries}
+
+    def moved(entry: Entry) -> Entry:
+        new = theirs.get(entry.key, entry)
+        return entry.but(column=new.column) if entry.column and new.column else new
+
+    return Mapping(entries=tuple(map(moved, own.entries)))

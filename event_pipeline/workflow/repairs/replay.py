@@ -1,0 +1,75 @@
+"""Reads files with quarantined rows again, with fixes and today's file formats."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.ledger.files import FileRecord
+from event_pipeline.loading.conversion import without_lines
+from event_pipeline.loading.identity import rows_digest
+from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.mapping import Fix
+from event_pipeline.planning.state import TableState
+from event_pipeline.schema.names import header_key
+from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.quarantine import quarantined_lines
+from event_pipeline.workflow.repairs.work import Request, Work, file_notes, loaded_files, mapping_of
+
+_NAMED_LINES = 10
+
+
+class Replay(Request):
+    """It needs a plan only where a mended row has the key of a loaded one."""
+
+    kind: ClassVar[str] = "replay"
+    fixes: tuple[Fix, ...] = ()
+    partner: str | None = None
+    search: str | None = None
+    overwrites: tuple[tuple[int, int], ...] = ()  # the file and line of each such row
+
+    def work(self, pipeline: Pipeline, table: TableState) -> Work:
+        mended = {file.id: file for file, _ in self.mended(pipeline, table)}
+        lines = {file_id: [n for each, n in self.overwrites if each == file_id] for file_id in mended}
+        if not any(lines.values()):
+            raise PipelineError("Those rows are no longer in the quarantine.")
+        notes = file_notes((mended[file_id], _overwriting(own)) for file_id, own in lines.items() if own)
+        summary = f"loads mended rows, which overwrite {counted(len(self.overwrites), 'loaded row')} by key"
+        return Work(self.plan(table, summary, partner=self.partner or "", notes=notes), reload=list(mended.values()))
+
+    def chosen(self, pipeline: Pipeline, table: TableState) -> list[FileRecord]:
+        loaded = (file for file in loaded_files(pipeline, table) if self.partner in (None, file.partner))
+        chosen = [file for file in loaded if file.rows_quarantined and (self.search or "") in file.uri]
+        sources = {header_key(header) for file in chosen for header in mapping_of(file).by_header}
+        if chosen and (unknown := [fix.source for fix in self.fixes if header_key(fix.source) not in sources]):
+            raise PipelineError(f'No file with quarantined rows has a header "{unknown[0]}".')
+        return chosen
+
+    def mended(self, pipeline: Pipeline, table: TableState) -> Iterator[tuple[FileRecord, set[int]]]:
+        """Each file that gains rows, on its new terms, with the lines that it has in quarantine now."""
+        for file in self.chosen(pipeline, table):
+            assert file.terms
+            settings = pipeline.settings.file_format(file.feed, file.partner)
+            file_format = file.terms.file_format.but(**settings.model_dump(exclude_defaults=True, exclude={"sheet"}))
+            mended = file.but(terms=file.terms.but(file_format=file_format, fixes=(*file.terms.fixes, *self.fixes)))
+            bad = quarantined_lines(pipeline, table.name, [file.id])
+            lines = np.array(sorted(bad), np.int64)
+            try:
+                old, new = (convert(pipeline, each, table.types) for each in (file, mended))
+                digests = {rows_digest(without_lines(rows, lines) for rows in each) for each in (old, new)}
+            except UnreadableFile as error:
+                raise PipelineError(f"{file.uri}: {error} Nothing was replayed.") from None
+            if len(digests) > 1:
+                raise PipelineError(
+                    f"{file.uri}: this would also change rows that are already loaded, so nothing was replayed. "
+                    "Narrow the fix to the header and value at fault: --fix HEADER OLD NEW."
+                )
+            if new.good > old.good:
+                yield mended, bad
+
+
+def _overwriting(lines: list[int]) -> str:
+    named = ", ".join(map(str, lines[:_NAMED_LINES])) + " and more" * (len(lines) > _NAMED_LINES)
+    return f"once mended, {'lines' if len(lines) > 1 else 'line'} {named} would take the place of what is loaded now"

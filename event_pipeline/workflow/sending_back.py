@@ -1,0 +1,26 @@
+"""How the load hands a file back to be planned again, with what only it could find out."""
+
+from collections.abc import Sequence
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.planning.plan import Question
+
+
+class CommitHeld(PipelineError):
+    """Some files must wait after all, and their rows are already among the others'. The commit is made without them."""
+
+    def __init__(self, set_aside: Sequence[FileRecord]) -> None:
+        super().__init__(f"{set_aside[0].uri} needs a decision first.")
+        self.set_aside = list(set_aside)
+        self.kinds = {question.kind for file in set_aside if file.snag for question in file.snag.questions}
+
+
+def sent_back(file: FileRecord, snag: Snag) -> FileRecord:
+    if file.snag == snag:
+        return file.but(state=State.FAILED, reason=f"no plan fits it: {snag.reason}.")
+    return file.but(state=State.ARCHIVED, snag=snag)
+
+
+def asked(file: FileRecord, *questions: Question) -> FileRecord:
+    return sent_back(file, Snag(reason="its load raises a question", questions=questions))

@@ -1,0 +1,104 @@
+"""Overlap against chance, on simulated deliveries of several kinds."""
+
+import random
+from datetime import date, timedelta
+
+import pyarrow as pa
+import pytest
+
+from event_pipeline.loading.conversion import Rows
+from event_pipeline.loading.hashed_rows import hashed
+from event_pipeline.loading.repeats import find_repeats
+from event_pipeline.loading.row_sampling import cell_hashes
+
+
+def few_products(chance, place):
+    product = chance.randrange(12)
+    return f"product {product}", 250 + 10 * product, f"shelf {product % 3}"
+
+
+def skewed_products(chance, place):
+    product = int(chance.paretovariate(0.6))
+    return f"product {product}", 250 + 10 * product, chance.choice([1, 1, 1, 2, 3])
+
+
+def rare_coincidences(chance, place):
+    return f"shop {chance.randrange(7)}", chance.randrange(5), chance.randrange(1000)
+
+
+def dated_with_equal_rows(chance, place):
+    return date(2025, 1, 1) + timedelta(days=place // 23), *few_products(chance, place)
+
+
+def dated_payments(chance, place):
+    return date(2025, 1, 1) + timedelta(days=place // 23), f"payee {chance.randrange(40)}", chance.randrange(300)
+
+
+def keyed(chance, place):
+    return place, chance.randrange(5), chance.randrange(50)
+
+
+KINDS = [few_products, skewed_products, rare_coincidences, dated_with_equal_rows, dated_payments, keyed]
+
+
+def stream(kind, seed, count):
+    chance = random.Random(seed)
+    return [kind(chance, place) for place in range(count)]
+
+
+def rows(values):
+    columns = {f"c{place}": pa.array(column) for place, column in enumerate(zip(*values, strict=True))}
+    return hashed(1, [Rows(columns, pa.array(range(2, len(values) + 2)), [], None)], list(columns))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_the_next_delivery_is_seldom_taken_for_an_overlap(kind, is_sorted):
+    alarms = 0
+    for seed in range(100):
+        size = [20, 200, 600][seed % 3]
+        values = stream(kind, seed, 2 * size)
+        old, new = (rows(sorted(part) if is_sorted else part) for part in (values[:size], values[size:]))
+        alarms += find_repeats(old, new).is_overlap
+
+    assert alarms <= 1
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("shared", [10, 100, 190])
+@pytest.mark.parametrize("order", [1, -1], ids=["newest last", "newest first"])
+def test_a_window_that_rolls_gives_exactly_its_overlap(kind, shared, order):
+    for seed in range(10):
+        values = stream(kind, seed, 400 - shared)
+        old, new = values[:200][::order], values[200 - shared :][::order]
+
+        found = find_repeats(rows(old), rows(new))
+
+        assert found.is_overlap
+        assert shared <= len(found.new) <= shared + (3 if kind is rare_coincidences else 0)
+
+
+@pytest.mark.parametrize("kind", [rare_coincidences, dated_with_equal_rows, dated_payments, keyed])
+def test_an_overlap_is_found_in_any_order(kind):
+    for seed in range(10):
+        values = stream(kind, seed, 320)
+
+        assert find_repeats(rows(values[:200]), rows(random.Random(seed).sample(values[120:], 200))).is_overlap
+
+
+def test_a_few_rows_sent_again_under_their_own_keys_are_found():
+    values = stream(keyed, 1, 2000)
+    new = values[1000:]
+    new[10], new[500] = values[3], values[700]
+
+    found = find_repeats(rows(values[:1000]), rows(new))
+
+    assert (found.is_overlap, sorted(found.new)) == (True, [10, 500])
+
+
+def test_a_cell_hashes_the_same_wherever_it_lies():
+    texts = ["", "a", None, "seven 7", "eight 88", "nine 9999", "a much longer text, é"]
+    alone = [cell_hashes(pa.array([text], pa.string()))[0] for text in texts]
+
+    assert cell_hashes(pa.array(["before", *texts])[1:]).tolist() == alone
+    assert len(set(alone[1:])) == len(texts) - 1
