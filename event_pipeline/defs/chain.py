@@ -7,7 +7,7 @@ import dagster as dg
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.commits import report_commits
 from event_pipeline.defs.names import partitions_name
-from event_pipeline.defs.screening import Screen
+from event_pipeline.defs.screening import Screen, screened
 from event_pipeline.workflow import intake, loading, proposing
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.views import BatchView, batch_view
@@ -19,12 +19,14 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
     batches = dg.DynamicPartitionsDefinition(name=partitions_name(feed))
 
     @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches)
+    @screened
     def raw_feed(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """The batch's files, archived as they came."""
         intake.take_in(pipeline, context.partition_key)
         return dg.MaterializeResult(metadata=metadata.of_arrivals(batch_view(pipeline, context.partition_key)))
 
     @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[raw_feed])
+    @screened
     def inferred_schema(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """A plan for each layout: its mapping and DDL."""
         proposing.propose_batch(pipeline, context.partition_key)
@@ -33,6 +35,7 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
         return dg.MaterializeResult(metadata=metadata.of_proposals(view, Screen(pipeline)))
 
     @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[inferred_schema], output_required=False)
+    @screened
     def approved_evolution(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The DDL that may run, and who approved it."""
         view = batch_view(pipeline, context.partition_key)
@@ -42,6 +45,7 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
     @dg.asset(
         key_prefix=feed, group_name=feed, partitions_def=batches, deps=[approved_evolution], output_required=False
     )
+    @screened
     def iceberg_table(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The released files' rows, committed once."""
         before = batch_view(pipeline, context.partition_key)

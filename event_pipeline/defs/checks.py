@@ -6,7 +6,7 @@ import dagster as dg
 
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.names import partitions_name
-from event_pipeline.defs.screening import Screen
+from event_pipeline.defs.screening import Screen, screened
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.explaining import counted
@@ -29,6 +29,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
         return context.partition_key if context.has_partition_key else foremost_batch(pipeline, feed, state)
 
     @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions, blocking=True)
+    @screened
     def approval(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber while files wait for a decision, and red when the whole batch is rejected."""
         view = batch_view(pipeline, batch_of(context, pipeline, State.HELD))
@@ -39,6 +40,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
         return result
 
     @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions)
+    @screened
     def readable(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber when a file could not be fetched or read. The other files go on."""
         failed = metadata.with_status(batch_view(pipeline, batch_of(context, pipeline, State.FAILED)), "failed")
@@ -50,6 +52,7 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
         )
 
     @dg.asset_check(asset=[feed, "iceberg_table"], partitions_def=partitions)
+    @screened
     def reconciled(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Each file's rows read equal its rows in the table plus its rows in quarantine."""
         found = tables.reconcile(pipeline, batch_of(context, pipeline, State.LOADED))

@@ -8,6 +8,7 @@ from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks, is_wholly_rejected
 from event_pipeline.defs.instance import add_partition, open_instance
 from event_pipeline.defs.names import home_tag, job_name, run_lock
+from event_pipeline.defs.screening import unscreened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
 from event_pipeline.workflow import bugs
@@ -38,9 +39,10 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
     with open_instance(pipeline) as instance, pipeline.ledger.locks.hold(run_lock(run_id)), bugs.collected_in(None):
         try:
             add_partition(pipeline, instance, feed, batch)
-            job.execute_in_process(
-                _SILENT, instance=instance, partition_key=batch, run_id=run_id, tags=home_tag(pipeline.settings)
-            )
+            with unscreened():
+                job.execute_in_process(
+                    _SILENT, instance=instance, partition_key=batch, run_id=run_id, tags=home_tag(pipeline.settings)
+                )
         except dg.DagsterExecutionInterruptedError:
             raise KeyboardInterrupt from None
         except PipelineError:

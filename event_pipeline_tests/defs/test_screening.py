@@ -1,15 +1,18 @@
 """Markers are planted in cells, and every byte of the instance's storage is searched for them."""
 
+from pathlib import Path
+
 import dagster as dg
 import pytest
 
 from event_pipeline.defs.instance import add_partition, instance_folder
+from event_pipeline.defs.running import run_batch
 from event_pipeline.defs.screening import ERRORS_FOLDER, Screen
 from event_pipeline.ledger import batches
 from event_pipeline.planning.plan import Question
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
-from event_pipeline.workflow import intake, watching
+from event_pipeline.workflow import intake, proposing, watching
 from event_pipeline_tests.defs.deployments import check, linked_form, plan_page
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import ALL, HEADERLESS, KEYED, WITH_HEADERS, found_in
@@ -118,6 +121,24 @@ def test_an_unexpected_error_keeps_its_types_and_tracebacks(home):
         failure = Screen(home.pipeline).failure(error)
     assert str(failure).startswith("KeyError: '…'") and str(failure.__cause__).startswith("ValueError: ")
     assert failure.__cause__.__traceback__ and not found_in(f"{failure} {failure.__cause__}")
+
+
+def test_a_command_sees_the_error_that_dagster_does_not(home, dagster, monkeypatch):
+    cell = "Orla Quennell"
+    monkeypatch.setattr(proposing, "propose_batch", lambda pipeline, batch: int(cell))
+    with pytest.raises(ValueError, match=cell):
+        run_batch(home.pipeline, dagster.batch(a=sales(1, 5)))
+    assert "ValueError" in stored(home) and "int(cell)" in stored(home) and not found_in(stored(home))
+
+
+def test_every_step_is_screened(home, dagster):
+    home.write("count.sql", "SELECT 1", home.path)
+    home.configure(tasks={"count": {"sql": "count.sql"}})
+    steps = {
+        op.name: op.compute_fn for job in dagster.defs.resolve_all_job_defs() for op in job.graph.iterate_op_defs()
+    }
+    files = {name: Path(step.decorated_fn.__code__.co_filename).name for name, step in steps.items()}
+    assert len(files) >= 12 and files == dict.fromkeys(files, "screening.py")
 
 
 def test_an_unexpected_error_in_a_tick_is_screened(dagster, monkeypatch):
