@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
+from event_pipeline.ledger.files import FileRecord
 from event_pipeline.llm.answers import Answer, LlmError, Output
 from event_pipeline.llm.client import Llm
 from event_pipeline.llm.prompts import read_prompt
@@ -12,6 +13,7 @@ from event_pipeline.planning.derivations import consumed_keys
 from event_pipeline.planning.plan import ModelUse, Suggestion
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.state import TableState
+from event_pipeline.privacy.names import HEADER_QUESTION
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.workflow.advice_checks import LocalEvidence, free_name, one_to_one, plain_text
@@ -23,6 +25,7 @@ from event_pipeline.workflow.advice_questions import (
     Questions,
     numbers_of,
 )
+from event_pipeline.workflow.opening import open_with_answers
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.suggesting import Suggester
 
@@ -33,20 +36,19 @@ LONGEST_SURE_HEADER, MOST_SURE_WORDS = 40, 4
 
 
 class Adviser:
-    """For one layout and its chosen table. With `may_call` off, only answers that are already cached are used."""
+    """For one layout and its chosen table. Once the file has edits, only answers that are already cached are used."""
 
     def __init__(
         self,
         pipeline: Pipeline,
         llm: Llm,
         table: TableState,
-        partner: str,
+        file: FileRecord,
         layout: str,
         profile: FileProfile,
-        may_call: bool,
     ) -> None:
         self._pipeline, self._llm, self._table, self._profile = pipeline, llm, table, profile
-        self._partner, self._layout, self._may_call = partner, layout, may_call
+        self._file, self._partner, self._layout, self._may_call = file, file.partner, layout, not file.edits
         self._use: ModelUse | None = None
         self._notes: list[str] = []
 
@@ -70,7 +72,10 @@ class Adviser:
 
     @cached_property
     def _questions(self) -> Questions:
-        return Questions(self._table, self._profile, header_in_doubt=False)
+        # The profile's reader has been told which line to assume, and has no doubt left.
+        _, _, asked = open_with_answers(self._pipeline, self._file, {})
+        in_doubt = any(question.kind == HEADER_QUESTION and not question.answer for question in asked)
+        return Questions(self._table, self._profile, in_doubt)
 
     @cached_property
     def _evidence(self) -> LocalEvidence:

@@ -66,7 +66,7 @@ class Router:
         llm = self._pipeline.llm
         if not llm or table.mapping_for(file.partner, layout):
             return table, suggestion
-        adviser = Adviser(self._pipeline, llm, table, file.partner, layout, profile, may_call=not file.edits)
+        adviser = Adviser(self._pipeline, llm, table, file, layout, profile)
         suggestion, proposed = adviser.advise(suggestion)
         is_unnamed = not (settled or table.version or table.intent)
         if is_unnamed and (name := free_name(proposed, self._spoken_for())):

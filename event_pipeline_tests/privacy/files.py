@@ -25,6 +25,7 @@ HEADERLESS = {
     "single_words.csv": "Quennell,Larkspur\nZabrowski,Elmwood\nVantongeren,Oakley\n",
     "one_record.csv": "Orla Quennell,zelda@example.com,Larkspur Crescent\n",
     "with_a_header_word.csv": "Orla Quennell,First Larkspur Crescent\nMei Zabrowski,Old Mill Road\n",
+    "doubted.csv": "Orla Quennell,Larkspur House,see notes,30\n" + _lines(lambda n, who: f"{who},{n},{n}.5,{n + 20}"),
     "numbers.csv": _lines(lambda n, who: f"{who},{n + 20},4111 1111 1111 111{n % 10}"),
 }
 KEYED = {
