@@ -126,6 +126,16 @@ def test_commentary_comes_from_the_regions_prompt_and_stays_text(loaded, mailbox
     assert "&lt;i&gt;Heavy&lt;/i&gt; {{ 6 * 7 }}" in html and "&lt;b&gt;Kite" in html
 
 
+def test_commentary_is_written_on_stand_ins_that_are_put_back(loaded, mailbox, llm_server):
+    configure(loaded, mailbox, figures="SELECT depot, 3 AS vans, 52000 AS top_salary FROM parcels GROUP BY depot")
+    loaded.configure(llm=llm_server.settings())
+    llm_server.reply({"commentary": "[hidden 2] leads, on [hidden 1]."})
+    send(loaded, "York")
+    told = llm_server.requests[0].fenced("figures")
+    assert (told["figures"], told["chart"]) == ({"vans": 3, "top_salary": "[hidden 1]"}, [["[hidden 2]", 777]])
+    assert "Otter leads, on 52,000." in bodies(mailbox.messages[0])[0]
+
+
 @pytest.mark.parametrize(("send_values", "asked"), [(True, 1), (False, 0)])
 def test_without_the_model_the_figures_go_alone(loaded, mailbox, llm_server, send_values, asked):
     loaded.configure(llm=llm_server.settings(attempts=1, send_values=send_values))
