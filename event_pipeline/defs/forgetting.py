@@ -11,7 +11,7 @@ from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, As
 
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION, PARTITION_TAG, REVIEW_JOB, batch_lock, home_tag, partitions_name
-from event_pipeline.defs.screening import ERRORS_FOLDER
+from event_pipeline.defs.screening import ERRORS_FOLDER, erase_kept_errors
 from event_pipeline.ledger import erasure, files, tables, tombstones
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -35,6 +35,7 @@ def erase_runs(pipeline: Pipeline) -> int:
         # The server's log repeats the runs' warnings, which name files and quote cells.
         if (log := pipeline.settings.state / "dagster.log").exists():
             log.write_bytes(b"")
+        erase_kept_errors(pipeline.settings)
         for error in (pipeline.settings.state / ERRORS_FOLDER).glob("*"):
             error.unlink(missing_ok=True)
         with pipeline.ledger.write() as db:

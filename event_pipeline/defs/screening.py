@@ -19,6 +19,7 @@ from event_pipeline.planning.plan import Plan
 from event_pipeline.privacy.messages import GAP, own_words
 from event_pipeline.privacy.names import HiddenNames, hidden_in
 from event_pipeline.schema.types import Column
+from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.tables import table_names
 
@@ -151,6 +152,12 @@ def unscreened() -> Iterator[None]:
     else:
         return
     raise original from original.__cause__
+
+
+def erase_kept_errors(settings: Settings) -> None:
+    """Nothing says whose cells an error quotes, so all go."""
+    for path in (settings.state / ERRORS_FOLDER).glob("*.txt"):
+        path.unlink(missing_ok=True)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:

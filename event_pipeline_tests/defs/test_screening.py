@@ -5,6 +5,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from event_pipeline.defs.forgetting import erase_runs
 from event_pipeline.defs.instance import add_partition, instance_folder
 from event_pipeline.defs.running import run_batch
 from event_pipeline.defs.screening import ERRORS_FOLDER, Screen
@@ -13,6 +14,7 @@ from event_pipeline.planning.plan import Question
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
 from event_pipeline.workflow import intake, proposing, watching
+from event_pipeline.workflow.repairs import forgetting
 from event_pipeline_tests.defs.deployments import check, linked_form, plan_page
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import ALL, HEADERLESS, KEYED, WITH_HEADERS, found_in
@@ -99,7 +101,7 @@ def test_a_question_of_an_unknown_kind_is_named_and_not_quoted():
     assert "novel kind" in shown.text and not found_in(shown.model_dump_json())
 
 
-def test_a_database_error_is_kept_in_the_home(home, dagster):
+def test_a_database_error_is_kept_in_the_home_until_a_partner_is_forgotten(home, dagster):
     home.load("a.csv", WITH_HEADERS["samples.csv"])
     home.write("count.sql", "SELECT 1;\nSELECT buyer::INT FROM changes", home.path)
     home.configure(tasks={"count": {"sql": "count.sql", "stream": TABLE}})
@@ -108,6 +110,9 @@ def test_a_database_error_is_kept_in_the_home(home, dagster):
     [kept] = (home.pipeline.settings.state / ERRORS_FOLDER).iterdir()
     assert "count.sql, line 2" in said and str(kept) in said
     assert "Orla Quennell" in kept.read_text() and not found_in(stored(home))
+    home.repair(forgetting.Forget(partner="acme"), "")
+    erase_runs(home.pipeline)
+    assert not kept.exists()
 
 
 def test_an_unexpected_error_keeps_its_types_and_tracebacks(home):
