@@ -67,10 +67,12 @@ class Screen:
 
     def failure(self, error: Exception, names: Iterable[str] = ()) -> "Screened":
         """The error with its traceback. If anything is left out, the whole of it goes to a file in the home."""
-        said = self._describe(error, names)
-        if GAP in said and not self.shows_values:
+        said, notes = self._describe(error, names), list(map(self.message, getattr(error, "__notes__", ())))
+        if GAP in "".join([said, *notes]) and not self.shows_values:
             said += self._keep(error)
         failure = Screened(said, error)
+        for note in notes:
+            failure.add_note(note)
         link: BaseException = failure.with_traceback(error.__traceback__)
         for cause in _causes(error):
             link.__cause__ = Exception(self._describe(cause)).with_traceback(cause.__traceback__)
@@ -84,7 +86,7 @@ class Screen:
         return one_line(kind + said, _LONGEST_MESSAGE)
 
     def _keep(self, error: Exception) -> str:
-        whole = str(error) if isinstance(error, PipelineError) else "".join(traceback.format_exception(error))
+        whole = "".join(traceback.format_exception(error))
         content = f"{whole}\n".encode(errors="backslashreplace")
         # Named by its content, so that a step that keeps failing adds nothing.
         path = self.settings.state / ERRORS_FOLDER / f"{hashlib.sha256(content).hexdigest()[:12]}.txt"

@@ -123,8 +123,10 @@ def test_an_unexpected_error_keeps_its_types_and_tracebacks(home):
         except ValueError as error:
             raise KeyError(cell) from error
     except KeyError as error:
+        error.add_note(f"line 7: {cell}")
         failure = Screen(home.pipeline).failure(error)
     assert str(failure).startswith("KeyError: '…'") and str(failure.__cause__).startswith("ValueError: ")
+    assert failure.__notes__ == ["line 7: …"]
     assert failure.__cause__.__traceback__ and not found_in(f"{failure} {failure.__cause__}")
 
 
