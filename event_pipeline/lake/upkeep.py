@@ -75,14 +75,6 @@ def find_orphans(table: LakeTable) -> tuple[FileSystem, list[FileInfo]]:
     return storage, [file for file in found if file.base_name not in needed]
 
 
-def remove_stillborn(staged: Table) -> None:
-    """Delete what a first load wrote before it died. A place with table metadata in it may be another catalog's."""
-    storage, found = _stored(staged)
-    if not any(file.base_name.endswith(".metadata.json") for file in found):
-        for file in found:
-            storage.delete_file(file.path)
-
-
 def empty_folder(table: LakeTable, name: str, but: Collection[str]) -> None:
     """For a folder of our own under the table's location."""
     storage, found = _stored(table.iceberg, [name])

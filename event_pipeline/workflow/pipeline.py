@@ -14,6 +14,7 @@ from event_pipeline.planning.state import TableState
 from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
 from event_pipeline.sources.connecting import Sources
+from event_pipeline.workflow.damaged_copies import meet_damage
 from event_pipeline.workflow.privacy import make_private
 
 if TYPE_CHECKING:
@@ -45,11 +46,12 @@ class Pipeline:
 
     @cached_property
     def archive(self) -> Archive:
+        state, on_damage = self.settings.state, partial(meet_damage, self)
         if uri := self.settings.storage.archive:
             from event_pipeline.ledger.s3_archive import S3Archive
 
-            return S3Archive(uri, self.settings.state / "archive-cache", self.settings.storage.archive_cache_bytes)
-        return Archive(self.settings.state / "archive")
+            return S3Archive(uri, state / "archive-cache", self.settings.storage.archive_cache_bytes, None, on_damage)
+        return Archive(state / "archive", on_damage=on_damage)
 
     @cached_property
     def lake(self) -> "Lake":

@@ -6,6 +6,7 @@ import pytest
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.mapping import Fix
 from event_pipeline.workflow import ingesting, replaying, verifying
+from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
@@ -29,9 +30,9 @@ def test_no_preview_or_replay_reads_a_damaged_copy(home, settings):
     home.load("a.csv", text := with_bad_row(1, 8))
     before = home.rows()
     damage(home, text)
-    with pytest.raises(PipelineError, match="archive/"):
+    with pytest.raises(PipelineError, match=r"a\.csv is corrupt .*archive/"):
         home.propose(home.remap(skips=["item"]))
-    with pytest.raises(PipelineError, match="archive/"):
+    with pytest.raises(PipelineError, match=r"a\.csv is corrupt .*archive/"):
         replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="x", new="1")])
     assert home.rows() == before
 
@@ -57,7 +58,7 @@ def test_a_held_file_with_a_damaged_copy_fails_alone_and_goes_on_once_it_is_whol
     held = home.send("b.csv", text := sales(6, 8, ",iban,courier", ",GB1,Swift"))
     Path(held.file).unlink()
     copy = damage(home, text)
-    with pytest.raises(PipelineError, match="by no fault of the file"):
+    with pytest.raises(PipelineError, match=r"b\.csv.*by no fault of the file"):
         home.approve(held.plan, skips=["iban"])
     [receipt] = home.approve(held.plan)
     assert (receipt.status, len(home.rows())) == ("failed", 5)
@@ -66,3 +67,36 @@ def test_a_held_file_with_a_damaged_copy_fails_alone_and_goes_on_once_it_is_whol
     copy.write_text(text)
     assert not repair(home).findings
     assert home.column("courier").count("Swift") == 8
+
+
+def test_a_held_file_with_a_damaged_copy_is_fetched_again(home):
+    held = home.send("a.csv", text := sales(1, 8))
+    damage(home, text)
+    assert [receipt.rows.loaded for receipt in home.approve(held.plan)] == [8]
+
+
+def test_ingesting_it_again_heals_the_copy_of_a_file_that_failed_for_it(home):
+    held = home.send("a.csv", text := sales(1, 8))
+    (path := Path(held.file)).rename(away := path.with_name("away"))
+    damage(home, text)
+    assert [receipt.status for receipt in home.approve(held.plan)] == ["failed"]
+    away.rename(path)
+    assert [receipt.rows.loaded for receipt in home.ingest(path, yes=True)] == [8]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", sales(20, 8)), ("b.csv", sales(1, 8).replace(",", ";"))],
+    ids=["the same name", "the same rows"],
+)
+@pytest.mark.parametrize("way_out", ["restore", "unload"])
+def test_a_file_compared_with_a_damaged_copy_is_not_blamed(home, name, content, way_out):
+    old = home.load("a.csv", text := sales(1, 8))
+    copy = damage(home, text)
+    with pytest.raises(PipelineError, match=rf"copy of \S*a\.csv is corrupt .*--deep --repair.* unload {old.id}$"):
+        home.send(name, content, yes=True)
+    assert "failed" not in {receipt.status for receipt in recent_receipts(home.pipeline, limit=9)}
+
+    copy.write_text(text) if way_out == "restore" else home.repair(Unload(file_ids=(old.id,)))
+    repair(home)
+    assert recent_receipts(home.pipeline, limit=1)[0].status in ("loaded", "duplicate", "held")

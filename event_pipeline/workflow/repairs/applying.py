@@ -6,6 +6,7 @@ from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.plan import Plan
 from event_pipeline.schema.changes import RebuildColumn
+from event_pipeline.workflow.damaged_copies import DamagedCopy
 from event_pipeline.workflow.earlier_terms import fates_after
 from event_pipeline.workflow.gate import check_approved
 from event_pipeline.workflow.keyed_write import begin_write
@@ -37,11 +38,11 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
             except Outdated:
                 renew(pipeline, plan_id, plan, "approved")
                 raise
-            except Unavailable:
-                raise
-            except PipelineError:
-                with pipeline.ledger.write() as db:
-                    repairs.move(db, plan_id, "approved", "open")
+            except PipelineError as error:
+                # A damaged copy may never come back, and the repair would hold up the `unload` that gets round it.
+                if isinstance(error, DamagedCopy) or not isinstance(error, Unavailable):
+                    with pipeline.ledger.write() as db:
+                        repairs.move(db, plan_id, "approved", "open")
                 raise
     with pipeline.ledger.read() as db:
         unplanned = files.among(db, "id", concerned, state=State.ARCHIVED)
