@@ -169,13 +169,6 @@ def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
     return find(db, sa.or_(files.c.uri == name, *ends), **equal)
 
 
-def fingerprints(db: sa.Connection, feed: str) -> dict[str, str]:
-    """The latest fingerprint of everything that the feed has seen."""
-    query = sa.select(files.c.origin, files.c.fingerprint).where(files.c.feed == feed, files.c.parent_id.is_(None))
-    with db.execute(query.order_by(files.c.id)) as found:
-        return dict(found.cursor)  # type: ignore[call-overload]  # the driver's own pairs, at half the cost
-
-
 def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, int]:
     """For each loaded file that its partner has sent again, the arrival of the latest copy."""
     twin = files.alias()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from event_pipeline.loading.hashed_rows import DAY, NO_TIME, HashedRows, Numbers, paired
+from event_pipeline.loading.hashed_rows import DAY, HashedRows, Numbers, paired
 from event_pipeline.loading.row_sampling import Hashes
 
 # Evidence is in nats: 11.5 is odds of one in 100,000 under chance, and 7 is one in 1,000.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from event_pipeline.ledger.files import FileRecord, Snag, State
 from event_pipeline.workflow import whole_snapshots
-from event_pipeline.workflow.opening import FILE_FAULTS, failed
 from event_pipeline.workflow.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.workflow.overlaps import Overlaps, Resolution
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.retries import failed
 from event_pipeline.workflow.sending_back import CommitHeld, asked, sent_back
 from event_pipeline.workflow.table_write import Staged, TableWrite
 from event_pipeline.workflow.twins import Twins, as_duplicate
@@ -57,7 +57,9 @@ class Admission:
             if overlap:
                 self._write.drop()
                 staged = self._write.stage(overlap.file)
-        except FILE_FAULTS as error:
+        except _NextCommit:
+            raise
+        except Exception as error:
             return failed(file, error)
         self._write.keep(staged)
         self._twins.add(staged.file)

@@ -15,6 +15,7 @@ from event_pipeline.privacy.questions import topic_of
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.sections.alerts import Event
 from event_pipeline.sections.review import ReviewSettings
+from event_pipeline.workflow.retries import OUR_BUG
 
 LISTED = 8
 _NAME = 80
@@ -121,7 +122,9 @@ def _asks(question: Question, hidden: HiddenNames) -> str:
 
 def _fault(file: FileRecord) -> str:
     if file.retry_at:
-        return "its source could not be reached, and it will be tried again"
+        obstacle = "its table could not take it" if file.content else "its source could not be reached"
+        cause = OUR_BUG if (file.reason or "").startswith(OUR_BUG) else obstacle
+        return f"{cause}, and it will be tried again"
     return "it could not be read or loaded" if file.raw_content else "it could not be fetched or opened"
 
 

@@ -18,10 +18,6 @@ from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.kept import kept_by
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.retries import failed as failed
-
-# Only a fault that a reader has diagnosed is the file's.
-FILE_FAULTS = (UnreadableFile,)
 
 _ARRAY_BYTES, _COLUMN_BYTES, _MOST_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
 

@@ -7,24 +7,16 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import pyarrow as pa
-
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import bugs
-from event_pipeline.workflow.opening import FILE_FAULTS, convert
+from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.retries import failed
 
-# No fault of storage, the ledger or the catalog is among these.
-PROVOKED: tuple[type[Exception], ...] = (
-    *FILE_FAULTS,
-    *(kind for kind in Exception.__subclasses__() if kind.__module__ == "builtins" and kind is not OSError),
-    pa.ArrowException,
-)
 DEATHS_BEFORE_SCREENING = 2
 START_METHOD = "spawn"
 

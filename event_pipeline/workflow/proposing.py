@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.planning.file_questions import DELIVERY_KINDS, LOAD_KINDS
-from event_pipeline.workflow.opening import failed
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
-from event_pipeline.workflow.poison import PROVOKED, surviving
+from event_pipeline.workflow.poison import surviving
+from event_pipeline.workflow.retries import failed
 
 _PLANNED = (State.HELD, State.RELEASED)
 
@@ -94,7 +94,7 @@ def _is_same(file: FileRecord, before: FileRecord | None) -> bool:
 def propose_safely(planner: Planner, file: FileRecord) -> Proposal:
     try:
         return planner.propose(file)
-    except PROVOKED as error:
+    except Exception as error:  # `failed` raises what is neither the file's fault nor a bug
         return Proposal(failed(file, error))
 
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.lake.commit import Commit
 from event_pipeline.lake.errors import CommitConflict
 from event_pipeline.ledger import commits, registry
@@ -29,7 +29,7 @@ from event_pipeline.schema.changes import Change, CreateTable, apply_changes
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.values.spelling import sketch_of
 from event_pipeline.workflow.deliveries import Precedence
-from event_pipeline.workflow.opening import FILE_FAULTS, convert_for_load, failed
+from event_pipeline.workflow.opening import convert_for_load
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.quarantine import begin_quarantine, quarantined_lines
 from event_pipeline.workflow.recovery import finish
@@ -155,8 +155,8 @@ class TableWrite:
         bad_before = quarantined_lines(self._pipeline, self.table.name, [file.id]) if file.rows_quarantined else set()
         try:
             staged = self.stage(file, bad_before)
-        except FILE_FAULTS as error:
-            raise PipelineError(f"{self.table.name} is unchanged. {file.uri}: {failed(file, error).reason}") from None
+        except UnreadableFile as error:
+            raise PipelineError(f"{self.table.name} is unchanged. {file.uri}: {error}") from None
         self.remove(file)
         self.keep(staged)
         return staged.newly_bad

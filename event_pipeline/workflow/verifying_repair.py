@@ -5,7 +5,7 @@ import uuid
 from collections import deque
 from dataclasses import replace
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.lake.commit import Commit
 from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.lake.marks import TO_REBUILD
@@ -15,7 +15,7 @@ from event_pipeline.ledger.files import FileRecord
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.keyed_write import begin_write
-from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
+from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.other_engines import unlisted_fields
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.quarantine import begin_quarantine
@@ -71,8 +71,8 @@ def _check_readable(pipeline: Pipeline, found: Survey, file: FileRecord) -> None
         raise PipelineError(f"The archive's copy of {file.uri} is {fault}. Restore it from a backup.")
     try:
         deque(convert(pipeline, file, found.table.types), maxlen=0)
-    except FILE_FAULTS as error:
-        raise PipelineError(f"{file.uri}: {failed(file, error).reason}") from None
+    except UnreadableFile as error:
+        raise PipelineError(f"{file.uri}: {error}") from None
 
 
 def _prepare(pipeline: Pipeline, found: Survey, rebuilt: list[int]) -> None:

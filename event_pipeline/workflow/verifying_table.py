@@ -24,7 +24,6 @@ from event_pipeline.schema.changes import AddColumn, Change, DropColumn, Rebuild
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.schema.types import LINEAGE
-from event_pipeline.workflow.opening import FILE_FAULTS
 from event_pipeline.workflow.other_engines import files_with_changed_values, unlisted_fields
 from event_pipeline.workflow.pipeline import Pipeline
 
@@ -206,7 +205,7 @@ def _check_updates(pipeline: Pipeline, found: Survey, live: LakeTable) -> None:
         again = list(found.loaded.values())
     stored = pipeline.lake.open(live.name)
     emptied = {each.path[0] for each in stored.alterations if each.kind == "dropped"} if stored else set()
-    with suppress(PipelineError, *FILE_FAULTS):  # the repair says what is wrong with the archive
+    with suppress(PipelineError):  # the repair says what is wrong with the archive
         for file_id in sorted(files_with_changed_values(pipeline, live, again, but=emptied)):
             cause = f"Another engine has changed values in rows of {found.loaded[file_id].uri}, which must be rebuilt."
             found.add_lossy("updated_rows", cause, "Change them back with that engine", "give those changes up")

@@ -19,7 +19,7 @@ from event_pipeline.planning.explaining import counted
 from event_pipeline.reading.rows import BadRow
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.schema.types import LINEAGE
-from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
+from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.verifying_table import ROW_KEY, Survey
 
@@ -63,9 +63,9 @@ def compare_values(pipeline: Pipeline, found: Survey) -> None:
             try:
                 comparison.expect(file)
                 compared.add(file.id)
-            except (PipelineError, *FILE_FAULTS) as error:
+            except PipelineError as error:
                 if not pipeline.archive.fault(file.content or "", deep=True):  # which is a finding of its own
-                    cause = f"{file.uri} could not be read again to compare its rows: {failed(file, error).reason}"
+                    cause = f"{file.uri} could not be read again to compare its rows: {error}"
                     found.add("uncompared", cause, "Remove that cause, and verify again.")
         differing = [each for each in comparison.differing() if each[0] in compared]
     for file_id, count, line in differing:

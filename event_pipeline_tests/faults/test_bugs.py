@@ -1,6 +1,7 @@
 """Our bug is not the partner's."""
 
 import traceback
+import zlib
 from datetime import timedelta
 
 import pytest
@@ -48,7 +49,7 @@ def record(home, name):
         return files.ending_in(db, name)[-1]
 
 
-@pytest.mark.parametrize("error", [TypeError, AttributeError, ValueError, NameError])
+@pytest.mark.parametrize("error", [TypeError, AttributeError, ValueError, zlib.error])
 @pytest.mark.parametrize("step", STEPS)
 def test_a_bug_is_raised_after_the_other_files_and_its_file_loads_after_the_fix(home, folder, monkeypatch, step, error):
     with monkeypatch.context() as patch, pytest.raises(error) as raised:

@@ -81,7 +81,7 @@ def test_a_repair_that_provokes_a_bug_waits_again_and_stops_no_load(home, monkey
     waiting = home.pending()
     monkeypatch.setattr(TableWrite, "reload", bug)
 
-    with pytest.raises(PipelineError, match="a bug"):
+    with pytest.raises(AssertionError, match="a bug"):
         run()
 
     home.load("c.csv", sales(20, 2))

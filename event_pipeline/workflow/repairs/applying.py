@@ -6,12 +6,12 @@ from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.files import State
 from event_pipeline.planning.plan import Plan
 from event_pipeline.schema.changes import RebuildColumn
+from event_pipeline.workflow.bugs import is_bug
 from event_pipeline.workflow.damaged_copies import DamagedCopy
 from event_pipeline.workflow.earlier_terms import fates_after
 from event_pipeline.workflow.gate import check_approved
 from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.poison import PROVOKED
 from event_pipeline.workflow.proposing import propose, replan_waiting
 from event_pipeline.workflow.recovery import MOST_CONFLICTS, recover_idle, writing
 from event_pipeline.workflow.repairs.kinds import request_of
@@ -38,9 +38,11 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
             except Outdated:
                 renew(pipeline, plan_id, plan, "approved")
                 raise
-            except PipelineError as error:
-                # A damaged copy may never come back, and the repair would hold up the `unload` that gets round it.
-                if isinstance(error, DamagedCopy) or not isinstance(error, Unavailable):
+            except Exception as error:
+                if is_bug(error):
+                    error.add_note(f"This is a bug in event-pipeline. Plan {plan_id} waits for a decision again.")
+                    recover_idle(pipeline)
+                if _may_last(error):
                     with pipeline.ledger.write() as db:
                         repairs.move(db, plan_id, "approved", "open")
                 raise
@@ -52,6 +54,12 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
     return concerned
 
 
+def _may_last(error: Exception) -> bool:
+    """A damaged copy may never come back, and its repair would hold up the `unload` that gets round it."""
+    is_refusal = isinstance(error, PipelineError) and not isinstance(error, Unavailable)
+    return is_refusal or isinstance(error, DamagedCopy) or is_bug(error)
+
+
 def _apply(pipeline: Pipeline, plan: Plan) -> list[int]:
     """A conflict may be this very repair landing late, which the next try finds."""
     for _ in range(MOST_CONFLICTS):
@@ -60,11 +68,6 @@ def _apply(pipeline: Pipeline, plan: Plan) -> list[int]:
             return _commit(pipeline, plan) if own_way is None else own_way
         except CommitConflict as error:
             conflict = error
-        except PipelineError:
-            raise
-        except PROVOKED as error:
-            recover_idle(pipeline)
-            raise PipelineError(f"Plan {plan.id} could not be applied ({type(error).__name__}: {error}).") from error
     raise conflict
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
@@ -16,7 +16,7 @@ from event_pipeline.planning.plan import LayoutMapping, Plan, Preview, Repair
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.types import Column
-from event_pipeline.workflow.opening import FILE_FAULTS, convert, failed
+from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
 
 _MAX_NAMED_FILES = 500
@@ -109,8 +109,8 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
         pipeline.progress("Previewing", done, len(work.reload))
         try:
             trial = try_out(convert(pipeline, file, types), whole=True)
-        except FILE_FAULTS as error:
-            raise PipelineError(f"{file.uri}: {failed(file, error).reason}") from None
+        except UnreadableFile as error:
+            raise PipelineError(f"{file.uri}: {error}") from None
         preview = preview if preview.after else trial.preview()
         bad += trial.conversion.bad
         reasons += [f"{file.uri}, {reason}" for reason in trial.reasons]
