@@ -11,6 +11,7 @@ from event_pipeline.defs.names import HOME_TAG, home_tag, partitions_name
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.privacy import make_private
 
 # Capturing a run's output takes over the terminal and starts extra processes. Runs log through Dagster's events.
 NO_CAPTURE = {
@@ -50,7 +51,8 @@ def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
     with pipeline.ledger.locks.hold(_LOCK):
         try:
             if not config.exists():
-                folder.mkdir(parents=True, exist_ok=True)
+                if not folder.exists():
+                    make_private(folder)
                 draft = config.with_suffix(".new")
                 draft.write_text(yaml.safe_dump(DEFAULTS))
                 draft.replace(config)

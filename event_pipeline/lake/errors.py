@@ -1,5 +1,7 @@
 """The lake's failures that callers tell apart."""
 
+from collections.abc import Iterable
+
 from event_pipeline.errors import PipelineError
 
 
@@ -9,3 +11,7 @@ class CommitConflict(PipelineError):
 
 class OutOfStep(PipelineError):
     """The table takes no such write until a person has acted. No file is at fault, and other tables go on."""
+
+    @classmethod
+    def of_all(cls, stops: Iterable["OutOfStep"]) -> "OutOfStep":
+        return cls("\n".join(dict.fromkeys(line for stop in stops for line in str(stop).splitlines())))

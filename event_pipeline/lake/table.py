@@ -18,8 +18,7 @@ from event_pipeline.lake.data_files import FILE_ID, overlap, read
 from event_pipeline.lake.deletes import Deleted, deletes_by_path
 from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.lake.manifests import may_list
-from event_pipeline.lake.marks import FOREIGN_WRITE, OWN_SCHEMA, TEXT_TIMES, TO_REBUILD
-from event_pipeline.lake.marks import MARKER as MARKER
+from event_pipeline.lake.marks import FOREIGN_WRITE, MARKER, OWN_SCHEMA, TEXT_TIMES, TO_REBUILD
 from event_pipeline.lake.ownership import Alteration, alterations
 from event_pipeline.lake.projection import arrow_schema
 from event_pipeline.lake.times import as_shown

@@ -1,11 +1,13 @@
 """Gives up a table's history and the files behind it. Call these under the table's lock, with the table freshly opened.
 
-None of them changes the table's rows or its marker.
+None of them changes the table's marker.
 """
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
 from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import Table, TableProperties
@@ -21,6 +23,24 @@ from event_pipeline.lake.table import LakeTable
 _LOG_LENGTH = TableProperties.METADATA_PREVIOUS_VERSIONS_MAX
 
 
+def remove_partner(table: LakeTable, partner: str) -> LakeTable:
+    """Rows that another engine added under the partner's name belong to no file, so no file's removal reaches them."""
+    if not (table.foreign_write and table.marker):
+        return table
+
+    def is_theirs(batch: pa.RecordBatch) -> pa.Array:
+        return pc.equal(batch["_partner"], partner)
+
+    found = [f for f in table.data_files() if any(is_theirs(b).true_count for b in table.read(f, ["_partner"]))]
+    commit = _begin(table)
+    try:
+        for data_file in found:
+            commit.rewrite(data_file, lambda batch: pc.invert(is_theirs(batch)))
+        return commit.commit(table.marker) if found else table
+    finally:
+        commit.abandon()
+
+
 def rewrite_manifests(table: LakeTable) -> LakeTable:
     """A new snapshot of the same rows, with no trace of others.
 
@@ -28,7 +48,7 @@ def rewrite_manifests(table: LakeTable) -> LakeTable:
     """
     if table.snapshot_id is None:
         return table
-    commit = Commit(table, Arranging(table.iceberg.metadata, table.iceberg.schema(), None), {}, Rules())
+    commit = _begin(table)
     try:
         commit.apply_deletes()
         after = commit.commit_upkeep("all")
@@ -82,6 +102,10 @@ def empty_folder(table: LakeTable, name: str, but: Collection[str]) -> None:
     for file in found:
         if file.base_name not in needed:
             storage.delete_file(file.path)
+
+
+def _begin(table: LakeTable) -> Commit:
+    return Commit(table, Arranging(table.iceberg.metadata, table.iceberg.schema(), None), {}, Rules())
 
 
 def _referred_to(table: Table) -> Iterator[str]:

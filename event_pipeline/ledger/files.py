@@ -149,6 +149,11 @@ def find(db: sa.Connection, *conditions: Any, limit: int | None = None, **equal:
     return list(map(_from_row, db.execute(query, _bound(equal)).all()))
 
 
+def outside(column: str, values: Collection[Any]) -> sa.ColumnElement[bool]:
+    """A condition for `find`."""
+    return files.c[column].not_in(list(values))
+
+
 def among(db: sa.Connection, column: str, values: Collection[Any], **equal: Any) -> list[FileRecord]:
     """`find`, for any number of values."""
     asked: list[dict[str, Any]] = [equal | {column: group} for group in in_groups(list(values))]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.ledger import files
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.files import IN_MOTION, State
@@ -14,6 +15,7 @@ from event_pipeline.workflow import bugs
 from event_pipeline.workflow.deciding import Decided, approve_unattended
 from event_pipeline.workflow.intake import Intake, Offer, fetch, register, take_in
 from event_pipeline.workflow.loading import load_batch
+from event_pipeline.workflow.other_engines import without_false_duplicates
 from event_pipeline.workflow.overlaps import foreseen
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
@@ -51,7 +53,7 @@ def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str 
     with pipeline.ledger.read() as db:
         held = [*files.among(db, "id", ids, state=State.HELD), *files.among(db, "parent_id", ids, state=State.HELD)]
     propose(pipeline, held)
-    _run_all(pipeline, intake.batches, ids, run)
+    stops = _run_all(pipeline, intake.batches, ids, run)
     passed_over: set[str] = set()
     while approver:
         waiting = (receipt.plan for receipt in receipts_for(pipeline, ids) if receipt.status == "held")
@@ -60,8 +62,11 @@ def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str 
             break
         passed_over.add(plan_id)
         if decided := approve_unattended(pipeline, plan_id, approver):
-            _run_all(pipeline, decided.batches, decided.file_ids, run)
-    return [*receipts_for(pipeline, ids), *map(receipt_of_unchanged, intake.unchanged)]
+            stops += _run_all(pipeline, decided.batches, decided.file_ids, run)
+    if stops:
+        raise OutOfStep.of_all(stops)
+    repeats = without_false_duplicates(pipeline, intake.unchanged)
+    return [*receipts_for(pipeline, ids), *map(receipt_of_unchanged, repeats)]
 
 
 @bugs.deferring()
@@ -70,7 +75,8 @@ def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Recei
     with pipeline.ledger.read() as db:
         waiting = {file.id for file in files.find(db, state=State.HELD)} - set(decided.file_ids)
     concerned = [*decided.file_ids, *apply_approved(pipeline)]
-    _run_all(pipeline, decided.batches, concerned, run)
+    if stops := _run_all(pipeline, decided.batches, concerned, run):
+        raise OutOfStep.of_all(stops)
     freed = [receipt for receipt in receipts_for(pipeline, waiting) if receipt.status in ("loaded", "duplicate")]
     return [*receipts_for(pipeline, concerned), *freed]
 
@@ -88,23 +94,34 @@ def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, 
             if proposal.file.state is State.RELEASED and (question := foreseen(trial, proposal.file)):
                 proposal = propose_safely(planner, asked(proposal.file, question))
             file = proposal.file.but(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
+            [file] = without_false_duplicates(pipeline, [file])
             results.append((receipt_of(file), proposal.plan))
     return results
 
 
-def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> None:
-    """A change of schema can release files of other batches, and there may be no sensor to run those."""
-    rounds = Rounds(pipeline)
+def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> list[OutOfStep]:
+    """A change of schema can release files of other batches, and there may be no sensor to run those.
+
+    Returns the refusals of stopped tables, which hold up no other batch.
+    """
+    rounds, stopped = Rounds(pipeline), dict[str, OutOfStep]()
+
+    def attempt(batch: str) -> None:
+        try:
+            _run(pipeline, batch, run)
+        except OutOfStep as error:
+            stopped[batch] = error
+
     for key in keys:
-        _run(pipeline, key, run)
+        attempt(key)
     tables = {receipt.table for receipt in receipts_for(pipeline, file_ids)}
     while True:
         with pipeline.ledger.read() as db:
-            released = files.find(db, state=State.RELEASED, table_name=tables, limit=1)
+            released = files.find(db, files.outside("batch", stopped), state=State.RELEASED, table_name=tables, limit=1)
         if not released:
-            return
+            return list(stopped.values())
         if rounds.may_go_on(released[0].batch):
-            _run(pipeline, released[0].batch, run)
+            attempt(released[0].batch)
 
 
 def _run(pipeline: Pipeline, batch: str, run: RunBatch) -> None:

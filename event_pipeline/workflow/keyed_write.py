@@ -151,6 +151,8 @@ class KeyedWrite(TableWrite):
         def batches() -> Iterator[pa.RecordBatch]:
             for place, data_file in enumerate(data_files):
                 for batch in live.read(data_file, [*self._key, "_partner", "_file_id", "_row_key"]):
+                    # Rows that another engine has added belong to no file.
+                    batch = batch.filter(pc.is_in(batch["_file_id"], pa.array(list(standing), pa.int64())))
                     keys = [_as_type(batch[name], self.types[name]) for name in self._key]
                     scope = batch["_partner"] if self._is_by_partner else pa.repeat("", len(batch))
                     rest = [batch["_file_id"], _looked_up(batch["_file_id"], standing), batch["_row_key"]]

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.lake.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, Snag, State
 from event_pipeline.planning.edits import Edits
@@ -16,10 +16,11 @@ from event_pipeline.workflow import bugs
 from event_pipeline.workflow.admission import Admission
 from event_pipeline.workflow.gate import plans_to_apply
 from event_pipeline.workflow.keyed_write import begin_write
+from event_pipeline.workflow.other_engines import without_false_duplicates
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.poison import surviving
 from event_pipeline.workflow.proposing import propose_batch, replan_waiting
-from event_pipeline.workflow.recovery import MOST_CONFLICTS, OutOfStep, recover, writing
+from event_pipeline.workflow.recovery import MOST_CONFLICTS, recover, writing
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.retries import failed, postponed
@@ -36,18 +37,23 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
         # One whose process died. If it cannot be finished, it waits for a decision again.
         with suppress(PipelineError), bugs.contained():
             apply_approved(pipeline)
-    conflicts, rounds = 0, Rounds(pipeline)
+    conflicts, rounds, stopped = 0, Rounds(pipeline), dict[str, OutOfStep]()
     while True:
         with pipeline.ledger.read() as db:
-            first = files.find(db, batch=batch, state=State.RELEASED, limit=1)
+            first = files.find(db, files.outside("table_name", stopped), batch=batch, state=State.RELEASED, limit=1)
+        if not first and stopped:
+            raise OutOfStep.of_all(stopped.values())
         if not first:
             return
-        if not rounds.may_go_on(batch):
+        if not rounds.may_go_on(batch, but=stopped):
             continue
         table = first[0].table_name or ""
         try:
             with surviving(pipeline, batch, "load"), writing(pipeline, table):
                 has_moved = _load_round(pipeline, batch, pipeline.table_state(table))
+        except OutOfStep as error:
+            stopped[table] = error  # its files wait, and the other tables have their turn
+            continue
         except CommitConflict:
             if (conflicts := conflicts + 1) >= MOST_CONFLICTS:
                 raise PipelineError(f"Something else keeps writing to {table}. Nothing is lost; try again.") from None
@@ -131,7 +137,7 @@ def _commit_schema(pipeline: Pipeline, table: TableState, group: list[FileRecord
 
 
 def _set_aside(pipeline: Pipeline, set_aside: list[FileRecord]) -> None:
-    if set_aside:
+    if set_aside := without_false_duplicates(pipeline, set_aside):
         with pipeline.ledger.write() as db:
             files.save(db, set_aside)
             batches.touch(db, {file.batch for file in set_aside if file.state is not State.DUPLICATE})

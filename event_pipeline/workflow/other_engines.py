@@ -52,18 +52,20 @@ def unlisted_fields(pipeline: Pipeline, live: "LakeTable") -> dict[str, str]:
 
 
 def without_false_duplicates(pipeline: Pipeline, judged: Sequence[FileRecord]) -> list[FileRecord]:
-    """The same files, with each duplicate of rows that are no longer in the table turned away instead."""
-    twin_ids = {file.twin_id for file in judged if file.state is State.DUPLICATE and file.twin_id}
-    if not twin_ids:
+    """The same files, with each repeat of rows that are no longer in the table turned away instead.
+
+    A loaded file among them is one that was offered again, and so repeats itself.
+    """
+    repeated = [{State.DUPLICATE: file.twin_id, State.LOADED: file.id}.get(file.state) or 0 for file in judged]
+    if not any(repeated):
         return list(judged)
     with pipeline.ledger.read() as db:
-        twins = files.among(db, "id", twin_ids, state=State.LOADED)
-    gone = rows_taken_out(pipeline, twins)
+        originals = files.among(db, "id", set(repeated), state=State.LOADED)
+    gone = rows_taken_out(pipeline, originals)
+    refused = {"state": State.REJECTED, "twin_id": None, "rows_read": 0, "rows_loaded": 0, "rows_quarantined": 0}
     return [
-        file.but(state=State.REJECTED, reason=gone[file.twin_id], twin_id=None)
-        if file.state is State.DUPLICATE and file.twin_id and file.twin_id in gone
-        else file
-        for file in judged
+        file.but(reason=gone[original], **refused) if original in gone else file
+        for file, original in zip(judged, repeated, strict=True)
     ]
 
 

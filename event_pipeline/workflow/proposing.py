@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.planning.file_questions import DELIVERY_KINDS, LOAD_KINDS
+from event_pipeline.workflow.other_engines import without_false_duplicates
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal
 from event_pipeline.workflow.poison import surviving
@@ -75,6 +76,8 @@ def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
     for file in unplanned:
         pipeline.progress("Planning", len(proposals), len(unplanned))
         proposals.append(propose_safely(planner, file))
+    judged = without_false_duplicates(pipeline, [each.file for each in proposals])
+    proposals = [Proposal(file, each.plan) for file, each in zip(judged, proposals, strict=True)]
     with pipeline.ledger.write() as db:
         # Saving a held file that has not changed would overtake a reviewer who is deciding on it.
         settled = {f.id: f for f in unplanned if f.state is State.HELD}

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.errors import OutOfStep as OutOfStep
+from event_pipeline.lake.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import commits
 from event_pipeline.ledger.commits import Prepared
 from event_pipeline.schema.names import quarantine_table

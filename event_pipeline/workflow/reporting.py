@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
 from email.headerregistry import Address
 from typing import Literal
@@ -19,6 +19,7 @@ from event_pipeline.llm.answers import LlmError
 from event_pipeline.sections.reports import Report, ReportSettings, parse_address
 from event_pipeline.settings import SETTINGS_FILE, Settings
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.privacy import make_private
 from event_pipeline.workflow.report_inputs import Held, read_rows
 
 _NOBODY = "reports@example.invalid"
@@ -115,7 +116,10 @@ def _post(
     if section.smtp:
         mailing.send(section.smtp, message)
         return Delivery(to.addr_spec, "sent")
-    page = mailing.write(pipeline.settings.home / section.folder / name, message, letter, label)
+    if not (outbox := pipeline.settings.home / section.folder).exists():
+        with suppress(OSError):  # writing there says what is wrong
+            make_private(outbox)
+    page = mailing.write(outbox / name, message, letter, label)
     return Delivery(to.addr_spec, "written", str(page))
 
 

@@ -1,6 +1,7 @@
 """Bounds the loops that load a batch and plan it again."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import IN_MOTION, FileRecord
@@ -22,10 +23,10 @@ class Rounds:
         self._times: Counter[int] = Counter()
         self._revisions: dict[int, int] = {}
 
-    def may_go_on(self, batch: str) -> bool:
-        """Call before each round. False if it has set aside files that go round in vain."""
+    def may_go_on(self, batch: str, but: Collection[str] = ()) -> bool:
+        """Call before each round. False if it has set aside files that go round in vain, outside those tables."""
         with self._ledger.read() as db:
-            moving = files.find(db, batch=batch, state=IN_MOTION)
+            moving = [file for file in files.find(db, batch=batch, state=IN_MOTION) if file.table_name not in but]
         standing = hash(tuple((file.id, file.table_name, file.version) for file in moving))
         self._times[standing] += 1
         # The others may only have been waiting behind these.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.ledger import commits, files, plans, registry, repairs
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.planning.explaining import counted
@@ -13,7 +14,6 @@ from event_pipeline.schema.names import QUARANTINE_SUFFIX
 from event_pipeline.workflow.ingesting import RunBatch
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.proposing import outdated, replan_waiting
-from event_pipeline.workflow.recovery import OutOfStep
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.tables import history

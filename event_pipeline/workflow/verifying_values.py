@@ -81,7 +81,8 @@ def compare_values(pipeline: Pipeline, found: Survey) -> None:
 class _Comparison:
     def __init__(self, pipeline: Pipeline, found: Survey, live: LakeTable, db: "DuckDBPyConnection") -> None:
         self._pipeline, self._found, self._db = pipeline, found, db
-        self._live, self._quarantine = live, pipeline.lake.open(quarantine_table(found.table.name))
+        self._live = live = live.own_part()
+        self._quarantine = pipeline.lake.open(quarantine_table(found.table.name))
         settings = pipeline.settings.table(found.table.name)
         self._is_keyed = settings.mode == "upsert"
         self._overwritten = [file.id for file in found.loaded.values() if file.rows_superseded]

@@ -181,7 +181,7 @@ def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> N
             upkeep.remove_orphans(LakeTable(staged), older_than=None)  # of a first load that died
         return
     if with_history:
-        live = upkeep.rewrite_manifests(live)
+        live = upkeep.rewrite_manifests(upkeep.remove_partner(live, partner))
         carry_over(pipeline, live, partner)
         live = upkeep.trim_metadata_log(upkeep.expire_snapshots(live))
     upkeep.remove_orphans(live, older_than=None)

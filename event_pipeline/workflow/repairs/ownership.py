@@ -9,7 +9,8 @@ from pyiceberg.table import Table
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake import upkeep
-from event_pipeline.lake.table import MARKER, LakeTable
+from event_pipeline.lake.marks import MARKER
+from event_pipeline.lake.table import LakeTable
 from event_pipeline.ledger import erasure, files, tables
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.reading.parts import parts_of

@@ -1,0 +1,122 @@
+"""Loads, duplicates and erasure on a table that another engine has written to."""
+
+import stat
+
+import pytest
+from pyiceberg import types
+
+from event_pipeline.defs.instance import open_instance
+from event_pipeline.defs.running import run_batch
+from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.workflow import ingesting, verifying, watching
+from event_pipeline.workflow.intake import register
+from event_pipeline.workflow.receipts import recent_receipts
+from event_pipeline.workflow.repairs.columns import Retire
+from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.other_writer import OtherWriter
+from event_pipeline_tests.workflow.test_forgetting import MARK, marked, traces
+from event_pipeline_tests.workflow.test_other_engines import DELETES, UPSERT, ids, orders, repair
+
+LOSSES = {
+    **{name: lambda other, delete=delete: delete(other, 12) for name, delete in DELETES.items()},
+    "truncate": lambda other: other.table.delete(),
+    "roll back": lambda other: other.roll_back(other.table.snapshots()[0].snapshot_id),
+    "drop table": lambda other: other.table.catalog.drop_table(TABLE),
+}
+
+
+@pytest.mark.parametrize("lose", LOSSES.values(), ids=LOSSES)
+def test_a_file_whose_rows_are_gone_is_no_duplicate(home, lose):
+    home.load("a.csv", sales(1, 3))
+    home.load("b.csv", sales(11, 3))
+    lose(OtherWriter(home))
+    offers = watching.offers_at(home.pipeline, [str(home.drop / "b.csv")], "acme", TABLE)
+
+    receipts = [
+        ingesting.dry_run(home.pipeline, offers)[0][0],
+        *home.ingest(home.drop / "b.csv"),
+        *home.ingest(home.drop),
+        home.send("copy.csv", sales(11, 3)),
+    ]
+
+    refused = [receipt for receipt in receipts if not receipt.file.endswith("a.csv")]
+    assert [(each.status, f"verify {TABLE} --repair" in each.reason) for each in refused] == [("rejected", True)] * 4
+    assert (repair(home), ids(home)) == ([], [1, 2, 3, 11, 12, 13])
+    assert home.ingest(home.drop / "copy.csv")[0].status == "duplicate"
+
+
+def test_nor_is_an_unchanged_file_or_one_with_the_same_rows(home):
+    home.load("b.csv", sales(11, 3))
+    OtherWriter(home).table.delete("sale_id = 12")
+
+    for [receipt] in (home.ingest(home.drop), [home.send("copy.csv", sales(11, 3).replace("\n", "\r\n"))]):
+        assert receipt.status == "rejected" and "taken 1 of them out" in receipt.reason
+
+
+@pytest.mark.parametrize("run", [ingesting.run_directly, run_batch])
+@pytest.mark.parametrize("max_files", [1, 10])
+def test_a_stopped_table_stops_no_other_and_fails_no_file(home, run, max_files):
+    home.configure(batches={"max_files": max_files})
+    home.load("a.csv", sales(1, 3))
+    home.load("x.csv", "who,team\nann,red\n", table="shop.staff")
+    OtherWriter(home).rename("price", "amount")
+    paths = [str(home.write("b.csv", sales(11, 3))), str(home.write("y.csv", "who,team\nbob,blue\n"))]
+    intake = register(home.pipeline, watching.offers_at(home.pipeline, paths, "acme", None))
+
+    with pytest.raises(OutOfStep, match=f"{TABLE} is stopped"):
+        ingesting.run_intake(home.pipeline, intake, run, None)
+
+    assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=2)] == ["loaded", "held"]
+    assert (repair(home), ids(home)) == ([], [1, 2, 3, 11, 12, 13])
+
+
+def test_an_upsert_leaves_inserted_rows_alone(home):
+    home.configure(tables=UPSERT)
+    home.load("a.csv", sales(1, 3))
+    other = OtherWriter(home)
+    other.insert(sale_id=99), other.compact()
+
+    home.load("b.csv", sales(3, 2).replace(".25", ".75"))
+
+    assert ids(home) == [1, 2, 3, 4, 99]
+
+
+def test_forget_erases_rows_inserted_under_the_partners_name(home):
+    home.load("a.csv", sales(1, 3))
+    home.load("b.csv", marked(11), partner="gone")
+    other = OtherWriter(home)
+    other.insert(sale_id=98, item=MARK, _partner="gone"), other.insert(sale_id=99)
+
+    home.repair(Forget(partner="gone"))
+
+    assert (traces(home), ids(home)) == ([], [1, 2, 3, 99])
+
+
+def test_a_deep_check_passes_over_added_fields(home):
+    home.load("a.jsonl", orders(1, 2))
+    other = OtherWriter(home)
+    other.columns().add_column(("to", "floor"), types.IntegerType()).commit()
+    other.update("n = 2", to={"city": "c2", "zip": "z2", "floor": 3})
+
+    assert verifying.verify(home.pipeline, deep=True).findings == []
+
+
+def test_a_dagster_home_that_we_make_is_private(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("DAGSTER_HOME", str(folder := tmp_path / "dagster"))
+    open_instance(home.pipeline).dispose()
+
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_a_refused_rebuild_goes_ahead_after_the_step_that_it_names(home):
+    home.load("a.csv", sales(1, 3))
+    OtherWriter(home).update("sale_id = 2", item="theirs")
+    plan = home.propose(Retire(column="sold_on"))
+    with pytest.raises(OutOfStep, match="--deep --repair"):
+        home.approve(plan)
+
+    assert repair(home, deep=True) == []
+    home.approve(plan)
+
+    assert ("sold_on" in home.types(), home.column("item")[1]) == (False, "item 2")
