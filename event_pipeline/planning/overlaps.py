@@ -26,6 +26,7 @@ class OverlapCounts:
     repeated: int
     files: tuple[str, ...]
     replacement: Replacement | None
+    is_thinned: bool = False  # another engine has deleted rows of those files, perhaps the very ones
 
 
 def answer_key(table: str) -> str:
@@ -34,6 +35,7 @@ def answer_key(table: str) -> str:
 
 def settle(counts: OverlapCounts, answered: str | None, remembered: str | None) -> str | None:
     """None where a person must say."""
+    remembered = None if counts.is_thinned else remembered
     choice, period = (answered or remembered or "").removesuffix("_once"), counts.replacement
     if choice == REPLACE_PERIOD and not (period and (answered or period.lost <= _USUAL_LOSS * counts.rows)):
         return None
@@ -46,6 +48,10 @@ def about_overlap(counts: OverlapCounts, table: str) -> Question:
     text = (
         f"{counts.repeated:,} of its {counted(counts.rows, 'row')} are in {table} already, from {names}. "
         f"`{ADD_NEW}` adds only the other {counts.rows - counts.repeated:,}. "
+    )
+    text += (
+        "Another engine has since deleted some of those files' rows, and that would not put them back. "
+        * counts.is_thinned
     )
     if period := counts.replacement:
         text += (

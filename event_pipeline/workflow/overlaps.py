@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from event_pipeline.ledger import files, registry, row_samples
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.hashed_rows import HashedRows, Numbers, joined, paired
 from event_pipeline.loading.repeats import Repeats, find_repeats
 from event_pipeline.loading.row_sampling import Probe, RowSampler
@@ -20,6 +20,7 @@ from event_pipeline.planning.overlaps import ADD_ALL, ADD_NEW, OverlapCounts, Re
 from event_pipeline.planning.plan import Question
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
+from event_pipeline.workflow.other_engines import rows_taken_out
 from event_pipeline.workflow.overlap_candidates import MAX_FILES, Candidates
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.row_comparison import Basis, RowComparison
@@ -102,6 +103,9 @@ class Overlaps:
             repeated=sum(len(match.in_new) for match in matches),
             files=tuple(self._record(file_id).uri for file_id in sources),
             replacement=replacement,
+            is_thinned=bool(
+                rows_taken_out(self._pipeline, [f for f in map(self._record, sources) if f.state is State.LOADED])
+            ),
         )
         choice = overlaps.settle(counts, answered, remembered)
         if choice is None:

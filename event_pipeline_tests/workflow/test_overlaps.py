@@ -269,6 +269,14 @@ def test_a_remembered_add_does_not_cover_rows_that_nobody_was_shown(home):
     assert "overlap" in home.asked(home.send("latest.csv", sales(5, 10).replace(".25", ".99")))
 
 
+def test_a_remembered_answer_does_not_leave_out_rows_that_another_engine_has_deleted(home):
+    home.load("0.csv", sales(1, 20))
+    answered(home, "1.csv", sales(11, 20), "add_new")
+    home.pipeline.lake.open(TABLE).iceberg.delete("sale_id > 25")
+
+    assert "Another engine has since deleted" in home.asked(home.send("2.csv", sales(21, 20)))["overlap"].text
+
+
 def test_a_dry_run_says_that_it_would_wait(home):
     home.load("0.csv", sales(1, 20))
     offers = watching.offers_at(home.pipeline, [str(home.write("1.csv", sales(11, 20)))], "acme", TABLE)
