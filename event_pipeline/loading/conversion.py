@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -27,6 +27,7 @@ class Rows:
     lines: pa.Array
     bad: list[BadRow]
     chunk: Chunk
+    with_omitted: "Rows | None" = None  # the same, before any line was left out
 
 
 def without_lines(rows: Rows, lines: Lines) -> Rows:
@@ -136,7 +137,7 @@ class Conversion:
     def _without(self, rows: Rows, lines: Lines) -> Rows:
         kept = without_lines(rows, lines)
         self.omitted += len(rows.lines) + len(rows.bad) - len(kept.lines) - len(kept.bad)
-        return kept
+        return replace(kept, with_omitted=rows)
 
     def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
         paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]

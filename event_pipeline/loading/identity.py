@@ -10,23 +10,31 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.loading.conversion import Conversion, Rows
+from event_pipeline.loading.conversion import Rows
 from event_pipeline.planning.mapping import digest
 from event_pipeline.reading.rows import BadRow
 
 
 class Outline:
+    """Of all a file's rows, omitted or not, since a copy of it has them all."""
+
     def __init__(self) -> None:
         self._sums: Counter[str] = Counter()
+        self._filled: Counter[str] = Counter()
+        self._good = self._bad = 0
 
     def add(self, rows: Rows) -> None:
+        rows = rows.with_omitted or rows
+        self._good += len(rows.lines)
+        self._bad += sum(row.counted for row in rows.bad)
         for name, values in rows.columns.items():
             self._sums[name] += _sum(values)
+            self._filled[name] += len(values) - values.null_count
 
-    def of(self, conversion: Conversion) -> str:
+    def finish(self) -> str:
         """Without names, so that it outlives a rename."""
-        columns = sorted((filled, self._sums[name] % 2**64) for name, filled in conversion.filled.items() if filled)
-        return digest([conversion.good, conversion.counted, columns], 24)
+        columns = sorted((filled, self._sums[name] % 2**64) for name, filled in self._filled.items() if filled)
+        return digest([self._good, self._bad, columns], 24)
 
 
 def rows_digest(conversion: Iterable[Rows]) -> str:

@@ -31,7 +31,7 @@ class Repeats:
 
 
 def find_repeats(old: HashedRows, new: HashedRows, is_expected: bool = False) -> Repeats:
-    """`is_expected` says that the partner's exports are known to overlap."""
+    """`is_expected` says that this file, or its partner's exports, are known to overlap others."""
     found = _judged(old, new, is_expected)
     run = _aligned(old.hashes, new.hashes) if len(found.new) else None
     if run is None:

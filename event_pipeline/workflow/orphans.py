@@ -140,7 +140,7 @@ def _stood_for(
     assert other.terms
     if not (basis := comparison.basis(other, file)):
         return lines[:0]
-    theirs = comparison.rows(other, basis)
+    theirs = comparison.rows(other, basis).mended_like(comparison.mended(file, basis))
     own = comparison.rows(file, basis).mended_like(comparison.mended(other, basis))
     spoken_for = paired(theirs, own.where(np.isin(own.lines, matched_before)))[0]
     own = own.where(np.isin(own.lines, lines))

@@ -90,10 +90,10 @@ class Overlaps:
         # A person who was shown the file of the same name has said that the two overlap.
         told = [file.terms.namesake] if answered and file.terms.namesake and file.terms.namesake not in leaving else []
         tried = _affordable(candidates.likely(file, probe, leaving), candidates, probe)
-        if not told and not self._matches(file, tried, ()):
+        if not told and not self._matches(file, tried, (), is_expected=bool(remembered)):
             return None
         wider = _affordable(candidates.possible(file, probe, leaving), candidates, probe, is_certain=True)
-        matches = self._matches(file, [*told, *tried, *wider], told) or self._matches(file, tried, told)
+        matches = self._matches(file, [*told, *tried, *wider], told, True) or self._matches(file, tried, told, True)
         if not matches:
             return None
         replaced, cut, replacement = self._replacing_period(file, matches)
@@ -112,7 +112,9 @@ class Overlaps:
             return Resolution(file, question=overlaps.about_overlap(counts, self._table))
         return Resolution(_adding_new(file, matches)) if choice == ADD_NEW else Resolution(replaced, cut)
 
-    def _matches(self, file: FileRecord, others: Iterable[int], told: Collection[int]) -> list[_Match]:
+    def _matches(
+        self, file: FileRecord, others: Iterable[int], told: Collection[int], is_expected: bool
+    ) -> list[_Match]:
         alike: dict[Basis, list[FileRecord]] = defaultdict(list)
         for other in map(self._record, dict.fromkeys(others)):
             if basis := self._comparison.basis(other, file):
@@ -121,8 +123,9 @@ class Overlaps:
         for basis, group in alike.items():
             mended = {then: now for other in group for then, now in self._comparison.mended(other, basis).items()}
             new = self._comparison.rows(file, basis).mended_like(mended)
-            olds = {other.id: self._comparison.rows(other, basis) for other in group}
-            if not (found := _overlapped(olds, new, told, is_expected=bool(self._remembered(file.partner)))):
+            own_fixes = self._comparison.mended(file, basis)
+            olds = {other.id: self._comparison.rows(other, basis).mended_like(own_fixes) for other in group}
+            if not (found := _overlapped(olds, new, told, is_expected)):
                 continue
             old, repeats = found
             in_old, in_new = repeats.old, repeats.new

@@ -109,9 +109,7 @@ class TableWrite:
                 newly_bad = next((f"line {r.line}, {r.reason}" for r in rows.bad if r.line not in expected_bad), None)
             self._pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
         counts = {"rows_read": conversion.read, "rows_loaded": conversion.good, "rows_quarantined": conversion.bad}
-        # A copy of a file is known by all its rows, so the outline is never that of a part.
-        whole = (conversion.omitted and file.outline) or outline.of(conversion)
-        file = file.but(**counts, rows_omitted=conversion.omitted, outline=whole, rows_digest=None)
+        file = file.but(**counts, rows_omitted=conversion.omitted, outline=outline.finish(), rows_digest=None)
         return Staged(file, conversion, sample, newly_bad, sampler.finish() if sampler else None)
 
     def keep(self, staged: Staged) -> None:

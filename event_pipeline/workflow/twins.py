@@ -1,12 +1,12 @@
 """Finds files whose rows the table already has."""
 
-from collections.abc import Iterator
 from collections.abc import Mapping as Lookup
 from functools import cached_property
 from typing import Any
 
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.loading.conversion import Conversion
 from event_pipeline.loading.identity import rows_digest
 from event_pipeline.loading.unmapped import unmapped_keys, with_unmapped
 from event_pipeline.schema.types import ColumnType
@@ -101,19 +101,22 @@ class Twins:
             self._hashed.setdefault(self._digest(other), []).append(other)
         return self._hashed.get(self._digest(file), [])
 
-    def _mended_alike(self, file: FileRecord) -> Iterator[FileRecord]:
-        """Those that had these very rows until somebody fixed some."""
-        for other in self._mended:
-            if other.rows_read == file.rows_read and other.terms:
-                delivered = convert(self._pipeline, other.but(terms=other.terms.as_delivered()), self._types)
-                if self._digest(file) == f"{self._version}:{rows_digest(delivered)}":
-                    yield other
+    def _mended_alike(self, file: FileRecord) -> list[FileRecord]:
+        """Those that came with these very rows, before somebody fixed some in either."""
+        assert file.terms
+        others = [other for other in self._mended if other.rows_read == file.rows_read]
+        if file.terms.fixes:
+            with self._pipeline.ledger.read() as db:
+                others = files.find(db, rows_read=file.rows_read, **self._standing)
+        own = rows_digest(self._as_delivered(file)) if others else None
+        return [other for other in others if rows_digest(self._as_delivered(other)) == own]
+
+    def _as_delivered(self, file: FileRecord) -> Conversion:
+        return convert(self._pipeline, file.but(terms=file.terms and file.terms.as_delivered()), self._types)
 
     def _agree_where_unmapped(self, *pair: FileRecord) -> bool:
         """New orders may equal old ones in every column but the skipped one that numbers them."""
-        one, other = (
-            convert(self._pipeline, f.but(terms=f.terms and f.terms.as_delivered()), self._types) for f in pair
-        )
+        one, other = map(self._as_delivered, pair)
         if not (keys := unmapped_keys(one, other)):
             return True
         return len({rows_digest(with_unmapped(each, keys)) for each in (one, other)}) == 1

@@ -158,6 +158,16 @@ def test_a_mended_file_that_is_saved_again_is_a_duplicate(home, mode, name, pric
     assert home.send(name, text.replace("TBD", price).replace("\n", "\r\n")).status == "duplicate"
 
 
+def test_a_mended_file_does_not_come_back_beside_an_unmended_copy(home):
+    home.configure(tables={TABLE: {"mode": "append"}})
+    home.load("first.csv", sales(1, 30))
+    receipt, text = mended(home)
+    home.unload(receipt)
+    home.load("copy.csv", text.replace("\n", "\r\n"))
+
+    assert home.restore(receipt).status == "duplicate"
+
+
 def fields(home):
     return [(field.name, field.field_id) for field in home.pipeline.lake.open(TABLE).iceberg.schema().fields]
 

@@ -173,6 +173,14 @@ def test_omitted_rows_come_back_when_other_rows_replace_their_file(home):
     assert ids(home) == list(range(1, 31))
 
 
+def test_a_copy_of_a_file_that_left_rows_out_is_a_duplicate_even_after_a_rebuild(home):
+    home.load("0.csv", sales(1, 20))
+    answered(home, "1.csv", sales(11, 20), "add_new_once")
+    home.repair(Retire(column="item"))
+
+    assert home.send("copy.csv", sales(11, 20).replace("\n", "\r\n")).status == "duplicate"
+
+
 def test_repairs_and_rebuilds_keep_the_omitted_rows_out(home):
     home.load("0.csv", sales(1, 20))
     answered(home, "1.csv", sales(11, 20), "add_new")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import files, registry
+from event_pipeline.ledger import files, registry, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.loading.profiling import profile_file, with_derived
 from event_pipeline.matching.columns import Match
@@ -201,10 +201,11 @@ class Remapper:
         ).plan
 
     def _once_loaded(self, stored: StoredMapping) -> list[FileRecord]:
-        """A layout whose files have all been replaced still needs some values to be fitted."""
+        """A layout none of whose files is loaded still needs some values to be fitted."""
         with self._pipeline.ledger.read() as db:
             where = {"table_name": self.table.name, "partner": stored.partner, "layout": stored.layout}
             found = files.newest(db, 1, None, None, state=(State.REPLACED, State.UNLOADED), **where)
+            found = found or files.find(db, tables.files.c.terms.is_not(None), limit=1, **where)
         if not found:
             raise PipelineError(
                 f"One of {stored.partner}'s mappings was imported and has loaded no file, so there are no values to "
