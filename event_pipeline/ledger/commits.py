@@ -131,6 +131,12 @@ def loaded_at_version(db: sa.Connection, table: str, version: int) -> dict[int, 
     return {file_id: outcome for file_id, outcome in latest.items() if outcome.state is State.LOADED}
 
 
+def terms_since(db: sa.Connection, table: str, version: int) -> dict[int, Terms]:
+    """The terms on which each file was last read after that version, whatever has become of it."""
+    outcomes = (outcome for effects in _done(db, table, commits.c.version > version) for outcome in effects.outcomes)
+    return {outcome.id: outcome.terms for outcome in outcomes if outcome.terms}
+
+
 def last_version_with(db: sa.Connection, table: str, file_id: int) -> int:
     """The version in which a commit last dealt with the file."""
     query = sa.select(commits.c.effects).where(commits.c.table_name == table, commits.c.state == "done")

@@ -108,7 +108,9 @@ def test_a_container_that_is_cut_off_is_refused(parts, data):
         parts(data)
 
 
-@pytest.mark.parametrize("data", [gzip.compress(b""), bz2.compress(b""), zipped([]), tarred([(".hidden", ONE)])])
+@pytest.mark.parametrize(
+    "data", [gzip.compress(b"", mtime=0), bz2.compress(b""), zipped([]), tarred([(".hidden", ONE)])]
+)
 def test_an_empty_container_is_refused(parts, data):
     with pytest.raises(UnreadableFile, match="empty"):
         parts(data)

@@ -8,7 +8,7 @@ from event_pipeline.ledger import commits, files, plans, registry
 from event_pipeline.ledger.commits import Outcome
 from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
 from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Fix, Mapping
+from event_pipeline.planning.mapping import Fix, Mapping, Terms
 from event_pipeline.planning.plan import LayoutMapping, Plan
 from event_pipeline.planning.reversal import reversal
 from event_pipeline.planning.state import TableState
@@ -40,11 +40,13 @@ class Rollback(Request):
             target = registry.versions_after(db, table.name, self.version - 1)[0].schema.columns
             changes = reversal(table.columns, target, column_fates(db, table.name, self.version))
             then = commits.loaded_at_version(db, table.name, self.version)
+            later = commits.terms_since(db, table.name, self.version)
             old = {(s.partner, s.layout): s for s in registry.current_mappings(db, table.name, self.version)}
             undone = [plans.get(db, plan_id).plan for plan_id in commits.plans_since(db, table.name, self.version)]
             # A file that has since been forgotten, or sent to another table, cannot come back.
             restored = [
-                _as_then(file, then[file.id], undone) for file in files.among(db, "id", then, table_name=table.name)
+                _as_then(file, then[file.id], later.get(file.id), undone)
+                for file in files.among(db, "id", then, table_name=table.name)
             ]
         loaded = {file.id: file for file in loaded_files(pipeline, table)}
 
@@ -80,11 +82,11 @@ class Rollback(Request):
         return Work(plan, reload=reload, relabel=relabel, remove=remove, columns=target)
 
 
-def _as_then(file: FileRecord, then: Outcome, undone: Sequence[Plan]) -> FileRecord:
+def _as_then(file: FileRecord, then: Outcome, latest: Terms | None, undone: Sequence[Plan]) -> FileRecord:
     """A fix says what a value really is, which no version changes. Only one that took a plan goes with its plan."""
     assert then.terms
-    terms, latest = then.terms, file.earlier.terms if file.earlier else file.terms
-    if latest and file.state is not State.DUPLICATE:
+    terms = then.terms
+    if latest:
         planned = _planned_fixes(file, undone)
         fixes = (*terms.fixes, *(fix for fix in latest.fixes if fix not in (*terms.fixes, *(planned or ()))))
         file_format = terms.file_format.but(null_words=latest.file_format.null_words)
