@@ -8,7 +8,7 @@ from event_pipeline.planning.plan import Plan
 from event_pipeline.planning.state import TableState
 from event_pipeline.privacy.cells import looks_like_data, shape
 from event_pipeline.privacy.words import is_usual_header
-from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.changes import AddColumn, Change, CreateTable, PromoteColumn, RebuildColumn
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import Column, ColumnType
@@ -48,10 +48,7 @@ class HiddenNames:
         headers = [header for entry in plan.mapping.entries for header in entry.headers]
         in_doubt = any(question.kind == HEADER_QUESTION for question in plan.open_questions)
         sketches = {header: plan.sketches.get(header, Sketch()) for header in headers if not plan.repair}
-        self.add_file(sketches, in_doubt=in_doubt, types=[column.type for column in apply_changes((), plan.changes)])
-        for change in plan.changes:
-            if isinstance(new := getattr(change, "new", None), ColumnType):
-                self._add_fields(new)
+        self.add_file(sketches, in_doubt=in_doubt, types=_types_in(plan.changes))
         self._add_data_like([*headers, *labels])
         for entry in plan.mapping.entries:
             if entry.column and any(map(self.hides, (entry.source, *entry.headers))):
@@ -137,6 +134,17 @@ def hidden_in(plan: Plan, tables: Sequence[TableState]) -> HiddenNames:
     hidden = HiddenNames(*tables)
     hidden.add_plan(plan)
     return hidden
+
+
+def _types_in(changes: Sequence[Change]) -> Iterator[ColumnType]:
+    for change in changes:
+        match change:
+            case CreateTable():
+                yield from (column.type for column in change.columns)
+            case AddColumn():
+                yield change.column.type
+            case PromoteColumn() | RebuildColumn():
+                yield from (change.old, change.new)
 
 
 def _stems(name: str) -> Iterator[str]:
