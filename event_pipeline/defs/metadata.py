@@ -101,7 +101,8 @@ def of_receipts(receipts: Sequence[Receipt], screen: Screen) -> dg.MetadataValue
 def reason(receipt: Receipt, screen: Screen) -> str:
     if receipt.status == "held" and receipt.plan and not screen.shows_values:
         return f"it waits on plan {receipt.plan}."
-    return screen.message(receipt.reason, [receipt.file, receipt.partner]) if receipt.reason else ""
+    tables = [receipt.table] if receipt.table else []
+    return screen.message(receipt.reason, [receipt.file, receipt.partner], tables) if receipt.reason else ""
 
 
 def of_table(table: TableView, screen: Screen) -> Metadata:
@@ -150,7 +151,7 @@ def _pending_plan(view: PlanView, screen: Screen) -> str:
         f"{counted(len(view.waiting), 'file')} from {markdown.text(plan.partner)}, for {markdown.text(plan.table)}. "
         f"The plan {markdown.text(_summary(plan, screen))}.",
         *([] if in_full else ["Samples, evidence and the questions' own words are on the review page."]),
-        *(f"Note: {markdown.text(screen.message(note))}" for note in plan.notes[:10]),
+        *(f"Note: {markdown.text(screen.message(note, tables=plan.tables))}" for note in plan.notes[:10]),
     ]
     if questions:
         asked = [(q.id, q.text, ", ".join(q.options), q.suggested or "none is safe") for q in questions]

@@ -16,6 +16,8 @@ import sqlalchemy as sa
 from event_pipeline.defs.markdown import one_line
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.plan import Plan
+from event_pipeline.privacy.cells import looks_like_data
+from event_pipeline.privacy.doubts import doubted_layouts
 from event_pipeline.privacy.messages import GAP, own_words
 from event_pipeline.privacy.names import HiddenNames, hidden_in
 from event_pipeline.schema.types import Column
@@ -38,16 +40,27 @@ class Screen:
         self.settings, self._pipeline = pipeline.settings, pipeline
         self.shows_values = pipeline.settings.dagster.show_values
         self._state = cache(pipeline.table_state)
+        self._columns = cache(self._open_columns)
 
-    def message(self, text: object, names: Iterable[str] = ()) -> str:
-        """For any text that is not made of counts and names alone. `names` are known to hold no cell."""
-        return str(text) if self.shows_values else own_words(str(text), [*names, *self._known_names])
+    def message(self, text: object, names: Iterable[str] = (), tables: Iterable[str] = ()) -> str:
+        """For any text that is not made of counts and names alone. `names` are known to hold no cell.
+
+        The names of columns stay too, for `tables` and for those that the text names.
+        """
+        said = str(text)
+        if self.shows_values:
+            return said
+        about = [table for table in self._tables if table in said] + list(tables)
+        columns = [name for table in about for name in self._columns(table)]
+        return own_words(said, [*names, *self._known_names, *columns])
 
     def names(self, plan: Plan) -> HiddenNames:
-        return HiddenNames() if self.shows_values else hidden_in(plan, list(map(self._state, plan.tables)))
+        return (
+            HiddenNames() if self.shows_values else hidden_in(plan, list(map(self._state, plan.tables)), self._doubted)
+        )
 
     def table_names(self, table: str) -> HiddenNames:
-        return HiddenNames() if self.shows_values else HiddenNames(self._state(table))
+        return HiddenNames() if self.shows_values else HiddenNames(self._state(table), doubted=self._doubted)
 
     def ddl(self, statements: Sequence[str], hidden: HiddenNames) -> list[str]:
         """Without comments, which a model may have written from cells."""
@@ -102,9 +115,32 @@ class Screen:
         """What the user wrote in the settings, and the tables."""
         names = set(_texts(self.settings.model_dump(mode="json", exclude_unset=True)))
         names |= {str(self.settings.home / name) for name in names}
+        return names | self._tables
+
+    @cached_property
+    def _tables(self) -> set[str]:
         # The ledger may be what has failed.
         with suppress(PipelineError, OSError, sa.exc.SQLAlchemyError):
-            names |= set(table_names(self._pipeline))
+            return set(table_names(self._pipeline))
+        return set()
+
+    @cached_property
+    def _doubted(self) -> frozenset[str]:
+        with self._pipeline.ledger.read() as db:
+            return doubted_layouts(db)
+
+    def _open_columns(self, table: str) -> set[str]:
+        """Those that are not hidden, with their headers and the names that another engine has given them."""
+        names: set[str] = set()
+        # Whatever has failed may fail again here, and must not take the place of the error that is being told.
+        with suppress(Exception):
+            state, hidden = self._state(table), self.table_names(table)
+            entries = [entry for stored in state.mappings for entry in stored.mapping.entries if entry.column]
+            known = {*state.types, *(header for entry in entries for header in entry.headers)}
+            names = {name for name in known if not hidden.hides(name)}
+            live = self._pipeline.lake.open(table)
+            found = [field.name for field in live.schema.fields] if live else ()
+            names |= {name for name in found if not (hidden.hides(name) or looks_like_data(name))}
         return names
 
 

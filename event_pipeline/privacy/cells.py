@@ -3,15 +3,23 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from event_pipeline.llm.masking import mask
-from event_pipeline.privacy.words import is_known_label, is_personal, names_a_category
+from event_pipeline.privacy.words import (
+    ends_as_header,
+    is_all_header_words,
+    is_known_label,
+    is_named,
+    is_personal,
+    names_a_category,
+)
 
 MOST_LABELS = 12
 LONGEST_LABEL = 30
 _LEAST_REPEATS = 2
+_LEAST_KEYS = 2
 _PLAIN_SHARE = 0.9
 
 _SEPARATORS = frozenset(" .,:;/\\|@-_+()[]{}<>=%#&'\"")
@@ -52,6 +60,23 @@ def looks_like_data(name: str) -> bool:
     return bool(masked.count("[") > text.count("[") or _ADDRESS.search(masked) or _LONG_CODE.search(text))
 
 
+def keys_of_people(keys: Collection[str]) -> set[str]:
+    """Those of one object's keys that may be data. One that plainly is gives the others away."""
+    plain, named = set(filter(looks_like_data, keys)), sum(map(is_named, keys))
+    if plain or (named >= _LEAST_KEYS and 2 * named >= len(keys)):
+        return plain | {key for key in keys if not (is_all_header_words(key) or ends_as_header(key))}
+    return set()
+
+
+def hidden_keys(routes: Iterable[Route]) -> set[str]:
+    """Each key is judged with the others of its object."""
+    objects: dict[Route, set[str]] = defaultdict(set)
+    for route in routes:
+        for depth, key in enumerate(route):
+            objects[route[:depth]].add(key)
+    return {key for keys in objects.values() for key in keys_of_people(keys)}
+
+
 def is_plain(cell: str) -> bool:
     """A number, date or time that is too short for a phone, card or account number."""
     return len(cell) <= 2 * LONGEST_LABEL and _PLAIN.fullmatch(cell.strip()) is not None and mask(cell) == cell
@@ -64,20 +89,24 @@ class CellScreen:
         found: dict[Route, Counter[str]] = defaultdict(Counter)
         for route, leaf in (each for cell in sample for each in _leaves(cell, ())):
             found[route][leaf] += 1
+        self._hidden_keys = hidden_keys(route for cell in sample for route in _routes(cell, ()))
         is_private = is_private or any(map(is_personal, names))
         self._harmless = {
             route: _harmless(route[-1] if route else names[0], counts)
             for route, counts in found.items()
-            if not (is_private or any(is_personal(key) or looks_like_data(key) for key in route))
+            if not (is_private or any(is_personal(key) or self._hides(key) for key in route))
         }
 
     def shown(self, cell: Any, route: Route = ()) -> Any:
         if isinstance(cell, dict):
             filled = {key: item for key, item in cell.items() if item is not None}
-            return {shape(k) if looks_like_data(k) else k: self.shown(v, (*route, k)) for k, v in filled.items()}
+            return {shape(k) if self._hides(k) else k: self.shown(v, (*route, k)) for k, v in filled.items()}
         if isinstance(cell, list):
             return [self.shown(item, route) for item in cell]
         return cell if cell is None or cell in self._harmless.get(route, ()) else shape(cell)
+
+    def _hides(self, key: str) -> bool:
+        return key in self._hidden_keys or looks_like_data(key)
 
 
 def _harmless(header: str, counts: Counter[str]) -> set[str]:
@@ -95,6 +124,16 @@ def _harmless(header: str, counts: Counter[str]) -> set[str]:
         # Two words may be a person's name, whatever the header says.
         return known | {value for value in labels if counts[value] >= _LEAST_REPEATS and _ONE_WORD.fullmatch(value)}
     return known if 2 * len(known) >= len(counts) else set()
+
+
+def _routes(cell: Any, route: Route) -> Iterator[Route]:
+    yield route
+    if isinstance(cell, dict):
+        for key, item in cell.items():
+            yield from _routes(item, (*route, key))
+    elif isinstance(cell, list):
+        for item in cell:
+            yield from _routes(item, route)
 
 
 def _leaves(cell: Any, route: Route) -> Iterator[tuple[Route, str]]:

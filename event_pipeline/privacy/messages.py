@@ -17,8 +17,30 @@ GAP = "…"
 _PACKAGE = Path(__file__).parents[1]
 _LONGEST = 4000
 _WORD = re.compile("[A-Za-z]{2}")
+# Lone words of ours, and what libraries say of damaged files. None of them tells anything about a person.
+_FORMATS = (
+    "zip",
+    "gzip",
+    "bzip2",
+    "zstd",
+    "tar",
+    "Parquet",
+    "ORC",
+    "Avro",
+    "Arrow",
+    "Excel",
+    "CSV",
+    "JSON",
+    "XML",
+)
+_DAMAGE = (
+    "File is not a zip file",
+    "Compressed file ended before the end-of-stream marker was reached",
+    "Parquet magic bytes not found in footer",
+)
 # Places and counts. Another number may be a cell.
 _PLACES = re.compile(
+    r"\bline \d{1,6}, column \d{1,6}\b|"
     r"\b(?:line|record|version|HTTP) \d{1,3}(?:,?\d{3})?(?![\d-]| \d)|\b(?:plan|approve) [0-9a-f]{12}\b"
     r"|(?<![\d,])\d{1,3}(?:,\d{3})* (?:attempt|byte|column|file|row|value)s?\b",
     re.IGNORECASE,
@@ -30,7 +52,7 @@ def own_words(message: str, names: Iterable[str] = ()) -> str:
     text = message[:_LONGEST]
     is_kept = [False] * len(text)
     spans = [found.span() for found in _PLACES.finditer(text)]
-    for phrase in (*_our_phrases(), *names):
+    for phrase in (*_our_phrases(), *_FORMATS, *_DAMAGE, *names):
         if phrase and phrase in text:
             whole_words = r"(?<!\w)" * phrase[0].isalnum() + re.escape(phrase) + r"(?!\w)" * phrase[-1].isalnum()
             spans += [found.span() for found in re.finditer(whole_words, text)]

@@ -1,19 +1,20 @@
 """Hides the headers that may be data, and the names of columns and fields that were made from them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from event_pipeline.planning.derivations import NestedPath
+from event_pipeline.planning.mapping import Entry
 from event_pipeline.planning.plan import Plan
 from event_pipeline.planning.state import TableState
-from event_pipeline.privacy.cells import looks_like_data, shape
-from event_pipeline.privacy.words import is_usual_header
+from event_pipeline.privacy.cells import hidden_keys, keys_of_people, looks_like_data, shape
+from event_pipeline.privacy.doubts import HEADER_QUESTION, asks_for_header
+from event_pipeline.privacy.rows import are_plainly_headers, headers_of_people, may_be_a_record
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable, PromoteColumn, RebuildColumn
-from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.schema.names import column_name
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import Column, ColumnType
-
-HEADER_QUESTION = "header_row"
 
 _BY_POSITION = re.compile(r"column \d+")
 _STAND_IN = re.compile(r'"?\b(hidden_\d+)\b"?', re.IGNORECASE)
@@ -22,7 +23,9 @@ _STAND_IN = re.compile(r'"?\b(hidden_\d+)\b"?', re.IGNORECASE)
 class HiddenNames:
     """A hidden header is shown as its shape, and a hidden column or field as `hidden_1`, `hidden_2` and so on."""
 
-    def __init__(self, *tables: TableState) -> None:
+    def __init__(self, *tables: TableState, doubted: Collection[str] = ()) -> None:
+        """`doubted` are the layouts for which a plan has asked which line is the header."""
+        self._doubted = doubted
         self._headers: dict[str, str] = {}
         self._names: dict[str, str] = {}
         # What a person has named, or another header has, is no secret.
@@ -35,9 +38,10 @@ class HiddenNames:
     def add_file(self, sketches: Mapping[str, Sketch], *, in_doubt: bool, types: Iterable[ColumnType] = ()) -> None:
         """`sketches` has each header's values. With `in_doubt`, the reader was unsure that the row is a header."""
         headers = [header for header in sketches if not is_positional(header)]
-        is_record = in_doubt or _may_be_a_record({header: sketches[header] for header in headers})
+        row = {header: sketches[header] for header in headers}
+        suspects = row if in_doubt or may_be_a_record(row) else headers_of_people(row)
         for header in headers:
-            if (is_record and column_name(header) not in self._open) or looks_like_data(header):
+            if (header in suspects and column_name(header) not in self._open) or looks_like_data(header):
                 self._headers[header] = shape(header)
                 self._add_name(column_name(header))
         for each in types:
@@ -48,8 +52,11 @@ class HiddenNames:
         headers = [header for entry in plan.mapping.entries for header in entry.headers]
         in_doubt = any(question.kind == HEADER_QUESTION for question in plan.open_questions)
         sketches = {header: plan.sketches.get(header, Sketch()) for header in headers if not plan.repair}
+        if asks_for_header(plan) or plan.layout in self._doubted:
+            in_doubt = in_doubt or not are_plainly_headers(headers)
         self.add_file(sketches, in_doubt=in_doubt, types=_types_in(plan.changes))
         self._add_data_like([*headers, *labels])
+        self._add_paths(plan.mapping.entries)
         for entry in plan.mapping.entries:
             if entry.column and any(map(self.hides, (entry.source, *entry.headers))):
                 self._add_name(entry.column)
@@ -92,6 +99,10 @@ class HiddenNames:
             entries = stored.mapping.entries
             filling = {e.source: table.sketches.get(e.column, Sketch()) for e in entries if e.column and not e.derived}
             self.add_file(filling, in_doubt=False)
+            headers = [header for entry in entries for header in entry.headers]
+            if stored.layout in self._doubted and not are_plainly_headers(headers):
+                self.add_file(dict.fromkeys(headers, Sketch()), in_doubt=True)
+            self._add_paths(entries)
             self._add_data_like(header for entry in entries for header in (entry.source, *entry.headers))
         for column in table.columns:
             if looks_like_data(column.name) or any(map(self._names.__contains__, _stems(column.name))):
@@ -103,11 +114,27 @@ class HiddenNames:
             self._headers[header] = shape(header)
             self._add_name(column_name(header))
 
+    def _add_paths(self, entries: Sequence[Entry]) -> None:
+        """The fields of an object that is spread over columns."""
+        paths = {entry.source: entry.derived for entry in entries if isinstance(entry.derived, NestedPath)}
+        steps = {label: [step for step in path.steps if isinstance(step, str)] for label, path in paths.items()}
+        # The header is no key, and only keeps one object's keys apart from another's.
+        for header in {path.header: None for path in paths.values()}:
+            labels = [label for label, path in paths.items() if path.header == header]
+            hidden = hidden_keys(tuple(steps[label]) for label in labels)
+            for key in sorted(hidden):
+                self._add_name(key)
+            for label in labels:
+                if not hidden.isdisjoint(steps[label]):
+                    self._headers[label] = shape(label)
+                    self._add_name(column_name(label))
+
     def _add_fields(self, column_type: ColumnType) -> None:
         if column_type.item:
             self._add_fields(column_type.item)
+        hidden = keys_of_people([field.name for field in column_type.fields])
         for field in column_type.fields:
-            if looks_like_data(field.name):
+            if field.name in hidden:
                 self._add_name(field.name)
             self._add_fields(field.type)
 
@@ -130,8 +157,8 @@ def is_positional(header: str) -> bool:
     return _BY_POSITION.fullmatch(header) is not None
 
 
-def hidden_in(plan: Plan, tables: Sequence[TableState]) -> HiddenNames:
-    hidden = HiddenNames(*tables)
+def hidden_in(plan: Plan, tables: Sequence[TableState], doubted: Collection[str]) -> HiddenNames:
+    hidden = HiddenNames(*tables, doubted=doubted)
     hidden.add_plan(plan)
     return hidden
 
@@ -151,23 +178,3 @@ def _stems(name: str) -> Iterator[str]:
     """A name that was taken gets a number."""
     yield name
     yield re.sub(r"_\d+$", "", name)
-
-
-def _may_be_a_record(sketches: Mapping[str, Sketch]) -> bool:
-    """Over columns of text, a reader takes any row of words for the header. Here it must differ from the rest."""
-    if not sketches or any(is_usual_header(header) for header in sketches if not looks_like_data(header)):
-        return False
-    alike = sum(_is_like_its_values(header, sketch) for header, sketch in sketches.items())
-    return 2 * alike > len(sketches)
-
-
-def _is_like_its_values(header: str, sketch: Sketch) -> bool:
-    if not sketch.values or header_key(header) in map(header_key, sketch.values):
-        return True
-    return sketch.kind == "text" and _style(header) in set(map(_style, sketch.values))
-
-
-def _style(text: str) -> str:
-    """The kinds of sign that it starts with and holds, so that one name is like another."""
-    signs = shape(text)
-    return signs[:1] + "".join(sorted(set(signs) & set("Aax9@ ")))

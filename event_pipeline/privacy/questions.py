@@ -1,7 +1,9 @@
 """Says what a question is about without its text, which may quote cells."""
 
+import re
+
 from event_pipeline.planning.plan import Question
-from event_pipeline.privacy.cells import looks_like_data, shape
+from event_pipeline.privacy.cells import hidden_keys, looks_like_data, shape
 from event_pipeline.privacy.names import HiddenNames
 
 _TOPICS = {
@@ -37,9 +39,12 @@ def topic_of(question: Question) -> str:
 def without_cells(question: Question, hidden: HiddenNames) -> Question:
     """Built from the fields that are known to be safe, so that a field added later starts out hidden."""
 
+    # A path to the records is made of the file's keys.
+    paths = question.options if question.kind == "record_path" else ()
+    keys = hidden_keys(tuple(re.split(r"[./]", path)) for path in paths)
+
     def option(text: str) -> str:
-        # A path to the records is made of the file's keys.
-        return shape(text) if looks_like_data(text) else text
+        return shape(text) if looks_like_data(text) or any(key in text for key in keys if key) else text
 
     header = question.header and hidden.header(question.header)
     return Question(

@@ -10,6 +10,8 @@ from event_pipeline.matching.lexicon import lexicon
 _DATA = Path(__file__).parent / "data"
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _LONGEST_LONE_WORD = 4
+_LONGEST_NAME = 4  # words
+_NAME_SIGNS = re.compile(r"(?:[^\W\d]|[ .,'’-])+")
 _UNACCENTED = str.maketrans("øłıđ", "olid")
 
 
@@ -35,8 +37,38 @@ def is_known_label(text: str) -> bool:
 
 def is_usual_header(text: str) -> bool:
     """Whether it ends in a word that headers are made of."""
+    return any(map(_is_header_word, _words(text)[-1:]))
+
+
+def has_header_word(text: str) -> bool:
+    return any(map(_is_header_word, _words(text)))
+
+
+def is_all_header_words(text: str) -> bool:
+    words = _words(text)
+    return bool(words) and all(map(_is_header_word, words))
+
+
+def ends_as_header(text: str) -> bool:
+    """Whether it ends in a word that no name of a person or place does."""
+    words = _words(text)
+    # Alone, "No" is as likely an answer.
+    return any(word in _listed("endings") or (word == "no" and len(words) > 1) for word in words[-1:])
+
+
+def is_named(text: str) -> bool:
+    """Whether it is written as a person's name is: `Ada Byron`, `Byron, Ada`, `A. de Byron`."""
+    parts = text.split()
+    if not (2 <= len(parts) <= _LONGEST_NAME and _NAME_SIGNS.fullmatch(text)):
+        return False
+    if parts[0][0].islower() or parts[-1][0].islower():
+        return False
+    return not (is_all_header_words(text) or ends_as_header(text))
+
+
+def _is_header_word(word: str) -> bool:
     known = (lexicon().whole_words, lexicon().same, _listed("personal"), _listed("categories"))
-    return any(form in each for word in _words(text)[-1:] for form in (word, word.removesuffix("s")) for each in known)
+    return any(form in each for form in (word, word.removesuffix("s")) for each in known)
 
 
 def _words(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """What the model is told about a layout, and the forms of its answers. Nothing else leaves the machine."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
@@ -58,9 +58,11 @@ def numbers_of(profile: FileProfile) -> dict[str, int]:
 
 
 class Questions:
-    def __init__(self, table: TableState, profile: FileProfile, header_in_doubt: bool) -> None:
+    def __init__(
+        self, table: TableState, profile: FileProfile, header_in_doubt: bool, doubted: Collection[str]
+    ) -> None:
         self._table, self._profile = table, profile
-        self.hidden = hidden = HiddenNames(table)
+        self.hidden = hidden = HiddenNames(table, doubted=doubted)
         hidden.add_file({header: profile.of(header).sketch for header in profile.headers}, in_doubt=header_in_doubt)
         # A transform's label may quote values, so only real headers are shown as aliases.
         entries = [entry for stored in table.mappings for entry in stored.mapping.entries]

@@ -13,7 +13,8 @@ from event_pipeline.planning.derivations import consumed_keys
 from event_pipeline.planning.plan import ModelUse, Suggestion
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.state import TableState
-from event_pipeline.privacy.names import HEADER_QUESTION
+from event_pipeline.privacy.doubts import HEADER_QUESTION, doubted_layouts
+from event_pipeline.privacy.rows import are_plainly_headers
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.workflow.advice_checks import LocalEvidence, free_name, one_to_one, plain_text
@@ -74,8 +75,11 @@ class Adviser:
     def _questions(self) -> Questions:
         # The profile's reader has been told which line to assume, and has no doubt left.
         _, _, asked = open_with_answers(self._pipeline, self._file, {})
-        in_doubt = any(question.kind == HEADER_QUESTION and not question.answer for question in asked)
-        return Questions(self._table, self._profile, in_doubt)
+        doubts = [question for question in asked if question.kind == HEADER_QUESTION]
+        in_doubt = any(not each.answer or not are_plainly_headers(self._profile.headers) for each in doubts)
+        with self._pipeline.ledger.read() as db:
+            doubted = doubted_layouts(db)
+        return Questions(self._table, self._profile, in_doubt, doubted)
 
     @cached_property
     def _evidence(self) -> LocalEvidence:

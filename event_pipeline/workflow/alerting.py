@@ -14,6 +14,7 @@ from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.notify.message import Message
+from event_pipeline.privacy.doubts import doubted_layouts
 from event_pipeline.privacy.names import hidden_in
 from event_pipeline.sections.alerts import Event
 from event_pipeline.settings import Settings
@@ -119,7 +120,7 @@ def _waiting_plans(outbox: _Outbox) -> None:
             continue
         if not alerts.mark(db, f"{event} {wait}"):
             plan = plans.get(db, plan_id).plan
-            hidden = hidden_in(plan, [registry.table_state(db, table) for table in plan.tables])
+            hidden = hidden_in(plan, [registry.table_state(db, table) for table in plan.tables], doubted_layouts(db))
             message = texts.plan_waits(plan, hidden, count, settings.review, told.moment if told else None)
             partner = plan.partner or (plan.repair.request.get("partner") if plan.repair else None)
             outbox.queue(f"{event} {wait}", event, message, plan.tables, partner)

@@ -10,6 +10,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.lake.query import tables_named
 from event_pipeline.ledger import registry
 from event_pipeline.llm.masking import mask
+from event_pipeline.privacy.doubts import doubted_layouts
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow import ask_sandbox
@@ -41,7 +42,9 @@ def ask_tables(pipeline: Pipeline, text: str, show: Callable[[str], None] = lamb
     names = table_names(pipeline)
     if not names:
         raise PipelineError("There are no tables to ask about yet. Load a file: event-pipeline ingest FILE")
-    hidden = HiddenNames(*map(pipeline.table_state, names))
+    with pipeline.ledger.read() as db:
+        doubted = doubted_layouts(db)
+    hidden = HiddenNames(*map(pipeline.table_state, names), doubted=doubted)
     told: dict[str, Any] = {"tables": [_described(pipeline, name, hidden) for name in names]}
     for _ in range(ATTEMPTS):
         written = question.put(Query, **told)

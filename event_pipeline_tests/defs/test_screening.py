@@ -63,13 +63,26 @@ def test_the_check_still_says_what_waits_and_where_to_look(home, dagster):
     assert "it is empty" in failures and "/files)" in failures
 
 
+def test_a_message_keeps_the_names_of_columns_unless_they_are_hidden(home):
+    home.load("a.json", KEYED["keys.json"])
+    with home.pipeline.lake.open(TABLE).iceberg.update_schema() as update:
+        update.rename_column("sale_id", "ticket")
+    said = Screen(home.pipeline).message(f'{TABLE}: "sale_id", "ticket", "zelda_at_example_com", "Orla"')
+    assert said == f'{TABLE}: "sale_id", "ticket", "…"'
+
+
+def test_a_message_keeps_the_name_of_a_format(home):
+    reason = home.send("a.xlsx", b"PK\x03\x04junk").reason
+    assert "zip data" in reason and Screen(home.pipeline).message(reason) == reason
+
+
 def test_a_setting_shows_the_cells(home, dagster):
     home.configure(dagster={"show_values": True})
     dagster.launch(dagster.batch(a=WITH_HEADERS["samples.csv"], b=WITH_HEADERS["date_order.csv"]))
     assert set(found_in(stored(home))) == {"quennell", "hunter2", "4111 1111", "03/04/1984"}
 
 
-@pytest.mark.parametrize("name", ["keys.json", "nested_keys.json", "single_words.csv"])
+@pytest.mark.parametrize("name", ["keys.json", "nested_keys.json", "people.json", "single_words.csv", "doubted.csv"])
 def test_names_made_from_data_stay_hidden_once_they_are_columns(home, dagster, name):
     batch = batch_of(dagster, {name: (KEYED | HEADERLESS)[name]})
     assert dagster.review(linked_form(dagster.launch(batch))).success

@@ -25,12 +25,20 @@ HEADERLESS = {
     "single_words.csv": "Quennell,Larkspur\nZabrowski,Elmwood\nVantongeren,Oakley\n",
     "one_record.csv": "Orla Quennell,zelda@example.com,Larkspur Crescent\n",
     "with_a_header_word.csv": "Orla Quennell,First Larkspur Crescent\nMei Zabrowski,Old Mill Road\n",
+    "ends_in_header_words.csv": "Orla Quennell,Larkspur City,Owner\n"
+    + "Mei Zabrowski,York,Clerk\nAda Byron,Bath,Driver\n" * 3,
+    "surname_is_a_header_word.csv": "Zelda Price,Larkspur,Clerk\n" + "Mei Zabrowski,York,Cook\nAda Byron,Bath,Driver\n",
     "doubted.csv": "Orla Quennell,Larkspur House,see notes,30\n" + _lines(lambda n, who: f"{who},{n},{n}.5,{n + 20}"),
     "numbers.csv": _lines(lambda n, who: f"{who},{n + 20},4111 1111 1111 111{n % 10}"),
 }
 KEYED = {
     "keys.json": _records({"zelda@example.com": 3, "4111 1111 1111 1111": "x"}),
     "nested_keys.json": _records({"votes": {"yorick@example.com": 1, "o'zelda@example.com": [{"n": 2}]}}),
+    "people.json": _records({"scores": dict.fromkeys(PEOPLE, 2)}),
+    "people_in_a_list.json": _records({"rounds": [{"Orla Quennell": {"n": 1}, "Zelda Price": {"n": 2}}]}),
+    "beside_an_address.json": _records({"scores": {"ann@example.com": 1, "yorick": 2, "Orla Quennell": 3}}),
+    "people_as_columns.json": _records(dict.fromkeys(PEOPLE, 2)),
+    "people_as_paths.json": json.dumps({"Orla Quennell": [{"a": 1}, {"a": 2}], "Mei Zabrowski": [{"b": 1}]}),
     "key_question.json": _records({"zelda@example.com": "03/04/1984"}),
     "record_path.json": json.dumps({"zelda@example.com": [{"a": 1}, {"a": 2}], "yorick@example.com": [{"b": 1}]}),
 }

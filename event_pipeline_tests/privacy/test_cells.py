@@ -70,9 +70,9 @@ def test_a_value_that_comes_once_or_among_many_is_no_label():
 
 
 def test_each_nested_value_is_judged_under_its_own_keys():
-    cell = {"qty": "2", "to": [{"who": "Orla", "born": "1984-03-13"}], "pay": {"net": "900"}, "ann@a.io": "5"}
+    cell = {"qty": "2", "item": [{"who": "Orla", "born": "1984-03-13"}], "pay": {"net": "900"}, "ann@a.io": "5"}
     assert sent("zz", [cell]) == [
-        {"qty": "2", "to": [{"who": "Aaaa", "born": "9999-99-99"}], "pay": {"net": "999"}, "aaa@a.aa": "9"}
+        {"qty": "2", "item": [{"who": "Aaaa", "born": "9999-99-99"}], "pay": {"net": "999"}, "aaa@a.aa": "9"}
     ]
 
 

@@ -1,0 +1,63 @@
+"""Every kind of repair's plan can be told to Dagster and to a channel."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from event_pipeline.defs import metadata
+from event_pipeline.defs.screening import Screen
+from event_pipeline.planning.mapping import Fix
+from event_pipeline.workflow import views
+from event_pipeline.workflow.alerting_texts import plan_waits
+from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
+from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.workflow.repairs.importing import Import
+from event_pipeline.workflow.repairs.mapping_file import TableSpec
+from event_pipeline.workflow.repairs.replay import Replay
+from event_pipeline.workflow.repairs.rolling_back import Rollback
+from event_pipeline.workflow.repairs.unloading import Unload
+from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.privacy.files import found_in
+
+
+def rollback(home):
+    home.repair(Retire(column="item"))
+    home.repair(Rename(column="zelda_at_example_com", new_name="votes"))
+    return Rollback(version=1)
+
+
+def replay(home):
+    home.configure(tables={TABLE: {"mode": "upsert", "key": ["sale_id"]}})
+    mended = home.load(
+        "b.csv", sales(100, 200, ",zelda@example.com,label", ",3,") + "5,item 1,Quennell,2025-03-14,3,\n"
+    )
+    return Replay(fixes=(Fix(source="price", old="Quennell", new="1.25"),), overwrites=((mended.id, 202),))
+
+
+def merge(home):
+    home.load("b.csv", sales(100, 30).replace("item,", "zz,", 1).replace("item ", "kit"), partner="bolt")
+    return Merge(column="zz", into="item")
+
+
+REQUESTS = {
+    "rollback": rollback,
+    "replay": replay,
+    "unload": lambda home: Unload(file_ids=(1,)),
+    "merge": merge,
+    "retire": lambda home: Retire(column="zelda_at_example_com"),
+    "remap": lambda home: home.remap(news=["item=article"]),
+    "import": lambda home: Import(spec=TableSpec.model_validate({"columns": {"extra": {"type": "text"}}})),
+    "forget": lambda home: Forget(partner="acme"),
+}
+
+
+@pytest.mark.parametrize("kind", REQUESTS)
+def test_a_repair_is_told_without_cells(home, kind):
+    home.load("a.csv", sales(1, 30, ",zelda@example.com,label", ",3,"))
+    view = views.plan_view(home.pipeline, home.propose(REQUESTS[kind](home), "" if kind == "forget" else TABLE))
+    screen = Screen(home.pipeline)
+    batch = SimpleNamespace(plans=[view], pending=[view], receipts=[], released=[])
+    page = str(metadata.of_proposals(batch, screen) | metadata.of_waiting(batch, screen))
+    alert = plan_waits(view.plan, screen.names(view.plan), 0, home.pipeline.settings.review)
+    assert view.plan.repair.kind == kind and view.id in page and view.id in alert.title
+    assert not found_in(page + str(alert.lines))
