@@ -27,7 +27,6 @@ def changes(
     table: str, consumer: str, commit: bool, append_only: bool, reset: str | None, path: Path | None, as_json: bool
 ) -> None:
     """Show the rows inserted and deleted since the consumer's last --commit."""
-    import pyarrow as pa
 
     from event_pipeline.loading.overlap import scratch_database
     from event_pipeline.workflow import streams
@@ -43,7 +42,10 @@ def changes(
             return
         stream = stack.enter_context(streams.open_stream(pipeline, table, consumer, append_only))
         db = stack.enter_context(scratch_database()).execute("SET TimeZone = 'UTC'")
-        db.from_arrow(pa.RecordBatchReader.from_batches(stream.schema, stream.batches())).create("changes")
+        db.from_arrow(stream.schema.empty_table()).create("changes")
+        # An error that was raised under DuckDB's own reading would come back as a bug.
+        for batch in stream.batches():
+            db.from_arrow(batch).insert_into("changes")
         rows = db.sql("SELECT _action, _is_update, _row_id, * EXCLUDE (_action, _is_update, _row_id) FROM changes")
         if form == "table":
             # What is committed must have been shown.

@@ -99,15 +99,17 @@ def retire(table: str, column: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("file")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--table", metavar="NS.NAME", help="Where the file went to more than one.")
 @output.json_option
-def unload(file: str, table: str | None, as_json: bool) -> None:
-    """Plan to take a file's rows out. FILE is its path, the end of its path, or its receipt's id."""
+def unload(files: tuple[str, ...], table: str | None, as_json: bool) -> None:
+    """Plan to take files' rows out of a table. FILE is its path, the end of its path, or its receipt's id."""
 
     def make(pipeline: Pipeline) -> "tuple[str, Request]":
-        found = unloading.files_called(pipeline, file, State.LOADED, table)
-        return found[0].table_name or "", unloading.Unload(file_ids=tuple(each.id for each in found))
+        found = [each for file in files for each in unloading.files_called(pipeline, file, State.LOADED, table)]
+        if len(tables := sorted({each.table_name or "" for each in found})) > 1:
+            raise click.UsageError(f"Those files are in {' and '.join(tables)}. Unload one table's at a time.")
+        return tables[0], unloading.Unload(file_ids=tuple(sorted({each.id for each in found})))
 
     show_repair(make, as_json)
 

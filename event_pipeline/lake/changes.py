@@ -105,7 +105,10 @@ def rows_of(table: LakeTable, parts: Sequence[Part]) -> Iterator[pa.RecordBatch]
 def net(db: "DuckDBPyConnection", table: LakeTable, found: Difference) -> None:
     """Leave the rows that really went and came in the database's tables `went` and `came`."""
     for name, parts in (("old", found.went), ("new", found.came)):
-        db.from_arrow(pa.RecordBatchReader.from_batches(compared_schema(table), rows_of(table, parts))).create(name)
+        db.from_arrow(compared_schema(table).empty_table()).create(name)
+        # An error that was raised under DuckDB's own reading would come back as a bug.
+        for batch in rows_of(table, parts):
+            db.from_arrow(batch).insert_into(name)
     db.execute("CREATE TABLE went AS FROM old EXCEPT ALL FROM new; CREATE TABLE came AS FROM new EXCEPT ALL FROM old")
 
 

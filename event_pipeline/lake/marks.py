@@ -12,3 +12,5 @@ TEXT_TIMES = "event-pipeline.text-times"
 FOREIGN_WRITE = "event-pipeline.foreign-write"
 # The ids of the files whose rows `verify --repair` has begun to put right.
 TO_REBUILD = "event-pipeline.to-rebuild"
+# The names of dropped columns that `verify --repair` has added again, and left empty to spare another engine's changes.
+TO_REFILL = "event-pipeline.to-refill"

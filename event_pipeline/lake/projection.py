@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.types import IcebergType, ListType, MapType, NestedField, StringType, StructType, UUIDType
 
-from event_pipeline.lake.times import parsed
+from event_pipeline.lake.times import parsed, spelled
 
 _FIELD_ID = b"PARQUET:field_id"
 
@@ -66,6 +66,7 @@ def _project_array(array: pa.Array, target: pa.DataType, name: str) -> pa.Array:
         return pa.ListArray.from_arrays(offsets, _project_array(array.values, target.value_type, name), mask=mask)
     if pa.types.is_time(target) and not pa.types.is_time(array.type):
         return parsed(array, name)
+    array = spelled(array, target)
     return array if array.type == target else array.cast(target)
 
 

@@ -18,7 +18,7 @@ from event_pipeline.lake.data_files import FILE_ID, overlap, read
 from event_pipeline.lake.deletes import Deleted, deletes_by_path
 from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.lake.manifests import may_list
-from event_pipeline.lake.marks import FOREIGN_WRITE, MARKER, OWN_SCHEMA, TEXT_TIMES, TO_REBUILD
+from event_pipeline.lake.marks import FOREIGN_WRITE, MARKER, OWN_SCHEMA, TEXT_TIMES, TO_REBUILD, TO_REFILL
 from event_pipeline.lake.ownership import Alteration, alterations
 from event_pipeline.lake.projection import arrow_schema
 from event_pipeline.lake.times import as_shown
@@ -76,6 +76,10 @@ class LakeTable:
         return set(json.loads(self.iceberg.properties.get(TO_REBUILD, "[]")))
 
     @property
+    def columns_to_refill(self) -> set[str]:
+        return set(json.loads(self.iceberg.properties.get(TO_REFILL, "[]")))
+
+    @property
     def text_times(self) -> set[int]:
         return set(json.loads(self.iceberg.properties.get(TEXT_TIMES, "[]")))
 
@@ -127,6 +131,10 @@ class LakeTable:
     def emptied(self) -> "LakeTable":
         """Its columns, and no rows."""
         return self._with({"current_snapshot_id": None})
+
+    def as_stored(self) -> "LakeTable":
+        """With times that are stored as text read as text, so that whatever another engine put there can be read."""
+        return self.as_if({TEXT_TIMES: "[]"}) if self.text_times else self
 
     def own_part(self) -> "LakeTable":
         """Without the fields that other engines have added, at any depth."""

@@ -16,6 +16,10 @@ from event_pipeline.lake.trees import changed, mapped, walk
 _TIME = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?$"
 
 
+class NotATime(PipelineError):
+    """Another engine has stored other text in a column of times."""
+
+
 def time_ids(fields: Iterable[NestedField]) -> set[int]:
     return {field.field_id for _, field in walk(fields) if isinstance(field.field_type, TimeType)}
 
@@ -46,9 +50,13 @@ def spelled(values: pa.Array, stored: pa.DataType) -> pa.Array:
     return values
 
 
+def spelled_as(batch: pa.RecordBatch, stored: pa.Schema) -> pa.RecordBatch:
+    return pa.record_batch(list(map(spelled, batch.columns, stored.types)), stored.names)
+
+
 def parsed(texts: pa.Array, column: str) -> pa.Array:
     if strays := texts.filter(pc.invert(pc.match_substring_regex(texts, _TIME))):
-        raise PipelineError(
+        raise NotATime(
             f'Another engine stored "{strays[0]}" in "{column}", which holds times of day. '
             "Change it with that engine to a time such as 09:30:00."
         )

@@ -16,6 +16,7 @@ from pyiceberg.table.update import RemoveSnapshotsUpdate, SetPropertiesUpdate
 from event_pipeline.lake.arranging import Arranging
 from event_pipeline.lake.catalog import METADATA_FILES_KEPT
 from event_pipeline.lake.commit import Commit, Rules
+from event_pipeline.lake.neighbours import in_same_folder
 from event_pipeline.lake.snapshots import commit_updates
 from event_pipeline.lake.storage import local_path
 from event_pipeline.lake.table import LakeTable
@@ -89,10 +90,18 @@ def remove_orphans(table: LakeTable, older_than: datetime | None) -> int:
 
 
 def find_orphans(table: LakeTable) -> tuple[FileSystem, list[FileInfo]]:
-    # Names are unique, and unlike paths they have one spelling.
-    needed = {location.rpartition("/")[2] for location in _referred_to(table.iceberg)}
+    """The files that neither this table nor another in its folder refers to."""
     storage, found = _stored(table.iceberg)
-    return storage, [file for file in found if file.base_name not in needed]
+    found = _unneeded(found, table.iceberg)
+    for other in _neighbours(table, found):
+        found = _unneeded(found, other)
+    return storage, found
+
+
+def neighbours(table: LakeTable) -> list[str]:
+    """The names of the other tables in its folder."""
+    found = _unneeded(_stored(table.iceberg, ["metadata"])[1], table.iceberg)
+    return sorted(LakeTable(other).name for other in _neighbours(table, found))
 
 
 def empty_folder(table: LakeTable, name: str, but: Collection[str]) -> None:
@@ -106,6 +115,17 @@ def empty_folder(table: LakeTable, name: str, but: Collection[str]) -> None:
 
 def _begin(table: LakeTable) -> Commit:
     return Commit(table, Arranging(table.iceberg.metadata, table.iceberg.schema(), None), {}, Rules())
+
+
+def _neighbours(table: LakeTable, unneeded: list[FileInfo]) -> list[Table]:
+    """The catalog is searched only if there is a metadata file that could be another table's."""
+    return in_same_folder(table.iceberg) if any(".metadata.json" in file.base_name for file in unneeded) else []
+
+
+def _unneeded(found: list[FileInfo], table: Table) -> list[FileInfo]:
+    # Names are unique, and unlike paths they have one spelling.
+    needed = {location.rpartition("/")[2] for location in _referred_to(table)}
+    return [file for file in found if file.base_name not in needed]
 
 
 def _referred_to(table: Table) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pyiceberg.table.locations import LocationProvider
 
 from event_pipeline.lake.data_files import describe
 from event_pipeline.lake.projection import arrow_schema
-from event_pipeline.lake.times import spelled
+from event_pipeline.lake.times import spelled_as
 
 TARGET_FILE_BYTES = 128 << 20
 ROW_GROUP_BYTES = 16 << 20
@@ -28,7 +28,7 @@ def writable(batch: pa.RecordBatch, schema: pa.Schema, is_closed: bool) -> pa.Re
     if is_closed:
         raise ValueError("The writer is closed.")
     if not batch.schema.equals(schema) and batch.schema.names == schema.names:
-        batch = pa.record_batch(list(map(spelled, batch.columns, schema.types)), schema.names)
+        batch = spelled_as(batch, schema)
     if not batch.schema.equals(schema):
         raise ValueError(f"The batch has the schema\n{batch.schema}\nbut the table has\n{schema}")
     return batch

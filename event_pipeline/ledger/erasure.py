@@ -40,6 +40,7 @@ def erase(db: sa.Connection, partner: str, redacted: Callable[[Plan], Plan]) -> 
     own_ids = {file.id for file in own}
     own_plans = set(db.scalars(sa.select(tables.plans.c.id).filter_by(partner=partner)))
     quoting = _redact_plans(db, partner, redacted)
+    _redact_waiting(db, partner, own)
     shown_in = _redact_files(db, partner, filled, own_ids, quoting)
     tombstones.queue_runs(db, {file.batch: file.feed for file in (*own, *shown_in)})
     tombstones.queue_other_runs(db)
@@ -132,6 +133,14 @@ def _redact_files(
     # A new revision turns down any plan that is being made right now from the old sketches.
     files.save(db, files.find(db, others, state=(State.ARCHIVED, State.HELD)))
     return shown_in
+
+
+def _redact_waiting(db: sa.Connection, partner: str, own: list[FileRecord]) -> None:
+    """Another partner's file that waits because of one of these names it in its reason."""
+    waiting = files.find(db, tables.files.c.partner != partner, state=(State.RELEASED, State.FAILED))
+    naming = [file for file in waiting if file.reason and any(each.uri in file.reason for each in own)]
+    reason = "it waited for a file that has since been forgotten. Ingest it again."
+    files.save(db, [file.but(reason=reason) for file in naming])
 
 
 def _redacted_file(file: FileRecord, own_ids: set[int], quoting: set[str]) -> FileRecord:

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import alerts, files, plans, registry, repairs, tables
+from event_pipeline.ledger import alerts, commits, files, plans, registry, repairs, tables
 from event_pipeline.ledger.alerts import Mark, told_failures
 from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
@@ -20,6 +20,7 @@ from event_pipeline.sections.alerts import Event
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import alerting_texts as texts
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.receipts import TABLE_STOPPED
 
 _STARTED = "started"
 # A batch can take several commits. Its message waits this long for the last one.
@@ -73,6 +74,7 @@ def look(pipeline: Pipeline) -> None:
     with _outbox(pipeline) as outbox:
         _waiting_plans(outbox)
         _failed_files(outbox)
+        _stopped_tables(outbox)
         for table in outbox.db.scalars(sa.select(tables.versions.c.table_name).distinct()).all():
             _loads(outbox, table)
         for partner, hours in pipeline.settings.alerts.expected_hours.items():
@@ -137,6 +139,16 @@ def _failed_files(outbox: _Outbox) -> None:
         key = f"file_failed {found[0].id} {not found[0].retry_at}"
         about = [table] if table else _tables_of(outbox.db, partner)
         outbox.queue(key, "file_failed", texts.failed(found, outbox.settings.review), about, partner)
+
+
+def _stopped_tables(outbox: _Outbox) -> None:
+    """Once for each stop, which lasts until the table's next commit."""
+    groups: dict[str, list[FileRecord]] = defaultdict(list)
+    for file in files.find(outbox.db, _file.reason.startswith(TABLE_STOPPED), state=State.RELEASED):
+        groups[file.table_name or ""].append(file)
+    for table, found in groups.items():
+        key = f"check_failed stopped {table} {commits.last_marker(outbox.db, table)}"
+        outbox.queue(key, "check_failed", texts.stopped(table, found, outbox.settings.review), [table], None)
 
 
 def _loads(outbox: _Outbox, table: str) -> None:

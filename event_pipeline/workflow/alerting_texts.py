@@ -82,6 +82,16 @@ def failed(found: Sequence[FileRecord], review: ReviewSettings) -> Message:
     )
 
 
+def stopped(table: str, waiting: Sequence[FileRecord], review: ReviewSettings) -> Message:
+    return Message(
+        title=f"{table} is stopped, with {counted(len(waiting), 'file')} waiting",
+        lines=("Something else has changed the table, and nothing loads into it until a person has acted.",),
+        details=(f"{_file(waiting[0])}: {waiting[0].reason}",),
+        steps=("See why, and what to do: event-pipeline files --status held",),
+        link=review.files_link(),
+    )
+
+
 def late(partner: str, hours: float, since: datetime, has_sent: bool, review: ReviewSettings) -> Message:
     last = "The last one arrived at" if has_sent else "None has arrived since it was first expected, at"
     return Message(

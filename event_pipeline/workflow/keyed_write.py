@@ -82,6 +82,7 @@ class KeyedWrite(TableWrite):
                 self.reload(file.but(terms=self._outcomes.get(file.id, {}).get("terms", file.terms)))
         ranks = {file.id: self.precedence.rank(file) for file in (*loaded.values(), *self._files.values())}
         live = self._pipeline.lake.open(self.table.name)
+        live = live and live.as_stored()
         data_files = live.data_files() if live and set(self._key) <= set(live.arrow_schema.names) else []
         absent = self._absent_columns(loaded)
         stored, watched = self._stored(live, data_files, ranks), {*absent, *self.only_adds}

@@ -14,12 +14,14 @@ from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
 from event_pipeline.workflow import bugs
 from event_pipeline.workflow.admission import Admission
+from event_pipeline.workflow.damaged_copies import DamagedCopy
 from event_pipeline.workflow.gate import plans_to_apply
 from event_pipeline.workflow.keyed_write import begin_write
 from event_pipeline.workflow.other_engines import without_false_duplicates
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.poison import surviving
 from event_pipeline.workflow.proposing import propose_batch, replan_waiting
+from event_pipeline.workflow.receipts import TABLE_STOPPED
 from event_pipeline.workflow.recovery import MOST_CONFLICTS, recover, writing
 from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
@@ -53,6 +55,7 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
                 has_moved = _load_round(pipeline, batch, pipeline.table_state(table))
         except OutOfStep as error:
             stopped[table] = error  # its files wait, and the other tables have their turn
+            _say_why(pipeline, batch, table, error)
             continue
         except CommitConflict:
             if (conflicts := conflicts + 1) >= MOST_CONFLICTS:
@@ -62,6 +65,13 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
         replan_waiting(pipeline)
         if has_moved:
             renew_outdated(pipeline)
+
+
+def _say_why(pipeline: Pipeline, batch: str, table: str, stop: OutOfStep) -> None:
+    reason = f"{TABLE_STOPPED} {stop}"
+    with pipeline.ledger.write() as db:
+        waiting = files.find(db, batch=batch, state=State.RELEASED, table_name=table)
+        files.save(db, [file.but(reason=reason) for file in waiting if file.reason != reason])
 
 
 def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
@@ -92,17 +102,19 @@ def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
                 return _commit_schema(pipeline, table, group, plan)
             _set_aside(pipeline, held.set_aside)
             return False
-        except (CommitConflict, OutOfStep, Unavailable):
-            raise
         except Exception as error:
+            is_of_one_file = bugs.is_bug(error) or isinstance(error, DamagedCopy)
+            is_refusal = isinstance(error, PipelineError) and not isinstance(
+                error, CommitConflict | OutOfStep | Unavailable
+            )
             # Without DDL, a refusal is about the table or its settings, and would meet any file.
-            if not (bugs.is_bug(error) or (plan and isinstance(error, PipelineError))):
+            if not (is_of_one_file or (plan and is_refusal)):
                 raise
             recover(pipeline, table.name)
             with pipeline.ledger.read() as db:
                 if len(files.among(db, "id", [file.id for file in group], state=State.RELEASED)) < len(group):
                     return bool(plan)  # it had landed
-            if isinstance(error, PipelineError):
+            if is_refusal and isinstance(error, PipelineError):
                 _set_aside(pipeline, [postponed(file, error) for file in group])
             elif len(group) == 1:
                 _set_aside(pipeline, [failed(group[0], error)])
@@ -147,7 +159,9 @@ def _rebuild(pipeline: Pipeline, write: TableWrite, plan: Plan) -> str | None:
     """Fill retyped columns again from the archive. Returns the first loaded value that its new type cannot keep."""
     rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)}
     live = pipeline.lake.open(write.table.name) if rebuilt else None
-    rebuilt = {name for name in rebuilt if live and any(b[0].null_count < len(b) for b in live.batches([name]))}
+    rebuilt = {
+        name for name in rebuilt if live and any(b[0].null_count < len(b) for b in live.as_stored().batches([name]))
+    }
     if not rebuilt:
         return None
     with pipeline.ledger.read() as db:

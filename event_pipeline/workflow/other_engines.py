@@ -7,18 +7,23 @@ They only keep a file from being rebuilt over them, and from being called a dupl
 from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.loading.hashed_rows import paired
 from event_pipeline.loading.lineage import QUARANTINE_COLUMNS, Lineage
 from event_pipeline.loading.overlap import scratch_database
 from event_pipeline.planning.explaining import counted
+from event_pipeline.planning.omissions import lines_of
 from event_pipeline.schema.names import owner_table, quarantine_table
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.row_comparison import RowComparison
 
 if TYPE_CHECKING:
     from event_pipeline.lake.table import LakeTable
@@ -76,9 +81,11 @@ def rows_taken_out(pipeline: Pipeline, loaded: Sequence[FileRecord]) -> dict[int
         live, own = pipeline.lake.open(name), [file for file in loaded if file.table_name == name]
         if live and not live.foreign_write:
             continue
-        counts = _by_own_names(pipeline, live).rows_by_file([file.id for file in own]) if live else {}
+        live = live and _by_own_names(pipeline, live)
+        counts = live.rows_by_file([file.id for file in own]) if live else {}
         for file in own:
-            if (missing := _standing(file) - counts.get(file.id, 0)) > 0:
+            missing = max(_standing(file) - counts.get(file.id, 0), 0)
+            if missing := missing + (_omitted_and_gone(pipeline, live, file) if live else file.rows_omitted):
                 reasons[file.id] = (
                     f"its rows came with {file.uri}, but another engine has since taken {missing:,} of them out of "
                     f"{name}. To put them back: event-pipeline verify {name} --repair"
@@ -113,7 +120,10 @@ def files_with_changed_values(
     pipeline: Pipeline, live: "LakeTable", loaded: Sequence[FileRecord], but: Collection[str] = ()
 ) -> set[int]:
     """Those with a stored row that their archived bytes do not give, leaving the columns in `but` aside."""
+    from event_pipeline.lake.times import spelled_as
+
     table, live = pipeline.table_state(live.name), live.own_part()
+    as_stored = live.as_stored()
     is_keyed = pipeline.settings.table(live.name).mode == "upsert"
     comparable = [name for name in table.types if name not in table.enriched and name not in but]
     groups: dict[tuple[str, ...], list[FileRecord]] = {}
@@ -130,15 +140,47 @@ def files_with_changed_values(
     found = set[int]()
     for names, group in groups.items():
         schema = pa.schema(map(live.arrow_schema.field, ("_file_id", "_line", *names)))
-        sides = {"archived": archived(group, schema), "stored": live.batches(schema.names, [f.id for f in group])}
+        stored = pa.schema(map(as_stored.arrow_schema.field, schema.names))
+        sides = {
+            "archived": (spelled_as(batch, stored) for batch in archived(group, schema)),
+            "stored": as_stored.batches(schema.names, [file.id for file in group]),
+        }
         with scratch_database() as db:
             for side, batches in sides.items():
-                db.from_arrow(schema.empty_table()).create(side)
+                db.from_arrow(stored.empty_table()).create(side)
                 for batch in batches:
                     db.from_arrow(batch).insert_into(side)
             differing = db.execute("SELECT DISTINCT _file_id FROM (FROM stored EXCEPT FROM archived)").fetchall()
         found.update(file_id for (file_id,) in differing)
     return found
+
+
+def _omitted_and_gone(pipeline: Pipeline, live: "LakeTable", file: FileRecord) -> int:
+    """How many of the rows that it left to other files those files no longer have in the table."""
+    if not (file.terms and (omissions := file.terms.omissions)):
+        return 0
+    with pipeline.ledger.read() as db:
+        others = files.among(db, "id", {each.by for each in omissions}, state=State.LOADED)
+    counts, gone = live.rows_by_file([other.id for other in others]), 0
+    comparison = RowComparison(pipeline, pipeline.table_state(live.name).types)
+    whole = file.but(terms=file.terms.but(omissions=()))
+    for other in others:
+        if (lost := _standing(other) - counts.get(other.id, 0)) <= 0:
+            continue
+        lines = lines_of(tuple(each for each in omissions if each.by == other.id))
+        try:
+            if not (basis := comparison.basis(other, whole)):
+                continue
+            theirs = comparison.rows(other, basis).mended_like(comparison.mended(whole, basis))
+            own = comparison.rows(whole, basis).mended_like(comparison.mended(other, basis))
+        except PipelineError:  # without the archive's copies, any of them may be among the lost
+            gone += min(lost, len(lines))
+            continue
+        own = own.where(np.isin(own.lines, lines))
+        stored = pa.chunked_array([batch[0] for batch in live.batches(["_line"], [other.id])], pa.int64())
+        left = theirs.where(np.isin(theirs.lines, stored.to_numpy()))
+        gone += len(paired(theirs, own)[1]) - len(paired(left, own)[1])
+    return gone
 
 
 def _by_own_names(pipeline: Pipeline, live: "LakeTable") -> "LakeTable":

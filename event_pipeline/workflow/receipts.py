@@ -19,6 +19,7 @@ STATES: dict[Status, tuple[State, ...]] = {
     "failed": (State.FAILED,),
 }
 _STATUS = {state: status for status, states in STATES.items() for state in states}
+TABLE_STOPPED = "it loads once its table can be written to."
 _UNDER_WAY = "its run has not finished. A sensor picks it up, or ingest it again."
 
 
@@ -62,7 +63,7 @@ def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
         status=_STATUS[file.state],
         table=file.table_name or file.named_table,
         plan=file.plan_id,
-        reason=_UNDER_WAY if file.state in files.IN_MOTION else file.reason,
+        reason=_reason(file),
         rows=RowCounts(
             read=file.rows_read, loaded=file.rows_loaded, quarantined=file.rows_quarantined, omitted=file.rows_omitted
         ),
@@ -70,6 +71,11 @@ def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
         batch=file.batch,
         arrived_at=file.arrived_at,
     )
+
+
+def _reason(file: FileRecord) -> str | None:
+    is_stopped = file.state is State.RELEASED and (file.reason or "").startswith(TABLE_STOPPED)
+    return _UNDER_WAY if file.state in files.IN_MOTION and not is_stopped else file.reason
 
 
 def receipt_of_unchanged(file: FileRecord) -> Receipt:

@@ -10,6 +10,7 @@ from event_pipeline.ledger import batches, files, plans, tables
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.workflow import bugs
+from event_pipeline.workflow.damaged_copies import DamagedCopy
 from event_pipeline.workflow.pipeline import Pipeline
 
 OUR_BUG = "event-pipeline met a bug of its own"
@@ -18,11 +19,13 @@ _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=6)
 
 
 def failed(file: FileRecord, error: Exception) -> FileRecord:
-    """The file set aside, for its own fault or for our bug. Any other error would meet every file, and is raised."""
+    """The file set aside, for its own fault, a copy that it needs or our bug. Any other error would meet every file."""
     # A decision that a held file still carries was on an earlier plan.
     file = file.but(state=State.FAILED, decision_id=None if file.state is State.HELD else file.decision_id)
     if isinstance(error, UnreadableFile):
         return file.but(reason=str(error))
+    if isinstance(error, DamagedCopy):
+        return postponed(file, error)
     if not bugs.is_bug(error):
         raise error
     error.add_note(f"This is a bug in event-pipeline, met on {file.uri}. The file will be tried again.")

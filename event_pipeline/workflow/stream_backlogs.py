@@ -24,6 +24,7 @@ _WAIT_SECONDS = 30
 
 def carry_over(pipeline: Pipeline, live: LakeTable, forgotten: str) -> None:
     """Move every offset to the current snapshot. Of the forgotten partner's rows, only the ids are written out."""
+    live = live.as_stored()
     assert live.snapshot_id
     with pipeline.ledger.read() as db:
         names = [offset.name for offset in consumers.list_(db, live.name)]

@@ -18,11 +18,12 @@ from event_pipeline.workflow.repairs.applying import apply_approved
 from event_pipeline.workflow.repairs.proposing import renew_outdated
 from event_pipeline.workflow.tables import history
 from event_pipeline.workflow.verifying_archive import fetch_again, lost_blobs, resume, stopped_by_damage
-from event_pipeline.workflow.verifying_repair import finish_landed, mend
+from event_pipeline.workflow.verifying_repair import finish_landed, mend, unstop
 from event_pipeline.workflow.verifying_table import REPAIR, Finding, Survey, survey
 from event_pipeline.workflow.verifying_values import compare_values
 
 _PAGE = 5000
+_WITHOUT_ROWS = (State.UNLOADED, State.REPLACED, State.DUPLICATE, State.REJECTED, State.FAILED)
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,11 @@ def _check(pipeline: Pipeline, names: list[str], table: str | None, deep: bool) 
             f"Restore {pipeline.archive.location(content)} from a backup, or have the "
             f"same bytes at {file.origin} and run `event-pipeline verify --deep --repair`."
         )
-        findings.append(Finding(kind="blob", table=file.table_name, cause=cause, next_step=next_step))
+        if not (is_needed := file.state not in _WITHOUT_ROWS):
+            cause += f" The file is {file.state}, so no row depends on it, but it cannot be brought back."
+        findings.append(
+            Finding(kind="blob", table=file.table_name, cause=cause, next_step=next_step, is_fault=is_needed)
+        )
     for name in names:
         with pipeline.ledger.locks.hold(f"table {name}"):
             findings += _survey(pipeline, name, deep).findings
@@ -91,7 +96,9 @@ def _repair_table(pipeline: Pipeline, name: str, deep: bool, trust_ledger: bool)
         # Values can be compared only once the table is readable and in step, which may take a mending of its own.
         for _ in range(2 if deep else 1):
             found = _survey(pipeline, name, deep)
-            if not found.findings or found.is_beyond_repair or (found.loses_data and not trust_ledger):
+            if not found.findings or found.is_beyond_repair:
+                return
+            if not trust_ledger and (unstop(pipeline, found) or found.loses_data):
                 return
             mend(pipeline, found)
 
@@ -152,7 +159,7 @@ def _waiting(pipeline: Pipeline, table: str | None) -> Iterator[Finding]:
         if table in (None, plan.table):
             yield Finding(kind="unfinished", table=plan.table, cause=f"Plan {plan.id} is approved, but not applied.")
     for file in stopped_by_damage(pipeline, table):
-        cause = f"{file.uri} failed for a damaged copy in the archive, which is whole again."
+        cause = f"{file.uri} failed for a damaged copy in the archive, which is no longer in its way."
         yield Finding(kind="unfinished", table=file.table_name, cause=cause)
     if idle := _idle_batches(pipeline, table):
         cause = f"The files of {counted(len(idle), 'run')} are waiting for it to start or go on."

@@ -8,6 +8,7 @@ from event_pipeline.ledger import batches, files, plans, tables
 from event_pipeline.ledger.archive import BLAMELESS
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.reading.parts import parts_of
+from event_pipeline.workflow.damaged_copies import NEEDED, is_cleared
 from event_pipeline.workflow.pipeline import Pipeline
 
 
@@ -53,10 +54,11 @@ def fetch_again(pipeline: Pipeline, file: FileRecord) -> None:
 
 
 def stopped_by_damage(pipeline: Pipeline, table: str | None) -> list[FileRecord]:
-    """Files that failed only because their copy was damaged, and whose copy is whole again."""
-    for_damage = tables.files.c.reason.contains(BLAMELESS)
+    """Files that failed only for a damaged copy, their own or another's, that is no longer in their way."""
+    for_damage = tables.files.c.reason.contains(BLAMELESS) | tables.files.c.reason.contains(NEEDED)
     with pipeline.ledger.read() as db:
         stopped = [file for file in files.find(db, for_damage, state=State.FAILED) if table in (None, file.table_name)]
+    stopped = [file for file in stopped if BLAMELESS in (file.reason or "") or is_cleared(pipeline, file.reason or "")]
     return [file for file in stopped if file.content and not blob_fault(pipeline, file.content, deep=True)]
 
 
@@ -66,7 +68,7 @@ def resume(pipeline: Pipeline, stopped: list[FileRecord]) -> None:
         for file in stopped:
             decision = plans.decision(db, file.decision_id)
             approval = decision.id if decision and decision.resolved_id == file.plan_id else None
-            files.save(db, [file.but(state=State.ARCHIVED, reason=None, decision_id=approval)])
+            files.save(db, [file.but(state=State.ARCHIVED, reason=None, retry_at=None, decision_id=approval)])
         batches.touch(db, {file.batch for file in stopped})
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.lake.commit import Commit
 from event_pipeline.lake.errors import OutOfStep
-from event_pipeline.lake.marks import TO_REBUILD
+from event_pipeline.lake.marks import TO_REBUILD, TO_REFILL
 from event_pipeline.lake.restoring import restore, set_properties
 from event_pipeline.ledger import commits, registry
 from event_pipeline.ledger.files import FileRecord
@@ -48,8 +48,26 @@ def mend(pipeline: Pipeline, found: Survey) -> None:
                 pipeline.progress("Rebuilding", done, len(again))
                 write.reload(file)
             write.commit([])
-        if live := pipeline.lake.open(table.name):
-            set_properties(live, {TO_REBUILD: "[]"})
+    for live in filter(None, map(pipeline.lake.open, (table.name, quarantine_table(table.name)))):
+        if live.files_to_rebuild or live.columns_to_refill:
+            set_properties(live, {TO_REBUILD: "[]", TO_REFILL: "[]"})
+
+
+def unstop(pipeline: Pipeline, found: Survey) -> bool:
+    """Undo only what stopped the table, if a full mending would also undo another engine's changes to rows."""
+    if not found.changed_by_others or found.unreadable:
+        return False
+    live = pipeline.lake.open(found.table.name)
+    if found.is_out_of_step:
+        if found.loses_data or not (live and live.is_rolled_back):
+            return False
+        # The files of the commits that were rolled back are untrusted, and so are rebuilt.
+        mend(pipeline, replace(found, miscounted=found.miscounted - found.changed_by_others))
+        return True
+    for each in filter(None, map(pipeline.lake.open, found.altered)):
+        properties = unlisted_fields(pipeline, each) | {TO_REFILL: json.dumps(sorted(found.emptied[each.name]))}
+        restore(each.as_if(properties), properties)
+    return bool(found.altered)
 
 
 def finish_landed(pipeline: Pipeline, name: str) -> None:

@@ -10,6 +10,7 @@ from pyiceberg.manifest import DataFile
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
+from event_pipeline.lake import upkeep
 from event_pipeline.lake.data_files import FILE_ID
 from event_pipeline.lake.fields import column_of
 from event_pipeline.lake.restoring import restored
@@ -43,7 +44,7 @@ class Finding(Frozen):
     table: str | None = None
     cause: str
     next_step: str = REPAIR
-    is_fault: bool = True  # otherwise it is work that a running pipeline gets to by itself
+    is_fault: bool = True  # otherwise it is a note, such as of work that a running pipeline gets to by itself
 
 
 @dataclass
@@ -59,6 +60,8 @@ class Survey:
     unreadable: list[str] = field(default_factory=list)  # tables that can only be made afresh
     altered: list[str] = field(default_factory=list)  # tables whose columns are to be put back
     damaged: dict[str, list[DataFile]] = field(default_factory=dict)  # by table
+    changed_by_others: set[int] = field(default_factory=set)  # loaded files whose rows another engine has changed
+    emptied: dict[str, set[str]] = field(default_factory=dict)  # by table, columns to be filled from the archive
     is_quarantine_behind: bool = False
     is_out_of_step: bool = False
     loses_data: bool = False  # mending would remove something that the archive cannot give back
@@ -106,12 +109,14 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
         found.miscounted.add(file.id)
         if bad[file.id] and not file.rows_quarantined:
             found.untrusted.add(file.id)
+        if any(each and each.foreign_write for each in (live, quarantine)):
+            found.changed_by_others.add(file.id)
         if not found.is_out_of_step:
             found.add(
                 "rows",
                 f"{file.uri} should have {counted(expected[0], 'row')} in {name} and {expected[1]:,} in quarantine, "
                 f"but has {good[file.id]:,} and {bad[file.id]:,}.",
-                _UNDO_ROWS if any(each and each.foreign_write for each in (live, quarantine)) else REPAIR,
+                _UNDO_ROWS if file.id in found.changed_by_others else REPAIR,
             )
     if live and not (found.untrusted or found.damaged) and (shared := _files_sharing_keys(live) - found.miscounted):
         found.miscounted |= shared
@@ -153,7 +158,13 @@ def _check_marker(pipeline: Pipeline, found: Survey, live: LakeTable | None) -> 
         return True
     found.is_out_of_step = True
     if not live:
-        found.add("missing_table", f"{name} is not in the catalog.", f"If storage.catalog is right: {REPAIR.lower()}")
+        place, step = pipeline.lake.unborn(name), f"If storage.catalog is right: {REPAIR.lower()}"
+        if place and (moved := upkeep.neighbours(LakeTable(place))):
+            step = (
+                f"{moved[0]} is in its folder. If that is this table renamed, rename it back with the other engine. "
+                f"To leave it, and make {name} again from the archive: {REPAIR.lower()}"
+            )
+        found.add("missing_table", f"{name} is not in the catalog.", step)
     elif changed is not None:
         found.untrusted |= changed
         cause = "was rolled back by another engine, and is" if live.is_rolled_back else "is"
@@ -167,6 +178,13 @@ def _check_marker(pipeline: Pipeline, found: Survey, live: LakeTable | None) -> 
 def _as_restored(pipeline: Pipeline, found: Survey, live: LakeTable) -> LakeTable | None:
     """With our columns as we left them. None if its rows can no longer be told apart."""
     live = live.as_if(unlisted_fields(pipeline, live))
+    if left := live.columns_to_refill:
+        _note_emptied(found, live.name, left)
+        found.add(
+            "unfilled",
+            f'Earlier rows of {live.name} have no values in "{min(left)}", which another engine had dropped.',
+            f"To fill it from the archive, which also undoes that engine's changes to those rows: {REPAIR.lower()}",
+        )
     if not (alterations := live.alterations):
         return live
     dropped = {each.path[0] for each in alterations if each.kind == "dropped"}
@@ -186,14 +204,19 @@ def _as_restored(pipeline: Pipeline, found: Survey, live: LakeTable) -> LakeTabl
             f"In {live.name}, another engine's column has the name of one of ours.",
             f'{REPAIR} It keeps that column as "{name}".',
         )
+    _note_emptied(found, live.name, dropped)
+    return mended
+
+
+def _note_emptied(found: Survey, table: str, dropped: set[str]) -> None:
+    found.emptied.setdefault(table, set()).update(dropped)
     for file in found.loaded.values():
         filled = file.terms.mapping.columns if file.terms else set()
-        if live.name != found.table.name:
+        if table != found.table.name:
             is_emptied = bool(dropped and file.rows_quarantined)
         else:
             is_emptied = any(name in filled or name not in found.table.types for name in dropped)
         found.untrusted.update([file.id] if is_emptied else ())
-    return mended
 
 
 def _check_updates(pipeline: Pipeline, found: Survey, live: LakeTable) -> None:
@@ -203,10 +226,10 @@ def _check_updates(pipeline: Pipeline, found: Survey, live: LakeTable) -> None:
         return
     if pipeline.settings.table(live.name).mode == "upsert":
         again = list(found.loaded.values())
-    stored = pipeline.lake.open(live.name)
-    emptied = {each.path[0] for each in stored.alterations if each.kind == "dropped"} if stored else set()
+    emptied = found.emptied.get(live.name, set())
     with suppress(PipelineError):  # the repair says what is wrong with the archive
         for file_id in sorted(files_with_changed_values(pipeline, live, again, but=emptied)):
+            found.changed_by_others.add(file_id)
             cause = f"Another engine has changed values in rows of {found.loaded[file_id].uri}, which must be rebuilt."
             found.add_lossy("updated_rows", cause, "Change them back with that engine", "give those changes up")
 
@@ -232,6 +255,7 @@ def _check_schema(found: Survey, live: LakeTable) -> None:
 def _count_rows(found: Survey, live: LakeTable, deep: bool) -> Counter[Any]:
     """By file id. A data file that cannot be read counts for nothing."""
     counts: Counter[Any] = Counter()
+    live = live.as_stored()
     for data_file in live.data_files():
         own: Counter[Any] = Counter()
         try:

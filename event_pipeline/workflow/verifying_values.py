@@ -3,6 +3,7 @@
 Both sides are reduced to a hash of each row, in a database that spills to disk.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,8 @@ import pyarrow.compute as pc
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake.table import LakeTable
+from event_pipeline.lake.times import NotATime, spelled_as
+from event_pipeline.lake.trees import by_id
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.loading.conversion import Rows
 from event_pipeline.loading.lineage import Lineage
@@ -76,12 +79,24 @@ def compare_values(pipeline: Pipeline, found: Survey) -> None:
             f"in {counted(count, 'row')}" + (f", first on line {line:,}." if line else "."),
             "Run `event-pipeline verify --deep --repair`.",
         )
+    _check_times(found, live)
+
+
+def _check_times(found: Survey, live: LakeTable) -> None:
+    """In every row, also those that another engine has inserted."""
+    for field in live.schema.fields:
+        try:
+            if live.text_times & by_id([field]).keys():
+                deque(live.batches([field.name]), maxlen=0)
+        except NotATime as error:
+            found.add("times", f'{live.name} has text in "{field.name}" that is no time of day.', str(error))
 
 
 class _Comparison:
     def __init__(self, pipeline: Pipeline, found: Survey, live: LakeTable, db: "DuckDBPyConnection") -> None:
         self._pipeline, self._found, self._db = pipeline, found, db
-        self._live = live = live.own_part()
+        live = live.own_part()
+        self._live = live.as_stored()
         self._quarantine = pipeline.lake.open(quarantine_table(found.table.name))
         settings = pipeline.settings.table(found.table.name)
         self._is_keyed = settings.mode == "upsert"
@@ -94,7 +109,8 @@ class _Comparison:
         self._bad_schema = pa.schema([pa.field("raw", pa.string()), *lineage])
         key = [name for name in settings.key if name in self._schema.names] if self._is_keyed else []
         key += ["_partner"] * (self._is_keyed and settings.key_scope == "partner")
-        self._good = {name: _Hashes(db, name, self._schema, key) for name in ("expected", "stored")}
+        self._stored_schema = pa.schema(map(self._live.arrow_schema.field, self._schema.names))
+        self._good = {name: _Hashes(db, name, self._stored_schema, key) for name in ("expected", "stored")}
         self._bad = {name: _Hashes(db, name, self._bad_schema) for name in ("expected_bad", "as_if_bad", "quarantined")}
 
     def expect(self, file: FileRecord) -> None:
@@ -103,7 +119,8 @@ class _Comparison:
         may_repeat_keys = file.rows_quarantined and (self._is_keyed or self._overwritten)
         for rows in convert(self._pipeline, file, self._found.table.types):
             if len(rows.lines):
-                self._good["expected"].add(lineage.rows(rows.columns, rows.lines, self._schema))
+                batch = lineage.rows(rows.columns, rows.lines, self._schema)
+                self._good["expected"].add(spelled_as(batch, self._stored_schema))
             if rows.bad:
                 self._bad["expected_bad"].add(lineage.quarantined(rows.bad, self._bad_schema))
             if may_repeat_keys and len(rows.lines):

@@ -1,12 +1,15 @@
 import hashlib
+import json
+import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from event_pipeline.cli.main import main
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.mapping import Fix
 from event_pipeline.workflow import ingesting, replaying, verifying
-from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
@@ -93,10 +96,26 @@ def test_ingesting_it_again_heals_the_copy_of_a_file_that_failed_for_it(home):
 def test_a_file_compared_with_a_damaged_copy_is_not_blamed(home, name, content, way_out):
     old = home.load("a.csv", text := sales(1, 8))
     copy = damage(home, text)
-    with pytest.raises(PipelineError, match=rf"copy of \S*a\.csv is corrupt .*--deep --repair.* unload {old.id}$"):
-        home.send(name, content, yes=True)
-    assert "failed" not in {receipt.status for receipt in recent_receipts(home.pipeline, limit=9)}
+    waiting, unrelated = home.ingest(home.write(name, content), home.write("z.csv", sales(90, 3)), yes=True)
+    assert re.search(rf"copy of \S*a\.csv is corrupt .*--deep --repair.* unload {old.id}$", waiting.reason)
+    assert (waiting.status, unrelated.status) == ("failed", "loaded")
+    home.load("later.csv", sales(70, 3), partner="bob")
 
     copy.write_text(text) if way_out == "restore" else home.repair(Unload(file_ids=(old.id,)))
-    repair(home)
-    assert recent_receipts(home.pipeline, limit=1)[0].status in ("loaded", "duplicate", "held")
+    assert not repair(home).faults
+    assert home.receipt(waiting).status in ("loaded", "duplicate", "held")
+
+
+def test_damaged_files_that_need_each_other_are_unloaded_together(home):
+    home.configure(tables={TABLE: {"mode": "upsert", "key": ["sale_id"]}})
+    texts = [sales(1, 8), sales(7, 8), sales(14, 8)]
+    first, *_ = [home.load(f"{n}.csv", text) for n, text in enumerate(texts)]
+    damage(home, texts[0]), damage(home, texts[1])
+    with pytest.raises(PipelineError, match=r"unload 1 2$"):
+        home.unload(first)
+
+    planned = CliRunner().invoke(main, ["unload", "1", "2", "--json"], env={"EVENT_PIPELINE_HOME": str(home.path)})
+    home.approve(json.loads(planned.stdout)["id"])
+
+    report = verifying.verify(home.pipeline, deep=True)
+    assert (home.column("sale_id"), report.faults, len(report.findings)) == (list(range(14, 22)), [], 2)

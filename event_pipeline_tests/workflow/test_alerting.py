@@ -4,14 +4,17 @@ from datetime import timedelta
 
 import pytest
 
+from event_pipeline.lake.errors import OutOfStep
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.database import now
 from event_pipeline.notify.message import Message
 from event_pipeline.workflow import alerting, alerting_delivery
 from event_pipeline.workflow.alerting_delivery import retry_now, send_due
 from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.repairs import forgetting
 from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.other_writer import OtherWriter
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]
 
@@ -203,3 +206,16 @@ def test_erasing_a_partner_removes_their_messages_for_good(home, watch):
     watch.news()
     home.repair(forgetting.Forget(partner="acme"), "")
     assert watch.news() == [] and [entry.partner for entry in watch.outbox()] == ["other"]
+
+
+def test_a_stopped_table_is_told_once_and_named_in_receipts(home, watch):
+    home.load("a.csv", sales(1, 3))
+    watch.news()
+    OtherWriter(home).rename("price", "amount")
+
+    for first, news in ((11, [f"{TABLE} is stopped, with 1 file waiting"]), (21, [])):
+        with pytest.raises(OutOfStep):
+            home.send(f"{first}.csv", sales(first, 3))
+        assert watch.news(hours=1) == news
+        [receipt] = recent_receipts(home.pipeline, limit=1)
+        assert '"price" to "amount"' in receipt.reason and f"verify {TABLE} --repair" in receipt.reason

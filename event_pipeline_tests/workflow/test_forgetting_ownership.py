@@ -127,3 +127,18 @@ def test_a_first_load_that_died_with_its_metadata_written_is_erased(home, monkey
     home.repair(FORGET)
     assert (traces(home), warehouse(home)) == ([], set())
     assert not verifying.repair(home.pipeline, ingesting.run_directly).findings
+
+
+def test_the_ledger_can_be_trusted_after_a_first_forget(home, tmp_path):
+    home.load("g.csv", marked(1), partner="gone")
+    older = back_up(home, tmp_path / "older", "ledger")
+    home.send("h.csv", marked(20), partner="gone", table="shop.other")
+    restore(home, older, "ledger")
+    home.repair(FORGET)
+    assert traces(home)
+    with pytest.raises(PipelineError, match=r"no partner.*--trust-ledger"):
+        home.propose(FORGET)
+
+    home.repair(Forget(partner="gone", trust_ledger=True))
+
+    assert traces(home) == []

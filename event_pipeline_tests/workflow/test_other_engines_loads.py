@@ -1,6 +1,7 @@
 """Loads, duplicates and erasure on a table that another engine has written to."""
 
 import stat
+from datetime import timedelta
 
 import pytest
 from pyiceberg import types
@@ -8,15 +9,17 @@ from pyiceberg import types
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.running import run_batch
 from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.ledger.database import now
 from event_pipeline.workflow import ingesting, verifying, watching
 from event_pipeline.workflow.intake import register
+from event_pipeline.workflow.maintaining import maintain
 from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.repairs.columns import Retire
 from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_writer import OtherWriter
 from event_pipeline_tests.workflow.test_forgetting import MARK, marked, traces
-from event_pipeline_tests.workflow.test_other_engines import DELETES, UPSERT, ids, orders, repair
+from event_pipeline_tests.workflow.test_other_engines import DELETES, STOPS, UPSERT, ids, orders, repair
 
 LOSSES = {
     **{name: lambda other, delete=delete: delete(other, 12) for name, delete in DELETES.items()},
@@ -120,3 +123,60 @@ def test_a_refused_rebuild_goes_ahead_after_the_step_that_it_names(home):
     home.approve(plan)
 
     assert ("sold_on" in home.types(), home.column("item")[1]) == (False, "item 2")
+
+
+def test_a_renamed_table_keeps_its_files(home):
+    home.load("a.csv", sales(1, 3))
+    home.load("b.csv", marked(11), partner="gone")
+    OtherWriter(home).table.catalog.rename_table(TABLE, "shop.moved")
+    moved = OtherWriter(home, "shop.moved")
+    moved.insert(sale_id=99)
+    before = moved.rows()
+    assert "shop.moved is in its folder" in verifying.verify(home.pipeline, TABLE).faults[0].next_step
+    assert repair(home, table=TABLE) == []
+
+    maintain(home.pipeline), maintain(home.pipeline, clock=lambda: now() + timedelta(days=30))
+    plan = home.propose(Forget(partner="gone"))
+    assert "Kept: shop.moved" in home.plan(plan).notes[-1]
+    home.approve(plan)
+
+    assert (moved.rows(), ids(home)) == (before, [1, 2, 3])
+
+
+@pytest.mark.parametrize("settings", [{}, UPSERT])
+@pytest.mark.parametrize("stop", ["rename", "drop", "require"])
+def test_unstopping_a_table_leaves_deletes_and_updates_standing(home, settings, stop):
+    home.configure(tables=settings)
+    home.load("a.csv", sales(1, 4))
+    before, other = home.rows(), OtherWriter(home)
+    other.table.delete("sale_id = 2"), other.update("sale_id = 3", price=before[0]["price"])
+    STOPS[stop][1](other)
+
+    assert {each.kind for each in repair(home)} - {"unfilled"} == {"rows", "updated_rows"}
+    home.load("b.csv", sales(11, 1))
+
+    assert (ids(home), home.column("price")[1]) == ([1, 3, 4, 11], before[0]["price"])
+    assert (repair(home, table=TABLE, trust_ledger=True), home.rows()[:4]) == ([], before)
+
+
+@pytest.mark.parametrize("stop", ["rename", "drop", "roll back"])
+def test_only_a_second_repair_brings_a_deleted_row_back(home, stop):
+    home.load("a.csv", sales(1, 3))
+    home.load("b.csv", sales(11, 1))
+    before, other = home.rows(), OtherWriter(home)
+    STOPS[stop][1](other)
+    other.table.delete("sale_id = 2")
+
+    assert "rows" in {each.kind for each in repair(home)} and ids(home) == [1, 3, 11]
+    assert (repair(home), home.rows()) == ([], before)
+
+
+@pytest.mark.parametrize(("deleted", "status"), [("sale_id < 5", "duplicate"), ("sale_id < 61", "rejected")])
+def test_rows_that_a_file_left_to_another_count_as_its_own(home, deleted, status):
+    home.load("a.csv", sales(1, 100))
+    home.approve(home.send("b.csv", sales(51, 100)).plan, answers=["overlap=add_new"])
+    OtherWriter(home).table.delete(deleted)
+
+    receipt = home.send("again.csv", sales(51, 100).replace("\n", "\r\n"))
+
+    assert (receipt.status, "taken 10 of them out" in receipt.reason) == (status, status == "rejected")

@@ -4,11 +4,14 @@ import json
 from datetime import time
 
 import pytest
+from click.testing import CliRunner
 
+from event_pipeline.cli.main import main
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import tables
+from event_pipeline.workflow import tables, verifying
 from event_pipeline.workflow.maintaining import maintain
 from event_pipeline.workflow.repairs.columns import Rename
+from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.other_writer import OtherWriter
 from event_pipeline_tests.release import written_by_release
@@ -90,3 +93,19 @@ def test_other_text_in_a_time_column_is_named_and_not_lost(home):
     assert maintain(home.pipeline)[0].files_compacted and stored(home, "starts")[1] == "late"
     with pytest.raises(PipelineError, match='"late" in "starts"'):
         read(home)
+
+
+@pytest.mark.parametrize("settings", [{}, {"mode": "upsert", "key": ["starts"]}])
+def test_other_text_in_a_time_column_is_a_finding_and_stops_no_erasure(home, settings):
+    home.configure(tables={TABLE: settings})
+    home.load("a.csv", SHIFTS.removesuffix("cy,\n"))
+    home.load("b.csv", "who,starts\ndee,10:00:00\n", partner="gone")
+    read(home)
+    OtherWriter(home).update("who = 'bob'", starts="noon")
+
+    shown = CliRunner().invoke(main, ["changes", TABLE, "--consumer", "c"], env={"EVENT_PIPELINE_HOME": str(home.path)})
+    assert isinstance(shown.exception, SystemExit) and '"noon" in "starts"' in shown.output
+    assert [each.kind for each in verifying.verify(home.pipeline, deep=True).faults] == ["values", "times"]
+    home.repair(Forget(partner="gone"))
+    assert stored(home, "starts") == ["09:30:00", "noon"]
+    assert (repair(home, deep=True), home.column("starts")) == ([], TIMES[:2])

@@ -38,8 +38,11 @@ class Forget(Request):
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         with pipeline.ledger.read() as db:
             known, own = erasure.partners(db), files.find(db, partner=self.partner)
-        if self.partner not in known:
+        # What the ledger does not know may be all that is left of the partner.
+        if self.partner not in known and not ((unknown := ownership.unknown_blobs(pipeline)) and self.trust_ledger):
             listed = f"The partners are: {', '.join(sorted(known))}." if known else "There are none."
+            if unknown:
+                listed += f" To delete {counted(unknown, 'archived file')} that the ledger lacks, add --trust-ledger."
             raise PipelineError(f'There is no partner "{self.partner}". {listed}')
         if pipeline.lake.is_managed:
             raise PipelineError(
@@ -112,11 +115,16 @@ class Forget(Request):
             yield f"Lost, whoever sent them: {unknown} and any commits of these tables that the ledger does not know."
 
     def _kept(self, pipeline: Pipeline) -> Iterator[str]:
+        for name in ownership.tables_beyond(pipeline, self._tables(pipeline)):
+            yield (
+                f"Kept: {name}, which this ledger does not know, with any rows of the partner's. Erase them, and that "
+                "table's history, with another engine."
+            )
         if not self.trust_ledger and (count := ownership.unknown_blobs(pipeline)):
             yield (
                 f"Kept: {counted(count, 'archived file')} that the ledger does not know, and any table that it does "
                 "not know. They may be anyone's. If the ledger was lost or restored, restore a later one and forget "
-                "the partner there too."
+                "the partner there too. If there is none, forget it again with --trust-ledger."
             )
 
     def _has_begun(self, pipeline: Pipeline) -> bool:

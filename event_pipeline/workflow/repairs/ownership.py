@@ -1,5 +1,6 @@
 """What `forget` may delete. A ledger may have been lost or restored, so what it does not name is not nobody's."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import sqlalchemy as sa
@@ -10,10 +11,12 @@ from pyiceberg.table import Table
 from event_pipeline.errors import PipelineError
 from event_pipeline.lake import upkeep
 from event_pipeline.lake.marks import MARKER
+from event_pipeline.lake.neighbours import all_tables
 from event_pipeline.lake.table import LakeTable
-from event_pipeline.ledger import erasure, files, tables
+from event_pipeline.ledger import erasure, files, registry, tables
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.reading.parts import parts_of
+from event_pipeline.schema.names import owner_table, quarantine_table
 from event_pipeline.workflow.pipeline import Pipeline
 
 
@@ -38,6 +41,17 @@ def unknown_blobs(pipeline: Pipeline) -> int:
             blob for row in db.execute(sa.select(tables.files.c.content, tables.files.c.raw_content)) for blob in row
         }
     return len(pipeline.archive.contents() - pipeline.archive.unannounced() - named)
+
+
+def tables_beyond(pipeline: Pipeline, names: Iterable[str]) -> list[str]:
+    """Tables that may hold rows which we loaded: those renamed from these, and any of ours that the ledger lacks."""
+    if pipeline.settings.storage.catalog:  # it may be shared with other homes
+        opened = (pipeline.lake.open(each) for name in names for each in (name, quarantine_table(name)))
+        return sorted({other for live in opened if live for other in upkeep.neighbours(live)})
+    with pipeline.ledger.read() as db:
+        known = registry.current_versions(db)
+    listed = map(LakeTable, all_tables(pipeline.lake.catalog))
+    return sorted(live.name for live in listed if live.marker and owner_table(live.name) not in known)
 
 
 def check_history_known(pipeline: Pipeline, name: str, trust_ledger: bool) -> None:
