@@ -69,7 +69,7 @@ def show_proposal(plan: Plan, snowflake_ddl: Sequence[str] = ()) -> None:
             output.say(change, "  ", "    ")
     show_ddl(plan)
     _show_statements("Snowflake DDL", snowflake_ddl)
-    if plan.preview.rows or not plan.repair:
+    if plan.preview.after or plan.preview.quarantined or not plan.repair:
         _show_preview(plan)
 
 

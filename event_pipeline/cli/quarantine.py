@@ -78,7 +78,7 @@ def replay(
 ) -> None:
     """Load quarantined rows again, after a change to a file format in the settings or with --fix.
 
-    Rows that are already loaded never change. Where a mended row would overwrite one by key, you get a plan to
+    Rows that are already loaded never change. Where a mended row may overwrite or double one, you get a plan to
     approve, and the exit code is 3.
     """
     from event_pipeline.workflow import replaying

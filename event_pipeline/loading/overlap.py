@@ -10,6 +10,7 @@ import pyarrow as pa
 from event_pipeline.loading.conversion import Conversion
 from event_pipeline.loading.unmapped import label, telling_keys, with_unmapped
 from event_pipeline.planning.resends import Overlap
+from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import TEXT, ColumnType
 from event_pipeline.values.arrow import arrow_type
 
@@ -35,6 +36,7 @@ def compare(old: Conversion, new: Conversion, shared: Mapping[str, ColumnType]) 
     """On the columns that both files fill, and on what their other headers say of each row."""
     unmapped = telling_keys(old, new) if shared else []
     shared = {**shared, **dict.fromkeys(map(label, unmapped), TEXT)}
+    written = {label(header_key(header)): header for header in new.headers}
     names = {f"c{place}": name for place, name in enumerate(shared)}
     if not names:
         return Overlap(old_rows=sum(len(rows.lines) for rows in old), new_rows=sum(len(rows.lines) for rows in new))
@@ -59,7 +61,7 @@ def compare(old: Conversion, new: Conversion, shared: Mapping[str, ColumnType]) 
             old_rows=old.good,
             new_rows=new.good,
             same_rows=count("FROM old INTERSECT ALL FROM new"),
-            marker=names[marker].removeprefix(label("")) if marker else None,
+            marker=written.get(names[marker], names[marker]) if marker else None,
             is_key=key is not None,
             is_dated=any(kind.kind in _DATE_KINDS for kind in shared.values()),
             shared_markers=count(f"SELECT {marker} FROM old INTERSECT SELECT {marker} FROM new") if marker else 0,

@@ -5,6 +5,7 @@ Real files have no key and hold equal rows, so the measure of chance is how ofte
 
 import math
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -12,11 +13,17 @@ from event_pipeline.loading.hashed_rows import DAY, HashedRows, Numbers, paired
 from event_pipeline.loading.row_sampling import Hashes
 
 # Evidence is in nats: 11.5 is odds of one in 100,000 under chance, and 7 is one in 1,000.
-_BY_COUNTS, _BY_ORDER, _BY_SEVERAL_DAYS = 11.5, 7.0, 3.0
+_CERTAIN, _LIKELY_BY_ORDER, _LIKELY_BY_DAYS = 11.5, 7.0, 3.0
+_FEW_CERTAIN, _FEW_LIKELY, _FEW_EXPECTED = 0.002, 0.02, 0.1  # chances
 _MOSTLY = 0.7
-_FEW_BY_CHANCE = 0.02
 _FEWEST_ALIGNED, _ANCHOR_ROWS, _MAX_ANCHORS = 3, 8, 64
 _MAX_COPIES = 200
+
+
+class Verdict(IntEnum):
+    CHANCE = 0
+    LIKELY = 1  # worth a question, and no ground for leaving rows out unasked
+    CERTAIN = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Repeats:
 
     old: Numbers
     new: Numbers
-    is_overlap: bool
+    verdict: Verdict
     column: str | None  # the one of dates or times along which the export rolls, if any
     is_aligned: bool = False  # the pairs are one run in the same order, and equal rows outside it are chance
 
@@ -33,30 +40,33 @@ class Repeats:
 def find_repeats(old: HashedRows, new: HashedRows, is_expected: bool = False) -> Repeats:
     """`is_expected` says that this file, or its partner's exports, are known to overlap others."""
     found = _judged(old, new, is_expected)
-    run = _aligned(old.hashes, new.hashes) if len(found.new) else None
-    if run is None:
+    if not len(found.new) or not (aligned := _aligned(old.hashes, new.hashes)):
         return found
-    if any(_equal_pairs(each.hashes) for each in (old, new)):
-        rest = (each.where(np.delete(np.arange(len(each)), own)) for each, own in zip((old, new), run, strict=True))
-        old, new = rest
-        if not (_judged(old, new, False).is_overlap or (len(old) and len(new) and _aligned(old.hashes, new.hashes))):
-            return Repeats(*run, True, found.column, is_aligned=True)
-    return replace(found, is_overlap=True)
+    run, verdict = aligned
+    # Where rows repeat within a file, one outside the run may equal another across the two.
+    if _equal_pairs(old.hashes) or _equal_pairs(new.hashes):
+        old, new = (each.where(np.delete(np.arange(len(each)), own)) for each, own in zip((old, new), run, strict=True))
+        rest = _judged(old, new, False)
+        if len(rest.new) < 2 or not (rest.verdict or _aligned(old.hashes, new.hashes)):
+            return Repeats(run[0], run[1], max(verdict, found.verdict), found.column, is_aligned=True)
+    return replace(found, verdict=max(verdict, found.verdict))
 
 
 def _judged(old: HashedRows, new: HashedRows, is_expected: bool) -> Repeats:
     """Whatever the order of the rows."""
     in_old, in_new = paired(old, new)
     if not len(in_new):
-        return Repeats(in_old, in_new, False, None)
+        return Repeats(in_old, in_new, Verdict.CHANCE, None)
     column = _period_column(old, new, in_old)
-    both, needed = _on_common_days(old, new, column), _BY_COUNTS
-    if column and len(in_new) >= _MOSTLY * max(map(len, both)):
-        # One delivery may end on the day that the next begins, but hardly shares several days and their rows with it.
-        days = len(np.unique(_days(both[1], column)))
-        needed = 0 if is_expected else _BY_SEVERAL_DAYS if days > 1 else needed
-    is_overlap = _evidence_of_counts(*both) >= needed or _is_few_but_unlikely(old, new, column, in_new)
-    return Repeats(in_old, in_new, is_overlap, column)
+    both = _on_common_days(old, new, column)
+    evidence, (chance, at_most) = _evidence_of_counts(*both), _chance_of_so_many(old, new, column, in_new)
+    # One delivery may end on the day that the next begins, but hardly shares several days and their rows with it.
+    spans_days = column and (is_expected or len(np.unique(_days(both[1], column))) > 1)
+    fills_days = spans_days and len(in_new) >= _MOSTLY * max(map(len, both)) and evidence >= _LIKELY_BY_DAYS
+    if evidence >= _CERTAIN or at_most < _FEW_CERTAIN:
+        return Repeats(in_old, in_new, Verdict.CERTAIN, column)
+    is_likely = fills_days or chance < (_FEW_EXPECTED if is_expected else _FEW_LIKELY)
+    return Repeats(in_old, in_new, Verdict.LIKELY if is_likely else Verdict.CHANCE, column)
 
 
 def _period_column(old: HashedRows, new: HashedRows, in_old: Numbers) -> str | None:
@@ -98,20 +108,24 @@ def _evidence_of_counts(old: HashedRows, new: HashedRows) -> float:
     return evidence
 
 
-def _is_few_but_unlikely(old: HashedRows, new: HashedRows, column: str | None, in_new: Numbers) -> bool:
-    """Too few for counts to show. They must be rows that chance would hardly bring twice, and not lie scattered."""
+def _chance_of_so_many(old: HashedRows, new: HashedRows, column: str | None, in_new: Numbers) -> tuple[float, float]:
+    """For rows that are too few for counts to show: as far as can be told, and at most."""
     shared, pairs = len(in_new), len(old) * len(new)
     is_one_stretch = shared > 1 and 2 * shared > in_new.max() - in_new.min()
     is_much = 2 * shared >= min(map(len, _on_common_days(old, new, column)))
-    if not (is_one_stretch or is_much or _follows_a_key(old, new, shared)):
-        return False
-    # Two rows of one day are as likely to be equal across the files as within them.
+    has_key = _follows_a_key(old, new, shared)
+    is_scattered = not (is_one_stretch or is_much or has_key)
+    # Two rows of one day are as likely to be equal across the files as within them. Chance scatters its rows, so
+    # scattered ones get the benefit of a few repeats that these files merely happen to lack.
     days = [_days(each, column).view(np.uint64) for each in (old, new)]
-    within = (_equal_pairs(old.hashes) + _equal_pairs(new.hashes)) / max(sum(map(_equal_pairs, days)), 1)
+    seen = _equal_pairs(old.hashes) + _equal_pairs(new.hashes)
+    reach = _equal_across(*days) / max(sum(map(_equal_pairs, days)), 1)
+    by_repeats, at_most = (reach * (seen + math.sqrt(seen) + more) for more in (3 * is_scattered, 4 + math.sqrt(seen)))
     # Small files show no repeats of their own. Then it is as likely as the columns' values make it, each by itself.
     across = [_equal_across(old.cells[name], new.cells[name]) for name in old.cells.keys() & new.cells.keys()]
     by_columns = pairs * math.prod(count / pairs for count in across) if across else 0
-    return _poisson_tail(shared, max(by_columns, within * _equal_across(*days))) < _FEW_BY_CHANCE
+    chance = _poisson_tail(shared, max(min(by_columns, at_most), by_repeats))
+    return chance, chance if has_key else _poisson_tail(shared, at_most)
 
 
 def _follows_a_key(old: HashedRows, new: HashedRows, shared: int) -> bool:
@@ -122,7 +136,7 @@ def _follows_a_key(old: HashedRows, new: HashedRows, shared: int) -> bool:
     return any(not _equal_pairs(a) and not _equal_pairs(b) and _equal_across(a, b) == shared for a, b in columns)
 
 
-def _aligned(old: Hashes, new: Hashes) -> tuple[Numbers, Numbers] | None:
+def _aligned(old: Hashes, new: Hashes) -> tuple[tuple[Numbers, Numbers], Verdict] | None:
     """A run in the same order that reaches an end of one or the other on both sides, as a window that rolls gives."""
     shifts = [*_places_of_start(new, old), *(-place for place in _places_of_start(old, new))]
     _, places, counts = np.unique(np.concatenate([old, new]), return_inverse=True, return_counts=True)
@@ -133,8 +147,9 @@ def _aligned(old: Hashes, new: Hashes) -> tuple[Numbers, Numbers] | None:
             # In a sorted file a row is followed by its like, so only changes are evidence.
             changes = in_new[1:][new[in_new[1:]] != new[in_new[:-1]]]
             tries = 1 + abs(len(old) - len(new)) * (len(in_new) == min(len(old), len(new)) and shift != 0)
-            if len(changes) and surprise[in_new[0]] + surprise[changes].sum() >= _BY_ORDER + math.log(tries):
-                return in_new + shift, in_new
+            evidence = surprise[in_new[0]] + surprise[changes].sum() - math.log(tries)
+            if len(changes) and evidence >= _LIKELY_BY_ORDER:
+                return (in_new + shift, in_new), Verdict.CERTAIN if evidence >= _CERTAIN else Verdict.LIKELY
     return None
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from event_pipeline.loading.conversion import Rows
+from event_pipeline.loading.export_columns import export_columns
 from event_pipeline.planning.mapping import Mapping, digest
 from event_pipeline.planning.row_samples import RowSample
 from event_pipeline.schema.types import ColumnType
@@ -31,61 +32,75 @@ _NONE: Hashes = np.empty(0, np.uint64)
 class Probe:
     """A new file's hashes, to look for in the samples of earlier ones."""
 
-    hashes: Hashes  # rising. Of a large file, the lowest ones and those at its two ends.
+    hashes: Hashes  # of a large file, the lowest ones and those at its two ends.
     share: float  # of its rows that are among them
     sample: RowSample
 
 
+class _Hashes:
+    """In bounded memory: the lowest ones, which any file that has the same rows keeps too, and those at the ends."""
+
+    def __init__(self) -> None:
+        self._low, self._head, self._tail = [_NONE], _NONE, _NONE
+        self.rows, self.share = 0, 1.0
+        self._ceiling = np.uint64(2**64 - 1)
+
+    def add(self, hashes: Hashes) -> None:
+        self.rows += len(hashes)
+        if len(self._head) < _EDGE_ROWS:
+            self._head = np.concatenate([self._head, hashes[: _EDGE_ROWS - len(self._head)]])
+        self._tail = np.concatenate([self._tail, hashes[-_EDGE_ROWS:]])[-_EDGE_ROWS:]
+        self._low.append(hashes[hashes <= self._ceiling])
+        while sum(map(len, self._low)) > _MAX_PROBES:
+            self.share, self._ceiling = self.share / 2, self._ceiling >> np.uint64(1)
+            low = np.concatenate(self._low)
+            low = low[low <= self._ceiling]
+            self._low = [_distinct(low) if len(low) > _MAX_PROBES * 3 // 4 else low]
+
+    def finish(self) -> tuple[Hashes, Hashes]:
+        """Those to keep, and those to probe with. A rolling export repeats the end of the last one."""
+        low = _distinct(np.concatenate(self._low)) if self.rows else _NONE
+        if self.rows <= 2 * SAMPLED_ROWS:
+            return low, low
+        ends = [self._head[:_SAMPLED_AT_EDGE], self._tail[-_SAMPLED_AT_EDGE:]]
+        ends += [np.sort(end)[: 2 * _SAMPLED_AT_EDGE] for end in (self._head, self._tail)]
+        probes = _distinct(np.concatenate([low, self._head, self._tail])) if self.share < 1 else low
+        return _distinct(np.concatenate([low[:SAMPLED_ROWS], *ends])), probes
+
+
 class RowSampler:
+    """Where some columns may be about the export and not its rows, each row is hashed both with and without them."""
+
     def __init__(self, mapping: Mapping, types: Lookup[str, ColumnType]) -> None:
         filling = sorted((entry.key, entry.column) for entry in mapping.entries if entry.column)
         self._basis = digest([(key, str(types[column])) for key, column in filling], 12)
         ordered = [(key, column) for key, column in filling if types[column].kind in _ORDERED_KINDS]
         self._ordered = {column: (key, types[column].kind) for key, column in ordered[:_MAX_RANGES]}
         self._ranges: dict[str, tuple[str, int, int]] = {}
-        self._low, self._head, self._tail = [_NONE], _NONE, _NONE
-        self._rows, self._halvings = 0, 0
+        self._whole, self._steady = _Hashes(), _Hashes()
+        self._of_the_export: set[str] | None = None
 
     def add(self, rows: Rows) -> None:
         if not len(rows.lines):
             return
-        hashes = np.zeros(len(rows.lines), np.uint64)
+        if self._of_the_export is None:
+            self._of_the_export = export_columns(rows)
+        steady, rest = np.zeros(len(rows.lines), np.uint64), []
         for name, values in rows.columns.items():
-            hashes += cell_hashes(values)
+            if name in self._of_the_export:
+                rest.append(cell_hashes(values))
+            else:
+                steady += cell_hashes(values)
             if name in self._ordered and values.null_count < len(values):
                 self._widen(*self._ordered[name], values)
-        hashes = _mixed(hashes)
-        self._rows += len(hashes)
-        if len(self._head) < _EDGE_ROWS:
-            self._head = np.concatenate([self._head, hashes[: _EDGE_ROWS - len(self._head)]])
-        self._tail = np.concatenate([self._tail, hashes[-_EDGE_ROWS:]])[-_EDGE_ROWS:]
-        self._low.append(hashes[hashes <= self._ceiling])
-        while sum(map(len, self._low)) > _MAX_PROBES:
-            self._halvings += 1
-            low = np.concatenate(self._low)
-            low = low[low <= self._ceiling]
-            self._low = [_distinct(low) if len(low) > _MAX_PROBES * 3 // 4 else low]
+        self._whole.add(_mixed(sum(rest, steady)))
+        if rest:
+            self._steady.add(_mixed(steady))
 
     def finish(self) -> Probe:
-        """A rolling export repeats the end of the last one, so a file's ends are sampled as well as its whole."""
-        low = _distinct(np.concatenate(self._low))
-        if self._rows <= 2 * SAMPLED_ROWS:
-            sampled = probes = low
-        else:
-            count = _SAMPLED_AT_EDGE
-            ends = [
-                self._head[:count],
-                self._tail[-count:],
-                *(np.sort(e)[: 2 * count] for e in (self._head, self._tail)),
-            ]
-            sampled = _distinct(np.concatenate([low[:SAMPLED_ROWS], *ends]))
-            probes = _distinct(np.concatenate([low, self._head, self._tail])) if self._halvings else low
-        sample = RowSample(rows=self._rows, basis=self._basis, hashes=sampled.tobytes(), ranges=self._ranges)
-        return Probe(probes, 0.5**self._halvings, sample)
-
-    @property
-    def _ceiling(self) -> np.uint64:
-        return np.uint64((2**64 - 1) >> self._halvings)
+        sampled, probes = map(np.concatenate, zip(self._whole.finish(), self._steady.finish(), strict=True))
+        sample = RowSample(rows=self._whole.rows, basis=self._basis, hashes=sampled.tobytes(), ranges=self._ranges)
+        return Probe(probes, self._whole.share, sample)
 
     def _widen(self, key: str, kind: str, values: pa.Array) -> None:
         numbers = _numbers(values.drop_null() if values.null_count else values)

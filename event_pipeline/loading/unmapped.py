@@ -27,19 +27,31 @@ def unmapped_keys(one: Conversion, other: Conversion) -> list[str]:
 
 def telling_keys(one: Conversion, other: Conversion) -> list[str]:
     """Those that are about a row. An export's date and a count of its lines differ even where the rows are the same."""
-    if not (keys := unmapped_keys(one, other)):
-        return []
-    starts = [
+    starts = _first_cells(one, other, unmapped_keys(one, other))
+    return [key for key, cells in starts.items() if all(cells) and _is_about_rows(*cells)]
+
+
+def identifying_keys(one: Conversion, other: Conversion, keys: Sequence[str]) -> list[str]:
+    """Those whose values the two files hardly share. Another, such as an age in days, may change in the same row."""
+    starts = _first_cells(one, other, keys)
+    return [key for key, (a, b) in starts.items() if len(set(a) & set(b)) <= 0.2 * min(len(set(a)), len(set(b)))]
+
+
+def _first_cells(one: Conversion, other: Conversion, keys: Sequence[str]) -> dict[str, tuple[list[str], list[str]]]:
+    if not keys:
+        return {}
+    a, b = (
         next((rows for rows in with_unmapped(each.again(), keys) if len(rows.lines)), None) for each in (one, other)
-    ]
-    if not (starts[0] and starts[1]):
-        return []
+    )
 
-    def is_telling(key: str) -> bool:
-        cells = [rows.columns[label(key)][:_JUDGED_ROWS].drop_null().to_pylist() for rows in starts if rows]
-        return all(cells) and not all(map(_is_about_the_file, cells)) and _is_spelled_alike(*cells)
+    def cells(rows: Rows | None, key: str) -> list[str]:
+        return rows.columns[label(key)][:_JUDGED_ROWS].drop_null().to_pylist() if rows else []
 
-    return list(filter(is_telling, keys))
+    return {key: (cells(a, key), cells(b, key)) for key in keys}
+
+
+def _is_about_rows(one: list[str], other: list[str]) -> bool:
+    return not (_is_about_the_file(one) and _is_about_the_file(other)) and _is_spelled_alike(one, other)
 
 
 def with_unmapped(conversion: Conversion, keys: Sequence[str]) -> Iterator[Rows]:

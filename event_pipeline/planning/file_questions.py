@@ -80,10 +80,11 @@ def about_incomplete(arrival: int, missing: Sequence[str], standing: int, table:
     return _about_delivery("incomplete", text, f"{arrival} {sorted(missing)}")
 
 
-def about_shrinking(arrival: int, rows: int, standing: int, table: str) -> Question:
+def about_shrinking(arrival: int, rows: int, standing: int, table: str, gone: Sequence[str]) -> Question:
+    lacks = f"Unlike the last, it has nothing for {', '.join(gone[:5])}. " if gone else ""
     text = (
         f"This snapshot has {counted(rows, 'good row') if rows else 'no good rows'}, and would replace the partner's "
-        f"{counted(standing, 'row')} in {table}. Approve it if it is complete, and reject it if it was cut short."
+        f"{counted(standing, 'row')} in {table}. {lacks}Approve it if complete, and reject it if cut short."
     )
     return _about_delivery("shrink" if rows else "empty", text, f"{arrival} {rows} {standing}")
 

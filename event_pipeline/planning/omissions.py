@@ -14,12 +14,13 @@ Lines = NDArray[np.int64]
 class Omission(Frozen):
     by: int  # the file that has the same rows, or that replaced their period
     packed: str
+    is_changed: bool = False  # that file lacks some of these rows, or has other values in them
 
     @classmethod
-    def of(cls, by: int, lines: Lines) -> "Omission":
+    def of(cls, by: int, lines: Lines, is_changed: bool = False) -> "Omission":
         """Lines mostly come in runs, so the gaps between them take next to no room."""
         gaps = np.diff(np.unique(lines), prepend=0).astype("<u4")
-        return cls(by=by, packed=base64.b64encode(zlib.compress(gaps.tobytes())).decode())
+        return cls(by=by, packed=base64.b64encode(zlib.compress(gaps.tobytes())).decode(), is_changed=is_changed)
 
     @property
     def lines(self) -> Lines:

@@ -41,11 +41,14 @@ class Overlap:
         )
 
 
-def settle(overlap: Overlap, remembered: str | None) -> bool | None:
-    """Whether the new rows replace the old ones. None where a person must say."""
+def settle(overlap: Overlap, remembered: str | None, rolls: bool = False) -> bool | None:
+    """Whether the new rows replace the old ones. None where a person must say. `rolls`: overlaps have an answer."""
     if overlap.is_correction:
         return None if remembered == "add" and not overlap.is_same else True
-    if remembered == "add":
+    has_rolled = (
+        0 < overlap.same_rows < overlap.new_rows and 2 * overlap.same_rows >= overlap.shared_markers * overlap.is_key
+    )
+    if remembered == "add" or (rolls and has_rolled and not remembered):
         return False
     if overlap.is_delivery:
         return None if remembered == "replace" and overlap.old_rows else False

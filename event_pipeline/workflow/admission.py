@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.planning.plan import Question
 from event_pipeline.workflow import whole_snapshots
 from event_pipeline.workflow.orphans import Leaver, duplicates_left, reinstated
-from event_pipeline.workflow.overlaps import Overlaps, Resolution
+from event_pipeline.workflow.overlap_effects import Effect
+from event_pipeline.workflow.overlaps import Overlaps
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.retries import failed
 from event_pipeline.workflow.sending_back import CommitHeld, asked, sent_back
@@ -48,12 +51,12 @@ class Admission:
 
     def _load(self, file: FileRecord) -> FileRecord | None:
         try:
-            staged = self._write.stage(file)
+            staged = self._write.stage(self._with_standing_omissions(file))
             if objection := self._objection(file, staged):
                 return objection
             overlap = self._overlap(staged)
-            if overlap and overlap.question:
-                return asked(file, overlap.question)
+            if isinstance(overlap, Question):
+                return asked(file, overlap)
             if overlap:
                 self._write.drop()
                 staged = self._write.stage(overlap.file)
@@ -70,6 +73,16 @@ class Admission:
             self._overlaps.add(earlier)
             self._cut[earlier.id] = earlier
         return None
+
+    def _with_standing_omissions(self, file: FileRecord) -> FileRecord:
+        """A file that is restored leaves rows out only for files that are still there."""
+        if not (file.terms and file.terms.omissions):
+            return file
+        with self._pipeline.ledger.read() as db:
+            others = files.among(db, "id", {each.by for each in file.terms.omissions}, state=State.LOADED)
+        standing = {other.id for other in others} - {old.id for old, _ in self._precedence.replaced()}
+        omissions = tuple(omission for omission in file.terms.omissions if omission.by in standing)
+        return file.but(terms=file.terms.but(omissions=omissions))
 
     def _objection(self, file: FileRecord, staged: Staged) -> FileRecord | None:
         """What becomes of the file instead, if it may not load."""
@@ -89,7 +102,7 @@ class Admission:
             return sent_back(file, Snag(reason=f"its rows came with {twin.uri}", twin=twin.id))
         return None
 
-    def _overlap(self, staged: Staged) -> Resolution | None:
+    def _overlap(self, staged: Staged) -> Effect | Question | None:
         file = staged.file
         assert file.terms
         if staged.probe is None or self._precedence.mode != "auto":
@@ -101,7 +114,8 @@ class Admission:
             leaving.add(file.terms.namesake)
         found = self._overlaps.resolve(file, staged.probe, leaving)
         # Which rows a correction gives back to other files is known only once it has been committed.
-        if found and (self._precedence.replaced() or {e.id for e in found.cut} & {each.id for each in self.kept}):
+        cut = {earlier.id for earlier in found.cut} if isinstance(found, Effect) else set()
+        if found and (self._precedence.replaced() or any(each.id in cut for each in self.kept)):
             raise _NextCommit
         return found
 

@@ -179,5 +179,8 @@ def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
     if stored.plan.repair:
         return f"Plan {stored.id} is out of date: its table has changed, and it no longer applies."
     if stored.successor and files.find(db, plan_id=stored.successor, state=State.HELD, limit=1):
-        return f"Plan {stored.id} is out of date. Its files now wait on another: event-pipeline plan {stored.successor}"
+        return (
+            f"Plan {stored.id} is out of date, so nothing was recorded. Its files now wait on another, to which any "
+            f"edits must be given again: event-pipeline plan {stored.successor}"
+        )
     return f"No file waits on plan {stored.id}. `event-pipeline files` shows what became of them."

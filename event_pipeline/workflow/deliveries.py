@@ -41,14 +41,17 @@ class Resend:
         )
 
     def remembers(self, table: str) -> dict[str, str | None]:
-        """Later files of this name are then added, and the rows that they repeat are dealt with in the same way."""
+        """The rows that later files repeat are dealt with in the same way, whatever those are named."""
         if not self.for_same_rows or self.for_same_rows.endswith("_once"):
             return {}
-        return {"resend": "add", overlaps.answer_key(table): self.for_same_rows}
+        return {
+            "resend": "add" if self.for_same_rows == overlaps.ADD_ALL else None,
+            overlaps.answer_key(table): self.for_same_rows,
+        }
 
 
 def judge_resend(
-    pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType], remembered: str | None
+    pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType], remembered: Lookup[str, str]
 ) -> Resend:
     """Compare a file, on its terms, with the loaded one of the same name."""
     if pipeline.settings.table(file.table_name or "").mode != "auto":
@@ -66,7 +69,8 @@ def judge_resend(
     pair = (each.but(terms=each.terms and each.terms.but(fixes=fixes, omissions=())) for each in (earlier, later))
     old, new = (convert(pipeline, each, types) for each in pair)
     overlap = compare(old, new, shared)
-    corrects = None if "resend" in answers else resends.settle(overlap, remembered)
+    rolls = remembered.get(overlaps.answer_key(file.table_name or ""), overlaps.ADD_ALL) != overlaps.ADD_ALL
+    corrects = None if "resend" in answers else resends.settle(overlap, remembered.get("resend"), rolls)
     if corrects is not None:
         return Resend(other.id, corrects, overlap.is_correction)
     question = resends.about_resend(overlap).answered_from(answers)

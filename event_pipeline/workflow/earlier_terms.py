@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from event_pipeline.ledger import commits, plans, registry
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.planning.mapping import Entry, Mapping, Terms
+from event_pipeline.planning.overlaps import ADD_ALL, ADD_TO_EARLIER
 from event_pipeline.schema.changes import Change, DropColumn, RenameColumn
 
 
@@ -54,7 +55,9 @@ def carried_forward(db: sa.Connection, file: FileRecord) -> Terms:
         elif repair.is_correction and place:
             mapping = mapping.following(before, stored[place].mapping)
         by_version[version.number] = mapping
-    return on_its_own(file.terms).but(mapping=mapping, path=file.uri if mapping.uses_path else "")
+    answers = tuple((asked, ADD_TO_EARLIER if ADD_ALL in answer else answer) for asked, answer in file.terms.answers)
+    kept = {"answers": answers, "omissions": file.terms.omissions}
+    return on_its_own(file.terms).but(mapping=mapping, path=file.uri if mapping.uses_path else "", **kept)
 
 
 def on_its_own(terms: Terms) -> Terms:

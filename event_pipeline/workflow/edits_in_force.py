@@ -93,17 +93,20 @@ class EditsInForce:
     def _taught(self, file: FileRecord, table: TableState, headers: Sequence[str]) -> dict[str, Choice]:
         if table.mapping_for(file.partner, file.layout or ""):
             return {}
-        others = (other.edits for other in self._edited(table.name, file.partner) if other.id != file.id)
-        return standing_edits.taught_by(filter(None, others), headers)
+        others = [other for other in self._edited(table.name, file.partner) if other.id != file.id]
+        earlier = (entry for other in others if other.earlier for entry in other.earlier.terms.mapping.entries)
+        skips = Edits(choices={entry.key: Choice() for entry in earlier if not (entry.column or entry.spread)})
+        return standing_edits.taught_by([skips, *(other.edits for other in others if other.edits)], headers)
 
     def _read_edited(self, table: str, partner: str) -> list[FileRecord]:
         waiting = (State.ARCHIVED, State.HELD, State.RELEASED)
         with self._pipeline.ledger.read() as db:
-            return files.find(db, tables.files.c.edits.is_not(None), state=waiting, table_name=table, partner=partner)
+            is_edited = tables.files.c.edits.is_not(None) | tables.files.c.earlier.is_not(None)
+            return files.find(db, is_edited, state=waiting, table_name=table, partner=partner)
 
 
 def _as_edits(earlier: Earlier, file: FileRecord, table: TableState, suggestion: Suggestion) -> Edits:
-    """The edits that would read the file as before. A rollback has had the last word on known headers."""
+    """The edits that would read the file as before. After a rollback, a known header fills its known column."""
     known = {} if earlier.is_exact else table.entries_of(file.partner, file.layout or "")
     suggested = {header_key(match.source): match.target for match in suggestion.match.columns}
     transformed = set(map(header_key, suggestion.derived))
@@ -112,7 +115,7 @@ def _as_edits(earlier: Earlier, file: FileRecord, table: TableState, suggestion:
         choices={
             entry.key: Choice(column=entry.column, new=entry.column not in (None, *table.types))
             for entry in entries
-            if entry.key not in known
+            if entry.key not in known or not entry.column
             if earlier.is_exact or not entry.column or suggested.get(entry.key) != entry.column
         },
         derived={e.source: e.derived for e in entries if e.derived or e.key in transformed},

@@ -75,7 +75,7 @@ def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Recei
     with pipeline.ledger.read() as db:
         waiting = {file.id for file in files.find(db, state=State.HELD)} - set(decided.file_ids)
     concerned = [*decided.file_ids, *apply_approved(pipeline)]
-    if stops := _run_all(pipeline, decided.batches, concerned, run):
+    if stops := _run_all(pipeline, decided.batches, [*concerned, *waiting], run):
         raise OutOfStep.of_all(stops)
     freed = [receipt for receipt in receipts_for(pipeline, waiting) if receipt.status in ("loaded", "duplicate")]
     return [*receipts_for(pipeline, concerned), *freed]
@@ -106,6 +106,9 @@ def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int],
     """
     rounds, stopped = Rounds(pipeline), dict[str, OutOfStep]()
 
+    with pipeline.ledger.read() as db:
+        tables = {file.table_name for file in files.find(db, state=State.HELD)}
+
     def attempt(batch: str) -> None:
         try:
             _run(pipeline, batch, run)
@@ -114,7 +117,7 @@ def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int],
 
     for key in keys:
         attempt(key)
-    tables = {receipt.table for receipt in receipts_for(pipeline, file_ids)}
+    tables |= {receipt.table for receipt in receipts_for(pipeline, file_ids)}
     while True:
         with pipeline.ledger.read() as db:
             released = files.find(db, files.outside("batch", stopped), state=State.RELEASED, table_name=tables, limit=1)

@@ -36,6 +36,9 @@ class Candidates:
         self._latest = [*self._latest, file_id][-_LATEST_FILES:]
         self._largest = sorted({*self._largest, file_id}, key=self.rows_of)[-_LARGEST_FILES:]
 
+    def before(self, file_id: int) -> list[int]:
+        return [other for other in self._samples if other < file_id]
+
     def rows_of(self, file_id: int) -> int:
         return self._samples[file_id].rows
 
@@ -57,6 +60,12 @@ class Candidates:
         unlike = [other for other, sample in self._samples.items() if sample.basis != basis and other not in apart_from]
         reached = [other for other in reversed(unlike) if self._samples[other].rows and self._meet(other, file, probe)]
         return list(dict.fromkeys([*self.likely(file, probe, apart_from), *reached]))
+
+    def in_span(self, key: str, probe: Probe) -> list[int]:
+        """Those that have values of this header between the new file's least and greatest."""
+        kind, least, greatest = probe.sample.ranges.get(key, ("", 0, 0))
+        spans = ((other, sample.ranges[key]) for other, sample in self._samples.items() if key in sample.ranges)
+        return [other for other, span in spans if span[0] == kind and span[1] <= greatest and least <= span[2]]
 
     def _hits(self, probe: Probe) -> Counter[int]:
         starts, ends = (self._hashes.searchsorted(probe.hashes, side) for side in ("left", "right"))

@@ -1,27 +1,27 @@
-"""Finds the rows that a staged file repeats, and works out what each answer would leave out."""
+"""Finds the rows that a staged file repeats, and asks or does what was answered."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from collections.abc import Mapping as Lookup
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from event_pipeline.ledger import files, registry, row_samples
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.hashed_rows import HashedRows, Numbers, joined, paired
-from event_pipeline.loading.repeats import Repeats, find_repeats
+from event_pipeline.loading.hashed_rows import DAY, HashedRows, joined, paired
+from event_pipeline.loading.repeats import Repeats, Verdict, find_repeats
 from event_pipeline.loading.row_sampling import Probe, RowSampler
 from event_pipeline.planning import overlaps
-from event_pipeline.planning.omissions import Omission, Period
-from event_pipeline.planning.overlaps import ADD_ALL, ADD_NEW, OverlapCounts, Replacement
+from event_pipeline.planning.overlaps import ADD_ALL, ADD_NEW, ADD_TO_EARLIER, OverlapCounts, Replacement
 from event_pipeline.planning.plan import Question
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.other_engines import rows_taken_out
 from event_pipeline.workflow.overlap_candidates import MAX_FILES, Candidates
+from event_pipeline.workflow.overlap_effects import Effect, Match, adding_new, replacing_period
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.row_comparison import Basis, RowComparison
 
@@ -29,39 +29,7 @@ from event_pipeline.workflow.row_comparison import Basis, RowComparison
 _SPARE_ROWS, _MAX_TRIED_FILES, _MAX_TRIED_ALONE = 50_000, 32, 4
 _AFTER_ALL_OTHERS = 2**62
 
-
-@dataclass(frozen=True)
-class Resolution:
-    """A question, or else the file on its new terms and the earlier files on theirs."""
-
-    file: FileRecord
-    cut: Sequence[FileRecord] = ()
-    question: Question | None = None
-
-
-@dataclass
-class _Match:
-    """Earlier files that the new one overlaps, all compared on one basis."""
-
-    old: HashedRows
-    new: HashedRows  # all its rows
-    in_old: Numbers
-    in_new: Numbers
-    column: str | None
-
-
-@dataclass
-class _Omitted:
-    """Lines by the file that stands for them."""
-
-    lines: dict[int, list[Numbers]] = field(default_factory=lambda: defaultdict(list))
-
-    def add(self, by: Numbers, lines: Numbers) -> None:
-        for file_id in np.unique(by).tolist():
-            self.lines[file_id].append(lines[by == file_id])
-
-    def omissions(self) -> tuple[Omission, ...]:
-        return tuple(Omission.of(by, np.concatenate(parts)) for by, parts in sorted(self.lines.items()))
+BasisOf = Callable[[FileRecord, FileRecord], Basis | None]
 
 
 class Overlaps:
@@ -80,44 +48,42 @@ class Overlaps:
         if probe and self._remembered(file.partner) != ADD_ALL:
             self._candidates(file.partner).add(file.id, probe.sample)
 
-    def resolve(self, file: FileRecord, probe: Probe, leaving: Collection[int]) -> Resolution | None:
+    def resolve(self, file: FileRecord, probe: Probe, leaving: Collection[int]) -> Effect | Question | None:
         """None where the file loads as it is."""
         assert file.terms
         answered, remembered = dict(file.terms.answers).get("overlap"), self._remembered(file.partner)
+        if answered == ADD_TO_EARLIER:
+            answered, leaving = None, {*leaving, *self._candidates(file.partner).before(file.id)}
         if (answered or remembered or "").startswith(ADD_ALL) or not probe.sample.rows:
             return None
-        candidates = self._candidates(file.partner)
         # A person who was shown the file of the same name has said that the two overlap.
         told = [file.terms.namesake] if answered and file.terms.namesake and file.terms.namesake not in leaving else []
-        tried = _affordable(candidates.likely(file, probe, leaving), candidates, probe)
-        if not told and not self._matches(file, tried, (), is_expected=bool(remembered)):
+        if not (matches := self._search(file, probe, leaving, told, is_expected=bool(answered or remembered))):
             return None
-        wider = _affordable(candidates.possible(file, probe, leaving), candidates, probe, is_certain=True)
-        matches = self._matches(file, [*told, *tried, *wider], told, True) or self._matches(file, tried, told, True)
-        if not matches:
-            return None
-        replaced, cut, replacement = self._replacing_period(file, matches)
-        sources = sorted({file_id for match in matches for file_id in match.old.file_ids[match.in_old].tolist()})
-        counts = OverlapCounts(
-            rows=file.rows_read,
-            repeated=sum(len(match.in_new) for match in matches),
-            files=tuple(self._record(file_id).uri for file_id in sources),
-            replacement=replacement,
-            is_thinned=bool(
-                rows_taken_out(self._pipeline, [f for f in map(self._record, sources) if f.state is State.LOADED])
-            ),
-        )
+        replaced, replacement = self._replacing_period(file, probe, matches, leaving)
+        counts = self._counts(file, matches, replacement)
         choice = overlaps.settle(counts, answered, remembered)
         if choice is None:
-            return Resolution(file, question=overlaps.about_overlap(counts, self._table))
-        return Resolution(_adding_new(file, matches)) if choice == ADD_NEW else Resolution(replaced, cut)
+            return overlaps.about_overlap(counts, self._table)
+        return adding_new(file, matches, self._record) if choice == ADD_NEW else replaced
+
+    def _search(
+        self, file: FileRecord, probe: Probe, leaving: Collection[int], told: Sequence[int], is_expected: bool
+    ) -> list[Match]:
+        candidates = self._candidates(file.partner)
+        tried = [*told, *_affordable(candidates.likely(file, probe, leaving), candidates, probe)]
+        for basis_of in (self._comparison.basis, self._comparison.steady_basis):
+            if first := self._matches(file, tried, basis_of, told, is_expected):
+                wider = _affordable(candidates.possible(file, probe, leaving), candidates, probe, is_certain=True)
+                return self._matches(file, [*tried, *wider], basis_of, told, True) or first
+        return []
 
     def _matches(
-        self, file: FileRecord, others: Iterable[int], told: Collection[int], is_expected: bool
-    ) -> list[_Match]:
+        self, file: FileRecord, others: Iterable[int], basis_of: BasisOf, told: Collection[int], is_expected: bool
+    ) -> list[Match]:
         alike: dict[Basis, list[FileRecord]] = defaultdict(list)
         for other in map(self._record, dict.fromkeys(others)):
-            if basis := self._comparison.basis(other, file):
+            if basis := basis_of(other, file):
                 alike[basis].append(other)
         matches, taken = [], np.empty(0, np.int64)
         for basis, group in alike.items():
@@ -128,48 +94,70 @@ class Overlaps:
             if not (found := _overlapped(olds, new, told, is_expected)):
                 continue
             old, repeats = found
-            in_old, in_new = repeats.old, repeats.new
             if len(taken):
                 free = np.flatnonzero(~np.isin(np.arange(len(new)), taken))
                 in_old, among_free = paired(old, new.where(free))
-                in_new = free[among_free]
-            matches.append(_Match(old, new, in_old, in_new, repeats.column))
-            taken = np.concatenate([taken, in_new])
-        return matches if len(taken) else []
+                repeats = replace(repeats, old=in_old, new=free[among_free])
+            matches.append(Match(basis, old, new, repeats))
+            taken = np.concatenate([taken, repeats.new])
+        return matches
 
     def _replacing_period(
-        self, file: FileRecord, matches: Sequence[_Match]
-    ) -> tuple[FileRecord, list[FileRecord], Replacement | None]:
-        """An earlier arrival never replaces a later one, so against those it is this file's rows that stay out."""
+        self, file: FileRecord, probe: Probe, matches: Sequence[Match], leaving: Collection[int]
+    ) -> tuple[Effect | None, Replacement | None]:
+        column = matches[0].repeats.column
+        if not (column and all(column in match.old.times for match in matches)):
+            return None, None
+        restated = self._restated(file, probe, matches, column, leaving)
+        first = replace(matches[0], old=joined([matches[0].old, *restated]))
+        return replacing_period(file, [first, *matches[1:]], column, self._types[column], self._record)
+
+    def _restated(
+        self, file: FileRecord, probe: Probe, matches: Sequence[Match], column: str, leaving: Collection[int]
+    ) -> list[HashedRows]:
+        """Files of the period in which every row has changed. They are named like the others, and fill gaps in them.
+
+        Those of another stream, such as another shop's, cover the same days again.
+        """
         assert file.terms
-        column = matches[0].column
-        span = matches[0].new.span(column) if column else None
-        if not (column and span and all(column in match.old.times for match in matches)):
-            return file, [], None
-        own, cut, rows, lost = _Omitted(), [], 0, 0
-        for match in matches:
-            old, new = match.old, match.new
-            goes = old.within(column, span)
-            # A row that was put right here is not given up for the same row, still bad.
-            goes[match.in_old[~new.is_good[match.in_new]]] = False
-            stays_out = np.zeros(len(new), np.int64)
-            for other in map(self._record, np.unique(old.file_ids).tolist()):
-                assert other.terms
-                is_its = old.file_ids == other.id
-                if other.arrival > file.arrival:
-                    goes &= ~is_its
-                    stays_out[new.within(column, old.where(is_its).span(column))] = other.id
-                elif (goes & is_its).any():
-                    omissions = (*other.terms.omissions, Omission.of(file.id, old.lines[goes & is_its]))
-                    cut.append(other.but(terms=other.terms.but(omissions=omissions)))
-            stays = ~goes[match.in_old]
-            stays_out[match.in_new[stays]] = old.file_ids[match.in_old[stays]]
-            own.add(stays_out[stays_out > 0], new.lines[stays_out > 0])
-            rows, lost = rows + int(goes.sum()), lost + int(goes.sum() - (~stays).sum())
+        members = {file_id for match in matches for file_id in np.unique(match.old.file_ids).tolist()}
+        names = {_without_digits(self._record(file_id)) for file_id in members}
+        covered = np.unique(np.concatenate([match.old.times[column] for match in matches]) // DAY)
         key = next(entry.key for entry in file.terms.mapping.entries if entry.column == column)
-        terms = file.terms.but(omissions=own.omissions(), covers=Period(key=key, first=span[0], last=span[1]))
-        first, last = (_spelled(moment, self._types[column]) for moment in span)
-        return file.but(terms=terms), cut, Replacement(column, first, last, rows, lost)
+        found, span = [], matches[0].new.span(column)
+        for file_id in set(self._candidates(file.partner).in_span(key, probe)) - members - set(leaving):
+            other, basis = self._record(file_id), matches[0].basis
+            if _without_digits(other) in names and other.terms and other.terms.mapping.columns >= set(basis.columns):
+                rows = self._comparison.rows(other, replace(basis, unmapped=()))
+                if len(rows) and not np.isin(rows.times[column][rows.within(column, span)] // DAY, covered).any():
+                    found.append(rows)
+        return found
+
+    def _counts(self, file: FileRecord, matches: Sequence[Match], replacement: Replacement | None) -> OverlapCounts:
+        assert file.terms
+        first = matches[0]
+        owners = (file_id for match in matches for file_id in match.old.file_ids[match.repeats.old].tolist())
+        example = int(first.repeats.new.argmin())
+        source = int(first.old.file_ids[first.repeats.old[example]])
+        sources = [self._record(file_id) for file_id in dict.fromkeys([source, *sorted(set(owners))])]
+        strict = self._comparison.basis(sources[0], file) or first.basis
+        headers = {entry.key: entry.source for entry in file.terms.mapping.entries}
+        ignored = [name for name in strict.columns if name not in first.basis.columns]
+        ignored += [headers.get(key, key) for key in strict.unmapped if key not in first.basis.unmapped]
+        return OverlapCounts(
+            rows=file.rows_read - file.rows_omitted,
+            repeated=sum(len(match.repeats.new) for match in matches),
+            files=tuple(each.uri for each in sources),
+            example=(
+                int(first.new.lines[first.repeats.new[example]]),
+                int(first.old.lines[first.repeats.old[example]]),
+            ),
+            changed=_changed_by_key(first, [n for n in first.basis.columns if self._types[n].kind in ("text", "long")]),
+            replacement=replacement,
+            is_certain=any(match.repeats.verdict is Verdict.CERTAIN for match in matches),
+            is_thinned=bool(rows_taken_out(self._pipeline, [each for each in sources if each.state is State.LOADED])),
+            ignored=tuple(ignored),
+        )
 
     def _record(self, file_id: int) -> FileRecord:
         if file_id not in self._records:
@@ -198,7 +186,7 @@ def foreseen(pipeline: Pipeline, file: FileRecord) -> Question | None:
     latest = file.but(id=_AFTER_ALL_OTHERS, parent_id=None, rows_read=conversion.read)
     leaving = [file.terms.namesake] if file.terms.corrects_namesake and file.terms.namesake else []
     found = Overlaps(pipeline, table.name, table.types).resolve(latest, sampler.finish(), leaving)
-    return found.question if found else None
+    return found if isinstance(found, Question) else None
 
 
 def _affordable(ids: Sequence[int], candidates: Candidates, probe: Probe, is_certain: bool = False) -> list[int]:
@@ -229,15 +217,15 @@ def _overlapped(
         old, column = olds[file_id], together.column
         return 2 * len(shared[file_id]) >= (old.within(column, new.span(column)).sum() if column else len(old))
 
-    members = {file_id for file_id in ids if file_id in told or (together.is_overlap and is_mostly_repeated(file_id))}
+    members = {file_id for file_id in ids if file_id in told or (together.verdict and is_mostly_repeated(file_id))}
     rest = sorted(set(ids) - members, key=lambda file_id: (len(shared[file_id]), file_id), reverse=True)
     for file_id in rest if members else rest[:_MAX_TRIED_ALONE]:
-        if (together if len(ids) == 1 else find_repeats(olds[file_id], new, is_expected or bool(members))).is_overlap:
+        if (together if len(ids) == 1 else find_repeats(olds[file_id], new, is_expected or bool(members))).verdict:
             members.add(file_id)
     if not members:
-        return (pool, together) if together.is_overlap else None
+        return (pool, together) if together.verdict else None
     pool = joined([olds[file_id] for file_id in sorted(members)])
-    return pool, together if len(ids) == 1 else find_repeats(pool, new)
+    return pool, together if len(ids) == 1 else find_repeats(pool, new, is_expected)
 
 
 def _only_those_in(pool: HashedRows, run: Repeats) -> tuple[HashedRows, Repeats]:
@@ -245,14 +233,16 @@ def _only_those_in(pool: HashedRows, run: Repeats) -> tuple[HashedRows, Repeats]
     return pool.where(is_reached), replace(run, old=np.cumsum(is_reached)[run.old] - 1)
 
 
-def _adding_new(file: FileRecord, matches: Sequence[_Match]) -> FileRecord:
-    assert file.terms
-    repeated = _Omitted()
-    for match in matches:
-        repeated.add(match.old.file_ids[match.in_old], match.new.lines[match.in_new])
-    return file.but(terms=file.terms.but(omissions=repeated.omissions()))
+def _changed_by_key(match: Match, columns: Sequence[str]) -> tuple[str, int] | None:
+    """The first column that is unique in both, with how many of its values come again in rows that differ."""
+    old, new = (each.where(each.is_good) for each in (match.old, match.new))
+    for column in (name for name in columns if name in old.cells and name in new.cells):
+        if all(len(np.unique(each.cells[column])) == len(each) for each in (old, new)):
+            is_changed = np.isin(new.cells[column], old.cells[column]) & ~np.isin(new.hashes, old.hashes)
+            count = int(is_changed.sum())
+            return (column, count) if count else None
+    return None
 
 
-def _spelled(microseconds: int, kind: ColumnType) -> str:
-    moment = datetime(1970, 1, 1) + timedelta(microseconds=microseconds)
-    return str(moment.date()) if kind.kind == "date" else f"{moment}{' UTC' * (kind.kind == 'timestamptz')}"
+def _without_digits(file: FileRecord) -> str:
+    return re.sub(r"\d+", "", file.uri)

@@ -235,7 +235,7 @@ class Planner:
     def _resend(self, file: FileRecord, types: dict[str, ColumnType]) -> Resend:
         if not self._shared(file.batch, "origin").get(file.origin, True):
             return Resend()
-        return judge_resend(self._pipeline, file, types, self._remembered(file.partner).get("resend"))
+        return judge_resend(self._pipeline, file, types, self._remembered(file.partner))
 
     def _about_table(self, file: FileRecord, plan: Plan) -> Question | None:
         assert plan.suggestion
@@ -282,8 +282,8 @@ class Planner:
 
 
 def _terms(file: FileRecord, mapping: Mapping, file_format: FileFormat) -> Terms:
-    fixes = file.earlier.terms.fixes if file.earlier else ()
-    return Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "", fixes=fixes)
+    terms = Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "")
+    return terms.but(fixes=file.earlier.terms.fixes, omissions=file.earlier.terms.omissions) if file.earlier else terms
 
 
 def _is_as_before(file: FileRecord, mapping: Mapping) -> bool:
@@ -298,5 +298,6 @@ def _is_altered(file: FileRecord, mapping: Mapping) -> bool:
 
 def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tuple[str, str], ...]:
     """With what the plan assumes, since approving it as it stands makes no new terms."""
-    given = {question.id: question.choice for question in asked} | (file.edits.answers if file.edits else {})
+    given = dict(file.earlier.terms.answers if file.earlier else ()) | {each.id: each.choice for each in asked}
+    given |= file.edits.answers if file.edits else {}
     return tuple(sorted(pair for pair in given.items() if pair[0].rpartition(".")[2] in file_questions.LOAD_KINDS))

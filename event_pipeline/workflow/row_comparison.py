@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from event_pipeline.ledger.files import FileRecord
+from event_pipeline.loading.export_columns import export_columns
 from event_pipeline.loading.hashed_rows import HashedRows, hashed
-from event_pipeline.loading.unmapped import label, telling_keys, with_unmapped
+from event_pipeline.loading.unmapped import identifying_keys, label, telling_keys, with_unmapped
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline
@@ -29,6 +30,7 @@ class RowComparison:
         self._pipeline, self._types = pipeline, types
         self._cache: dict[object, HashedRows] = {}
         self._cached_rows = 0
+        self._of_the_export: dict[object, set[str]] = {}
 
     def basis(self, old: FileRecord, new: FileRecord) -> Basis | None:
         """None where they share too few columns to be the same rows."""
@@ -40,6 +42,25 @@ class RowComparison:
         is_whole = any(all(entry.column in shared for entry in mapping.entries) for mapping in mappings)
         unmapped = [] if is_whole else telling_keys(*(convert(self._pipeline, f, self._types) for f in (old, new)))
         return Basis(tuple(name for name in self._types if name in shared), tuple(unmapped))
+
+    def steady_basis(self, old: FileRecord, new: FileRecord) -> Basis | None:
+        """Without what may differ from one export to the next. None where that is the same as `basis`."""
+        if not (basis := self.basis(old, new)):
+            return None
+        varying = self._export_columns(old) & self._export_columns(new)
+        columns = tuple(name for name in basis.columns if name not in varying)
+        unmapped = []
+        if basis.unmapped:
+            one, other = (convert(self._pipeline, file, self._types) for file in (old, new))
+            unmapped = identifying_keys(one, other, basis.unmapped)
+        steady = Basis(columns, tuple(unmapped))
+        return steady if steady != basis and len(columns) > 1 else None
+
+    def _export_columns(self, file: FileRecord) -> set[str]:
+        if (key := (file.id, file.content)) not in self._of_the_export:
+            whole = convert(self._pipeline, file.but(terms=file.terms and file.terms.but(omissions=())), self._types)
+            self._of_the_export[key] = next((export_columns(rows) for rows in whole if len(rows.lines)), set())
+        return self._of_the_export[key]
 
     def rows(self, file: FileRecord, basis: Basis) -> HashedRows:
         key = (file.id, file.content, file.terms, basis)

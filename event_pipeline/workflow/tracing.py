@@ -47,7 +47,9 @@ def origin_of(pipeline: Pipeline, file_id: int) -> Origin:
         approvals = [(stored.plan.repair, approval) for stored in shaping if (approval := _approval_of(db, stored.id))]
     inherited = [approval for repair, approval in approvals if not repair and approval not in own]
     corrections = [approval for repair, approval in approvals if repair]
-    last_freeing = freed_by[-1] if freed_by and freed_by[-1] not in (*own, *inherited, *corrections) else None
+    # A file that was let go and then held again was not released by that.
+    is_news = freed_by and freed_by[-1] not in (*inherited, *corrections) and all(d.id < freed_by[-1].id for d in own)
+    last_freeing = freed_by[-1] if is_news else None
     return Origin(receipt_of(file), file.state, own, inherited, last_freeing, corrections)
 
 

@@ -64,7 +64,10 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
 
 
 def _may_repeat(pipeline: Pipeline, table: str, file: FileRecord, other: FileRecord) -> bool:
-    """Where names are replaced one by one, each needs rows of its own."""
+    """Where names are replaced one by one, each needs rows of its own. Rows changed since are not there to repeat."""
+    is_changed = other.terms and any(omission.is_changed for omission in other.terms.omissions)
+    if is_changed and other.state is State.LOADED and full_name(file) != full_name(other):
+        return False
     is_barred = other.state is State.UNLOADED and other.partner == file.partner
     return pipeline.settings.table(table).mode != "by_name" or is_barred or full_name(file) == full_name(other)
 

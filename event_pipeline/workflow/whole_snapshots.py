@@ -49,9 +49,17 @@ def objection(
     if missing := _missing(db, members, set_aside, standing):
         return file_questions.about_incomplete(first.arrival, missing, rows_before, table)
     has_shrunk = rows_after < _USUAL_SHARE * rows_before and rows_before - rows_after >= _FEWEST_LOST_ROWS
-    if (has_shrunk or not rows_after) and answered.isdisjoint(("shrink", "empty")):
-        return file_questions.about_shrinking(first.arrival, rows_after, rows_before, table)
+    gone = _vanished(db, first, standing) if rows_before - rows_after >= _FEWEST_LOST_ROWS else []
+    if (has_shrunk or gone or not rows_after) and answered.isdisjoint(("shrink", "empty")):
+        return file_questions.about_shrinking(first.arrival, rows_after, rows_before, table, gone)
     return None
+
+
+def _vanished(db: sa.Connection, member: FileRecord, standing: Sequence[FileRecord]) -> list[str]:
+    """The last snapshot's members that this one lacks, as it does a blank sheet. Changing names tell nothing."""
+    siblings = files.find(db, origin=member.origin, parent_id=member.parent_id) if member.parent_id else [member]
+    now, before = set(map(_name, siblings)), {_name(file): file.rows_loaded for file in standing}
+    return sorted(name for name in before.keys() - now if before[name]) if now <= before.keys() else []
 
 
 def _missing(

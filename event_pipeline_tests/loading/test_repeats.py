@@ -8,7 +8,7 @@ import pytest
 
 from event_pipeline.loading.conversion import Rows
 from event_pipeline.loading.hashed_rows import hashed
-from event_pipeline.loading.repeats import find_repeats
+from event_pipeline.loading.repeats import Verdict, find_repeats
 from event_pipeline.loading.row_sampling import cell_hashes
 
 
@@ -59,7 +59,7 @@ def test_the_next_delivery_is_seldom_taken_for_an_overlap(kind, is_sorted):
         size = [20, 200, 600][seed % 3]
         values = stream(kind, seed, 2 * size)
         old, new = (rows(sorted(part) if is_sorted else part) for part in (values[:size], values[size:]))
-        alarms += find_repeats(old, new).is_overlap
+        alarms += bool(find_repeats(old, new).verdict)
 
     assert alarms <= 1
 
@@ -74,7 +74,7 @@ def test_a_window_that_rolls_gives_exactly_its_overlap(kind, shared, order):
 
         found = find_repeats(rows(old), rows(new))
 
-        assert found.is_overlap
+        assert found.verdict
         assert shared <= len(found.new) <= shared + (3 if kind is rare_coincidences else 0)
 
 
@@ -83,7 +83,7 @@ def test_an_overlap_is_found_in_any_order(kind):
     for seed in range(10):
         values = stream(kind, seed, 320)
 
-        assert find_repeats(rows(values[:200]), rows(random.Random(seed).sample(values[120:], 200))).is_overlap
+        assert find_repeats(rows(values[:200]), rows(random.Random(seed).sample(values[120:], 200))).verdict
 
 
 def test_a_few_rows_sent_again_under_their_own_keys_are_found():
@@ -93,7 +93,22 @@ def test_a_few_rows_sent_again_under_their_own_keys_are_found():
 
     found = find_repeats(rows(values[:1000]), rows(new))
 
-    assert (found.is_overlap, sorted(found.new)) == (True, [10, 500])
+    assert (bool(found.verdict), sorted(found.new)) == (True, [10, 500])
+
+
+def test_columns_of_few_values_do_not_excuse_rows_that_never_repeat_within_a_file():
+    values = [(a, b) for a in range(7) for b in range(7)]
+    random.Random(1).shuffle(values)
+
+    assert find_repeats(rows(sorted(values[:24])), rows(sorted(values[10:48]))).verdict
+
+
+@pytest.mark.parametrize("size", [8, 30, 200])
+def test_two_tills_of_one_day_are_never_a_certain_overlap(size):
+    for seed in range(100):
+        values = [(date(2025, 1, 1), *row) for row in stream(few_products, seed, 2 * size)]
+
+        assert find_repeats(rows(values[:size]), rows(values[size:]), is_expected=True).verdict is not Verdict.CERTAIN
 
 
 def test_a_cell_hashes_the_same_wherever_it_lies():

@@ -79,6 +79,18 @@ def test_a_skip_on_a_plan_that_raises_more_reaches_the_partners_next_file(shop):
     assert (other.mapping["iban"], "iban" in shop.types()) == (None, False)
 
 
+def test_a_skip_outlives_a_rollback_whatever_loads_meanwhile(shop):
+    [first] = shop.approve(shop.send("a.csv", with_iban(101)).plan, skips=["iban"])
+    shop.repair(Rollback(version=1))
+    later = shop.send("b.csv", with_iban(201))
+    assert later.mapping["iban"] is None
+
+    shop.approve(later.plan, news=["iban"])
+    shop.approve(shop.receipt(first).plan)
+
+    assert (of_file(shop, first, "iban"), of_file(shop, later, "iban")) == ({None}, {"DE4450"})
+
+
 def test_an_edit_that_a_later_decision_contradicts_holds_the_file(shop):
     first = shop.send("a.csv", with_iban(101, ",zq", ",1.23456"))
     shop.approve(first.plan, skips=["iban", "price"], maps=["zq=price"])
@@ -164,6 +176,15 @@ def test_an_answer_about_one_file_is_not_pinned_on_later_ones(shop):
 
     assert names(shop, answered) == {"own": ["bob"], "layout": ["founder"]}
     assert names(shop, shop.load("c.csv", sales(41, 20))) == {"layout": ["founder"]}
+
+
+def test_a_plan_that_only_made_a_file_wait_afresh_is_not_said_to_have_released_it(shop):
+    held = shop.send("b.csv", sales(21, 20))
+    shop.approve(shop.send("c.csv", with_iban(101), partner="beta").plan, "ada")
+
+    shop.approve(shop.receipt(held).plan, "bob", answers=["overlap=add_new"])
+
+    assert names(shop, held) == {"own": ["bob"], "layout": ["founder"]}
 
 
 def test_edits_that_led_to_a_further_plan_are_on_record(shop):

@@ -71,6 +71,12 @@ def test_an_empty_member_of_a_full_snapshot_asks_nothing(snapshots):
     assert ids(snapshots) == list(range(2, 22))
 
 
+def test_a_snapshot_that_lacks_a_member_of_the_last_asks(snapshots):
+    [held] = snapshots.ingest(snapshots.write("tuesday.zip", zipped(north=sales(2, 12))))
+
+    assert "it has nothing for south.csv" in snapshots.asked(held)["shrink"].text
+
+
 def test_a_much_smaller_snapshot_asks_and_a_later_one_passes_it(snapshots):
     held = snapshots.send("cut.csv", sales(1, 2), yes=True)
 

@@ -1,6 +1,7 @@
 """Files that repeat some of the rows of earlier ones."""
 
 import random
+import re
 from collections import Counter
 from datetime import date, timedelta
 from decimal import Decimal
@@ -54,7 +55,7 @@ def test_it_is_held_with_the_counts_and_yes_does_not_decide(home):
 
     question = home.asked(held)["overlap"]
     assert "32 of its 40 rows are in shop.sales already" in question.text and "monday.csv" in question.text
-    assert "from 2025-03-03 to 2025-03-12" in question.text
+    assert "its line 2 is line 10 of the first" in question.text and "from 2025-03-03 to 2025-03-12" in question.text
     assert (question.suggested, in_table(home)) == (None, lines(payments(0, 9)))
 
 
@@ -300,6 +301,126 @@ def test_it_is_found_against_files_that_the_release_loaded(home):
     answered(home, "all.csv", sales(0, 130), "add_new")
 
     assert ids(home) == list(range(130))
+
+
+def trips(first_day, last_day, header="", cell=lambda n: ""):
+    """Five a day, each with a key."""
+    days = [(day, 100 * day + 1000 + n) for day in range(first_day, last_day + 1) for n in range(5)]
+    rows = (f"T{key},{date(2025, 3, 1) + timedelta(day)},{key % 89}.50{cell(n)}\n" for n, (day, key) in enumerate(days))
+    return f"trip,day,fare{header}\n" + "".join(rows)
+
+
+def fares(home):
+    assert verifying.verify(home.pipeline, deep=True).findings == []
+    return Counter(f"{row['trip']},{row['day']},{row['fare']}" for row in home.rows())
+
+
+def changed(text, trip):
+    return re.sub(rf"({trip},[^,]+),\d+", r"\1,7", text)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "skips"),
+    [
+        (",row_no", [lambda n: f",{n + 1}"] * 2, []),
+        (",exported_on", [lambda n: ",2025-04-14", lambda n: ",2025-04-15"], []),
+        (",days_open", [lambda n: f",{12 - n // 5}", lambda n: f",{12 - n // 5}"], ["days_open"]),
+    ],
+)
+def test_a_column_that_varies_with_the_export_does_not_hide_an_overlap(home, header, cells, skips):
+    home.approve(home.send("0.csv", trips(0, 9, header, cells[0])).plan, skips=skips)
+    held = home.send("1.csv", trips(5, 14, header, cells[1]))
+
+    assert f"25 of its 50 rows are in shop.sales already, but for {header[1:]}" in home.asked(held)["overlap"].text
+    home.approve(held.plan, answers=["overlap=add_new"])
+    assert fares(home) == lines(trips(0, 14))
+
+
+def test_a_remembered_add_new_asks_before_it_doubles_a_key(home):
+    home.load("0.csv", trips(0, 9))
+    answered(home, "1.csv", trips(3, 12), "add_new")
+
+    held = home.send("2.csv", changed(trips(6, 15), "T1802"))
+
+    assert "1 of those have a trip that is there with other values" in home.asked(held)["overlap"].text
+
+
+def test_a_then_b_then_a_ends_with_a_when_periods_are_replaced(home):
+    home.load("mon.csv", trips(0, 9))
+    answered(home, "tue.csv", changed(trips(0, 9), "T1502"), "replace_period")
+
+    home.load("wed.csv", trips(0, 9))
+
+    assert fares(home) == lines(trips(0, 9))
+
+
+def test_replacing_a_period_takes_a_day_whose_rows_have_all_changed(home):
+    home.ingest(*(home.write(f"day {day}.csv", trips(day, day)) for day in range(10)), yes=True)
+    month = changed(trips(0, 9), r"T150\d")
+
+    answered(home, "month.csv", month, "replace_period")
+
+    assert fares(home) == lines(month)
+
+
+def test_a_window_that_starts_within_a_day_leaves_that_days_earlier_rows(home):
+    home.load("0.csv", trips(0, 9))
+    header, *rows = trips(5, 14).splitlines(keepends=True)
+
+    answered(home, "1.csv", "".join([header, *rows[2:]]), "replace_period")
+
+    assert fares(home) == lines(trips(0, 14))
+
+
+def test_a_remembered_replacement_asks_before_it_empties_a_day(home):
+    home.load("0.csv", trips(0, 19))
+    answered(home, "1.csv", trips(10, 29), "replace_period")
+
+    assert "overlap" in home.asked(home.send("2.csv", trips(15, 39) + "T9,2025-03-14,1.50\n"))
+
+
+@pytest.mark.parametrize("answer", ["add_all_once", "add_new_once", "replace_period_once"])
+@pytest.mark.parametrize("which", [0, 1])
+def test_unloading_and_restoring_gives_the_same_rows(home, answer, which):
+    sent = [home.load("0.csv", trips(0, 9)), answered(home, "1.csv", changed(trips(8, 14), "T1902"), answer)]
+    before = fares(home)
+
+    home.unload(sent[which])
+    restored = home.restore(sent[which])
+    if restored.status == "held":
+        assert which == 0
+        home.approve(restored.plan, answers=[f"overlap={answer}"])
+
+    assert fares(home) == before
+
+
+@pytest.mark.parametrize("answer", ["add_new", "replace_period"])
+def test_a_replay_needs_a_plan_where_a_later_export_may_have_brought_the_row(home, answer):
+    home.load("first.csv", trips(40, 49))
+    home.load("0.csv", re.sub(r"(T1702,[^,]+),.*", r"\1,TBD", trips(0, 9)))
+    answered(home, "1.csv", trips(5, 14), answer)
+
+    replayed = replaying.replay(home.pipeline, TABLE, [Fix(source="fare", old="TBD", new="1")])
+
+    assert ([replayed.plan_id], fares(home)) == (home.pending(), lines(trips(0, 14)) + lines(trips(40, 49)))
+
+
+def test_a_file_that_waits_on_an_overlap_still_waits_after_a_rename(home):
+    home.load("0.csv", trips(0, 9))
+    held = home.send("1.csv", trips(5, 14))
+
+    home.repair(Rename(column="fare", new_name="price"))
+
+    assert "overlap" in home.asked(held)
+
+
+def test_a_window_under_one_name_that_only_grows_is_a_correction(home):
+    home.load("latest.csv", trips(0, 9))
+    home.approve(home.send("latest.csv", trips(3, 12)).plan, answers=["resend=add_new"])
+
+    home.load("latest.csv", trips(3, 14))
+
+    assert fares(home) == lines(trips(0, 14))
 
 
 def same_but_for_the_number(first):

@@ -1,6 +1,7 @@
 """Returns a table's schema, mappings and rows to how they stood when an earlier version ended."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from event_pipeline.errors import PipelineError
@@ -11,7 +12,7 @@ from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import Fix, Mapping, Terms
 from event_pipeline.planning.plan import LayoutMapping, Plan
 from event_pipeline.planning.reversal import reversal
-from event_pipeline.planning.state import TableState
+from event_pipeline.planning.state import StoredMapping, TableState
 from event_pipeline.schema.changes import AddColumn
 from event_pipeline.schema.names import header_key
 from event_pipeline.workflow.earlier_terms import column_fates, fates_after, on_its_own
@@ -78,7 +79,7 @@ class Rollback(Request):
         assert plan.repair
         forgets = tuple(sorted({(each.partner, kind) for each in undone for kind in each.remembers}))
         plan = plan.but(repair=plan.repair.but(forgets_answers=forgets))
-        remove = [(file, _waiting(file, table, undone)) for file in since]
+        remove = [(file, _waiting(file, table, undone, list(old.values()))) for file in since]
         return Work(plan, reload=reload, relabel=relabel, remove=remove, columns=target)
 
 
@@ -100,11 +101,15 @@ def _planned_fixes(file: FileRecord, undone: Sequence[Plan]) -> list[Fix] | None
     return [Fix(**fix) for request in replays for fix in request["fixes"]] if replays else None
 
 
-def _waiting(file: FileRecord, table: TableState, undone: Sequence[Plan]) -> dict[str, Any]:
+def _waiting(
+    file: FileRecord, table: TableState, undone: Sequence[Plan], then: Sequence[StoredMapping]
+) -> dict[str, Any]:
     """Its next plan starts from how it was read, apart from what the undone repairs made of that."""
     assert file.terms
     edits = [request["edits"] for request in _requests(file, undone, "remap")]
     remapped = {header_key(label) for each in edits for label in (*each["derived"], *each["zones"])}
+    known = replace(table, mappings=then).entries_of(file.partner, file.layout or "")
+    remapped |= {e.key for e in mapping_of(file).entries if not e.column and e.key in known and known[e.key].column}
     entries = tuple(entry for entry in mapping_of(file).entries if entry.key not in remapped)
     planned = _planned_fixes(file, undone) or ()
     fixes = tuple(fix for fix in file.terms.fixes if fix not in planned)
