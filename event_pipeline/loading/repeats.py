@@ -18,6 +18,7 @@ _FEW_CERTAIN, _FEW_LIKELY, _FEW_EXPECTED = 0.002, 0.02, 0.1  # chances
 _MOSTLY = 0.7
 _FEWEST_ALIGNED, _ANCHOR_ROWS, _MAX_ANCHORS = 3, 8, 64
 _MAX_COPIES = 200
+_FEWEST_KEYED = 30  # among fewer rows, any column may happen to be unique
 
 
 class Verdict(IntEnum):
@@ -125,7 +126,7 @@ def _chance_of_so_many(old: HashedRows, new: HashedRows, column: str | None, in_
     across = [_equal_across(old.cells[name], new.cells[name]) for name in old.cells.keys() & new.cells.keys()]
     by_columns = pairs * math.prod(count / pairs for count in across) if across else 0
     chance = _poisson_tail(shared, max(min(by_columns, at_most), by_repeats))
-    return chance, chance if has_key else _poisson_tail(shared, at_most)
+    return chance, chance if has_key and len(old) + len(new) >= _FEWEST_KEYED else _poisson_tail(shared, at_most)
 
 
 def _follows_a_key(old: HashedRows, new: HashedRows, shared: int) -> bool:

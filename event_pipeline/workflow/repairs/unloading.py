@@ -32,18 +32,21 @@ class Unload(Request):
         if not found:
             raise PipelineError("That file's rows are no longer in the table.")
         rows = sum(file.rows_loaded - file.rows_superseded for file in found)
-        summary = f"takes the {counted(rows, 'row')} of {found[0].uri if len(found) == 1 else found[0].origin} out"
+        origins, partners = {file.origin for file in found}, {file.partner for file in found}
+        what = found[0].uri if len(found) == 1 else min(origins) if len(origins) == 1 else counted(len(found), "file")
+        summary = f"takes the {counted(rows, 'row')} of {what} out"
         leavers = [Leaver(file) for file in found]
         given_back = reinstated(pipeline, table.types, leavers, {})
         reopened = dict(duplicates_left(pipeline, leavers))
         with pipeline.ledger.read() as db:
             copies = files.among(db, "id", reopened)
-        effects = [
+        effects = [(file, "taken out") for file in found if len(origins) > 1]
+        effects += [
             (file, "the rows that it left to this one come back, unless another has them") for file in given_back
         ]
         effects += [(copy, "it was a duplicate of this one, and will wait for a decision") for copy in copies]
         return Work(
-            self.plan(table, summary, partner=found[0].partner, notes=file_notes(effects)),
+            self.plan(table, summary, partner=min(partners) if len(partners) == 1 else "", notes=file_notes(effects)),
             reload=given_back,
             remove=[(file, _UNLOADED) for file in found],
             note=[(file_id, changed | {"version": table.version}) for file_id, changed in reopened.items()],
