@@ -3,7 +3,9 @@
 Equal rows get equal hashes. Unequal ones now and then do too, which costs only a needless comparison.
 """
 
+from collections import deque
 from collections.abc import Mapping as Lookup
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +27,7 @@ _EDGE_ROWS, _SAMPLED_AT_EDGE = 4096, 8
 _MAX_RANGES = 8
 _ORDERED_KINDS = ("long", "date", "timestamp", "timestamptz")
 _ODD, _OTHER_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
+_HIGH_BITS = np.uint64(0xFFF << 52)
 _NONE: Hashes = np.empty(0, np.uint64)
 
 
@@ -38,33 +41,43 @@ class Probe:
 
 
 class _Hashes:
-    """In bounded memory: the lowest ones, which any file that has the same rows keeps too, and those at the ends."""
+    """In bounded memory: the lowest ones, which any file that has the same rows keeps too, and those at the ends.
+
+    A hash's high bits come from the row's numbers and lengths alone, so most rows of a large file need no more work.
+    """
 
     def __init__(self) -> None:
-        self._low, self._head, self._tail = [_NONE], _NONE, _NONE
+        self._low, self._head, self._ceiling = [_NONE], _NONE, ~np.uint64(0)
+        self._last: deque[list[pa.Array]] = deque(maxlen=2)
         self.rows, self.share = 0, 1.0
-        self._ceiling = np.uint64(2**64 - 1)
 
-    def add(self, hashes: Hashes) -> None:
-        self.rows += len(hashes)
-        if len(self._head) < _EDGE_ROWS:
+    def add(self, columns: list[pa.Array], sums: Hashes) -> None:
+        high = _mixed(sums.copy()) & _HIGH_BITS
+        self.rows += len(high)
+        self._last.append(columns)
+        if self.share < 1:
+            places = np.flatnonzero(high <= self._ceiling)
+            columns, high = [values.take(places) for values in columns], high[places]
+        hashes = _completed(high, columns)
+        if len(self._head) < _EDGE_ROWS and self.share == 1:
             self._head = np.concatenate([self._head, hashes[: _EDGE_ROWS - len(self._head)]])
-        self._tail = np.concatenate([self._tail, hashes[-_EDGE_ROWS:]])[-_EDGE_ROWS:]
         self._low.append(hashes[hashes <= self._ceiling])
-        while sum(map(len, self._low)) > _MAX_PROBES:
-            self.share, self._ceiling = self.share / 2, self._ceiling >> np.uint64(1)
-            low = np.concatenate(self._low)
-            low = low[low <= self._ceiling]
-            self._low = [_distinct(low) if len(low) > _MAX_PROBES * 3 // 4 else low]
+        if (count := sum(map(len, self._low))) > _MAX_PROBES:
+            low = _distinct(np.concatenate(self._low))
+            if len(low) > (kept := _MAX_PROBES * 3 // 4):
+                low, self._ceiling, self.share = low[:kept], low[kept - 1], self.share * kept / count
+            self._low = [low]
 
     def finish(self) -> tuple[Hashes, Hashes]:
         """Those to keep, and those to probe with. A rolling export repeats the end of the last one."""
         low = _distinct(np.concatenate(self._low)) if self.rows else _NONE
         if self.rows <= 2 * SAMPLED_ROWS:
             return low, low
-        ends = [self._head[:_SAMPLED_AT_EDGE], self._tail[-_SAMPLED_AT_EDGE:]]
-        ends += [np.sort(end)[: 2 * _SAMPLED_AT_EDGE] for end in (self._head, self._tail)]
-        probes = _distinct(np.concatenate([low, self._head, self._tail])) if self.share < 1 else low
+        last = ([values[-_EDGE_ROWS:] for values in columns] for columns in self._last)
+        tail = np.concatenate([_completed(_mixed(_sums(each)) & _HIGH_BITS, each) for each in last])[-_EDGE_ROWS:]
+        ends = [self._head[:_SAMPLED_AT_EDGE], tail[-_SAMPLED_AT_EDGE:]]
+        ends += [np.sort(end)[: 2 * _SAMPLED_AT_EDGE] for end in (self._head, tail)]
+        probes = _distinct(np.concatenate([low, self._head, tail])) if self.share < 1 else low
         return _distinct(np.concatenate([low[:SAMPLED_ROWS], *ends])), probes
 
 
@@ -85,17 +98,16 @@ class RowSampler:
             return
         if self._of_the_export is None:
             self._of_the_export = export_columns(rows)
-        steady, rest = np.zeros(len(rows.lines), np.uint64), []
-        for name, values in rows.columns.items():
-            if name in self._of_the_export:
-                rest.append(cell_hashes(values))
-            else:
-                steady += cell_hashes(values)
-            if name in self._ordered and values.null_count < len(values):
-                self._widen(*self._ordered[name], values)
-        self._whole.add(_mixed(sum(rest, steady)))
-        if rest:
-            self._steady.add(_mixed(steady))
+        for name, (key, kind) in self._ordered.items():
+            if rows.columns[name].null_count < len(rows.lines):
+                self._widen(key, kind, rows.columns[name])
+        steady = [values for name, values in rows.columns.items() if name not in self._of_the_export]
+        rest = [rows.columns[name] for name in self._of_the_export]
+        if steady and rest:
+            self._steady.add(steady, sums := _sums(steady))
+            self._whole.add(steady + rest, sums + _sums(rest))
+        else:
+            self._whole.add(steady + rest, _sums(steady + rest))
 
     def finish(self) -> Probe:
         sampled, probes = map(np.concatenate, zip(self._whole.finish(), self._steady.finish(), strict=True))
@@ -119,6 +131,24 @@ def cell_hashes(values: pa.Array) -> Hashes:
     return hashes
 
 
+def _sums(columns: Sequence[pa.Array]) -> Hashes:
+    """Of each row's numbers and lengths."""
+    sums = np.zeros(len(columns[0]), np.int64)
+    for values in columns:
+        if not (pa.types.is_nested(values.type) or values.null_count == len(values)):
+            numbers = np.diff(_bounds(values)) if pa.types.is_string(values.type) else _numbers(values)
+            sums += numbers * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else numbers
+    return sums.view(np.uint64)
+
+
+def _completed(high: Hashes, columns: Sequence[pa.Array]) -> Hashes:
+    return high | (_mixed(sum(map(cell_hashes, columns), np.zeros(len(high), np.uint64))) & ~_HIGH_BITS)
+
+
+def _bounds(texts: pa.Array) -> NDArray[np.int32]:
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+
+
 def _numbers(values: pa.Array) -> NDArray[np.signedinteger]:
     """Whatever lies under a null is among them. Of a decimal, the low half."""
     if pa.types.is_boolean(values.type):
@@ -131,8 +161,7 @@ def _numbers(values: pa.Array) -> NDArray[np.signedinteger]:
 
 def _text_words(values: pa.Array) -> Hashes:
     """From each text's length and its first and last eight bytes."""
-    _, offsets, text = values.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset).astype(np.intp)
+    bounds, text = _bounds(values).astype(np.intp), values.buffers()[2]
     starts, lengths = bounds[:-1], np.diff(bounds)
     if text is None or text.size < bounds[-1] + 8:
         text = np.concatenate([np.frombuffer(text or b"", np.uint8), np.zeros(8, np.uint8)])

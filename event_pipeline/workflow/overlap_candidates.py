@@ -13,6 +13,7 @@ from event_pipeline.planning.row_samples import RowSample
 MAX_FILES = 2000
 _LATEST_FILES, _LARGEST_FILES, _MAX_UNSAMPLED = 8, 4, 3
 _SMALL_ROWS, _MAX_SIZE_RATIO = 200_000, 1000
+_MAX_REREAD_ROWS = 1_000_000
 _ENOUGH_HITS = 5
 
 
@@ -83,7 +84,7 @@ class Candidates:
         is_unlike = old.basis != new.basis and other in self._latest
         # A sample of a much larger file misses a small one that it holds, and a large file's probe a few rows.
         is_thin = old.rows > 2 * SAMPLED_ROWS and SAMPLED_ROWS * new.rows < _ENOUGH_HITS * old.rows
-        is_missed = probe.share < 1 and old.rows * probe.share < _ENOUGH_HITS
+        is_missed = probe.share < 1 and new.rows <= _MAX_REREAD_ROWS and old.rows * probe.share < _ENOUGH_HITS
         return (is_unlike or is_thin or is_missed) and self._meet(other, file, probe)
 
     def _meet(self, other: int, file: FileRecord, probe: Probe) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
@@ -27,7 +29,8 @@ class RowCounts(Frozen):
     read: int = 0
     loaded: int = 0
     quarantined: int = 0
-    omitted: int = 0  # another file has the same rows, or has replaced their period
+    # Another file has the same rows, or has replaced their period.
+    omitted: int = Field(0, exclude_if=lambda count: not count)
 
 
 class Receipt(Frozen):

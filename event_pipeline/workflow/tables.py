@@ -38,8 +38,8 @@ class Reconciliation:
     read: int
     loaded: int  # counted in the tables, with those that later upserts have overwritten
     quarantined: int  # counted in their quarantine tables
-    omitted: int  # left to the files that overlap theirs
     faults: list[str]
+    omitted: int = 0  # left to the files that overlap theirs
 
 
 def table_names(pipeline: Pipeline) -> list[str]:
@@ -151,7 +151,7 @@ def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
                 faults.append(
                     f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."
                 )
-    return Reconciliation(read, loaded, quarantined, omitted, faults)
+    return Reconciliation(read, loaded, quarantined, faults, omitted)
 
 
 def _rows_by_file(pipeline: Pipeline, name: str, file_ids: list[int]) -> dict[int, int]:
