@@ -7,10 +7,14 @@ from pydantic import Field
 from event_pipeline.frozen import Frozen
 
 
+# The rules for what a format leaves to inference. A loaded file keeps the edition that read it, and so its rows.
+EDITION = 2
+
+
 class FileFormat(Frozen):
     """What is set here overrides inference."""
 
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(None, min_length=1, max_length=8)
     quote: str | None = Field(None, max_length=1)  # "" means that nothing is quoted
     escape: str | None = Field(None, max_length=1)  # "" means that quotes are doubled
     encoding: str | None = None
@@ -18,7 +22,16 @@ class FileFormat(Frozen):
     null_words: tuple[str, ...] = ()
     sheet: str | None = None
     record_path: str | None = None
-    reader: str | None = None  # set by the pipeline where a processor gave the records: which one, and how
+    leave_out: tuple[str, ...] = ()  # rows that are no data: by line, or by how they start
+    # The pipeline sets the rest.
+    reader: str | None = None  # where a processor gave the records: which one, and how
+    settled: tuple[tuple[str, str], ...] = ()  # answers to a reader's doubts that no field above holds, by name
+    edition: int = 1
+
+    def then(self, later: "FileFormat") -> "FileFormat":
+        """With whatever the later one sets."""
+        given = {name: value for name, value in later if value != FileFormat.model_fields[name].default}
+        return self.but(**given | {"settled": tuple(sorted(dict((*self.settled, *later.settled)).items()))})
 
 
 class ValueFormat(Frozen):

@@ -8,7 +8,7 @@ from event_pipeline.matching.columns import Match, SourceColumn, TargetColumn
 from event_pipeline.matching.matcher import matcher_for
 from event_pipeline.planning.fillable import source_column
 from event_pipeline.reading.opening import open_file
-from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.settings import Settings
 from event_pipeline.values.profile import ColumnProfile
 
@@ -30,7 +30,7 @@ def columns_of(settings: Settings, target: Path, source: Path) -> tuple[list[Sou
 
 def _profiles(settings: Settings, path: Path) -> list[ColumnProfile]:
     try:
-        profile = profile_file(open_file(path, path.name, FileFormat(), settings.limits), path.name)
+        profile = profile_file(open_file(path, path.name, FileFormat(edition=EDITION), settings.limits), path.name)
     except UnreadableFile as error:
         raise PipelineError(f"{path}: {error}") from error
     return [profile.of(header) for header in profile.headers]

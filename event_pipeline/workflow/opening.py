@@ -14,7 +14,7 @@ from event_pipeline.planning.plan import Question
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.opening import open_file
 from event_pipeline.reading.rows import Reader
-from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.kept import kept_by
 from event_pipeline.workflow.pipeline import Pipeline
@@ -38,7 +38,7 @@ def open_with_answers(
     pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, str]
 ) -> tuple[Reader, FileFormat, list[Question]]:
     """Settle the reader's doubts one by one: by this file's answers, by its partner's, or by a question."""
-    file_format = pipeline.settings.file_format(file.feed, file.partner)
+    file_format = pipeline.settings.file_format(file.feed, file.partner).but(edition=EDITION)
     if any(given.feed == file.feed for given in pipeline.settings.processors.values()):
         from event_pipeline.workflow.processor_reading import with_reader
 
@@ -58,7 +58,7 @@ def open_with_answers(
             question = question.but(answer=remembered[doubt.kind])
         else:
             questions.append(question)
-        file_format = file_format.but(**doubt.options[question.choice].model_dump(exclude_defaults=True))
+        file_format = file_format.then(doubt.options[question.choice])
 
 
 def profile_of(
