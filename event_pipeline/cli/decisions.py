@@ -1,6 +1,7 @@
 """The `approve` and `reject` commands."""
 
 from collections.abc import Callable
+from typing import Any
 
 import click
 
@@ -10,6 +11,7 @@ from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.planning.edits import parse_edits
 from event_pipeline.planning.explaining import summary
+from event_pipeline.planning.readings import parse_reading
 from event_pipeline.workflow.views import plan_view
 
 
@@ -30,6 +32,7 @@ _EDITS = {
     ("--transform", "transforms"): ("'HEADER: KIND ...'", "Such as 'cost: divide 100'."),
     ("--answer", "answers"): ("ID=OPTION", "Answer a question."),
 }
+_READING = ("header_row", "leave_out", "separator", "encoding", "sheet", "null_words")
 
 
 def edit_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,12 +45,16 @@ def edit_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("plan_id", metavar="PLAN")
 @edit_options
 @click.option("--table", metavar="NS.NAME", help="Send the files to this table instead.")
+@click.option("--header-row", metavar="LINE", help="The header is on this line; 0 for none.")
+@click.option("--leave-out", metavar="ROWS", multiple=True, help="No data: 12, 12-15, 12-, Total, 'Total*', Notes...")
+@click.option("--separator", metavar="TEXT", help="What separates the fields, such as ';' or tab.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1250.")
+@click.option("--sheet", metavar="NAME", help="Read this sheet of the workbook, and no other.")
+@click.option("--null-word", "null_words", metavar="WORD", multiple=True, help="It stands for no value.")
 @by_option
 @output.json_option
 @click.pass_context
-def approve(
-    context: click.Context, /, plan_id: str, table: str | None, by: str, as_json: bool, **edits: tuple[str, ...]
-) -> None:
+def approve(context: click.Context, /, plan_id: str, table: str | None, by: str, as_json: bool, **edits: Any) -> None:
     """Approve a plan and load the files that wait on it.
 
     What you do not edit is taken as suggested. Edits may be repeated. One that raises a further question leaves the
@@ -56,12 +63,14 @@ def approve(
     from event_pipeline.cli.forget import erase_forgotten_runs
     from event_pipeline.workflow import deciding, ingesting
 
+    reading = parse_reading(**{name: edits.pop(name) for name in _READING})
     with working() as pipeline, alerted(pipeline):
         view = plan_view(pipeline, plan_id)
         if view.plan.repair and view.status == "approved":
             decided = deciding.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it
         else:
-            decided = deciding.approve(pipeline, view.id, parse_edits(view.plan, table=table, **edits), by)
+            parsed = parse_edits(view.plan, table=table, reading=reading, **edits)
+            decided = deciding.approve(pipeline, view.id, parsed, by)
         receipts = ingesting.carry_out(pipeline, decided, run_in_dagster)
         if decided.is_repair:
             erase_forgotten_runs(pipeline)

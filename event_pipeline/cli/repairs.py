@@ -49,7 +49,7 @@ def remap(table: str, partner: str, as_json: bool, answers: tuple[str, ...], **e
     def make(pipeline: Pipeline) -> "tuple[str, Request]":
         history(pipeline, table, last=1)
         current = remapping.current_mapping(pipeline.table_state(table), partner)
-        parsed = parse_edits(current, answers=answers, table=None, **edits)
+        parsed = parse_edits(current, answers=answers, table=None, reading=None, **edits)
         if parsed == Edits():
             raise click.UsageError("Say what to change, with --map, --new, --skip, --type, --transform or --answer.")
         return table, remapping.Remap(partner=partner, edits=parsed)

@@ -15,6 +15,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.planning.edits import parse_edits
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.plan import Question
+from event_pipeline.planning.readings import parse_reading
 from event_pipeline.privacy.questions import without_cells
 from event_pipeline.workflow import deciding, views
 from event_pipeline.workflow.pipeline import Pipeline
@@ -53,6 +54,12 @@ class Review(dg.Config):
     transforms: list[str] = Field(default=[], description="HEADER: KIND ARGUMENTS")
     table: str = Field(default="", description="NAMESPACE.NAME: load into this table instead.")
     answers: list[str] = Field(default=[], description="QUESTION=OPTION")
+    header_row: int | None = Field(default=None, description="The header's line, or 0 for none.")
+    leave_out: list[str] = Field(default=[], description="Rows that are no data: 12, 12-15, Total, Total* or Notes...")
+    separator: str = Field(default="", description="What separates the fields.")
+    encoding: str = Field(default="", description="Such as cp1250.")
+    sheet: str = Field(default="", description="The one sheet of the workbook to read.")
+    null_words: list[str] = Field(default=[], description="Words that stand for no value.")
 
 
 def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
@@ -84,6 +91,7 @@ def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.Resource
 def _names_in(pipeline: Pipeline, review: Review) -> list[str]:
     """Those that Dagster has already, in the form or the plan's check, so that a refusal can say what is wrong."""
     edits = [*review.map, *review.new, *review.skip, *review.types, *review.transforms, *review.answers]
+    edits += [*review.leave_out, review.encoding, review.sheet]
     names = [review.plan, review.by, review.table, *edits, *(part for edit in edits for part in edit.split("="))]
     with suppress(PipelineError):
         view = views.plan_view(pipeline, review.plan)
@@ -103,6 +111,14 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         return deciding.reject(pipeline, review.plan, review.reason, by, is_signed_in=False)
     if review.reason.strip():
         raise PipelineError("Only a rejection has a reason. Set `decision: reject`, or clear the reason to approve.")
+    reading = parse_reading(
+        header_row=None if review.header_row is None else str(review.header_row),
+        leave_out=review.leave_out,
+        separator=review.separator,
+        encoding=review.encoding,
+        sheet=review.sheet,
+        null_words=review.null_words,
+    )
     edits = parse_edits(
         views.plan_view(pipeline, review.plan).plan,
         maps=review.map,
@@ -111,6 +127,7 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         types=review.types,
         transforms=review.transforms,
         answers=review.answers,
+        reading=reading,
         table=review.table,
     )
     return deciding.approve(pipeline, review.plan, edits, by, is_signed_in=False)

@@ -29,6 +29,10 @@ class Trial:
             first if first and self.is_complete and len(first.lines) + len(first.bad) == self.conversion.read else None
         )
 
+    @property
+    def has_only_bad_rows(self) -> bool:
+        return self.is_complete and 0 < self.conversion.bad == self.conversion.read
+
     def preview(self) -> Preview:
         counts = Preview(rows=self.conversion.read, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
         if self.first is None:

@@ -9,6 +9,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.planning.derivations import Derivation, parse_path
 from event_pipeline.planning.plan import Plan, Question
+from event_pipeline.planning.readings import Reading
 from event_pipeline.planning.transform_syntax import parse_transform
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import ColumnType, parse_type
@@ -29,6 +30,7 @@ class Edits(Frozen):
     derived: dict[str, Derivation | None] = Field(default_factory=dict)  # by label; None: as written
     zones: dict[str, str] = Field(default_factory=dict)  # by header key
     table: str | None = None
+    reading: Reading = Field(default_factory=dict, exclude_if=lambda fields: not fields)
 
     @property
     def keys(self) -> set[str]:
@@ -47,6 +49,7 @@ class Edits(Frozen):
             derived=self.derived | later.derived,
             zones=self.zones | later.zones,
             table=later.table or self.table,
+            reading=self.reading | later.reading,
         )
 
 
@@ -60,6 +63,7 @@ def parse_edits(
     transforms: Sequence[str] = (),
     answers: Sequence[str] = (),
     table: str | None = None,
+    reading: Reading | None = None,
 ) -> Edits:
     """Edits written as HEADER=COLUMN, HEADER[=NAME], HEADER, HEADER=TYPE, HEADER: TRANSFORM and QUESTION=OPTION."""
     own = {header_key(header): header for entry in plan.mapping.entries for header in entry.headers}
@@ -95,6 +99,7 @@ def parse_edits(
         zones={key_of(key): zone for transform in parsed for key, zone in transform.zones.items()},
         answers=dict(_pair(text, "QUESTION=OPTION") for text in answers),
         table=check_table_name(table) if table else None,
+        reading=reading or {},
     )
 
 

@@ -17,6 +17,7 @@ FILE_QUESTION_IDS = (
     "shrink",
     "table",
     "bad_rows",
+    "no_rows",
     "duplicate",
     "original",
     "resend",
@@ -63,12 +64,29 @@ def about_bad_rows(bad: int, read: int, reasons: Sequence[str]) -> Question:
     )
 
 
+def about_no_rows(read: int, reasons: Sequence[str]) -> Question:
+    example = f" ({reasons[0]})" if reasons else ""
+    text = (
+        f"No row is good, of {read:,}{example}, so the file cannot load as it is. Put right how it is read, with "
+        "--header-row, --separator or --encoding, or a column with --type or --skip. Or turn it away."
+    )
+    return Question(id="no_rows", kind="no_rows", text=text, options=("reject",), about_file=True)
+
+
+def about_header_alone() -> Question:
+    text = (
+        "This file has a header and no rows, so nothing shows what its columns hold. If its one line is data, "
+        "approve with --header-row 0. `load` changes the table all the same."
+    )
+    return about_no_rows(0, ()).but(text=text, options=("load", "reject"), suggested="load", needs_person=True)
+
+
 def about_missing_key(column: str, table: str) -> Question:
     text = (
-        f"No header fills {column}, which the settings give as the key of {table}. Approving as it is quarantines "
-        f"every row. Name the header with --map HEADER={column}, or put the setting right."
+        f"No header fills {column}, which the settings give as the key of {table}, so no row can load. "
+        f"Name the header with --map HEADER={column}, or put the setting right."
     )
-    return about_bad_rows(0, 0, ()).but(text=text)
+    return about_no_rows(0, ()).but(text=text)
 
 
 def about_incomplete(arrival: int, missing: Sequence[str], standing: int, table: str) -> Question:

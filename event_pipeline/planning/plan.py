@@ -9,6 +9,7 @@ from event_pipeline.frozen import Frozen
 from event_pipeline.matching.columns import ColumnMatch, Match
 from event_pipeline.planning.derivations import Derivation
 from event_pipeline.planning.mapping import Mapping, digest
+from event_pipeline.planning.readings import Reading
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.ddl import render_ddl
 from event_pipeline.schema.names import header_key
@@ -121,6 +122,7 @@ class Plan(Frozen):
     preview: Preview = Preview()
     sketches: dict[str, Sketch] = Field(default_factory=dict)  # of the file's values, by source
     repair: Repair | None = None
+    reading: Reading = Field(default_factory=dict, exclude_if=lambda fields: not fields)  # as a reviewer has set it
     is_one_off: bool = False  # it reads a file as it was read before, and leaves the stored mapping alone
 
     @property
@@ -138,6 +140,7 @@ class Plan(Frozen):
                 self.follows,
                 self.repair and self.repair.essence(),
                 *[True] * self.is_one_off,
+                *sorted(self.reading.items()),
             ],
             12,
         )

@@ -2,15 +2,24 @@
 
 from event_pipeline.planning.derivations import consumed_keys
 from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.plan import Plan
+from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable
 from event_pipeline.schema.names import header_key
 
 
 def changes_anything(plan: Plan, edits: Edits) -> bool:
-    assumed = {question.id: question.choice for question in plan.questions}
+    # A plan that has no row to load assumes nothing.
+    assumed = {question.id: question.choice for question in plan.questions if question.kind != "no_rows"}
     other_answers = any(assumed.get(asked) != answer for asked, answer in edits.answers.items())
-    return bool(edits.keys or edits.table or other_answers)
+    return bool(edits.keys or edits.table or edits.reading or other_answers)
+
+
+def unanswered(plan: Plan, edits: Edits) -> list[Question]:
+    """Those that suggest nothing. One that the edits may make needless is asked again if they do not."""
+    needed = [q for q in plan.open_questions if not (q.suggested or q.id in edits.answers or edits.sets_aside(q))]
+    if edits.reading or edits.answers.get("no_rows") == "reject":
+        return []
+    return [question for question in needed if question.kind != "no_rows" or not changes_anything(plan, edits)]
 
 
 def raises_more(shown: Plan, edited: Plan, edits: Edits, seen: str | None = None) -> bool:

@@ -19,6 +19,7 @@ _TOPICS = {
     "encoding": "the file does not name its encoding",
     "header_row": "it is unclear which line is the header, if any",
     "incomplete": "another member of the snapshot is not ready",
+    "no_rows": "no row of the file is good",
     "original": "the file that this one repeated has left the table",
     "overlap": "the file repeats rows that are loaded",
     "record_path": "it is unclear which part holds the records",

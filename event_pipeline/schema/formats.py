@@ -6,7 +6,6 @@ from pydantic import Field
 
 from event_pipeline.frozen import Frozen
 
-
 # The rules for what a format leaves to inference. A loaded file keeps the edition that read it, and so its rows.
 EDITION = 2
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from event_pipeline.planning.edits import Edits, parse_edits
 from event_pipeline.planning.mapping import digest
 from event_pipeline.planning.plan import Plan, PlannedColumn, Question
+from event_pipeline.planning.readings import Reading, parse_reading
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
@@ -76,11 +77,23 @@ def edits_from(plan: Plan, form: Fields) -> Edits:
         transforms=transforms,
         answers=form.get("answers", "").split(),
         table=table if table != plan.table else None,
+        reading=reading_from(form),
     )
     answers = {q.id: answer for q in plan.open_questions if (answer := _answer(q, form))}
     if plan.repair:  # it refuses an answer that its edits have made needless
         answers = {q.id: answers[q.id] for q in plan.open_questions if answers.get(q.id) != q.suggested}
     return edits.but(answers=edits.answers | answers)
+
+
+def reading_from(form: Fields) -> Reading:
+    return parse_reading(
+        header_row=form.get("header_row", "").strip(),
+        leave_out=form.get("leave_out", "").splitlines(),
+        separator=form.get("separator"),
+        encoding=form.get("encoding", "").strip(),
+        sheet=form.get("sheet"),
+        null_words=form.get("null_words", "").splitlines(),
+    )
 
 
 def mapping_rows(plan: Plan, edited: Plan, edits: Edits, table: TableState, form: Fields) -> list[MappingRow]:

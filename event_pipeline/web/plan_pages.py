@@ -5,11 +5,12 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.edits import Edits, check_answers
+from event_pipeline.planning.edits import Edits, check_answers, parse_edits
 from event_pipeline.planning.plan import Plan
+from event_pipeline.planning.review import unanswered
 from event_pipeline.web.avro_diffs import Diff, avro_diff, planned_diff
 from event_pipeline.web.guarding import Form
-from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, questions_asked
+from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, questions_asked, reading_from
 from event_pipeline.web.visits import Visit, Visiting, go_to
 from event_pipeline.workflow import deciding, tables, tracing
 from event_pipeline.workflow.approvers import NotAllowed, check_approver
@@ -44,10 +45,9 @@ def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
     try:
         if view.plan.repair and view.plan.repair.warning and not form.get("understood"):
             raise PipelineError("Tick the box to say that you have read the warning.")
-        edits, by = edits_from(view.plan, form), visit.decider(form)
-        for question in view.plan.open_questions if view.status == "pending" else ():
-            if not (question.suggested or question.id in edits.answers or edits.sets_aside(question)):
-                raise PipelineError(f"Answer this first: {question.text}")
+        edits, by = _edits(visit, view.plan, form), visit.decider(form)
+        for question in unanswered(view.plan, edits) if view.status == "pending" else ():
+            raise PipelineError(f"Answer this first: {question.text}")
         decided = deciding.approve(pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen"))
     except PipelineError as error:
         return _previewed(visit, view.id, form, error)
@@ -79,11 +79,19 @@ def resume(visit: Visiting, plan_id: str) -> Response:
     return go_to(f"/plans/{view.id}")
 
 
+def _edits(visit: Visit, plan: Plan, form: Fields) -> Edits:
+    """The form's other fields are about the plan's headers, so they lapse if the file is read to have others."""
+    reading = reading_from(form)
+    if reading and deciding.gives_other_headers(visit.pipeline, plan.id, reading):
+        return parse_edits(plan, table=form.get("table", "").strip(), reading=reading)
+    return edits_from(plan, form)
+
+
 def _previewed(visit: Visit, plan_id: str, form: Fields, problem: PipelineError | None = None) -> Response:
     plan = plan_view(visit.pipeline, plan_id).plan
     edits, edited = Edits(), None
     try:
-        edits = edits_from(plan, form)
+        edits = _edits(visit, plan, form)
         check_answers(plan, edits)
         edited = deciding.preview(visit.pipeline, plan_id, edits)
     except PipelineError as error:
@@ -106,7 +114,7 @@ def _page(
     is_loading = loads.is_running(plan_id)
     view = plan_view(pipeline, plan_id)
     plan, shown, is_pending = view.plan, edited or view.plan, view.status == "pending"
-    table = pipeline.table_state(shown.table)
+    table, is_reread = pipeline.table_state(shown.table), shown.layout != plan.layout
     receipts = view.waiting or tracing.files_of_plan(pipeline, view.id, LISTED + 1)
     status = {type(None): 200, NotPending: 409, NotAllowed: 403}.get(type(problem), 422)
     return visit.show(
@@ -117,9 +125,12 @@ def _page(
         table=table,
         form=form,
         problem=problem or loads.failures.get(view.id),
-        rows=mapping_rows(plan, shown, edits or Edits(), table, form),
-        asked=questions_asked(plan, shown, form),
-        is_editable=is_pending and (not plan.repair or plan.repair.kind == "remap"),
+        rows=mapping_rows(shown, shown, Edits(), table, {})
+        if is_reread
+        else mapping_rows(plan, shown, edits or Edits(), table, form),
+        asked=questions_asked(shown.but(questions=()) if is_reread else plan, shown, form),
+        is_editable=is_pending and not is_reread and (not plan.repair or plan.repair.kind == "remap"),
+        is_reread=is_reread,
         is_loading=is_loading and not is_pending,
         diff=planned_diff(table, shown) if is_pending and table.version == shown.version else _made(visit, view),
         receipts=receipts,

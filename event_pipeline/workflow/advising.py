@@ -26,7 +26,7 @@ from event_pipeline.workflow.advice_questions import (
     Questions,
     numbers_of,
 )
-from event_pipeline.workflow.opening import open_with_answers
+from event_pipeline.workflow.opening import open_as_told
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.suggesting import Suggester
 
@@ -74,7 +74,7 @@ class Adviser:
     @cached_property
     def _questions(self) -> Questions:
         # The profile's reader has been told which line to assume, and has no doubt left.
-        _, _, asked = open_with_answers(self._pipeline, self._file, {})
+        asked = open_as_told(self._pipeline, self._file, {}).questions
         doubts = [question for question in asked if question.kind == HEADER_QUESTION]
         in_doubt = any(not each.answer or not are_plainly_headers(self._profile.headers) for each in doubts)
         with self._pipeline.ledger.read() as db:

@@ -12,7 +12,8 @@ from event_pipeline.ledger.plans import StoredPlan
 from event_pipeline.planning.edits import Edits, as_suggested, check_answers, unattended_edits
 from event_pipeline.planning.explaining import approve_command, why_held
 from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.review import changes_anything, raises_more
+from event_pipeline.planning.readings import Reading
+from event_pipeline.planning.review import changes_anything, raises_more, unanswered
 from event_pipeline.workflow.approvers import NotAllowed, check_approver
 from event_pipeline.workflow.orphans import duplicates_of, reopening
 from event_pipeline.workflow.pipeline import Pipeline
@@ -21,6 +22,7 @@ from event_pipeline.workflow.proposing import outdated, propose, record, replan_
 from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.repairs.deciding import approve_repair, edited_repair, record_repair_decision
 from event_pipeline.workflow.repairs.proposing import renew_outdated
+from event_pipeline.workflow.rereading import changes_headers, check_reading, on_chosen_sheet
 
 
 class NotPending(PipelineError):
@@ -43,16 +45,17 @@ def approve(
     plan = stored.plan
     check_approver(pipeline.settings, [plan], by, is_signed_in)
     check_answers(plan, edits)
-    for question in plan.open_questions:
-        if question.suggested is None and question.id not in edits.answers and not edits.sets_aside(question):
-            place, options = f"{waiting[0].uri}: " if waiting else "", " or ".join(question.options)
-            raise PipelineError(f"{place}{question.text} Answer {options}, as in: {approve_command(plan)}")
+    for question in unanswered(plan, edits):
+        place, options = f"{waiting[0].uri}: " if waiting else "", " or ".join(question.options)
+        raise PipelineError(f"{place}{question.text} Answer {options}, as in: {approve_command(plan)}")
+    if plan.repair and edits.reading:
+        raise PipelineError("This plan changes rows that are loaded, so it takes no edit of how a file is read.")
     if plan.repair:
         if resolved_id := approve_repair(pipeline, stored, as_suggested(plan, edits).then(edits), by, seen):
             return Decided(resolved_id, [], [], is_repair=True)
         raise _overtaken(stored)
 
-    waiting = [_with_edits(file, plan, edits) for file in waiting]
+    waiting, other_sheets = _edited(pipeline, waiting, plan, edits)
     if changes_anything(plan, edits):
         planner = Planner(pipeline)
         proposals = [_as_reviewed(planner.propose(file, edits), plan, edits, seen) for file in waiting]
@@ -66,7 +69,22 @@ def approve(
         saved = record(db, waiting, signed)
         _record_rest(db, stored, [file for file in saved if not file.decision_id], by)
         file_decisions.add(db, [(file, file.decision_id) for file in saved if file.decision_id])
+        if saved:
+            saved += _pass_over(db, other_sheets, f'the sheet "{edits.reading.get("sheet")}" was chosen instead.', by)
         return _decided(db, stored, saved)
+
+
+def _pass_over(db: sa.Connection, sheets: list[FileRecord], reason: str, by: str) -> list[FileRecord]:
+    decisions = {
+        plan_id: plans.decide(db, plan_id, plan_id, "rejected", by, reason)
+        for plan_id in dict.fromkeys(file.plan_id or "" for file in sheets)
+    }
+    saved = files.save(
+        db,
+        [file.but(state=State.REJECTED, reason=reason, decision_id=decisions[file.plan_id or ""]) for file in sheets],
+    )
+    file_decisions.add(db, [(file, decisions[file.plan_id or ""]) for file in saved])
+    return saved
 
 
 def _record_rest(db: sa.Connection, stored: StoredPlan, unreleased: list[FileRecord], by: str) -> None:
@@ -88,7 +106,12 @@ def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
     plan = stored.plan
     if plan.repair:
         return edited_repair(pipeline, plan, as_suggested(plan, edits).then(edits))
-    return Planner(pipeline).propose(_with_edits(waiting[0], plan, edits), edits).plan
+    return Planner(pipeline).propose(_edited(pipeline, waiting, plan, edits)[0][0], edits).plan
+
+
+def gives_other_headers(pipeline: Pipeline, plan_id: str, reading: Reading) -> bool:
+    waiting = on_chosen_sheet(pipeline, _pending(pipeline, plan_id)[1], reading.get("sheet"))[0]
+    return any(changes_headers(pipeline, file, reading) for file in waiting[:1])
 
 
 def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | None:
@@ -124,8 +147,24 @@ def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_
     return decided
 
 
-def _with_edits(file: FileRecord, plan: Plan, edits: Edits) -> FileRecord:
-    return file.but(edits=(file.edits or Edits()).then(as_suggested(plan, edits)).then(edits))
+def _edited(
+    pipeline: Pipeline, waiting: list[FileRecord], plan: Plan, edits: Edits
+) -> tuple[list[FileRecord], list[FileRecord]]:
+    """The files with their edits, and the sheets that those pass over."""
+    waiting, other_sheets = on_chosen_sheet(pipeline, waiting, edits.reading.get("sheet"))
+    if edits.reading:
+        check_reading(pipeline, waiting, edits.reading)
+    return [_with_edits(pipeline, file, plan, edits) for file in waiting], other_sheets
+
+
+def _with_edits(pipeline: Pipeline, file: FileRecord, plan: Plan, edits: Edits) -> FileRecord:
+    earlier = file.edits or Edits()
+    if not changes_headers(pipeline, file, edits.reading):
+        return file.but(edits=earlier.then(as_suggested(plan, edits)).then(edits))
+    if edits.keys:
+        raise PipelineError("Read that way, the file has other headers. Edit those on the plan that it leads to.")
+    # What was said or suggested about the old headers says nothing of the new.
+    return file.but(edits=Edits(table=earlier.table, reading=earlier.reading).then(edits))
 
 
 def _overtaken(stored: StoredPlan) -> NotPending:

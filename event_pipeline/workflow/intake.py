@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import batches, erasure, files, sightings, stamps, tombstones
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.planning.readings import STORED_SHEET
 from event_pipeline.reading.parts import Part, parts_of
+from event_pipeline.reading.workbooks import sheets_to_read
 from event_pipeline.settings import BatchSettings
 from event_pipeline.sources.listing import Listed, SourceUnavailable
 from event_pipeline.workflow import bugs
@@ -211,7 +214,7 @@ def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileR
         with _bytes_of(pipeline, file) as stream:
             content = archive.store(stream, file.size, settings.limits.file_bytes)
         file = file.but(raw_content=content)
-        parts = parts_of(content, file.origin, archive, settings.file_format(file.feed, file.partner), settings.limits)
+        parts = _parts(pipeline, file, content, archive)
     except SourceUnavailable as error:
         return [postponed(file, error)]
     except Exception as error:
@@ -221,6 +224,22 @@ def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileR
     names = ("#".join(filter(None, (file.origin, part.member, part.sheet))) for part in parts)
     members = (_as_part(file.but(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
     return [file.but(state=State.UNPACKED), *members]
+
+
+def _parts(pipeline: Pipeline, file: FileRecord, content: str, archive: Archive) -> list[Part]:
+    """Of a workbook that has the sheet which a reviewer chose for the partner, that sheet alone."""
+    file_format, limits = pipeline.settings.file_format(file.feed, file.partner), pipeline.settings.limits
+    parts = parts_of(content, file.origin, archive, file_format, limits)
+    books = {part.member: part for part in parts if part.sheet and part.content}
+    if not books:
+        return parts
+    with pipeline.ledger.read() as db:
+        sheet = registry.answers_of(db, file.partner).get(STORED_SHEET)
+    for member, book in books.items() if sheet else ():
+        with suppress(UnreadableFile):
+            names = sheets_to_read(archive.path(book.content or ""), file_format.but(sheet=sheet), limits)
+            parts = [part for part in parts if part.member != member] + [replace(book, sheet=name) for name in names]
+    return parts
 
 
 def _bytes_of(pipeline: Pipeline, file: FileRecord) -> AbstractContextManager[IO[bytes]]:

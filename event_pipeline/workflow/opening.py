@@ -2,16 +2,27 @@
 
 from collections.abc import Callable
 from collections.abc import Mapping as Lookup
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.loading.conversion import Conversion
 from event_pipeline.loading.trial import Trial
-from event_pipeline.planning.file_questions import about_reading
+from event_pipeline.planning.edits import Edits
+from event_pipeline.planning.file_questions import REMEMBERED_KINDS, about_reading
 from event_pipeline.planning.mapping import layout_of
-from event_pipeline.planning.plan import Question
+from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.planning.profiles import FileProfile
+from event_pipeline.planning.readings import (
+    STORED_PREFIX,
+    STORED_SHEET,
+    StoredReading,
+    applied,
+    described,
+    stored_readings,
+)
+from event_pipeline.reading.leaving_out import leaving_out
 from event_pipeline.reading.opening import open_file
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.formats import EDITION, FileFormat
@@ -22,43 +33,81 @@ from event_pipeline.workflow.pipeline import Pipeline
 _ARRAY_BYTES, _COLUMN_BYTES, _MOST_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
 
 
+@dataclass(frozen=True)
+class Opened:
+    reader: Reader
+    file_format: FileFormat
+    questions: list[Question]
+    stored: StoredReading = field(default_factory=StoredReading)  # the partner's, by which it was opened
+
+
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
     assert file.content
     if file_format.reader:
         from event_pipeline.workflow.processor_reading import open_by_reader
 
-        return open_by_reader(pipeline, file, file_format)
+        return leaving_out(open_by_reader(pipeline, file, file_format), file_format.leave_out)
     file_format = file_format.but(sheet=file.sheet) if file.sheet else file_format
-    return open_file(
-        pipeline.archive.path(file.content), file.member or file.origin, file_format, pipeline.settings.limits
-    )
+    path, limits = pipeline.archive.path(file.content), pipeline.settings.limits
+    return leaving_out(open_file(path, file.member or file.origin, file_format, limits), file_format.leave_out)
 
 
-def open_with_answers(
-    pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, str]
-) -> tuple[Reader, FileFormat, list[Question]]:
-    """Settle the reader's doubts one by one: by this file's answers, by its partner's, or by a question."""
-    file_format = pipeline.settings.file_format(file.feed, file.partner).but(edition=EDITION)
+def open_as_told(pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, str]) -> Opened:
+    """By the settings, over those the partner's stored reading that fits best, and over that the file's own edits."""
+    edited = file.edits.reading if file.edits else {}
+    if file.earlier and file.earlier.is_exact:
+        file_format = applied(file.earlier.terms.file_format, edited)
+        return Opened(open_archived(pipeline, file, file_format), file_format, [])
+    base = pipeline.settings.file_format(file.feed, file.partner).but(edition=EDITION)
     if any(given.feed == file.feed for given in pipeline.settings.processors.values()):
         from event_pipeline.workflow.processor_reading import with_reader
 
-        file_format = with_reader(pipeline, file, file_format)
-    answers = file.edits.answers if file.edits else {}
+        base = with_reader(pipeline, file, base)
+    tried = []
+    for stored in stored_readings(remembered):
+        with suppress(UnreadableFile):
+            tried.append(_settle_doubts(pipeline, file, base, stored, remembered))
+    best = max(tried, key=lambda each: each.stored.fit(each.reader.headers), default=None)
+    if best and best.stored.fit(best.reader.headers) >= 0.5:
+        return best
+    return _settle_doubts(pipeline, file, base, StoredReading(), remembered)
+
+
+def _settle_doubts(
+    pipeline: Pipeline, file: FileRecord, base: FileFormat, stored: StoredReading, remembered: Lookup[str, str]
+) -> Opened:
+    """One by one: by this file's answers, by its partner's, or by a question."""
+    edits = file.edits or Edits()
+    file_format, known = applied(base, stored.fields | edits.reading), {**remembered, **stored.answers}
     questions, met = list[Question](), set[str]()
     while True:
         reader = open_archived(pipeline, file, file_format)
         doubt = next((doubt for doubt in reader.doubts if doubt.kind not in met), None)
         if doubt is None:
-            return reader, file_format, questions
+            return Opened(reader, file_format, questions, stored)
         met.add(doubt.kind)
         question = about_reading(doubt)
-        if answers.get(doubt.kind) in doubt.options:
-            questions.append(question := question.but(answer=answers[doubt.kind]))
-        elif remembered.get(doubt.kind) in doubt.options:
-            question = question.but(answer=remembered[doubt.kind])
+        if edits.answers.get(doubt.kind) in doubt.options:
+            questions.append(question := question.but(answer=edits.answers[doubt.kind]))
+        elif known.get(doubt.kind) in doubt.options:
+            question = question.but(answer=known[doubt.kind])
         else:
             questions.append(question)
         file_format = file_format.then(doubt.options[question.choice])
+
+
+def with_reading(plan: Plan, file: FileRecord, opened: Opened) -> Plan:
+    """It says how a reviewer has had the file read, and keeps that for the partner once it is applied."""
+    edited = file.edits.reading if file.edits else {}
+    answers = {each.kind: each.choice for each in opened.questions if each.kind not in REMEMBERED_KINDS}
+    remembers: dict[str, str | None] = {STORED_SHEET: edited["sheet"]} if "sheet" in edited else {}
+    if (edited or answers) and not plan.is_one_off:
+        stored = opened.stored.then(edited, answers, opened.reader.headers)
+        is_empty = not (stored.fields or stored.answers)
+        remembers[STORED_PREFIX + plan.layout] = None if is_empty else stored.model_dump_json(exclude_defaults=True)
+    in_force = opened.stored.fields | edited
+    notes = [f"Read as a reviewer has set it: {described(in_force)}."] * bool(in_force)
+    return plan.but(reading=edited, remembers=plan.remembers | remembers, notes=(*notes, *plan.notes))
 
 
 def profile_of(

@@ -1,7 +1,7 @@
 """Works out what should happen to one archived file. It stores nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from event_pipeline.errors import PipelineError, UnreadableFile
@@ -29,7 +29,7 @@ from event_pipeline.workflow.deliveries import Resend, judge_resend
 from event_pipeline.workflow.drifting import drift_questions, drifts
 from event_pipeline.workflow.edits_in_force import EditsInForce
 from event_pipeline.workflow.kept import kept_by
-from event_pipeline.workflow.opening import keep_for_load, open_archived, open_with_answers, profile_of
+from event_pipeline.workflow.opening import Opened, keep_for_load, open_as_told, profile_of, with_reading
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
 from event_pipeline.workflow.search_planning import is_document, with_passage_types
@@ -65,7 +65,8 @@ class Planner:
 
     def propose(self, file: FileRecord, fresh: Edits | None = None) -> Proposal:
         """`fresh` are the file's edits that are being made right now. A fault in those is an error, not a question."""
-        reader, file_format, questions = self._open(file)
+        opened = open_as_told(self._pipeline, file, self._remembered(file.partner))
+        reader, file_format = opened.reader, opened.file_format
         layout = self._layout_of(tuple(reader.headers))
         is_same_layout = layout == file.layout
         file = self._edits.brought_up_to_date(file).but(layout=layout, reason=None, planned_at=self._started)
@@ -77,7 +78,7 @@ class Planner:
         if table and stored:
             file = file.but(table_name=table.name, version=table.version)
             # Read this way, the file has headers that the partner has used before.
-            questions = [q for q in questions if q.kind not in LAYOUT_DOUBTS or q.answer]
+            opened = replace(opened, questions=[q for q in opened.questions if q.kind not in LAYOUT_DOUBTS or q.answer])
             twin = self._same_bytes(file, table.name)
             if twin and settles(twin, file):
                 if not self._may_outdate_others(twin):
@@ -86,7 +87,8 @@ class Planner:
                     same = twin.terms and twin.terms.but(answers=())
                     return Proposal(file.but(state=State.RELEASED, plan_id=twin.plan_id, terms=same))
             edits = file.edits or Edits()
-            is_plain = not (questions or twin or file.snag or edits.answers or unmet(edits, stored.mapping, table))
+            is_edited = edits.answers or edits.reading or unmet(edits, stored.mapping, table)
+            is_plain = not (opened.questions or twin or file.snag or is_edited)
             if is_plain and file.earlier and not file.edits and (released := self._as_before(file, reader, table)):
                 return Proposal(released)
             if (
@@ -95,13 +97,7 @@ class Planner:
                 and (released := self._as_stored(file, reader, file_format, stored, table))
             ):
                 return Proposal(released)
-        return self._plan(file, reader, file_format, questions, fresh)
-
-    def _open(self, file: FileRecord) -> tuple[Reader, FileFormat, list[Question]]:
-        if file.earlier and file.earlier.is_exact:
-            file_format = file.earlier.terms.file_format
-            return open_archived(self._pipeline, file, file_format), file_format, []
-        return open_with_answers(self._pipeline, file, self._remembered(file.partner))
+        return self._plan(file, opened, fresh)
 
     def _as_before(self, file: FileRecord, reader: Reader, table: TableState) -> FileRecord | None:
         """Released, if it is being restored and the table takes it on the terms that it had."""
@@ -135,7 +131,7 @@ class Planner:
         trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
         tried = trial.conversion
         too_bad = trial.is_complete and self._settings.quarantine.is_exceeded(tried.counted, tried.read)
-        if tried.snag or too_bad or any(tried.filled[column] for column in table.unfilled):
+        if tried.snag or too_bad or trial.has_only_bad_rows or any(tried.filled[column] for column in table.unfilled):
             return None
         resend = self._resend(file.but(terms=terms), table.types)
         if resend.question:
@@ -145,10 +141,8 @@ class Planner:
         keep_for_load(self._pipeline, file, trial)
         return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
 
-    def _plan(
-        self, file: FileRecord, reader: Reader, file_format: FileFormat, questions: list[Question], fresh: Edits | None
-    ) -> Proposal:
-        edits = file.edits or Edits()
+    def _plan(self, file: FileRecord, opened: Opened, fresh: Edits | None) -> Proposal:
+        edits, reader, file_format = file.edits or Edits(), opened.reader, opened.file_format
         table, profile, draft, about_edits = self._draft(file, reader, file_format, fresh)
         types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
         terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
@@ -158,6 +152,8 @@ class Planner:
             twin = None
         if twin and (settles(twin, file) or edits.answers.get("duplicate") == "skip"):
             return Proposal(as_duplicate(file, twin))
+        if edits.answers.get("no_rows") == "reject":
+            return Proposal(file.but(state=State.REJECTED, reason="it has no good row.", snag=None))
         if edits.answers.get("original") == "skip":
             return Proposal(file.but(state=State.REJECTED, reason="a reviewer left its rows out.", snag=None))
 
@@ -173,7 +169,7 @@ class Planner:
             if question.choice != "load":
                 others = {asked: answer for asked, answer in edits.answers.items() if asked != question.id}
                 file = file.but(edits=edits.but(answers=others).then(remedy))
-                return self._plan(file, reader, file_format, questions, fresh and fresh.then(remedy))
+                return self._plan(file, opened, fresh and fresh.then(remedy))
 
         resend = self._resend(file, types)
         about_file = [
@@ -189,14 +185,14 @@ class Planner:
             *(file.snag.questions if file.snag else ()),
             *(question for question, _ in drifted),
         ]
-        questions += [question.answered_from(edits.answers) for question in about_file if question]
+        questions = [*opened.questions, *(question.answered_from(edits.answers) for question in about_file if question)]
         quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.strays
         plan = file_questions.with_questions(draft.plan, questions, file.id).but(
             notes=(*reader.notes, *draft.plan.notes),
             preview=trial.preview().but(rows=profile.rows, quarantined=quarantined),
             is_one_off=bool(file.earlier and draft.plan.follows),
         )
-        plan = plan.but(remembers=plan.remembers | resend.remembers(table.name))
+        plan = with_reading(plan.but(remembers=plan.remembers | resend.remembers(table.name)), file, opened)
 
         kinds = {question.kind for question in plan.questions if question.choice != "text"}
         terms = terms.but(
@@ -247,6 +243,10 @@ class Planner:
         key = self._settings.table(draft.plan.table).key
         if profile.rows and (unfilled := [name for name in key if name not in draft.plan.mapping.columns]):
             return file_questions.about_missing_key(unfilled[0], draft.plan.table)
+        if not profile.rows and draft.plan.changes:
+            return file_questions.about_header_alone()
+        if trial.has_only_bad_rows:
+            return file_questions.about_no_rows(trial.conversion.bad, trial.reasons)
         is_asked = any(question.kind == "strays" and question.choice != "text" for question in draft.plan.questions)
         bad = trial.conversion.counted
         if is_asked or not self._settings.quarantine.is_exceeded(bad, profile.rows):

@@ -12,7 +12,7 @@ from event_pipeline.planning.mapping import layout_of
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.rows import Reader
 from event_pipeline.schema.formats import FileFormat
-from event_pipeline.workflow.opening import open_archived, open_with_answers
+from event_pipeline.workflow.opening import open_archived, open_as_told
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.routing import Router
 from event_pipeline.workflow.workers import is_for_workers, outcome, workers_of
@@ -45,7 +45,8 @@ class Profiler:
         with self._pipeline.ledger.read() as db:
             remembered = registry.answers_of(db, file.partner)
         try:
-            reader, file_format, _ = open_with_answers(self._pipeline, file, remembered)
+            opened = open_as_told(self._pipeline, file, remembered)
+            reader, file_format = opened.reader, opened.file_format
             layout = layout_of(reader.headers)
             table = self._router.settled_table(file, layout)
         except Exception:  # the planner meets it again in this file's turn, and must not blame another

@@ -136,3 +136,22 @@ def test_dagsters_check_links_to_where_the_page_runs(home, waiting, monkeypatch)
     batch = views.batch_view(home.pipeline, views.plan_view(home.pipeline, waiting).waiting[0].batch)
     shown = metadata.of_waiting(batch, Screen(home.pipeline))[f"plan {waiting}"].value
     assert f"(http://127.0.0.1:4567/plans/{waiting})" in shown
+
+
+def test_a_reviewer_moves_the_header_row_and_then_edits_the_new_headers(home, visitor):
+    plan = home.send("1.csv", "a,b\ncode,name\nx1,tea\nx2,jam\n").plan
+    page = visitor.submit(visitor.open(f"/plans/{plan}"), f"/plans/{plan}", edit("a", to="-skip") | {"header_row": "2"})
+    assert "header row 2" in page.text and "Continue" in page.text and home.pending() == [plan]
+    page = visitor.submit(page, f"/plans/{plan}/approve")
+    [further] = home.pending()
+    visitor.submit(page, f"/plans/{further}/approve", edit("name", name="label"))
+    assert home.column("label") == ["tea", "jam"]
+
+
+def test_rows_are_left_out_on_the_page(home, visitor):
+    plan = home.send("1.csv", "code,size\nx1,4\ntest,5\nx2,ask\n").plan
+    fields = {"leave_out": "test\r\n", "null_words": "ask"}
+    page = visitor.submit(visitor.open(f"/plans/{plan}"), f"/plans/{plan}", fields)
+    assert "1 quarantined" in page.text
+    visitor.submit(page, f"/plans/{plan}/approve", fields)
+    assert home.column("size") == [4, None]

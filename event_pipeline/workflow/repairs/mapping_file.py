@@ -11,6 +11,7 @@ from event_pipeline.frozen import Frozen
 from event_pipeline.planning.derivations import Derivation, Scaled, SplitPart
 from event_pipeline.planning.file_questions import REMEMBERED_KINDS
 from event_pipeline.planning.mapping import Entry, Mapping, layout_of
+from event_pipeline.planning.readings import STORED_PREFIX, STORED_SHEET, stored_readings
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import Column, ColumnType, parse_type
@@ -152,12 +153,21 @@ class TableSpec(Frozen):
 
 
 def _answer_name(name: str) -> str:
-    if name not in REMEMBERED_KINDS and not name.startswith(("overlap.", "absent.")):
-        raise ValueError(f"use {', '.join(REMEMBERED_KINDS)}, overlap.TABLE or absent.TABLE.COLUMN")
+    if name not in (*REMEMBERED_KINDS, STORED_SHEET) and not name.startswith(("overlap.", "absent.", STORED_PREFIX)):
+        kinds = ", ".join((*REMEMBERED_KINDS, STORED_SHEET))
+        raise ValueError(f"use {kinds}, reading.LAYOUT, overlap.TABLE or absent.TABLE.COLUMN")
     return name
 
 
-Answers = dict[Annotated[str, AfterValidator(_answer_name)], str]
+def _readable(answers: dict[str, str]) -> dict[str, str]:
+    try:
+        stored_readings(answers)
+    except ValueError:
+        raise ValueError("a reading.LAYOUT is not as `mappings export` writes it") from None
+    return answers
+
+
+Answers = Annotated[dict[Annotated[str, AfterValidator(_answer_name)], str], AfterValidator(_readable)]
 
 
 class MappingFile(Frozen):
