@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
@@ -28,6 +28,7 @@ class Rows:
     bad: list[BadRow]
     chunk: Chunk
     with_omitted: "Rows | None" = None  # the same, before any line was left out
+    nulled: Lines = field(default_factory=lambda: np.zeros(0, np.int64))  # the line of each mark such as N/A
 
 
 def without_lines(rows: Rows, lines: Lines) -> Rows:
@@ -39,7 +40,7 @@ def without_lines(rows: Rows, lines: Lines) -> Rows:
     mask = pa.array(is_kept(rows.lines.to_numpy()))
     bad = compress(rows.bad, is_kept(np.array([row.line for row in rows.bad], np.int64)))
     columns = {name: values.filter(mask) for name, values in rows.columns.items()}
-    return Rows(columns, rows.lines.filter(mask), list(bad), rows.chunk)
+    return Rows(columns, rows.lines.filter(mask), list(bad), rows.chunk, nulled=rows.nulled[is_kept(rows.nulled)])
 
 
 def _basis(terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> tuple[object, ...]:
@@ -52,12 +53,14 @@ class Conversion:
     def __init__(self, reader: Reader, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str] = ()) -> None:
         """A row that leaves a `key` column empty is bad."""
         self._reader, self._types, self._key = reader, types, key
-        self._cells, self._entries = Cells(reader, terms.path, terms.fixes), terms.mapping.entries
+        self._cells = Cells(reader, terms.path, terms.fixes, terms.file_format.edition)
+        self._entries = terms.mapping.entries
         self._basis, self._mapping = _basis(terms, types, key), terms.mapping
         self._omitted_lines = lines_of(terms.omissions) if terms.omissions else None
         self._whole: Rows | None = None
         self.good = self.bad = self.omitted = 0
         self.counted = 0  # the bad rows that count toward holding the file
+        self.nulled = 0  # the cells of good rows, such as N/A among numbers, that were read as null
         self.filled: Counter[str] = Counter()
         self.snag: str | None = None  # the first valid value that the type or the format does not allow
 
@@ -79,6 +82,7 @@ class Conversion:
                 rows = self._without(rows, self._omitted_lines)
             self.good += len(rows.lines)
             self.bad += len(rows.bad)
+            self.nulled += len(rows.nulled)
             self.counted += sum(row.counted for row in rows.bad)
             for name, values in rows.columns.items():
                 self.filled[name] += len(values) - values.null_count
@@ -89,6 +93,7 @@ class Conversion:
         fresh = copy(self)
         fresh._whole = whole or self._whole
         fresh.good, fresh.bad, fresh.omitted, fresh.counted, fresh.filled = 0, 0, 0, 0, Counter()
+        fresh.nulled = 0
         return fresh
 
     def is_on(self, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> bool:
@@ -108,6 +113,7 @@ class Conversion:
     def _convert(self, chunk: Chunk) -> Rows:
         columns: dict[str, pa.Array] = {}
         reasons: dict[int, list[str]] = {}
+        marks = [np.zeros(0, np.intp)]
         for entry in self._entries:
             if entry.spread:
                 self.snag = self.snag or self._new_field(chunk, entry)
@@ -115,6 +121,7 @@ class Conversion:
                 continue
             result = self._cells.typed(chunk, entry, self._types[entry.column])
             columns[entry.column] = result.values
+            marks.append(result.nulled)
             for misfit in result.misfits:
                 reasons.setdefault(misfit.position, []).append(reason := f"{entry.source}: {misfit.reason}")
                 if misfit.needs_plan and not self.snag:
@@ -122,8 +129,9 @@ class Conversion:
         for name in self._key:
             for position in pc.indices_nonzero(columns.get(name, pa.nulls(len(chunk.lines))).is_null()).to_pylist():
                 reasons.setdefault(position, [f"the key column {name} is empty"])
+        nulled, line_of = np.concatenate(marks), chunk.lines.to_numpy()
         if not reasons:
-            return Rows(columns, chunk.lines, list(chunk.bad), chunk)
+            return Rows(columns, chunk.lines, list(chunk.bad), chunk, nulled=line_of[nulled])
 
         positions = sorted(reasons)
         lines = chunk.lines.take(positions).to_pylist()
@@ -132,7 +140,8 @@ class Conversion:
         keep[positions] = False
         mask = pa.array(keep)
         good = {name: values.filter(mask) for name, values in columns.items()}
-        return Rows(good, chunk.lines.filter(mask), sorted([*chunk.bad, *misfits], key=lambda row: row.line), chunk)
+        bad = sorted([*chunk.bad, *misfits], key=lambda row: row.line)
+        return Rows(good, chunk.lines.filter(mask), bad, chunk, nulled=line_of[nulled[keep[nulled]]])
 
     def _without(self, rows: Rows, lines: Lines) -> Rows:
         kept = without_lines(rows, lines)

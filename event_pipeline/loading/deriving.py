@@ -13,11 +13,12 @@ from event_pipeline.planning import derivations as kinds
 from event_pipeline.planning.derivations import Derivation
 from event_pipeline.planning.mapping import Entry, Fix
 from event_pipeline.reading.rows import Chunk, Reader
-from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.formats import EDITION, ValueFormat
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import LONG, TEXT, TIMESTAMP, ColumnType, decimal
 from event_pipeline.values.casting import cast
-from event_pipeline.values.findings import Cast
+from event_pipeline.values.findings import Cast, Origin
+from event_pipeline.values.null_marks import are_null_marks
 from event_pipeline.values.spelling import spell
 
 _ANY_NUMBER = decimal(38, 18)
@@ -26,7 +27,8 @@ _ANY_NUMBER = decimal(38, 18)
 class Cells:
     """Headers are found whatever their case or spacing. `path` is the file's."""
 
-    def __init__(self, reader: Reader, path: str, fixes: Sequence[Fix] = ()) -> None:
+    def __init__(self, reader: Reader, path: str, fixes: Sequence[Fix] = (), edition: int = EDITION) -> None:
+        self._edition = edition
         self._reader, self._path, self._fixes = reader, path, fixes
         self._headers = {header_key(header): header for header in reader.headers}
         self._as_written = set(reader.headers)
@@ -44,7 +46,7 @@ class Cells:
                 parts = pc.split_pattern(_trimmed(texts[0]), derived.separator, max_splits=derived.parts - 1)
                 return _trimmed(follow(parts, [derived.place]))
             case kinds.Scaled():
-                return _scaled(texts[0], derived, self.native(derived.header))
+                return _scaled(texts[0], derived, self.native(derived.header), self._edition)
             case kinds.ValueMap():
                 return _mapped(texts[0], derived.pairs)
             case kinds.Joined():
@@ -65,15 +67,15 @@ class Cells:
         return LONG if isinstance(derived, kinds.Scaled) else None
 
     def typed(self, chunk: Chunk, entry: Entry, wanted: ColumnType) -> Cast:
-        derived = entry.derived
+        derived, origin = entry.derived, Origin(entry.source, self._edition)
         cells = self.of(chunk, entry.source, derived)
         if isinstance(derived, kinds.RangePart) and derived.part == "end":
             # The day is added on the calendar, before any zone applies, since a night may have 23 or 25 hours.
             next_day = split_ranges(self._text(chunk, derived.header)).next_day
-            local = cast(cells, TIMESTAMP, entry.format.but(zone=None), None, entry.overruled).values
+            local = cast(cells, TIMESTAMP, entry.format.but(zone=None), None, entry.overruled, origin).values
             later = spell(pc.add(local, pa.scalar(timedelta(days=1))))
             cells = pc.if_else(pc.and_(next_day, later.is_valid()), later, cells)
-        return cast(cells, wanted, entry.format, self.native(entry.source, derived), entry.overruled)
+        return cast(cells, wanted, entry.format, self.native(entry.source, derived), entry.overruled, origin)
 
     def _header(self, source: str) -> str:
         return source if source in self._as_written else self._headers[header_key(source)]
@@ -104,10 +106,11 @@ def _joined(parts: Sequence[pa.Array], separator: str) -> pa.Array:
     return joined
 
 
-def _scaled(cells: pa.Array, scaled: kinds.Scaled, native: ColumnType | None) -> pa.Array:
+def _scaled(cells: pa.Array, scaled: kinds.Scaled, native: ColumnType | None, edition: int) -> pa.Array:
     """A cell that cannot be multiplied is marked, so that it can never load as if it had been."""
-    numbers = cast(cells, _ANY_NUMBER, scaled.format or ValueFormat(), native).values
+    numbers = cast(cells, _ANY_NUMBER, scaled.format or ValueFormat(), native, origin=Origin(edition=edition))
     product = pc.multiply(
-        numbers.cast(pa.decimal256(_ANY_NUMBER.precision, _ANY_NUMBER.scale)), pa.scalar(scaled.factor)
+        numbers.values.cast(pa.decimal256(_ANY_NUMBER.precision, _ANY_NUMBER.scale)), pa.scalar(scaled.factor)
     )
-    return pc.coalesce(spell(product), pc.binary_join_element_wise(_trimmed(cells), f"× {scaled.factor:f}", " "))
+    results = pc.coalesce(spell(product), pc.binary_join_element_wise(_trimmed(cells), f"× {scaled.factor:f}", " "))
+    return pc.if_else(are_null_marks(cells), cells, results) if len(numbers.nulled) else results

@@ -10,16 +10,16 @@ from event_pipeline.loading.paths import leaves
 from event_pipeline.planning.derivations import Derivation, NestedPath, Scaled, path_into
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.reading.rows import Reader
-from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.formats import EDITION, ValueFormat
 from event_pipeline.schema.names import header_key
 from event_pipeline.values.fitting import fit
 from event_pipeline.values.profile import ColumnProfiler
 
 
-def profile_file(reader: Reader, file_path: str) -> FileProfile:
+def profile_file(reader: Reader, file_path: str, edition: int = EDITION) -> FileProfile:
     """Paths into nested values are profiled too, since any of them may fill a flat column."""
-    cells = Cells(reader, file_path)
-    profilers = [ColumnProfiler(header, cells.native(header)) for header in reader.headers]
+    cells = Cells(reader, file_path, edition=edition)
+    profilers = [ColumnProfiler(header, cells.native(header), edition) for header in reader.headers]
     paths: dict[NestedPath, ColumnProfiler] = {}
     derived: dict[str, Derivation] = {}
     taken = set(map(header_key, reader.headers))
@@ -32,7 +32,7 @@ def profile_file(reader: Reader, file_path: str) -> FileProfile:
                     continue
                 if (path := path_into(header, steps)) not in paths:
                     derived[label := _free_label(str(path), taken)] = path
-                    paths[path] = ColumnProfiler(label, cells.native(label, path))
+                    paths[path] = ColumnProfiler(label, cells.native(label, path), edition)
                     paths[path].add(pa.nulls(good, leaf.type))
                 paths[path].add(leaf)
         good, bad = good + len(chunk.lines), bad + len(chunk.bad)
@@ -45,6 +45,7 @@ def profile_file(reader: Reader, file_path: str) -> FileProfile:
         derived=derived,
         rows=good + bad,
         bad_rows=counted,
+        edition=edition,
     )
 
 
@@ -56,8 +57,11 @@ def with_derived(profile: FileProfile, wanted: Mapping[str, Derivation]) -> File
     for label, derived in missing.items():
         if isinstance(derived, Scaled) and derived.format is None:
             missing[label] = derived.but(format=fit(profile.of(derived.header), None, ValueFormat()).format)
-    cells = Cells(profile.reader, profile.path)
-    profilers = {label: ColumnProfiler(label, cells.native(label, derived)) for label, derived in missing.items()}
+    cells = Cells(profile.reader, profile.path, edition=profile.edition)
+    profilers = {
+        label: ColumnProfiler(label, cells.native(label, derived), profile.edition)
+        for label, derived in missing.items()
+    }
     for chunk in profile.reader.chunks():
         for label, profiler in profilers.items():
             profiler.add(cells.of(chunk, label, missing[label]))

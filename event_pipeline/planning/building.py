@@ -23,6 +23,7 @@ from event_pipeline.settings import QuarantineSettings
 from event_pipeline.values.findings import Fit
 from event_pipeline.values.fitting import fit
 from event_pipeline.values.profile import ColumnProfile
+from event_pipeline.values.words import quoted
 
 SAMPLES = 5
 
@@ -63,9 +64,8 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
     earlier = table.entries_of(given.partner, given.layout)
     own = {entry.key: entry for entry in given.own.entries if entry.column} if given.own else {}
     earlier = earlier | own
-    comma_likely = given.profile.reader.comma_likely or any(
-        fit(profile, None, ValueFormat()).format.decimal_mark == "," for profile in profiles.values()
-    )
+    dot_likely = any(_decimal_mark(profile) == "." for profile in profiles.values())
+    comma_columns = {key for key, profile in profiles.items() if _decimal_mark(profile, dot_likely) == ","}
 
     entries, columns, questions, changes, strays = [], [], list[Question](), list[Change](), 0
     topics = set(FILE_QUESTION_IDS)
@@ -81,7 +81,8 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         before = earlier[key].format if key in earlier else ValueFormat()
         doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
         known = _known_format(before, key, given).but(**dict.fromkeys(doubted))
-        typing = Typing(profile, topic, known, given.edits.answers, comma_likely)
+        comma_likely = given.profile.reader.comma_likely or bool(comma_columns - {key})
+        typing = Typing(profile, topic, known, given.edits.answers, comma_likely, dot_likely)
         typing.overruled = key in own and own[key].overruled
         found = _fit_column(typing, match.target, given)
         typing.overruled |= any(question.kind in doubted for question in typing.questions)
@@ -115,6 +116,11 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
     return Draft(plan, strays)
 
 
+def _decimal_mark(profile: ColumnProfile, dot_likely: bool = False) -> str | None:
+    """The one that its values prove."""
+    return fit(profile, None, ValueFormat(), dot_likely=dot_likely).format.decimal_mark
+
+
 def _known_format(before: ValueFormat, key: str, given: PlanInputs) -> ValueFormat:
     """The unit is left for the file to show, so that a change of currency is seen."""
     order, mark = (given.partner_answers.get(kind) for kind in PARTNER_KINDS)
@@ -130,7 +136,7 @@ def _only_what_applies(found: Fit) -> ValueFormat:
     if found.type.is_nested:
         return found.format
     if found.type.is_number:
-        return ValueFormat(decimal_mark=found.format.decimal_mark)
+        return ValueFormat(decimal_mark=found.format.decimal_mark, credit=found.format.credit)
     return found.format.but(decimal_mark=None) if found.type.is_temporal else ValueFormat()
 
 
@@ -165,6 +171,14 @@ def _explained(
     evidence = list(match.evidence)
     if found.format.unit and found.type.is_number:
         evidence.append(f"The values are in {found.format.unit}; the column holds the bare numbers.")
+    if found.nulled:
+        shown_marks = ", ".join(map(quoted, found.nulled_examples[:3]))
+        cells = "1 cell marks" if found.nulled == 1 else f"{found.nulled:,} cells mark"
+        evidence.append(f"{cells} no value and will be null: {shown_marks}.")
+    if found.why_text:
+        evidence.append(f"Kept as text, since {found.why_text}.")
+    if entry.format.credit:
+        evidence.append(f"Amounts marked CR are {entry.format.credit}, and those marked DR have the other sign.")
     transform = str(entry.derived) if entry.derived and entry.derived.kind != "path" else None
     if transform:
         evidence.insert(0, f"Takes {transform}.")

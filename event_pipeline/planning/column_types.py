@@ -14,7 +14,7 @@ from event_pipeline.values.profile import ColumnProfile
 # A partner's answer to these holds for all their columns. Such a question goes by the column's bare name.
 PARTNER_KINDS = ("date_order", "decimal_mark")
 # Never read as empty unasked, but no sign that a column has turned to text either.
-_BLANK_WORDS = frozenset({"null", "none", "nil", "nan", "na", "n/a", "#n/a", "\\n", "-", "--", "?", "."})
+_BLANK_WORDS = frozenset({"nan", "?", "."})
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Typing:
     known: ValueFormat
     answers: Mapping[str, str]
     comma_likely: bool = False
+    dot_likely: bool = False
     questions: list[Question] = field(default_factory=list)
     overruled: bool = False
 
@@ -69,7 +70,7 @@ class Typing:
             self.overruled |= doubt.contradicts
 
     def _fit(self, wanted: ColumnType | None) -> Fit:
-        return fit(self.profile, wanted, self.known, answered=self.overruled, comma_likely=self.comma_likely)
+        return fit(self.profile, wanted, self.known, self.overruled, self.comma_likely, self.dot_likely)
 
     def _ask_about_strays(self, name: str, wanted: ColumnType) -> str:
         found = self._fit(wanted)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from event_pipeline.planning.derivations import Derivation, NestedPath
 from event_pipeline.reading.rows import Reader
+from event_pipeline.schema.formats import EDITION
 from event_pipeline.schema.names import header_key
 from event_pipeline.values.profile import ColumnProfile
 
@@ -18,6 +19,7 @@ class FileProfile:
     derived: Mapping[str, Derivation]  # by the label that stands in for a header
     rows: int  # all that were read, bad ones too
     bad_rows: int  # those that count toward holding the file
+    edition: int = EDITION
 
     @property
     def headers(self) -> Sequence[str]:

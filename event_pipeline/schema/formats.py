@@ -42,6 +42,9 @@ class ValueFormat(Frozen):
     unit: str | None = None  # the currency sign, currency code or "%" written beside the numbers
     zone: str | None = None  # the IANA zone of times written without an offset
     clock_change: Literal["earlier", "later"] | None = None  # for a time that the zone's clocks show twice
+    language: str | None = None  # of month names that languages disagree on
+    credit: Literal["positive", "negative"] | None = None  # the sign of amounts marked CR; DR has the other
+    meaning: Literal["text", "number", "days_1900", "days_1904"] | None = None  # of what only looks like a number
 
 
 class Limits(Frozen):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import Column, ColumnType
 from event_pipeline.values.arrow import arrow_type, is_list
-from event_pipeline.values.findings import Cast, Misfit
+from event_pipeline.values.findings import Cast, Misfit, Origin
 from event_pipeline.values.nesting import (
     TEXT_KEY,
     as_json,
@@ -24,9 +24,16 @@ from event_pipeline.values.nesting import (
 from event_pipeline.values.scalar_casts import cast_booleans, cast_moments, cast_numbers
 from event_pipeline.values.words import quoted
 
+_ANYWHERE = Origin()
+
 
 def cast(
-    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None = None, answered: bool = False
+    array: pa.Array,
+    type: ColumnType,
+    format: ValueFormat,
+    native: ColumnType | None = None,
+    answered: bool = False,
+    origin: Origin = _ANYWHERE,
 ) -> Cast:
     """Misfits are in order of position, one for each cell at most.
 
@@ -46,20 +53,20 @@ def cast(
     if type.kind == "text":
         return Cast(as_json(array, native) if is_nested(array) else array)
     if type.kind == "struct" and pa.types.is_struct(array.type):
-        return _cast_structs(array, type, format, native, answered)
+        return _cast_structs(array, type, format, native, answered, origin)
     if type.item and is_list(array.type):
-        return _cast_lists(array, type.item, format, native, answered)
+        return _cast_lists(array, type.item, format, native, answered, origin)
     if type.item:
         lists = native and ColumnType(kind="list", item=native)
-        return _cast_lists(_lists_of_one(array), type.item, format, lists, answered)
+        return _cast_lists(_lists_of_one(array), type.item, format, lists, answered, origin)
     if type.is_nested or is_nested(array):
         cells = (as_json(array, native) if is_nested(array) else array).to_pylist()
         reason = f"is not a {type.kind if type.is_nested else 'single value'}"
         misfits = [Misfit(row, f"{quoted(cell)} {reason}") for row, cell in enumerate(cells) if cell and cell.strip()]
         return Cast(pa.nulls(len(array), arrow_type(type)), misfits)
     if type.is_number:
-        return cast_numbers(array, type, format, native, answered)
-    return cast_moments(array, type, format, answered) if type.is_temporal else cast_booleans(array)
+        return cast_numbers(array, type, format, native, answered, origin)
+    return cast_moments(array, type, format, answered, origin) if type.is_temporal else cast_booleans(array, origin)
 
 
 def _growth(array: pa.Array, type: ColumnType) -> str | None:
@@ -72,34 +79,43 @@ def _growth(array: pa.Array, type: ColumnType) -> str | None:
 
 
 def _cast_structs(
-    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool
+    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool, origin: Origin
 ) -> Cast:
     given, children = fields_of(array), []
     misfits: list[Misfit] = []
+    nulled = [np.zeros(0, np.intp)]
     sources = {target: name for name, target in pair_fields(given, type).items()}
     for field in type.fields:
         name = sources.get(field.name, field.name)
         cells = given.pop(name) if field.name in sources else pa.nulls(len(array), pa.string())
-        child = cast(cells, field.type, format, field_type(native, name), answered)
+        child = cast(cells, field.type, format, field_type(native, name), answered, replace(origin, header=name))
         children.append(child.values)
+        nulled.append(child.nulled)
         misfits += [replace(misfit, reason=f"{field.name}: {misfit.reason}") for misfit in child.misfits]
     for name, cells in given.items():
         rows = pc.indices_nonzero(cells.is_valid()).to_pylist()
         misfits += [Misfit(row, f"{quoted(name)} is a field that the column lacks", needs_plan=True) for row in rows]
     misfits, nulls = _per_cell(array, misfits)
-    return Cast(pa.StructArray.from_arrays(children, fields=list(arrow_type(type)), mask=nulls), misfits)
+    return Cast(
+        pa.StructArray.from_arrays(children, fields=list(arrow_type(type)), mask=nulls), misfits, np.concatenate(nulled)
+    )
 
 
 def _cast_lists(
-    array: pa.Array, item: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool
+    array: pa.Array, item: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool, origin: Origin
 ) -> Cast:
-    items, offsets = cast(array.flatten(), item, format, native.item if native else None, answered), offsets_of(array)
+    items = cast(array.flatten(), item, format, native.item if native else None, answered, origin)
+    offsets = offsets_of(array)
     owners = (np.searchsorted(offsets, [misfit.position for misfit in items.misfits], "right") - 1).tolist()
     moved = (replace(misfit, position=row) for misfit, row in zip(items.misfits, owners, strict=True))
     misfits, nulls = _per_cell(array, moved)
     lists = pa.ListArray.from_arrays(offsets, items.values, mask=nulls)
     # Parquet's writer refuses a null list that still spans items, and taking drops them.
-    return Cast(lists.take(np.arange(len(lists))) if misfits else lists, misfits)
+    return Cast(
+        lists.take(np.arange(len(lists))) if misfits else lists,
+        misfits,
+        np.searchsorted(offsets, items.nulled, "right") - 1,
+    )
 
 
 def _filled(array: pa.Array) -> pa.Array:

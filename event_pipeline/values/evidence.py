@@ -9,16 +9,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.schema.formats import EDITION
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values import moments
 from event_pipeline.values.arrow import is_list
-from event_pipeline.values.moment_layouts import WEEKDAY, parse_moment
-from event_pipeline.values.month_names import MONTH
+from event_pipeline.values.day_numbers import are_day_numbers
+from event_pipeline.values.digits import with_ascii_digits
+from event_pipeline.values.header_hints import hints
+from event_pipeline.values.moment_layouts import WEEKDAY, moment_groups, parse_moment
+from event_pipeline.values.month_names import ENGLISH_MONTH
 from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, plain
+from event_pipeline.values.null_marks import are_null_marks
 from event_pipeline.values.number_layouts import UNIT, NumberLayout, number_groups, parse_number
 from event_pipeline.values.numbers import Numbers
 from event_pipeline.values.shapes import LONGEST_VALUE, ZERO, Cells, Shapes, Vector
 from event_pipeline.values.words import BOOLEAN_STAND_INS, BOOLEANS, EXAMPLES, NON_FINITE, few
+from event_pipeline.values.written_forms import Clocks, Fractions
+from event_pipeline.values.zone_names import ZONE_NAME
 
 QUARTER_HOUR = 900 * moments.SECOND
 _MOST_QUARTERS = 1 << 19
@@ -32,8 +39,11 @@ _SPACE = r"\s\x0b\x1c-\x1f\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\
 _SIGN = rf"[{_SPACE}()+\-−–.,'’/:]"
 _WORDS = "|".join(sorted({*BOOLEANS, *BOOLEAN_STAND_INS, *NON_FINITE}))
 _MAY_BE_TYPED = (
-    rf"^(?:{_SIGN}|[0-9]|{UNIT}|"
-    rf"(?i:{MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|er|º|°|of|del?|at|utc|gmt|[etz]))*$"
+    rf"^(?:{_SIGN}|[0-9]|{UNIT}|{ZONE_NAME}|"
+    rf"(?i:{ENGLISH_MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|er|º|°|of|del?|at|utc|gmt|[cd]r|[etz]))*$|"
+    # A date in any language: a day and a year with a word or a mark between or before them.
+    rf"^(?:\D{{0,40}}[{_SPACE}])?(?:\d\d?\D{{3,30}}\d\d(?:\d\d)?(?:{_SIGN}|[гrрж]|$)|"
+    rf"\d{{4}}[年년. ]\D{{0,20}}\d\d?(?:\D|$)|\d\d?(?:,|\. \d\d?\.| th\D+ \d\d?\D*)? \d{{4}})"
 )
 
 
@@ -84,6 +94,7 @@ class NumberStyle(NamedTuple):
     unit: str | None
     code: bool
     doubtful: bool
+    side: str
 
 
 @dataclass
@@ -124,6 +135,8 @@ class MomentTallies:
     def __init__(self) -> None:
         self.by_traits: dict[int, Tally] = defaultdict(Tally)
         self.local = Quarters()
+        # Of the dates with two-digit years that are read as 20xx.
+        self.earliest, self.latest, self.latest_cell = moments.LAST, moments.FIRST, ""
 
     def add(self, array: pa.Array, cells: Cells, values: Vector, traits: Vector) -> None:
         for found in np.flatnonzero(np.bincount(traits)).tolist():
@@ -131,16 +144,26 @@ class MomentTallies:
             self.by_traits[found].add(array, cells.rows[chosen])
             if found & moments.DATED and not found & (moments.ZONED | moments.OUT_OF_ORDER):
                 self.local.add(values[chosen])
+            if found & moments.SHORT_YEAR:
+                short = values[chosen]
+                self.earliest = min(self.earliest, int(short.min()))
+                if short[last := short.argmax()] > self.latest:
+                    self.latest, self.latest_cell = int(short[last]), array[cells.rows[chosen][last]].as_py()
 
 
 class Evidence:
     """Of a column, or of a field or the items inside one."""
 
-    def __init__(self, name: str, native: ColumnType | None) -> None:
-        self.name, self.native = name, native
+    def __init__(self, name: str, native: ColumnType | None, edition: int = EDITION) -> None:
+        self.name, self.native, self.edition = name, native, edition
         self.present = 0  # blank cells too
         self.scalars = 0
+        self.null_marks = Tally()  # they count as scalars, and are in no other tally
+        self.has_zero_code = False  # 00000000, which is no date, but among numbers is a code
         self.free_text = Tally()
+        self.fractions, self.clocks = Fractions(), Clocks()
+        self.day_numbers, self.has_day_fractions = Tally(), False  # only under the header of a date or time
+        self.month_names: dict[str, bool] = {}  # and whether languages disagree on each
         self.numbers: dict[NumberStyle, NumberTally] = defaultdict(NumberTally)
         self.not_numbers = Tally()
         self.moments = MomentTallies()
@@ -154,6 +177,11 @@ class Evidence:
     def filled(self) -> int:
         return self.scalars + self.structs.count + self.lists.count
 
+    @property
+    def valued(self) -> int:
+        """The filled cells that are no null marks."""
+        return self.filled - self.null_marks.count
+
     def add(self, array: pa.Array) -> None:
         array = plain(array)
         array = array.drop_null() if array.null_count else array
@@ -164,18 +192,29 @@ class Evidence:
             self.structs.add(array, np.arange(len(array)))
             for name, cells in fields_of(array).items():
                 if name not in self.fields:
-                    self.fields[name] = Evidence(name, field_type(self.native, name))
+                    self.fields[name] = Evidence(name, field_type(self.native, name), self.edition)
                 self.fields[name].add(cells)
         elif is_list(array.type):
             self.lists.add(array, np.arange(len(array)))
-            self.item = self.item or Evidence(self.name, self.native.item if self.native else None)
+            self.item = self.item or Evidence(self.name, self.native.item if self.native else None, self.edition)
             self.item.add(array.flatten())
-        elif len(array := self._without_free_text(array)):
+        elif len(array := self._without_free_text(self._without_null_marks(array))):
             shapes = Shapes(array)
             self.scalars += shapes.filled
             self._add_numbers(shapes)
             self._add_moments(shapes)
             self._add_words(shapes)
+
+    def _without_null_marks(self, array: pa.Array) -> pa.Array:
+        if self.edition == 1:
+            return array
+        array = with_ascii_digits(array)
+        if not len(rows := np.flatnonzero(marked := are_null_marks(array))):
+            return array
+        self.null_marks.add(array, rows)
+        self.scalars += len(rows)
+        self.has_zero_code |= bool(pc.match_substring(array.take(rows), "0" * 8).true_count)
+        return array.filter(~marked)
 
     def _without_free_text(self, array: pa.Array) -> pa.Array:
         if len(array) <= _SMALL_CHUNK:
@@ -191,7 +230,7 @@ class Evidence:
         return array.filter(chosen)
 
     def _add_numbers(self, shapes: Shapes) -> None:
-        for layout, cells in number_groups(shapes):
+        for layout, cells in number_groups(shapes, self.edition):
             if layout is None:
                 self.not_numbers.add(shapes.array, cells.rows)
                 continue
@@ -202,13 +241,26 @@ class Evidence:
                 tally.extents[","] = tally.extents["."]
             for mark in style.marks[:1] if layout.dot == layout.comma else style.marks:
                 if not layout.code and (places := layout.reading(mark)):
-                    tally.extents[mark].add(Numbers(layout, places, cells))
+                    tally.extents[mark].add(numbers := Numbers(layout, places, cells))
+                    if not style.either or mark == style.either:
+                        self.fractions.add(numbers)
+                        self._add_day_numbers(shapes.array, numbers)
+
+    def _add_day_numbers(self, array: pa.Array, numbers: Numbers) -> None:
+        if self.edition > 1 and len(numbers.places.whole) == 5 and "moment" in hints(self.name):
+            cells = numbers.cells
+            self.day_numbers.add(array, cells.rows[are_day_numbers(array.take(cells.rows))])
+            self.has_day_fractions |= numbers.most_scale() > 0
 
     def _add_moments(self, shapes: Shapes) -> None:
-        for layout, cells in shapes.groups(parse_moment):
+        for layout, cells in moment_groups(shapes, self.edition):
             if layout is None:
                 self.moments.by_traits[0].add(shapes.array, cells.rows)
                 continue
+            if layout.month_name:
+                self.month_names[layout.month_name.casefold()] = layout.is_month_disputed
+            if not layout.year:
+                self.clocks.add(layout, cells)
             found = moments.Moments(layout, cells, None)
             for order in (None, *moments.ORDERS) if layout.either else (None,):
                 tallies = self.ordered_moments[order] if layout.either else self.moments
@@ -227,7 +279,7 @@ class Evidence:
 def _style(layout: NumberLayout) -> NumberStyle:
     marks = "".join(mark for mark in ".," if layout.reading(mark))
     either = ("." if layout.plain_dot else ",") if len(marks) == 2 and layout.dot != layout.comma else ""
-    return NumberStyle(marks, either, layout.unit, layout.code, layout.doubtful)
+    return NumberStyle(marks, either, layout.unit, layout.code, layout.doubtful, layout.side)
 
 
 def _word_kind(shape: str) -> str | int | None:

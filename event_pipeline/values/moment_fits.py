@@ -1,38 +1,37 @@
 """Which order, century, zone and type keep a column's dates and times."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import DATE, TEXT, TIME, TIMESTAMP, TIMESTAMPTZ, ColumnType
 from event_pipeline.values import moments, zones
+from event_pipeline.values.day_numbers import EPOCHS
 from event_pipeline.values.evidence import QUARTER_HOUR, Evidence, Tally, total
 from event_pipeline.values.findings import Ambiguity, Fit
+from event_pipeline.values.header_hints import hints, last_likely_year
+from event_pipeline.values.month_names import language_name, months_named
 from event_pipeline.values.words import few, quoted
 
 Traits = list[tuple[int, Tally]]
 
-_DATE_WORDS = re.compile(
-    r"\b(?:\w*datum|(?:birth|start|end|due)?date[sd]?|datetime|day|dt|time|timestamp|when|dob|born|birthday|created|"
-    r"updated|modified|due|deadline|expires|expiry|since|until|fecha|dato)\b|. (?:on|at)$"
-)
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _ZONES = ("UTC", "America/New_York", "America/Chicago", "America/Los_Angeles", "Europe/London", "Europe/Paris")
-_CENTURIES = {"1900s": {"century_pivot": moments.EARLY_PIVOT}, "2000s": {"century_pivot": moments.LATE_PIVOT}}
+_YEAR = 365 * moments.DAY
 _CLOCK_CHANGES = {choice: {"clock_change": choice} for choice in ("earlier", "later")}
 
 
 def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueFormat, answered: bool) -> Fit:
     """With no wanted type, the one that suits the dates or times, whatever else the column holds."""
     plain = list(evidence.moments.by_traits.items())
-    clock_only = wanted == TIME if wanted else 2 * _having(plain, moments.CLOCK_ONLY).count > evidence.filled
+    clock_only = wanted == TIME if wanted else 2 * _having(plain, moments.CLOCK_ONLY).count > evidence.valued
     order, ambiguity = (known.date_order, None) if clock_only else _settle_order(evidence, known, answered)
     likely = order or (likely_order(evidence) if ambiguity else None)
     unwanted = 0 if ambiguity else moments.OUT_OF_ORDER
     if not wanted:
-        unwanted |= moments.COMPACT | (0 if _names_a_date(evidence.name) else moments.CODE_LIKE)
+        unwanted |= moments.COMPACT | (0 if "moment" in hints(evidence.name) else moments.CODE_LIKE)
     if not any(traits & moments.ZONED and not traits & moments.RANGE_LIKE for traits, _ in plain):
         unwanted |= moments.RANGE_LIKE
     family = moments.CLOCK_ONLY if clock_only else moments.DATED
@@ -43,13 +42,19 @@ def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueForma
             read.append((traits, tally))
         else:
             others.append(tally)
-    if _having(read, moments.FINER).count or not (read or wanted):
+    language, ambiguities = _settle_language(evidence, known)
+    is_mixed = any(evidence.month_names.values()) and not (language or ambiguities)
+    days = Tally() if clock_only or known.meaning == "number" else evidence.day_numbers
+    if days.count and (known.meaning or wanted or read or "date" in hints(evidence.name)):
+        read.append((moments.DATED | (moments.TIMED | moments.PAST_MIDNIGHT) * evidence.has_day_fractions, days))
+        others = [_without(total(others), days)]
+        ambiguities += [] if known.meaning else [ask_about_day_numbers(evidence, "quarantine" if wanted else "text")]
+    if _having(read, moments.FINER).count or is_mixed or not (read or wanted):
         return Fit(TEXT, known)
     type = TIME if clock_only else _dated_type(read, wanted)
-    ambiguities = [ambiguity] if ambiguity else []
-    if known.century_pivot is None and (unsure := _having(read, moments.MID_CENTURY)).count:
-        text = f"the year of {quoted(unsure.examples[0])} could be in the 1900s or the 2000s"
-        ambiguities.append(Ambiguity("century", text, _CENTURIES))
+    ambiguities += [ambiguity] if ambiguity else []
+    if known.century_pivot is None and not clock_only:
+        ambiguities += _ask_century(evidence, likely, read)
     local = total([tally for traits, tally in read if not traits & moments.ZONED])
     if not known.zone:
         ambiguities += _ask_zone(type, local, _having(read, moments.ZONED))
@@ -59,7 +64,7 @@ def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueForma
         if repeated and not known.clock_change:
             ambiguities.append(Ambiguity("clock_change", repeated, _CLOCK_CHANGES))
     strays = total(others)
-    return Fit(type, known.but(date_order=order), strays.count, strays.examples, tuple(ambiguities))
+    return Fit(type, known.but(date_order=order, language=language), strays.count, strays.examples, tuple(ambiguities))
 
 
 def likely_order(evidence: Evidence) -> str:
@@ -70,6 +75,10 @@ def _having(tallies: Traits, trait: int) -> Tally:
     return total([tally for traits, tally in tallies if traits & trait])
 
 
+def _without(tally: Tally, part: Tally) -> Tally:
+    return Tally(tally.count - part.count, tuple(cell for cell in tally.examples if cell not in part.examples))
+
+
 def _ordered(evidence: Evidence, order: str | None) -> Traits:
     return list(evidence.ordered_moments[order].by_traits.items())
 
@@ -78,9 +87,64 @@ def _against(evidence: Evidence, order: str | None) -> Tally:
     return _having(_ordered(evidence, order), moments.OUT_OF_ORDER)
 
 
-def _names_a_date(header: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
-    return bool(_DATE_WORDS.search(" ".join(words)))
+def ask_about_day_numbers(evidence: Evidence, otherwise: str) -> Ambiguity:
+    """`otherwise` is the answer that makes no dates of them."""
+    cell = evidence.day_numbers.examples[0]
+    one, other = ((epoch + np.timedelta64(int(cell.strip()[:5]), "D")).item() for epoch in EPOCHS.values())
+    text = (
+        f"{quoted(cell)} may be a spreadsheet's count of days. `days_1900` reads it as {one:%Y-%m-%d}, and "
+        f"`days_1904`, for old Mac workbooks, as {other:%Y-%m-%d}"
+    )
+    options = {otherwise: {"meaning": "number"}} | {epoch: {"meaning": epoch} for epoch in EPOCHS}
+    return Ambiguity("meaning", text, options)
+
+
+def _ask_century(evidence: Evidence, order: str | None, read: Traits) -> list[Ambiguity]:
+    short = max(evidence.moments, evidence.ordered_moments[order], key=lambda tallies: tallies.latest)
+    last_year = last_likely_year(evidence.name) if evidence.edition > 1 else None
+    is_ahead = last_year is not None and short.latest >= moments.start_of(last_year + 1)
+    if is_ahead:
+        text = f"{quoted(short.latest_cell)} would lie in the future, so its year could be in the 1900s or the 2000s"
+    elif (unsure := _having(read, moments.MID_CENTURY)).count:
+        text = f"the year of {quoted(unsure.examples[0])} could be in the 1900s or the 2000s"
+    else:
+        return []
+    pivot = moments.EARLY_PIVOT
+    if is_ahead or "past" in hints(evidence.name):
+        pivot = min(pivot, date.today().year % 100 + 1)
+    options = {"1900s": {"century_pivot": pivot}, "2000s": {"century_pivot": moments.LATE_PIVOT}}
+    return [Ambiguity("century", text, options)]
+
+
+def _settle_language(evidence: Evidence, known: ValueFormat) -> tuple[str | None, list[Ambiguity]]:
+    """The column's other month names usually show the language of one that languages disagree on."""
+    disputed = [name for name, is_disputed in evidence.month_names.items() if is_disputed]
+    if all(known.language in months_named(name) for name in disputed):
+        return known.language, []
+    speakers = [set(months_named(name)) for name in disputed]
+    possible = set.intersection(*speakers)
+    likely = possible.intersection(*filter(None, map(months_named, evidence.month_names))) or possible
+    readings = {tuple(months_named(name)[one] for name in disputed): one for one in sorted(likely, reverse=True)}
+    if len(readings) < 2:
+        return next(iter(readings.values()), None), []
+    options = {language_name(one): {"language": one} for one in sorted(likely)}
+    return None, [Ambiguity("language", f'the month "{disputed[0]}" differs from language to language', options)]
+
+
+def _may_be_year_first(evidence: Evidence) -> bool:
+    """14/03/25 to 28/03/25 is a recent fortnight, but fourteen years if read year first, so it needs no question."""
+    if _having(_ordered(evidence, "ymd"), moments.YEAR_MAY_LEAD).count:
+        return True
+    if evidence.edition == 1 or _against(evidence, "ymd").count:
+        return False
+    led, now = evidence.ordered_moments["ymd"], moments.start_of(date.today().year)
+    rivals = (evidence.ordered_moments[order] for order in moments.ORDERS[:2] if not _against(evidence, order).count)
+    for rival in rivals:
+        is_closer_together = 0 <= 4 * (rival.latest - rival.earliest) < led.latest - led.earliest
+        is_as_recent = abs(rival.latest - now) <= abs(led.latest - now) + 5 * _YEAR
+        if is_closer_together and (is_as_recent or rival.latest < now + 2 * _YEAR < led.latest):
+            return False
+    return True
 
 
 def _settle_order(evidence: Evidence, known: ValueFormat, answered: bool) -> tuple[str | None, Ambiguity | None]:
@@ -88,7 +152,7 @@ def _settle_order(evidence: Evidence, known: ValueFormat, answered: bool) -> tup
     against = _against(evidence, order)
     if not against.count or (order and answered):
         return order, None
-    year_may_lead = order == "ymd" or _having(_ordered(evidence, "ymd"), moments.YEAR_MAY_LEAD).count
+    year_may_lead = order == "ymd" or _may_be_year_first(evidence)
     offered = moments.ORDERS if year_may_lead else moments.ORDERS[:2]
     possible = [one for one in offered if not _against(evidence, one).count]
     if order:

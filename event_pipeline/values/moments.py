@@ -28,6 +28,7 @@ CODE_LIKE = 256
 COMPACT = 512
 YEAR_MAY_LEAD = 1024
 RANGE_LIKE = 2048  # its offset could be the end of a range, unless another cell has one that could not
+SHORT_YEAR = 4096  # two digits, which are read as 20xx unless a pivot is given
 
 _WEEKDAYS = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # from 1 January 1970
 
@@ -50,7 +51,7 @@ class Moments:
             days, traits = self._date(layout.year, month, self._cells.integer(layout.day))
         values = days * DAY + self._clock
         real = self._real & (traits != 0)
-        if layout.offset_hour:
+        if layout.offset_hour or layout.named_offset:
             real &= (values >= FIRST) & (values <= LAST)
         return values, (traits | self._traits) * real
 
@@ -82,6 +83,7 @@ class Moments:
         year, traits = self._cells.integer(year_places), np.full(len(day), DATED, np.int16)
         if len(year_places) == 2:
             traits[(year >= EARLY_PIVOT) & (year < LATE_PIVOT)] |= MID_CENTURY
+            traits[year < EARLY_PIVOT] |= SHORT_YEAR
             year = year + np.where(year >= (LATE_PIVOT if self._pivot is None else self._pivot), 1900, 2000)
         starts, lengths = _calendar()
         index = year * 12 + month - 1
@@ -110,6 +112,9 @@ class Moments:
         for place in layout.fraction[6:]:
             traits |= (cells.byte(place) != ZERO) * np.int16(FINER)
         past = clock != 0
+        if layout.named_offset:
+            clock -= layout.named_offset * 60 * SECOND
+            past[:] = True
         if layout.offset_hour:
             hours, minutes = cells.integer(layout.offset_hour), cells.integer(layout.offset_minute)
             real &= (hours <= 14) & (minutes < 60)
@@ -129,6 +134,10 @@ class Moments:
         known = np.array(names, "S3")
         order = known.argsort()
         return order[np.searchsorted(known[order], written)]
+
+
+def start_of(year: int) -> int:
+    return int(_calendar()[0][year * 12]) * DAY
 
 
 @cache

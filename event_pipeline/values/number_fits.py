@@ -19,6 +19,7 @@ Styles = Mapping[NumberStyle, NumberTally]
 _USUAL_PRECISION = 18
 _MONEY_SCALE = 2
 _OPTIONS = {"dot": {"decimal_mark": "."}, "comma": {"decimal_mark": ","}}
+_CREDITS = {"text": {"meaning": "text"}, "positive": {"credit": "positive"}, "negative": {"credit": "negative"}}
 _NAMES = {".": "dot", ",": "comma"}
 
 
@@ -29,7 +30,7 @@ def fit_numbers(
     if evidence.native and evidence.native.is_number:
         found = _fit(evidence, evidence.numbers, wanted, known.but(decimal_mark="."), True, False)
         format = found.format.but(decimal_mark=known.decimal_mark)
-        return Fit(found.type, format, found.strays, found.stray_examples)
+        return Fit(found.type, format, found.strays, found.stray_examples, found.ambiguities)
     sure = {style: tally for style, tally in evidence.numbers.items() if not style.doubtful}
     found = _fit(evidence, sure, wanted, known, answered, comma_likely)
     if len(sure) < len(evidence.numbers) and found.type.is_number and not is_whole(found.type):
@@ -40,7 +41,7 @@ def fit_numbers(
 def _fit(
     evidence: Evidence, styles: Styles, wanted: ColumnType | None, known: ValueFormat, answered: bool, comma: bool
 ) -> Fit:
-    if any(style.code for style in styles):
+    if evidence.has_zero_code or known.meaning == "text" or any(style.code for style in styles):
         return Fit(TEXT, known)
     mark, ambiguity = _settle_mark(styles, known, answered, comma)
     commoner = max(".,", key=lambda one: sum(tally.count for s, tally in styles.items() if one in s.marks))
@@ -68,8 +69,20 @@ def _fit(
         strays = Tally(strays.count - special.count, tuple(c for c in strays.examples if c not in special.examples))
     if not unit and known.unit != "%":
         unit = known.unit
-    format = known.but(decimal_mark=mark, unit=unit)
-    return Fit(type, format, strays.count, strays.examples, (ambiguity,) if ambiguity else ())
+    credit, about_credit = _settle_credit(read, known)
+    format = known.but(decimal_mark=mark, unit=unit, credit=credit)
+    return Fit(type, format, strays.count, strays.examples, tuple(filter(None, (ambiguity, about_credit))))
+
+
+def _settle_credit(styles: Styles, known: ValueFormat) -> tuple[str | None, Ambiguity | None]:
+    """Where only credits are marked, the bare amounts are the debits, and it may be the credits that are negative."""
+    examples = {style.side: tally.examples[0] for style, tally in styles.items() if style.side}
+    if known.credit or not examples:
+        return known.credit, None
+    if "DR" in examples:
+        return "positive", None
+    text = f"{quoted(examples['CR'])} could be positive or negative, since no amount is marked DR"
+    return None, Ambiguity("credit", text, _CREDITS)
 
 
 def _settle_mark(

@@ -26,6 +26,7 @@ _NUMBER = re.compile(
 )
 _UNIT = re.compile(UNIT)
 _ACCOUNTING_ZERO = re.compile(r"([$£€¥])\s*-|-\s+([$£€¥])")
+_SIDE = re.compile(r"(?<![a-z])([cd]r)\.?\s*$", re.IGNORECASE)
 _GROUPED = re.compile(r"0{1,3}([^0])000(?:(?:\1)000)*|0{1,2}(?:,00)+,000")
 # What may stand around the digits (N) and a unit (U), and whether it makes the number negative.
 _FRAMES = {
@@ -52,14 +53,17 @@ class NumberLayout(NamedTuple):
     plain_dot: bool  # its only mark is one dot
     code: bool  # as a number it would lose something: 00731, +4915112345678
     doubtful: bool  # a number among fractions, and a code among whole numbers: 12E3, CAD123, 192.168.100.200
+    side: str = ""  # CR or DR, which gives its sign
 
     def reading(self, mark: str) -> Digits | None:
         return self.dot if mark == "." else self.comma
 
 
-def number_groups(shapes: Shapes) -> Iterator[tuple[NumberLayout | None, Cells]]:
+def number_groups(shapes: Shapes, edition: int) -> Iterator[tuple[NumberLayout | None, Cells]]:
     """A shape hides a leading zero, so the cells that have one are set apart here."""
     for layout, cells in _with_shortened_ids_apart(shapes):
+        if layout and layout.side and edition == 1:
+            layout = None
         if layout is None or (zeroed := _with_leading_zero(layout)) is None:
             yield layout, cells
             continue
@@ -103,6 +107,12 @@ def parse_number(shape: str) -> NumberLayout | None:
 
 @shape_parser
 def _parse_digits(shape: str) -> NumberLayout | None:
+    if side := _SIDE.search(shape):
+        amount = _parse_digits(shape[: side.start()])
+        if not amount or amount.negative or amount.side or amount.exponent or amount.unit == "%":
+            return None
+        is_glued_whole = amount.dot == amount.comma and shape[side.start() - 1] == "0"
+        return amount._replace(side=side[1].upper(), doubtful=amount.doubtful or is_glued_whole)
     # The dot of "Rs." and "kr." is no decimal mark.
     found = _NUMBER.fullmatch(shape.replace("Rs.", "Rs ").replace("kr.", "kr "))
     if not found:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.formats import EDITION, ValueFormat
 from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Sketch
 from event_pipeline.schema.types import TEXT, ColumnType
 from event_pipeline.values.casting import cast
@@ -39,8 +39,8 @@ class ColumnProfile:
 class ColumnProfiler:
     """`native` is the type that the file's format declares for the column."""
 
-    def __init__(self, header: str, native: ColumnType | None = None) -> None:
-        self._evidence = Evidence(header, native)
+    def __init__(self, header: str, native: ColumnType | None = None, edition: int = EDITION) -> None:
+        self._evidence = Evidence(header, native, edition)
         self._rows = 0
         self._sample: list[str] = []
         self._ranks = ranks(0, 0)
@@ -66,7 +66,11 @@ class ColumnProfiler:
     def finish(self) -> ColumnProfile:
         evidence = self._evidence
         found = fit_evidence(evidence, None, ValueFormat())
-        seen = [cell for tally in (evidence.free_text, *evidence.words.values()) for cell in tally.examples]
+        seen = [
+            cell
+            for tally in (evidence.free_text, *evidence.words.values(), evidence.null_marks)
+            for cell in tally.examples
+        ]
         # In a column that is nearly all blank, the sample may miss every value.
         sample = [cell for cell in self._sample if cell.strip()] or seen
         return ColumnProfile(
@@ -84,7 +88,7 @@ class ColumnProfiler:
         """The fit of a text column's numbers or dates, if few of its cells are anything else."""
         evidence, unknown = self._evidence, ValueFormat()
         for found in (fit_numbers(evidence, None, unknown, False, False), fit_moments(evidence, None, unknown, False)):
-            if evidence.filled and found.type != TEXT and found.strays <= _MOST_STRAYS_IN_SKETCH * evidence.filled:
+            if evidence.valued and found.type != TEXT and found.strays <= _MOST_STRAYS_IN_SKETCH * evidence.filled:
                 return found
         return Fit(TEXT, unknown)
 
@@ -99,5 +103,6 @@ class ColumnProfiler:
             )
             typed = cast(pa.array(sample, pa.string()), found.type, likely, evidence.native).values
             sample = spell(typed.drop_null()).to_pylist()
+        filled = evidence.filled if found.type == TEXT else evidence.valued
         values = tuple(value[:SKETCH_VALUE_LENGTH] for value in sample)
-        return Sketch(kind=found.type.kind, rows=self._rows, filled=evidence.filled, values=values)
+        return Sketch(kind=found.type.kind, rows=self._rows, filled=filled, values=values)

@@ -8,11 +8,16 @@ from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values import moments, zones
 from event_pipeline.values.arrow import arrow_type
-from event_pipeline.values.findings import Cast, Misfit
-from event_pipeline.values.moment_layouts import parse_moment
+from event_pipeline.values.day_numbers import EPOCHS, as_dates
+from event_pipeline.values.digits import with_ascii_digits
+from event_pipeline.values.findings import Cast, Misfit, Origin
+from event_pipeline.values.header_hints import last_likely_year
+from event_pipeline.values.moment_layouts import moment_groups
+from event_pipeline.values.month_names import months_named
+from event_pipeline.values.null_marks import are_null_marks
 from event_pipeline.values.number_layouts import NumberLayout, number_groups
 from event_pipeline.values.numbers import LONG_DIGITS, Numbers
-from event_pipeline.values.shapes import ZERO, Shapes, Vector
+from event_pipeline.values.shapes import ZERO, Shapes, Vector, bytes_of
 from event_pipeline.values.words import BOOLEAN_STAND_INS, BOOLEANS, NON_FINITE, quoted
 
 _MARKS = {".": "dot", ",": "comma"}
@@ -21,14 +26,20 @@ _MARKS = {".": "dot", ",": "comma"}
 class _Outcome:
     """Which cells have a value, and why others do not."""
 
-    def __init__(self, array: pa.Array) -> None:
-        self._array = array
+    def __init__(self, array: pa.Array, origin: Origin) -> None:
+        self._array, self._has_marks = array, origin.edition > 1
+        self._nulled = [np.zeros(0, np.intp)]
+        self.cells = with_ascii_digits(array) if origin.edition > 1 else array
         self._misfits: list[Misfit] = []
         self.valid = np.zeros(len(array), bool)
 
     def refuse(self, rows: Vector, reason: str, needs_plan: bool = False) -> None:
         if len(rows):
             self.valid[rows] = False
+            if self._has_marks and not needs_plan:
+                marked = are_null_marks(self.cells.take(rows))
+                self._nulled.append(rows[marked])
+                rows = rows[~marked]
             cells = zip(rows.tolist(), self._array.take(rows).to_pylist(), strict=True)
             self._misfits += [Misfit(row, f"{quoted(cell)} {reason}", needs_plan) for row, cell in cells]
 
@@ -38,21 +49,24 @@ class _Outcome:
     def finish(self, type: ColumnType, values: Vector) -> Cast:
         valid = None if self.valid.all() else pa.py_buffer(np.packbits(self.valid, bitorder="little"))
         array = pa.Array.from_buffers(arrow_type(type), len(self.valid), [valid, pa.py_buffer(values)])
-        return Cast(array, sorted(self._misfits, key=lambda misfit: misfit.position))
+        return self.of(array)
+
+    def of(self, values: pa.Array) -> Cast:
+        return Cast(values, sorted(self._misfits, key=lambda misfit: misfit.position), np.concatenate(self._nulled))
 
 
 def cast_numbers(
-    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool
+    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool, origin: Origin
 ) -> Cast:
     if type.kind == "long" and format.unit != "%" and _are_plain_integers(array):
         return Cast(array.cast(pa.int64()))
     declared = bool(native and native.is_number)
     if declared:
         format, answered = format.but(decimal_mark="."), True
-    outcome = _Outcome(array)
+    outcome = _Outcome(array, origin)
     values = np.zeros(len(array), np.float64 if type.kind == "double" else np.int64)
     highs = np.zeros(len(array) if type.kind == "decimal" else 0, np.int64)
-    for layout, cells in number_groups(Shapes(array)):
+    for layout, cells in number_groups(Shapes(outcome.cells), origin.edition):
         if layout is None and type.kind == "double" and native == type:
             words = [cell.strip().lower() for cell in array.take(cells.rows).to_pylist()]
             special = np.array([word in NON_FINITE for word in words])
@@ -67,6 +81,8 @@ def cast_numbers(
             continue
         places = layout.reading(format.decimal_mark or ".")
         assert places
+        if layout.side:
+            layout = layout._replace(negative=(layout.side == "CR") == (format.credit == "negative"))
         numbers = Numbers(layout, places, cells)
         if not (fits := _fit(numbers, type)).all():
             outcome.refuse(cells.rows[~fits], f"has more digits than {type} keeps", needs_plan=True)
@@ -88,10 +104,9 @@ def is_whole(type: ColumnType) -> bool:
 
 def _are_plain_integers(array: pa.Array) -> bool:
     """Whether all are a few digits with no leading zero, which is all that Arrow's own cast is trusted with."""
-    _, offset_bytes, text = array.buffers()
-    offsets = np.frombuffer(offset_bytes, np.int32, len(array) + 1, 4 * array.offset)
-    data, lengths = np.frombuffer(text or b"", np.uint8), np.diff(offsets)
-    if offsets[0] == offsets[-1] or (data[offsets[0] : offsets[-1]] - ZERO).max() > 9 or lengths.max() >= LONG_DIGITS:
+    data, offsets = bytes_of(array)
+    lengths = np.diff(offsets)
+    if not len(data) or (data - ZERO).max() > 9 or lengths.max() >= LONG_DIGITS:
         return False
     empty = lengths == 0
     if empty.any() and (empty & array.is_valid().to_numpy(zero_copy_only=False)).any():
@@ -108,6 +123,8 @@ def _objection(layout: NumberLayout, format: ValueFormat, answered: bool) -> tup
         return f"is not written with a decimal {_MARKS[mark]}", not answered
     if not mark and (not layout.dot or (layout.comma not in (None, layout.dot) and not layout.plain_dot)):
         return "may have a decimal comma, which is not settled", True
+    if layout.side and not format.credit:
+        return f"is marked {layout.side}, whose sign is not settled", True
     if layout.unit != format.unit and (layout.unit or format.unit == "%"):
         return f"has {layout.unit or 'no unit'} where the column has {format.unit or 'no unit'}", True
     return None
@@ -121,12 +138,18 @@ def _fit(numbers: Numbers, type: ColumnType) -> Vector:
     return numbers.fit_decimal(type.precision - type.scale, type.scale)
 
 
-def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answered: bool) -> Cast:
-    outcome = _Outcome(array)
+def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answered: bool, origin: Origin) -> Cast:
+    outcome = _Outcome(array, origin)
     values, traits = np.zeros(len(array), np.int64), np.zeros(len(array), np.int16)
-    for layout, cells in Shapes(array).groups(parse_moment):
+    written = as_dates(outcome.cells, format.meaning) if format.meaning in EPOCHS else outcome.cells
+    for layout, cells in moment_groups(Shapes(written), origin.edition):
         rows = slice(None) if len(cells) == len(array) else cells.rows
         outcome.valid[rows] = True
+        if layout and layout.is_month_disputed:
+            if not (month := months_named(layout.month_name).get(format.language or "")):
+                outcome.refuse(cells.rows, "needs the language of its month, which is not settled", True)
+                continue
+            layout = layout._replace(named_month=month)
         if layout:
             values[rows], traits[rows] = moments.Moments(layout, cells, format.century_pivot).read(format.date_order)
     seen = int(np.bitwise_or.reduce(traits))
@@ -146,6 +169,10 @@ def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answere
     refuse(moments.FINER, "is finer than a microsecond")
     if format.century_pivot is None:
         refuse(moments.MID_CENTURY, "could be in either century")
+        asks = seen & moments.SHORT_YEAR and origin.edition > 1
+        if asks and origin.header and (last_year := last_likely_year(origin.header)):
+            is_ahead = (traits & moments.SHORT_YEAR != 0) & (values >= moments.start_of(last_year + 1))
+            outcome.refuse_valid(is_ahead, "would lie in the future, and could be in either century", True)
     if type.kind == "date":
         refuse(moments.PAST_MIDNIGHT, "has a time or an offset, which a date does not keep")
         values = (values // moments.DAY).astype(np.int32)
@@ -181,12 +208,12 @@ def _refuse_out_of_range(values: Vector, outcome: _Outcome) -> None:
     outcome.refuse_valid((values < moments.FIRST) | (values > moments.LAST), "falls outside the years 1 to 9999")
 
 
-def cast_booleans(array: pa.Array) -> Cast:
-    encoded = array.dictionary_encode()
+def cast_booleans(array: pa.Array, origin: Origin) -> Cast:
+    outcome = _Outcome(array, origin)
+    encoded = outcome.cells.dictionary_encode()
     meanings = BOOLEANS | BOOLEAN_STAND_INS
     words = [word.strip().lower() for word in encoded.dictionary.to_pylist()]
     values = pa.array([meanings.get(word) for word in words], pa.bool_()).take(encoded.indices)
     stray = pa.array([bool(word) and word not in meanings for word in words], pa.bool_()).take(encoded.indices)
-    rows = pc.indices_nonzero(stray)
-    cells = zip(rows.to_pylist(), array.take(rows).to_pylist(), strict=True)
-    return Cast(values, [Misfit(row, f"{quoted(cell)} is not true or false") for row, cell in cells])
+    outcome.refuse(pc.indices_nonzero(stray).to_numpy().astype(np.intp), "is not true or false")
+    return outcome.of(values)

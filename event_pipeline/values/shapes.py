@@ -56,10 +56,7 @@ class Shapes:
 
     def __init__(self, array: pa.Array) -> None:
         self.array = array
-        _, offset_bytes, text = array.buffers()
-        offsets = np.frombuffer(offset_bytes, np.int32, len(array) + 1, 4 * array.offset)
-        self._data = np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]]
-        offsets = offsets - offsets[0]
+        self._data, offsets = bytes_of(array)
         self._starts = offsets[:-1].astype(np.intp)
         masked = self._data - ZERO
         masked *= masked < 10
@@ -86,6 +83,13 @@ class Shapes:
         for layout, number in layouts.items():
             rows = order[edges[number] : edges[number + 1]]
             yield layout, Cells(self._data, self._starts.take(rows), rows)
+
+
+def bytes_of(array: pa.Array) -> tuple[Vector, Vector]:
+    """The text of a string array, and where in it each cell starts and the last one ends."""
+    _, offset_bytes, text = array.buffers()
+    offsets = np.frombuffer(offset_bytes, np.int32, len(array) + 1, 4 * array.offset)
+    return np.frombuffer(text or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
 def _encode(masked: Vector, offsets: Vector, valid: pa.Buffer | None) -> tuple[list[str], Vector]:

@@ -38,7 +38,7 @@ class Profiler:
                     self._running[later.id, its_format] = workers.submit(profile, later, its_format)
             if found := outcome(self._pipeline, future, file):
                 return replace(found, reader=reader)
-        return profile_file(reader, file.uri)
+        return profile_file(reader, file.uri, file_format.edition)
 
     def _format_if_new(self, file: FileRecord) -> FileFormat | None:
         """A guess at whether the planner will ask for its profile. A wrong one costs only time."""
@@ -57,4 +57,7 @@ class Profiler:
 
 def profile(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> FileProfile:
     """On a worker. The reader stays there."""
-    return replace(profile_file(open_archived(pipeline, file, file_format), file.uri), reader=cast(Reader, None))
+    return replace(
+        profile_file(open_archived(pipeline, file, file_format), file.uri, file_format.edition),
+        reader=cast(Reader, None),
+    )

@@ -45,7 +45,7 @@ def test_offsets_are_applied():
         "29/02/2023",
         "2025-04-03 24:00",
         "2025-04-03 13:00 PM",
-        "2025-04-03 20:00 EST",
+        "2025-04-03 20:00 CST",
         "Fri 3 April 2025",
         "0000-01-01",
         "2025-04",
@@ -102,7 +102,7 @@ def test_codes_are_dates_only_under_a_header_that_says_so():
 
 
 def test_two_digit_years():
-    assert loaded(["13/01/39", "13/01/69"])[1] == [date(2039, 1, 13), date(1969, 1, 13)]
+    assert loaded(["13/01/39", "13/01/69"], header="expires")[1] == [date(2039, 1, 13), date(1969, 1, 13)]
     [asked] = fitted(["13/01/55"]).ambiguities
     assert [loaded(["13/01/55"], **option)[1][0].year for option in asked.options.values()] == [1955, 2055]
     assert verdict("13/01/55", DATE, date_order="dmy") == "plan"

@@ -14,9 +14,9 @@ def test_counts_and_examples():
 
 
 def test_the_last_cell_counts():
-    profile = profiled([*map(str, range(5000)), "n/a"])
+    profile = profiled([*map(str, range(5000)), "TBD"])
     assert (profile.type, profile.sketch.kind) == (TEXT, "long")
-    assert fit(profile, LONG, UNKNOWN).stray_examples == ("n/a",)
+    assert fit(profile, LONG, UNKNOWN).stray_examples == ("TBD",)
 
 
 def test_a_sketch_is_spread_over_the_file_whatever_the_chunks():

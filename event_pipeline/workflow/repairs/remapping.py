@@ -188,7 +188,8 @@ class Remapper:
             spread=tuple(entry.source for entry in concerned if entry.spread),
         )
         readers = [open_archived(self._pipeline, file, file.terms.file_format) for file in sources if file.terms]
-        profile = profile_file(_Together(readers, headers), sources[0].uri)
+        edition = min((file.terms.file_format.edition for file in sources if file.terms), default=1)
+        profile = profile_file(_Together(readers, headers), sources[0].uri, edition)
         profile = with_derived(profile, derived_in_effect(suggestion, edits))
         unsettled = (e.but(format=ValueFormat(unit=e.format.unit)) if e.key in reasked else e for e in concerned)
         others = [o for o in self.table.mappings if (o.partner, o.layout) != (stored.partner, stored.layout)]
