@@ -20,7 +20,7 @@ WEEKDAY = "mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:r|rs|rsday)?|fri(?:da
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _NAME = rf"(?P<month_name>{ENGLISH_MONTH})\.?"
-_LETTER = r"(?:[a-z]|[^\x00-\xbf\u2000-\u206f])"
+_LETTER = r"(?:[a-z]|[^\x00-\xbf\u060c\u2000-\u206f])"
 _WORD = rf"{_LETTER}{{2,}}(?:[-'’ ]{_LETTER}+){{0,2}}?"
 _ANY_NAME = rf"ב?(?P<any_name>(?:d['’])?{_WORD})\.?"
 _DAY = r"(?P<day>00?)(?:st|nd|rd|th|er|º|°)?"

@@ -11,7 +11,8 @@ AHEAD = (date.today().year + 5) % 100
 
 
 @pytest.mark.parametrize(
-    "cells", [["250.1", "401.9", "250.10"], ["1,1", "1,2", "1,10"], ["1,3", "2", "1,10"], ["3.10", *["7.2"] * 3000, "3.1"]]
+    "cells",
+    [["250.1", "401.9", "250.10"], ["1,1", "1,2", "1,10"], ["1,3", "2", "1,10"], ["3.10", *["7.2"] * 3000, "3.1"]],
 )
 def test_spellings_that_a_number_would_lose_stay_text(cells):
     found = fitted(cells)

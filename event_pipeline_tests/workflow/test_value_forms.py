@@ -44,7 +44,7 @@ def test_files_that_the_release_loaded_keep_their_quarantined_rows(home):
     written_by_release(home, QUARANTINED_BY_RELEASE)
     home.load("c.csv", "id,amount,day\n3000,N/A,2025-03-05\n3001,1.125,2025-03-05\n")
     assert (len(home.rows()), len(home.quarantined())) == (802, 6)
-    assert not verify(home.pipeline, deep=True).problems
+    assert not verify(home.pipeline, deep=True).findings
 
 
 def test_a_later_file_is_held_for_a_birth_date_in_the_future(home):
