@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 from uuid import UUID
 
 import fastavro
 import numpy as np
-from fastavro.read import LOGICAL_READERS
+from fastavro.read import HEADER_SCHEMA, LOGICAL_READERS
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.containers import is_disk_fault
@@ -31,13 +32,22 @@ _UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"}
 def open_avro(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     with path.open("rb") as file, _library(lambda: "in its header", limits):
         # The library checks only part of a schema, so the rest is checked by going through it.
-        schema = _exact(json.loads(fastavro.block_reader(file).metadata["avro.schema"]))
+        schema = _exact(json.loads(fastavro.block_reader(_without_user_metadata(file)).metadata["avro.schema"]))
         if not isinstance(schema, dict) or schema["type"] != "record":
             schema = {"type": "record", "name": _EXACT, "fields": [{"name": "value", "type": schema}]}
         keys = [field["name"] for field in schema["fields"]]
-    return TreeReader(
-        partial(_batches, path, schema, limits), Rules(limits, file_format.null_words), declared_keys=keys
-    )
+    rules = Rules(limits, file_format.null_words, keeps_depth=file_format.edition >= 2)
+    return TreeReader(partial(_batches, path, schema, limits), rules, declared_keys=keys)
+
+
+def _without_user_metadata(file: IO[bytes]) -> Any:
+    """Metadata may be any bytes, but the library takes them all for text."""
+    header: Any = fastavro.schemaless_reader(file, HEADER_SCHEMA, handle_unicode_errors="replace")
+    header["meta"] = {key: value for key, value in header["meta"].items() if key in ("avro.schema", "avro.codec")}
+    start = io.BytesIO()
+    fastavro.schemaless_writer(start, HEADER_SCHEMA, header)
+    start.seek(0)
+    return SimpleNamespace(read=lambda size: start.read(size) or file.read(size), tell=file.tell)
 
 
 def _exact(schema: Any) -> Any:
@@ -112,7 +122,7 @@ def _decoded(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[tup
     count = 0
     with path.open("rb") as file, _library(lambda: f"after record {count:,}", limits):
         parsed = fastavro.parse_schema(schema)
-        for block in fastavro.block_reader(file):
+        for block in fastavro.block_reader(_without_user_metadata(file)):
             data = io.BytesIO(block.bytes_.getvalue())  # type: ignore[attr-defined]
             for _ in range(block.num_records):
                 start = data.tell()

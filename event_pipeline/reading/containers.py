@@ -95,7 +95,8 @@ class Metered(io.RawIOBase):
 def is_document(archive: zipfile.ZipFile) -> bool:
     """Such as docx and odt, which are zip archives only by construction."""
     names = archive.namelist()
-    return "[Content_Types].xml" in names or (names[:1] == ["mimetype"] and any("META-INF/" in n for n in names))
+    is_open_document = names[:1] == ["mimetype"] and any("META-INF/" in name for name in names)
+    return is_open_document or "[Content_Types].xml" in names or "Index/Document.iwa" in names
 
 
 def is_zipped_file(member: zipfile.ZipInfo) -> bool:

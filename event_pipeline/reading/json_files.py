@@ -30,7 +30,7 @@ def _after_comments(head: str) -> str:
 
 
 def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits: Limits) -> Reader:
-    head, rules = _after_comments(head), Rules(limits, file_format.null_words)
+    head, rules = _after_comments(head), Rules(limits, file_format.null_words, keeps_depth=file_format.edition >= 2)
     stated = normal(file_format.record_path) if file_format.record_path else None
     is_lines = stated in (None, WHOLE) and _has_object_lines(head)
     survey = _Survey(limits)

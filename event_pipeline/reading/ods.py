@@ -1,9 +1,10 @@
 """The cells of an OpenDocument workbook."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from zipfile import ZipFile
+from decimal import Decimal
+from typing import IO
 
 from event_pipeline.reading.expansion import Allowance
 from event_pipeline.reading.sheet_cells import Cell, Display, Kind, Merge, Value, clock_cell, moment_cell, number_cell
@@ -12,23 +13,24 @@ from event_pipeline.reading.zipped_xml import Attributes, parse
 _CELLS = ("table:table-cell", "table:covered-table-cell")
 _SPACING = {"text:tab": "\t", "text:line-break": "\n"}
 _DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_CODE = re.compile(r"^\D*0|\d[-/)] ?\d")
 _BYTES_OF_A_CELL = 32
 
 
 class OdsBook:
-    def __init__(self, package: ZipFile, allowance: Allowance) -> None:
-        self._package, self._allowance = package, allowance
-        survey = _Handler(None, allowance)
-        for _ in parse(package, "content.xml", survey.start, survey.end, survey.text):
+    def __init__(self, content: Callable[[], IO[bytes]], allowance: Allowance, edition: int) -> None:
+        self._content, self._allowance, self._edition = content, allowance, edition
+        survey = _Handler(None, allowance, edition, set())
+        for _ in parse(content(), survey.start, survey.end, survey.text):
             pass
-        self.hidden, self._filled = survey.hidden, survey.filled
+        self.hidden, self._filled, self._padded = survey.hidden, survey.filled, survey.padded
 
     def has_cells(self, sheet: str) -> bool:
         return sheet in self._filled
 
     def cells(self, sheet: str) -> Iterator[Cell | Merge]:
-        handler = _Handler(sheet, self._allowance)
-        for _ in parse(self._package, "content.xml", handler.start, handler.end, handler.text):
+        handler = _Handler(sheet, self._allowance, self._edition, self._padded)
+        for _ in parse(self._content(), handler.start, handler.end, handler.text):
             for first, count, cells in handler.rows:
                 yield from ((row, *cell) for row in range(first, first + count) for cell in cells)
             handler.rows.clear()
@@ -38,12 +40,13 @@ class OdsBook:
 class _Handler:
     """Notes every sheet, and collects the cells of the wanted one."""
 
-    def __init__(self, wanted: str | None, allowance: Allowance) -> None:
+    def __init__(self, wanted: str | None, allowance: Allowance, edition: int, padded: set[tuple[str, int]]) -> None:
+        self.padded = padded  # the columns of each sheet that show some number as a code
         self.hidden: dict[str, bool] = {}
         self.filled: set[str] = set()
         self.rows: list[tuple[int, int, list[tuple[int, str, Kind]]]] = []
         self.merges: list[Merge] = []
-        self._wanted, self._allowance = wanted, allowance
+        self._wanted, self._allowance, self._edition = wanted, allowance, edition
         self._hiding_styles: set[str] = set()
         self._style = self._sheet = ""
         self._row = self._repeats = self._column = self._paragraphs = 0
@@ -87,6 +90,8 @@ class _Handler:
             self._listening = False
         elif tag in _CELLS:
             repeats = _count(self._cell, "table:number-columns-repeated")
+            if self._wanted is None and self._edition >= 2 and _CODE.search(self._whole_number_shown()):
+                self.padded.add((self._sheet, self._column))
             if self._sheet == self._wanted or self._sheet not in self.filled:
                 self._add_cell(repeats)
             self._column += repeats
@@ -95,8 +100,17 @@ class _Handler:
                 self.rows.append((self._row, self._repeats, self._cells))
             self._row += self._repeats
 
+    def _whole_number_shown(self) -> str:
+        """The cell's text, if its digits are those of the stored number."""
+        stored, shown = self._cell.get("office:value"), "".join(self._pieces)
+        if not stored or shown == stored or self._cell.get("office:value-type") != "float":
+            return ""
+        return shown if re.sub(r"\D", "", shown).lstrip("0") == stored else ""
+
     def _add_cell(self, repeats: int) -> None:
-        text, kind = _value(self._cell, "".join(self._pieces), bool(self._paragraphs))
+        text, kind = _value(self._cell, "".join(self._pieces), bool(self._paragraphs), self._edition)
+        if (self._sheet, self._column) in self.padded and (code := self._whole_number_shown()):
+            text, kind = code.strip(), Kind.TEXT
         if text.strip():
             self.filled.add(self._sheet)
         if not text or self._sheet != self._wanted:
@@ -112,7 +126,7 @@ def _count(attributes: Attributes, name: str) -> int:
     return max(int(attributes.get(name, 1)), 1)
 
 
-def _value(cell: Attributes, shown: str, has_paragraph: bool) -> Value:
+def _value(cell: Attributes, shown: str, has_paragraph: bool, edition: int) -> Value:
     type = cell.get("office:value-type")
     if cell.get("calcext:value-type") == "error" or ("table:formula" in cell and re.match(r"#[A-Z]|Err:", shown)):
         return shown or "#ERROR!", Kind.TEXT
@@ -129,9 +143,9 @@ def _value(cell: Attributes, shown: str, has_paragraph: bool) -> Value:
             moment += timedelta(microseconds=round(moment.microsecond, -3) - moment.microsecond)
         return moment_cell(moment, ":" in shown)
     if type == "time" and (parts := _DURATION.fullmatch(cell.get("office:time-value", ""))):
-        days, hours, minutes, seconds = (float(part or 0) for part in parts.groups()[1:])
-        milliseconds = round((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000)
-        return clock_cell(-milliseconds if parts[1] else milliseconds)
+        days, hours, minutes, seconds = (Decimal(part or 0) for part in parts.groups()[1:])
+        length = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * (-1 if parts[1] else 1)
+        return clock_cell(round(length * 1_000_000) if edition >= 2 else round(float(length) * 1000) * 1000)
     if type == "boolean":
         return cell.get("office:boolean-value", shown).lower(), Kind.TEXT
     if "table:formula" in cell and not has_paragraph and type != "string":

@@ -9,6 +9,8 @@ from event_pipeline.reading.columnar import open_orc, open_parquet
 from event_pipeline.reading.decoding import open_text
 from event_pipeline.reading.delimited import DelimitedReader
 from event_pipeline.reading.json_files import is_json, open_json
+from event_pipeline.reading.html_tables import is_html, open_html
+from event_pipeline.reading.other_formats import refuse_other_format
 from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.workbooks import is_workbook, open_workbook
 from event_pipeline.reading.xml_files import is_xml, open_xml
@@ -16,19 +18,8 @@ from event_pipeline.schema.formats import FileFormat, Limits
 
 _HEAD_BYTES = 1 << 16
 _WORTH_KEEPING_BYTES = 1 << 18
-_OTHER_FORMATS = {
-    "a zip archive": rb"PK(?:\x03\x04|\x05\x06)",
-    "an old or encrypted Office file": rb"\xd0\xcf\x11\xe0",
-    "compressed with gzip": rb"\x1f\x8b",
-    "compressed with bzip2": rb"BZh[1-9]1AY&SY",
-    "compressed with zstd": rb"\x28\xb5\x2f\xfd",
-    "a tar archive": rb"(?s:.{257})ustar(?:\0|  \0)",
-    "a PDF document": rb"%PDF-\d",
-    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
-}
 _PARQUET = re.compile(rb"PAR1(?:\x15|\Z)")
 _ORC = re.compile(rb"ORC\n?[\0-\x08\x0b\x0e-\x1f]")
-_WEB_PAGE = re.compile(r"(?i)\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype html|html[\s>])")
 
 
 def open_file(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Reader:
@@ -39,7 +30,7 @@ def open_file(path: Path, name: str, file_format: FileFormat, limits: Limits) ->
             f"it has {status.st_size:,} bytes; the limit is {limits.file_bytes:,}. "
             "Split it, or raise limits.file_bytes."
         )
-    if is_workbook(path):
+    if is_workbook(path, file_format.edition):
         return open_workbook(path, file_format, limits)
     if status.st_size < _WORTH_KEEPING_BYTES:
         return _open(path, name, file_format, limits)
@@ -65,20 +56,14 @@ def _open(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Rea
         from event_pipeline.reading.avro_files import open_avro
 
         return open_avro(path, file_format, limits)
-    for kind, signature in _OTHER_FORMATS.items():
-        if re.match(signature, start):
-            raise _not_a_table(kind)
+    refuse_other_format(path, start, file_format.edition)
     text = open_text(path, file_format.encoding)
     head = text.decode(next(text.pieces(_HEAD_BYTES), b""))
-    if _WEB_PAGE.match(head):
-        raise _not_a_table("a web page")
+    if is_html(head, file_format.edition):
+        return open_html(text, head, file_format, limits)
     # A partner whose delimiter is set may also send other formats, so only a looser sign of them gives way to it.
     if is_xml(head) and (file_format.delimiter is None or head.lstrip().startswith("<?xml")):
         return open_xml(text, head, file_format, limits)
     if is_json(head) and (file_format.delimiter is None or re.search(r"(?i)\.(?:nd)?jsonl?\b", name)):
         return open_json(text, head, name, file_format, limits)
     return DelimitedReader(text, head, file_format, limits)
-
-
-def _not_a_table(kind: str) -> UnreadableFile:
-    return UnreadableFile(f"it is {kind}, not a table of data. Ask for it as CSV.")

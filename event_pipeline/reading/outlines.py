@@ -31,6 +31,7 @@ class Rules:
     null_words: Sequence[str] = ()
     label: Callable[[str], str] = str  # the part of a key that people see
     text_key: str | None = None  # the field for bare text, where others in its place are objects
+    keeps_depth: bool = False  # whether lists of different depths are JSON text, and not wrapped to the deepest
 
 
 class Outline:
@@ -42,6 +43,8 @@ class Outline:
         self._fields: dict[str, Outline] = {}
         self._item: Outline | None = None
         self._is_irregular = False
+        self._is_wrapped = False  # some of its lists stand for a single value
+        self._is_ragged = False  # its lists differ in depth
         self.size = 1
 
     def add(self, values: list[Any]) -> None:
@@ -53,12 +56,19 @@ class Outline:
             kinds.remove(str)
         if self._depth >= self._rules.limits.nesting and kinds & {dict, list}:
             raise too_deep(self._rules.limits)
+        if self._is_ragged:
+            _check_depth(values, self._depth, self._rules.limits)
+            return
+        seen = self._kinds | kinds
         if list in kinds and not self._item:
             self._become_list()
         self._kinds |= kinds
         if self._item:
             self._item.add(list(chain.from_iterable(filter(None, _as_lists(values)))))
             self.size = 1 + self._item.size
+            self._is_wrapped |= seen != {list}
+            if self._rules.keeps_depth and (self._item._is_wrapped or self._item._is_ragged):
+                self._item, self.size, self._is_ragged, self._is_irregular = None, 1, True, True
         elif dict in self._kinds:
             self._add_objects(values)
 

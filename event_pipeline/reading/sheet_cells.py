@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+from event_pipeline.reading.masks import Mask, masked, masks_of
+
 ENCRYPTED = "it is encrypted. Ask for it without a password."
 _DAY_MILLISECONDS = 86_400_000
 _LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^\[\]]*\]', re.IGNORECASE)
 _CURRENCY = re.compile(r"[A-Z]{0,3}\$|[¢£¥฿₠-₿￥￡]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Rs)(?![^\W\d])")
-_DIGIT_PATTERN = re.compile(r"0[-0 ]*0")
+_FIRST_EDITION_MASK = re.compile(r"0[-0 ]*0")
 # The built-in formats whose code a workbook need not store. Those of money take the viewer's currency, so name none.
 BUILT_IN_FORMATS = {
     **dict.fromkeys((9, 10), "0%"),
@@ -54,6 +56,10 @@ class Book(Protocol):
         """The cells that are not empty, and the merged ranges."""
 
 
+def any_filled(cells: Iterable[Cell | Merge]) -> bool:
+    return any(not isinstance(cell, Merge) and cell[2].strip() for cell in cells)
+
+
 class Display(NamedTuple):
     """What a number format adds to the meaning of a number."""
 
@@ -61,11 +67,11 @@ class Display(NamedTuple):
     clock: bool = False
     elapsed: bool = False
     unit: str = ""
-    digits: str = ""  # a pattern such as 00000 or 000-0000
+    masks: tuple[Mask, ...] = ()
 
 
 @lru_cache(maxsize=1024)
-def display_of(code: str) -> Display:
+def display_of(code: str, edition: int) -> Display:
     code = code[:255]
     bare = _LITERAL.sub("", code).split(";")[0].lower().replace("general", "")
     clock = bool(re.search("[hs]", bare))
@@ -78,9 +84,11 @@ def display_of(code: str) -> Display:
     if named := re.search(r"\[\$([^-\]]+)", shown):
         return Display(unit=named[1].strip())
     shown = re.sub(r"\[[^\[\]]*\]", "", shown)
-    if currency := _CURRENCY.search(shown):
+    masks = masks_of(code) if edition >= 2 else masks_of(shown) if _FIRST_EDITION_MASK.fullmatch(shown) else ()
+    currency = _CURRENCY.search(shown)
+    if currency and not (masks and currency[0].isalpha()):  # capitals before a padded number are part of the code
         return Display(unit=currency[0])
-    return Display(digits=shown if _DIGIT_PATTERN.fullmatch(shown) else "")
+    return Display(masks=masks)
 
 
 def number_cell(written: str | float, display: Display, epoch_1904: bool = False) -> Value:
@@ -95,9 +103,8 @@ def number_cell(written: str | float, display: Display, epoch_1904: bool = False
         if unit == "%" or unit[-1].isalpha() or unit[-1] == ".":
             return f"{text}{' ' * (unit != '%')}{unit}", kind
         return (f"-{unit}{text[1:]}" if text[0] == "-" else unit + text), kind
-    if display.digits and text.isdecimal() and len(text) <= (width := display.digits.count("0")):
-        digits = iter(text.zfill(width))
-        return "".join(next(digits) if mark == "0" else mark for mark in display.digits), Kind.TEXT
+    if display.masks and text.isdecimal() and (code := masked(text, display.masks)):
+        return code, Kind.TEXT
     return text, kind
 
 
@@ -121,7 +128,7 @@ def _moment(serial: float, display: Display, epoch_1904: bool) -> Value | None:
     milliseconds = round(serial * _DAY_MILLISECONDS)
     days, rest = divmod(milliseconds, _DAY_MILLISECONDS)
     if display.elapsed or (not display.date and days < 2) or (days == 0 and not epoch_1904):
-        return clock_cell(milliseconds)
+        return clock_cell(milliseconds * 1000)
     if epoch_1904:
         days += 1462
     elif days == 60:
@@ -140,8 +147,8 @@ def moment_cell(moment: datetime, timed: bool) -> Value:
     return (text if timed else text.removesuffix("T00:00:00")), Kind.MOMENT
 
 
-def clock_cell(milliseconds: int) -> Value:
+def clock_cell(microseconds: int) -> Value:
     """A time of day, or a length of time such as 36:30:00."""
-    seconds, fraction = divmod(abs(milliseconds), 1000)
-    text = f"{'-' * (milliseconds < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return text + f".{fraction:03}".rstrip("0").rstrip("."), Kind.MOMENT
+    seconds, fraction = divmod(abs(microseconds), 1_000_000)
+    text = f"{'-' * (microseconds < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return text + f".{fraction:06}".rstrip("0").rstrip("."), Kind.MOMENT

@@ -1,10 +1,11 @@
-"""Opens xlsx, xls and ods workbooks, and accounts for their sheets."""
+"""Opens workbooks of every kind, and accounts for their sheets."""
 
-import mmap
 import re
+import struct
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from decimal import InvalidOperation
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from xml.parsers.expat import ExpatError
@@ -18,23 +19,36 @@ from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.sheet_cells import ENCRYPTED, Book, Cell, Merge
 from event_pipeline.reading.sheet_grid import Grid
 from event_pipeline.reading.sheets import SheetReader
-from event_pipeline.reading.xlsx import WORKBOOK, XlsxBook
-from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline.reading.decoding import open_text
+from event_pipeline.reading.other_formats import COMPOUND_FILE, has_stream
+from event_pipeline.reading.packages import Package
+from event_pipeline.reading.spreadsheet_ml import SpreadsheetMlBook
+from event_pipeline.reading.xlsb import XlsbBook
+from event_pipeline.reading.xlsx import XlsxBook
+from event_pipeline.reading.xml_events import as_declared
+from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
+_BARE_XLS = re.compile(rb"\x09[\0\x02\x04\x08][\x04\x06\x08\x10]\0..[\x05\x10]\0", re.DOTALL)  # with no compound file around it
+_PROLOG = r"(?s)\s*+(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)\s*+)*+"
+_XML_ROOTS = {
+    "spreadsheet_ml": re.compile(_PROLOG + r"<(?:\w+:)?Workbook\s[^>]*urn:schemas-microsoft-com:office:spreadsheet"),
+    "flat_ods": re.compile(_PROLOG + r"<office:document\s[^>]*opendocument\.spreadsheet"),
+}
+_HEAD_BYTES = 8192
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
 _CELLS_GLANCED_AT = 50
 # Besides its zip and XML, a workbook may lack a part that another refers to, or hold a number or date that is none.
-_MALFORMED = (*DAMAGE, ExpatError, LookupError, OverflowError, InvalidOperation)
+_MALFORMED = (*DAMAGE, ExpatError, LookupError, OverflowError, InvalidOperation, struct.error)
 
 
-def is_workbook(path: Path) -> bool:
-    return _kind(path) is not None
+def is_workbook(path: Path, edition: int = EDITION) -> bool:
+    kind = _kind(path)
+    return kind is not None and (edition >= 2 or kind not in _XML_ROOTS)
 
 
 def open_workbook(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     """Reads `file_format.sheet`, or else the only sheet that has cells. Raises UnreadableFile."""
-    with _opened(path, limits) as book:
+    with _opened(path, file_format, limits) as book:
         sheets = _chosen(book, file_format)
         if len(sheets) > 1:
             raise UnreadableFile(f"it has several sheets: {_listed(sheets)}. Set the format's sheet.")
@@ -51,7 +65,7 @@ def sheets_to_read(path: Path, file_format: FileFormat, limits: Limits) -> list[
 
     Sheets of notes come last, so that a cover sheet is not the one to shape a new table.
     """
-    with _opened(path, limits) as book:
+    with _opened(path, file_format, limits) as book:
         sheets = _chosen(book, file_format)
         return sorted(sheets, key=lambda sheet: _is_notes(book, sheet)) if len(sheets) > 1 else sheets
 
@@ -81,58 +95,70 @@ def _allowance(path: Path, limits: Limits) -> Allowance:
     return Allowance(path.stat().st_size, limits, "document_bytes")
 
 
+def _head(path: Path) -> str:
+    """Enough to find ASCII markup in, whatever the encoding."""
+    with path.open("rb") as file:
+        return file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
+
+
 def _kind(path: Path) -> str | None:
     with path.open("rb") as file:
-        start = file.read(len(_COMPOUND_FILE))
-        if start == _COMPOUND_FILE:
-            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                if _has_stream(data, "EncryptedPackage"):
-                    return "encrypted"
-                holds_sheets = _has_stream(data, "Workbook") or _has_stream(data, "Book")
-                return "xls" if holds_sheets else None
-        if not start.startswith(b"PK\x03\x04"):
-            return None
-        try:
-            with ZipFile(file) as package:
-                if {member.compress_type for member in package.infolist()} - {ZIP_STORED, ZIP_DEFLATED}:
-                    return None  # no workbook uses another method, and zipfile expands those without bound
-                names = {name.lower().replace("\\", "/") for name in package.namelist()}
-                if WORKBOOK in names or "xl/workbook.bin" in names:
-                    return "xlsx" if WORKBOOK in names else "xlsb"
-                with package.open("mimetype") as declared:
-                    return "ods" if declared.read(len(_ODS)) == _ODS else None
-        except (*DAMAGE, KeyError, RuntimeError):
-            return None
+        start = file.read(len(COMPOUND_FILE))
+    if start == COMPOUND_FILE:
+        if has_stream(path, "EncryptedPackage"):
+            return "encrypted"
+        return "xls" if has_stream(path, "Workbook") or has_stream(path, "Book") else None
+    if start.startswith(b"PK\x03\x04"):
+        return _zipped_kind(path)
+    if _BARE_XLS.match(start):
+        return "xls"
+    head = _head(path)
+    return next((kind for kind, root in _XML_ROOTS.items() if root.match(head)), None)
 
 
-def _has_stream(data: mmap.mmap, name: str) -> bool:
-    """A compound file's directory has an entry every 128 bytes, which starts with the stream's name."""
-    return any(found.start() % 128 == 0 for found in re.finditer(f"{name}\0".encode("utf-16-le"), data))
+def _zipped_kind(path: Path) -> str | None:
+    try:
+        with ZipFile(path) as archive:
+            if {member.compress_type for member in archive.infolist()} - {ZIP_STORED, ZIP_DEFLATED}:
+                return None  # no workbook uses another method, and zipfile expands those without bound
+            if Package(archive).workbook():
+                return "package"
+            with archive.open("mimetype") as declared:
+                return "ods" if declared.read(len(_ODS)) == _ODS else None
+    except (*_MALFORMED, RuntimeError):
+        return None
 
 
 @contextmanager
-def _opened(path: Path, limits: Limits) -> Iterator[Book]:
-    kind, allowance = _kind(path), _allowance(path, limits)
+def _opened(path: Path, file_format: FileFormat, limits: Limits) -> Iterator[Book]:
+    kind, allowance, edition = _kind(path), _allowance(path, limits), file_format.edition
     if kind == "encrypted":
         raise UnreadableFile(ENCRYPTED)
-    if kind == "xlsb":
-        raise UnreadableFile("it is in Excel's binary format, xlsb. Ask for it as xlsx.")
     allowance.check(path.stat().st_size)
     with ExitStack() as opened:
         with damage_named("it", _MALFORMED):
             if kind == "xls":
                 from event_pipeline.reading.xls import XlsBook
 
-                book: Book = XlsBook(path)
+                book: Book = XlsBook(path, edition)
+            elif kind == "spreadsheet_ml":
+                text = as_declared(open_text(path, file_format.encoding), _head(path), file_format.encoding)
+                book = SpreadsheetMlBook(text, limits)
+            elif kind == "flat_ods":
+                book = OdsBook(lambda: path.open("rb"), allowance, edition)
             else:
-                package = opened.enter_context(ZipFile(path))
-                allowance.spend(sum(member.file_size for member in package.infolist()))
-                if any(member.flag_bits & 1 for member in package.infolist()) or (
-                    kind == "ods" and _is_locked(package)
-                ):
-                    raise UnreadableFile(ENCRYPTED)
-                book = OdsBook(package, allowance) if kind == "ods" else XlsxBook(package)
+                book = _zipped_book(opened.enter_context(ZipFile(path)), allowance, edition)
         yield _Guarded(book)
+
+
+def _zipped_book(archive: ZipFile, allowance: Allowance, edition: int) -> Book:
+    allowance.spend(sum(member.file_size for member in archive.infolist()))
+    if any(member.flag_bits & 1 for member in archive.infolist()) or _is_locked(archive):
+        raise UnreadableFile(ENCRYPTED)
+    package = Package(archive)
+    if not (workbook := package.workbook()):
+        return OdsBook(partial(archive.open, "content.xml"), allowance, edition)
+    return XlsbBook(package, workbook) if workbook.endswith(".bin") else XlsxBook(package, workbook, edition)
 
 
 class _Guarded:

@@ -4,13 +4,12 @@ The quick libraries cannot serve: they give no number formats, read a formula wi
 and allocate the whole rectangle up to the farthest cell.
 """
 
-import posixpath
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache, cached_property
-from zipfile import ZipFile
 
+from event_pipeline.reading.packages import Package
 from event_pipeline.reading.sheet_cells import (
     BUILT_IN_FORMATS,
     Cell,
@@ -18,13 +17,13 @@ from event_pipeline.reading.sheet_cells import (
     Kind,
     Merge,
     Value,
+    any_filled,
     display_of,
     moment_cell,
     number_cell,
 )
 from event_pipeline.reading.zipped_xml import Attributes, parse
 
-WORKBOOK = "xl/workbook.xml"
 _ESCAPE = re.compile("_x((?![dD][89a-fA-F])[0-9a-fA-F]{4})_")
 _RANGE = re.compile(r"([A-Z]{1,3})(\d{1,7}):([A-Z]{1,3})(\d{1,7})")
 _FORMULA_VALUE = re.compile(rb"</f><v>([^<]{1,2})")
@@ -33,25 +32,23 @@ _PLAIN = Display()
 
 
 class XlsxBook:
-    def __init__(self, package: ZipFile) -> None:
-        self._package = package
-        self._members = {name.lower().replace("\\", "/"): name for name in package.namelist()}
-        links = [link for _, link in self._elements("xl/_rels/workbook.xml.rels", "Relationship")]
-        targets = {link["Id"]: posixpath.normpath(posixpath.join("/xl", link["Target"]))[1:] for link in links}
-        self._by_type = {link["Type"].rpartition("/")[2]: targets[link["Id"]] for link in links}
+    def __init__(self, package: Package, workbook: str, edition: int) -> None:
+        self._package, self._edition = package, edition
+        links = package.links(workbook)
+        self._by_type = {link.type: link.part for link in links.values()}
         self.hidden: dict[str, bool] = {}
         self._sheets: dict[str, str] = {}
         self.epoch_1904 = self._calculates_on_opening = False
-        for tag, found in self._elements(WORKBOOK, "sheet", "workbookPr", "calcPr"):
+        for tag, found in package.elements(workbook, "sheet", "workbookPr", "calcPr"):
             self.epoch_1904 |= found.get("date1904") in _TRUE
             self._calculates_on_opening |= found.get("fullCalcOnLoad") in _TRUE
             if tag == "sheet" and (link := next((found[key] for key in found if key.endswith(":id")), None)):
                 name = _unescaped(found["name"])
                 self.hidden[name] = found.get("state", "visible") != "visible"
-                self._sheets[name] = targets[link]
+                self._sheets[name] = links[link].part
 
     def has_cells(self, sheet: str) -> bool:
-        return any(not isinstance(cell, Merge) and cell[2].strip() for cell in self._cells(sheet, False))
+        return any_filled(self._cells(sheet, False))
 
     def cells(self, sheet: str) -> Iterator[Cell | Merge]:
         return self._cells(sheet, self._calculates_on_opening and self._only_zeros_are_stored(sheet))
@@ -59,7 +56,7 @@ class XlsxBook:
     def _only_zeros_are_stored(self, sheet: str) -> bool:
         """Programs that write formulas without calculating them store 0 for each."""
         formulas, tail = False, b""
-        with self._package.open(self._member(self._sheets[sheet])) as stream:
+        with self._package.open(self._sheets[sheet]) as stream:
             while piece := stream.read(1 << 20):
                 stored = set(_FORMULA_VALUE.findall(tail + piece))
                 if stored - {b"0"}:
@@ -69,15 +66,15 @@ class XlsxBook:
 
     def _cells(self, sheet: str, placeholders: bool) -> Iterator[Cell | Merge]:
         handler = _SheetHandler(self, placeholders)
-        for _ in parse(self._package, self._member(self._sheets[sheet]), handler.start, handler.end, handler.text):
+        for _ in parse(self._package.open(self._sheets[sheet]), handler.start, handler.end, handler.text):
             yield from handler.found
             handler.found.clear()
 
     @cached_property
     def strings(self) -> list[str]:
         handler = _StringsHandler()
-        member = self._member(self._by_type.get("sharedStrings", "xl/sharedStrings.xml"))
-        for _ in parse(self._package, member, handler.start, handler.end, handler.text):
+        stream = self._package.open(self._by_type.get("sharedStrings", "xl/sharedStrings.xml"))
+        for _ in parse(stream, handler.start, handler.end, handler.text):
             pass
         return handler.strings
 
@@ -87,30 +84,14 @@ class XlsxBook:
         codes, used, section = dict(BUILT_IN_FORMATS), list[int](), ""
         if "styles" in self._by_type:
             sections = ("numFmts", "cellStyleXfs", "cellXfs", "dxfs")
-            for tag, found in self._elements(self._by_type["styles"], "numFmt", "xf", *sections):
+            for tag, found in self._package.elements(self._by_type["styles"], "numFmt", "xf", *sections):
                 if tag in sections:
                     section = tag
                 elif section == "numFmts":
                     codes[int(found["numFmtId"])] = found.get("formatCode", "")
                 elif section == "cellXfs":
                     used.append(int(found.get("numFmtId", 0)))
-        return {str(style): display_of(codes.get(number, "")) for style, number in enumerate(used)}
-
-    def _member(self, name: str) -> str:
-        if name.lower() not in self._members:
-            raise ValueError(f"{name} is missing")
-        return self._members[name.lower()]
-
-    def _elements(self, member: str, *tags: str) -> Iterator[tuple[str, Attributes]]:
-        found: list[tuple[str, Attributes]] = []
-
-        def start(tag: str, attributes: Attributes) -> None:
-            if (tag := tag.rpartition(":")[2]) in tags:
-                found.append((tag, attributes))
-
-        for _ in parse(self._package, self._member(member), start):
-            yield from found
-            found.clear()
+        return {str(style): display_of(codes.get(number, ""), self._edition) for style, number in enumerate(used)}
 
 
 class _StringsHandler:
@@ -146,7 +127,7 @@ class _SheetHandler:
         self._value: list[str] | None = None
         self._formula: list[str] | None = None
         self._sink: list[str] | None = None
-        self._phonetic = False
+        self._phonetic = self._is_inline = False
 
     def start(self, tag: str, attributes: Attributes) -> None:
         if ":" in tag:
@@ -155,8 +136,11 @@ class _SheetHandler:
             self._cell, self._value, self._formula, self._phonetic = attributes, None, None, False
             place = attributes.get("r")
             self._column = _column(place.rstrip("0123456789")) if place else self._column + 1
-        elif tag == "v" or (tag == "t" and not self._phonetic):
+            self._is_inline = False
+        elif (tag == "v" and not self._is_inline) or (tag == "t" and not self._phonetic):
             self._sink = self._value = self._value or []
+        elif tag == "is":  # a stored value beside an inline string is only a copy of it
+            self._cell, self._value, self._is_inline = self._cell | {"t": "inlineStr"}, None, True
         elif tag == "row":
             self._row, self._column = int(attributes.get("r", self._row + 1)), -1
         elif tag == "f":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from xml.parsers import expat
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.decoding import Text
+from event_pipeline.reading.decoding import Text, open_text
 from event_pipeline.reading.keys import too_large
 from event_pipeline.schema.formats import Limits
 
@@ -13,6 +13,14 @@ _PIECE_BYTES = 1 << 18
 _DECLARATION = re.compile(rb"\s*(?:<\?xml\s[^>]*>)?")
 # Where a document may rely on an outside DTD, the parser drops unknown entities from attributes without a word.
 _STANDALONE = b'<?xml version="1.0" standalone="yes"?>'
+_ENCODING = re.compile(r"""\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)""")
+
+
+def as_declared(text: Text, head: str, stated_encoding: str | None) -> Text:
+    declared = _ENCODING.match(head)
+    if declared and not stated_encoding and not declared[1].lower().startswith(("utf", "ucs", "unicode")):
+        return open_text(text.path, declared[1])
+    return text
 
 
 def parse(

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, TreeBuilder, tostring
 from xml.sax.saxutils import escape
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.decoding import Text, open_text
+from event_pipeline.reading.decoding import Text
 from event_pipeline.reading.keys import too_deep, too_large, too_many_columns
 from event_pipeline.reading.outlines import Rules
 from event_pipeline.reading.rows import Reader
@@ -24,7 +24,7 @@ from event_pipeline.reading.wrappers import (
     wrapper_notes,
     written,
 )
-from event_pipeline.reading.xml_events import parse
+from event_pipeline.reading.xml_events import as_declared, parse
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.values.nesting import TEXT_KEY
 
@@ -32,7 +32,6 @@ _INSTANCE = "http://www.w3.org/2001/XMLSchema-instance}"
 _NIL = f"{{{_INSTANCE}nil"
 _NOT_DATA = frozenset({_NIL, f"{{{_INSTANCE}schemaLocation", f"{{{_INSTANCE}noNamespaceSchemaLocation"})
 _OPENING = re.compile(r"\s*<(?:\?xml|!--|!DOCTYPE|[\w:.-]+(?:\s[^<>]*|/)?>\s*<|[\w:.-]+(?:\s[^<>]*)?/>\s*$)")
-_ENCODING = re.compile(r"""\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
 def is_xml(head: str) -> bool:
@@ -40,9 +39,7 @@ def is_xml(head: str) -> bool:
 
 
 def open_xml(text: Text, head: str, file_format: FileFormat, limits: Limits) -> Reader:
-    declared = _ENCODING.match(head)
-    if declared and not file_format.encoding and not declared[1].lower().startswith(("utf", "ucs", "unicode")):
-        text = open_text(text.path, declared[1])
+    text = as_declared(text, head, file_format.encoding)
     survey = _Survey(text, limits)
     choice = survey.find(file_format.record_path) if file_format.record_path else survey.choice()
     notes = [*text.notes, *wrapper_notes([*survey.counts, *survey.attributes], choice.path)]
