@@ -18,7 +18,7 @@ _LONGEST_TOKEN = 16  # a number, word or escape that ends this near the end of t
 SPACE = re.compile(r"(?:[ \t\r\n\x1a]++|(?://|#|```)[^\r\n]*+)*+")
 
 
-def _with_every_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def with_every_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A repeated key is numbered, like a repeated header."""
     found = dict(pairs)
     if len(found) == len(pairs):
@@ -38,7 +38,7 @@ DECODER = json.JSONDecoder(
     parse_int=str.encode,
     parse_float=str.encode,
     parse_constant=str.encode,
-    object_pairs_hook=_with_every_key,
+    object_pairs_hook=with_every_key,
     strict=False,
 )
 

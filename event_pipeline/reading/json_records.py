@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from itertools import repeat
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -11,6 +11,7 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import Text, is_damaged, printable
 from event_pipeline.reading.json_cursor import DECODER, SPACE, Cursor
 from event_pipeline.reading.keys import too_deep, too_large
+from event_pipeline.reading.layouts import Layout, Member, laid_out, named
 from event_pipeline.reading.outlines import json_text
 from event_pipeline.reading.rows import BadRow
 from event_pipeline.reading.trees import BATCH_BYTES, Batch
@@ -82,19 +83,66 @@ def _parsed(line: str, limits: Limits) -> Any:
         raise too_deep(limits) from None
 
 
-def document_batches(text: Text, path: str, limits: Limits) -> Iterator[Batch]:
-    cursor = Cursor(text, limits)
+def array_line_batches(text: Text, layout: Layout, limits: Limits) -> Iterator[Batch]:
+    lines = (line for block in _whole_lines(text, limits) for line in map(text.decode, block.splitlines()))
+    filled = ((number, line) for number, line in enumerate(lines, 1) if not SPACE.fullmatch(line))
+    rows = ((number, _parsed(line, limits), line) for number, line in islice(filled, layout.header_rows, None))
+    return _batched(((at, row if isinstance(row, ValueError) else named(layout, row), raw) for at, row, raw in rows), limits)
+
+
+def layout_batches(members: Callable[[], Iterable[Member]], layout: Layout, limits: Limits) -> Iterator[Batch]:
+    found = laid_out(layout, members())
+    return _batched(((number, record, json_text(source)) for number, record, source in found), limits)
+
+
+def members_at(text: Text, layout: Layout, limits: Limits) -> Iterator[Member]:
+    cursor, size = Cursor(text, limits), 0
+    for key, (value, raw) in _members(cursor, layout.route):
+        if layout.kind == "columns" and (size := size + len(raw)) > limits.document_bytes:
+            raise too_large(f"line {cursor.line:,}", limits)  # columns are held whole
+        yield key, value
+    if cursor.peek():
+        raise UnreadableFile(f"its JSON goes on after its table ends, at line {cursor.line:,}. Ask for one in a file.")
+
+
+def _members(cursor: Cursor, route: Route) -> Iterator[tuple[str, tuple[Any, str]]]:
+    mark = cursor.peek()
+    if mark not in ("[", "{"):
+        cursor.value()
+        return
+    for key in cursor.fields() if mark == "{" else cursor.items():
+        if not route:
+            yield key or "", cursor.value()
+        elif key is None:
+            yield from _members(cursor, route)
+        elif key == route[0]:
+            yield from _members(cursor, route[1:])
+        else:
+            cursor.value()
+
+
+def _batched(parsed: Iterable[Parsed], limits: Limits) -> Iterator[Batch]:
     held: list[Parsed] = []
-    number = size = 0
+    size = 0
+    for one in parsed:
+        held.append(one)
+        if (size := size + len(one[2])) > BATCH_BYTES:
+            yield _sorted_out(held, limits)
+            held, size = [], 0
+    yield _sorted_out(held, limits)
+
+
+def document_batches(text: Text, path: str, limits: Limits) -> Iterator[Batch]:
+    return _batched(_document_records(text, path, limits), limits)
+
+
+def _document_records(text: Text, path: str, limits: Limits) -> Iterator[Parsed]:
+    cursor, number = Cursor(text, limits), 0
     while cursor.peek():
         for value, raw in _values_at(cursor, (), path, limits):
-            held.append((number := number + 1, value, raw))
-            if (size := size + len(raw)) > BATCH_BYTES:
-                yield _sorted_out(held, limits)
-                held, size = [], 0
+            yield (number := number + 1), value, raw
     if not number and path != WHOLE:
         raise UnreadableFile(f'it is empty at "{path}": it has no records there. Check the file, or record_path.')
-    yield _sorted_out(held, limits)
 
 
 def _values_at(cursor: Cursor, route: Route, path: str, limits: Limits) -> Iterator[tuple[Any, str]]:
@@ -136,6 +184,8 @@ def _fault(value: Any, raw: str, limits: Limits) -> str | None:
         return "it has bytes that are not text in the file's encoding"
     if isinstance(value, json.JSONDecodeError):
         return f"it is not valid JSON at column {value.colno}: {value.msg.removesuffix(' at')}"
+    if isinstance(value, ValueError):
+        return str(value)
     if not isinstance(value, dict):
         return "it is not a JSON object"
     if _ESCAPED_SURROGATE.search(raw):

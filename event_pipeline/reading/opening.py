@@ -64,6 +64,6 @@ def _open(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Rea
     # A partner whose delimiter is set may also send other formats, so only a looser sign of them gives way to it.
     if is_xml(head) and (file_format.delimiter is None or head.lstrip().startswith("<?xml")):
         return open_xml(text, head, file_format, limits)
-    if is_json(head) and (file_format.delimiter is None or re.search(r"(?i)\.(?:nd)?jsonl?\b", name)):
+    if is_json(head, file_format.edition) and (file_format.delimiter is None or re.search(r"(?i)\.(?:nd)?jsonl?\b", name)):
         return open_json(text, head, name, file_format, limits)
     return DelimitedReader(text, head, file_format, limits)

@@ -45,6 +45,10 @@ def is_about_delivery(key: str) -> bool:
     return _ABOUT_DELIVERY.search(column_name(key)) is not None
 
 
+def is_record_key(key: str) -> bool:
+    return key.lower() in _RECORD_KEYS
+
+
 def choose(lists: Mapping[Route, int], fields: Iterable[Route], whole: Route) -> Choice:
     """`lists` may hold the records, and `fields` is all else. `whole` is the record if none of the lists does."""
     if not lists:
@@ -54,7 +58,7 @@ def choose(lists: Mapping[Route, int], fields: Iterable[Route], whole: Route) ->
     others = left_out([*ranked, *fields], written(best))
     own = [route for route in others if not is_about_delivery(route[-1])]
     has_rival = any(route[: len(other)] == other for other in own for route in ranked[1:_MOST_OPTIONS])
-    is_named = best[-1].lower() in _RECORD_KEYS and not any(_IDENTIFIER.search(column_name(r[-1])) for r in own)
+    is_named = is_record_key(best[-1]) and not any(_IDENTIFIER.search(column_name(r[-1])) for r in own)
     if not has_rival and (is_named or not own) and not (others and is_about_delivery(best[-1])):
         return Choice(written(best))
     counts = {written(route): lists[route] for route in ranked[:_MOST_OPTIONS]}

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial, reduce
+from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder, tostring
 from xml.sax.saxutils import escape
@@ -11,6 +12,8 @@ from xml.sax.saxutils import escape
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import Text
 from event_pipeline.reading.keys import too_deep, too_large, too_many_columns
+from event_pipeline.reading.json_records import layout_batches
+from event_pipeline.reading.layouts import Layout, Member, find_layout, headed_arrays
 from event_pipeline.reading.outlines import Rules
 from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.trees import BATCH_BYTES, Batch, TreeReader
@@ -25,9 +28,11 @@ from event_pipeline.reading.wrappers import (
     written,
 )
 from event_pipeline.reading.xml_events import as_declared, parse
+from event_pipeline.reading.xml_names import VALUE_ATTRIBUTES, Namings
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.values.nesting import TEXT_KEY
 
+_ROWS_TRIED = 50
 _INSTANCE = "http://www.w3.org/2001/XMLSchema-instance}"
 _NIL = f"{{{_INSTANCE}nil"
 _NOT_DATA = frozenset({_NIL, f"{{{_INSTANCE}schemaLocation", f"{{{_INSTANCE}noNamespaceSchemaLocation"})
@@ -40,12 +45,40 @@ def is_xml(head: str) -> bool:
 
 def open_xml(text: Text, head: str, file_format: FileFormat, limits: Limits) -> Reader:
     text = as_declared(text, head, file_format.encoding)
-    survey = _Survey(text, limits)
+    survey = _Survey(text, file_format, limits)
     choice = survey.find(file_format.record_path) if file_format.record_path else survey.choice()
     notes = [*text.notes, *wrapper_notes([*survey.counts, *survey.attributes], choice.path)]
     rules = Rules(limits, file_format.null_words, _label, TEXT_KEY)
     route = next(route for route in survey.counts if written(route) == choice.path)
-    return TreeReader(partial(_batches, text, route, limits), rules, [*text.doubts, *choice.doubts], notes, (), False)
+    batches = partial(_batches, text, route, survey.named, limits)
+    doubts = [*text.doubts, *survey.doubts, *choice.doubts]
+    if file_format.edition >= 2 and (found := _layout(survey, route, batches, file_format)):
+        layout, members = found
+        batches = partial(layout_batches, members, layout, limits)
+        doubts, notes = [*doubts, *layout.doubts], [*notes, layout.note]
+    return TreeReader(batches, rules, doubts, notes, (), False)
+
+
+def _layout(
+    survey: "_Survey", route: Route, batches: Callable[[], Iterator[Batch]], file_format: FileFormat
+) -> tuple[Layout, Callable[[], Iterable[Member]]] | None:
+    """For records that are each one list of cells, or one record that holds them all."""
+    if survey.has_only_cells(route):
+
+        def rows() -> Iterator[Member]:
+            cells = (next(iter(record.values()), []) for batch in batches() for record in batch.records)
+            return (("", row if isinstance(row, list) else [row]) for row in cells)
+
+        layout = headed_arrays([row for _, row in islice(rows(), _ROWS_TRIED)], route, file_format)
+        # Any list of values looks like this, so only a first row of names makes it a table.
+        return (layout, rows) if layout.is_sure else None
+    if survey.counts[route] > 1 or file_format.record_path:
+        return None
+    [record] = next(batches()).records
+    if not (whole := find_layout(record, file_format, None)):
+        return None
+    part = reduce(lambda outer, key: (outer[0] if isinstance(outer, list) else outer)[key], whole.route, record)
+    return (whole, part.items) if isinstance(part, dict) else None
 
 
 def _label(key: str) -> str:
@@ -63,8 +96,8 @@ def _is_plural(parent: str, child: str) -> bool:
 class _Survey:
     """Every route from the root to an element."""
 
-    def __init__(self, text: Text, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, text: Text, file_format: FileFormat, limits: Limits) -> None:
+        self._limits, self._namings = limits, Namings()
         self.counts: Counter[Route] = Counter()
         self.attributes: dict[Route, None] = {}
         self._with_fields: set[Route] = set()
@@ -72,6 +105,9 @@ class _Survey:
         for _ in parse(text, limits, self._start, lambda _: self._open.pop()):
             if len(self.counts) + len(self.attributes) > 10 * limits.columns + 100:
                 raise too_many_columns(limits)
+        self.named, self.doubts = (
+            self._namings.choose(self.counts, self.attributes, file_format) if file_format.edition >= 2 else ({}, [])
+        )
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         parent = self._open[-1]
@@ -81,6 +117,8 @@ class _Survey:
         self._open.append(route := (*parent, name.rpartition("}")[2]))
         self.counts[route] += 1
         self._with_fields.add(parent)
+        if attributes:
+            self._namings.add(route, self.counts[parent], attributes)
         for key in attributes:
             if not key.startswith(_INSTANCE):
                 self._with_fields.add(route)
@@ -90,7 +128,7 @@ class _Survey:
         lists: dict[Route, int] = {}
         for route, count in self.counts.items():
             is_list = len(route) > 1 and route in self._with_fields and (count > 1 or _is_plural(*route[-2:]))
-            if is_list and not any(route[:length] in lists for length in range(len(route))):
+            if is_list and route not in self.named and not any(route[:length] in lists for length in range(len(route))):
                 lists[route] = count
         whole = next(iter(self.counts))
         while len(inner := self._own_children(whole)) == 1 and inner[0] in self._with_fields and inner[0] not in lists:
@@ -101,6 +139,10 @@ class _Survey:
             raise UnreadableFile("it is empty: its XML holds no records. Ask for it to be sent again.")
         own_attributes = (route for route in self.attributes if len(route) > 2 or route[-1].lower().endswith("id"))
         return choose(lists, [*self.counts, *own_attributes], whole)
+
+    def has_only_cells(self, record: Route) -> bool:
+        inside = [route for route in (*self.counts, *self.attributes) if route[: len(record)] == record != route]
+        return len(inside) == 1 and self.counts[inside[0]] >= 2 * self.counts[record] > 2
 
     def _own_children(self, parent: Route) -> list[Route]:
         return [route for route in self.counts if route[:-1] == parent and not is_about_delivery(route[-1])]
@@ -154,7 +196,7 @@ def _qualified(name: str) -> str:
     return f"{{{name}" if "}" in name else name
 
 
-def _batches(text: Text, route: Route, limits: Limits) -> Iterator[Batch]:
+def _batches(text: Text, route: Route, named: Mapping[Route, str], limits: Limits) -> Iterator[Batch]:
     collector = _Collector(route)
     first, size, record_size, unfinished = 1, 0, 0, None
     for piece_size in parse(text, limits, collector.start, collector.end, collector.data):
@@ -166,19 +208,28 @@ def _batches(text: Text, route: Route, limits: Limits) -> Iterator[Batch]:
         if collector.elements and (size > BATCH_BYTES or not piece_size):
             elements, collector.elements, size = collector.elements, [], 0
             numbers = range(first, first := first + len(elements))
-            yield Batch(list(map(_record, elements)), numbers, partial(_raw, elements))
+            yield Batch([_record(element, route, named) for element in elements], numbers, partial(_raw, elements))
 
 
 def _raw(elements: list[Element], position: int) -> str:
     return tostring(elements[position], encoding="unicode")
 
 
-def _record(element: Element) -> dict[str, Any]:
-    value = _value(element, is_record=True)
+def _record(element: Element, route: Route, named: Mapping[Route, str]) -> dict[str, Any]:
+    value = _value(element, route, named, is_record=True)
     return value if isinstance(value, dict) else {element.tag: value} if value else {}
 
 
-def _value(element: Element, is_record: bool = False) -> Any:
+def _named_field(element: Element, route: Route, named: Mapping[Route, str]) -> tuple[str, Any]:
+    name = next(value for key, value in element.items() if _label(key) == named[route])
+    value = _value(element, route, named)
+    rest = {key: inner for key, inner in value.items() if not (key[0] == "@" and _label(key) in (named[route], "type", "null"))}
+    if len(rest) == 1 and _label(only := next(iter(rest))).lower() in (TEXT_KEY, *VALUE_ATTRIBUTES):
+        return name, rest[only]
+    return name, rest or None
+
+
+def _value(element: Element, route: Route, named: Mapping[Route, str], is_record: bool = False) -> Any:
     text = element.text or ""
     fields: dict[str, Any] = {f"@{key}": value for key, value in element.items() if key not in _NOT_DATA}
     is_mixed = len(element) and (text.strip() or any(child.tail and child.tail.strip() for child in element))
@@ -188,7 +239,9 @@ def _value(element: Element, is_record: bool = False) -> Any:
     if is_record or not is_mixed:
         children: dict[str, list[Any]] = {}
         for child in element:
-            children.setdefault(child.tag, []).append(_value(child))
+            inner = (*route, _label(child.tag)) if named else route
+            key, value = _named_field(child, inner, named) if inner in named else (child.tag, _value(child, inner, named))
+            children.setdefault(key, []).append(value)
         for tag, values in children.items():
             is_list = len(values) > 1 or (not is_record and _is_plural(element.tag, tag))
             fields[tag] = values if is_list else values[0]
