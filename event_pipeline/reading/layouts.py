@@ -14,12 +14,14 @@ from event_pipeline.reading.rows import Doubt
 from event_pipeline.reading.wrappers import Route, is_about_delivery, is_record_key, written
 from event_pipeline.schema.formats import FileFormat
 
-_NAMES_KEY = re.compile(r"(?i)col|field|head|name|label|schema")
+NAMES_KEY = re.compile(r"(?i)col|field|head|name|label|schema")
 _NAME_FIELDS = ("name", "fieldname", "field", "id", "key", "label", "title", "text", "#text")
 _LABEL = re.compile(r"(?!\d{4}-\d\d-\d\d).*[^\W\d_].*", re.DOTALL)
 _ID = re.compile(r"\d|@|^[A-Z]{2,5}$|^-[\w-]{19}$")
 _FEWEST_IDS = 3
 _FEWEST_PAIRS = 5
+_KEYS_TRIED = 50
+_PARTS_TRIED = 1000
 _ONE_ROW = "one row"
 _ANSWERS = {
     "arrays": "a row for each list",
@@ -35,6 +37,7 @@ class Layout:
     kind: Literal["arrays", "keyed", "columns"]
     route: Route
     is_sure: bool
+    is_likely: bool = False  # enough to ask about, even beside fields that a record would have
     names: Sequence[str] = ()  # of the values in each array
     names_route: Route | None = None  # where the document lists them, if not in a first row
     header_rows: int = 0
@@ -45,7 +48,7 @@ class Layout:
     @property
     def note(self) -> str:
         named = f", with the names at {written(self.names_route)}" if self.names_route else ""
-        left = f" Left out: {', '.join(sorted(self.passed_over))}." if self.passed_over else ""
+        left = f" Left out: {', '.join(sorted(self.passed_over)[:20])}." if self.passed_over else ""
         return printable(f"{written(self.route)} is read as {_ANSWERS[self.kind]}{named}.{left}")
 
 
@@ -54,23 +57,26 @@ def find_layout(document: Any, file_format: FileFormat, path: str | None, lists:
 
     `lists` are its lists of objects. A layout that leaves one of them out is a question, or gives way to it.
     """
-    parts = list(_parts(document, (), True))
+    parts = list(islice(_parts(document, (), True), _PARTS_TRIED))
     found = []
     for route, value, is_alone in parts:
         if path not in (None, written(route)):
             continue
         if not (layout := _arrays(value, route, parts, file_format) or _of_object(value, route)):
             continue
+        is_in_record = any(isinstance(outer, list) and at == route[: len(at)] != route for at, outer, _ in parts)
+        if is_in_record and not layout.names_route:
+            continue
         others = [one for one in lists if one[: len(route)] != route and one != route[: len(one)]]
         others = [one for one in others if one != layout.names_route and not any(map(is_about_delivery, one))]
         if others and not path:
             found += [replace(layout, is_sure=False)] if layout.names_route else []
-        elif is_alone or path or layout.is_sure:
+        elif is_alone or path or layout.is_sure or layout.is_likely:
             is_placed = is_alone or path or layout.header_rows or (layout.names_route and _is_table_key(route))
             found.append(replace(layout, is_sure=layout.is_sure and bool(is_placed)))
     if not found:
         return None
-    layout = max(found, key=lambda one: (bool(one.names_route), one.is_sure, -len(one.route)))
+    layout = max(found, key=lambda one: (one.is_sure, bool(one.names_route), -len(one.route)))
     rivals = [one for one in found if one.is_sure and one.route[: len(layout.route)] != layout.route]
     if rivals:
         options = {written(one.route): FileFormat(record_path=written(one.route)) for one in (layout, *rivals[:7])}
@@ -104,7 +110,7 @@ def _parts(value: Any, route: Route, is_alone: bool) -> Iterator[tuple[Route, An
         yield route, value, is_alone
     if isinstance(value, dict):
         own = {key for key in value if not is_about_delivery(key)}
-        for key, inner in value.items():
+        for key, inner in islice(value.items(), _KEYS_TRIED):
             yield from _parts(inner, (*route, key), is_alone and (own == {key} or is_record_key(key)))
 
 
@@ -113,13 +119,13 @@ def _arrays(rows: Any, route: Route, parts: list[tuple[Route, Any, bool]], file_
     if not widths or widths.total() * 2 <= len(rows):
         return None
     width = widths.most_common(1)[0][0]
-    lists = [(at, names) for at, value, _ in parts if at and len(names := _names(value)) == width > 0]
-    lists = [one for one in lists if any(map(_NAMES_KEY.search, one[0]))] or lists
+    lists = [(at, names) for at, value, _ in parts if at and len(names := names_in(value)) == width > 0]
+    lists = [one for one in lists if any(map(NAMES_KEY.search, one[0]))] or lists
     if lists:
         # The names nearest to the rows are theirs.
         at, names = max(lists, key=lambda one: sum(a == b for a, b in zip(one[0], route, strict=False)))
-        is_sure = any(map(_NAMES_KEY.search, at)) or (len(lists) == 1 and all(map(_LABEL.fullmatch, names)))
-        return Layout("arrays", route, is_sure, names, at, header_rows=int(rows[0] == names))
+        is_sure = any(map(NAMES_KEY.search, at)) or (len(lists) == 1 and all(map(_LABEL.fullmatch, names)))
+        return Layout("arrays", route, is_sure, True, names, at, header_rows=int(rows[0] == names))
     if all(isinstance(cell, list | dict) for row in rows if isinstance(row, list) for cell in row):
         return None
     return headed_arrays(rows, route, file_format)
@@ -135,12 +141,12 @@ def headed_arrays(rows: list[Any], route: Route, file_format: FileFormat) -> Lay
     columns = islice(zip_longest(*rows), len(first))
     stands_out = any(_is_label(top) and any(rest) and not any(map(_is_label, rest)) for top, *rest in columns)
     if stated is None and not (is_labels and stands_out):
-        options = {"line 1": FileFormat(header_row=1), "no header": FileFormat(header_row=0)}
+        options = {"line 1": FileFormat(header_row=1), "none": FileFormat(header_row=0)}
         text = printable(f"Does the first list name the columns? The first are {json_text(rows[:3])[:300]}")
         doubts = [Doubt("header_row", text, options if count else dict(reversed(options.items())))]
     header = rows[count - 1] if count else [None] * Counter(map(len, rows)).most_common(1)[0][0]
     names = [_text(cell).strip() or f"column {at}" for at, cell in enumerate(header, 1)]
-    return Layout("arrays", route, not route or (is_labels and stands_out), names, header_rows=count, doubts=doubts)
+    return Layout("arrays", route, not route or (is_labels and stands_out), names=names, header_rows=count, doubts=doubts)
 
 
 def _is_label(cell: Any) -> bool:
@@ -151,14 +157,14 @@ def _text(cell: Any) -> str:
     return cell if isinstance(cell, str) else "" if cell is None else json_text(cell)
 
 
-def _names(value: Any) -> list[str]:
+def names_in(value: Any) -> list[str]:
     """Those of a list of names, or of descriptions of columns."""
     if not isinstance(value, list):
         return []
     if all(isinstance(item, dict) for item in value):
         described = [{key.lower().removeprefix("@"): inner for key, inner in item.items()} for item in value]
         choices = ([item.get(field) for item in described] for field in _NAME_FIELDS)
-        return next(filter(None, map(_names, choices)), []) if value else []
+        return next(filter(None, map(names_in, choices)), []) if value else []
     return value if all(isinstance(item, str) for item in value) else []
 
 
@@ -167,11 +173,11 @@ def _of_object(value: Any, route: Route) -> Layout | None:
         return None
     for kind, find in ((dict, _of_objects), (list, _of_lists)):
         alike = {key: inner for key, inner in value.items() if isinstance(inner, kind)}
-        if not alike or not all(is_about_delivery(key) or value[key] is None for key in value.keys() - alike.keys()):
-            continue
+        is_alone = all(is_about_delivery(key) or value[key] is None for key in value.keys() - alike.keys())
         for members in (alike, {key: inner for key, inner in alike.items() if not is_about_delivery(key)}):
-            if members and (layout := find(members, route)):
-                return replace(layout, passed_over=frozenset(value.keys() - members.keys()))
+            if members and (layout := find(members, route)) and (is_alone or layout.is_likely):
+                rest = frozenset(value.keys() - members.keys())
+                return replace(layout, is_sure=layout.is_sure and is_alone, passed_over=rest)
     is_flat = not any(isinstance(inner, list | dict) for inner in value.values())
     if is_flat and len(value) >= _FEWEST_PAIRS and _are_ids(value):
         return Layout("keyed", route, False)
@@ -184,16 +190,17 @@ def _are_ids(keys: Iterable[str]) -> bool:
 
 def _of_objects(members: dict[str, Any], route: Route) -> Layout | None:
     counts = Counter(field for record in members.values() for field in record)
-    for field in counts:
+    for field in counts if len(members) > 1 or _are_ids(members) else ():
         if all(_text(record.get(field)) == key for key, record in members.items()):
-            return Layout("keyed", route, len(members) > 1 or _are_ids(members), key_field=field)
+            return Layout("keyed", route, True, len(members) > 1, key_field=field)
+    has_ids = len(members) >= _FEWEST_IDS and _are_ids(members)
     shared = {field for field, count in counts.items() if count > 1}
     is_alike = all(len(shared & record.keys()) * 2 >= len(record) for record in members.values())
-    if not shared or not (is_alike or (len(members) >= _FEWEST_IDS and _are_ids(members))):
+    if not shared or not (is_alike or has_ids):
         return None
     if _are_ids(counts) and not _are_ids(members):
         return Layout("columns", route, list(counts) == list(map(str, range(len(counts)))))
-    return Layout("keyed", route, False)
+    return Layout("keyed", route, False, has_ids or len(members) >= _FEWEST_PAIRS)
 
 
 def _of_lists(members: dict[str, Any], route: Route) -> Layout | None:
@@ -202,9 +209,11 @@ def _of_lists(members: dict[str, Any], route: Route) -> Layout | None:
         return None
     is_even = len({getattr(one, "size", len(one)) for one in lists}) == 1
     is_mixed = all(len(set(map(type, one)) - {type(None)}) > 1 for one in lists)
+    is_table = is_even and len(lists) > 1
+    is_likely = is_table and len(lists[0]) > 2
     if len(lists) > 1 and (is_mixed or _are_ids(members)):
-        return Layout("keyed", route, False)
-    return Layout("columns", route, is_even and len(lists) > 1)
+        return Layout("keyed", route, False, is_likely)
+    return Layout("columns", route, is_table, is_likely)
 
 
 def laid_out(layout: Layout, members: Iterable[Member]) -> Iterator[tuple[int, Any, Any]]:
@@ -224,7 +233,7 @@ def named(layout: Layout, row: Any) -> dict[str, Any] | ValueError:
     if not isinstance(row, list):
         return ValueError("it is not a list, as the other rows are")
     if len(row) != len(layout.names):
-        return ValueError(f"it has {len(row):,} values for {len(layout.names):,} columns")
+        return ValueError(f"its length is {len(row):,}, and the number of columns is {len(layout.names):,}")
     return with_every_key(list(zip(layout.names, row, strict=True)))
 
 

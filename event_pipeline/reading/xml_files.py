@@ -13,7 +13,7 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import Text
 from event_pipeline.reading.keys import too_deep, too_large, too_many_columns
 from event_pipeline.reading.json_records import layout_batches
-from event_pipeline.reading.layouts import Layout, Member, find_layout, headed_arrays
+from event_pipeline.reading.layouts import NAMES_KEY, Layout, Member, find_layout, headed_arrays, names_in
 from event_pipeline.reading.outlines import Rules
 from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.trees import BATCH_BYTES, Batch, TreeReader
@@ -50,9 +50,10 @@ def open_xml(text: Text, head: str, file_format: FileFormat, limits: Limits) -> 
     notes = [*text.notes, *wrapper_notes([*survey.counts, *survey.attributes], choice.path)]
     rules = Rules(limits, file_format.null_words, _label, TEXT_KEY)
     route = next(route for route in survey.counts if written(route) == choice.path)
-    batches = partial(_batches, text, route, survey.named, limits)
+    batches_at = partial(_batches, text, survey.named, limits)
+    batches = partial(batches_at, route)
     doubts = [*text.doubts, *survey.doubts, *choice.doubts]
-    if file_format.edition >= 2 and (found := _layout(survey, route, batches, file_format)):
+    if file_format.edition >= 2 and (found := _layout(survey, route, batches_at, file_format)):
         layout, members = found
         batches = partial(layout_batches, members, layout, limits)
         doubts, notes = [*doubts, *layout.doubts], [*notes, layout.note]
@@ -60,21 +61,26 @@ def open_xml(text: Text, head: str, file_format: FileFormat, limits: Limits) -> 
 
 
 def _layout(
-    survey: "_Survey", route: Route, batches: Callable[[], Iterator[Batch]], file_format: FileFormat
+    survey: "_Survey", route: Route, batches_at: Callable[[Route], Iterator[Batch]], file_format: FileFormat
 ) -> tuple[Layout, Callable[[], Iterable[Member]]] | None:
     """For records that are each one list of cells, or one record that holds them all."""
     if survey.has_only_cells(route):
 
         def rows() -> Iterator[Member]:
-            cells = (next(iter(record.values()), []) for batch in batches() for record in batch.records)
+            cells = (next(iter(record.values()), []) for batch in batches_at(route) for record in batch.records)
             return (("", row if isinstance(row, list) else [row]) for row in cells)
 
-        layout = headed_arrays([row for _, row in islice(rows(), _ROWS_TRIED)], route, file_format)
-        # Any list of values looks like this, so only a first row of names makes it a table.
-        return (layout, rows) if layout.is_sure else None
+        first = [row for _, row in islice(rows(), _ROWS_TRIED)]
+        [(width, count)] = Counter(map(len, first)).most_common(1)
+        for at in (at for at, size in survey.counts.items() if size == width and at[: len(route)] != route):
+            listed = next(batches_at(at)).records if NAMES_KEY.search(at[-1]) else []
+            if names := names_in(listed) or names_in([next(iter(one.values()), None) for one in listed]):
+                return Layout("arrays", route, True, names=names, names_route=at), rows
+        # Lists of many lengths are no table's rows.
+        return (headed_arrays(first, route, file_format), rows) if count * 5 >= len(first) * 4 else None
     if survey.counts[route] > 1 or file_format.record_path:
         return None
-    [record] = next(batches()).records
+    [record] = next(batches_at(route)).records
     if not (whole := find_layout(record, file_format, None)):
         return None
     part = reduce(lambda outer, key: (outer[0] if isinstance(outer, list) else outer)[key], whole.route, record)
@@ -132,7 +138,7 @@ class _Survey:
                 lists[route] = count
         whole = next(iter(self.counts))
         while len(inner := self._own_children(whole)) == 1 and inner[0] in self._with_fields and inner[0] not in lists:
-            if self._is_record(whole):
+            if self._is_record(whole) or inner[0] in self.named:
                 break
             whole = inner[0]
         if not lists and whole not in self._with_fields:
@@ -196,7 +202,7 @@ def _qualified(name: str) -> str:
     return f"{{{name}" if "}" in name else name
 
 
-def _batches(text: Text, route: Route, named: Mapping[Route, str], limits: Limits) -> Iterator[Batch]:
+def _batches(text: Text, named: Mapping[Route, str], limits: Limits, route: Route) -> Iterator[Batch]:
     collector = _Collector(route)
     first, size, record_size, unfinished = 1, 0, 0, None
     for piece_size in parse(text, limits, collector.start, collector.end, collector.data):

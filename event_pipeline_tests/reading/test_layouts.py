@@ -62,6 +62,7 @@ TABLES = [
         ).replace("</sku>", "</column>"),
         xml('<table name="t"><column name="sku">{}</column><column name="qty">{}</column></table>').replace(' name="t"', ""),
         xml("<r><c>{}</c><c>{}</c></r>", "<set><r><c>sku</c><c>qty</c></r>{}</set>"),
+        xml("<row><c>{}</c><c>{}</c></row>", "<set><head><col>sku</col><col>qty</col></head>{}</set>"),
         xml("<{0}><sku>{0}</sku><qty>{1}</qty></{0}>"),
     ],
 )
@@ -77,11 +78,12 @@ def test_each_layout_gives_its_table_unasked(read, content):
         ({"ann": {"qty": 1}, "bo": {"qty": 2}}, "a row for each key", [["ann", "1"], ["bo", "2"]]),
         ({f"2025-01-0{n}": n for n in range(1, 6)}, "a row for each key", [[f"2025-01-0{n}", str(n)] for n in range(1, 6)]),
         ({"S1": ["Mug", 4], "S2": ["Jug", 9]}, "a row for each key", [["S1", "Mug", "4"], ["S2", "Jug", "9"]]),
+        ({"shop": "Ely", "stock": {sku: {"qty": qty} for sku, qty in ARRAYS}}, "a row for each key", ROWS),
         ({"a": [1, 2], "b": [3]}, "a column for each key", [["1", "3"], ["2", None]]),
         ({"town": "Ely", "daily": {"a": [1, 2], "b": [3, 4]}}, "a column for each key", [["1", "3"], ["2", "4"]]),
         ({"town": "Ely", "a": [1, 2, 3], "b": [3, 4, 5]}, "one row", [["Ely", ["1", "2", "3"], ["3", "4", "5"]]]),
         ({"home": {"town": "Ely"}, "work": {"town": "Hull"}}, "one row", [[{"town": "Ely"}, {"town": "Hull"}]]),
-        (ARRAYS, "no header", ROWS),
+        (ARRAYS, "none", ROWS),
         ([["name", "town"], ["Ann", "Ely"]], "line 1", [["Ann", "Ely"]]),
         ({"x": {"columns": NAMES, "rows": ARRAYS}, "y": {"columns": ["n"], "rows": [[1]]}}, "y.rows", [["1"]]),
     ],
@@ -107,7 +109,7 @@ def test_an_ordinary_record_stays_one_row(read, document):
 def test_an_array_of_another_length_is_quarantined(read):
     found = read('["sku","qty"]\n["S1",4]\n["S2"]\n["S3",\n["S4",1]\n')
     assert (found.lines, [row.line for row in found.bad]) == ([2, 5], [3, 4])
-    assert found.bad[0].reason == "it has 1 values for 2 columns"
+    assert found.bad[0].reason == "its length is 1, and the number of columns is 2"
 
 
 def test_more_keys_than_the_limit_on_columns_are_rows(read):

@@ -1,5 +1,4 @@
 import io
-import json
 import lzma
 from functools import partial
 from struct import pack
