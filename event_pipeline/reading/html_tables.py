@@ -17,11 +17,14 @@ from event_pipeline.schema.formats import FileFormat, Limits
 
 _PROLOG = r"(?is)\s*+(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*+)*+"
 _PAGE = re.compile(_PROLOG + r"<(?:!doctype html|html[\s>])")
-_FRAGMENT = re.compile(_PROLOG + r"<(?:table|head|body|meta|style|title|link|div|span|p|br|b|font|center|h\d|form)[\s/>]")
+_FRAGMENT = re.compile(
+    _PROLOG + r"<(?:table|head|body|meta|style|title|link|div|span|p|br|b|font|center|h\d|form)[\s/>]"
+)
 _ROW = re.compile(r"(?i)<tr(?:\s[^<>]*)?>\s*<t[dh][\s/>]")
 _CHARSET = re.compile(r"""(?i)<(?:meta\s[^<>]*charset|\?xml\s[^<>]*encoding)\s*=\s*["']?([\w-]+)""")
 _FAILURE = re.compile(
-    r"(?i)^\W*[45]\d\d\b|\b(?:error|not found|forbidden|denied|unavailable|unauthori[sz]ed|expired|(?:log|sign) ?[io]n)\b"
+    r"(?i)^\W*[45]\d\d\b|"
+    r"\b(?:error|not found|forbidden|denied|unavailable|unauthori[sz]ed|expired|(?:log|sign) ?[io]n)\b"
 )
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _UNSEEN = frozenset({"script", "style", "select", "xml"})

@@ -7,13 +7,28 @@ from typing import Any
 
 from event_pipeline.reading.decoding import Text
 from event_pipeline.reading.json_cursor import DECODER, SPACE, Cursor
-from event_pipeline.reading.json_records import array_line_batches, document_batches, layout_batches, line_batches, members_at
-from event_pipeline.reading.layouts import Layout, find_layout, headed_arrays
+from event_pipeline.reading.json_records import (
+    array_line_batches,
+    document_batches,
+    layout_batches,
+    line_batches,
+    members_at,
+)
 from event_pipeline.reading.keys import too_deep
+from event_pipeline.reading.layouts import Layout, find_layout, headed_arrays
 from event_pipeline.reading.outlines import Rules
 from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.trees import TreeReader
-from event_pipeline.reading.wrappers import WHOLE, Choice, Route, choose, is_about_delivery, normal, wrapper_notes, written
+from event_pipeline.reading.wrappers import (
+    WHOLE,
+    Choice,
+    Route,
+    choose,
+    is_about_delivery,
+    normal,
+    wrapper_notes,
+    written,
+)
 from event_pipeline.schema.formats import FileFormat, Limits
 
 _LINES_TRIED = 20
@@ -138,7 +153,7 @@ class _Survey:
             raise too_deep(self._limits)
         mark = cursor.peek()
         if mark == "{":
-            found = {}
+            found: dict[str, Any] = {}
             for key in cursor.fields():
                 is_kept = self._kept < _VALUES_KEPT or len(found) < _ITEMS_KEPT
                 inner = self._walk(cursor, (*route, key))

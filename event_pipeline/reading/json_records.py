@@ -87,7 +87,9 @@ def array_line_batches(text: Text, layout: Layout, limits: Limits) -> Iterator[B
     lines = (line for block in _whole_lines(text, limits) for line in map(text.decode, block.splitlines()))
     filled = ((number, line) for number, line in enumerate(lines, 1) if not SPACE.fullmatch(line))
     rows = ((number, _parsed(line, limits), line) for number, line in islice(filled, layout.header_rows, None))
-    return _batched(((at, row if isinstance(row, ValueError) else named(layout, row), raw) for at, row, raw in rows), limits)
+    return _batched(
+        ((at, row if isinstance(row, ValueError) else named(layout, row), raw) for at, row, raw in rows), limits
+    )
 
 
 def layout_batches(members: Callable[[], Iterable[Member]], layout: Layout, limits: Limits) -> Iterator[Batch]:

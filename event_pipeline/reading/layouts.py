@@ -52,7 +52,9 @@ class Layout:
         return printable(f"{written(self.route)} is read as {_ANSWERS[self.kind]}{named}.{left}")
 
 
-def find_layout(document: Any, file_format: FileFormat, path: str | None, lists: Collection[Route] = ()) -> Layout | None:
+def find_layout(
+    document: Any, file_format: FileFormat, path: str | None, lists: Collection[Route] = ()
+) -> Layout | None:
     """`document` may be abridged. `path` is where the records are said to be.
 
     `lists` are its lists of objects. A layout that leaves one of them out is a question, or gives way to it.
@@ -146,7 +148,9 @@ def headed_arrays(rows: list[Any], route: Route, file_format: FileFormat) -> Lay
         doubts = [Doubt("header_row", text, options if count else dict(reversed(options.items())))]
     header = rows[count - 1] if count else [None] * Counter(map(len, rows)).most_common(1)[0][0]
     names = [_text(cell).strip() or f"column {at}" for at, cell in enumerate(header, 1)]
-    return Layout("arrays", route, not route or (is_labels and stands_out), names=names, header_rows=count, doubts=doubts)
+    return Layout(
+        "arrays", route, not route or (is_labels and stands_out), names=names, header_rows=count, doubts=doubts
+    )
 
 
 def _is_label(cell: Any) -> bool:

@@ -8,8 +8,8 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.columnar import open_orc, open_parquet
 from event_pipeline.reading.decoding import open_text
 from event_pipeline.reading.delimited import DelimitedReader
-from event_pipeline.reading.json_files import is_json, open_json
 from event_pipeline.reading.html_tables import is_html, open_html
+from event_pipeline.reading.json_files import is_json, open_json
 from event_pipeline.reading.other_formats import refuse_other_format
 from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.workbooks import is_workbook, open_workbook
@@ -64,6 +64,8 @@ def _open(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Rea
     # A partner whose delimiter is set may also send other formats, so only a looser sign of them gives way to it.
     if is_xml(head) and (file_format.delimiter is None or head.lstrip().startswith("<?xml")):
         return open_xml(text, head, file_format, limits)
-    if is_json(head, file_format.edition) and (file_format.delimiter is None or re.search(r"(?i)\.(?:nd)?jsonl?\b", name)):
+    if is_json(head, file_format.edition) and (
+        file_format.delimiter is None or re.search(r"(?i)\.(?:nd)?jsonl?\b", name)
+    ):
         return open_json(text, head, name, file_format, limits)
     return DelimitedReader(text, head, file_format, limits)

@@ -41,7 +41,7 @@ _SIGNATURES = {
     rb"<stata_dta><header>": _EXPORT.format("a Stata data file"),
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": _EXPORT.format("a SAS data file"),
     rb"PARE\x15|PARE.\0\0\0": _DECRYPT.format("Parquet's own encryption"),
-    rb"\x84.\x03.{8}[\x01\x02\x10\x12]|\x85..\x03.{8}[\x01\x02\x10\x12]|\xc1..?[\x03\x06].{8}[\x01\x10\x12]": _DECRYPT.format("PGP"),
+    rb"(?:\x84.|\x85..|\xc1..?)\x03.{8}[\x01\x02\x10\x12]": _DECRYPT.format("PGP"),
     rb"[\x8c\xc3].\x04[\x01-\x0d][\0\x01\x03]": _DECRYPT.format("PGP"),
     rb"age-encryption\.org/v1\n": _DECRYPT.format("age"),
 }
@@ -64,7 +64,7 @@ _ZIPPED_DOCUMENTS = {
     r"DataModel|Report/Layout": _EXPORT.format("a Power BI report"),
     r"META-INF/container\.xml": _NO_TABLE.format("an e-book"),
     r"content\.xml": _NO_TABLE.format("an OpenDocument text, presentation or drawing"),
-    r"(?:xl/)?workbook\.(?:xml|bin)|xl/.*": "it is a workbook with damaged or missing parts. Ask for it to be sent again.",
+    r"(?:xl/)?workbook\.(?:xml|bin)|xl/.*": "it is a workbook with damaged or missing parts. Ask for it again.",
 }
 _STREAMS = {
     "WordDocument": _NO_TABLE.format("a Word document"),

@@ -13,22 +13,24 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.containers import DAMAGE, damage_named
+from event_pipeline.reading.decoding import open_text
 from event_pipeline.reading.expansion import Allowance
 from event_pipeline.reading.ods import OdsBook
+from event_pipeline.reading.other_formats import COMPOUND_FILE, has_stream
+from event_pipeline.reading.packages import Package
 from event_pipeline.reading.rows import Reader
 from event_pipeline.reading.sheet_cells import ENCRYPTED, Book, Cell, Merge
 from event_pipeline.reading.sheet_grid import Grid
 from event_pipeline.reading.sheets import SheetReader
-from event_pipeline.reading.decoding import open_text
-from event_pipeline.reading.other_formats import COMPOUND_FILE, has_stream
-from event_pipeline.reading.packages import Package
 from event_pipeline.reading.spreadsheet_ml import SpreadsheetMlBook
 from event_pipeline.reading.xlsb import XlsbBook
 from event_pipeline.reading.xlsx import XlsxBook
 from event_pipeline.reading.xml_events import as_declared
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 
-_BARE_XLS = re.compile(rb"\x09[\0\x02\x04\x08][\x04\x06\x08\x10]\0..[\x05\x10]\0", re.DOTALL)  # with no compound file around it
+_BARE_XLS = re.compile(
+    rb"\x09[\0\x02\x04\x08][\x04\x06\x08\x10]\0..[\x05\x10]\0", re.DOTALL
+)  # with no compound file around it
 _PROLOG = r"(?s)\s*+(?:(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)\s*+)*+"
 _XML_ROOTS = {
     "spreadsheet_ml": re.compile(_PROLOG + r"<(?:\w+:)?Workbook\s[^>]*urn:schemas-microsoft-com:office:spreadsheet"),

@@ -9,7 +9,16 @@ import xlrd
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.containers import damage_named
 from event_pipeline.reading.other_formats import compound_refusal
-from event_pipeline.reading.sheet_cells import BUILT_IN_FORMATS, ENCRYPTED, Cell, Kind, Merge, any_filled, display_of, number_cell
+from event_pipeline.reading.sheet_cells import (
+    BUILT_IN_FORMATS,
+    ENCRYPTED,
+    Cell,
+    Kind,
+    Merge,
+    any_filled,
+    display_of,
+    number_cell,
+)
 
 _LOCAL_MONEY = (5, 6, 7, 8, 42, 44)  # xlrd gives these a dollar sign, whatever the workbook's currency
 
@@ -33,7 +42,9 @@ class XlsBook:
         self._book = _parsed(path)
         self.hidden = {sheet.name: bool(sheet.visibility) for sheet in self._book.sheets()}
         codes = {number: found.format_str or "" for number, found in self._book.format_map.items()}
-        codes |= {number: "" for number in _LOCAL_MONEY if codes.get(number) == xlrd.formatting.std_format_strings[number]}
+        codes |= {
+            number: "" for number in _LOCAL_MONEY if codes.get(number) == xlrd.formatting.std_format_strings[number]
+        }
         codes |= BUILT_IN_FORMATS
         self._displays = [display_of(codes.get(style.format_key, ""), edition) for style in self._book.xf_list]
 

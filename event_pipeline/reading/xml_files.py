@@ -11,8 +11,8 @@ from xml.sax.saxutils import escape
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import Text
-from event_pipeline.reading.keys import too_deep, too_large, too_many_columns
 from event_pipeline.reading.json_records import layout_batches
+from event_pipeline.reading.keys import too_deep, too_large, too_many_columns
 from event_pipeline.reading.layouts import NAMES_KEY, Layout, Member, find_layout, headed_arrays, names_in
 from event_pipeline.reading.outlines import Rules
 from event_pipeline.reading.rows import Reader
@@ -67,7 +67,9 @@ def _layout(
     if survey.has_only_cells(route):
 
         def rows() -> Iterator[Member]:
-            cells = (next(iter(record.values()), []) for batch in batches_at(route) for record in batch.records)
+            cells: Iterator[Any] = (
+                next(iter(record.values()), []) for batch in batches_at(route) for record in batch.records
+            )
             return (("", row if isinstance(row, list) else [row]) for row in cells)
 
         first = [row for _, row in islice(rows(), _ROWS_TRIED)]
@@ -229,7 +231,11 @@ def _record(element: Element, route: Route, named: Mapping[Route, str]) -> dict[
 def _named_field(element: Element, route: Route, named: Mapping[Route, str]) -> tuple[str, Any]:
     name = next(value for key, value in element.items() if _label(key) == named[route])
     value = _value(element, route, named)
-    rest = {key: inner for key, inner in value.items() if not (key[0] == "@" and _label(key) in (named[route], "type", "null"))}
+    rest = {
+        key: inner
+        for key, inner in value.items()
+        if not (key[0] == "@" and _label(key) in (named[route], "type", "null"))
+    }
     if len(rest) == 1 and _label(only := next(iter(rest))).lower() in (TEXT_KEY, *VALUE_ATTRIBUTES):
         return name, rest[only]
     return name, rest or None
@@ -246,7 +252,9 @@ def _value(element: Element, route: Route, named: Mapping[Route, str], is_record
         children: dict[str, list[Any]] = {}
         for child in element:
             inner = (*route, _label(child.tag)) if named else route
-            key, value = _named_field(child, inner, named) if inner in named else (child.tag, _value(child, inner, named))
+            key, value = (
+                _named_field(child, inner, named) if inner in named else (child.tag, _value(child, inner, named))
+            )
             children.setdefault(key, []).append(value)
         for tag, values in children.items():
             is_list = len(values) > 1 or (not is_record and _is_plural(element.tag, tag))

@@ -57,10 +57,12 @@ TABLES = [
         "\n".join(map(json.dumps, [NAMES, *ARRAYS])),
         xml('<row><field name="sku">{}</field><field name="qty" type="int">{}</field></row>'),
         xml('<r><p key="sku" value="{}"/><p key="qty" value="{}"/></r>'),
-        xml('<r><sku>{}</sku><column name="qty"><value>{}</value></column></r>').replace(
-            "<sku>", '<column name="sku">'
-        ).replace("</sku>", "</column>"),
-        xml('<table name="t"><column name="sku">{}</column><column name="qty">{}</column></table>').replace(' name="t"', ""),
+        xml('<r><sku>{}</sku><column name="qty"><value>{}</value></column></r>')
+        .replace("<sku>", '<column name="sku">')
+        .replace("</sku>", "</column>"),
+        xml('<table name="t"><column name="sku">{}</column><column name="qty">{}</column></table>').replace(
+            ' name="t"', ""
+        ),
         xml("<r><c>{}</c><c>{}</c></r>", "<set><r><c>sku</c><c>qty</c></r>{}</set>"),
         xml("<row><c>{}</c><c>{}</c></row>", "<set><head><col>sku</col><col>qty</col></head>{}</set>"),
         xml("<{0}><sku>{0}</sku><qty>{1}</qty></{0}>"),
@@ -76,7 +78,11 @@ def test_each_layout_gives_its_table_unasked(read, content):
     [
         ({sku: {"qty": qty} for sku, qty in ARRAYS}, "a row for each key", ROWS),
         ({"ann": {"qty": 1}, "bo": {"qty": 2}}, "a row for each key", [["ann", "1"], ["bo", "2"]]),
-        ({f"2025-01-0{n}": n for n in range(1, 6)}, "a row for each key", [[f"2025-01-0{n}", str(n)] for n in range(1, 6)]),
+        (
+            {f"2025-01-0{n}": n for n in range(1, 6)},
+            "a row for each key",
+            [[f"2025-01-0{n}", str(n)] for n in range(1, 6)],
+        ),
         ({"S1": ["Mug", 4], "S2": ["Jug", 9]}, "a row for each key", [["S1", "Mug", "4"], ["S2", "Jug", "9"]]),
         ({"shop": "Ely", "stock": {sku: {"qty": qty} for sku, qty in ARRAYS}}, "a row for each key", ROWS),
         ({"a": [1, 2], "b": [3]}, "a column for each key", [["1", "3"], ["2", None]]),

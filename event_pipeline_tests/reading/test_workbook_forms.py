@@ -34,7 +34,7 @@ def wide(text):
     return pack("<I", len(text)) + text.encode("utf-16-le")
 
 
-def xlsb(cells, end=record(130)):
+def xlsb(cells, ends=True):
     """One row of these records, each with its style."""
     link = '<Relationship Id="{0}" Type="x/{0}" Target="{0}.bin"/>'
     links = f"<Relationships>{''.join(map(link.format, ['sheet', 'styles', 'sharedStrings']))}</Relationships>"
@@ -45,7 +45,7 @@ def xlsb(cells, end=record(130)):
         "xl/_rels/workbook.bin.rels": links.encode(),
         "xl/styles.bin": b"".join([record(44, pack("<H", 164) + wide("0000")), record(617), *styles, record(618)]),
         "xl/sharedStrings.bin": record(19, b"\0" + wide("Mug")),
-        "xl/sheet.bin": b"".join([record(0, bytes(4)), *row, end]),
+        "xl/sheet.bin": b"".join([record(0, bytes(4)), *row, record(130) * ends]),
     }
     return zipped(list(parts.items()))
 
@@ -78,7 +78,9 @@ def test_a_mask_gives_the_code_that_the_sheet_shows(read, write):
 def test_ods_codes_and_microseconds(read):
     cell = "<table:table-cell office:value-type={}><text:p>{}</text:p></table:table-cell>"
     time = cell.format('"time" office:time-value="PT09H15M02.481237S"', "09:15")
-    codes = [cell.format(f'"float" office:value="{int(code.replace(".", ""))}"', code) for code in ("440.055", "007.008")]
+    codes = [
+        cell.format(f'"float" office:value="{int(code.replace(".", ""))}"', code) for code in ("440.055", "007.008")
+    ]
     rows = "".join(f"<table:table-row>{code}{time}</table:table-row>" for code in codes)
     content = ods_of(f'<table:table table:name="Data">{rows}</table:table>')
     assert read(content, header_row=0).rows == [["440.055", "09:15:02.481237"], ["007.008", "09:15:02.481237"]]
@@ -99,7 +101,10 @@ def test_parts_are_found_by_their_relationships(read):
 
 
 def test_an_xls_stream_in_capitals(read):
-    assert read(xls({"Data": TABLE}).replace(*(name.encode("utf-16-le") for name in ("Workbook", "WORKBOOK")))).rows == ROWS
+    assert (
+        read(xls({"Data": TABLE}).replace(*(name.encode("utf-16-le") for name in ("Workbook", "WORKBOOK")))).rows
+        == ROWS
+    )
 
 
 def test_xlsb_cells(read):
@@ -114,13 +119,14 @@ def test_xlsb_cells(read):
     }
     assert read(xlsb(cells.values()), header_row=0).rows == [list(cells)]
     with pytest.raises(UnreadableFile, match="cut off"):
-        read(xlsb(cells.values(), end=b""))
+        read(xlsb(cells.values(), ends=False))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_spreadsheet_ml_cells(read, encoding):
     row = (
-        '<Row Index="3"><Cell MergeAcross="1"><Data Type="String">a<B>b</B></Data><Comment><Data>no</Data></Comment></Cell>'
+        '<Row Index="3"><Cell MergeAcross="1"><Data Type="String">a<B>b</B></Data>'
+        "<Comment><Data>no</Data></Comment></Cell>"
         '<Cell StyleID="z"><Data Type="Number">7</Data></Cell>'
         '<Cell Index="6"><Data Type="DateTime">2025-04-03T00:00:00.000</Data></Cell>'
         '<Cell><Data Type="DateTime">1899-12-31T07:30:00.000</Data></Cell></Row>'
@@ -145,7 +151,9 @@ def test_an_html_table(read, content):
 
 
 def test_html_spans_entities_and_charset(read):
-    page = '<meta charset="iso-8859-1"><table><tr><th>a<th>b<tr><td rowspan=2>é &amp; €<td>1<br>2<tr><td>&nbsp;3</table>'
+    page = (
+        '<meta charset="iso-8859-1"><table><tr><th>a<th>b<tr><td rowspan=2>é &amp; €<td>1<br>2<tr><td>&nbsp;3</table>'
+    )
     assert read(page.encode("cp1252")).rows == [["é & €", "1\n2"], ["é & €", "3"]]
 
 
@@ -165,7 +173,10 @@ REFUSED = [
     (spreadsheet_ml("<Row>")[:-32], "cut off"),
     (zipped([("[Content_Types].xml", b""), ("word/document.xml", b"")]), "Word"),
     (zipped([("Index/Document.iwa", b"")]), "Numbers"),
-    (xls({"Data": TABLE}).replace(*(n.ljust(13, "\0").encode("utf-16-le") for n in ("Workbook", "WordDocument"))), "Word"),
+    (
+        xls({"Data": TABLE}).replace(*(n.ljust(13, "\0").encode("utf-16-le") for n in ("Workbook", "WordDocument"))),
+        "Word",
+    ),
     (b"7z\xbc\xaf\x27\x1c\0\4", "7z"),
     (b"Rar!\x1a\x07\1\0", "RAR"),
     (lzma.compress(b"a,b\n"), "xz"),
