@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from event_pipeline.reading.blocks import CR, LF, Block, Positions, places_of
-from event_pipeline.reading.records import Dialect, Record, RecordParser
+from event_pipeline.reading.records import FORMULA, ONE_COLUMN, PADDING, Dialect, Record, RecordParser
 from event_pipeline.schema.formats import Limits
 
 # Arrow would set up a signal handler for each block. One is read in milliseconds, and then Python sees the signal.
@@ -40,7 +40,9 @@ class Rows:
 class BulkParser:
     def __init__(self, strict: RecordParser, dialect: Dialect, limits: Limits, width: int) -> None:
         self._strict, self._dialect, self._limits, self._width = strict, dialect, limits, width
-        self._marks = dialect.delimiter + dialect.quote + dialect.escape
+        # Arrow takes a separator of one byte, so another is swapped for one.
+        self._delimiter = dialect.delimiter if len(dialect.delimiter.encode()) == 1 else ONE_COLUMN
+        self._marks = self._delimiter + dialect.quote + dialect.escape
         self._names = [str(number) for number in range(width)]
 
     def read(self, block: Block) -> tuple[Rows, list[Record]]:
@@ -55,7 +57,10 @@ class BulkParser:
         return self._line_by_line(block)
 
     def _arrow_can_read(self, block: Block) -> bool:
+        dialect = self._dialect
         if not self._marks.isascii() or "\0" in self._marks:
+            return False
+        if dialect.reshapes_lines or set(dialect.enclosures) - {FORMULA}:
             return False
         try:
             _strings(block, block.bounds[[0, -1]]).validate(full=True)
@@ -67,6 +72,8 @@ class BulkParser:
         """The lines on which records start, if every quote in the block opens a field, closes one or is doubled."""
         dialect, codes = self._dialect, block.codes
         if block.first_line < self._strict.hopeless_until or block.data.startswith(_BOM):
+            return None
+        if self._delimiter != dialect.delimiter or self._is_untidy(block) or self._has_formulas(block):
             return None
         if dialect.escape and dialect.escape.encode() in block.data:
             return None
@@ -91,6 +98,16 @@ class BulkParser:
             return None
         return edges
 
+    def _is_untidy(self, block: Block) -> bool:
+        return self._dialect.tidy and (_holds(block, _BOM) or _holds(block, b"\0"))
+
+    def _has_formulas(self, block: Block) -> bool:
+        if FORMULA not in self._dialect.enclosures or not _holds(block, FORMULA[0].encode()):
+            return False
+        # Text that merely ends in = before its closing quote is common, and keeps the quick way.
+        opening = rf'(?:^|[\r\n]|{_literal(self._dialect.delimiter)})["{_literal(PADDING)}]*="'
+        return bool(pc.match_substring_regex(_strings(block, block.bounds[[0, -1]]), opening)[0].as_py())
+
     def _may_swallow_rows(self, block: Block, edges: Positions) -> bool:
         spans = np.diff(edges)
         tall = np.flatnonzero(spans > 2)
@@ -103,7 +120,17 @@ class BulkParser:
         lines = _strings(block, block.bounds)
         first_codes = block.codes[block.bounds[:-1]]
         filled = (first_codes != LF) & (first_codes != CR)
-        whole = pc.match_substring_regex(lines, self._whole_record_pattern()).to_numpy(zero_copy_only=False)
+        formulas, unusual = self._has_formulas(block), [r"\x{feff}|\x00"] * self._is_untidy(block)
+        if self._delimiter != self._dialect.delimiter:
+            # A separator inside quotes must not be swapped.
+            inside = rf"{_literal(self._dialect.quote)}.*{_literal(self._dialect.delimiter)}"
+            unusual += [_literal(ONE_COLUMN), *[inside] * bool(self._dialect.quote)]
+        if formulas:
+            unusual.append(rf'="[^"]*(?:{_literal(self._dialect.delimiter)}|"")')
+        whole = ~_matching(lines, "|".join(unusual)) if unusual else np.ones(block.count, np.bool_)
+        if self._delimiter != self._dialect.delimiter:
+            lines = pc.replace_substring(lines, self._dialect.delimiter, self._delimiter)
+        whole &= _matching(lines, self._whole_record_pattern())
         whole &= filled & (np.diff(block.bounds) <= self._limits.field_bytes)
         whole &= ~pc.starts_with(lines, "\ufeff").to_numpy(zero_copy_only=False)  # Arrow would drop a leading one
         others = self._strictly(block, filled & ~whole)
@@ -113,15 +140,16 @@ class BulkParser:
         starts = np.flatnonzero(whole[: block.used])
         if not len(starts):
             return self._no_rows(), others
-        size = (block.bounds[starts + 1] - block.bounds[starts]).sum()
-        rows, ragged = self._arrow(lines.take(starts).buffers()[2][:size], starts, starts + 1)
+        chosen = lines.take(starts)
+        rows, ragged = self._arrow(chosen.buffers()[2][: pc.sum(pc.binary_length(chosen)).as_py()], starts, starts + 1)
+        if formulas:
+            columns = [pc.replace_substring_regex(column, '^="([^"]*)"$', r"\1") for column in rows.columns]
+            rows = Rows([with_nulls(column, ("",)) for column in columns], rows.starts, rows.stops)
         return rows, others + [again for at in ragged if (again := self._strict.read(block, at))]
 
     def _whole_record_pattern(self) -> str:
         dialect = self._dialect
-        delimiter, quote, escape = (
-            f"\\x{ord(mark):02x}" if mark else "" for mark in (dialect.delimiter, dialect.quote, dialect.escape)
-        )
+        delimiter, quote, escape = map(_literal, (self._delimiter, dialect.quote, dialect.escape))
         if quote and not dialect.padded:
             bare = rf"[^{delimiter}{quote}{escape}\r\n][^{delimiter}{escape}\r\n]*"
             field = rf"(?:{quote}(?:[^{quote}{escape}]|{quote}{quote})*{quote}|{bare})?"
@@ -154,7 +182,7 @@ class BulkParser:
             data,
             csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(
-                delimiter=self._dialect.delimiter,
+                delimiter=self._delimiter,
                 quote_char=self._dialect.quote or False,
                 newlines_in_values=True,
                 invalid_row_handler=set_aside,
@@ -167,7 +195,9 @@ class BulkParser:
             ),
         )
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
-        if self._dialect.padded:
+        if self._dialect.trimmed:
+            columns = [with_nulls(pc.utf8_trim(column, PADDING), ("",)) for column in columns]
+        elif self._dialect.padded:
             columns[1:] = [with_nulls(pc.ascii_ltrim(column, " "), ("",)) for column in columns[1:]]
         if not ragged:
             return Rows(columns, starts, stops), []
@@ -179,6 +209,19 @@ class BulkParser:
 
 def with_nulls(column: pa.Array, null_words: tuple[str, ...]) -> pa.Array:
     return pc.if_else(pc.is_in(column, pa.array(null_words, pa.string())), pa.scalar(None, pa.string()), column)
+
+
+def _holds(block: Block, mark: bytes) -> bool:
+    """The search for one byte is many times quicker, and mostly settles it."""
+    return mark[:1] in block.data and mark in block.data
+
+
+def _literal(text: str) -> str:
+    return "".join(f"\\x{{{ord(letter):x}}}" for letter in text)
+
+
+def _matching(lines: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False))
 
 
 def _strings(block: Block, offsets: Positions) -> pa.Array:

@@ -3,11 +3,12 @@
 import codecs
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.rows import Doubt
@@ -23,10 +24,12 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_CONTROLS = bytes(set(range(32)) - set(b"\x01\t\n\r\f\x1a\x1b\x1f"))
+_CONTROLS = bytes(set(range(32)) - set(b"\x01\x02\t\n\v\r\f\x1a\x1b\x1c\x1d\x1e\x1f"))
 _JAPANESE_SHIFT = b"\x1b$B"  # ISO-2022-JP is all ASCII bytes
 _CONTROL = re.compile(f"[{re.escape(_CONTROLS.decode())}]")
 _IN_COMMON_USE = re.compile(r"cp125|cp9|cp874|gb|big5|euc|shift_jis")
+# NUL bytes that fill out a cell, or lie between joined files. Those go in fours, so wide characters keep their places.
+_LONG_PADDING = re.compile(rb'\0\0\0\0(?:\0*+(?=[,;|\t"\r\n])|(?:\0\0\0\0)+)')
 _UNDECODED = re.compile("[\udc00-\udcff]")
 _WORD = re.compile(r'[^\x00-\x20,;|"]{1,30}')
 
@@ -46,20 +49,24 @@ class Text:
     encoding: str
     doubts: tuple[Doubt, ...] = ()
     notes: tuple[str, ...] = ()
+    padding: int = 0  # NUL bytes that end the file, and are no part of the text
+
+    def in_edition(self, edition: int) -> "Text":
+        return self if edition >= 2 else replace(self, padding=0)
 
     def pieces(self, size: int) -> Iterator[bytes]:
         """UTF-8 with no byte-order mark. What does not decode stays invalid, so that only its own row is lost."""
         with self.path.open("rb") as file:
-            # Each read reserves its whole size first, which costs more than reading a small file does.
-            size = min(size, os.fstat(file.fileno()).st_size + 1)
+            end = os.fstat(file.fileno()).st_size - self.padding
+            stored = iter(lambda: file.read(max(0, min(size, end - file.tell()))), b"")
             if self.encoding == "utf-8":
                 if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
                     file.seek(0)
-                yield from iter(partial(file.read, size), b"")
+                yield from stored
                 return
             decoder = codecs.getincrementaldecoder(self.encoding)("event_pipeline.keep_bytes")
             try:
-                for piece in iter(partial(file.read, size), b""):
+                for piece in stored:
                     yield decoder.decode(piece).encode("utf-8", "surrogatepass")
                 rest = decoder.decode(b"", final=True)
             except UnicodeError as error:  # some codecs give up without asking the handler
@@ -88,7 +95,29 @@ def printable(text: str) -> str:
 
 def open_text(path: Path, encoding: str | None) -> Text:
     with path.open("rb") as file:
-        head = file.read(_SAMPLE_BYTES)
+        size = os.fstat(file.fileno()).st_size
+        end = _end_of_text(file, size)
+        if size and not end:
+            raise UnreadableFile("it holds only binary zeros, as a failed copy does. Ask for it to be sent again.")
+        file.seek(0)
+        # Up to three zeros may belong to the last character.
+        head = file.read(min(_SAMPLE_BYTES, end + -end % 4))
+    text = _with_encoding(path, _LONG_PADDING.sub(b"", head if b"\0" in head[:end] else head[:end]), encoding)
+    unit = {"utf-16": 2, "utf-32": 4}.get(text.encoding[:6], 1)
+    padding = size - end - -end % unit
+    return replace(text, padding=padding) if padding > 0 else text
+
+
+def _end_of_text(file: BinaryIO, end: int) -> int:
+    while end:
+        start = file.seek(max(0, end - 4096))
+        if kept := len(file.read(end - start).rstrip(b"\0")):
+            return start + kept
+        end = start
+    return 0
+
+
+def _with_encoding(path: Path, head: bytes, encoding: str | None) -> Text:
     stated = _codec(encoding) if encoding else None
     if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
         return _proven(path, marked, stated)
@@ -137,7 +166,7 @@ def _lines_beyond_ascii(path: Path) -> list[bytes]:
                 # Finish a UTF-8 character that the read may have split.
                 while len(piece) < 2 * _SAMPLE_BYTES + 3 and b"\x80" <= file.peek(1)[:1] < b"\xc0":
                     piece += file.read(1)
-            found = [line for line in piece.splitlines() if not line.isascii()]
+            found = [line for line in piece.rstrip(b"\0").splitlines() if not line.isascii()]
             lines += found
             size += sum(map(len, found))
     return lines
@@ -161,7 +190,7 @@ def _guessed(path: Path, sample: bytes) -> Text:
     # Nearly any bytes decode as UTF-16, so the guess counts only if no control characters are left.
     wide = sample.decode(best, "ignore") if best.startswith(("utf-16", "utf-32")) else None
     if not scores or (wide is not None and _CONTROL.search(wide)):
-        raise UnreadableFile("it holds binary data, not text. Ask for it as CSV.")
+        raise _not_text(sample)
     if wide is not None:
         return Text(path, best)
     # On a few words the scores are close to noise, so the code pages in common use get a head start.
@@ -182,6 +211,19 @@ def _guessed(path: Path, sample: bytes) -> Text:
         "encoding", f"The file is not UTF-8 and does not name its encoding. Which reads right? {shown}", options
     )
     return Text(path, next(iter(options)), (doubt,))
+
+
+def _not_text(sample: bytes) -> UnreadableFile:
+    """Says what was seen, since text with many control characters cannot be told from binary data."""
+    controls = Counter(byte for byte in sample if byte in _CONTROLS)
+    seen = "no encoding fits its bytes"
+    if controls:
+        commonest = controls.most_common(1)[0][0]
+        share = controls.total() / len(sample)
+        seen += f", and {share:.0%} of those sampled are control characters, most often 0x{commonest:02x}"
+    return UnreadableFile(
+        f"{seen}. If it is text, set the encoding in the partner's format. If it is binary data, ask for it as CSV."
+    )
 
 
 def _sample_words(text: str) -> str:

@@ -1,33 +1,28 @@
 """Works out how a delimited file separates, quotes and pads its fields."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import Text
 from event_pipeline.reading.headers import COMMENT_MARKS, are_labels, follows_gap, heads_values, kind, usual_width
-from event_pipeline.reading.records import Dialect, Record, records
+from event_pipeline.reading.records import FORMULA, ONE_COLUMN, Dialect, Record, records
 from event_pipeline.reading.rows import Doubt
+from event_pipeline.reading.samples import SEPARATOR_NAMES, Sample
+from event_pipeline.reading.text_layouts import explained
 from event_pipeline.schema.formats import FileFormat, Limits
 
-ONE_COLUMN = "\x1f"  # a separator that text does not hold
-_NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", ONE_COLUMN: "none"}
+_USUAL = "\t;|," + ONE_COLUMN
 # Tried only where the first line has none of the usual ones.
-_RARE = {"\x01": "control-a", "^": "caret", "~": "tilde", ":": "colon", " ": "space"}
+_RARE = "\x01^~: "
 _SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _SINGLE_QUOTED = re.compile(r"'[^'\r\n]*'(?:[,;|\t] ?'[^'\r\n]*')+[\r\n]")
 _BARE_SEPARATOR = re.compile(r"[\t;|]|,(?! )")
 _STRUCTURAL_COMMA = re.compile(r"(?<!\d),(?! )|,(?![\d ])")
 _MOST_ROWS, _STEADY_ROWS, _MOST_BYTES = 500, 16, 1 << 20
-
-
-@dataclass(frozen=True)
-class Sample:
-    dialect: Dialect
-    rows: list[Record]  # the first that are not empty
-    doubt: Doubt | None = None
 
 
 def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limits) -> Sample:
@@ -37,18 +32,20 @@ def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limit
     quote = file_format.quote if file_format.quote is not None else "'" if _SINGLE_QUOTED.match(head) else '"'
     escape = "" if file_format.escape in (None, quote) else file_format.escape or ""
     if given := file_format.delimiter or (declared and declared[1]):
-        if given in (quote, escape) or {given, quote, escape} & {"\r", "\n"}:
+        if {*given} & {quote, escape} or {*given, quote, escape} & {"\r", "\n"}:
             raise UnreadableFile("the delimiter, quote and escape must differ and be no line ends. Correct the format.")
         delimiters = [given]
     else:
-        delimiters = [mark for mark in _NAMES if mark in head and mark not in (quote, escape)] or [ONE_COLUMN]
+        delimiters = [mark for mark in _USUAL if mark in head and mark not in (quote, escape)] or [ONE_COLUMN]
+
+    is_current = file_format.edition >= 2
 
     @cache
     def sample(dialect: Dialect) -> Sample:
         return Sample(dialect, _first_rows(text, dialect, limits, from_line))
 
     def tried(delimiter: str) -> Sample:
-        dialect = Dialect(delimiter, quote, escape)
+        dialect = Dialect(delimiter, quote, escape, tidy=is_current, enclosures=(FORMULA,) * is_current)
         if delimiter != " " and delimiter + " " in head:
             padded, plain = replace(dialect, padded=True), sample(dialect)
             # Where no field starts with a space, both readings give the same rows.
@@ -60,17 +57,22 @@ def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limit
         return sample(dialect)
 
     samples = [tried(delimiter) for delimiter in delimiters]
-    if given:
-        return samples[0]
-    choices = samples if delimiters == [ONE_COLUMN] else [choice or tried(ONE_COLUMN) for choice in _choices(samples)]
+    plain = samples[0] if given else _likeliest(samples, tried, (quote, escape))
+    return explained(plain, sample, file_format) if is_current and plain.rows else plain
+
+
+def _likeliest(samples: list[Sample], tried: Callable[[str], Sample], taken: tuple[str, str]) -> Sample:
+    """The best reading by a separator of one character, other than the `taken` ones."""
+    is_settled = [sample.dialect.delimiter for sample in samples] == [ONE_COLUMN]
+    choices = samples if is_settled else [choice or tried(ONE_COLUMN) for choice in _choices(samples)]
     if choices[0].dialect.delimiter == ONE_COLUMN and choices[0].rows:
-        marks = (mark for mark in _RARE if mark in choices[0].rows[0].raw.strip() and mark not in (quote, escape))
+        marks = (mark for mark in _RARE if mark in choices[0].rows[0].raw.strip() and mark not in taken)
         if rare := next(filter(_is_table, map(tried, marks)), None):
             choices = [*choices, rare] if rare.dialect.delimiter == " " else [rare]
     if len(choices) == 1:
         return choices[0]
     options = {
-        (_NAMES | _RARE)[choice.dialect.delimiter]: FileFormat(delimiter=choice.dialect.delimiter) for choice in choices
+        SEPARATOR_NAMES[choice.dialect.delimiter]: FileFormat(delimiter=choice.dialect.delimiter) for choice in choices
     }
     example = choices[0].rows[min(1, len(choices[0].rows) - 1)]
     question = f"What separates the fields? Line {example.line} reads {example.raw[:80]!r}."

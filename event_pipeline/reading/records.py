@@ -12,12 +12,19 @@ from typing import NamedTuple
 
 from event_pipeline.reading.blocks import Block, blocks, field_too_long
 from event_pipeline.reading.decoding import Text, is_damaged
+from event_pipeline.reading.fixed_width import FixedWidth
 from event_pipeline.schema.formats import Limits
 
 UNCLOSED = "a quote is opened and never closed"
 _AFTER_QUOTE = "text follows a closing quote"
 _SAMPLE_PIECE = 1 << 15
 _SPACES = re.compile(" *")
+ONE_COLUMN = "\x1f"  # a separator that text does not hold
+SPACE_RUNS = "  "  # as a separator: two spaces or more
+PADDING = " \t\0\xa0\u3000"
+FORMULA = ('="', '"')  # how exporters make a spreadsheet keep a cell as text
+_RULE = re.compile(r"(?=.*(?:--|==|__|[─━═]|:-|\|-\|))[-=_+|: \t\u2500-\u257f]+")
+_QUOTED_LINE = re.compile(r'"((?:[^"]++|"")*+)"')
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,22 @@ class Dialect:
     quote: str = '"'
     escape: str = ""
     padded: bool = False  # the spaces after a separator are not data
+    trimmed: bool = False  # nor is any padding around a cell
+    tidy: bool = False  # nor are byte-order marks, and NUL bytes that pad a line or a cell
+    enclosures: tuple[tuple[str, str], ...] = ()  # marks before and after a cell, other than its quotes
+    enclosed_columns: tuple[int, ...] = ()  # if only these have the marks; a formula may be anywhere
+    border: tuple[str, str] = ("", "")  # marks before and after a line
+    ruled: bool = False  # a line of dashes is as good as empty
+    quoted_lines: bool = False  # a line that is one quoted field holds the row
+    fixed: FixedWidth | None = None
+
+    @property
+    def reshapes_lines(self) -> bool:
+        return bool(any(self.border) or self.ruled or self.quoted_lines or self.fixed or self.delimiter == SPACE_RUNS)
+
+
+def is_rule(line: str) -> bool:
+    return _RULE.fullmatch(line) is not None
 
 
 class Record(NamedTuple):
@@ -47,8 +70,14 @@ def _patterns(dialect: Dialect) -> tuple[re.Pattern[str], re.Pattern[str], re.Pa
     escaped = rf"|{escape}(?:\r\n|.)" if escape else ""
     # An escape before an ordinary character, as in a Windows path, is data.
     sequence = rf"{escape}([{delimiter}{quote}{escape}\r\n])"
+    first = re.escape(dialect.delimiter[0])
+    short_of_delimiter = rf"|(?!{delimiter}){first}" if first != delimiter else ""
+    enclosed = "".join(
+        rf"{before}(?:(?!{after})[^\r\n]|{after}{after})*+{after}(?= *(?:{delimiter}|[\r\n]))|"
+        for before, after in (map(re.escape, pair) for pair in dialect.enclosures if all(pair))
+    )
     return (
-        re.compile(rf"(?:[^{delimiter}{escape}\r\n]++{escaped})*+", re.DOTALL),
+        re.compile(rf"{enclosed}(?:[^{first}{escape}\r\n]++{short_of_delimiter}{escaped})*+", re.DOTALL),
         re.compile(rf"(?:[^{quote}{escape}]++|{quote}{quote}{escaped})*+" if quote else "", re.DOTALL),
         re.compile(sequence),
         re.compile(rf"{sequence}|{quote}({quote})") if escape else None,
@@ -63,33 +92,75 @@ class RecordParser:
         # A quote left open before this line would run into the same failure again. Not retrying keeps time linear.
         self.hopeless_until = 0
         self._bare, self._quoted, self._bare_escapes, self._quoted_escapes = _patterns(dialect)
+        marks = [mark for mark in (dialect.quote, dialect.escape, *(a or b for a, b in dialect.enclosures)) if mark]
+        self._any_mark = re.compile("|".join(map(re.escape, marks)) or "(?!)")
+        self._doubled_quotes = tuple(mark for mark, _ in dialect.enclosures if mark == dialect.quote * 2)
+        self._reshapes = dialect.reshapes_lines
+        self._nul_padding = re.compile(rf'\A\0+|\0\0++(?="?(?:{re.escape(dialect.delimiter)}|$))')
 
     def read(self, block: Block, at: int) -> Record | None:
         """The record that starts on the block's line `at`, or None if it goes on past the block."""
         dialect, line = self._dialect, block.first_line + at
         text = self._text.decode(block.lines(at, at + 1))
         raw, span, fault = text.rstrip("\r\n"), 1, None
-        if not ((dialect.quote and dialect.quote in raw) or (dialect.escape and dialect.escape in raw)):
-            cells = self._plain_cells(raw)
+        row = self._tidied(raw)
+        if self._reshapes:
+            if dialect.ruled and is_rule(row):
+                return Record(line, 1, [""], "")
+            row = self._reshaped(row)
+        marked = self._any_mark.search(row)
+        if dialect.fixed:
+            cut = dialect.fixed.cut(row) if line >= dialect.fixed.first_line and row.strip() else [row]
+            cells, fault = cut or [row], None if cut else "a value lies across the gap between two columns"
+        elif not marked:
+            cells = self._plain_cells(row)
         else:
             try:
-                cells, span, fault = self._split(block, at, text)
+                cells, span, fault = self._split(block, at, text if row is raw else row + text[len(raw) :])
             except _NeedsMore:
                 return None
             if span > 1 and (fault or self._swallows_rows(block, at, span, cells)):
                 self.hopeless_until = line + span - 1
                 span, fault = 1, UNCLOSED
             if fault:
-                cells = self._plain_cells(raw)
+                cells = self._plain_cells(row)
                 fault = None if fault == _AFTER_QUOTE and self._quotes_are_data(cells) else fault
             elif span > 1:
                 raw = self.raw(block, at, at + span)
+                cells[-1] = cells[-1].removesuffix(dialect.border[1])
+        if dialect.trimmed:
+            cells = [cell.strip(PADDING) for cell in cells]
+        if dialect.enclosures and marked:
+            cells = [self._unenclosed(cell, column) for column, cell in enumerate(cells)]
         if not fault and is_damaged(raw):
             fault = f"some bytes are not {self._text.encoding} text"
         return Record(line, span, cells, raw, fault)
 
     def raw(self, block: Block, start: int, stop: int) -> str:
         return self._text.decode(block.lines(start, stop)).removesuffix("\n").removesuffix("\r")
+
+    def _tidied(self, row: str) -> str:
+        if self._dialect.tidy and ("\ufeff" in row or "\0" in row):
+            return self._nul_padding.sub("", row.replace("\ufeff", ""))
+        return row
+
+    def _reshaped(self, row: str) -> str:
+        """The line as an ordinary row of fields."""
+        dialect = self._dialect
+        if any(dialect.border):
+            row = row.strip(" ").removeprefix(dialect.border[0]).removesuffix(dialect.border[1])
+        if dialect.quoted_lines and (quoted := _QUOTED_LINE.fullmatch(row)):
+            row = quoted[1].replace('""', '"')
+        return re.sub(" {3,}", SPACE_RUNS, row.strip(" ")) if dialect.delimiter == SPACE_RUNS else row
+
+    def _unenclosed(self, cell: str, column: int) -> str:
+        only = self._dialect.enclosed_columns
+        for before, after in (FORMULA,) if only and column not in only else self._dialect.enclosures:
+            if cell.startswith(before) and cell[len(before) :].endswith(after):
+                inside = cell[len(before) :].removesuffix(after)
+                if (before, after) != FORMULA or '"' not in inside.replace('""', ""):  # ="a"&"b" is a real formula
+                    return inside.replace(after * 2, after)
+        return cell
 
     def _plain_cells(self, raw: str) -> list[str]:
         cells = raw.split(self._dialect.delimiter, self._limits.columns)
@@ -107,8 +178,12 @@ class RecordParser:
 
     def _split(self, block: Block, first: int, text: str) -> tuple[list[str], int, str | None]:
         dialect, cells, at, position = self._dialect, list[str](), first, 0
+        if dialect.trimmed:
+            text = text.lstrip(" ")
         while True:
             quoted = bool(dialect.quote) and text.startswith(dialect.quote, position)
+            if quoted and dialect.enclosures:
+                quoted = not text.startswith(self._doubled_quotes, position)
             body = self._quoted if quoted else self._bare
             position += quoted
             value, opened = "", at
@@ -125,11 +200,13 @@ class RecordParser:
                 cells[-1] = value
             if quoted:
                 end += 1
-                while text[end] == " " != dialect.delimiter:
+                while text[end] == " " and not text.startswith(dialect.delimiter, end):
                     end += 1
-            if text[end] != dialect.delimiter:
+            if not text.startswith(dialect.delimiter, end):
                 return cells, at - first + 1, None if text[end] in "\r\n" else _AFTER_QUOTE
-            position = _SPACES.match(text, end + 1).end() if dialect.padded else end + 1  # type: ignore[union-attr]
+            position = end + len(dialect.delimiter)
+            if dialect.padded:
+                position = _SPACES.match(text, position).end()  # type: ignore[union-attr]
 
     def _gives_up(self, block: Block, opened: int, at: int) -> bool:
         """Whether to stop looking for the end of a field that is still open at the end of line `at`."""
