@@ -28,6 +28,7 @@ class DelimitedReader:
     def __init__(
         self, text: Text, head: str, file_format: FileFormat, limits: Limits, block_bytes: int = BLOCK_BYTES
     ) -> None:
+        text = text.in_edition(file_format.edition)
         self._text, self._limits, self._block_bytes = text, limits, block_bytes
         self._null_words = file_format.null_words
         sample = sample_dialect(text, head, file_format, limits)
@@ -58,7 +59,7 @@ class DelimitedReader:
         self.headers: Sequence[str] = list(self._names.values())
         self.native: Mapping[str, ColumnType] = {}
         self.doubts: Sequence[Doubt] = [*text.doubts, *filter(None, (sample.doubt, choice.doubt))]
-        self.notes: Sequence[str] = [*text.notes, *layout_notes(self._titles, self._header, self._names)]
+        self.notes: Sequence[str] = [*text.notes, *sample.notes, *layout_notes(self._titles, self._header, self._names)]
         self.comma_likely = self._dialect.delimiter == ";" or any(
             DECIMAL_COMMA.match(cell) for row in rows for cell in row.cells if len(cell) < 50
         )
