@@ -60,10 +60,12 @@ def find_layout(
     `lists` are its lists of objects. A layout that leaves one of them out is a question, or gives way to it.
     """
     parts = list(islice(_parts(document, (), True), _PARTS_TRIED))
-    found = []
+    found: list[Layout] = []
     for route, value, is_alone in parts:
         if path not in (None, written(route)):
             continue
+        if any(one.kind == "keyed" and one.is_likely and one.route == route[: len(one.route)] for one in found):
+            continue  # it is part of a record
         if not (layout := _arrays(value, route, parts, file_format) or _of_object(value, route)):
             continue
         is_in_record = any(isinstance(outer, list) and at == route[: len(at)] != route for at, outer, _ in parts)

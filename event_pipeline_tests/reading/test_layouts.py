@@ -123,6 +123,11 @@ def test_more_keys_than_the_limit_on_columns_are_rows(read):
     assert len(read(content, Limits(columns=10)).rows) == 300
 
 
+def test_a_table_inside_each_keyed_record_stays_there(read):
+    content = json.dumps({sku: {"columns": NAMES, "rows": ARRAYS} for sku in KEYED})
+    assert [row[0] for row in answered(read, content, "a row for each key").rows] == list(KEYED)
+
+
 def test_a_cut_off_table_is_refused(read):
     with pytest.raises(UnreadableFile, match="cut off"):
         read(json.dumps([NAMES, *ARRAYS * 40])[:-5])
