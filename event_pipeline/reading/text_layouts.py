@@ -71,7 +71,8 @@ def _split(plain: Sample, read: Read, file_format: FileFormat) -> Sample:
         return replace(plain, doubt=None)
     flaw = leftover(plain)
     is_drawn = _is_drawn(plain) or _has_quoted_lines(plain)
-    if not (flaw or is_drawn) and plain.width > 1 and plain.is_labelled:
+    has_header = plain.is_labelled if plain.table[0] is plain.lines[0] else plain.is_headed
+    if plain.width > 1 and has_header and not (flaw or is_drawn):
         return plain
     rivals = [each for each in _candidates(plain, read) if _explains(each, plain, bool(flaw))]
     rivals.sort(key=lambda each: each.score, reverse=True)
@@ -184,13 +185,18 @@ def _explains(candidate: _Candidate, plain: Sample, is_flawed: bool) -> bool:
     is_header_only = is_ruled or (is_flawed and len(plain.lines) == 1)
     if (len(sample.table) < 2 and not is_header_only) or sample.fit < _LIKELY_FIT or leftover(sample):
         return False
+    if sample.dialect.fixed and top.line > plain.lines[0].line and not (is_ruled or WIDE_GAP.search(top.raw)):
+        return False
     if sample.dialect.fixed and sum(sum(map(bool, row.cells)) > 1 for row in sample.table) < 0.6 * len(sample.table):
         return False
     if top.line > plain.lines[0].line:
         # The lines above must be titles, and not the header of one column.
         is_apart = is_ruled or follows_gap(sample.rows, sample.rows.index(top))
-        if not (sample.is_headed or (sample.is_labelled and is_apart)):
+        are_names = all(len(cell) < 50 and not re.search(r"\d\d\d", cell) for cell in top.cells)
+        if not (sample.is_labelled if is_apart else sample.is_headed and (are_names or plain.width > 1)):
             return False
+    if ORDINARY.fullmatch(delimiter) and delimiter != ",":
+        return plain.width == 1 and sample.is_headed and sample.width > 2
     if candidate.layout == _QUOTED:
         return is_flawed or len(sample.table) > len(plain.table) or (plain.width == 1 and sample.is_labelled)
     if candidate.layout == _BORDERED:
@@ -201,8 +207,6 @@ def _explains(candidate: _Candidate, plain: Sample, is_flawed: bool) -> bool:
         return False  # empty cells
     if delimiter in SEPARATOR_NAMES and candidate.layout == _SEPARATED and not is_flawed:
         return plain.width == 1 and sample.is_headed and delimiter != ":"
-    if ORDINARY.fullmatch(delimiter) and delimiter != ",":
-        return plain.width == 1 and sample.is_headed and sample.width > 2
     if plain.width > 1 and not is_flawed:
         # The plain reading would take this header for a title.
         return sample.is_labelled and any(row.line == top.line and len(row.cells) == 1 for row in plain.rows)
@@ -212,20 +216,23 @@ def _explains(candidate: _Candidate, plain: Sample, is_flawed: bool) -> bool:
 def _is_sure(candidate: _Candidate, plain: Sample) -> bool:
     sample, delimiter = candidate.sample, candidate.sample.dialect.delimiter
     top, body = sample.table[0], sample.table[1:]
-    if sample.fit < _SURE_FIT:
+    if sample.fit < _SURE_FIT or (ORDINARY.fullmatch(delimiter) and delimiter != ","):
         return False
     is_underlined = any(row.line == top.line + 1 and is_rule(row.raw) for row in plain.rows)
     if candidate.layout == _BORDERED or (is_underlined and sample.is_labelled):
         return True
+    is_next = top.line > plain.lines[0].line and not follows_gap(sample.rows, sample.rows.index(top))
+    if is_next and plain.width == 1 and sample.width < 3:
+        return False  # the line above may well head one column
     if candidate.layout == _FIXED or delimiter == SPACE_RUNS:
         # Where a line's words could be shared out in another way, only a person can tell.
         is_clear = all(top.cells) and not any(WIDE_GAP.search(cell) for row in sample.table for cell in row.cells)
+        if sample.dialect.fixed and any(stop - start == 1 for start, stop in sample.dialect.fixed.gaps):
+            is_clear &= not any(" " in cell for cell in top.cells)
         return is_clear and sample.is_headed and len(body) > 1 and any(WIDE_GAP.search(row.raw) for row in body)
     if candidate.layout == _QUOTED:
         is_prose = delimiter + " " in top.raw  # "Last, first"
         return plain.width > 1 or (not is_prose and (sample.is_headed or (sample.is_labelled and sample.width > 2)))
-    if ORDINARY.fullmatch(delimiter) and delimiter != ",":
-        return False
     if len(delimiter) == 1:
         return sample.is_headed
     is_apart = sample.is_labelled and all(row.cells[0] != top.cells[0] for row in body)

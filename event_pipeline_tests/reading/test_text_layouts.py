@@ -109,6 +109,8 @@ def test_each_layout_gives_the_same_table_unasked(read, content):
         ["comment", "Fine.  Will buy again.", "Late!  Not happy.", "Good.  Thanks."],
         ["height", "5' 11\"", "6' 2\""],
         ["price ($)", "$4.50", "$12.00"],
+        ["club", "Old Town United FC", "FSV Mainz 05", "Riverside FC", "FSV Mainz 05"],
+        ["link", "https://example.org/coat-i.5320?key=ab", "https://example.org/hat-i.77?key=12", "x-i.1?key=13"],
         ["tag", "#red", "#blue"],
     ],
     ids=lambda values: values[0],
@@ -157,6 +159,27 @@ def test_empty_cells_are_no_longer_separator(read):
 
 def test_a_space_beside_amounts_does_not_get_text_trimmed(read):
     assert read("item,price\n Mug,$4.50 \nJug,$12.00 \nTray,$7.25 \n").rows[0] == [" Mug", "$4.50 "]
+
+
+def test_quoted_amounts_are_no_quoted_lines(read):
+    got = read('Sales (US$M)\n"$28,610"\n"$6,159"\n"$1,141"\n')
+    assert (got.rows, got.doubts) == ([["$28,610"], ["$6,159"], ["$1,141"]], [])
+
+
+@pytest.mark.parametrize("pattern", ["{:>4} {:>19} {:>19}\n", "{:<4} {:<19} {:<19}\n"])
+def test_a_date_and_its_time_stay_in_one_column(read, pattern):
+    rows = [[str(n), f"2025-03-1{n} 09:00:00", f"2025-03-1{n} 17:30:00"] for n in range(3)]
+    assert read("".join(pattern.format(*row) for row in [["id", "start", "end"], *rows])).rows == rows
+
+
+def test_a_header_of_two_words_is_one_column(read):
+    got = read("World rank  City\n1           Leeds\n27          Hull\n")
+    assert (got.headers, got.rows[1], got.doubts) == (["World rank", "City"], ["27", "Hull"], [])
+
+
+def test_commas_in_some_rows_do_not_hide_a_longer_separator(read):
+    got = read("name::town::job\nLee, Ann::Leeds::cook\nBo::Hull::smith\nRay, Cy::York::baker\n")
+    assert (got.rows[0], got.bad) == (["Lee, Ann", "Leeds", "cook"], [])
 
 
 def test_a_set_separator_that_does_not_split_is_a_question(read):
