@@ -19,6 +19,7 @@ Reading = dict[str, Any]
 
 STORED_PREFIX, STORED_SHEET = "reading.", "sheet"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_LISTS = ("leave_out", "null_words")
 _LABELS = {
     "header_row": "header row",
     "leave_out": "rows left out",
@@ -81,7 +82,12 @@ def _text_encoding(name: str) -> str:
 
 
 def applied(file_format: FileFormat, reading: Reading) -> FileFormat:
-    return FileFormat.model_validate(file_format.model_dump() | reading) if reading else file_format
+    """Lists add to the format's own."""
+    if not reading:
+        return file_format
+    own = file_format.model_dump()
+    lists = {name: list(dict.fromkeys([*own[name], *reading[name]])) for name in _LISTS if name in reading}
+    return FileFormat.model_validate(own | reading | lists)
 
 
 def names_lines(reading: Reading) -> bool:
@@ -102,7 +108,9 @@ class StoredReading(Frozen):
 
     def fit(self, headers: Sequence[str]) -> float:
         keys = set(map(header_key, headers))
-        return len(keys.intersection(self.headers)) / max(len(keys), len(self.headers), 1)
+        share = len(keys.intersection(self.headers)) / max(len(keys), len(self.headers), 1)
+        # Without a header the names are only positions, which any file has.
+        return share if share == 1 or self.fields.get("header_row") != 0 else 0
 
     def then(self, reading: Reading, answers: Lookup[str, str], headers: Sequence[str]) -> "StoredReading":
         """Line numbers hold for one file, and the sheet is chosen before any header is read."""
@@ -121,5 +129,5 @@ def stored_readings(remembered: Lookup[str, str]) -> list[StoredReading]:
 
 def parse_stored(text: str) -> StoredReading:
     stored = StoredReading.model_validate_json(text)
-    applied(FileFormat(), stored.fields)
+    FileFormat.model_validate(stored.fields)
     return stored

@@ -7,7 +7,8 @@ import pytest
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.readings import parse_reading
 from event_pipeline.workflow.repairs.mapping_file import MappingFile
-from event_pipeline_tests.homes import sales
+from event_pipeline.workflow import replaying
+from event_pipeline_tests.homes import TABLE, sales
 
 
 def reread(home, receipt, **reading):
@@ -170,3 +171,18 @@ def test_an_edit_that_makes_rows_good_needs_no_answer(home):
 def test_a_mappings_file_with_a_damaged_reading_is_refused():
     with pytest.raises(ValueError, match=r"reading\.LAYOUT"):
         MappingFile.model_validate({"format": 1, "tables": {}, "answers": {"acme": {"reading.1": "{"}}})
+
+
+def test_a_reading_without_a_header_is_kept_for_files_of_its_width_only(home):
+    reread(home, home.send("1.csv", "tea,hot\njam,red\n"), header_row="0")
+    assert home.send("2.csv", "oil,raw\nrye,dry\n").rows.loaded == 2
+    wider = home.send("3.csv", "code,name,size\n1,tea,4\n", table="shop.other")
+    assert home.plan(wider.plan).mapping.columns == {"code", "name", "size"}
+
+
+def test_a_replay_keeps_the_reviewers_null_words_beside_those_of_the_settings(home):
+    reread(home, home.send("1.csv", sales(1, 40) + "41,tea,ask,2025-03-13\n"), null_words=["ask"])
+    home.load("2.csv", sales(50, 40) + "90,tea,ask,2025-03-13\n91,tea,soon,2025-03-13\n")
+    home.configure(formats={"own": {"null_words": ["soon"]}}, partners={"acme": {"format": "own"}})
+    replaying.replay(home.pipeline, TABLE)
+    assert home.column("price")[-2:] == [None, None] and home.quarantined() == []

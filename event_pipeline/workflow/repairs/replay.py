@@ -12,6 +12,7 @@ from event_pipeline.loading.conversion import without_lines
 from event_pipeline.loading.identity import rows_digest
 from event_pipeline.planning.explaining import counted
 from event_pipeline.planning.mapping import Fix
+from event_pipeline.planning.readings import applied
 from event_pipeline.planning.state import TableState
 from event_pipeline.schema.names import header_key
 from event_pipeline.workflow.opening import convert
@@ -61,7 +62,7 @@ class Replay(Request):
         for file in self.chosen(pipeline, table):
             assert file.terms
             settings = pipeline.settings.file_format(file.feed, file.partner)
-            file_format = file.terms.file_format.but(**settings.model_dump(exclude_defaults=True, exclude={"sheet"}))
+            file_format = applied(file.terms.file_format, settings.model_dump(exclude_defaults=True, exclude={"sheet"}))
             mended = file.but(terms=file.terms.but(file_format=file_format, fixes=(*file.terms.fixes, *self.fixes)))
             bad = quarantined_lines(pipeline, table.name, [file.id])
             lines = np.array(sorted(bad), np.int64)
