@@ -86,6 +86,8 @@ def _rows(group: Sequence[Receipt]) -> str | None:
     if not (loaded or bad or omitted):
         return f"into {group[0].table}"
     rest = f", {bad:,} quarantined" * bool(bad) + f", {omitted:,} left to the files that overlap it" * bool(omitted)
+    if nulled := sum(each.rows.nulled_cells for each in group):
+        rest += f", {counted(nulled, 'mark')} of no value read as null"
     return f"{counted(loaded, 'row')} into {group[0].table}{rest}"
 
 

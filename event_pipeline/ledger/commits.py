@@ -44,6 +44,7 @@ class Outcome(Frozen):
     rows_quarantined: int = 0
     rows_superseded: int = 0
     rows_omitted: int = 0
+    cells_nulled: int = 0
     twin_id: int | None = None
     outline: str | None = None
     rows_digest: str | None = None

@@ -87,6 +87,7 @@ class FileRecord:
     rows_quarantined: int = 0
     rows_superseded: int = 0  # loaded, and overwritten by a later file with the same keys
     rows_omitted: int = 0  # left out, since another file stands for them
+    cells_nulled: int = 0
     twin_id: int | None = None  # the file that a duplicate repeats, or that replaced this one
     outline: str | None = None
     rows_digest: str | None = None

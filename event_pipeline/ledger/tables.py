@@ -100,6 +100,7 @@ files = sa.Table(
     _moment("loaded_at", nullable=True),
     _text("earlier", nullable=True),
     _number("rows_omitted", server_default="0"),
+    _number("cells_nulled", server_default="0"),
     sa.Index(None, "table_name", "state"),
     # Row keys are made from the id, so one is never used twice.
     sqlite_autoincrement=True,

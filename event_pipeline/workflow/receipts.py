@@ -31,6 +31,8 @@ class RowCounts(Frozen):
     quarantined: int = 0
     # Another file has the same rows, or has replaced their period.
     omitted: int = Field(0, exclude_if=lambda count: not count)
+    # Cells of the loaded rows, such as N/A among numbers.
+    nulled_cells: int = Field(0, exclude_if=lambda count: not count)
 
 
 class Receipt(Frozen):
@@ -68,7 +70,11 @@ def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
         plan=file.plan_id,
         reason=_reason(file),
         rows=RowCounts(
-            read=file.rows_read, loaded=file.rows_loaded, quarantined=file.rows_quarantined, omitted=file.rows_omitted
+            read=file.rows_read,
+            loaded=file.rows_loaded,
+            quarantined=file.rows_quarantined,
+            omitted=file.rows_omitted,
+            nulled_cells=file.cells_nulled,
         ),
         mapping=mapping,
         batch=file.batch,

@@ -109,7 +109,8 @@ class TableWrite:
                 newly_bad = next((f"line {r.line}, {r.reason}" for r in rows.bad if r.line not in expected_bad), None)
             self._pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
         counts = {"rows_read": conversion.read, "rows_loaded": conversion.good, "rows_quarantined": conversion.bad}
-        file = file.but(**counts, rows_omitted=conversion.omitted, outline=outline.finish(), rows_digest=None)
+        counts |= {"rows_omitted": conversion.omitted, "cells_nulled": conversion.nulled}
+        file = file.but(**counts, outline=outline.finish(), rows_digest=None)
         return Staged(file, conversion, sample, newly_bad, sampler.finish() if sampler else None)
 
     def keep(self, staged: Staged) -> None:
@@ -121,6 +122,7 @@ class TableWrite:
             "rows_loaded",
             "rows_quarantined",
             "rows_omitted",
+            "cells_nulled",
             "outline",
             "rows_digest",
             "loaded_at",

@@ -6,8 +6,8 @@ import pytest
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.planning.readings import parse_reading
-from event_pipeline.workflow.repairs.mapping_file import MappingFile
 from event_pipeline.workflow import replaying
+from event_pipeline.workflow.repairs.mapping_file import MappingFile
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -186,3 +186,12 @@ def test_a_replay_keeps_the_reviewers_null_words_beside_those_of_the_settings(ho
     home.configure(formats={"own": {"null_words": ["soon"]}}, partners={"acme": {"format": "own"}})
     replaying.replay(home.pipeline, TABLE)
     assert home.column("price")[-2:] == [None, None] and home.quarantined() == []
+
+
+def test_the_receipt_counts_the_marks_read_as_null(home):
+    home.load("1.csv", sales(1, 5))
+    done = home.load("2.csv", sales(6, 5) + "11,N/A,N/A,-\n")
+    assert (done.rows.loaded, done.rows.nulled_cells) == (6, 2)
+    home.unload(done)
+    assert home.receipt(done).rows.nulled_cells == 0
+    assert home.restore(done).rows.nulled_cells == 2

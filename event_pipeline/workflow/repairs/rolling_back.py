@@ -23,7 +23,7 @@ _WAITS_AGAIN = {
     "state": State.ARCHIVED,
     "snag": Snag(reason="its load was rolled back", needs_person=True),
     **dict.fromkeys(("plan_id", "decision_id", "terms", "edits", "outline", "rows_digest", "loaded_at")),
-    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_superseded", "rows_omitted"), 0),
+    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_superseded", "rows_omitted", "cells_nulled"), 0),
 }
 
 

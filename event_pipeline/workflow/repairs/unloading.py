@@ -17,7 +17,7 @@ from event_pipeline.workflow.repairs.work import Request, Work, file_notes, load
 _UNLOADED = {
     "state": State.UNLOADED,
     "reason": "its rows were unloaded.",
-    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_omitted"), 0),
+    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_omitted", "cells_nulled"), 0),
 }
 
 
