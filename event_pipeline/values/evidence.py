@@ -41,8 +41,8 @@ _WORDS = "|".join(sorted({*BOOLEANS, *BOOLEAN_STAND_INS, *NON_FINITE}))
 _MAY_BE_TYPED = (
     rf"^(?:{_SIGN}|[0-9]|{UNIT}|{ZONE_NAME}|"
     rf"(?i:{ENGLISH_MONTH}|{WEEKDAY}|{_WORDS}|[ap]\.?m|st|nd|rd|th|er|º|°|of|del?|at|utc|gmt|[cd]r|[etz]))*$|"
-    # A date in any language: a day and a year with a word or a mark between or before them.
-    rf"^(?:\D{{0,40}}[{_SPACE}])?(?:\d\d?\D{{3,30}}\d\d(?:\d\d)?(?:{_SIGN}|[гrрж]|$)|"
+    # A date in any language: a day and a year with a word or a mark between or before them, unlike a hexadecimal id.
+    rf"^(?:\D{{0,40}}[{_SPACE}])?(?:\d\d?[-a-fA-F]{{0,4}}[^-\da-fA-F]\D{{0,30}}\d\d(?:\d\d)?(?:{_SIGN}|[гrрж]|$)|"
     rf"\d{{4}}[年년. ]\D{{0,20}}\d\d?(?:\D|$)|\d\d?(?:,|\. \d\d?\.| th\D+ \d\d?\D*)? \d{{4}})"
 )
 

@@ -12,8 +12,10 @@ _ERRORS = r"#\pL[\pL/_0]*[!?]|#[¡¿][\pL/0]+[!?]|#(?:n/a|n/d|n/b|nv|na|н/д|ge
 _ZERO_CLOCK = r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00(?::?00)?)?"
 _ZERO_DATE = rf"(?:0000[-/.]00[-/.]00|00[-/.]00[-/.](?:00)?00|00000000)(?:{_ZERO_CLOCK})?"
 _MARK = rf"(?i)^[\s\x{{a0}}]*(?:{_WORDS}|{_ERRORS}|{_ZERO_DATE})[\s\x{{a0}}]*$"
-_OPENS = np.zeros(256, bool)
-_OPENS[[ord(first) for first in "nNeE(<\\#-0 \t\r\n"] + [0xC2, 0xE2, 0xEF]] = True
+# By its first byte, the most bytes that a mark may have. This rules out most cells far faster than the pattern would.
+_LONGEST = np.zeros(256, np.uint8)
+_LONGEST[list(b"nNeE(<\\-\xe2\xef")] = 12
+_LONGEST[list(b"#0 \t\r\n\xc2")] = 64
 
 
 def are_null_marks(array: pa.Array) -> Vector:
@@ -21,11 +23,13 @@ def are_null_marks(array: pa.Array) -> Vector:
     data, offsets = bytes_of(array)
     if not len(data):
         return found
-    # Two bytes rule out nearly every cell, far faster than the pattern would.
-    rows = np.flatnonzero(_OPENS.take(data.take(offsets[:-1], mode="clip")))
-    first, second = (data.take(offsets[rows] + place, mode="clip") for place in (0, 1))
-    is_negative = (first == ord("-")) & (second - ZERO < 10) & (offsets[rows + 1] - offsets[rows] > 1)
-    rows = rows[np.where(first == ZERO, second == ZERO, ~is_negative)]
+    first = data.take(offsets[:-1], mode="clip")
+    rows = np.flatnonzero(longest := _LONGEST.take(first))
+    starts, first = offsets[rows], first[rows]
+    lengths, second = offsets[rows + 1] - starts, data.take(starts + 1, mode="clip")
+    is_negative = (first == ord("-")) & (second - ZERO < 10) & (lengths > 1)
+    is_short = (lengths <= longest[rows]) | (data.take(starts + lengths - 1, mode="clip") == ord(" "))
+    rows = rows[is_short & np.where(first == ZERO, second == ZERO, ~is_negative)]
     if len(rows):
         found[rows] = pc.match_substring_regex(array.take(rows), _MARK).fill_null(False).to_numpy(zero_copy_only=False)
     return found

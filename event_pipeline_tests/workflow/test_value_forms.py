@@ -3,6 +3,8 @@
 from datetime import date
 from decimal import Decimal
 
+import pytest
+
 from event_pipeline.loading.conversion import Conversion
 from event_pipeline.planning.mapping import Entry, Mapping, Terms
 from event_pipeline.reading.opening import open_file
@@ -62,3 +64,16 @@ def test_answers_about_day_numbers_and_credits_hold_for_later_files(home):
     assert home.send("b.csv", "id,date,amount\n3,45752,1.00 CR\n").status == "loaded"
     assert home.column("date") == [date(2025, 4, day) for day in (3, 4, 5)]
     assert home.column("amount") == [Decimal("4.2"), -9, -1]
+
+
+def test_year_first_is_the_only_answer_that_such_dates_need(home):
+    held = home.send("a.csv", "id,date\n1,25/03/14\n2,25/04/30\n")
+    home.approve(held.plan, answers=["date=ymd"])
+    assert home.column("date") == [date(2025, 3, 14), date(2025, 4, 30)]
+
+
+@pytest.mark.skipif(date.today().year > 2029, reason="2031 must lie ahead")
+def test_the_century_is_asked_for_once_the_year_is_known_to_come_last(home):
+    held = home.send("a.csv", "id,date\n1,25/03/14\n2,25/03/31\n3,24/01/31\n")
+    home.approve(held.plan, answers=["date=dmy"])
+    assert list(home.asked(held)) == ["date.century"]
