@@ -67,7 +67,6 @@ class Typing:
             asked.add(doubt.kind)
             if doubt.kind == "century" and any("ymd" in one.options and not one.answer for one in self.questions):
                 # Which digits are the year is still open, so this question may never arise.
-                self.known = self.known.but(**doubt.options["2000s"])
                 continue
             question = self._ask(doubt.kind, doubt.text, tuple(doubt.options), doubt.suggested, doubt.contradicts)
             self.known = self.known.but(**doubt.options.get(question.choice, {"zone": question.choice}))

@@ -143,9 +143,9 @@ def test_replay_never_changes_a_loaded_row(with_a_bad_price):
 def test_words_for_empty_never_turn_a_column_to_text_unattended(home):
     home.load("a.csv", column_of(4, 5))
 
-    held = home.send("b.csv", column_of("NULL", "NULL", 7, start=2), yes=True)
+    held = home.send("b.csv", column_of("?", "?", 7, start=2), yes=True)
 
     assert (held.status, home.types()["value"]) == ("held", "long")
-    home.configure(formats={"theirs": {"null_words": ["NULL"]}}, partners={"acme": {"format": "theirs"}})
+    home.configure(formats={"theirs": {"null_words": ["?"]}}, partners={"acme": {"format": "theirs"}})
     assert home.ingest(home.drop / "b.csv")[0].status == "loaded"
     assert home.column("value") == [4, 5, None, None, 7]
