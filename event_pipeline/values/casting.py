@@ -26,6 +26,8 @@ from event_pipeline.values.words import quoted
 
 _ANYWHERE = Origin()
 
+_TOO_SHALLOW = "is a list of values, and the column holds lists of lists"
+
 
 def cast(
     array: pa.Array,
@@ -104,7 +106,13 @@ def _cast_structs(
 def _cast_lists(
     array: pa.Array, item: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool, origin: Origin
 ) -> Cast:
-    items = cast(array.flatten(), item, format, native.item if native else None, answered, origin)
+    flat = array.flatten()
+    if item.item and not is_list(flat.type) and origin.edition > 1:
+        # Wrapping each would turn [12,51] into [[12],[51]].
+        shallow = pc.indices_nonzero(_filled(flat)).to_pylist() if flat.null_count < len(flat) else []
+        items = Cast(pa.nulls(len(flat), arrow_type(item)), [Misfit(at, _TOO_SHALLOW) for at in shallow])
+    else:
+        items = cast(flat, item, format, native.item if native else None, answered, origin)
     offsets = offsets_of(array)
     owners = (np.searchsorted(offsets, [misfit.position for misfit in items.misfits], "right") - 1).tolist()
     moved = (replace(misfit, position=row) for misfit, row in zip(items.misfits, owners, strict=True))

@@ -60,3 +60,10 @@ def test_a_path_is_followed_whatever_its_case(shared):
     receipt = shared.send("b.jsonl", lines(20).replace('"city"', '"City"'), partner="beta")
 
     assert (receipt.status, shared.column("city")) == ("loaded", CITIES * 3)
+
+
+def test_a_later_list_of_less_depth_is_not_reshaped(home):
+    home.load("1.json", '[{"place": "path", "points": [[12, 51], [13, 52]]}, {"place": "lane", "points": [[1, 5]]}]')
+    home.send("2.json", '[{"place": "gate", "points": [12, 51]}, {"place": "road", "points": []}]', yes=True)
+    assert [[12], [51]] not in home.column("points") and home.column("place") == ["path", "lane", "road"]
+    assert "lists of lists" in home.quarantined()[0]["reason"]
