@@ -26,6 +26,9 @@ FILE_QUESTION_IDS = (
     "header_row",
     "delimiter",
     "record_path",
+    "record_layout",
+    "named_fields",
+    "html_table",
 )
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
 # The load asks these, about the table as it stood then. Those about a whole delivery are put to each of its members.
