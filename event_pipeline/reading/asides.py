@@ -15,11 +15,14 @@ from event_pipeline.reading.totals import TOTAL, TOTAL_WORDS, Totals, is_total_l
 from event_pipeline.schema.names import header_key
 
 EMPTY = "an empty row"
-_HEADER, _TITLE, _UNITS = "a repeated header", "a repeated title", "a row of units"
-_COMMENT, _FOOTER = "a comment line", "a footer"
+HEADER, _TITLE, _UNITS = "a repeated header", "a repeated title", "a row of units"
+_COMMENT, FOOTER = "a comment line", "a footer"
+RULED = "a ruled line"
+_RULE_MARKS = "-=_─━═—+|:┼ "
+_RULE = re.compile(f"[{_RULE_MARKS}]+")
 _TAIL_ROWS = 20
 _FEW_ROWS = 500  # below this, compiling a pattern for Arrow costs more than it saves
-_NOTABLE = rf"^[\s\x{{a0}}]*$|^# |^```|^[\s*]*(?:{TOTAL_WORDS})|(?:{TOTAL_WORDS})[\s:*]*$"
+_NOTABLE = rf"^[\s\x{{a0}}]*$|^# |^```|^[{_RULE_MARKS}]{{2,}}$|^[\s*]*(?:{TOTAL_WORDS})|(?:{TOTAL_WORDS})[\s:*]*$"
 _NOTABLE_IN_PYTHON = re.compile(_NOTABLE.replace(r"\x{a0}", ""))
 _REMARK = re.compile(r"```|# +\S+ +\S")
 _CLOSING_WORDS = re.compile(
@@ -35,10 +38,22 @@ _UNIT = re.compile(
 )
 
 
+def is_ruled(cells: Sequence[str]) -> bool:
+    """Lone dashes are not: they stand for no value."""
+    marks = "".join(cells)
+    return _RULE.fullmatch(marks) is not None and any(len(cell.strip()) > 2 for cell in cells)
+
+
+def is_unit(cell: str) -> bool:
+    return cell == "-" or _UNIT.fullmatch(cell) is not None
+
+
 class Asides:
     """Serves one pass over a grid. `header` is as written, for the columns kept; it is empty if there is none."""
 
-    def __init__(self, header: Sequence[str], titles: Sequence[Sequence[str]]) -> None:
+    def __init__(self, header: Sequence[str], titles: Sequence[Sequence[str]], edition: int) -> None:
+        self._finds_rules = edition >= 2
+        self.labelled: list[int] = []  # the rows of the latest batch that have a word like "total"
         self._header = [clean(cell) for cell in header if clean(cell)]
         self._titles = [_words(title) for title in titles]
         # A title may have bytes that did not decode, which Arrow refuses and no good row repeats.
@@ -49,11 +64,12 @@ class Asides:
 
     def among(self, columns: list[pa.Array], lines: Positions, ends: Positions, final: bool) -> dict[int, str]:
         """The positions of the rows that are not data, and what each is. `ends` are the lines just after the rows."""
+        self.labelled = []
         if not len(lines):
             return {}
         leading = columns[0] if not columns[0].null_count else pc.coalesce(*columns)
         notable = self._notable(leading)
-        found, labelled = {}, []
+        found, labelled = {}, self.labelled
         if len(notable):
             chosen = [column.take(notable) for column in columns]
             worth_a_look = self._worth_a_look(chosen, leading.take(notable))
@@ -61,7 +77,7 @@ class Asides:
             for at, row in zip(notable[worth_a_look].tolist(), rows, strict=True):
                 if reason := self._plain_aside([cell or "" for cell in row], int(lines[at])):
                     found[at] = reason
-                else:
+                elif not _RULE.fullmatch(next(filter(None, row), "").strip()):
                     labelled.append(at)
         if not self._started and self._header and _is_units(columns):
             found[0] = _UNITS
@@ -79,7 +95,7 @@ class Asides:
         if is_total_label(first) and all(kind(cell) != "text" for cell in others):
             return TOTAL
         prose = not others and " " in first and (after_gap or first.endswith("."))
-        return _FOOTER if at_end and (prose or _CLOSING_WORDS.match(first)) else None
+        return FOOTER if at_end and (prose or _CLOSING_WORDS.match(first)) else None
 
     def _notable(self, leading: pa.Array) -> Positions:
         """The rows whose first value is reason to look closer."""
@@ -105,6 +121,8 @@ class Asides:
         words = _words(cells)
         if not words:
             return EMPTY
+        if self._finds_rules and is_ruled(words):
+            return RULED
         if words in self._titles:
             return _TITLE
         if len(words) == len(self._header) and words[0].strip('"').lower() in self._openers:
@@ -113,7 +131,7 @@ class Asides:
                 [header_key(h.strip('"')) for h in self._header],
             )
             if keys == wanted:
-                return _HEADER
+                return HEADER
             if sorted(keys) == sorted(wanted) and any(kind(word) == "text" for word in words):
                 raise UnreadableFile(
                     f"line {line} repeats the header in another order, so the rows after it would land in the wrong "
@@ -136,7 +154,7 @@ def _row(columns: list[pa.Array], at: int) -> list[str]:
 
 
 def _is_units(columns: list[pa.Array]) -> bool:
-    if len(columns[0]) < 2 or not all(_UNIT.fullmatch(cell) for cell in _words(_row(columns, 0)) if cell != "-"):
+    if len(columns[0]) < 2 or not all(map(is_unit, _words(_row(columns, 0)))):
         return False
     pairs = zip(_row(columns, 0), _row(columns, 1), strict=True)
     dashed = len(columns) > 1 and set(_words(_row(columns, 0))) == {"-"}
@@ -165,5 +183,5 @@ def _peel_footers(columns: list[pa.Array], lines: Positions, ends: Positions, fo
         text = columns[0][at].as_py().strip()
         if not (_CLOSING_WORDS.match(text) or (set_apart and never_lone and text.count(" ") > 1) or at in found):
             return at
-        found.setdefault(at, _FOOTER)
+        found.setdefault(at, FOOTER)
     return last

@@ -1,6 +1,8 @@
 """Reads delimited text: CSV and its relatives."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -13,13 +15,18 @@ from event_pipeline.reading.blocks import Block, blocks, field_too_long
 from event_pipeline.reading.bulk import BulkParser, Rows, with_nulls
 from event_pipeline.reading.decoding import Text, printable
 from event_pipeline.reading.dialects import sample_dialect
-from event_pipeline.reading.headers import DECIMAL_COMMA, clean, find_header, layout_notes, name_columns, usual_width
+from event_pipeline.reading.headers import DECIMAL_COMMA, clean, layout_notes, name_columns, usual_width
 from event_pipeline.reading.records import UNCLOSED, Record, RecordParser, records
+from event_pipeline.reading.row_batch import RowBatch
+from event_pipeline.reading.row_patterns import RowPatterns
+from event_pipeline.reading.row_widths import Widths, fit_widths
 from event_pipeline.reading.rows import BadRow, Chunk, Doubt
+from event_pipeline.reading.table_top import find_top, joined
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.types import ColumnType
 
 BLOCK_BYTES = 4 << 20
+_KEPT_BYTES = 1 << 20
 _ROWS_SEARCHED_FOR_UNNAMED_DATA = 20_000
 _BYTES_SEARCHED_FOR_UNNAMED_DATA = 2 << 20
 
@@ -30,25 +37,32 @@ class DelimitedReader:
     ) -> None:
         text = text.in_edition(file_format.edition)
         self._text, self._limits, self._block_bytes = text, limits, block_bytes
-        self._null_words = file_format.null_words
+        self._format, self._null_words = file_format, file_format.null_words
+        self._only_chunk: Chunk | None = None
         sample = sample_dialect(text, head, file_format, limits)
         self._dialect, rows = sample.dialect, sample.rows
         if not rows and not file_format.header_row:
             raise UnreadableFile("it is empty. Ask for it to be sent again.")
-        choice = find_header(rows, file_format.header_row)
+        choice = find_top(rows, file_format)
         self._titles = rows[: choice.index or 0]
+        self._repeatable = [title.cells for title in self._titles]
+        widths = Widths([], 0, 0)
         if choice.index is None:
             self._from_line, self._width = rows[0].line, usual_width(rows)
-            self._header = [""] * self._width
+            self._header = self._top_row = [""] * self._width
             self._names = name_columns(self._header, range(max(self._unnamed_with_data(), default=0) + 1))
-            self._least = len(self._names)
+            self._least = self._least_at_end = len(self._names)
         else:
-            header, body = rows[choice.index], rows[choice.index + 1 :]
-            self._check_header(header)
-            self._from_line, self._header = header.line + header.span, header.cells
-            self._least = max((at + 1 for at, cell in enumerate(header.cells) if clean(cell)), default=1)
-            fitting = [row for row in body if len(row.cells) >= self._least and not any(row.cells[len(header.cells) :])]
-            self._width = usual_width([*fitting, header])
+            stack, body = rows[choice.index : choice.index + choice.depth], rows[choice.index + choice.depth :]
+            for header in stack:
+                self._check_header(header)
+            widths = fit_widths(joined(stack), body, self._dialect, file_format)
+            self._from_line, self._header = stack[-1].line + stack[-1].span, widths.header
+            self._top_row = stack[0].cells if choice.depth > 1 else widths.header
+            self._repeatable += [row.cells for row in stack[1:]]
+            self._least, self._least_at_end = widths.least, widths.least_at_end
+            fitting = [row for row in body if len(row.cells) >= self._least and not any(row.cells[len(self._header) :])]
+            self._width = usual_width([*fitting, stack[-1]._replace(cells=self._header)])
             self._names = name_columns(self._header, self._unnamed_with_data())
         if len(self._names) > limits.columns:
             raise UnreadableFile(
@@ -58,23 +72,37 @@ class DelimitedReader:
             raise UnreadableFile("it is empty. Ask for it to be sent again.")
         self.headers: Sequence[str] = list(self._names.values())
         self.native: Mapping[str, ColumnType] = {}
-        self.doubts: Sequence[Doubt] = [*text.doubts, *filter(None, (sample.doubt, choice.doubt))]
-        self.notes: Sequence[str] = [*text.notes, *sample.notes, *layout_notes(self._titles, self._header, self._names)]
+        self._doubts = [*text.doubts, *filter(None, (sample.doubt, choice.doubt, widths.doubt))]
+        self.notes: Sequence[str] = [
+            *text.notes,
+            *sample.notes,
+            *layout_notes(self._titles, self._header, self._names, choice.depth),
+            *filter(None, [widths.note]),
+        ]
         self.comma_likely = self._dialect.delimiter == ";" or any(
             DECIMAL_COMMA.match(cell) for row in rows for cell in row.cells if len(cell) < 50
         )
 
-    def chunks(self) -> Iterator[Chunk]:
-        return read_ahead(self._chunks())
+    @cached_property
+    def doubts(self) -> Sequence[Doubt]:
+        """Reads the first block. Where that is the whole file, it is kept, and not read twice."""
+        patterns = RowPatterns(self._format)
+        with suppress(UnreadableFile):  # reading the rows reports it
+            chunk, final = next(self._read(patterns), (None, False))
+            self._only_chunk = chunk if chunk and final and chunk.cells.nbytes < _KEPT_BYTES else None
+        return [*self._doubts, *filter(None, [patterns.doubt])]
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[Chunk]:
+        read = [(self._only_chunk, True)] if self._only_chunk else self._read(RowPatterns(self._format))
+        return read_ahead(chunk for chunk, _ in read if len(chunk.lines) or chunk.bad)
+
+    def _read(self, patterns: RowPatterns) -> Iterator[tuple[Chunk, bool]]:
+        """Each chunk, and whether it is the last."""
         strict = RecordParser(self._text, self._dialect, self._limits, self._width)
         bulk = BulkParser(strict, self._dialect, self._limits, self._width)
-        asides = Asides(self._header, [title.cells for title in self._titles])
+        asides = Asides(self._top_row, self._repeatable, self._format.edition)
         for block in blocks(self._text.pieces(self._block_bytes), self._limits, self._from_line):
-            chunk = self._chunk(block, strict, bulk, asides)
-            if len(chunk.lines) or chunk.bad:
-                yield chunk
+            yield self._chunk(block, strict, bulk, asides, patterns), block.final
 
     def _check_header(self, header: Record) -> None:
         self._check_lengths(header)
@@ -102,22 +130,36 @@ class DelimitedReader:
                 break
         return blank - unseen
 
-    def _chunk(self, block: Block, strict: RecordParser, bulk: BulkParser, asides: Asides) -> Chunk:
+    def _chunk(
+        self, block: Block, strict: RecordParser, bulk: BulkParser, asides: Asides, patterns: RowPatterns
+    ) -> Chunk:
         rows, others = self._named_columns(*bulk.read(block), block, strict)
         faults = [(record, self._fault(record)) for record in others]
         rows = self._merged(rows, [record for record, fault in faults if not fault], block)
         first = block.first_line
         found = asides.among(rows.columns, rows.starts + first, rows.stops + first, block.final)
-        bad = [
-            BadRow(first + int(rows.starts[at]), strict.raw(block, rows.starts[at], rows.stops[at]), reason, False)
-            for at, reason in found.items()
-            if reason != EMPTY
-        ]
-        rows = rows.without(list(found))
-        after_data = first + (int(rows.stops[-1]) if len(rows.stops) else 0)
-        for record, fault in faults:
-            if fault and (row := self._bad_row(record, fault, block, asides, after_data)):
-                bad.append(row)
+        last = next((at for at in range(len(rows.stops) - 1, -1, -1) if at not in found), None)
+        after_data = first + (0 if last is None else int(rows.stops[last]))
+        misfits = {record.line: (record, fault) for record, fault in faults if fault}
+        known = {first + int(rows.starts[at]): reason for at, reason in found.items()}
+        for line, (record, _) in misfits.items():
+            if reason := asides.misfit(record.cells, line, block.final and line >= after_data, line > after_data):
+                known[line] = reason
+        known = self._by_pattern(rows, [record for record, _ in misfits.values()], known, block, asides, patterns)
+        dropped = np.searchsorted(rows.starts, [line - first for line in known if line not in misfits]).tolist()
+        raws = {first + int(rows.starts[at]): strict.raw(block, rows.starts[at], rows.stops[at]) for at in dropped}
+        raws |= {line: printable(record.raw) for line, (record, _) in misfits.items()}
+        bad = [BadRow(line, raws[line], why, patterns.counts(why)) for line, why in known.items() if why != EMPTY]
+        for line, (_, fault) in misfits.items():
+            if line not in known:
+                bad.append(BadRow(line, raws[line], fault))
+                if fault == UNCLOSED and block.unterminated and line >= after_data:
+                    raise _cut_off(line)  # a quote opened on an earlier line runs on to the end, and no row follows
+        for record, _ in faults:
+            ends_file = block.unterminated and record.line + record.span == first + block.count
+            if ends_file and len(record.cells) < self._least_at_end and record.line not in known:
+                raise _cut_off(record.line)
+        rows = rows.without(dropped)
         columns = (
             [with_nulls(column, self._null_words) for column in rows.columns] if self._null_words else rows.columns
         )
@@ -128,6 +170,25 @@ class DelimitedReader:
             sorted(bad, key=lambda row: row.line),
             lambda positions: [strict.raw(block, starts[at], stops[at]) for at in positions],
         )
+
+    def _by_pattern(
+        self,
+        rows: Rows,
+        misfits: list[Record],
+        known: dict[int, str],
+        block: Block,
+        asides: Asides,
+        patterns: RowPatterns,
+    ) -> dict[int, str]:
+        """All the rows that are not data, by line. Rows of another width take their place among the rest."""
+        labelled = rows.starts[asides.labelled]
+        rows = self._merged(rows, [record._replace(cells=[]) if record.fault else record for record in misfits], block)
+        lines = rows.starts + block.first_line
+        placed = dict(zip(np.searchsorted(lines, list(known)).tolist(), known.values(), strict=True))
+        odd = {int(lines.searchsorted(record.line)): [printable(cell) for cell in record.cells] for record in misfits}
+        batch = RowBatch(rows.columns, lines, rows.stops + block.first_line, placed, odd)
+        found = patterns.among(batch, np.searchsorted(rows.starts, labelled).tolist(), block.final)
+        return {int(lines[at]): reason for at, reason in found.items()}
 
     def _named_columns(
         self, rows: Rows, others: list[Record], block: Block, strict: RecordParser
@@ -175,16 +236,8 @@ class DelimitedReader:
         stops = np.concatenate((rows.stops, [row.line + row.span - block.first_line for row in good]))
         return Rows(columns, starts, stops).only(np.argsort(starts))
 
-    def _bad_row(self, record: Record, fault: str, block: Block, asides: Asides, after_data: int) -> BadRow | None:
-        at_end = block.final and record.line >= after_data
-        aside = asides.misfit(record.cells, record.line, at_end, record.line > after_data)
-        if aside == EMPTY:
-            return None
-        ends_file = block.unterminated and record.line + record.span == block.first_line + block.count
-        # A quote opened on an earlier line is cut off too, if its text runs on to the end and no row follows.
-        runs_to_end = fault == UNCLOSED and block.unterminated and at_end
-        if not aside and (runs_to_end or (ends_file and len(record.cells) < self._least)):
-            raise UnreadableFile(
-                f"it is cut off: it ends in the middle of the row at line {record.line}. Ask for it to be sent again."
-            )
-        return BadRow(record.line, printable(record.raw), aside or fault, counted=not aside)
+
+def _cut_off(line: int) -> UnreadableFile:
+    return UnreadableFile(
+        f"it is cut off: it ends in the middle of the row at line {line}. Ask for it to be sent again."
+    )

@@ -9,8 +9,6 @@ from itertools import pairwise
 from typing import Protocol
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.rows import Doubt
-from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.names import header_key
 
 COMMENT_MARKS = ("#", "//", "```")
@@ -29,7 +27,7 @@ _KINDS = re.compile(
 )
 _VALUES = ("year", "date", "number", "address")
 _DIGITS = re.compile(r"\d+")
-_HEADER_WORD = re.compile(
+HEADER_WORD = re.compile(
     r"name|\b(?:id|no|iso|key|code|type|title|label|text|value|status|state|city|country|category|description|"
     r"first|last|notes?|comments?|nom|nombre|nome)\b|_",
     re.IGNORECASE,
@@ -48,7 +46,7 @@ class GridRow(Protocol):
 @dataclass(frozen=True)
 class HeaderChoice:
     index: int | None  # among the rows given; None if there is no header
-    doubt: Doubt | None = None
+    rivals: tuple[int | None, ...] = ()
 
 
 def find_header(rows: Sequence[GridRow], header_row: int | None = None) -> HeaderChoice:
@@ -64,16 +62,7 @@ def find_header(rows: Sequence[GridRow], header_row: int | None = None) -> Heade
         choices.append(top - 1)
     if choices == [top] and _may_title_one_column(rows, top):
         choices.insert(0 if " " in rows[top].cells[0].strip() or heads_values(rows, top + 1) else 1, top + 1)
-    if len(choices) == 1:
-        return HeaderChoice(choices[0])
-    options = {
-        "none" if index is None else f"line {rows[index].line}": FileFormat(
-            header_row=0 if index is None else rows[index].line
-        )
-        for index in choices
-    }
-    shown = "; ".join(f"line {rows[index].line} reads {excerpt(rows[index])}" for index in choices if index is not None)
-    return HeaderChoice(choices[0], Doubt("header_row", f"Which line is the header, if any? Here {shown}.", options))
+    return HeaderChoice(choices[0], tuple(choices[1:]))
 
 
 def name_columns(cells: Sequence[str], used: Collection[int]) -> dict[int, str]:
@@ -96,11 +85,15 @@ def name_columns(cells: Sequence[str], used: Collection[int]) -> dict[int, str]:
     return dict(sorted(names.items()))
 
 
-def layout_notes(titles: Sequence[GridRow], header: Sequence[str], names: Mapping[int, str]) -> Iterator[str]:
+def layout_notes(
+    titles: Sequence[GridRow], header: Sequence[str], names: Mapping[int, str], depth: int
+) -> Iterator[str]:
     for title in titles[:5]:
         yield f"Line {title.line}, above the header, was passed over: {excerpt(title)}."
     if len(titles) > 5:
         yield f"So were {len(titles) - 5} more lines above the header."
+    if depth > 1:
+        yield f"The header takes {depth} rows."
     if not any(header):
         yield "The file has no header, so its columns are named by position."
         return
@@ -150,7 +143,7 @@ def follows_gap(rows: Sequence[GridRow], index: int) -> bool:
 
 def heads_values(rows: Sequence[GridRow], index: int) -> bool:
     """Whether the row differs from those beneath it as a header does, and nowhere resembles them."""
-    votes = _votes(rows, index)
+    votes = column_votes(rows, index)
     return bool(votes["header"] or votes["year"] > 1) and not votes["data"]
 
 
@@ -196,17 +189,17 @@ def _with_rival(rows: Sequence[GridRow], top: int) -> list[int | None]:
         cells, gap = rows[index].cells, follows_gap(rows, index)
         count = filled(cells)
         if count > widest and are_labels(cells):
-            if _is_table(rows[top:index]):
+            if is_table(rows[top:index]):
                 return [top, index] if gap else []
             apart = gap or len(cells) > len(first) + 1 or not are_labels(first) or index > top + 1
             if heads_values(rows, index):
                 return [index] if apart or widest * 2 <= count else [index, top]
-            if not _votes(rows, index)["data"] and (gap or widest * 2 <= count or len(cells) > len(first)):
+            if not column_votes(rows, index)["data"] and (gap or widest * 2 <= count or len(cells) > len(first)):
                 return [index] if gap and widest * 2 <= count else [index, top] if apart else [top, index]
         elif count == widest > 1 and (gap or index == top + 1) and are_labels(cells) and not _same(cells, first):
             if gap and heads_values(rows, index):
                 return [top, index] if heads_values(rows[:index], top) else [index, top]
-            if len(set(cells)) == len(cells) and heads_values(rows, index) and not _votes(rows, index)["alike"]:
+            if len(set(cells)) == len(cells) and heads_values(rows, index) and not column_votes(rows, index)["alike"]:
                 return [index, top] if len(set(first) - {""}) < widest else [top, index]
         widest = max(widest, count)
         if index > top + 2 and not gap and count == widest > 2 and not are_labels(cells):
@@ -214,7 +207,7 @@ def _with_rival(rows: Sequence[GridRow], top: int) -> list[int | None]:
     return []
 
 
-def _is_table(rows: Sequence[GridRow]) -> bool:
+def is_table(rows: Sequence[GridRow]) -> bool:
     """As opposed to some details of the export, which come as pairs of a label and a value."""
     if len(rows) < 2 or not are_labels(rows[0].cells) or len({filled(row.cells) for row in rows}) > 2:
         return False
@@ -231,7 +224,7 @@ def _header_or_data(rows: Sequence[GridRow], top: int) -> list[int | None]:
     cells = rows[top].cells
     if top == len(rows) - 1:
         return [top] if are_labels(cells) or all(kind(cell) != "number" for cell in cells) else [None, top]
-    votes = _votes(rows, top)
+    votes = column_votes(rows, top)
     years = [int(cell) for cell in cells if kind(cell) == "year"]
     if len(years) > 1 and {later - year for year, later in pairwise(years)} in ({1}, {-1}) and are_labels(cells):
         return [top] if votes["header"] or votes["year"] else [top, None]
@@ -251,7 +244,7 @@ def _looks_like_the_rest(rows: Sequence[GridRow], top: int) -> bool:
     """For rows that are all words: a cell comes again in its column, or each is written as those beneath it are."""
     cells = rows[top].cells
     below = [row.cells for row in rows[top + 1 :] if len(row.cells) == len(cells) and not _same(row.cells, cells)]
-    if len(below) < 2 or any(map(_HEADER_WORD.search, cells)):
+    if len(below) < 2 or any(map(HEADER_WORD.search, cells)):
         return False
     pairs = [(cell, column) for cell, column in zip(cells, zip(*below, strict=True), strict=True) if cell.strip()]
     if any(cell in column for cell, column in pairs):
@@ -268,7 +261,7 @@ def _style(cell: str) -> str:
     return re.sub("a+", "a", _DIGITS.sub("0", marks))
 
 
-def _votes(rows: Sequence[GridRow], index: int) -> Counter[str]:
+def column_votes(rows: Sequence[GridRow], index: int) -> Counter[str]:
     """For each cell of the row, what the cells beneath it suggest that it is."""
     cells = rows[index].cells
     first = cells[0].casefold()

@@ -28,6 +28,10 @@ def is_total_label(cell: str) -> bool:
     return len(cell) < 100 and _LABEL.fullmatch(cell) is not None
 
 
+def has_total_word(cell: str) -> bool:
+    return _PART_LABEL.search(cell[:100]) is not None
+
+
 class _Figures:
     """A column as numbers, under both decimal marks. They are only evidence, and are never loaded."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from event_pipeline.reading.opening import open_file
-from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 
 
 @dataclass
@@ -37,4 +37,4 @@ class Outcome:
 
 def read_content(path, content, limits=None, **file_format):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Outcome.of(open_file(path, "sent.csv", FileFormat(**file_format), limits or Limits()))
+    return Outcome.of(open_file(path, "sent.csv", FileFormat(**{"edition": EDITION} | file_format), limits or Limits()))
