@@ -41,7 +41,10 @@ _UNIT = re.compile(
 def is_ruled(cells: Sequence[str]) -> bool:
     """Lone dashes are not: they stand for no value."""
     marks = "".join(cells)
-    return _RULE.fullmatch(marks) is not None and any(len(cell.strip()) > 2 for cell in cells)
+    if not _RULE.fullmatch(marks):
+        return False
+    lengths = [len(cell.strip()) for cell in cells]
+    return max(lengths) > 2 or lengths.count(2) > 1
 
 
 def is_unit(cell: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -17,9 +17,9 @@ _FIGURE = re.compile(r"[-+(−$€£¥ ]*(?:[A-Z]{3} )?[-−]?(\d[\d.,'’ \xa0\
 _DIGITS = re.compile(r"\D")
 
 
-def figure(cell: str) -> float | None:
-    """A cell as a number, under its likelier decimal mark. It is only evidence, and is never loaded."""
-    if len(cell) > 40 or not (found := _FIGURE.fullmatch(cell)):
+@lru_cache(maxsize=4096)
+def _short_figure(cell: str) -> float | None:
+    if not (found := _FIGURE.fullmatch(cell)):
         return None
     digits = found[1].strip()
     mark = max(digits.rfind("."), digits.rfind(","))
@@ -30,6 +30,11 @@ def figure(cell: str) -> float | None:
         whole, fraction = digits, ""
     size = float(f"{_DIGITS.sub('', whole)}.{_DIGITS.sub('', fraction)}")
     return -size if any(sign in cell for sign in "-−(") else size
+
+
+def figure(cell: str) -> float | None:
+    """A cell as a number, under its likelier decimal mark. It is only evidence, and is never loaded."""
+    return _short_figure(cell) if len(cell) <= 40 else None
 
 
 def value_kind(cell: str) -> str:

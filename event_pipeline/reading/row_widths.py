@@ -103,6 +103,8 @@ def _extra_places(header: list[str], rows: list[Record], dialect: Dialect) -> li
         return ["last"]
     if not counts and kinds[1] == {"number"} and HEADER_WORD.search(header[0].replace("_", " ")):
         return ["last"]
+    if quoted and bare_numbers and kinds[-1] == {"number"} and not HEADER_WORD.search(header[0]):
+        return ["first"]
     is_series = len(header) > 1 and len({re.sub(r"\d+", "", name) for name in header}) == 1
     if not counts and kinds[1] == {"number"} and (is_series or (quoted and bare_numbers)):
         return ["first"]

@@ -13,7 +13,7 @@ from event_pipeline.reading.row_batch import RowBatch, figure, value_kind
 from event_pipeline.reading.totals import TOTAL, has_total_word
 
 BALANCE = "a balance row"
-_MAX_MISSES, _MAX_STARTS, _MAX_TRIED, _MAX_UNMARKED = 3, 12, 40, 2000
+_MAX_MISSES, _MAX_STARTS, _MAX_TRIED, _MAX_UNMARKED, _MAX_GROUP = 3, 12, 24, 2000, 1000
 
 _Shape = tuple[bytes, bool]  # which cells are filled, and whether the label says "total"
 
@@ -75,14 +75,16 @@ class SumRows:
 
     def among(self, batch: RowBatch, sparse: list[int], labelled: list[int], whole: bool) -> Iterator[Verdict]:
         """`sparse` rows lack cells that others have. `whole` says that the batch is all of the table."""
+        last = sparse[-2:] if whole and len(sparse) < batch.count / 10 + _MAX_TRIED else []
         # A few rows are tried first, since adding up a whole batch is slow.
-        marked = _shapes(batch, {*sparse[:_MAX_TRIED], *sparse[-2:], *labelled[:_MAX_TRIED]})
+        marked = _shapes(batch, {*sparse[:_MAX_TRIED], *last, *labelled[:_MAX_TRIED]})
         yield from _running_balances(batch, marked)
-        if self._running or _any_may_sum(batch, marked):
+        if self._running or (_any_may_sum(batch, marked) and any(SumRows()._marked_sums(batch, marked, True))):
             yield from self._marked_sums(batch, _shapes(batch, {*sparse, *labelled}), whole)
         if whole and batch.count <= _MAX_UNMARKED:
             yield from _unmarked_sums(batch)
             yield from _undated_edges(batch, marked)
+            yield from _leading_sums(batch, marked)
 
     def _marked_sums(self, batch: RowBatch, shapes: dict[int, _Shape], whole: bool) -> Iterator[Verdict]:
         running = self._running or _Running(dict.fromkeys(_figure_columns(batch), 0.0))
@@ -160,8 +162,9 @@ def _any_may_sum(batch: RowBatch, shapes: dict[int, _Shape]) -> bool:
     for at, shape in shapes.items():
         tried[shape] += 1
         if tried[shape] <= _MAX_MISSES + 1 or not batch.near(at, 1):
-            columns = [column for column, cell in enumerate(batch.cells(at)) if figure(cell)]
-            if any(_reaches(batch, at, column, 1 if shape[1] else 2) for column in columns[-4:]):
+            values = enumerate(map(figure, batch.cells(at)))
+            columns = [column for column, value in values if value and (shape[1] or _digits(value) > 1)]
+            if any(_reaches(batch, at, column, 1) for column in columns[-4:]):
                 return True
     return False
 
@@ -262,7 +265,7 @@ def _reaches(batch: RowBatch, at: int, column: int, least: int) -> bool:
     """A quick test: the figure is the sum of `least` or more rows just above it, or with subtotals half of all."""
     value = figure(batch.cell(at, column)) or 0
     total, is_mixed = 0.0, False
-    stop = max(-1, at - _MAX_UNMARKED) if batch.near(at, 1) else -1
+    stop = max(-1, at - _MAX_GROUP) if batch.near(at, 1) else max(-1, at - 10 * _MAX_UNMARKED)
     for count, above in enumerate((other for other in range(at - 1, stop, -1) if other not in batch.asides), 1):
         total += (term := figure(batch.cell(above, column)) or 0)
         is_mixed |= term * value < 0
@@ -273,11 +276,28 @@ def _reaches(batch: RowBatch, at: int, column: int, least: int) -> bool:
     return _equal(total, 2 * value)
 
 
+def _leading_sums(batch: RowBatch, shapes: dict[int, _Shape]) -> Iterator[Verdict]:
+    """Rows that stand above the rows that they add up. An invoice above its lines does too, so this is never sure."""
+    first = batch.near(-1, 1)
+    if not first or first[0] not in shapes or not any(shapes[first[0]][0]):
+        return
+    heads = np.flatnonzero((batch.filled.T == batch.filled[:, first[0]]).all(axis=1)).tolist()
+    groups = list(pairwise([*(at for at in heads if at not in batch.asides), batch.count]))
+
+    def is_sum(head: int, stop: int, column: int) -> bool:
+        terms = [figure(batch.cell(at, column)) or 0 for at in range(head + 1, stop) if at not in batch.asides]
+        return bool(value := figure(batch.cell(head, column))) and _equal(sum(terms), value or 0)
+
+    has_several = len(groups) > 1 and any(stop - head > 2 for head, stop in groups)
+    if has_several and any(all(is_sum(*group, column) for group in groups) for column in _figure_columns(batch)):
+        yield from (Verdict(head, TOTAL, False) for head, _ in groups)
+
+
 def _undated_edges(batch: RowBatch, shapes: dict[int, _Shape]) -> Iterator[Verdict]:
     """A labelled figure that opens or closes a list of dated rows, and alone has no date, may be a balance."""
     edges = {at for at in (*batch.near(-1, 1), *batch.near(batch.count, -1)) if at in shapes and _label(batch, at)}
     if not edges or batch.count - len(batch.asides) < len(edges) + 2 or "date" not in batch.kinds:
         return
     undated = set(np.flatnonzero(~batch.filled[batch.kinds.index("date")]).tolist()) - batch.asides.keys()
-    if undated <= edges and batch.kinds.index("date") < 2:
+    if undated <= edges and (len(undated) > 1 or batch.kinds.index("date") < 2):
         yield from (Verdict(at, BALANCE, False) for at in sorted(undated))

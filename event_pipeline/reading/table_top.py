@@ -87,15 +87,19 @@ def _readings(rows: Sequence[GridRow]) -> list[_Reading]:
     """The likely ones, best first."""
     choice = find_header(rows)
     by_words: list[_Reading] = [(index, 1) for index in (choice.index, *choice.rivals)]
-    if choice.index == 0 and not choice.rivals and len(rows) > 1 and not _may_be_header(rows[1].cells):
-        return _unless_data(rows, 0)
+    if choice.index == 0 and not choice.rivals and heads_values(rows, 0) and not _may_be_header(rows[1].cells):
+        return by_words
     lowest = _above_body(rows)
+    if choice.index is not None and lowest in (None, choice.index) and (others := _among_words(rows, choice.index)):
+        return list(dict.fromkeys([*others, *by_words]))
     if lowest is None:
         return by_words if choice.rivals or choice.index is None else _unless_data(rows, choice.index)
+    if all(is_unit(clean(cell)) for cell in rows[lowest].cells if clean(cell)) and lowest:
+        return by_words
     if stack := _stack(rows, lowest):
         reading, is_sure = stack
         return [reading] if is_sure else list(dict.fromkeys([reading, *by_words, (lowest, 1)]))
-    if (is_clear := _is_below_notes(rows, lowest)) is None:
+    if (is_clear := _is_below_notes(rows, lowest, choice.index)) is None:
         return by_words
     if is_clear or by_words == [(lowest, 1)]:
         return [(lowest, 1)]
@@ -145,6 +149,23 @@ def _unless_data(rows: Sequence[GridRow], index: int) -> list[_Reading]:
     return [(index, 1)] if heads_values(rows, index) else [(None, 1), (index, 1)]
 
 
+def _among_words(rows: Sequence[GridRow], index: int) -> list[_Reading]:
+    """Better readings, where the row does not fit the columns beneath it and no types tell what does."""
+    header, below = rows[index], rows[index + 1 : index + 1 + _BODY_ROWS]
+    if len(below) < 3 or not are_labels(below[0].cells):
+        return []
+    if max(_places(header)) >= max(len(row.cells) for row in below) and not heads_values(rows, index):
+        return [] if column_votes(rows, index + 1)["alike"] else [(index + 1, 1)]
+    always = set.intersection(*map(_places, below[-2:]))
+    if not (unnamed := always - _places(header) - {0}):
+        return []
+    if unnamed <= _places(below[0]) < always <= _places(header, below[0]) and 0 not in _places(below[0]):
+        return [(index, 2)]
+    full = next(at for at, row in enumerate(below, index + 1) if always <= _places(row))
+    is_named = are_labels(rows[full].cells) and not column_votes(rows, full)["alike"]
+    return [(full, 1)] if full > 1 and is_named and all(are_labels(row.cells) for row in below) else []
+
+
 def _above_body(rows: Sequence[GridRow]) -> int | None:
     """The first row of names that stands on rows of values, and with the rows just above it names all their columns."""
     for index, row in enumerate(rows[: min(_MAX_NOTES, len(rows) - 1)]):
@@ -163,9 +184,6 @@ def _above_body(rows: Sequence[GridRow]) -> int | None:
 
 def _stack(rows: Sequence[GridRow], lowest: int) -> tuple[_Reading, bool] | None:
     """A header of several rows that ends at `lowest`, and whether that is sure."""
-    cells = [clean(cell) for cell in rows[lowest].cells if clean(cell)]
-    if all(map(is_unit, cells)):
-        return None
     body = rows[lowest + 1 : lowest + 1 + _BODY_ROWS]
     used, top = _places(*body[:3]), lowest
     while top and lowest - top + 1 < _MAX_DEPTH and rows[top].line == rows[top - 1].line + len(_lines(rows[top - 1])):
@@ -202,7 +220,7 @@ def _lines(row: GridRow) -> range:
     return range(min(row.span, 1 + sum(cell.count("\n") for cell in row.cells)))
 
 
-def _is_below_notes(rows: Sequence[GridRow], index: int) -> bool | None:
+def _is_below_notes(rows: Sequence[GridRow], index: int, first_guess: int | None) -> bool | None:
     """Whether all above are surely notes, or only perhaps. None if the pattern does not tell."""
     header, body = rows[index], rows[index + 1 : index + 1 + _BODY_ROWS]
     places = _places(header)
@@ -216,10 +234,12 @@ def _is_below_notes(rows: Sequence[GridRow], index: int) -> bool | None:
     for at, note in enumerate(rows[:index]):
         own = _places(note)
         if own == places and len(note.cells) == len(header.cells):
-            return None
-        if own > places and are_labels(note.cells):
+            if at == first_guess:
+                return None
+            is_sure = False
+        elif own > places and are_labels(note.cells):
             # It may be the header, with columns that the rows leave empty.
-            is_sure &= votes["header"] > 1 or any(map(_PROSE.search, note.cells))
+            is_sure &= 0 in places and (votes["header"] > 1 or any(map(_PROSE.search, note.cells)))
         elif len(own) * 2 > len(places) and len(note.cells) == len(header.cells) and at == index - 1:
             is_sure &= follows_gap(rows, index) or index > 1 or any(map(_PROSE.search, note.cells))
     return is_sure

@@ -9,6 +9,8 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.reading.decoding import open_text
 from event_pipeline.reading.delimited import DelimitedReader
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
+from event_pipeline.workflow.verifying import verify
+from event_pipeline_tests.release import written_by_release
 from event_pipeline_tests.reading.outcome import Outcome
 from event_pipeline_tests.reading.spreadsheets import xlsx
 
@@ -71,6 +73,7 @@ SURE = [
     "name;score / Ann;4 / Bo;5 / -;- / Cy;1",
 ]
 UNCLEAR = [
+    "area;shop;sold / !N;;30.5 / N;A;10.5 / N;B;20 / !S;;151 / S;C;71 / S;D;80",
     "item;size;sold / Mug;S;40 / Jug;L;61 / Pan;S;7 / !Totality;;108",
     "land;people / Peru;340 / Chad;171 / Mali;212 / !Kaikki;723",
     "day;text;sum / !;Saldo inicial;500 / 2025-03-03;Shop;-12.4 / 2025-03-05;Pay;2100",
@@ -131,6 +134,27 @@ def test_the_header_is_what_stands_on_the_values(table, layout, headers):
     got = table(layout)
     assert [header.replace(" ", "_") for header in got.headers] == headers.split()
     assert (len(got.rows), got.bad, got.doubts) == (2, [], [])
+
+
+@pytest.mark.parametrize(
+    ("layout", "likeliest"),
+    [
+        ("Name;Address;;Age / ;Street;Town; / Ann;High St;Ulm;4 / Bo;Low Rd;Kiel;5", "lines 1-2"),
+        ("Survey / State;draft;;By;Ann / Tree;Kind;Soil;Side;Bed / Oak;b;x;y;n / Yew;c;x;z;e / Elm;c;x;z;e", "line 3"),
+    ],
+)
+def test_a_header_that_leaves_columns_of_words_unnamed_is_a_question(table, layout, likeliest):
+    assert next(iter(table(layout).doubts[0].options)) == likeliest
+
+
+def test_a_wide_line_above_rows_of_words_is_not_the_header_unasked(read):
+    got = read("Export;Lab Two;Monday\nname;town\nAnn;Rome\nBo;Ulm\n")
+    assert (got.headers, list(got.doubts[0].options)) == (["name", "town"], ["line 2", "line 1"])
+
+
+def test_units_under_the_header_are_no_header(table):
+    got = table("site;heat;wind / ;°C;m/s / A;4;5 / B;6;7")
+    assert (got.headers, got.set_aside, got.doubts) == (["site", "heat", "wind"], [(2, False)], [])
 
 
 def test_a_second_row_of_words_may_belong_to_the_header(table):
@@ -194,6 +218,21 @@ def test_short_rows_load_only_where_they_are_the_writers_habit(read, rows, fault
 def test_a_file_that_stops_short_of_its_habit_is_cut_off(read, rows):
     with pytest.raises(UnreadableFile, match="cut off"):
         read("a,b,c,d\n" + rows)
+
+
+def test_an_answer_about_unclear_rows_reaches_the_table(home):
+    receipt = home.send("a.csv", "land,people\nPeru,340\nChad,171\nMali,212\nKaikki,723\n", yes=True)
+    assert "line 5 reads 'Kaikki, 723'" in home.asked(receipt)["unclear_rows"].text
+    home.approve(receipt.plan, answers=["unclear_rows=set_aside"])
+    assert (home.column("people"), len(home.quarantined())) == ([340, 171, 212], 1)
+    assert verify(home.pipeline, deep=True).findings == []
+
+
+def test_files_loaded_by_the_release_keep_their_rows(home):
+    content = "day,text,sum\n,Opening,500\n2025-03-03,Shop,-12\n2025-03-05,Pay,2100\n,Closing,2588\n"
+    written_by_release(home, f"home.load('a.csv', {content!r})")
+    assert home.column("sum") == [500, -12, 2100, 2588]
+    assert verify(home.pipeline, deep=True).findings == []
 
 
 def in_blocks(path, content):
