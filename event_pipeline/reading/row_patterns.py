@@ -1,5 +1,6 @@
 """Judges each row of a table against the pattern of the rows around it, whatever language it is in."""
 
+import re
 from collections.abc import Generator, Iterator, Mapping
 from itertools import chain, islice, pairwise
 
@@ -16,6 +17,7 @@ UNCLEAR_ROWS = "unclear_rows"
 HEADING, OTHER_TABLE = "a section heading", "part of another table"
 _NEVER_DATA = (EMPTY, HEADER, RULED)
 _VALUES = ("number", "date", "address")
+_WORD = re.compile(r"[^\W\d_]{3}|[\u3040-\ud7a3]{2}")  # less may be a code, or debris
 _COMPARED, _SHOWN, _MAX_TRIED = 12, 5, 200
 
 
@@ -146,7 +148,7 @@ def _heads_other_table(batch: RowBatch, at: int) -> bool | None:
     """Whether the row surely heads other columns, or only perhaps. None if it does not."""
     names = {column: cell.strip() for column, cell in enumerate(batch.written(at)) if cell.strip()}
     worded = [name for name in names.values() if value_kind(name) == "text" or (len(name) == 4 and name[:2] == "20")]
-    if len(names) < 2 or len(set(worded)) < len(names) or all(map(str.isdecimal, worded)):
+    if len(names) < 2 or len(set(worded)) < len(names) or not any(map(_WORD.search, worded)):
         return None
     rows_above, rows_below = batch.near(at, -1, _COMPARED), batch.near(at, 1, _COMPARED)
     above, below = _column_kinds(batch, rows_above), _column_kinds(batch, rows_below)
@@ -178,7 +180,7 @@ def _headings(batch: RowBatch, lone: list[int], final: bool) -> Iterator[Verdict
         # "March 2025" may head days that are written in figures.
         is_worded = text[:1].isalpha() and not any(batch.cell(other, column)[:1].isalpha() for other in below)
         is_value = value_kind(text) == batch.kinds[column] != "text" and not (is_worded and " " in text)
-        if not text or is_value or filled(batch.written(at)) > 1:
+        if not _WORD.search(text) or is_value or filled(batch.written(at)) > 1:
             continue
         between = range(at + 1, below[0] if below else batch.count)
         # Words where dates or numbers belong are no record, nor what is left of one that was cut off.
@@ -189,7 +191,7 @@ def _headings(batch: RowBatch, lone: list[int], final: bool) -> Iterator[Verdict
         if (below and batch.opens_section(at) and any(batch.asides[other] == HEADER for other in between)) or (
             misplaced and below and (is_placed or (len(batch.columns) > 2 and at not in batch.misfits))
         ):
-            yield Verdict(at, HEADING, True)
+            yield Verdict(at, HEADING, is_placed)
         elif not below and final and misplaced and (" " in text or at in batch.after_gap):
             yield Verdict(at, FOOTER, True)
         elif (below or not batch.opens_section(at)) and (is_placed or at not in batch.misfits):

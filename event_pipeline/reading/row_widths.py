@@ -113,7 +113,7 @@ def _extra_places(header: list[str], rows: list[Record], dialect: Dialect) -> li
 
 def _may_be_split(rows: list[Record], columns: list[list[str]], dialect: Dialect) -> bool:
     """Whether an unquoted separator may have cut one value of each row in two, as in 12,50 or Lee, Ann."""
-    if any(all(row.cells[at][:1] == " " for row in rows) for at in range(1, len(columns))):
+    if all(0 < row.raw.count(dialect.delimiter + " ") < len(columns) - 1 for row in rows):
         return True
     return dialect.delimiter == "," and any(
         all(re.fullmatch(r"[-+$€£]?[\d.]*\d", cell) and not re.search(r"\.\d\d?$", cell) for cell in left)

@@ -281,7 +281,7 @@ def _leading_sums(batch: RowBatch, shapes: dict[int, _Shape]) -> Iterator[Verdic
     first = batch.near(-1, 1)
     if not first or first[0] not in shapes or not any(shapes[first[0]][0]):
         return
-    heads = np.flatnonzero((batch.filled.T == batch.filled[:, first[0]]).all(axis=1)).tolist()
+    heads = np.flatnonzero((batch.filled[:, first[0]] == batch.filled.T).all(axis=1)).tolist()
     groups = list(pairwise([*(at for at in heads if at not in batch.asides), batch.count]))
 
     def is_sum(head: int, stop: int, column: int) -> bool:

@@ -10,9 +10,9 @@ from event_pipeline.reading.decoding import open_text
 from event_pipeline.reading.delimited import DelimitedReader
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 from event_pipeline.workflow.verifying import verify
-from event_pipeline_tests.release import written_by_release
 from event_pipeline_tests.reading.outcome import Outcome
 from event_pipeline_tests.reading.spreadsheets import xlsx
+from event_pipeline_tests.release import written_by_release
 
 
 def as_cell(text):
