@@ -29,6 +29,8 @@ FILE_QUESTION_IDS = (
     "record_layout",
     "named_fields",
     "html_table",
+    "text_layout",
+    "value_marks",
 )
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
 # The load asks these, about the table as it stood then. Those about a whole delivery are put to each of its members.

@@ -19,6 +19,7 @@ Reading = dict[str, Any]
 
 STORED_PREFIX, STORED_SHEET = "reading.", "sheet"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_FIXED_WIDTH = "fixed_width"
 _LISTS = ("leave_out", "null_words")
 _LABELS = {
     "header_row": "header row",
@@ -47,8 +48,10 @@ def parse_reading(
         reading["header_row"] = int(header_row)
     if leave_out:
         reading["leave_out"] = [_checked(Rule(text.strip())) for text in leave_out if text.strip()]
-    if separator:
-        reading["delimiter"] = _SEPARATOR_NAMES.get(separator.lower(), separator)
+    if separator == _FIXED_WIDTH:
+        reading |= {"delimiter": None, "settled": [["text_layout", _FIXED_WIDTH]]}
+    elif separator:
+        reading |= {"delimiter": _SEPARATOR_NAMES.get(separator.lower(), separator), "settled": []}
     if encoding:
         reading["encoding"] = _text_encoding(encoding)
     if sheet:
@@ -96,6 +99,7 @@ def names_lines(reading: Reading) -> bool:
 
 def described(reading: Reading) -> str:
     shown = {name: json.dumps(value, ensure_ascii=False).strip("[]") or "none" for name, value in reading.items()}
+    shown |= {"delimiter": _FIXED_WIDTH} if reading.get("settled") else {}
     return "; ".join(f"{label} {shown[name]}" for name, label in _LABELS.items() if name in shown)
 
 

@@ -36,7 +36,9 @@ _TOPICS = {
     "shrink": "the snapshot is much smaller than the last",
     "strays": "many values are not of the column's type",
     "table": "the file may not belong to this table",
+    "text_layout": "the lines do not seem to be split into their fields",
     "unit": "the values are in another unit than the column's",
+    "value_marks": "every value of a column has the same quotes or mark",
 }
 
 

@@ -35,7 +35,6 @@ class DelimitedReader:
     def __init__(
         self, text: Text, head: str, file_format: FileFormat, limits: Limits, block_bytes: int = BLOCK_BYTES
     ) -> None:
-        text = text.in_edition(file_format.edition)
         self._text, self._limits, self._block_bytes = text, limits, block_bytes
         self._format, self._null_words = file_format, file_format.null_words
         self._only_chunk: Chunk | None = None

@@ -57,7 +57,7 @@ def _open(path: Path, name: str, file_format: FileFormat, limits: Limits) -> Rea
 
         return open_avro(path, file_format, limits)
     refuse_other_format(path, start, file_format.edition)
-    text = open_text(path, file_format.encoding)
+    text = open_text(path, file_format.encoding).in_edition(file_format.edition)
     head = text.decode(next(text.pieces(_HEAD_BYTES), b""))
     if is_html(head, file_format.edition):
         return open_html(text, head, file_format, limits)

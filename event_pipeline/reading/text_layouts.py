@@ -16,7 +16,7 @@ from event_pipeline.schema.formats import FileFormat
 
 Read = Callable[[Dialect], Sample]
 
-_LAYOUT, _MARKS = "layout", "marks"
+_LAYOUT, _MARKS = "text_layout", "value_marks"
 _FIXED, _QUOTED, _BORDERED, _SEPARATED = "fixed_width", "quoted_lines", "bordered", "separated"
 _LIKELY_FIT, _SURE_FIT = 0.6, 0.75
 _MOST_SEPARATORS, _LONGEST_SEPARATOR, _MOST_OPTIONS = 6, 8, 3

@@ -130,7 +130,7 @@ def test_a_true_column_is_read_unasked(read, values):
 )
 def test_weak_evidence_is_a_question_that_either_answer_settles(read, content, name, row):
     [doubt] = read(content).doubts
-    assert (doubt.kind, next(iter(doubt.options))) == ("layout", name)
+    assert (doubt.kind, next(iter(doubt.options))) == ("text_layout", name)
     assert content.split("\n")[1] in doubt.text
     split, whole = (answered(read, content, doubt, each) for each in (name, "one_column"))
     assert (split.rows[0], split.doubts, len(whole.headers), whole.doubts) == (row, [], 1, [])
@@ -148,8 +148,8 @@ def test_weak_evidence_is_a_question_that_either_answer_settles(read, content, n
 def test_whole_lines_that_nothing_explains_are_a_question(read, content):
     doubt = read(content).doubts[0]
     *_, kept = doubt.options
-    assert doubt.kind == "layout"
-    assert "layout" not in [other.kind for other in answered(read, content, doubt, kept).doubts]
+    assert doubt.kind == "text_layout"
+    assert "text_layout" not in [other.kind for other in answered(read, content, doubt, kept).doubts]
 
 
 def test_empty_cells_are_no_longer_separator(read):
@@ -203,7 +203,7 @@ def test_marks_that_keep_digits_as_text_are_dropped(read):
 
 def test_a_reviewer_can_set_the_separator_or_fixed_width(read):
     assert read(joined(" and "), delimiter=" and ").rows == ROWS
-    assert read("A    B\nx y  z\n", settled=(("layout", "fixed_width"),)).rows == [["x y", "z"]]
+    assert read("A    B\nx y  z\n", settled=(("text_layout", "fixed_width"),)).rows == [["x y", "z"]]
 
 
 def test_wide_characters_line_up_by_their_places(read):
@@ -235,7 +235,7 @@ def test_bulk_reading_equals_strict_reading(tmp_path, monkeypatch, mark, cell):
     pieces = ["x", "é", " ", '"', '"a"', '="01"', '=""', '="', '"=""2"""', "\ufeff", "\0\0", "|", "~", mark, "\x1f"]
 
     def outcome(content, block_bytes):
-        file_format = FileFormat(delimiter=mark, header_row=1, edition=EDITION, settled=(("layout", "separated"),))
+        file_format = FileFormat(delimiter=mark, header_row=1, edition=EDITION, settled=(("text_layout", "separated"),))
         return Outcome.of(DelimitedReader(open_text(path, "utf-8"), content, file_format, Limits(), block_bytes))
 
     for _ in range(10):
@@ -264,7 +264,7 @@ def test_the_first_edition_keeps_its_values(read):
 
 def test_a_layout_is_asked_about_and_loaded(home):
     held = home.send("a.txt", "NAME      TOWN\nAnn Lee   Leeds\nBo        Milton Park\n", yes=True)
-    assert home.asked(held)["layout"].options[0] == "fixed_width"
+    assert home.asked(held)["text_layout"].options[0] == "fixed_width"
     home.approve(held.plan, answers=["layout=fixed_width"])
     assert home.column("town") == ["Leeds", "Milton Park"]
 

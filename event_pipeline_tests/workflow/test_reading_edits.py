@@ -195,3 +195,9 @@ def test_the_receipt_counts_the_marks_read_as_null(home):
     home.unload(done)
     assert home.receipt(done).rows.nulled_cells == 0
     assert home.restore(done).rows.nulled_cells == 2
+
+
+def test_fixed_width_can_be_asked_for(home):
+    text = "code  name,kind\n1     tea,hot\n2     jam,red\n"
+    reread(home, home.send("1.txt", text), separator="fixed_width")
+    assert home.column("code") == [1, 2]
