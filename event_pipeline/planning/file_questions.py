@@ -31,6 +31,8 @@ FILE_QUESTION_IDS = (
     "html_table",
     "text_layout",
     "value_marks",
+    "extra_cell",
+    "unclear_rows",
 )
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
 # The load asks these, about the table as it stood then. Those about a whole delivery are put to each of its members.
