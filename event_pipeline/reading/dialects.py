@@ -68,7 +68,8 @@ def _likeliest(samples: list[Sample], tried: Callable[[str], Sample], taken: tup
     if choices[0].dialect.delimiter == ONE_COLUMN and choices[0].rows:
         marks = (mark for mark in _RARE if mark in choices[0].rows[0].raw.strip() and mark not in taken)
         if rare := next(filter(_is_table, map(tried, marks)), None):
-            choices = [*choices, rare] if rare.dialect.delimiter == " " else [rare]
+            is_rival = rare.dialect.delimiter == " " and not choices[0].rows[0].fault
+            choices = [*choices, rare] if is_rival else [rare]
     if len(choices) == 1:
         return choices[0]
     options = {
@@ -115,7 +116,11 @@ def _table_rows(sample: Sample) -> list[Record]:
 def _is_table(sample: Sample) -> bool:
     """Whether a rare separator splits every row alike. Colons and spaces are common in text, so need values too."""
     rows = sample.rows
-    if len(rows) < 2 or len(_table_rows(sample)) < len(rows) or not are_labels(rows[0].cells):
+    # Rows may start with a quoted name of their own, which the header lacks.
+    are_named = len(rows) > 2 and all(
+        row.raw[:1] == '"' and len(row.cells) == len(rows[0].cells) + 1 for row in rows[1:]
+    )
+    if len(rows) < 2 or len(_table_rows(sample)) + are_named < len(rows) or not are_labels(rows[0].cells):
         return False
     return sample.dialect.delimiter not in ": " or heads_values(rows, 0)
 

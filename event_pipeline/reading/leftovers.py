@@ -72,8 +72,10 @@ def is_padded(sample: Sample) -> bool:
     """Whether some column has padding on every value, or is filled out to one width."""
     for column in _columns(sample):
         cells = [cell for cell in column[len(column) > 2 :] if cell]
-        padded = sum(cell != cell.strip(PADDING) for cell in cells if cell.strip(PADDING))
-        if padded and len(cells) > 1 and (padded == len(cells) or len(set(map(len, cells))) == 1):
+        padded = [cell for cell in cells if cell.strip(PADDING) not in ("", cell)]
+        is_aligned = any(all(cell[end] in PADDING for cell in padded) for end in (0, -1))
+        is_chance = not is_aligned or len(padded) < (2 if len(cells) < 5 else 1)
+        if not is_chance and (len(padded) == len(cells) or len(set(map(len, cells))) == 1):
             # Accounting formats put a space beside each amount, and it reads as a number all the same.
             if nearly_all(kind(cell) == "number" and not cell.strip(PADDING).isdigit() for cell in cells):
                 continue
@@ -88,7 +90,9 @@ def enclosed_columns(sample: Sample) -> dict[int, tuple[str, str]]:
         cells = [cell for cell in column[1:] if cell and kind(cell) != "missing"]
         before, after = _marks_around(cells[0][:_LONGEST_LOOKED_AT]) if cells else ("", "")
         if before or after:
-            shown = cells if len(cells) > 1 else [column[0], *cells]
+            # A few values may open with a quotation by chance.
+            enough = 2 if after or before == "'" else 3
+            shown = cells if len(cells) >= enough else [column[0], *cells]
             if all(cell.startswith(before) and cell.endswith(after) and cell != before + after for cell in shown):
                 found[at] = before, after
     return found or _on_every_cell(sample)

@@ -265,7 +265,7 @@ def test_the_first_edition_keeps_its_values(read):
 def test_a_layout_is_asked_about_and_loaded(home):
     held = home.send("a.txt", "NAME      TOWN\nAnn Lee   Leeds\nBo        Milton Park\n", yes=True)
     assert home.asked(held)["text_layout"].options[0] == "fixed_width"
-    home.approve(held.plan, answers=["layout=fixed_width"])
+    home.approve(held.plan, answers=["text_layout=fixed_width"])
     assert home.column("town") == ["Leeds", "Milton Park"]
 
 
@@ -274,3 +274,8 @@ def test_files_loaded_by_the_release_keep_their_rows(home):
     written_by_release(home, f"home.load('a.csv', {content!r})")
     assert home.column("code")[0] == '="01"'
     assert verify(home.pipeline, deep=True).findings == []
+
+
+def test_named_rows_separated_by_spaces_are_a_table(read):
+    got = read('"item" "size"\n"1" "tea" 4\n"2" "red jam" 5\n"3" "oil" 6\n')
+    assert (got.headers[1:], got.rows[1], got.bad) == (["item", "size"], ["2", "red jam", "5"], [])
