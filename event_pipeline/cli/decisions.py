@@ -32,7 +32,7 @@ _EDITS = {
     ("--transform", "transforms"): ("'HEADER: KIND ...'", "Such as 'cost: divide 100'."),
     ("--answer", "answers"): ("ID=OPTION", "Answer a question."),
 }
-_READING = ("header_row", "leave_out", "separator", "encoding", "sheet", "null_words")
+_READING = ("header_row", "leave_out", "separator", "encoding", "sheet", "null_words", "keep_rows")
 
 
 def edit_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -51,6 +51,7 @@ def edit_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--encoding", metavar="NAME", help="Such as cp1250.")
 @click.option("--sheet", metavar="NAME", help="Read this sheet of the workbook, and no other.")
 @click.option("--null-word", "null_words", metavar="WORD", multiple=True, help="It stands for no value.")
+@click.option("--keep-rows", is_flag=True, help="Rows that look like totals or headings are data.")
 @by_option
 @output.json_option
 @click.pass_context

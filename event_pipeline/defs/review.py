@@ -60,6 +60,7 @@ class Review(dg.Config):
     encoding: str = Field(default="", description="Such as cp1250.")
     sheet: str = Field(default="", description="The one sheet of the workbook to read.")
     null_words: list[str] = Field(default=[], description="Words that stand for no value.")
+    keep_rows: bool = Field(default=False, description="Rows that look like totals or headings are data.")
 
 
 def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
@@ -118,6 +119,7 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         encoding=review.encoding,
         sheet=review.sheet,
         null_words=review.null_words,
+        keep_rows=review.keep_rows,
     )
     edits = parse_edits(
         views.plan_view(pipeline, review.plan).plan,

@@ -129,6 +129,11 @@ def _arrays(rows: Any, route: Route, parts: list[tuple[Route, Any, bool]], file_
         # The names nearest to the rows are theirs.
         at, names = max(lists, key=lambda one: sum(a == b for a, b in zip(one[0], route, strict=False)))
         is_sure = any(map(NAMES_KEY.search, at)) or (len(lists) == 1 and all(map(_LABEL.fullmatch, names)))
+        # Another list with an item for each row would be a column that is left out.
+        beside = (value for other, value, _ in parts if other not in (at, route) and other[:-1] == route[:-1])
+        is_sure &= not any(
+            isinstance(value, list) and len(value) == len(rows) and _are_values(value) for value in beside
+        )
         return Layout("arrays", route, is_sure, True, names, at, header_rows=int(rows[0] == names))
     if all(isinstance(cell, list | dict) for row in rows if isinstance(row, list) for cell in row):
         return None
@@ -153,6 +158,13 @@ def headed_arrays(rows: list[Any], route: Route, file_format: FileFormat) -> Lay
     return Layout(
         "arrays", route, not route or (is_labels and stands_out), names=names, header_rows=count, doubts=doubts
     )
+
+
+def _are_values(items: list[Any]) -> bool:
+    """As opposed to the rows' positions, or descriptions of something."""
+    return not any(isinstance(item, list | dict) for item in items) and [*map(str, items)] != [
+        *map(str, range(len(items)))
+    ]
 
 
 def _is_label(cell: Any) -> bool:

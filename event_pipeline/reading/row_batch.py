@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from event_pipeline.reading.blocks import Positions
 from event_pipeline.reading.headers import kind
+from event_pipeline.reading.rows import Reader
 
 _SAMPLED = 24
 _FIGURE = re.compile(r"[-+(−$€£¥ ]*(?:[A-Z]{3} )?[-−]?(\d[\d.,'’ \xa0\u202f]*)[-)$€£ \xa0]*(?:[^\W\d]{2,3})?")
@@ -45,6 +46,16 @@ def value_kind(cell: str) -> str:
 def usual_kind(cells: Iterable[str]) -> str:
     kinds = Counter(found for found in map(value_kind, cells) if found != "missing")
     return kinds.most_common(1)[0][0] if kinds else "missing"
+
+
+def starts_with_names(reader: Reader) -> bool:
+    """Whether its first row has words where those below have numbers or dates."""
+    chunk = next(reader.chunks(), None)
+    for column in chunk.cells[:_SAMPLED].columns if chunk and len(chunk.lines) else ():
+        first, *rest = (str(cell or "").strip() for cell in column.to_pylist())
+        if value_kind(first) == "text" and usual_kind(rest) in ("number", "date"):
+            return True
+    return False
 
 
 class RowBatch:

@@ -33,6 +33,7 @@ class RowPatterns:
         self._optional: set[int] = set()  # columns that data rows have left empty
         self._is_first, self._in_other_table = True, False
         self._unclear: dict[int, str] = {}  # by line
+        self._about: set[str] = set()
         self._counts_other_table = False  # it began too far down to be asked about, so its rows count as bad
 
     def among(self, batch: RowBatch, labelled: list[int], final: bool) -> dict[int, str]:
@@ -48,6 +49,8 @@ class RowPatterns:
                 if not is_sure and not self._answer and len(self._unclear) < _MAX_TRIED:
                     cells = ", ".join(filter(None, map(str.strip, batch.written(at))))
                     self._unclear[int(batch.lines[at])] = f"reads {cells[:80]!r} and looks like {reason}"
+                    if reason != OTHER_TABLE or batch.asides.get(at - 1) != reason:
+                        self._about.add("".join(filter(str.isalpha, cells[:200])).casefold())
         if not final:
             self._learn_optional(batch)
         self._is_first = False
@@ -68,7 +71,7 @@ class RowPatterns:
             "`set_aside` quarantines such rows; `keep` loads them."
         )
         options = {answer: FileFormat(settled=((UNCLEAR_ROWS, answer),)) for answer in ("set_aside", "keep")}
-        return Doubt(UNCLEAR_ROWS, text, options)
+        return Doubt(UNCLEAR_ROWS, text, options, frozenset(self._about))
 
     def _sets_aside_unclear(self, reason: str) -> bool:
         """Only the first batch is asked about. Further down, a row that may be data stays."""

@@ -35,6 +35,7 @@ class Doubt:
     kind: str
     text: str
     options: Mapping[str, FileFormat]  # each answer, and the fields of the format that it sets
+    about: frozenset[str] = frozenset()  # an answer given for another file holds only if it covered all of these
 
 
 class Reader(Protocol):

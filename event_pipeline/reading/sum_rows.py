@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from event_pipeline.reading.row_batch import RowBatch, figure, value_kind
+from event_pipeline.reading.statistic_rows import STATISTIC, closing_statistics
 from event_pipeline.reading.totals import TOTAL, has_total_word
 
 BALANCE = "a balance row"
@@ -75,6 +76,10 @@ class SumRows:
 
     def among(self, batch: RowBatch, sparse: list[int], labelled: list[int], whole: bool) -> Iterator[Verdict]:
         """`sparse` rows lack cells that others have. `whole` says that the batch is all of the table."""
+        for at, reason, is_sure in self._verdicts(batch, sparse, labelled, whole):
+            yield Verdict(at, reason, is_sure and not (reason == TOTAL and _may_be_entry(batch, at)))
+
+    def _verdicts(self, batch: RowBatch, sparse: list[int], labelled: list[int], whole: bool) -> Iterator[Verdict]:
         last = sparse[-2:] if whole and len(sparse) < batch.count / 10 + _MAX_TRIED else []
         # A few rows are tried first, since adding up a whole batch is slow.
         marked = _shapes(batch, {*sparse[:_MAX_TRIED], *last, *labelled[:_MAX_TRIED]})
@@ -85,6 +90,7 @@ class SumRows:
             yield from _unmarked_sums(batch)
             yield from _undated_edges(batch, marked)
             yield from _leading_sums(batch, marked)
+            yield from (Verdict(at, STATISTIC, False) for at in closing_statistics(batch))
 
     def _marked_sums(self, batch: RowBatch, shapes: dict[int, _Shape], whole: bool) -> Iterator[Verdict]:
         running = self._running or _Running(dict.fromkeys(_figure_columns(batch), 0.0))
@@ -142,6 +148,15 @@ class SumRows:
             yield Verdict(each.at, BALANCE if is_balance else TOTAL, is_sure)
             if is_balance and each.first is not None:
                 yield Verdict(each.first, BALANCE, is_sure and _are_alike(batch, each.first, each.at))
+
+
+def _may_be_entry(batch: RowBatch, at: int) -> bool:
+    """With a date or a code of its own it may be a payment that settles the rows above, unless it says "total"."""
+    cells = batch.cells(at)
+    texts = [cell for cell in cells if value_kind(cell) == "text"]
+    is_coded = len(texts) > 1 and any(" " not in text and any(map(str.isdigit, text)) for text in texts)
+    is_dated = bool(texts) and "date" in map(value_kind, cells)
+    return (is_coded or is_dated) and not any(map(has_total_word, cells))
 
 
 def _shapes(batch: RowBatch, rows: set[int]) -> dict[int, _Shape]:
@@ -245,6 +260,8 @@ def _unmarked_sums(batch: RowBatch) -> Iterator[Verdict]:
     digits = sum(each.digits for each in sums if each.rows > 1)
     if not sums or sums[-1].at != last[0] or digits < 3:
         return
+    if all(_digits(figure(cell) or 1) < 2 for cell in batch.cells(last[0])):
+        return  # small counts add up by chance
     if len(sums) == 1 and list(map(value_kind, batch.cells(last[0]))).count("text") > 1:
         return
     is_sure = len(sums) > 1 and digits > 4 and _are_alike(batch, sums[0].at, sums[1].at)

@@ -176,7 +176,8 @@ def _above_body(rows: Sequence[GridRow]) -> int | None:
         if filled(first) < 2 or (_may_be_header(first) and heads_values(rows, index + 1)):
             continue
         named = _places(*rows[max(0, index + 1 - _MAX_DEPTH) : index + 1])
-        steady = sum(filled(other.cells) <= filled(first) + 1 for other in body) * 2 > len(body)
+        fullest = max(filled(first) + 1, filled(row.cells))
+        steady = sum(filled(other.cells) <= fullest for other in body) * 2 > len(body)
         if steady and _places(body[0]) - {0} <= named and heads_values(rows, index):
             return None if column_votes(rows, index)["alike"] else index
     return None

@@ -261,8 +261,10 @@ def _without_marks(sample: Sample, read: Read, answer: str | None) -> Sample:
     if answer or sample.doubt or _are_no_data(sample, columns):
         return bare
     text = f"Every value in column {min(columns) + 1} is written as {shown}. {_shown(sample)} Are the marks to be kept?"
-    options = {name: FileFormat(settled=((_MARKS, name),)) for name in ("remove", "keep")}
-    return replace(bare, doubt=Doubt(_MARKS, text, options))
+    # A mark on one side only may well be part of a name or a measure.
+    answers = ("remove", "keep") if all(map(all, pairs)) else ("keep", "remove")
+    options = {name: FileFormat(settled=((_MARKS, name),)) for name in answers}
+    return replace(bare if answers[0] == "remove" else sample, doubt=Doubt(_MARKS, text, options))
 
 
 def _are_no_data(sample: Sample, columns: dict[int, tuple[str, str]]) -> bool:

@@ -28,6 +28,10 @@ def is_total_label(cell: str) -> bool:
     return len(cell) < 100 and _LABEL.fullmatch(cell) is not None
 
 
+def is_statistic_label(cell: str) -> bool:
+    return _STATISTIC.fullmatch(cell) is not None
+
+
 def has_total_word(cell: str) -> bool:
     return _PART_LABEL.search(cell[:100]) is not None
 
@@ -137,7 +141,7 @@ class Totals:
     def _is_total(self, batch: _Batch, at: int, last: int | None, totals: list[int]) -> bool:
         cells = batch.cells(at)
         start = totals[-1] + 1 if totals else 0
-        if totals and at == start == last and _STATISTIC.fullmatch(cells[0]):
+        if totals and at == start == last and is_statistic_label(cells[0]):
             return True
         if at == last and _COUNT_LABEL.fullmatch(cells[0]) and self._counts_rows(cells[1:], at):
             return True

@@ -14,7 +14,7 @@ _HINTS = {
     "moment": rf"{_DATE}|day|dt|time|timestamp|when|due|since|until|(?<=. )(?:on|at)$",
     "past": _BIRTH,
     "future": r"due\w*|deadline|expir\w*|exp|until|valid\w*|matur\w*|ends?|enddate|renew\w*|next|planned|target|to",
-    "code": r"(?:version|release|revision|code|section|clause)$",
+    "code": r"(?:version|release|revision|codes?|ids|section|clause)$",
     "quantity": r"amount|amt|price|cost|total|sum|value|balance|fee|tax|rate|ratio|share|percent\w*|pct|qty|quantity|"
     r"weight|height|width|length|score|average|avg|mean|lat\w*|lon\w*|lng|\w*betrag|\w*preis|prix|montant|importe|"
     r"precio|prezzo|importo|valor|bedrag",

@@ -93,6 +93,7 @@ def reading_from(form: Fields) -> Reading:
         encoding=form.get("encoding", "").strip(),
         sheet=form.get("sheet"),
         null_words=form.get("null_words", "").splitlines(),
+        keep_rows=bool(form.get("keep_rows")),
     )
 
 

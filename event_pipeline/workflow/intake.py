@@ -4,19 +4,17 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import IO
 
 import sqlalchemy as sa
 
-from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones
 from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
-from event_pipeline.planning.readings import STORED_SHEET
+from event_pipeline.planning.readings import passed_over
 from event_pipeline.reading.parts import Part, parts_of
-from event_pipeline.reading.workbooks import sheets_to_read
 from event_pipeline.settings import BatchSettings
 from event_pipeline.sources.listing import Listed, SourceUnavailable
 from event_pipeline.workflow import bugs
@@ -227,19 +225,17 @@ def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileR
 
 
 def _parts(pipeline: Pipeline, file: FileRecord, content: str, archive: Archive) -> list[Part]:
-    """Of a workbook that has the sheet which a reviewer chose for the partner, that sheet alone."""
-    file_format, limits = pipeline.settings.file_format(file.feed, file.partner), pipeline.settings.limits
-    parts = parts_of(content, file.origin, archive, file_format, limits)
-    books = {part.member: part for part in parts if part.sheet and part.content}
-    if not books:
+    """Without the sheets that a reviewer has passed over, where the one that they chose is beside them again."""
+    settings = pipeline.settings
+    parts = parts_of(content, file.origin, archive, settings.file_format(file.feed, file.partner), settings.limits)
+    sheets = {(part.member, part.sheet.casefold()) for part in parts if part.sheet}
+    if len(sheets) < 2:
         return parts
     with pipeline.ledger.read() as db:
-        sheet = registry.answers_of(db, file.partner).get(STORED_SHEET)
-    for member, book in books.items() if sheet else ():
-        with suppress(UnreadableFile):
-            names = sheets_to_read(archive.path(book.content or ""), file_format.but(sheet=sheet), limits)
-            parts = [part for part in parts if part.member != member] + [replace(book, sheet=name) for name in names]
-    return parts
+        others = passed_over(registry.answers_of(db, file.partner))
+    chosen = {(member, name) for member, name in sheets if name in others}
+    unwanted = {(member, other) for member, name in chosen for other in others[name]} - chosen
+    return [part for part in parts if (part.member, (part.sheet or "").casefold()) not in unwanted]
 
 
 def _bytes_of(pipeline: Pipeline, file: FileRecord) -> AbstractContextManager[IO[bytes]]:

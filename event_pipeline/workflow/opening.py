@@ -15,8 +15,8 @@ from event_pipeline.planning.mapping import layout_of
 from event_pipeline.planning.plan import Plan, Question
 from event_pipeline.planning.profiles import FileProfile
 from event_pipeline.planning.readings import (
+    SHEET_PREFIX,
     STORED_PREFIX,
-    STORED_SHEET,
     StoredReading,
     applied,
     described,
@@ -24,7 +24,9 @@ from event_pipeline.planning.readings import (
 )
 from event_pipeline.reading.leaving_out import leaving_out
 from event_pipeline.reading.opening import open_file
+from event_pipeline.reading.row_batch import starts_with_names
 from event_pipeline.reading.rows import Reader
+from event_pipeline.reading.workbooks import sheets_to_read
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.kept import kept_by
@@ -39,6 +41,7 @@ class Opened:
     file_format: FileFormat
     questions: list[Question]
     stored: StoredReading = field(default_factory=StoredReading)  # the partner's, by which it was opened
+    about: frozenset[str] = frozenset()  # what its doubts were about
 
 
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
@@ -66,7 +69,9 @@ def open_as_told(pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, s
     tried = []
     for stored in stored_readings(remembered):
         with suppress(UnreadableFile):
-            tried.append(_settle_doubts(pipeline, file, base, stored, remembered))
+            opened = _settle_doubts(pipeline, file, base, stored, remembered)
+            if stored.fields.get("header_row") != 0 or not starts_with_names(opened.reader):
+                tried.append(opened)
     best = max(tried, key=lambda each: each.stored.fit(each.reader.headers), default=None)
     if best and best.stored.fit(best.reader.headers) >= 0.5:
         return best
@@ -78,31 +83,38 @@ def _settle_doubts(
 ) -> Opened:
     """One by one: by this file's answers, by its partner's, or by a question."""
     edits = file.edits or Edits()
-    file_format, known = applied(base, stored.fields | edits.reading), {**remembered, **stored.answers}
-    questions, met = list[Question](), set[str]()
+    file_format = applied(base, stored.fields | edits.reading)
+    questions, met, about = list[Question](), set[str](), frozenset[str]()
     while True:
         reader = open_archived(pipeline, file, file_format)
         doubt = next((doubt for doubt in reader.doubts if doubt.kind not in met), None)
         if doubt is None:
-            return Opened(reader, file_format, questions, stored)
+            return Opened(reader, file_format, questions, stored, about)
         met.add(doubt.kind)
+        about |= doubt.about
         question = about_reading(doubt)
         if edits.answers.get(doubt.kind) in doubt.options:
             questions.append(question := question.but(answer=edits.answers[doubt.kind]))
-        elif known.get(doubt.kind) in doubt.options:
-            question = question.but(answer=known[doubt.kind])
+        elif (known := stored.answer_to(doubt) or remembered.get(doubt.kind)) in doubt.options:
+            question = question.but(answer=known)
         else:
             questions.append(question)
         file_format = file_format.then(doubt.options[question.choice])
 
 
-def with_reading(plan: Plan, file: FileRecord, opened: Opened) -> Plan:
+def with_reading(pipeline: Pipeline, plan: Plan, file: FileRecord, opened: Opened) -> Plan:
     """It says how a reviewer has had the file read, and keeps that for the partner once it is applied."""
     edited = file.edits.reading if file.edits else {}
     answers = {each.kind: each.choice for each in opened.questions if each.kind not in REMEMBERED_KINDS}
-    remembers: dict[str, str | None] = {STORED_SHEET: edited["sheet"]} if "sheet" in edited else {}
+    remembers: dict[str, str | None] = {}
+    if "sheet" in edited:
+        sheets = sheets_to_read(pipeline.archive.path(file.content or ""), FileFormat(), pipeline.settings.limits)
+        names = [name.casefold() for name in sheets]
+        chosen = edited["sheet"].casefold()
+        remembers = {SHEET_PREFIX + name: None for name in names}
+        remembers[SHEET_PREFIX + chosen] = "\n".join(name for name in names if name != chosen)
     if (edited or answers) and not plan.is_one_off:
-        stored = opened.stored.then(edited, answers, opened.reader.headers)
+        stored = opened.stored.then(edited, answers, opened.about, opened.reader.headers)
         is_empty = not (stored.fields or stored.answers)
         remembers[STORED_PREFIX + plan.layout] = None if is_empty else stored.model_dump_json(exclude_defaults=True)
     in_force = opened.stored.fields | edited

@@ -192,7 +192,9 @@ class Planner:
             preview=trial.preview().but(rows=profile.rows, quarantined=quarantined),
             is_one_off=bool(file.earlier and draft.plan.follows),
         )
-        plan = with_reading(plan.but(remembers=plan.remembers | resend.remembers(table.name)), file, opened)
+        plan = with_reading(
+            self._pipeline, plan.but(remembers=plan.remembers | resend.remembers(table.name)), file, opened
+        )
 
         kinds = {question.kind for question in plan.questions if question.choice != "text"}
         terms = terms.but(

@@ -72,4 +72,5 @@ def _reader(pipeline: Pipeline, file: FileRecord, reading: Reading) -> Reader:
         edited = file.but(edits=(file.edits or Edits()).then(Edits(reading=reading)))
         return open_as_told(pipeline, edited, remembered).reader
     except UnreadableFile as fault:
-        raise PipelineError(f"{file.uri} cannot be read that way: {fault}") from None
+        # The file is not at fault, so its sender need not be asked for anything.
+        raise PipelineError(f"{file.uri} cannot be read that way: {str(fault).partition(' Ask ')[0]}") from None

@@ -67,12 +67,18 @@ SURE = [
     "name;town;score / Ann;;1 / Bo;Rome;2 / Cy;;3 / Di;Oslo;9 / Ed;;4",
     "name;score / Ann;4 / Bo; / Cy;7 / Di;2 / Ed; / Fay;1 / Gil;5",
     "name;score / Ann;1 / Bo;2 / Cy;3",
+    "name;children;pets / Ann;1;0 / Bo;1;1 / Cy;2;1 / Di;0;2 / Ed;1;1 / Fay;1;3",
     "name;town;score / Ann;Ulm;4 / Bo;Rome;5 /  / Cy;Ulm;n/a / Di;Oslo;2",
     "name;town;score / Ann;Ulm;4 / Bo;;4 / Cy;Bern;6 / Di;Oslo;2",
     "day;who;cost / 2025-03-01;A;4 / ;B;5 / 2025-03-02;C;17 / 2025-03-03;D;6",
     "name;score / Ann;4 / Bo;5 / -;- / Cy;1",
 ]
 UNCLEAR = [
+    "day;kind;shop;sum / 2025-01-14;Buy;A;10.25 / 2025-01-15;Buy;B;20.4 / !2025-01-31;Payment;;30.65"
+    " / 2025-02-14;Buy;A;11.1 / 2025-02-16;Buy;C;7.35 / !2025-02-28;Payment;;18.45",
+    "entry;account;unit;sum / J1;Rent;HQ;900 / J1;Tax;HQ;171 / !J1;Owed;;1071 / J2;Fuel;Cars;50 / J2;Tax;Cars;9.5"
+    " / !J2;Owed;;59.5",
+    "rep;calls;sales / Ann;80;70 / Bo;60;90 / Cy;73;65 / Di;91;56 / !Average;76;70.3 / !Best;91;90",
     "area;shop;sold / !N;;30.5 / N;A;10.5 / N;B;20 / !S;;151 / S;C;71 / S;D;80",
     "item;size;sold / Mug;S;40 / Jug;L;61 / Pan;S;7 / !Totality;;108",
     "land;people / Peru;340 / Chad;171 / Mali;212 / !Kaikki;723",
@@ -99,6 +105,20 @@ def test_unclear_rows_are_shown_and_the_answer_is_followed(table, layout):
     assert f"line {marked(layout)[0][0]} reads" in doubt.text
     aside, kept = (table(layout, settled=doubt.options[answer].settled) for answer in ("set_aside", "keep"))
     assert (aside.set_aside, aside.doubts, kept.bad, kept.doubts) == (got.set_aside, [], [], [])
+
+
+def test_measures_after_a_total_are_asked_about(table):
+    layout = "rep;calls / Ann;80 / Bo;60 / Cy;73 / Di;91 / !Total;304 / !Keskiarvo;76 / !Suurin;91"
+    got = table(layout)
+    assert got.set_aside == marked(layout) and "line 7 reads" in got.doubts[0].text
+
+
+def test_a_short_statement_is_found_below_its_particulars(table):
+    got = table(
+        "Konto;DE123 / Zeitraum;Jan /  / Datum;Text;Betrag;Saldo / ;Anfangssaldo;;1000 / 14.01.2025;Miete;-500;500"
+        " / 15.01.2025;Lohn;2000;2500 / 16.01.2025;Strom;-80;2420 / ;Endsaldo;;2420"
+    )
+    assert (got.headers, len(got.rows)) == (["Datum", "Text", "Betrag", "Saldo"], 3)
 
 
 def test_a_reviewer_can_keep_every_row(table):

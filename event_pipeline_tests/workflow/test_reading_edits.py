@@ -149,6 +149,8 @@ def test_the_chosen_sheet_is_the_only_one_read_from_then_on(home):
     assert home.send("2.xlsx", book(4)).status == "loaded"
     assert home.send("3.xlsx", workbook(Renamed=sales(7, 1))).status == "loaded"
     assert home.column("sale_id") == [1, 2, 3, 4, 5, 6, 7]
+    wider = home.write("4.xlsx", workbook(Lookup="kind,meaning\nh,hot", Data=sales(8, 1), More=sales(9, 1)))
+    assert [each.file.rpartition("#")[2] for each in home.ingest(wider)] == ["Data", "More"]
 
 
 @pytest.mark.parametrize("share", [0.05, 1])
@@ -178,6 +180,8 @@ def test_a_reading_without_a_header_is_kept_for_files_of_its_width_only(home):
     assert home.send("2.csv", "oil,raw\nrye,dry\n").rows.loaded == 2
     wider = home.send("3.csv", "code,name,size\n1,tea,4\n", table="shop.other")
     assert home.plan(wider.plan).mapping.columns == {"code", "name", "size"}
+    headed = home.send("4.csv", "sku,size\nS1,4\nS2,5\n", table=None)
+    assert headed.status == "held" and home.plan(headed.plan).mapping.columns == {"sku", "size"}
 
 
 def test_a_replay_keeps_the_reviewers_null_words_beside_those_of_the_settings(home):
@@ -201,3 +205,27 @@ def test_fixed_width_can_be_asked_for(home):
     text = "code  name,kind\n1     tea,hot\n2     jam,red\n"
     reread(home, home.send("1.txt", text), separator="fixed_width")
     assert home.column("code") == [1, 2]
+
+
+def test_an_answer_about_unclear_rows_holds_for_rows_with_the_same_words(home):
+    text = "paid_on,payee,amount\n,{0},41{1}.00\n2025-0{1}-14,Rent,900.00\n2025-0{1}-19,Water,35.10\n"
+    home.approve(home.send("1.csv", text.format("Brought on", 1)).plan)
+    assert home.send("2.csv", text.format("Brought on", 2)).rows.quarantined == 1
+    assert "unclear_rows" in home.asked(home.send("3.csv", text.format("Insurance", 3)))
+
+
+def test_rows_that_look_like_totals_can_be_kept(home):
+    text = "product,stock\nPaste,1{}\nFloss,7\nBrush,9\nTotal,4\n"
+    reread(home, home.send("1.csv", text.format(1)), keep_rows=True)
+    assert home.column("product")[-1] == "Total" and home.quarantined() == []
+
+
+def test_labels_beside_rows_of_arrays_are_not_left_out_unasked(home):
+    split = {"columns": ["pop", "area"], "index": ["Oslo", "Bergen"], "data": [[700, 454], [290, 465]]}
+    assert "record_layout" in home.asked(home.send("1.json", json.dumps(split)))
+    assert not home.asked(home.send("2.json", json.dumps(split | {"index": [0, 1]}), table="shop.other"))
+
+
+def test_short_lists_under_a_header_of_ids_stay_text(home):
+    home.load("1.csv", 'user,group_ids\nann,"1,2"\nbo,"3,4"\ncy,7\n')
+    assert home.column("group_ids") == ["1,2", "3,4", "7"]

@@ -11,7 +11,7 @@ from event_pipeline.frozen import Frozen
 from event_pipeline.planning.derivations import Derivation, Scaled, SplitPart
 from event_pipeline.planning.file_questions import REMEMBERED_KINDS
 from event_pipeline.planning.mapping import Entry, Mapping, layout_of
-from event_pipeline.planning.readings import STORED_PREFIX, STORED_SHEET, stored_readings
+from event_pipeline.planning.readings import SHEET_PREFIX, STORED_PREFIX, stored_readings
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import Column, ColumnType, parse_type
@@ -153,9 +153,9 @@ class TableSpec(Frozen):
 
 
 def _answer_name(name: str) -> str:
-    if name not in (*REMEMBERED_KINDS, STORED_SHEET) and not name.startswith(("overlap.", "absent.", STORED_PREFIX)):
-        kinds = ", ".join((*REMEMBERED_KINDS, STORED_SHEET))
-        raise ValueError(f"use {kinds}, reading.LAYOUT, overlap.TABLE or absent.TABLE.COLUMN")
+    if name not in REMEMBERED_KINDS and not name.startswith(("overlap.", "absent.", STORED_PREFIX, SHEET_PREFIX)):
+        kinds = ", ".join(REMEMBERED_KINDS)
+        raise ValueError(f"use {kinds}, reading.LAYOUT, sheet.NAME, overlap.TABLE or absent.TABLE.COLUMN")
     return name
 
 
