@@ -162,7 +162,7 @@ def headed_arrays(rows: list[Any], route: Route, file_format: FileFormat) -> Lay
 
 def _are_values(items: list[Any]) -> bool:
     """As opposed to the rows' positions, or descriptions of something."""
-    return not any(isinstance(item, list | dict) for item in items) and [*map(str, items)] != [
+    return not any(isinstance(item, list | dict) for item in items) and [*map(_text, items)] != [
         *map(str, range(len(items)))
     ]
 
