@@ -31,7 +31,7 @@ def replay(home):
     mended = home.load(
         "b.csv", sales(100, 200, ",zelda@example.com,label", ",3,") + "5,item 1,Quennell,2025-03-14,3,\n"
     )
-    return Replay(fixes=(Fix(source="price", old="Quennell", new="1.25"),), overwrites=((mended.id, 202),))
+    return Replay(fixes=(Fix(source="price", old="Quennell", new="1.25"),), at_risk=((mended.id, 202),))
 
 
 def merge(home):
