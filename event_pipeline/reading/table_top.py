@@ -234,7 +234,7 @@ def _is_below_notes(rows: Sequence[GridRow], index: int, first_guess: int | None
     votes, is_sure = column_votes(rows, index), True
     for at, note in enumerate(rows[:index]):
         own = _places(note)
-        if own == places and len(note.cells) == len(header.cells):
+        if own == places:
             if at == first_guess:
                 return None
             is_sure = False

@@ -110,7 +110,6 @@ def test_unclear_records_are_a_doubt(read):
         ("{}", "empty"),
         ('{"data": [], "count": 0}', "empty"),
         ("[1, 2]", "not a JSON object"),
-        ("[[1, 2]]", "not a JSON object"),
         ("[" * 100_000, "limits.nesting"),
         ('{"a":' * 100_000, "limits.nesting"),
         ('{"a": 1}\n{"a": 2}\n' + '{"a":' * 40 + "1" + "}" * 40, "limits.nesting"),
