@@ -110,3 +110,19 @@ def test_hostile_text_stays_text_and_fits_a_phone(home, page):
         check(header, cell)
     page.get_by_label("Remap").click()
     check(header, "Remap <b>x&y=1")
+
+
+def test_put_right_how_a_file_is_read(home, page):
+    plan = home.send("1.csv", "a,b\ncode,name\nx1,tea\ntest,oil\nx2,jam\n").plan
+    page.goto(f"/plans/{plan}")
+    page.get_by_text("The file is read wrongly").click()
+    page.get_by_label("Header row").fill("2")
+    page.get_by_label("Header row").blur()
+    expect(page.get_by_text("Read as a reviewer has set it")).to_contain_text("header row 2")
+    page.get_by_label("Rows to leave out").fill("test")
+    page.get_by_label("Rows to leave out").blur()
+    expect(page.locator("#verdict")).to_contain_text("1 quarantined")
+    page.get_by_role("button", name="Continue").click()
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Rows in the table")).to_contain_text("jam")
+    assert home.column("code") == ["x1", "x2"]

@@ -229,3 +229,15 @@ def test_labels_beside_rows_of_arrays_are_not_left_out_unasked(home):
 def test_short_lists_under_a_header_of_ids_stay_text(home):
     home.load("1.csv", 'user,group_ids\nann,"1,2"\nbo,"3,4"\ncy,7\n')
     assert home.column("group_ids") == ["1,2", "3,4", "7"]
+
+
+def test_a_snapshot_loads_from_the_chosen_sheet_alone(home):
+    home.configure(tables={TABLE: {"mode": "snapshot"}})
+    first = home.write("1.xlsx", workbook(Lookup="kind,meaning\nh,hot\nc,cold", Data=sales(1, 3)))
+    reread(home, home.ingest(first)[1], sheet="Data")
+    second = home.write("2.xlsx", workbook(Lookup="kind,meaning\nh,hot", Data=sales(4, 3)))
+    home.ingest(second)
+    assert home.column("sale_id") == [4, 5, 6]
+    home.unload(home.load("3.csv", sales(7, 3)))
+    home.ingest(second)
+    assert home.column("sale_id") == [4, 5, 6]
