@@ -149,7 +149,8 @@ def _hides_columns(sample: Sample) -> bool:
     """Whether the top row has gaps or an unusual separator inside its cells, and the other rows have just as many."""
     rows = sample.table[:_MOST_LOOKED_AT]
     top = "a".join(cell.strip() for cell in rows[0].cells)
-    marks = {run for run in runs_in(top) if len(run) > 1 and not ORDINARY.fullmatch(run)}
+    unquoted = re.sub(r'"[^"]*"', "", rows[0].raw)  # what is in quotes separates nothing
+    marks = {run for run in runs_in(top) if len(run) > 1 and not ORDINARY.fullmatch(run) and run in unquoted}
     if len(rows) < 2 or not (marks or "  " in top) or not sample.is_labelled:
         return False
     texts = ["a".join(cell.strip() for cell in row.cells) for row in rows]

@@ -279,3 +279,8 @@ def test_files_loaded_by_the_release_keep_their_rows(home):
 def test_named_rows_separated_by_spaces_are_a_table(read):
     got = read('"item" "size"\n"1" "tea" 4\n"2" "red jam" 5\n"3" "oil" 6\n')
     assert (got.headers[1:], got.rows[1], got.bad) == (["item", "size"], ["2", "red jam", "5"], [])
+
+
+def test_a_mark_within_quotes_is_no_separator(read):
+    got = read('id,"from=>to"\n1,a=>b\n2,c=>d\n')
+    assert (got.headers, got.doubts) == (["id", "from=>to"], [])
