@@ -91,3 +91,18 @@ def test_many_receipts_are_summarised_and_no_failure_hides(cli, home):
     shown = cli("ingest", home.drop, *INTO, "--yes", code=1).stdout
     assert len(shown.splitlines()) < 12
     assert "broken.csv" in shown and f"200 rows into {TABLE}" in shown and "40 loaded" in shown
+
+
+def test_every_reading_flag_reaches_the_file(cli, home):
+    held = home.send("a.csv", "a!b\ntown!size\nŁódź!4\ntest!5\nUlm!ask\nKiel!7\nTotal!2\n".encode("iso8859-2"))
+    flags = ("--header-row", 2, "--separator", "!", "--encoding", "latin2", "--leave-out", "test", "--null-word", "ask")
+    assert "no workbook" in cli.json("approve", held.plan, "--sheet", "Data", code=1)["error"]
+    cli.json("approve", held.plan, "--header-row", 1, "--separator", "b", code=3)
+    [further] = cli.json("approve", home.pending()[0], *flags, "--keep-rows", code=3)
+    cli("approve", further["plan"])
+    assert [(row["town"], row["size"]) for row in home.rows()] == [
+        ("Łódź", 4),
+        ("Ulm", None),
+        ("Kiel", 7),
+        ("Total", 2),
+    ]

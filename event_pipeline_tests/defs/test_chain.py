@@ -96,3 +96,11 @@ def test_checks_run_with_no_partition_show_a_batch_that_waits(home, dagster):
     home.load("later.csv", sales(11, 5))
     result = dagster.launch(None, [], {dg.AssetCheckKey(dg.AssetKey(["inbox", "inferred_schema"]), "approval")})
     assert result.success and "courier" in plan_page(result)
+
+
+def test_the_review_job_puts_right_how_a_file_is_read(home, dagster):
+    batch = dagster.batch(a="code,size\nx1,4\ntest,5\nx2,ask\n")
+    form = linked_form(dagster.launch(batch))
+    assert dagster.review(form, header_row=1, separator=",", leave_out=["test"], null_words=["ask"]).success
+    dagster.launch(batch)
+    assert home.column("size") == [4, None]
