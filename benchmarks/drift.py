@@ -18,10 +18,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from event_pipeline.matching.drift import find_drift
-from event_pipeline.matching.findings import Compared
-from event_pipeline.matching.naming import spelling
-from event_pipeline.reading.opening import open_file
+from event_pipeline.drift.detection import find_drift
+from event_pipeline.drift.findings import Compared
+from event_pipeline.matching.names import spelling
+from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.values.profile import ColumnProfiler

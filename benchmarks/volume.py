@@ -10,8 +10,8 @@ from pathlib import Path
 import sqlalchemy as sa
 import yaml
 
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import DEFAULTS
-from event_pipeline.defs.running import run_batch
 from event_pipeline.ledger import stamps, tables
 from event_pipeline.settings import load_settings
 from event_pipeline.workflow import ingesting, watching

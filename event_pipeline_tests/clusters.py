@@ -46,7 +46,7 @@ class DiesOnce(WorkerPlugin):
         self.mark = str(mark)
 
     def setup(self, worker):
-        from event_pipeline.lake.writer import DataWriter
+        from event_pipeline.iceberg.writer import DataWriter
 
         self.close = close = DataWriter.close
 
@@ -62,6 +62,6 @@ class DiesOnce(WorkerPlugin):
         DataWriter.close = close_and_die
 
     def teardown(self, worker):
-        from event_pipeline.lake.writer import DataWriter
+        from event_pipeline.iceberg.writer import DataWriter
 
         DataWriter.close = self.close

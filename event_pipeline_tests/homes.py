@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import yaml
 
-from event_pipeline.planning.edits import parse_edits
+from event_pipeline.plans.edits import parse_edits
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.settings import SETTINGS_FILE, load_settings
 from event_pipeline.workflow import deciding, ingesting, views, watching

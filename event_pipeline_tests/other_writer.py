@@ -17,7 +17,7 @@ from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.typedef import Record
 
-from event_pipeline.lake.storage import local_path
+from event_pipeline.iceberg.storage import local_path
 from event_pipeline_tests.homes import TABLE
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from cases import Case
 
 from event_pipeline.matching.columns import ColumnMatch, Match
-from event_pipeline.matching.naming import spelling
+from event_pipeline.matching.names import spelling
 
 BELONGS_SHARE = 0.6
 SURE_PRECISION = 0.99

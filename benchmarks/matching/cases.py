@@ -7,8 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
-from event_pipeline.matching.naming import spelling
-from event_pipeline.reading.opening import open_file
+from event_pipeline.matching.names import spelling
+from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.settings import Settings

@@ -19,7 +19,7 @@ from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.matching.embedding import Embedder, Matrix
 from event_pipeline.matching.features import Features, sides_of
 from event_pipeline.matching.recognition import recognise
-from event_pipeline.matching.scoring import WEIGHTS_FILE, Linear, Stages, Weights
+from event_pipeline.matching.scorer import WEIGHTS_FILE, Linear, Stages, Weights
 from event_pipeline.schema.sketch import Sketch, spread
 
 NAME_FEATURES = {"words_shared", "words_contained", "opposed", "meaning"}

@@ -15,7 +15,7 @@ from cases import sketches
 
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.matcher import Matcher
-from event_pipeline.matching.naming import spelling
+from event_pipeline.matching.names import spelling
 from event_pipeline.schema.names import column_name
 from event_pipeline.schema.sketch import Sketch, blend
 

@@ -10,7 +10,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.alerts import Entry, Status, newest
 from event_pipeline.notify import sending
 from event_pipeline.notify.message import Message
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow import alerting_delivery
 
 _SEND_SECONDS = 50

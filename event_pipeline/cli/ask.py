@@ -13,7 +13,7 @@ from event_pipeline.cli.results import distinct, exact
 from event_pipeline.cli.session import working
 from event_pipeline.cli.text import shortened
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 
 _CELL_LENGTH = 200
 _PASSAGE_FIELDS = ("file", "partner", "page", "section", "text", "score")

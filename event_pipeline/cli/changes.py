@@ -10,7 +10,7 @@ from event_pipeline.cli import output, results
 from event_pipeline.cli.query import TABLE_ROWS, destination, output_format, write_rows
 from event_pipeline.cli.session import working
 from event_pipeline.ledger import consumers as offsets
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 
 
 @click.command()
@@ -28,7 +28,7 @@ def changes(
 ) -> None:
     """Show the rows inserted and deleted since the consumer's last --commit."""
 
-    from event_pipeline.loading.overlap import scratch_database
+    from event_pipeline.convert.compare.overlap import scratch_database
     from event_pipeline.workflow import streams
 
     form = output_format(None, path, as_json)

@@ -9,7 +9,7 @@ from event_pipeline.cli import output
 from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import working
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow import dbt_building, dbt_sources
 from event_pipeline.workflow.dbt_building import Outcome
 

@@ -9,9 +9,9 @@ from event_pipeline.cli import output
 from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import login_name, run_in_dagster, working
-from event_pipeline.planning.edits import parse_edits
-from event_pipeline.planning.explaining import summary
-from event_pipeline.planning.readings import parse_reading
+from event_pipeline.plans.edits import parse_edits
+from event_pipeline.plans.readings import parse_reading
+from event_pipeline.plans.summaries import summary
 from event_pipeline.workflow.views import plan_view
 
 

@@ -20,9 +20,9 @@ from event_pipeline.cli.receipts import SOME_FAILED, short_path, show_receipts
 from event_pipeline.cli.results import show_table
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.frozen import Frozen
-from event_pipeline.planning.edits import parse_edits
-from event_pipeline.planning.explaining import counted, summary
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.edits import parse_edits
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline.workflow.receipts import Receipt
 from event_pipeline.workflow.tables import table_view

@@ -17,8 +17,8 @@ from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.errors import PipelineError
 from event_pipeline.examples.regional_sales.generating import columns_meant
 from event_pipeline.examples.regional_sales.making import LATER, make_home
-from event_pipeline.planning.edits import parse_edits
-from event_pipeline.planning.explaining import counted, summary
+from event_pipeline.plans.edits import parse_edits
+from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import HOME_VARIABLE, Settings, load_settings
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.receipts import Receipt

@@ -48,7 +48,7 @@ def erase_forgotten_runs(pipeline: Pipeline) -> None:
     with pipeline.ledger.read() as db:
         if not tombstones.batches_to_erase(db):
             return
-    from event_pipeline.defs.forgetting import erase_runs
+    from event_pipeline.defs.erasure import erase_runs
 
     if erase_runs(pipeline):
         raise PipelineError("A run to be erased is still going. When it ends, run `event-pipeline forget --finish`.")

@@ -9,8 +9,8 @@ from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
 from event_pipeline.cli.session import ingest_in_dagster, login_name, working
-from event_pipeline.planning.explaining import counted, summary
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import Settings
 from event_pipeline.snowflake.planned import planned_ddl
 from event_pipeline.workflow.receipts import Receipt

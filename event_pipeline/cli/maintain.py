@@ -8,7 +8,7 @@ from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import working
 from event_pipeline.ledger.database import now
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
 from event_pipeline.workflow.pipeline import Pipeline
 

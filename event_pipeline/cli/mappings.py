@@ -9,7 +9,7 @@ from event_pipeline.cli.decisions import by_option
 from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.query import destination
 from event_pipeline.cli.session import run_in_dagster, working
-from event_pipeline.planning.explaining import summary
+from event_pipeline.plans.summaries import summary
 from event_pipeline.workflow import ingesting
 from event_pipeline.workflow.deciding import Decided
 from event_pipeline.workflow.repairs import mapping_yaml

@@ -7,8 +7,8 @@ from typing import Any
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import MOST_LISTED, short_path
 from event_pipeline.cli.text import printable, shortened
-from event_pipeline.planning.explaining import approve_command, counted, subject, summary
-from event_pipeline.planning.plan import Plan, PlannedColumn, Question
+from event_pipeline.plans.plan import Plan, PlannedColumn, Question
+from event_pipeline.plans.summaries import approve_command, counted, subject, summary
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.workflow.receipts import Receipt
 from event_pipeline.workflow.views import PlanView

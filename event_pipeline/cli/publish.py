@@ -6,7 +6,7 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.session import working
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 
 
 @click.command()

@@ -11,8 +11,8 @@ from event_pipeline.cli.query import TABLE_ROWS, destination, write_rows
 from event_pipeline.cli.receipts import SOME_HELD
 from event_pipeline.cli.session import working
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow.views import plan_view
 
 partner_option = click.option("--partner", metavar="NAME", help="Only this partner's files.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from event_pipeline.cli import output
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.receipts import Receipt
 

@@ -11,7 +11,7 @@ from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import run_in_dagster, working
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.edits import Edits, parse_edits
+from event_pipeline.plans.edits import Edits, parse_edits
 from event_pipeline.workflow import ingesting
 from event_pipeline.workflow.deciding import Decided
 from event_pipeline.workflow.pipeline import Pipeline

@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 from event_pipeline.cli import output
 from event_pipeline.cli.text import printable, shortened
 from event_pipeline.cli.workbook import write_workbook
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation as Relation

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def review(port: int | None) -> None:
     """Run the review page until Ctrl-C, without Dagster or the sensors."""
     from event_pipeline.cli.session import login_name
-    from event_pipeline.web.serving import serving_page
+    from event_pipeline.web.server import serving_page
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)

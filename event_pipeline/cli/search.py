@@ -6,7 +6,7 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.session import working
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
 from event_pipeline.snowflake.search_service import service_sql
 from event_pipeline.workflow import searching

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from event_pipeline.workflow.intake import Offer
     from event_pipeline.workflow.receipts import Receipt
 
-_RUNNER = "event_pipeline.defs.running"
+_RUNNER = "event_pipeline.defs.in_process"
 
 
 class _ScratchState(Settings):
@@ -60,7 +60,7 @@ def ingest_in_dagster(pipeline: Pipeline, offers: Sequence["Offer"], approver: s
 
 def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
     pipeline.progress("Starting a run", 0, None)
-    from event_pipeline.defs.running import run_batch
+    from event_pipeline.defs.in_process import run_batch
 
     run_batch(pipeline, batch)
 

@@ -12,7 +12,7 @@ from event_pipeline.cli import output, results
 from event_pipeline.cli.query import TABLE_ROWS, destination, output_format, write_rows
 from event_pipeline.cli.session import working
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.sections.tasks import TaskSettings, graphs
 from event_pipeline.settings import load_settings
 

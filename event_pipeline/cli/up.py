@@ -25,7 +25,7 @@ def up(port: int) -> None:
     """Run the Dagster UI, the sensors and the review page until Ctrl-C."""
     from event_pipeline.cli.session import login_name
     from event_pipeline.defs.server import HOST, serving
-    from event_pipeline.web.serving import serving_page
+    from event_pipeline.web.server import serving_page
     from event_pipeline.workflow.feeds import lineage
     from event_pipeline.workflow.retries import retry_due
 
@@ -68,7 +68,7 @@ def _require_free(host: str, port: int) -> None:
 
 
 def _announce(pipeline: "Pipeline", server: "Server", address: str, page: str) -> None:
-    from event_pipeline.sources.connecting import absolute
+    from event_pipeline.sources.registry import absolute
 
     settings = pipeline.settings
     click.echo(f"Review page {page}")

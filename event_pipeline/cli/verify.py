@@ -5,7 +5,7 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import run_in_dagster, working
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow import verifying
 
 MOST_SHOWN = 50

@@ -3,7 +3,7 @@
 import dagster as dg
 
 from event_pipeline.defs.resources import opened
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.alerting_delivery import send_due
 

@@ -7,7 +7,7 @@ import dagster as dg
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.commits import report_commits
 from event_pipeline.defs.names import partitions_name
-from event_pipeline.defs.screening import Screen, screened
+from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.workflow import intake, loading, proposing
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.views import BatchView, batch_view

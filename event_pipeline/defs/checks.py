@@ -6,10 +6,10 @@ import dagster as dg
 
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.names import partitions_name
-from event_pipeline.defs.screening import Screen, screened
+from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow import tables
 from event_pipeline.workflow.feeds import foremost_batch
 from event_pipeline.workflow.pipeline import Pipeline

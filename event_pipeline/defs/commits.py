@@ -7,9 +7,9 @@ import dagster as dg
 from event_pipeline.defs import metadata
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.resources import opened
-from event_pipeline.defs.screening import Screen
+from event_pipeline.defs.screen import Screen
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import tables
 from event_pipeline.workflow.pipeline import Pipeline

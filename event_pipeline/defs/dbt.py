@@ -13,7 +13,7 @@ import dagster as dg
 
 from event_pipeline.defs import markdown
 from event_pipeline.defs.resources import opened
-from event_pipeline.defs.screening import Screen, screened
+from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.downstream.dbt_manifest import Manifest
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError

@@ -6,11 +6,11 @@ import dagster as dg
 
 from event_pipeline.defs.instance import _LOCK as PARTITIONS_LOCK
 from event_pipeline.defs.names import batch_lock, home_tag, partitions_name
-from event_pipeline.defs.screening import screened
+from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import upkeep
 from event_pipeline.ledger.database import now
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
 from event_pipeline.workflow.pipeline import Pipeline

@@ -8,9 +8,9 @@ import dagster as dg
 
 from event_pipeline.defs import markdown
 from event_pipeline.defs.review import review_link
-from event_pipeline.defs.screening import Screen
-from event_pipeline.planning.explaining import counted, summary
-from event_pipeline.planning.plan import Plan, PlannedColumn
+from event_pipeline.defs.screen import Screen
+from event_pipeline.plans.plan import Plan, PlannedColumn
+from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
 from event_pipeline.schema.types import LINEAGE, Column

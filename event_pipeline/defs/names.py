@@ -4,7 +4,7 @@ import socket
 
 import dagster as dg
 
-from event_pipeline.planning.mapping import digest
+from event_pipeline.plans.mapping import digest
 from event_pipeline.settings import Settings
 
 # Dagster names a code location after its module.

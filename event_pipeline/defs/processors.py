@@ -9,7 +9,7 @@ from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change, report_commits
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.resources import opened
-from event_pipeline.defs.screening import screened
+from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.processors.base import Processor
 from event_pipeline.processors.properties import shown_properties

@@ -14,7 +14,7 @@ from event_pipeline.defs.names import job_name, table_key
 from event_pipeline.defs.repairs import repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
-from event_pipeline.defs.screening import Screen
+from event_pipeline.defs.screen import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.defs.snowflake import snowflake_assets, snowflake_sensors
 from event_pipeline.settings import Settings

@@ -4,9 +4,9 @@ import time
 
 import dagster as dg
 
-from event_pipeline.defs.forgetting import erase_runs
+from event_pipeline.defs.erasure import erase_runs
 from event_pipeline.defs.resources import opened
-from event_pipeline.defs.screening import screened
+from event_pipeline.defs.screen import screened
 from event_pipeline.ledger import repairs, tombstones
 from event_pipeline.settings import Settings
 from event_pipeline.workflow.pipeline import Pipeline

@@ -8,7 +8,7 @@ import dagster as dg
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import When, on_change
 from event_pipeline.defs.names import regions_partitions, table_key
-from event_pipeline.defs.screening import Screen, screened
+from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.reports import Report

@@ -10,12 +10,12 @@ import dagster as dg
 from pydantic import Field
 
 from event_pipeline.defs.names import LOCATION, REVIEW_JOB
-from event_pipeline.defs.screening import Screen, screened
+from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.edits import parse_edits
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.plan import Question
-from event_pipeline.planning.readings import parse_reading
+from event_pipeline.plans.edits import parse_edits
+from event_pipeline.plans.plan import Question
+from event_pipeline.plans.readings import parse_reading
+from event_pipeline.plans.summaries import counted
 from event_pipeline.privacy.questions import without_cells
 from event_pipeline.workflow import deciding, views
 from event_pipeline.workflow.pipeline import Pipeline

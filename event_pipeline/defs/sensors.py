@@ -16,10 +16,10 @@ from event_pipeline.defs.resources import opened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.batches import Batch
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import digest
-from event_pipeline.sections.sources import URL_EVERY_SECONDS, SourceSettings
+from event_pipeline.plans.mapping import digest
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import FeedSettings, Settings
+from event_pipeline.settings.sources import URL_EVERY_SECONDS, SourceSettings
 from event_pipeline.workflow import retries, watching
 from event_pipeline.workflow.pipeline import Pipeline
 

@@ -16,8 +16,8 @@ from typing import Any
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION, UP_SINCE_VARIABLE
 from event_pipeline.errors import PipelineError
-from event_pipeline.sections.review import ADDRESS_VARIABLE
 from event_pipeline.settings import HOME_VARIABLE
+from event_pipeline.settings.review import ADDRESS_VARIABLE
 from event_pipeline.workflow.pipeline import Pipeline
 
 HOST = "127.0.0.1"

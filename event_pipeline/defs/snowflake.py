@@ -7,7 +7,7 @@ import dagster as dg
 from event_pipeline.defs import markdown
 from event_pipeline.defs.names import home_tag, table_key
 from event_pipeline.defs.resources import opened
-from event_pipeline.defs.screening import Screen, screened
+from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.ledger.database import now
 from event_pipeline.settings import Settings
 from event_pipeline.snowflake.names import Target, targets

@@ -10,9 +10,9 @@ from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 from event_pipeline.defs import markdown
 from event_pipeline.defs.names import home_tag, table_key
 from event_pipeline.defs.resources import opened
-from event_pipeline.defs.screening import screened
+from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.sections.tasks import graphs
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import tasks

@@ -9,7 +9,7 @@ from typing import Literal
 
 from event_pipeline.downstream.dbt_manifest import Manifest
 from event_pipeline.downstream.dbt_project import Project
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.schema.changes import DropColumn, RebuildColumn, RenameColumn
 from event_pipeline.settings import Settings
 

@@ -17,11 +17,11 @@ from event_pipeline.ledger import batches, files, plans, registry, repairs, row_
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import Earlier, Snag, State
 from event_pipeline.ledger.tables import commits
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.mapping import Terms
-from event_pipeline.planning.plan import LayoutMapping
-from event_pipeline.planning.row_samples import RowSample
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Terms
+from event_pipeline.plans.plan import LayoutMapping
+from event_pipeline.plans.row_samples import RowSample
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.sketch import Sketch
 

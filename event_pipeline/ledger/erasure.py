@@ -12,8 +12,8 @@ from event_pipeline.ledger.commits import Effects
 from event_pipeline.ledger.database import Ledger, in_groups
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.ledger.versions import redescribe
-from event_pipeline.planning.mapping import Mapping
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.mapping import Mapping
+from event_pipeline.plans.plan import Plan
 
 _WAIT_SECONDS = 60
 _REPEATED = "it repeated a file that has since been forgotten. To load it, ingest it by name."

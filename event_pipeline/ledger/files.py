@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import in_groups
 from event_pipeline.ledger.tables import files
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.mapping import Terms
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Terms
+from event_pipeline.plans.plan import Question
 
 
 class State(StrEnum):

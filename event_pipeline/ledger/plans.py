@@ -12,7 +12,7 @@ from event_pipeline.ledger import repairs
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.tables import decisions, files, plans
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 
 # `edited` approves nothing: the edits were kept, and led to a further plan.
 Verdict = Literal["approved", "rejected", "edited"]

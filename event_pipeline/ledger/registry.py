@@ -13,9 +13,9 @@ from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.tables import answers, mappings, refusals, sketches, versions
 from event_pipeline.matching.intent import Intent
-from event_pipeline.planning.mapping import Mapping
-from event_pipeline.planning.plan import LayoutMapping
-from event_pipeline.planning.state import StoredMapping, TableState
+from event_pipeline.plans.mapping import Mapping
+from event_pipeline.plans.plan import LayoutMapping
+from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.schema.types import Column

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from event_pipeline.ledger.database import in_groups
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.tables import files, metadata
-from event_pipeline.planning.row_samples import RowSample
+from event_pipeline.plans.row_samples import RowSample
 
 row_samples = sa.Table(
     "row_samples",

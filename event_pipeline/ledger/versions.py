@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.tables import commits, versions
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.avro import avro_schema
 
 

@@ -10,8 +10,8 @@ from threading import Thread
 from typing import Protocol
 
 from event_pipeline.llm.answers import TIMED_OUT, Answer, AttemptFailed, Backend, LlmError, Output
-from event_pipeline.sections.llm import CORTEX_SQL, LlmSettings
 from event_pipeline.sections.snowflake import ConnectSnowflake
+from event_pipeline.settings.llm import CORTEX_SQL, LlmSettings
 
 FIRST_WAIT_SECONDS = 1.0
 FAILURES_BEFORE_PAUSE = 2

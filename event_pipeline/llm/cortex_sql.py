@@ -7,8 +7,8 @@ from typing import Any
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.llm.answers import MALFORMED, Answer, AttemptFailed, LlmError, Output
-from event_pipeline.sections.llm import LlmSettings
 from event_pipeline.sections.snowflake import ConnectSnowflake
+from event_pipeline.settings.llm import LlmSettings
 
 STATEMENT = (
     "SELECT AI_COMPLETE(model => ?, prompt => ?, model_parameters => PARSE_JSON(?)::OBJECT, "

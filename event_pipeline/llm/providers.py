@@ -10,7 +10,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
 from event_pipeline.llm.answers import MALFORMED, TIMED_OUT, Answer, AttemptFailed, LlmError, Output
-from event_pipeline.sections.llm import LlmSettings
+from event_pipeline.settings.llm import LlmSettings
 
 pydantic_ai.BANNER_ENABLED = False
 

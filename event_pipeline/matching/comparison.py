@@ -8,7 +8,7 @@ import numpy as np
 from event_pipeline.matching.context import Context
 from event_pipeline.matching.embedding import Embedder, Matrix
 from event_pipeline.matching.features import Features, Side, measure, subject_likeness
-from event_pipeline.matching.scoring import BARRED, Choice, Stages, assign, probability
+from event_pipeline.matching.scorer import BARRED, Choice, Stages, assign, probability
 from event_pipeline.matching.verdicts import Appraisal, Verdict, appraise, judge_chosen
 
 SUGGEST_FROM = 0.33

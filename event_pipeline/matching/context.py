@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from event_pipeline.matching.embedding import Embedder
 from event_pipeline.matching.features import Side, row_namer
 from event_pipeline.matching.lexicon import lexicon
-from event_pipeline.matching.naming import NAME_WORDS, Reading, is_code, narrows, shortens
+from event_pipeline.matching.names import NAME_WORDS, Reading, is_code, narrows, shortens
 from event_pipeline.matching.traits import ENOUGH_VALUES, closely_alike, share_labels
 from event_pipeline.matching.words import Words, tokens
 

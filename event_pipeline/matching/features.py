@@ -9,7 +9,7 @@ import numpy as np
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.embedding import Embedder, Matrix, unit
 from event_pipeline.matching.lexicon import lexicon
-from event_pipeline.matching.naming import NAME_WORDS, Naming, is_code, is_form_of, name_of, opposed_words
+from event_pipeline.matching.names import NAME_WORDS, Naming, is_code, is_form_of, name_of, opposed_words
 from event_pipeline.matching.traits import QUANTILES, Traits, likeness_of_numbers, traits_of
 from event_pipeline.matching.words import Words, vocabulary
 

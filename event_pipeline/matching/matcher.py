@@ -11,9 +11,9 @@ from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.matching.embedding import Embedder, ModelUnavailable
 from event_pipeline.matching.features import sides_of
 from event_pipeline.matching.intent import Intent, IntentField
-from event_pipeline.matching.naming import read, spelling
+from event_pipeline.matching.names import read, spelling
 from event_pipeline.matching.recognition import matched, recognise
-from event_pipeline.matching.scoring import Weights, shipped_weights
+from event_pipeline.matching.scorer import Weights, shipped_weights
 from event_pipeline.matching.traits import FAMILIES, Traits
 from event_pipeline.schema.sketch import Sketch
 

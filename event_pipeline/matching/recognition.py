@@ -8,8 +8,8 @@ import numpy as np
 from event_pipeline.matching.columns import ColumnMatch, SourceColumn, TargetColumn
 from event_pipeline.matching.embedding import Matrix
 from event_pipeline.matching.features import Side
-from event_pipeline.matching.naming import gists, spelling
-from event_pipeline.matching.scoring import Weights
+from event_pipeline.matching.names import gists, spelling
+from event_pipeline.matching.scorer import Weights
 from event_pipeline.matching.traits import FAMILIES
 from event_pipeline.matching.verdicts import Verdict, judge_identical
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from event_pipeline.matching.context import Context
 from event_pipeline.matching.features import Side
-from event_pipeline.matching.naming import is_code, narrows, read
-from event_pipeline.matching.scoring import Choice
+from event_pipeline.matching.names import is_code, narrows, read
+from event_pipeline.matching.scorer import Choice
 from event_pipeline.matching.traits import FAMILY_WORDS, clear_difference
 
 Verdict = tuple[bool, tuple[str, ...]]

@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from event_pipeline.planning.derivations import NestedPath
-from event_pipeline.planning.mapping import Entry
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.derivations import NestedPath
+from event_pipeline.plans.mapping import Entry
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.cells import hidden_keys, keys_of_people, looks_like_data, shape
-from event_pipeline.privacy.doubts import HEADER_QUESTION, asks_for_header
 from event_pipeline.privacy.rows import are_plainly_headers, headers_of_people, may_be_a_record
+from event_pipeline.privacy.unsure_headers import HEADER_QUESTION, asks_for_header
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable, PromoteColumn, RebuildColumn
 from event_pipeline.schema.names import column_name
 from event_pipeline.schema.sketch import Sketch

@@ -2,7 +2,7 @@
 
 import re
 
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans.plan import Question
 from event_pipeline.privacy.cells import hidden_keys, looks_like_data, shape
 from event_pipeline.privacy.names import HiddenNames
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.processors.base import Reader, Row
-from event_pipeline.processors.chunking import Stretch, passages, tidied
+from event_pipeline.processors.passages import Stretch, passages, tidied
 
 LONGEST_SECTION = 200
 _LIBRARIES = ("pypdfium2", "docx", "pptx", "lxml", "markdown_it")

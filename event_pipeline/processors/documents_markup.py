@@ -7,8 +7,8 @@ from lxml import etree
 from markdown_it import MarkdownIt
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.processors.chunking import Stretch
-from event_pipeline.reading.decoding import is_damaged, open_text
+from event_pipeline.processors.passages import Stretch
+from event_pipeline.readers.encodings import is_damaged, open_text
 
 MOST_BYTES = 16 * 2**20
 _HEADINGS = {"title", "h1", "h2", "h3", "h4", "h5", "h6"}

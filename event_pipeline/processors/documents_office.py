@@ -13,9 +13,9 @@ from docx.oxml.ns import nsmap
 from lxml import etree
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.processors.chunking import Stretch
-from event_pipeline.reading.containers import is_disk_fault
-from event_pipeline.reading.expansion import Allowance
+from event_pipeline.processors.passages import Stretch
+from event_pipeline.readers.archives.containers import is_disk_fault
+from event_pipeline.readers.archives.expansion import Allowance
 from event_pipeline.schema.formats import Limits
 
 MOST_XML_BYTES = 64 * 2**20

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.processors.chunking import Stretch, tidied
+from event_pipeline.processors.passages import Stretch, tidied
 
 _CHILD = Path(__file__).with_name("documents_pdf_child.py")
 _FAULTS = {

@@ -15,7 +15,7 @@ from event_pipeline.llm.masking import mask_all
 from event_pipeline.llm.prompts import fenced
 from event_pipeline.processors.base import Enricher, Row
 from event_pipeline.processors.results import column_type, python_type
-from event_pipeline.sections.llm import LlmSettings
+from event_pipeline.settings.llm import LlmSettings
 
 _PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 _ABOUT_THE_ROW = (

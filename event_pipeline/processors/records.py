@@ -13,10 +13,10 @@ from event_pipeline.errors import Unavailable, UnreadableFile
 from event_pipeline.processors.base import Reader
 from event_pipeline.processors.properties import explained
 from event_pipeline.processors.results import is_outage
-from event_pipeline.reading import rows
-from event_pipeline.reading.json_cursor import DECODER
-from event_pipeline.reading.outlines import Rules
-from event_pipeline.reading.trees import BATCH_BYTES, Batch, TreeReader
+from event_pipeline.readers import rows
+from event_pipeline.readers.json.cursor import DECODER
+from event_pipeline.readers.trees.outlines import Rules
+from event_pipeline.readers.trees.reader import BATCH_BYTES, Batch, TreeReader
 from event_pipeline.schema.formats import Limits
 
 

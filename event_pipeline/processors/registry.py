@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.processors.base import Context, Enricher, Processor, Reader
-from event_pipeline.sections.processors import ProcessorSettings
+from event_pipeline.settings.processors import ProcessorSettings
 
 ENTRY_POINTS = "event_pipeline.processors"
 

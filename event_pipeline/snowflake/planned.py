@@ -1,7 +1,7 @@
 """The Snowflake DDL that follows a plan's approval."""
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.settings import Settings
 from event_pipeline.snowflake.ddl import copy_ddl

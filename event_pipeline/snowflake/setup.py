@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.sections.llm import CORTEX_SQL
 from event_pipeline.sections.snowflake import LinkSettings, SnowflakeSettings
 from event_pipeline.settings import Settings
+from event_pipeline.settings.llm import CORTEX_SQL
 from event_pipeline.snowflake.linking import route_of, volume_url
 from event_pipeline.snowflake.names import Target, targets
 from event_pipeline.snowflake.quoting import identifier, literal

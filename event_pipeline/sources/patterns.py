@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.names import check_table_name
-from event_pipeline.sections.sources import PLACEHOLDER, SourceSettings
+from event_pipeline.settings.sources import PLACEHOLDER, SourceSettings
 
 
 class Unfit(PipelineError):

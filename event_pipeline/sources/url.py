@@ -12,7 +12,7 @@ from http.client import HTTPResponse, IncompleteRead
 from pathlib import Path
 from typing import IO
 
-from event_pipeline.sections.sources import SourceSettings
+from event_pipeline.settings.sources import SourceSettings
 from event_pipeline.sources import url_requests
 from event_pipeline.sources.listing import Finding, Listed, Polled, SourceUnavailable
 

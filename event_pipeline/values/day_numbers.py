@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.values.moments import DAY
+from event_pipeline.values.datetimes import DAY
 from event_pipeline.values.shapes import Vector
 
 EPOCHS = {"days_1900": np.datetime64("1899-12-30", "ms"), "days_1904": np.datetime64("1904-01-01", "ms")}

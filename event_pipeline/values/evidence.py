@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 
 from event_pipeline.schema.formats import EDITION
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.values import moments
+from event_pipeline.values import datetimes
 from event_pipeline.values.arrow import is_list
+from event_pipeline.values.datetime_layouts import WEEKDAY, moment_groups, parse_moment
 from event_pipeline.values.day_numbers import are_day_numbers
 from event_pipeline.values.digits import with_ascii_digits
 from event_pipeline.values.header_hints import hints
-from event_pipeline.values.moment_layouts import WEEKDAY, moment_groups, parse_moment
 from event_pipeline.values.month_names import ENGLISH_MONTH
-from event_pipeline.values.nesting import as_json, field_type, fields_of, is_nested, plain
+from event_pipeline.values.nested import as_json, field_type, fields_of, is_nested, plain
 from event_pipeline.values.null_marks import are_null_marks
 from event_pipeline.values.number_layouts import UNIT, NumberLayout, number_groups, parse_number
 from event_pipeline.values.numbers import Numbers
@@ -27,7 +27,7 @@ from event_pipeline.values.words import BOOLEAN_STAND_INS, BOOLEANS, EXAMPLES, N
 from event_pipeline.values.written_forms import Clocks, Fractions
 from event_pipeline.values.zone_names import ZONE_NAME
 
-QUARTER_HOUR = 900 * moments.SECOND
+QUARTER_HOUR = 900 * datetimes.SECOND
 _MOST_QUARTERS = 1 << 19
 _TRIED_AS_EXAMPLES = 4 * EXAMPLES
 _PROBES = 16
@@ -136,15 +136,15 @@ class MomentTallies:
         self.by_traits: dict[int, Tally] = defaultdict(Tally)
         self.local = Quarters()
         # Of the dates with two-digit years that are read as 20xx.
-        self.earliest, self.latest, self.latest_cell = moments.LAST, moments.FIRST, ""
+        self.earliest, self.latest, self.latest_cell = datetimes.LAST, datetimes.FIRST, ""
 
     def add(self, array: pa.Array, cells: Cells, values: Vector, traits: Vector) -> None:
         for found in np.flatnonzero(np.bincount(traits)).tolist():
             chosen = traits == found
             self.by_traits[found].add(array, cells.rows[chosen])
-            if found & moments.DATED and not found & (moments.ZONED | moments.OUT_OF_ORDER):
+            if found & datetimes.DATED and not found & (datetimes.ZONED | datetimes.OUT_OF_ORDER):
                 self.local.add(values[chosen])
-            if found & moments.SHORT_YEAR:
+            if found & datetimes.SHORT_YEAR:
                 short = values[chosen]
                 self.earliest = min(self.earliest, int(short.min()))
                 if short[last := short.argmax()] > self.latest:
@@ -261,8 +261,8 @@ class Evidence:
                 self.month_names[layout.month_name.casefold()] = layout.is_month_disputed
             if not layout.year:
                 self.clocks.add(layout, cells)
-            found = moments.Moments(layout, cells, None)
-            for order in (None, *moments.ORDERS) if layout.either else (None,):
+            found = datetimes.Moments(layout, cells, None)
+            for order in (None, *datetimes.ORDERS) if layout.either else (None,):
                 tallies = self.ordered_moments[order] if layout.either else self.moments
                 tallies.add(shapes.array, cells, *found.read(order))
 

@@ -8,15 +8,15 @@ import pyarrow as pa
 from event_pipeline.schema.formats import EDITION, ValueFormat
 from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Sketch
 from event_pipeline.schema.types import TEXT, ColumnType
-from event_pipeline.values.casting import cast
+from event_pipeline.values.casts import cast
+from event_pipeline.values.datetime_fits import fit_moments, likely_order
+from event_pipeline.values.datetimes import LATE_PIVOT
 from event_pipeline.values.evidence import Evidence
 from event_pipeline.values.findings import Fit
-from event_pipeline.values.fitting import fit_evidence
-from event_pipeline.values.moment_fits import fit_moments, likely_order
-from event_pipeline.values.moments import LATE_PIVOT
-from event_pipeline.values.nesting import as_json, is_nested, plain
+from event_pipeline.values.fits import fit_evidence
+from event_pipeline.values.nested import as_json, is_nested, plain
 from event_pipeline.values.number_fits import fit_numbers
-from event_pipeline.values.sampling import lowest, ranks
+from event_pipeline.values.samples import lowest, ranks
 from event_pipeline.values.shapes import LONGEST_VALUE
 from event_pipeline.values.spelling import spell
 from event_pipeline.values.words import few

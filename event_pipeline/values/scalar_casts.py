@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.values import moments, zones
+from event_pipeline.values import datetimes, zones
 from event_pipeline.values.arrow import arrow_type
+from event_pipeline.values.datetime_layouts import moment_groups
 from event_pipeline.values.day_numbers import EPOCHS, as_dates
 from event_pipeline.values.digits import with_ascii_digits
 from event_pipeline.values.findings import Cast, Misfit, Origin
 from event_pipeline.values.header_hints import last_likely_year
-from event_pipeline.values.moment_layouts import moment_groups
 from event_pipeline.values.month_names import months_named
 from event_pipeline.values.null_marks import are_null_marks
 from event_pipeline.values.number_layouts import NumberLayout, number_groups
@@ -151,35 +151,35 @@ def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answere
                 continue
             layout = layout._replace(named_month=month)
         if layout:
-            values[rows], traits[rows] = moments.Moments(layout, cells, format.century_pivot).read(format.date_order)
+            values[rows], traits[rows] = datetimes.Moments(layout, cells, format.century_pivot).read(format.date_order)
     seen = int(np.bitwise_or.reduce(traits))
 
     def refuse(trait: int, reason: str, needs_plan: bool = True) -> None:
         if seen & trait:
             outcome.refuse_valid(traits & trait != 0, reason, needs_plan)
 
-    family, noun = (moments.CLOCK_ONLY, "time of day") if type.kind == "time" else (moments.DATED, "date")
+    family, noun = (datetimes.CLOCK_ONLY, "time of day") if type.kind == "time" else (datetimes.DATED, "date")
     outcome.refuse_valid(traits & family == 0, f"is not a {'date and time' if 'stamp' in type.kind else noun}")
-    if seen & moments.RANGE_LIKE and not (traits & (moments.ZONED | moments.RANGE_LIKE) == moments.ZONED).any():
-        refuse(moments.RANGE_LIKE, "could be a range of times as well as a time with an offset", False)
+    if seen & datetimes.RANGE_LIKE and not (traits & (datetimes.ZONED | datetimes.RANGE_LIKE) == datetimes.ZONED).any():
+        refuse(datetimes.RANGE_LIKE, "could be a range of times as well as a time with an offset", False)
     if format.date_order:
-        refuse(moments.OUT_OF_ORDER, f"is not a date in the order {format.date_order}", not answered)
+        refuse(datetimes.OUT_OF_ORDER, f"is not a date in the order {format.date_order}", not answered)
     else:
-        refuse(moments.OUT_OF_ORDER, "needs the order of day and month, which is not settled")
-    refuse(moments.FINER, "is finer than a microsecond")
+        refuse(datetimes.OUT_OF_ORDER, "needs the order of day and month, which is not settled")
+    refuse(datetimes.FINER, "is finer than a microsecond")
     if format.century_pivot is None:
-        refuse(moments.MID_CENTURY, "could be in either century")
-        asks = seen & moments.SHORT_YEAR and origin.edition > 1
+        refuse(datetimes.MID_CENTURY, "could be in either century")
+        asks = seen & datetimes.SHORT_YEAR and origin.edition > 1
         if asks and origin.header and (last_year := last_likely_year(origin.header)):
-            is_ahead = (traits & moments.SHORT_YEAR != 0) & (values >= moments.start_of(last_year + 1))
+            is_ahead = (traits & datetimes.SHORT_YEAR != 0) & (values >= datetimes.start_of(last_year + 1))
             outcome.refuse_valid(is_ahead, "would lie in the future, and could be in either century", True)
     if type.kind == "date":
-        refuse(moments.PAST_MIDNIGHT, "has a time or an offset, which a date does not keep")
-        values = (values // moments.DAY).astype(np.int32)
-    elif type.kind == "timestamp" and seen & moments.ZONED:
-        _to_local(values, (traits & moments.ZONED != 0) & outcome.valid, format, outcome)
+        refuse(datetimes.PAST_MIDNIGHT, "has a time or an offset, which a date does not keep")
+        values = (values // datetimes.DAY).astype(np.int32)
+    elif type.kind == "timestamp" and seen & datetimes.ZONED:
+        _to_local(values, (traits & datetimes.ZONED != 0) & outcome.valid, format, outcome)
     elif type.kind == "timestamptz":
-        _to_utc(values, (traits & moments.ZONED == 0) & outcome.valid, format, outcome)
+        _to_utc(values, (traits & datetimes.ZONED == 0) & outcome.valid, format, outcome)
     return outcome.finish(type, values)
 
 
@@ -205,7 +205,7 @@ def _to_utc(values: Vector, local: Vector, format: ValueFormat, outcome: _Outcom
 
 
 def _refuse_out_of_range(values: Vector, outcome: _Outcome) -> None:
-    outcome.refuse_valid((values < moments.FIRST) | (values > moments.LAST), "falls outside the years 1 to 9999")
+    outcome.refuse_valid((values < datetimes.FIRST) | (values > datetimes.LAST), "falls outside the years 1 to 9999")
 
 
 def cast_booleans(array: pa.Array, origin: Origin) -> Cast:

@@ -5,8 +5,8 @@ import pyarrow.compute as pc
 
 from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Sketch
 from event_pipeline.values.arrow import from_arrow, is_list
-from event_pipeline.values.nesting import as_json, fields_of, is_nested, offsets_of
-from event_pipeline.values.sampling import lowest, ranks
+from event_pipeline.values.nested import as_json, fields_of, is_nested, offsets_of
+from event_pipeline.values.samples import lowest, ranks
 
 
 def spell(array: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from event_pipeline.values.moment_layouts import MomentLayout
+from event_pipeline.values.datetime_layouts import MomentLayout
 from event_pipeline.values.numbers import Numbers
 from event_pipeline.values.shapes import Cells, Vector
 

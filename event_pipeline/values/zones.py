@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.values.moments import DAY, FIRST, LAST, SECOND
+from event_pipeline.values.datetimes import DAY, FIRST, LAST, SECOND
 from event_pipeline.values.shapes import Vector
 
 _EPOCH = datetime(1970, 1, 1)

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.changes import apply_changes
 

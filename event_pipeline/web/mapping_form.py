@@ -3,11 +3,11 @@
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
-from event_pipeline.planning.edits import Edits, parse_edits
-from event_pipeline.planning.mapping import digest
-from event_pipeline.planning.plan import Plan, PlannedColumn, Question
-from event_pipeline.planning.readings import Reading, parse_reading
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.edits import Edits, parse_edits
+from event_pipeline.plans.mapping import digest
+from event_pipeline.plans.plan import Plan, PlannedColumn, Question
+from event_pipeline.plans.readings import Reading, parse_reading
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.web.pictures import Picture, picture

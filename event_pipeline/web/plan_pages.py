@@ -5,11 +5,11 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.edits import Edits, check_answers, parse_edits
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.review import unanswered
+from event_pipeline.plans.edits import Edits, check_answers, parse_edits
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.review import unanswered
 from event_pipeline.web.avro_diffs import Diff, avro_diff, planned_diff
-from event_pipeline.web.guarding import Form
+from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, questions_asked, reading_from
 from event_pipeline.web.visits import Visit, Visiting, go_to
 from event_pipeline.workflow import deciding, tables, tracing

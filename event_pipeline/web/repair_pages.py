@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.edits import Edits
+from event_pipeline.plans.edits import Edits
 from event_pipeline.web.avro_diffs import planned_diff
-from event_pipeline.web.guarding import Form
+from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows
 from event_pipeline.web.visits import Visit, Visiting, go_to
 from event_pipeline.workflow import tables

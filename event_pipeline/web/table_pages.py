@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.web.avro_diffs import avro_diff
 from event_pipeline.web.pictures import picture

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, Snag, State
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans.plan import Question
 from event_pipeline.workflow import whole_snapshots
 from event_pipeline.workflow.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.workflow.overlap_effects import Effect

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.context import Context
 from event_pipeline.matching.features import sides_of
-from event_pipeline.matching.naming import read
+from event_pipeline.matching.names import read
 from event_pipeline.matching.traits import ENOUGH_VALUES
 from event_pipeline.matching.verdicts import appraise
 from event_pipeline.schema.names import column_name

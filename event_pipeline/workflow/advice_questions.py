@@ -11,13 +11,13 @@ from pydantic import BaseModel, Field
 from event_pipeline.llm.masking import mask, mask_all
 from event_pipeline.llm.prompts import fenced
 from event_pipeline.matching.columns import ColumnMatch
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.cells import CellScreen
 from event_pipeline.privacy.names import HiddenNames, is_positional
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.names import header_key
-from event_pipeline.sections.llm import SendValues
+from event_pipeline.settings.llm import SendValues
 
 SAMPLE_ROWS = 5
 JUDGED_ROWS = 200  # which show whether a column holds labels

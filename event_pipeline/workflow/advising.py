@@ -8,13 +8,13 @@ from event_pipeline.llm.answers import Answer, LlmError, Output
 from event_pipeline.llm.client import Llm
 from event_pipeline.llm.prompts import read_prompt
 from event_pipeline.matching.columns import ColumnMatch, SourceColumn, TargetColumn
-from event_pipeline.matching.naming import spelling
-from event_pipeline.planning.derivations import consumed_keys
-from event_pipeline.planning.plan import ModelUse, Suggestion
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.state import TableState
-from event_pipeline.privacy.doubts import HEADER_QUESTION, doubted_layouts
+from event_pipeline.matching.names import spelling
+from event_pipeline.plans.derivations import consumed_keys
+from event_pipeline.plans.plan import ModelUse, Suggestion
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.rows import are_plainly_headers
+from event_pipeline.privacy.unsure_headers import HEADER_QUESTION, doubted_layouts
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.workflow.advice_checks import LocalEvidence, free_name, one_to_one, plain_text

@@ -14,8 +14,8 @@ from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.notify.message import Message
-from event_pipeline.privacy.doubts import doubted_layouts
 from event_pipeline.privacy.names import hidden_in
+from event_pipeline.privacy.unsure_headers import doubted_layouts
 from event_pipeline.sections.alerts import Event
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import alerting_texts as texts

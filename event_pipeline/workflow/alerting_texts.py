@@ -8,13 +8,13 @@ from datetime import datetime
 from event_pipeline.ledger.commits import Outcome
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.notify.message import Message, one_line
-from event_pipeline.planning.explaining import counted, summary
-from event_pipeline.planning.plan import Plan, Question
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import topic_of
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.sections.alerts import Event
-from event_pipeline.sections.review import ReviewSettings
+from event_pipeline.settings.review import ReviewSettings
 from event_pipeline.workflow.retries import OUR_BUG
 
 LISTED = 8

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.settings import Settings
 
 

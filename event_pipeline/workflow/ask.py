@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.query import tables_named
+from event_pipeline.iceberg.query import tables_named
 from event_pipeline.ledger import registry
 from event_pipeline.llm.masking import mask
-from event_pipeline.privacy.doubts import doubted_layouts
 from event_pipeline.privacy.names import HiddenNames
+from event_pipeline.privacy.unsure_headers import doubted_layouts
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow import ask_sandbox
 from event_pipeline.workflow.ask_guard import Unusable, check

@@ -15,8 +15,8 @@ from typing import Any
 import psutil
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.query import TableStorage, view_statements
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg.query import TableStorage, view_statements
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.sections.ask import AskSettings
 from event_pipeline.workflow import ask_worker
 from event_pipeline.workflow.ask_worker import Job, Rows

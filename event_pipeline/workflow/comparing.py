@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from event_pipeline.convert.profiler import profile_file
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.loading.profiling import profile_file
 from event_pipeline.matching.columns import Match, SourceColumn, TargetColumn
 from event_pipeline.matching.matcher import matcher_for
-from event_pipeline.planning.fillable import source_column
-from event_pipeline.reading.opening import open_file
+from event_pipeline.plans.fillable import source_column
+from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.settings import Settings
 from event_pipeline.values.profile import ColumnProfile

@@ -10,7 +10,7 @@ from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.database import now
 from event_pipeline.notify.message import Message
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow.alerting import queue_alert
 from event_pipeline.workflow.dbt_results import LOCK, Failures
 from event_pipeline.workflow.dbt_sources import missing_sources

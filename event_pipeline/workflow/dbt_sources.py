@@ -73,7 +73,7 @@ def missing_sources(pipeline: Pipeline, manifest: Manifest) -> dict[str, str]:
 
 def show_tables(pipeline: Pipeline, connection: "duckdb.DuckDBPyConnection") -> None:
     """A view of each source's table as it is now, which finds columns by id and copies no row."""
-    from event_pipeline.lake.query import TableStorage, _identifier, _select
+    from event_pipeline.iceberg.query import TableStorage, _identifier, _select
 
     connection.execute("SET GLOBAL TimeZone = 'UTC'")
     storage = TableStorage()

@@ -9,11 +9,11 @@ from event_pipeline.ledger import batches, file_decisions, files, plans, registr
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
 from event_pipeline.ledger.plans import StoredPlan
-from event_pipeline.planning.edits import Edits, as_suggested, check_answers, unattended_edits
-from event_pipeline.planning.explaining import approve_command, why_held
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.readings import Reading
-from event_pipeline.planning.review import changes_anything, raises_more, unanswered
+from event_pipeline.plans.edits import Edits, as_suggested, check_answers, unattended_edits
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.readings import Reading
+from event_pipeline.plans.review import changes_anything, raises_more, unanswered
+from event_pipeline.plans.summaries import approve_command, why_held
 from event_pipeline.workflow.approvers import NotAllowed, check_approver
 from event_pipeline.workflow.orphans import duplicates_of, reopening
 from event_pipeline.workflow.pipeline import Pipeline

@@ -8,12 +8,12 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from event_pipeline.convert.compare.overlap import compare
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.overlap import compare
-from event_pipeline.planning import overlaps, resends
-from event_pipeline.planning.mapping import Terms
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans import overlaps, resends
+from event_pipeline.plans.mapping import Terms
+from event_pipeline.plans.plan import Question
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.cursors import cursors
-from event_pipeline.sections.sources import SourceSettings
 from event_pipeline.settings import Settings
-from event_pipeline.sources.connecting import absolute
+from event_pipeline.settings.sources import SourceSettings
 from event_pipeline.sources.listing import Checking, Finding
+from event_pipeline.sources.registry import absolute
 from event_pipeline.workflow.pipeline import Pipeline
 
 

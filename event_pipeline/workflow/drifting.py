@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 
-from event_pipeline.loading.trial import Trial
-from event_pipeline.matching.drift import find_drift
-from event_pipeline.matching.findings import Compared, Drift
-from event_pipeline.planning.derivations import Derivation, Scaled, ValueMap
-from event_pipeline.planning.edits import Choice, Edits
-from event_pipeline.planning.mapping import Entry, Mapping
-from event_pipeline.planning.plan import Question
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.state import TableState
+from event_pipeline.convert.trial import Trial
+from event_pipeline.drift.detection import find_drift
+from event_pipeline.drift.findings import Compared, Drift
+from event_pipeline.plans.derivations import Derivation, Scaled, ValueMap
+from event_pipeline.plans.edits import Choice, Edits
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.plans.plan import Question
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.values.spelling import sketch_of
 

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger import commits, plans, registry
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.planning.mapping import Entry, Mapping, Terms
-from event_pipeline.planning.overlaps import ADD_ALL, ADD_TO_EARLIER
+from event_pipeline.plans.mapping import Entry, Mapping, Terms
+from event_pipeline.plans.overlaps import ADD_ALL, ADD_TO_EARLIER
 from event_pipeline.schema.changes import Change, DropColumn, RenameColumn
 
 

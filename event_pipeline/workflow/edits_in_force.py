@@ -7,11 +7,11 @@ from typing import TypeVar
 from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
 from event_pipeline.ledger import file_decisions, files, tables
 from event_pipeline.ledger.files import Earlier, FileRecord, State
-from event_pipeline.planning import standing_edits
-from event_pipeline.planning.edits import Choice, Edits
-from event_pipeline.planning.plan import Question, Suggestion
-from event_pipeline.planning.standing_edits import only
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans import standing_edits
+from event_pipeline.plans.edits import Choice, Edits
+from event_pipeline.plans.plan import Question, Suggestion
+from event_pipeline.plans.standing_edits import only
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import header_key
 from event_pipeline.workflow.earlier_terms import column_fates
 from event_pipeline.workflow.pipeline import Pipeline

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg.errors import CommitConflict
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import consumers, enrichments, plans, repairs
 from event_pipeline.ledger.enrichments import Position
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.processors.base import Context, Enricher
 from event_pipeline.processors.properties import explained
 from event_pipeline.processors.registry import make

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg.errors import CommitConflict
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import commits, files, registry
 from event_pipeline.ledger.commits import Effects, Outcome, Prepared
 from event_pipeline.ledger.files import State

@@ -8,7 +8,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import plans
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.ledger.plans import StoredPlan
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 
 
 class NotApproved(PipelineError):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.files import IN_MOTION, State
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.workflow import bugs
 from event_pipeline.workflow.deciding import Decided, approve_unattended
 from event_pipeline.workflow.intake import Intake, Offer, fetch, register, take_in

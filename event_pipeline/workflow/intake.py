@@ -9,12 +9,12 @@ from typing import IO
 
 import sqlalchemy as sa
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
-from event_pipeline.planning.readings import passed_over
-from event_pipeline.reading.parts import Part, parts_of
+from event_pipeline.plans.readings import passed_over
+from event_pipeline.readers.parts import Part, parts_of
 from event_pipeline.settings import BatchSettings
 from event_pipeline.sources.listing import Listed, SourceUnavailable
 from event_pipeline.workflow import bugs

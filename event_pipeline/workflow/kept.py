@@ -5,8 +5,8 @@ from threading import Lock
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
-from event_pipeline.loading.conversion import Conversion
-from event_pipeline.planning.profiles import FileProfile
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.workflow.pipeline import Pipeline
 
 Item = TypeVar("Item")

@@ -11,20 +11,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.keys import Contest, contest, key_schema
+from event_pipeline.convert.lineage import Lineage
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.conversion import Rows
-from event_pipeline.loading.keys import Contest, contest, key_schema
-from event_pipeline.loading.lineage import Lineage
-from event_pipeline.planning.file_questions import about_absent, absent_key
-from event_pipeline.planning.state import TableState
-from event_pipeline.reading.rows import BadRow
+from event_pipeline.plans.file_questions import about_absent, absent_key
+from event_pipeline.plans.state import TableState
+from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values.arrow import arrow_type
-from event_pipeline.values.casting import cast
+from event_pipeline.values.casts import cast
 from event_pipeline.values.spelling import spell
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline

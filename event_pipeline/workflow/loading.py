@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.lake.errors import CommitConflict, OutOfStep
+from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, Snag, State
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.standing_edits import about_lapsed
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.standing_edits import about_lapsed
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
 from event_pipeline.workflow import bugs

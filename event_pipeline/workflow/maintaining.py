@@ -12,16 +12,16 @@ from functools import partial
 from pyiceberg.manifest import DataFile
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake import compaction, upkeep
-from event_pipeline.lake.arranging import Arranging
-from event_pipeline.lake.commit import Commit
-from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.manifests import current_manifests, to_merge
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg import compaction, upkeep
+from event_pipeline.iceberg.arrangement import Arranging
+from event_pipeline.iceberg.commit import Commit
+from event_pipeline.iceberg.errors import CommitConflict
+from event_pipeline.iceberg.manifests import current_manifests, to_merge
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import holds
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.upkeep import note_orphans
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.maintaining_history import expired_snapshots
 from event_pipeline.workflow.pipeline import Pipeline

@@ -7,11 +7,11 @@ from itertools import pairwise
 import sqlalchemy as sa
 from pyiceberg.table.snapshots import Snapshot
 
-from event_pipeline.lake.table import LakeTable, marker_of
+from event_pipeline.iceberg.table import LakeTable, marker_of
 from event_pipeline.ledger import holds, upkeep
 from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.schema.names import owner_table
-from event_pipeline.sections.maintenance import MaintenanceSettings
+from event_pipeline.settings.maintenance import MaintenanceSettings
 
 _DAY_MS = 86_400_000
 

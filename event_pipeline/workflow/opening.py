@@ -5,16 +5,16 @@ from collections.abc import Mapping as Lookup
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.trial import Trial
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.conversion import Conversion
-from event_pipeline.loading.trial import Trial
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.file_questions import REMEMBERED_KINDS, about_reading
-from event_pipeline.planning.mapping import layout_of
-from event_pipeline.planning.plan import Plan, Question
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.readings import (
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.file_questions import REMEMBERED_KINDS, about_reading
+from event_pipeline.plans.mapping import layout_of
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.readings import (
     SHEET_PREFIX,
     STORED_PREFIX,
     StoredReading,
@@ -22,11 +22,11 @@ from event_pipeline.planning.readings import (
     described,
     stored_readings,
 )
-from event_pipeline.reading.leaving_out import leaving_out
-from event_pipeline.reading.opening import open_file
-from event_pipeline.reading.row_batch import starts_with_names
-from event_pipeline.reading.rows import Reader
-from event_pipeline.reading.workbooks import sheets_to_read
+from event_pipeline.readers.detection import open_file
+from event_pipeline.readers.excluded_rows import leaving_out
+from event_pipeline.readers.rows import Reader
+from event_pipeline.readers.spreadsheets.workbooks import sheets_to_read
+from event_pipeline.readers.tables.row_batch import starts_with_names
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.kept import kept_by

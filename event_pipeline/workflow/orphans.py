@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from event_pipeline.convert.compare.hashed_rows import paired
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
-from event_pipeline.loading.hashed_rows import paired
-from event_pipeline.planning.file_questions import about_lost_original
-from event_pipeline.planning.mapping import Mapping
-from event_pipeline.planning.omissions import Lines, Omission, lines_of
+from event_pipeline.plans.file_questions import about_lost_original
+from event_pipeline.plans.mapping import Mapping
+from event_pipeline.plans.omissions import Lines, Omission, lines_of
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.deliveries import full_name
 from event_pipeline.workflow.earlier_terms import on_its_own

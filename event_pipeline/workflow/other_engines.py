@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from event_pipeline.convert.compare.hashed_rows import paired
+from event_pipeline.convert.compare.overlap import scratch_database
+from event_pipeline.convert.lineage import QUARANTINE_COLUMNS, Lineage
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.hashed_rows import paired
-from event_pipeline.loading.lineage import QUARANTINE_COLUMNS, Lineage
-from event_pipeline.loading.overlap import scratch_database
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.omissions import lines_of
+from event_pipeline.plans.omissions import lines_of
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import owner_table, quarantine_table
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow.opening import convert
@@ -26,13 +26,13 @@ from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.row_comparison import RowComparison
 
 if TYPE_CHECKING:
-    from event_pipeline.lake.table import LakeTable
+    from event_pipeline.iceberg.table import LakeTable
 
 
 def check_in_step(pipeline: Pipeline, live: "LakeTable") -> None:
     """For a table or a quarantine, with the lock held. If nobody else has written, it reads no file."""
-    from event_pipeline.lake.restoring import set_properties
-    from event_pipeline.lake.table import repair_step
+    from event_pipeline.iceberg.restoration import set_properties
+    from event_pipeline.iceberg.table import repair_step
 
     if lacking := unlisted_fields(pipeline, live):
         live = set_properties(live, lacking)
@@ -45,7 +45,7 @@ def check_in_step(pipeline: Pipeline, live: "LakeTable") -> None:
 
 def unlisted_fields(pipeline: Pipeline, live: "LakeTable") -> dict[str, str]:
     """The properties that list our fields, if the table lacks them."""
-    from event_pipeline.lake.restoring import claim
+    from event_pipeline.iceberg.restoration import claim
 
     if live.lists_own_fields:
         return {}
@@ -120,7 +120,7 @@ def files_with_changed_values(
     pipeline: Pipeline, live: "LakeTable", loaded: Sequence[FileRecord], but: Collection[str] = ()
 ) -> set[int]:
     """Those with a stored row that their archived bytes do not give, leaving the columns in `but` aside."""
-    from event_pipeline.lake.times import spelled_as
+    from event_pipeline.iceberg.times import spelled_as
 
     table, live = pipeline.table_state(live.name), live.own_part()
     as_stored = live.as_stored()
@@ -184,7 +184,7 @@ def _omitted_and_gone(pipeline: Pipeline, live: "LakeTable", file: FileRecord) -
 
 
 def _by_own_names(pipeline: Pipeline, live: "LakeTable") -> "LakeTable":
-    from event_pipeline.lake.restoring import restored
+    from event_pipeline.iceberg.restoration import restored
 
     live = live.as_if(unlisted_fields(pipeline, live))
     return restored(live)[0] if live.alterations else live

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
+from event_pipeline.convert.compare.row_sampler import SAMPLED_ROWS, Probe
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.row_sampling import SAMPLED_ROWS, Probe
-from event_pipeline.planning.row_samples import RowSample
+from event_pipeline.plans.row_samples import RowSample
 
 # These bound the cost of a load, whatever the size of the table.
 MAX_FILES = 2000

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from event_pipeline.convert.compare.hashed_rows import DAY, HashedRows, Mask, Numbers
+from event_pipeline.convert.compare.repeats import Repeats
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.hashed_rows import DAY, HashedRows, Mask, Numbers
-from event_pipeline.loading.repeats import Repeats
-from event_pipeline.planning.omissions import Omission, Period
-from event_pipeline.planning.overlaps import Replacement
+from event_pipeline.plans.omissions import Omission, Period
+from event_pipeline.plans.overlaps import Replacement
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.row_comparison import Basis
 

@@ -9,14 +9,14 @@ from functools import cache
 
 import numpy as np
 
+from event_pipeline.convert.compare.hashed_rows import DAY, HashedRows, joined, paired
+from event_pipeline.convert.compare.repeats import Repeats, Verdict, find_repeats
+from event_pipeline.convert.compare.row_sampler import Probe, RowSampler
 from event_pipeline.ledger import files, registry, row_samples
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.hashed_rows import DAY, HashedRows, joined, paired
-from event_pipeline.loading.repeats import Repeats, Verdict, find_repeats
-from event_pipeline.loading.row_sampling import Probe, RowSampler
-from event_pipeline.planning import overlaps
-from event_pipeline.planning.overlaps import ADD_ALL, ADD_NEW, ADD_TO_EARLIER, OverlapCounts, Replacement
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans import overlaps
+from event_pipeline.plans.overlaps import ADD_ALL, ADD_NEW, ADD_TO_EARLIER, OverlapCounts, Replacement
+from event_pipeline.plans.plan import Question
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.other_engines import rows_taken_out

@@ -5,20 +5,20 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.matching.intent import Intent, load_intents
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.state import TableState
 from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
-from event_pipeline.sources.connecting import Sources
+from event_pipeline.sources.registry import Sources
 from event_pipeline.workflow.damaged_copies import meet_damage
 from event_pipeline.workflow.privacy import make_private
 
 if TYPE_CHECKING:
-    from event_pipeline.lake.catalog import Lake
+    from event_pipeline.iceberg.catalog import Lake
     from event_pipeline.llm.client import Llm
     from event_pipeline.matching.matcher import Matcher
 
@@ -48,14 +48,14 @@ class Pipeline:
     def archive(self) -> Archive:
         state, on_damage = self.settings.state, partial(meet_damage, self)
         if uri := self.settings.storage.archive:
-            from event_pipeline.ledger.s3_archive import S3Archive
+            from event_pipeline.archive.s3 import S3Archive
 
             return S3Archive(uri, state / "archive-cache", self.settings.storage.archive_cache_bytes, None, on_damage)
         return Archive(state / "archive", on_damage=on_damage)
 
     @cached_property
     def lake(self) -> "Lake":
-        from event_pipeline.lake.catalog import Lake
+        from event_pipeline.iceberg.catalog import Lake
         from event_pipeline.workflow.maintaining_history import expired_snapshots
         from event_pipeline.workflow.other_engines import check_rebuild
 

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.profiler import with_derived
+from event_pipeline.convert.trial import Trial, try_out
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.conversion import Conversion
-from event_pipeline.loading.profiling import with_derived
-from event_pipeline.loading.trial import Trial, try_out
-from event_pipeline.planning import file_questions
-from event_pipeline.planning.building import Draft, PlanInputs, build_plan
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.explaining import why_held
-from event_pipeline.planning.mapping import Mapping, Terms, layout_of
-from event_pipeline.planning.plan import Plan, Question
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.sources import derived_in_effect
-from event_pipeline.planning.standing_edits import unmet
-from event_pipeline.planning.state import StoredMapping, TableState
-from event_pipeline.reading.rows import Reader
+from event_pipeline.plans import file_questions
+from event_pipeline.plans.builder import Draft, PlanInputs, build_plan
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Mapping, Terms, layout_of
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.sources import derived_in_effect
+from event_pipeline.plans.standing_edits import unmet
+from event_pipeline.plans.state import StoredMapping, TableState
+from event_pipeline.plans.summaries import why_held
+from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType

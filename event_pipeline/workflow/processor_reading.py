@@ -13,9 +13,9 @@ from event_pipeline.processors.base import Context, Reader
 from event_pipeline.processors.properties import explained, plain_properties
 from event_pipeline.processors.records import Records
 from event_pipeline.processors.registry import make
-from event_pipeline.reading import rows
+from event_pipeline.readers import rows
 from event_pipeline.schema.formats import FileFormat, Limits
-from event_pipeline.sections.processors import ProcessorSettings
+from event_pipeline.settings.processors import ProcessorSettings
 from event_pipeline.sources.patterns import matches
 from event_pipeline.workflow.pipeline import Pipeline
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.planning.file_questions import DELIVERY_KINDS, LOAD_KINDS
+from event_pipeline.plans.file_questions import DELIVERY_KINDS, LOAD_KINDS
 from event_pipeline.workflow.other_engines import without_false_duplicates
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.planner import Planner, Proposal

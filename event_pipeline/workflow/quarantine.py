@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from event_pipeline.lake.commit import Commit
+from event_pipeline.convert.lineage import QUARANTINE_COLUMNS
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import enrichments
-from event_pipeline.loading.lineage import QUARANTINE_COLUMNS
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.pipeline import Pipeline

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from event_pipeline.lake.errors import CommitConflict, OutOfStep
+from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import commits
 from event_pipeline.ledger.commits import Prepared
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from event_pipeline.lake.table import LakeTable
+    from event_pipeline.iceberg.table import LakeTable
 
 MOST_CONFLICTS = 5
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow.keyed_write import WouldOverwrite, begin_write
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.receipts import Receipt, receipts_for

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.mapping import layout_of
-from event_pipeline.planning.readings import Reading, names_lines
-from event_pipeline.reading.leaving_out import Rule
-from event_pipeline.reading.rows import Reader
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import layout_of
+from event_pipeline.plans.readings import Reading, names_lines
+from event_pipeline.readers.excluded_rows import Rule
+from event_pipeline.readers.rows import Reader
 from event_pipeline.workflow.opening import open_as_told
 from event_pipeline.workflow.pipeline import Pipeline
 

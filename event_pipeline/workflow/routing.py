@@ -8,9 +8,9 @@ from typing import Any
 from event_pipeline.ledger import files, lessons, plans, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.matching.columns import SourceColumn
-from event_pipeline.planning.plan import Suggestion
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.plan import Suggestion
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name
 from event_pipeline.workflow.advice_checks import free_name
 from event_pipeline.workflow.advising import Adviser

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from event_pipeline.convert.compare.export_columns import export_columns
+from event_pipeline.convert.compare.hashed_rows import HashedRows, hashed
+from event_pipeline.convert.compare.unmapped import identifying_keys, label, telling_keys, with_unmapped
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.export_columns import export_columns
-from event_pipeline.loading.hashed_rows import HashedRows, hashed
-from event_pipeline.loading.unmapped import identifying_keys, label, telling_keys, with_unmapped
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.processors.vectors import PassageEmbedder, embedder_for
 from event_pipeline.search.index import FOLDER, Index, connected, drop_all
 from event_pipeline.sections.search import SearchSettings

@@ -2,10 +2,10 @@
 
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.matching.columns import ColumnMatch, Match
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.mapping import layout_of
-from event_pipeline.planning.plan import Suggestion
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import layout_of
+from event_pipeline.plans.plan import Suggestion
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import TEXT, parse_type
 from event_pipeline.workflow.pipeline import Pipeline

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.convert.lineage import LINES_PER_FILE
 from event_pipeline.errors import PipelineError
-from event_pipeline.loading.lineage import LINES_PER_FILE
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.search_indexing import COLUMNS, caught_up
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.files import FileRecord, Snag, State
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans.plan import Question
 
 
 class CommitHeld(PipelineError):

@@ -16,7 +16,7 @@ from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import writing
 
 if TYPE_CHECKING:
-    from event_pipeline.lake.table import LakeTable
+    from event_pipeline.iceberg.table import LakeTable
 
 
 class Copied(NamedTuple):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from event_pipeline.ledger import commits, snowflake_syncs
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import digest
+from event_pipeline.plans.mapping import digest
+from event_pipeline.plans.summaries import counted
 from event_pipeline.snowflake.linking import check_reachable, link_ddl, route_of
 from event_pipeline.snowflake.names import Target, target_of
 from event_pipeline.snowflake.session import Session

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from event_pipeline.lake.writer import DataWriter
+from event_pipeline.iceberg.writer import DataWriter
 
 HELD_BYTES = 16 * 2**20
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.errors import Unavailable
-from event_pipeline.lake import upkeep
-from event_pipeline.lake.changes import compared_schema, net
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg import upkeep
+from event_pipeline.iceberg.changes import compared_schema, net
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import consumers
-from event_pipeline.loading.overlap import scratch_database
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.streams import StaleStream, consumer_lock, unread
 

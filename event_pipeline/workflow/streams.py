@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager
 
 import pyarrow as pa
 
+from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.changes import RETYPED, Difference, Part, difference, net, rows_of
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg.changes import RETYPED, Difference, Part, difference, net, rows_of
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import consumers
 from event_pipeline.ledger.consumers import Offset
 from event_pipeline.ledger.database import now
-from event_pipeline.loading.overlap import scratch_database
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import recover_idle

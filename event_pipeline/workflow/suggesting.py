@@ -5,14 +5,14 @@ from collections.abc import Mapping as Lookup
 from collections.abc import Sequence
 from dataclasses import replace
 
-from event_pipeline.loading.profiling import with_derived
+from event_pipeline.convert.profiler import with_derived
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
-from event_pipeline.planning.derivations import consumed_keys
-from event_pipeline.planning.fillable import source_column
-from event_pipeline.planning.mapping import Entry
-from event_pipeline.planning.plan import Suggestion
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.derivations import consumed_keys
+from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.mapping import Entry
+from event_pipeline.plans.plan import Suggestion
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.values.profile import ColumnProfile

@@ -12,19 +12,19 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from event_pipeline.convert.compare.identity import Outline
+from event_pipeline.convert.compare.row_sampler import Probe, RowSampler
+from event_pipeline.convert.conversion import Conversion, Rows
+from event_pipeline.convert.lineage import Lineage
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.lake.commit import Commit
-from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.iceberg.commit import Commit
+from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import commits, registry
 from event_pipeline.ledger.commits import Effects, Outcome, Prepared
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.conversion import Conversion, Rows
-from event_pipeline.loading.identity import Outline
-from event_pipeline.loading.lineage import Lineage
-from event_pipeline.loading.row_sampling import Probe, RowSampler
-from event_pipeline.planning.row_samples import RowSample
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.row_samples import RowSample
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.changes import Change, CreateTable, apply_changes
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.values.spelling import sketch_of

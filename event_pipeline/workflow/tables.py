@@ -19,7 +19,7 @@ from event_pipeline.workflow.recovery import recover_idle, writing
 if TYPE_CHECKING:
     import duckdb
 
-    from event_pipeline.lake.table import LakeTable
+    from event_pipeline.iceberg.table import LakeTable
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
 
 def connect(pipeline: Pipeline, sql: str, as_of: int | datetime | None = None) -> "duckdb.DuckDBPyConnection":
     """DuckDB, with a view of each table and quarantine table that the SQL may use, now or at a version or time."""
-    from event_pipeline.lake import query
+    from event_pipeline.iceberg import query
 
     (pipeline.settings.state / "spill").mkdir(exist_ok=True)
     recover_idle(pipeline)

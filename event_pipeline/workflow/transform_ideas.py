@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from event_pipeline.loading.ranges import is_range
+from event_pipeline.convert.ranges import is_range
 from event_pipeline.matching.columns import ColumnMatch
-from event_pipeline.planning.derivations import Derivation, Joined, SplitPart, range_parts
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.derivations import Derivation, Joined, SplitPart, range_parts
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name
 
 _NEARLY_ALL = 0.95

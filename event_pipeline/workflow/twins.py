@@ -4,11 +4,11 @@ from collections.abc import Mapping as Lookup
 from functools import cached_property
 from typing import Any
 
+from event_pipeline.convert.compare.identity import rows_digest
+from event_pipeline.convert.compare.unmapped import unmapped_keys, with_unmapped
+from event_pipeline.convert.conversion import Conversion
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.conversion import Conversion
-from event_pipeline.loading.identity import rows_digest
-from event_pipeline.loading.unmapped import unmapped_keys, with_unmapped
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.deliveries import full_name
 from event_pipeline.workflow.opening import convert

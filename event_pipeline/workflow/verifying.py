@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import commits, files, plans, registry, repairs
 from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
-from event_pipeline.planning.explaining import counted
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import QUARANTINE_SUFFIX
 from event_pipeline.workflow.ingesting import RunBatch
 from event_pipeline.workflow.pipeline import Pipeline

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from event_pipeline.archive.local import BLAMELESS
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, plans, tables
-from event_pipeline.ledger.archive import BLAMELESS
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.reading.parts import parts_of
+from event_pipeline.readers.parts import parts_of
 from event_pipeline.workflow.damaged_copies import NEEDED, is_cleared
 from event_pipeline.workflow.pipeline import Pipeline
 

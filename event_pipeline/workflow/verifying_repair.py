@@ -6,10 +6,10 @@ from collections import deque
 from dataclasses import replace
 
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.lake.commit import Commit
-from event_pipeline.lake.errors import OutOfStep
-from event_pipeline.lake.marks import TO_REBUILD, TO_REFILL
-from event_pipeline.lake.restoring import restore, set_properties
+from event_pipeline.iceberg.commit import Commit
+from event_pipeline.iceberg.errors import OutOfStep
+from event_pipeline.iceberg.marks import TO_REBUILD, TO_REFILL
+from event_pipeline.iceberg.restoration import restore, set_properties
 from event_pipeline.ledger import commits, registry
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.schema.changes import CreateTable

@@ -8,19 +8,19 @@ from typing import Any
 import pyarrow as pa
 from pyiceberg.manifest import DataFile
 
+from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.lake import upkeep
-from event_pipeline.lake.data_files import FILE_ID
-from event_pipeline.lake.fields import column_of
-from event_pipeline.lake.restoring import restored
-from event_pipeline.lake.table import LakeTable
-from event_pipeline.lake.times import as_shown
+from event_pipeline.iceberg import upkeep
+from event_pipeline.iceberg.data_files import FILE_ID
+from event_pipeline.iceberg.fields import column_of
+from event_pipeline.iceberg.restoration import restored
+from event_pipeline.iceberg.table import LakeTable
+from event_pipeline.iceberg.times import as_shown
 from event_pipeline.ledger import commits, files
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.overlap import scratch_database
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import AddColumn, Change, DropColumn, RebuildColumn
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.names import quarantine_table

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.convert.compare.overlap import scratch_database
+from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.lineage import Lineage
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.table import LakeTable
-from event_pipeline.lake.times import NotATime, spelled_as
-from event_pipeline.lake.trees import by_id
+from event_pipeline.iceberg.table import LakeTable
+from event_pipeline.iceberg.times import NotATime, spelled_as
+from event_pipeline.iceberg.trees import by_id
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.conversion import Rows
-from event_pipeline.loading.lineage import Lineage
-from event_pipeline.loading.overlap import scratch_database
-from event_pipeline.planning.explaining import counted
-from event_pipeline.reading.rows import BadRow
+from event_pipeline.plans.summaries import counted
+from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.workflow.opening import convert

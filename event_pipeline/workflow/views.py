@@ -13,8 +13,8 @@ from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.files import State
 from event_pipeline.ledger.plans import Decision, StoredPlan
-from event_pipeline.planning.explaining import summary
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.summaries import summary
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.snowflake.planned import planned_ddl
 from event_pipeline.workflow.pipeline import Pipeline

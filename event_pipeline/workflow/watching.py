@@ -6,13 +6,13 @@ from pathlib import Path
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import cursors, files, stamps, tombstones
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.mapping import digest
+from event_pipeline.plans.mapping import digest
 from event_pipeline.schema.names import check_table_name
-from event_pipeline.sections.sources import SourceSettings, is_url
 from event_pipeline.settings import FeedSettings
-from event_pipeline.sources.connecting import absolute
+from event_pipeline.settings.sources import SourceSettings, is_url
 from event_pipeline.sources.listing import Listed, Polling
 from event_pipeline.sources.patterns import Unfit, destination, is_wanted
+from event_pipeline.sources.registry import absolute
 from event_pipeline.workflow.intake import Intake, Offer, register
 from event_pipeline.workflow.overwrites import overwritten
 from event_pipeline.workflow.pipeline import Pipeline

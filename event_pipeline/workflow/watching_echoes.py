@@ -13,8 +13,8 @@ from event_pipeline.ledger import files, sightings, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.ledger.sightings import Kind
 from event_pipeline.settings import Settings
-from event_pipeline.sources.connecting import absolute
 from event_pipeline.sources.listing import SourceUnavailable
+from event_pipeline.sources.registry import absolute
 from event_pipeline.workflow.pipeline import Pipeline
 
 Fetched = list[FileRecord]  # a file, then its members or sheets

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.planning import file_questions
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans import file_questions
+from event_pipeline.plans.plan import Question
 
 _USUAL_SHARE, _FEWEST_LOST_ROWS = 0.5, 5
 _IN = (State.LOADED, State.REPLACED, State.DUPLICATE)

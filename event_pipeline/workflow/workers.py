@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.settings import Settings, StorageSettings
 from event_pipeline.workflow.bugs import is_bug
@@ -147,7 +147,7 @@ class _OnWorker(Pipeline):
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self.settings, self.progress = settings, lambda what, done, total: None
         if settings.storage.archive:
-            from event_pipeline.ledger.s3_archive import S3Archive
+            from event_pipeline.archive.s3 import S3Archive
 
             self.archive = S3Archive(settings.storage.archive, scratch, 0, _s3_client())
         elif (folder := settings.state / "archive").is_dir():
@@ -158,7 +158,7 @@ class _OnWorker(Pipeline):
 
 @cache
 def _s3_client() -> Any:
-    from event_pipeline.ledger.s3_archive import connect
+    from event_pipeline.archive.s3 import connect
 
     return connect()
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+from event_pipeline.convert.profiler import profile_file
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.profiling import profile_file
-from event_pipeline.planning.mapping import layout_of
-from event_pipeline.planning.profiles import FileProfile
-from event_pipeline.reading.rows import Reader
+from event_pipeline.plans.mapping import layout_of
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.workflow.opening import open_archived, open_as_told
 from event_pipeline.workflow.pipeline import Pipeline

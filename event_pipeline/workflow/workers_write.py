@@ -8,10 +8,10 @@ from functools import cached_property
 from types import TracebackType
 from typing import Any
 
-from event_pipeline.lake.delegation import Delegation, delegated
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.iceberg.delegation import Delegation, delegated
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.loading.conversion import Conversion
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.workflow.pipeline import Pipeline

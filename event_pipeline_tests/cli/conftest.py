@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.defs import running
+from event_pipeline.defs import in_process
 from event_pipeline.workflow.ingesting import run_directly
 
 
@@ -29,5 +29,5 @@ def real_cli(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(real_cli, home, monkeypatch):
     """Its batches skip Dagster, which is quicker."""
-    monkeypatch.setattr(running, "run_batch", run_directly)
+    monkeypatch.setattr(in_process, "run_batch", run_directly)
     return real_cli

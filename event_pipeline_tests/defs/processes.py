@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 _INGEST = """
 import sys, time
-from event_pipeline.defs.running import run_batch
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.settings import load_settings
 from event_pipeline.workflow import ingesting, intake, watching
 from event_pipeline.workflow.pipeline import Pipeline

@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.review import review_link
-from event_pipeline.defs.screening import Screen
-from event_pipeline.planning.plan import Question
+from event_pipeline.defs.screen import Screen
+from event_pipeline.plans.plan import Question
 from event_pipeline.workflow.views import batch_view
 
 AWKWARD = ["a|b", "a\\|b", "[x](y)", "![x](y)", "<b>x</b>", "**x**", "`x`", "~~x~~", "&amp;", "_x_", "x\\"]

@@ -2,8 +2,8 @@ import dagster as dg
 import sqlalchemy as sa
 import yaml
 
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
-from event_pipeline.defs.running import run_batch
 from event_pipeline.workflow import ingesting, watching
 from event_pipeline_tests.homes import TABLE, sales
 

@@ -1,7 +1,7 @@
 import dagster as dg
 
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.planning.edits import Edits
+from event_pipeline.plans.edits import Edits
 from event_pipeline.workflow import deciding
 from event_pipeline.workflow.repairs.columns import Retire
 from event_pipeline_tests.homes import sales

@@ -2,8 +2,8 @@ import signal
 
 import pytest
 
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
-from event_pipeline.defs.running import run_batch
 from event_pipeline.errors import PipelineError
 from event_pipeline.workflow import deciding, loading
 from event_pipeline_tests.defs.processes import paused_ingest, start_ingest

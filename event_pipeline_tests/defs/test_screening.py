@@ -5,12 +5,12 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from event_pipeline.defs.forgetting import erase_runs
+from event_pipeline.defs.erasure import erase_runs
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import add_partition, instance_folder
-from event_pipeline.defs.running import run_batch
-from event_pipeline.defs.screening import ERRORS_FOLDER, Screen
+from event_pipeline.defs.screen import ERRORS_FOLDER, Screen
 from event_pipeline.ledger import batches
-from event_pipeline.planning.plan import Question
+from event_pipeline.plans.plan import Question
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
 from event_pipeline.workflow import intake, proposing, watching

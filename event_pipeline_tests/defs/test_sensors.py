@@ -6,7 +6,7 @@ import pytest
 
 from event_pipeline.defs import sensors
 from event_pipeline.defs.names import ATTEMPT_TAG, HOME_TAG, PARTITION_TAG, batch_lock, home_tag, run_lock
-from event_pipeline.planning.edits import Edits
+from event_pipeline.plans.edits import Edits
 from event_pipeline.workflow import deciding, loading
 from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline_tests.defs.processes import paused_ingest

@@ -10,7 +10,7 @@ from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
 from event_pipeline.ledger import files
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.edits import Edits, parse_edits
+from event_pipeline.plans.edits import Edits, parse_edits
 from event_pipeline.workflow import admission, deciding, ingesting, intake, retries, rounds, watching
 from event_pipeline.workflow.planner import Planner
 from event_pipeline.workflow.receipts import recent_receipts

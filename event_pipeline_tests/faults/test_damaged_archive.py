@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import ingesting, replaying, verifying
 from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.faults.scenarios import with_bad_row

@@ -8,8 +8,8 @@ from datetime import date, timedelta
 import pytest
 
 from event_pipeline.ledger import files
-from event_pipeline.planning.edits import parse_edits
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.edits import parse_edits
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import deciding, ingesting, replaying, tables, verifying, views
 from event_pipeline.workflow.repairs import unloading
 from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire

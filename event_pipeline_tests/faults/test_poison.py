@@ -1,7 +1,7 @@
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.catalog import Lake
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.ledger import commits
 from event_pipeline.workflow import intake, poison
 from event_pipeline.workflow.planner import Planner

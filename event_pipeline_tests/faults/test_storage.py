@@ -5,9 +5,9 @@ from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import CommitFailedException, CommitStateUnknownException
 from pyiceberg.io.pyarrow import PyArrowFile
 
-from event_pipeline.lake.connecting import CatalogUnavailable
-from event_pipeline.lake.table import LakeTable
-from event_pipeline.ledger.archive import Archive
+from event_pipeline.archive.local import Archive
+from event_pipeline.iceberg.connection import CatalogUnavailable
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.workflow.recovery import recover
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.scenarios import checkpoint, outcome

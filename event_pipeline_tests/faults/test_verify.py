@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.lake.storage import local_path
+from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ledger import commits
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow import ingesting, loading, recovery, verifying

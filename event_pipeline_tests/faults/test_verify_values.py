@@ -5,8 +5,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from event_pipeline.ledger import blob_checks
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.archive import blob_checks
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.schema.types import TEXT, Column
 from event_pipeline.workflow import ingesting, replaying, verifying

@@ -7,8 +7,8 @@ import pyarrow as pa
 from pyiceberg.table import StaticTable
 from pyiceberg.types import ListType, StructType, TimeType
 
-from event_pipeline.lake.catalog import Lake
-from event_pipeline.lake.query import connect
+from event_pipeline.iceberg.catalog import Lake
+from event_pipeline.iceberg.query import connect
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.types import Column, ColumnType
 from event_pipeline_tests.other_engine import read_with_duckdb

@@ -8,13 +8,13 @@ from pyiceberg.expressions import EqualTo, IsNull
 from pyiceberg.manifest import ManifestFile
 from pyiceberg.table import StaticTable
 
-from event_pipeline.lake import arranged_writer, compaction, sorting, writer
-from event_pipeline.lake.arranging import partition_of
-from event_pipeline.lake.catalog import Lake
-from event_pipeline.lake.storage import local_path
+from event_pipeline.iceberg import arranged_writer, compaction, external_sort, writer
+from event_pipeline.iceberg.arrangement import partition_of
+from event_pipeline.iceberg.catalog import Lake
+from event_pipeline.iceberg.storage import local_path
 from event_pipeline.schema.changes import AddColumn, DropColumn, PromoteColumn, RebuildColumn, RenameColumn
 from event_pipeline.schema.types import LONG, TEXT, Column, ColumnType, decimal
-from event_pipeline.sections.maintenance import Arrangement
+from event_pipeline.settings.maintenance import Arrangement
 from event_pipeline_tests.lake.tables import NAME, agreed_rows, batch, create, load, write
 from event_pipeline_tests.other_engine import read_with_duckdb
 
@@ -146,7 +146,7 @@ def test_rows_that_a_removal_spares_and_files_added_by_path_are_partitioned(arra
 
 
 def test_many_partitions_need_two_open_files_and_get_one_file_each(arranged, monkeypatch):
-    monkeypatch.setattr(sorting, "RUN_BYTES", 20_000)
+    monkeypatch.setattr(external_sort, "RUN_BYTES", 20_000)
     monkeypatch.setattr(arranged_writer, "MOST_PARTITIONS", 25)
     commit, writers, most_open = arranged("k").begin(NAME, create(k=LONG)), [], []
     start, close = writer.DataWriter.__init__, writer.DataWriter.close
@@ -180,10 +180,10 @@ def test_an_abandoned_commit_leaves_no_partition_behind(arranged):
 
 @pytest.mark.parametrize("run_bytes", [3000, 30_000, 10**9])
 def test_the_sorter_is_stable_whatever_it_spills(monkeypatch, run_bytes):
-    monkeypatch.setattr(sorting, "RUN_BYTES", run_bytes)
+    monkeypatch.setattr(external_sort, "RUN_BYTES", run_bytes)
     pick = random.Random(1).choice
     rows = [{"a": pick([None, *range(5)]), "b": pick("xyz"), "n": [n]} for n in range(3000)]
-    sorter = sorting.Sorter([("a", "descending"), ("b", "ascending")])
+    sorter = external_sort.Sorter([("a", "descending"), ("b", "ascending")])
     for first in range(0, len(rows), 30):
         sorter.add(pa.RecordBatch.from_pylist(rows[first : first + 30]))
 

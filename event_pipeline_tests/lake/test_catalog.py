@@ -4,8 +4,8 @@ from urllib.parse import quote
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.catalog import Lake
-from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.iceberg.catalog import Lake
+from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.schema.types import LINEAGE, LONG
 from event_pipeline_tests.lake.tables import NAME, agreed_rows, create, lake_in, load, write
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.commit import Commit
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.workflow import tables
 from event_pipeline.workflow.maintaining import maintain
 from event_pipeline.workflow.repairs.forgetting import Forget

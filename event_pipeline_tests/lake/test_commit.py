@@ -3,8 +3,8 @@ from decimal import Decimal
 import pyarrow.compute as pc
 import pytest
 
-from event_pipeline.lake.errors import CommitConflict
-from event_pipeline.lake.marks import MARKER
+from event_pipeline.iceberg.errors import CommitConflict
+from event_pipeline.iceberg.marks import MARKER
 from event_pipeline.schema.changes import AddColumn, PromoteColumn, RebuildColumn, RenameColumn
 from event_pipeline.schema.types import LONG, TEXT, Column, decimal
 from event_pipeline_tests.lake.tables import NAME, agreed_rows, create, load, write

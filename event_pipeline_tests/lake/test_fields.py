@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.schema.changes import (
     AddColumn,
     CreateTable,

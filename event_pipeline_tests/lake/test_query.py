@@ -3,8 +3,8 @@ import duckdb
 import pytest
 from moto.server import ThreadedMotoServer
 
-from event_pipeline.lake.catalog import Lake
-from event_pipeline.lake.query import connect, tables_named
+from event_pipeline.iceberg.catalog import Lake
+from event_pipeline.iceberg.query import connect, tables_named
 from event_pipeline.schema.changes import PromoteColumn, RenameColumn
 from event_pipeline.schema.types import LONG, TEXT
 from event_pipeline_tests.lake.tables import NAME, create, load, struct

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from event_pipeline.lake import upkeep
+from event_pipeline.iceberg import upkeep
 from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.homes import TABLE, sales
 

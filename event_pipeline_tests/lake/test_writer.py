@@ -7,7 +7,7 @@ import pytest
 from pyiceberg.expressions import EqualTo
 from pyiceberg.io.pyarrow import parquet_file_to_data_file
 
-from event_pipeline.lake.writer import DataWriter
+from event_pipeline.iceberg.writer import DataWriter
 from event_pipeline.schema.types import BOOLEAN, DATE, DOUBLE, LONG, TEXT, TIME, TIMESTAMPTZ, decimal
 from event_pipeline_tests.lake.tables import NAME, agreed_rows, batch, create, load, struct
 from event_pipeline_tests.other_engine import read_with_duckdb

@@ -4,10 +4,10 @@ import os
 
 import pytest
 
+from event_pipeline.archive import blob_checks
+from event_pipeline.archive.local import Archive
+from event_pipeline.archive.s3 import S3Archive
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger import blob_checks
-from event_pipeline.ledger.archive import Archive
-from event_pipeline.ledger.s3_archive import S3Archive
 
 SMALL, LARGE = b"rows\n", b"rows\n" * blob_checks.ALWAYS_HASHED_BYTES
 

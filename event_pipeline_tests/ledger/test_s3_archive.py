@@ -5,8 +5,8 @@ import zipfile
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
+from event_pipeline.archive.s3 import ArchiveUnavailable, S3Archive
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger.s3_archive import ArchiveUnavailable, S3Archive
 from event_pipeline.workflow import ingesting, verifying
 from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline.workflow.tables import connect

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 import pyarrow as pa
 import pytest
 
-from event_pipeline.loading.conversion import Rows
-from event_pipeline.loading.hashed_rows import hashed
-from event_pipeline.loading.repeats import Verdict, find_repeats
-from event_pipeline.loading.row_sampling import cell_hashes
+from event_pipeline.convert.compare.hashed_rows import hashed
+from event_pipeline.convert.compare.repeats import Verdict, find_repeats
+from event_pipeline.convert.compare.row_sampler import cell_hashes
+from event_pipeline.convert.conversion import Rows
 
 
 def few_products(chance, place):

@@ -5,8 +5,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from event_pipeline.matching.drift import find_drift
-from event_pipeline.matching.findings import Compared
+from event_pipeline.drift.detection import find_drift
+from event_pipeline.drift.findings import Compared
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.values.spelling import sketch_of
 

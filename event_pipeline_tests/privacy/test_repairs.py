@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from event_pipeline.defs import metadata
-from event_pipeline.defs.screening import Screen
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.defs.screen import Screen
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import views
 from event_pipeline.workflow.alerting_texts import plan_waits
 from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire

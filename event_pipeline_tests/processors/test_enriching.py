@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.lake.commit import Commit
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits, enrichments, snowflake_syncs
 from event_pipeline.workflow import enriching, streams, tables, verifying
 from event_pipeline.workflow.quarantine import quarantined_rows

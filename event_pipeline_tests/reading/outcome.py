@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from event_pipeline.reading.opening import open_file
+from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 
 

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.ahead import read_ahead
+from event_pipeline.readers.read_ahead import read_ahead
 
 
 def test_chunks_keep_their_order_and_an_error_its_place():

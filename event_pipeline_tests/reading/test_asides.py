@@ -1,8 +1,8 @@
 import pytest
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.decoding import open_text
-from event_pipeline.reading.delimited import DelimitedReader
+from event_pipeline.readers.csv.reader import DelimitedReader
+from event_pipeline.readers.encodings import open_text
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 from event_pipeline_tests.reading.outcome import Outcome
 

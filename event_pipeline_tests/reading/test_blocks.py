@@ -1,4 +1,4 @@
-from event_pipeline.reading.blocks import blocks
+from event_pipeline.readers.blocks import blocks
 from event_pipeline.schema.formats import Limits
 
 

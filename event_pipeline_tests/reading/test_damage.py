@@ -8,14 +8,16 @@ from contextlib import suppress
 
 import pytest
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.processors.documents import Documents
 from event_pipeline.processors.records import ProcessorBug
 from event_pipeline.processors.testing import run_reader
-from event_pipeline.reading import avro_files, columnar, containers, sheet_grid, xls, xlsx
-from event_pipeline.reading.opening import open_file
-from event_pipeline.reading.parts import parts_of
+from event_pipeline.readers.archives import containers
+from event_pipeline.readers.columnar import avro, parquet_orc
+from event_pipeline.readers.detection import open_file
+from event_pipeline.readers.parts import parts_of
+from event_pipeline.readers.spreadsheets import grid, xls, xlsx
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline_tests.reading.damage import damaged, sound_files, undated
 from event_pipeline_tests.reading.outcome import Outcome
@@ -82,9 +84,9 @@ def test_names_that_do_not_decode_and_a_record_without_fields_are_damage(read_wh
     [
         ("xlsx", xlsx, "number_cell"),
         ("xls", xls, "number_cell"),
-        ("ods", sheet_grid.Grid, "__init__"),
-        ("parquet", columnar, "spell"),
-        ("avro", avro_files, "Batch"),
+        ("ods", grid.Grid, "__init__"),
+        ("parquet", parquet_orc, "spell"),
+        ("avro", avro, "Batch"),
         ("csv.gz", containers, "decompressed"),
     ],
 )
@@ -101,8 +103,8 @@ def test_a_failing_disk_is_not_called_damage(read_whole, monkeypatch):
     def fail(*_):
         raise OSError(5, "Input/output error")
 
-    monkeypatch.setattr(columnar, "spell", fail)
-    monkeypatch.setattr(avro_files, "_read", fail)
+    monkeypatch.setattr(parquet_orc, "spell", fail)
+    monkeypatch.setattr(avro, "_read", fail)
     monkeypatch.setattr(containers, "decompressed", fail)
     for content in (sound_files()["parquet"], sound_files()["avro"], gzip.compress(b"a\n1\n")):
         with pytest.raises(OSError, match="Input/output"):

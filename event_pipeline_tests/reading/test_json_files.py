@@ -3,8 +3,8 @@ import json
 import pytest
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading import json_cursor, json_records
-from event_pipeline.reading.opening import open_file
+from event_pipeline.readers.detection import open_file
+from event_pipeline.readers.json import cursor, records
 from event_pipeline.schema.formats import FileFormat, Limits
 
 RECORDS = [{"id": 1, "label": "Crème"}, {"id": 2, "late": True}]
@@ -31,8 +31,8 @@ SAVED = [
 @pytest.mark.parametrize("piece", [5, 1 << 16])
 @pytest.mark.parametrize("content", SAVED, ids=range(len(SAVED)))
 def test_records_read_alike_however_they_are_saved(read, monkeypatch, content, piece):
-    monkeypatch.setattr(json_cursor, "_PIECE_BYTES", piece)
-    monkeypatch.setattr(json_records, "BATCH_BYTES", piece)
+    monkeypatch.setattr(cursor, "_PIECE_BYTES", piece)
+    monkeypatch.setattr(records, "BATCH_BYTES", piece)
     got = read(content)
     assert (got.headers, got.rows) == (["id", "label", "late"], [["1", "Crème", None], ["2", None, "true"]])
     assert (got.lines, got.bad, got.doubts) == ([1, 2], [], [])
@@ -69,7 +69,7 @@ def test_alike_and_repeated_keys_keep_every_value(read):
 
 @pytest.mark.parametrize("piece", [5, 1 << 16])
 def test_values_of_varying_shape_lose_nothing(read, monkeypatch, piece):
-    monkeypatch.setattr(json_records, "BATCH_BYTES", piece)
+    monkeypatch.setattr(records, "BATCH_BYTES", piece)
     got = read(
         '{"a": 1.50, "b": {"k": 1}, "c": "", "d": 1}\n{"a": {"k": [1]}, "b": [{"k": 2}], "c": {"k": 3}, "d": true}'
     )

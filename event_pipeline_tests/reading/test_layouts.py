@@ -152,7 +152,7 @@ def test_a_dump_of_one_row(read):
 def test_lists_of_different_depths_keep_their_shape(read, monkeypatch, values):
     content = "".join(f'{{"at":{value}}}\n' for value in values)
     assert read(content).rows == [[value] for value in values]
-    monkeypatch.setattr("event_pipeline.reading.json_records.BATCH_BYTES", 8)
+    monkeypatch.setattr("event_pipeline.readers.json.records.BATCH_BYTES", 8)
     assert read(content).rows == [[value] for value in values]
 
 

@@ -6,7 +6,7 @@ import pyarrow.orc
 import pytest
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.opening import open_file
+from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline_tests.reading.outcome import Outcome
 

@@ -6,9 +6,9 @@ import zipfile
 import pyarrow as pa
 import pytest
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger.archive import Archive
-from event_pipeline.reading.parts import DEEPEST, parts_of
+from event_pipeline.readers.parts import DEEPEST, parts_of
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline_tests.reading.spreadsheets import tarred, xlsx, zipped
 

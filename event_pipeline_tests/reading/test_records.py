@@ -1,6 +1,6 @@
 import pytest
 
-from event_pipeline.reading.records import RecordParser
+from event_pipeline.readers.csv.records import RecordParser
 
 
 @pytest.mark.parametrize(

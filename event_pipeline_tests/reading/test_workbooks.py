@@ -5,7 +5,7 @@ import pytest
 import xlwt
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.reading.workbooks import is_workbook, open_workbook
+from event_pipeline.readers.spreadsheets.workbooks import is_workbook, open_workbook
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline_tests.reading.outcome import Outcome
 from event_pipeline_tests.reading.spreadsheets import Shown, ods, ods_of, other_xlsx, xls, xlsx, zipped

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 
 from event_pipeline.cli import example
 from event_pipeline.cli.main import main
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.defs.running import run_batch
 from event_pipeline.examples.regional_sales.generating import write_week
 from event_pipeline.examples.regional_sales.making import make_home
 from event_pipeline.processors.base import Enricher

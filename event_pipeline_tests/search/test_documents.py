@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.processors import documents
-from event_pipeline.processors.chunking import passages, tidied
 from event_pipeline.processors.documents import Documents
+from event_pipeline.processors.passages import passages, tidied
 from event_pipeline.processors.testing import run_reader
 from event_pipeline_tests.search.papers import FIRE, PAYING, PETS, deck, pdf, saved, word
 

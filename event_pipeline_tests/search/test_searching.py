@@ -16,7 +16,7 @@ from event_pipeline.defs.names import table_key
 from event_pipeline.defs.search import INDEX_KEY, definitions
 from event_pipeline.errors import PipelineError
 from event_pipeline.matching.defaults import DEFAULT_MODEL
-from event_pipeline.processors.chunking import passages
+from event_pipeline.processors.passages import passages
 from event_pipeline.processors.vectors import WINDOW_TOKENS, embedder_for
 from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline.workflow.repairs.rolling_back import Rollback

@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.sections.drive import DriveSettings
-from event_pipeline.sources import drive, drive_client
-from event_pipeline.sources.drive import Drive
+from event_pipeline.settings.drive import DriveSettings
+from event_pipeline.sources.drive import client, source
+from event_pipeline.sources.drive.source import Drive
 from event_pipeline.sources.listing import SourceUnavailable
 from event_pipeline_tests.drive_server import NATIVE, drive_server  # noqa: F401
 
@@ -236,7 +236,7 @@ def test_a_sheet_is_news_only_when_its_cells_change(server, watcher):
 
 
 def test_sheets_that_take_long_or_cannot_be_exported_hold_up_nothing(server, watcher, monkeypatch):
-    monkeypatch.setattr(drive, "_EXPORTING_SECONDS", 0)
+    monkeypatch.setattr(source, "_EXPORTING_SECONDS", 0)
     server.export_cap = 10
     for name in "AB":
         server.put_sheet(name, {"one": [["a"]]})
@@ -252,7 +252,7 @@ def test_a_sheet_waits_until_the_typing_stops(server, watcher):
 
 
 def test_a_large_file_comes_in_blocks(server, watcher, monkeypatch):
-    monkeypatch.setattr(drive_client, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(client, "_BLOCK_BYTES", 100)
     server.put("1.csv", body := bytes(range(256)))
     assert watcher.read(*watcher.source.list()) == body
 

@@ -4,8 +4,8 @@ import pytest
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
-from event_pipeline.sources.connecting import Sources
 from event_pipeline.sources.listing import SourceUnavailable
+from event_pipeline.sources.registry import Sources
 from event_pipeline_tests.homes import sales
 
 

@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
-from event_pipeline.sections.sharepoint import SharePointSettings
-from event_pipeline.sources.drive_tree import Tree
+from event_pipeline.settings.sharepoint import SharePointSettings
+from event_pipeline.sources.drive.tree import Tree
 from event_pipeline.sources.listing import SourceUnavailable
-from event_pipeline.sources.sharepoint import SharePoint
+from event_pipeline.sources.sharepoint.source import SharePoint
 from event_pipeline_tests.graph_server import graph_server  # noqa: F401
 from event_pipeline_tests.sources.test_drive import LikeAnyDrive, Watcher
 

@@ -7,7 +7,7 @@ import dagster as dg
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.planning.edits import parse_edits
+from event_pipeline.plans.edits import parse_edits
 from event_pipeline.workflow import deciding
 from event_pipeline_tests.defs.conftest import dagster  # noqa: F401
 from event_pipeline_tests.homes import TABLE, sales

@@ -3,8 +3,8 @@ from datetime import time
 
 import pytest
 
-from event_pipeline.lake.errors import OutOfStep
-from event_pipeline.lake.storage import local_path
+from event_pipeline.iceberg.errors import OutOfStep
+from event_pipeline.iceberg.storage import local_path
 from event_pipeline.workflow.maintaining import maintain
 from event_pipeline.workflow.repairs.columns import Retire
 from event_pipeline.workflow.repairs.forgetting import Forget

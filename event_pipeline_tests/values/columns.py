@@ -3,8 +3,8 @@
 import pyarrow as pa
 
 from event_pipeline.schema.formats import ValueFormat
-from event_pipeline.values.casting import cast
-from event_pipeline.values.fitting import fit
+from event_pipeline.values.casts import cast
+from event_pipeline.values.fits import fit
 from event_pipeline.values.profile import ColumnProfiler
 
 UNKNOWN = ValueFormat()

@@ -4,7 +4,7 @@ import pytest
 
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import DATE, TEXT, TIME, decimal
-from event_pipeline.values.fitting import fit
+from event_pipeline.values.fits import fit
 from event_pipeline_tests.values.columns import fitted, loaded, profiled
 
 AHEAD = (date.today().year + 5) % 100

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from event_pipeline.schema.types import LONG, TEXT
 from event_pipeline.values.arrow import from_arrow
-from event_pipeline.values.casting import cast
+from event_pipeline.values.casts import cast
 from event_pipeline_tests.values.columns import UNKNOWN, fitted, loaded, verdict
 
 POINT = from_arrow(pa.struct([("x", pa.int64())]))

@@ -2,7 +2,7 @@ import random
 
 from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES
 from event_pipeline.schema.types import LONG, TEXT
-from event_pipeline.values.fitting import fit
+from event_pipeline.values.fits import fit
 from event_pipeline_tests.values.columns import UNKNOWN, profiled
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import BOOLEAN, DATE, DOUBLE, LONG, TIME, TIMESTAMP, TIMESTAMPTZ, decimal
-from event_pipeline.values.casting import cast
-from event_pipeline.values.fitting import fit
+from event_pipeline.values.casts import cast
+from event_pipeline.values.fits import fit
 from event_pipeline_tests.values.columns import UNKNOWN, array_of, loaded, profiled
 
 SEEDS = range(20)

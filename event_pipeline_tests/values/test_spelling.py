@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from event_pipeline.values.arrow import arrow_type, from_arrow
-from event_pipeline.values.casting import cast
+from event_pipeline.values.casts import cast
 from event_pipeline.values.spelling import sketch_of, spell
 from event_pipeline_tests.values.columns import UNKNOWN, profiled
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from event_pipeline.web.serving import serving_page
+from event_pipeline.web.server import serving_page
 from event_pipeline_tests.homes import TABLE, sales
 
 expect.set_options(timeout=30_000)

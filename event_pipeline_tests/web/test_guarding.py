@@ -8,9 +8,9 @@ from http.client import HTTPConnection
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.sections.review import ReviewSettings
-from event_pipeline.web import serving
-from event_pipeline.web.signing_in import check_exposure
+from event_pipeline.settings.review import ReviewSettings
+from event_pipeline.web import server
+from event_pipeline.web.sign_in import check_exposure
 from event_pipeline.workflow.views import plan_view
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.web.visitors import Visitor
@@ -86,17 +86,17 @@ def test_approvers_must_be_signed_in_and_listed(home, waiting, tokens):
 @pytest.mark.parametrize(("trusted", "status"), [("127.0.0.1", 200), ("192.0.2.0/24", 403)])
 def test_a_proxys_header_counts_only_from_the_proxy(home, trusted, status):
     home.configure(review={"proxy": {"header": "X-User", "addresses": [trusted]}})
-    with serving.serving_page(home.pipeline, "login", port=0) as page:
+    with server.serving_page(home.pipeline, "login", port=0) as page:
         assert status_at(page.address, {"X-User": "ada", "X-Forwarded-For": "192.0.2.1"}) == status
         assert status_at(page.address) == 403
 
 
 def test_a_taken_port_is_passed_over_unless_it_was_asked_for(home, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        monkeypatch.setattr(serving, "USUAL_PORT", port := taken.getsockname()[1])
-        with serving.serving_page(home.pipeline, "login") as page:
+        monkeypatch.setattr(server, "USUAL_PORT", port := taken.getsockname()[1])
+        with server.serving_page(home.pipeline, "login") as page:
             assert not page.address.endswith(f":{port}") and status_at(page.address) == 200
-        with pytest.raises(PipelineError, match="already in use"), serving.serving_page(home.pipeline, "", port=port):
+        with pytest.raises(PipelineError, match="already in use"), server.serving_page(home.pipeline, "", port=port):
             pass
 
 

@@ -1,8 +1,8 @@
 import threading
 
 from event_pipeline.defs import metadata
-from event_pipeline.defs.screening import Screen
-from event_pipeline.sections.review import ADDRESS_VARIABLE
+from event_pipeline.defs.screen import Screen
+from event_pipeline.settings.review import ADDRESS_VARIABLE
 from event_pipeline.web import loads
 from event_pipeline.workflow import ingesting, views
 from event_pipeline_tests.homes import TABLE, sales

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.database import now
 from event_pipeline.notify.message import Message

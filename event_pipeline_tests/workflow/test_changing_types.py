@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import planner, replaying, tables
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import replaying, tables, verifying
 from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire

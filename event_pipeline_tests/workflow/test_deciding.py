@@ -5,7 +5,7 @@ import pytest
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, plans
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.edits import Edits
+from event_pipeline.plans.edits import Edits
 from event_pipeline.workflow import deciding, loading
 from event_pipeline.workflow.gate import NotApproved
 from event_pipeline_tests.homes import TABLE, sales

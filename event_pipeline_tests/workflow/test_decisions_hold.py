@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from event_pipeline.planning.edits import parse_edits
+from event_pipeline.plans.edits import parse_edits
 from event_pipeline.workflow import deciding, ingesting, tracing
 from event_pipeline.workflow.repairs.columns import Rename, Retire
 from event_pipeline.workflow.repairs.rolling_back import Rollback

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from event_pipeline.lake.commit import Commit
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits
 from event_pipeline.workflow import ingesting, recovery, tables, watching
 from event_pipeline.workflow.pipeline import Pipeline

@@ -13,16 +13,16 @@ import fastavro
 import pyarrow.parquet as pq
 import pytest
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.cli.forget import erase_forgotten_runs
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
-from event_pipeline.defs.running import run_batch
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake import upkeep
-from event_pipeline.lake.commit import Commit
+from event_pipeline.iceberg import upkeep
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits, erasure, plans
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.ledger.llm_answers import LlmAnswers
-from event_pipeline.planning.edits import Edits
+from event_pipeline.plans.edits import Edits
 from event_pipeline.workflow import deciding, ingesting, tables, watching
 from event_pipeline.workflow.approvers import NotAllowed
 from event_pipeline.workflow.receipts import recent_receipts

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger.archive import Archive
 from event_pipeline.workflow import ingesting, verifying
 from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.clusters import storage_in

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import replaying, verifying
 from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.homes import TABLE, priced, sales, zipped

@@ -5,8 +5,8 @@ import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.marks import UPKEEP
-from event_pipeline.lake.storage import local_path
+from event_pipeline.iceberg.marks import UPKEEP
+from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ledger import holds
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow import maintaining, maintaining_history, tables

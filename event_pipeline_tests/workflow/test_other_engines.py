@@ -9,11 +9,11 @@ import pytest
 from pyiceberg import types
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake import data_files
-from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.iceberg import data_files
+from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.schema.changes import DropColumn
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow import ingesting, recovery, tables, verifying, verifying_repair

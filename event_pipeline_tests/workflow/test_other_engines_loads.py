@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 from pyiceberg import types
 
+from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
-from event_pipeline.defs.running import run_batch
-from event_pipeline.lake.errors import OutOfStep
+from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger.database import now
 from event_pipeline.workflow import ingesting, verifying, watching
 from event_pipeline.workflow.intake import register

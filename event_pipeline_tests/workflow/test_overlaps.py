@@ -8,8 +8,8 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.loading import row_sampling
-from event_pipeline.planning.mapping import Fix
+from event_pipeline.convert.compare import row_sampler
+from event_pipeline.plans.mapping import Fix
 from event_pipeline.workflow import ingesting, replaying, row_comparison, tables, verifying, watching
 from event_pipeline.workflow.repairs import mapping_yaml
 from event_pipeline.workflow.repairs.columns import Rename, Retire
@@ -234,7 +234,7 @@ def test_it_is_found_far_back_across_many_files_and_inside_a_large_one(home):
 
 
 def test_a_short_overlap_of_large_files_is_found(home, monkeypatch):
-    monkeypatch.setattr(row_sampling, "_MAX_PROBES", 256)
+    monkeypatch.setattr(row_sampler, "_MAX_PROBES", 256)
     home.load("0.csv", sales(0, 20_000))
 
     assert "5 of its 20,000 rows" in home.asked(home.send("1.csv", sales(19_995, 20_000)))["overlap"].text

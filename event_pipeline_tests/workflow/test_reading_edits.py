@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.readings import parse_reading
+from event_pipeline.plans.readings import parse_reading
 from event_pipeline.workflow import replaying
 from event_pipeline.workflow.repairs.mapping_file import MappingFile
 from event_pipeline_tests.homes import TABLE, sales

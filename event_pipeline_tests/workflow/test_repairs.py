@@ -4,9 +4,9 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake.commit import Commit
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits, repairs
-from event_pipeline.planning.edits import Edits
+from event_pipeline.plans.edits import Edits
 from event_pipeline.workflow import deciding, ingesting, recovery, tables
 from event_pipeline.workflow.approvers import NotAllowed
 from event_pipeline.workflow.gate import NotApproved

@@ -9,7 +9,7 @@ import pytest
 from event_pipeline import api
 from event_pipeline.defs.streams import ChangeStreams
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake import changes as lake_changes
+from event_pipeline.iceberg import changes as lake_changes
 from event_pipeline.ledger.database import now
 from event_pipeline.workflow import streams, tables
 from event_pipeline.workflow.maintaining import maintain

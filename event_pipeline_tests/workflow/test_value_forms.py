@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.loading.conversion import Conversion
-from event_pipeline.planning.mapping import Entry, Mapping, Terms
-from event_pipeline.reading.opening import open_file
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.plans.mapping import Entry, Mapping, Terms
+from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 from event_pipeline.schema.types import LONG, TEXT
 from event_pipeline.workflow.verifying import verify

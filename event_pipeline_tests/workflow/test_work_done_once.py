@@ -7,8 +7,9 @@ from collections import Counter
 
 import pytest
 
-from event_pipeline.ledger import archive, files
-from event_pipeline.loading.conversion import Conversion
+from event_pipeline.archive import local
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.ledger import files
 from event_pipeline.values.profile import ColumnProfiler
 from event_pipeline.workflow import intake, loading, proposing, watching
 from event_pipeline.workflow.kept import Shelf, kept_by
@@ -79,9 +80,9 @@ def test_of_two_saves_of_one_revision_only_the_first_counts(home):
 
 
 def test_a_large_file_is_archived_whole_and_a_failed_sync_is_not_lost(tmp_path, monkeypatch):
-    monkeypatch.setattr(archive, "BLOCK", 1000)
-    monkeypatch.setattr(archive, "_UNAIDED_BYTES", 3000)
-    blobs, data = archive.Archive(tmp_path), random.Random(0).randbytes(100_500)
+    monkeypatch.setattr(local, "BLOCK", 1000)
+    monkeypatch.setattr(local, "_UNAIDED_BYTES", 3000)
+    blobs, data = local.Archive(tmp_path), random.Random(0).randbytes(100_500)
     content = blobs.store(io.BytesIO(data), len(data), len(data))
     assert content == hashlib.sha256(data).hexdigest()
     assert blobs.path(content).read_bytes() == data

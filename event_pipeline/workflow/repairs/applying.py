@@ -1,10 +1,10 @@
 """Applies approved repairs. One that was cut short is finished by whoever calls this next."""
 
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.lake.errors import CommitConflict
+from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.files import State
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.workflow.bugs import is_bug
 from event_pipeline.workflow.damaged_copies import DamagedCopy

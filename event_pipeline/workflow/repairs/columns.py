@@ -3,10 +3,10 @@
 from typing import ClassVar
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Entry
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Entry
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import DropColumn, RenameColumn
 from event_pipeline.schema.names import check_column_name
 from event_pipeline.workflow.pipeline import Pipeline

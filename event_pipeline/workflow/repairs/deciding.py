@@ -2,9 +2,9 @@
 
 from event_pipeline.ledger import plans, repairs
 from event_pipeline.ledger.plans import StoredPlan, Verdict
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.review import raises_more
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.review import raises_more
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.repairs.kinds import request_of
 from event_pipeline.workflow.repairs.proposing import draft_repair

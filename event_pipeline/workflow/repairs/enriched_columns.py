@@ -3,8 +3,8 @@
 from typing import ClassVar
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.planning.plan import Plan
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.state import TableState
 from event_pipeline.schema.changes import AddColumn, Change, DropColumn, retype
 from event_pipeline.schema.types import Column
 from event_pipeline.workflow.pipeline import Pipeline

@@ -7,9 +7,9 @@ from typing import ClassVar
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import cursors, erasure, files, tombstones
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.plan import LayoutMapping, Plan
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.plan import LayoutMapping, Plan
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.workflow.erasers.base import Forgotten
 from event_pipeline.workflow.intake import archive_to_itself, take_in
@@ -179,8 +179,8 @@ class Forget(Request):
 
 
 def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> None:
-    from event_pipeline.lake import upkeep
-    from event_pipeline.lake.table import LakeTable
+    from event_pipeline.iceberg import upkeep
+    from event_pipeline.iceberg.table import LakeTable
     from event_pipeline.workflow.stream_backlogs import carry_over
 
     live = pipeline.lake.open(name)

@@ -10,10 +10,10 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, plans, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.ledger.versions import redescribe
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Entry, Mapping
-from event_pipeline.planning.plan import LayoutMapping, Plan
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.plans.plan import LayoutMapping, Plan
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import Change, CreateTable, DropColumn, RenameColumn, apply_changes
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.sketch import Sketch

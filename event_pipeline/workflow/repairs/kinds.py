@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.workflow.repairs.work import Request
 
 _KINDS = {

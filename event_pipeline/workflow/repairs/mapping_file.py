@@ -8,10 +8,10 @@ from pydantic import AfterValidator, Field, model_serializer, model_validator
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.planning.derivations import Derivation, Scaled, SplitPart
-from event_pipeline.planning.file_questions import REMEMBERED_KINDS
-from event_pipeline.planning.mapping import Entry, Mapping, layout_of
-from event_pipeline.planning.readings import SHEET_PREFIX, STORED_PREFIX, stored_readings
+from event_pipeline.plans.derivations import Derivation, Scaled, SplitPart
+from event_pipeline.plans.file_questions import REMEMBERED_KINDS
+from event_pipeline.plans.mapping import Entry, Mapping, layout_of
+from event_pipeline.plans.readings import SHEET_PREFIX, STORED_PREFIX, stored_readings
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import Column, ColumnType, parse_type

@@ -9,13 +9,13 @@ from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import Table
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.lake import upkeep
-from event_pipeline.lake.marks import MARKER
-from event_pipeline.lake.neighbours import all_tables
-from event_pipeline.lake.table import LakeTable
+from event_pipeline.iceberg import upkeep
+from event_pipeline.iceberg.marks import MARKER
+from event_pipeline.iceberg.neighbours import all_tables
+from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import erasure, files, registry, tables
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.reading.parts import parts_of
+from event_pipeline.readers.parts import parts_of
 from event_pipeline.schema.names import owner_table, quarantine_table
 from event_pipeline.workflow.pipeline import Pipeline
 

@@ -2,7 +2,7 @@
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import plans, registry, repairs
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.recovery import recover_idle
 from event_pipeline.workflow.repairs.enriched_columns import check_no_header_fills

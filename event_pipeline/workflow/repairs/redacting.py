@@ -3,8 +3,8 @@
 from typing import TypeVar
 
 from event_pipeline.matching.columns import ColumnMatch
-from event_pipeline.planning.mapping import Mapping
-from event_pipeline.planning.plan import Plan, Preview, Question
+from event_pipeline.plans.mapping import Mapping
+from event_pipeline.plans.plan import Plan, Preview, Question
 from event_pipeline.workflow.repairs.importing import Import
 
 ERASED = "Erased, since it may have quoted a partner that has been forgotten."

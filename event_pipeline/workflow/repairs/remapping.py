@@ -5,19 +5,19 @@ from collections.abc import Mapping as Lookup
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry, tables
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.profiling import profile_file, with_derived
 from event_pipeline.matching.columns import Match
-from event_pipeline.planning.building import PlanInputs, build_plan
-from event_pipeline.planning.edits import Choice, Edits
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Entry, Mapping
-from event_pipeline.planning.plan import LayoutMapping, Plan, PlannedColumn, Question, Suggestion
-from event_pipeline.planning.sources import derived_in_effect
-from event_pipeline.planning.state import StoredMapping, TableState
-from event_pipeline.reading.rows import Chunk, Doubt, Reader
+from event_pipeline.plans.builder import PlanInputs, build_plan
+from event_pipeline.plans.edits import Choice, Edits
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.plans.plan import LayoutMapping, Plan, PlannedColumn, Question, Suggestion
+from event_pipeline.plans.sources import derived_in_effect
+from event_pipeline.plans.state import StoredMapping, TableState
+from event_pipeline.plans.summaries import counted
+from event_pipeline.readers.rows import Chunk, Doubt, Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.formats import ValueFormat

@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from event_pipeline.convert.compare.identity import rows_digest
+from event_pipeline.convert.conversion import without_lines
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.conversion import without_lines
-from event_pipeline.loading.identity import rows_digest
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Fix
-from event_pipeline.planning.readings import applied
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.mapping import Fix
+from event_pipeline.plans.readings import applied
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import header_key
 from event_pipeline.workflow.opening import convert
 from event_pipeline.workflow.pipeline import Pipeline

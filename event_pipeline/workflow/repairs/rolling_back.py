@@ -8,11 +8,11 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits, files, plans, registry
 from event_pipeline.ledger.commits import Outcome
 from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Fix, Mapping, Terms
-from event_pipeline.planning.plan import LayoutMapping, Plan
-from event_pipeline.planning.reversal import reversal
-from event_pipeline.planning.state import StoredMapping, TableState
+from event_pipeline.plans.mapping import Fix, Mapping, Terms
+from event_pipeline.plans.plan import LayoutMapping, Plan
+from event_pipeline.plans.reversal import reversal
+from event_pipeline.plans.state import StoredMapping, TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import AddColumn
 from event_pipeline.schema.names import header_key
 from event_pipeline.workflow.earlier_terms import column_fates, fates_after, on_its_own

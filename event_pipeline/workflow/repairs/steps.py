@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from event_pipeline.ledger import plans, repairs
-from event_pipeline.planning.plan import Plan
+from event_pipeline.plans.plan import Plan
 from event_pipeline.workflow.gate import check_approved
 from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.repairs.applying import commit_work

@@ -6,9 +6,9 @@ from typing import ClassVar
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, registry
 from event_pipeline.ledger.files import Earlier, FileRecord, State
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.state import TableState
-from event_pipeline.sources.connecting import absolute
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
+from event_pipeline.sources.registry import absolute
 from event_pipeline.workflow.earlier_terms import carried_forward
 from event_pipeline.workflow.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.workflow.pipeline import Pipeline

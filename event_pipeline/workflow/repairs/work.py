@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from event_pipeline.convert.trial import try_out
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.loading.trial import try_out
-from event_pipeline.planning.edits import Edits
-from event_pipeline.planning.explaining import counted
-from event_pipeline.planning.mapping import Entry, Mapping
-from event_pipeline.planning.plan import LayoutMapping, Plan, Preview, Repair
-from event_pipeline.planning.state import TableState
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.plans.plan import LayoutMapping, Plan, Preview, Repair
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.types import Column
 from event_pipeline.workflow.opening import convert

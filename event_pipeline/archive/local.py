@@ -1,0 +1,167 @@
+"""Raw bytes, kept under their SHA-256 until their partner is forgotten, and checked against it on every read."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from event_pipeline.archive import blob_checks
+from event_pipeline.errors import UnreadableFile
+
+BLOCK = 4 * 2**20
+_LEAST_BLOCK = 2**14  # each read reserves its whole size first
+_UNAIDED_BYTES = 16 * 2**20
+_BLOCKS_BETWEEN_SYNCS = 16
+
+BLAMELESS = "by no fault of the file"
+_DAMAGE = {"missing": "are missing from", "corrupt": "have changed in"}
+# Is given a damaged copy's hash and fault. It may mend the copy, or raise an error that says more.
+OnDamage = Callable[[str, str], None]
+
+
+def _blocks(stream: IO[bytes], listed_size: int, most_bytes: int) -> Iterator[bytes]:
+    size = 0
+    while block := stream.read(min(BLOCK, max(listed_size, size) + _LEAST_BLOCK)):
+        if max(listed_size, size := size + len(block)) > most_bytes:
+            raise UnreadableFile(f"it is larger than the limit of {most_bytes:,} bytes (limits.file_bytes).")
+        yield block
+
+
+def _copy(blocks: Iterator[bytes], copy: IO[bytes]) -> str:
+    """Returns the digest. A large file is hashed, and sent to the disk, on other threads while it is copied."""
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update(block)
+        copy.write(block)
+        if copy.tell() >= _UNAIDED_BYTES:
+            break
+    else:
+        return digest.hexdigest()
+    with ThreadPoolExecutor(2, thread_name_prefix="archive") as helpers:
+        hashing, syncing = helpers.submit(digest.update, b""), helpers.submit(os.fsync, copy.fileno())
+        for count, block in enumerate(blocks, 1):
+            hashing.result()
+            hashing = helpers.submit(digest.update, block)
+            copy.write(block)
+            if count % _BLOCKS_BETWEEN_SYNCS == 0 and syncing.done():
+                syncing.result()  # the system reports a failed write only once
+                syncing = helpers.submit(os.fsync, copy.fileno())
+        hashing.result()
+        syncing.result()
+    return digest.hexdigest()
+
+
+class Archive:
+    def __init__(self, folder: Path, fallback: "Archive | None" = None, on_damage: OnDamage | None = None) -> None:
+        self._folder, self._fallback, self._on_damage = folder, fallback, on_damage
+        self._incoming = folder / "incoming"
+        self._incoming.mkdir(parents=True, exist_ok=True)
+        # An empty file for each new blob, until a ledger is about to name it.
+        self._unannounced = folder / "unannounced"
+
+    def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
+        """A blob is whole and on disk before it has its name. It replaces an earlier copy, which may be damaged."""
+        handle, name = tempfile.mkstemp(dir=self._incoming)
+        partial = Path(name)
+        try:
+            with os.fdopen(handle, "wb") as copy:
+                content = _copy(_blocks(stream, listed_size, most_bytes), copy)
+                copy.flush()
+                os.fsync(handle)
+            self._put(content, partial)
+        finally:
+            partial.unlink(missing_ok=True)
+        return content
+
+    def sync_names(self, contents: Collection[str]) -> None:
+        """Make these blobs' names survive a power cut too, before the ledger refers to them."""
+        for content in contents:
+            (self._unannounced / content).unlink(missing_ok=True)
+        folders = {self._place(content).parent for content in contents}
+        for folder in filter(Path.exists, [*folders, self._folder, self._unannounced]):
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+    def path(self, content: str) -> Path:
+        """A local file with exactly these bytes."""
+        if self._fallback and not self._place(content).exists():
+            return self._fallback.path(content)
+        found = self._checked(content)
+        if isinstance(found, str) and self._on_damage:
+            self._on_damage(content, found)
+            found = self._checked(content)
+        if isinstance(found, str):
+            raise self.unreadable(content, found)
+        return found
+
+    def unreadable(self, content: str, fault: str, name: str = "this file") -> UnreadableFile:
+        return UnreadableFile(
+            f"the bytes of {name} {_DAMAGE[fault]} the archive ({self.location(content)}), {BLAMELESS}. Ingest it "
+            "again, or restore that copy from a backup and run `event-pipeline verify --repair`."
+        )
+
+    def fault(self, content: str, deep: bool) -> str | None:
+        """`missing`, `corrupt` or None. Only a deep check reads the bytes, and it relies on no earlier one."""
+        if deep:
+            return blob_checks.fault(self._place(content), content, afresh=True)
+        return None if self._place(content).exists() else "missing"
+
+    def location(self, content: str) -> str:
+        return str(self._place(content))
+
+    def discard(self, content: str) -> None:
+        self._place(content).unlink()
+        (self._unannounced / content).unlink(missing_ok=True)
+
+    def unannounced(self) -> set[str]:
+        """Blobs that no ledger can name, not even a later one than ours: mostly those of fetches that died."""
+        return {mark.name for mark in self._unannounced.glob("*")}
+
+    def contents(self, with_history: bool = False) -> set[str]:
+        """`with_history` adds those of which only earlier versions are left."""
+        return {blob.name for blob in self._folder.glob("??/*") if len(blob.name) == 64}
+
+    @contextmanager
+    def scratch(self) -> Iterator["Archive"]:
+        """For bytes that may have to be turned away. What is not adopted goes when the block ends."""
+        with tempfile.TemporaryDirectory(dir=self._incoming) as folder:
+            yield Archive(Path(folder), fallback=self)
+
+    def adopt(self, scratch: "Archive", contents: Collection[str]) -> None:
+        for content in contents:
+            self._put(content, scratch.path(content))
+
+    def erase(self, contents: Collection[str]) -> None:
+        """Also deletes what dead processes left half written, so nothing may be stored meanwhile."""
+        for content in contents:
+            self._place(content).unlink(missing_ok=True)
+            (self._unannounced / content).unlink(missing_ok=True)
+        for left in self._incoming.iterdir():
+            shutil.rmtree(left) if left.is_dir() else left.unlink()
+
+    def _checked(self, content: str) -> Path | str:
+        """The blob, or its fault."""
+        blob = self._place(content)
+        return blob_checks.fault(blob, content) or blob
+
+    def _put(self, content: str, hashed: Path) -> None:
+        blob = self._place(content)
+        blob.parent.mkdir(exist_ok=True)
+        if not (self._fallback or blob.exists()):
+            self._mark_unannounced(content)
+        blob_checks.move(hashed, blob, content)
+
+    def _mark_unannounced(self, content: str) -> None:
+        self._unannounced.mkdir(exist_ok=True)
+        (self._unannounced / content).touch()
+
+    def _place(self, content: str) -> Path:
+        return self._folder / content[:2] / content

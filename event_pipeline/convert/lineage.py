@@ -1,0 +1,51 @@
+"""Gives rows the shape of their table, with the columns that say where each came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.readers.rows import BadRow
+from event_pipeline.schema.types import TEXT, Column
+
+# A row's key is its file's id followed by its line, so a rebuild gives it the same key and writers need no counter.
+LINES_PER_FILE = 10**9
+
+QUARANTINE_COLUMNS = (
+    Column(name="raw", type=TEXT, doc="The row as the file has it."),
+    Column(name="reason", type=TEXT, doc="Why it was not loaded."),
+)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    file_id: int
+    partner: str
+    uri: str
+    plan_id: str
+    loaded_at: datetime
+
+    def rows(self, columns: dict[str, pa.Array], lines: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
+        count = len(lines)
+        if count and lines[-1].as_py() >= LINES_PER_FILE:
+            raise UnreadableFile(f"it has more than the limit of {LINES_PER_FILE - 1:,} lines. Split it.")
+        same = {
+            "_partner": self.partner,
+            "_source_file": self.uri,
+            "_plan": self.plan_id,
+            "_loaded_at": self.loaded_at,
+            "_file_id": self.file_id,
+        }
+        given = {"_line": lines, "_row_key": pc.add(lines, self.file_id * LINES_PER_FILE)} | columns
+        arrays = [
+            given[field.name] if field.name in given else pa.repeat(pa.scalar(same.get(field.name), field.type), count)
+            for field in schema
+        ]
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def quarantined(self, bad: Sequence[BadRow], schema: pa.Schema) -> pa.RecordBatch:
+        columns = {"raw": pa.array([row.raw for row in bad]), "reason": pa.array([row.reason for row in bad])}
+        return self.rows(columns, pa.array([row.line for row in bad], pa.int64()), schema)

@@ -1,0 +1,69 @@
+"""Converts a file without writing it, to see what a load would do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from event_pipeline.convert.conversion import Conversion, Rows
+from event_pipeline.plans.plan import Preview
+from event_pipeline.values.spelling import spell
+
+PREVIEW_ROWS = 5
+SHOWN_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Trial:
+    conversion: Conversion
+    first: Rows | None
+    reasons: list[str]
+    is_complete: bool
+
+    @property
+    def whole(self) -> Rows | None:
+        """All the file's rows, if they came as one chunk."""
+        first = self.first
+        return (
+            first if first and self.is_complete and len(first.lines) + len(first.bad) == self.conversion.read else None
+        )
+
+    @property
+    def has_only_bad_rows(self) -> bool:
+        return self.is_complete and 0 < self.conversion.bad == self.conversion.read
+
+    def preview(self) -> Preview:
+        counts = Preview(rows=self.conversion.read, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
+        if self.first is None:
+            return counts
+        chunk, lines = self.first.chunk, self.first.lines[:PREVIEW_ROWS]
+        before = pa.table(self.conversion.as_written(chunk)).take(pc.index_in(lines, chunk.lines)).to_pylist()
+        spelled = {name: _spelled(values[:PREVIEW_ROWS]) for name, values in self.first.columns.items()}
+        after = [{name: values[place] for name, values in spelled.items()} for place in range(len(lines))]
+        return counts.but(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))
+
+
+def try_out(conversion: Conversion, whole: bool) -> Trial:
+    """Without `whole` it stops after the first rows; the load checks the rest."""
+    first, reasons = None, list[str]()
+    for rows in conversion:
+        first = first or (rows if len(rows.lines) else None)
+        reasons += [f"line {row.line}: {row.reason}" for row in rows.bad[: PREVIEW_ROWS - len(reasons)]]
+        if first and not whole:
+            return Trial(conversion, first, reasons, is_complete=False)
+    return Trial(conversion, first, reasons, is_complete=True)
+
+
+def _spelled(values: pa.Array) -> list[Any]:
+    """Decimals keep their scale, as the table will show them."""
+    if pa.types.is_decimal(values.type):
+        return [None if value is None else format(value, "f") for value in values.to_pylist()]
+    return spell(values).to_pylist()
+
+
+def _shortened(row: dict[str, Any]) -> dict[str, Any]:
+    texts = {name: None if value is None else str(value) for name, value in row.items()}
+    return {
+        name: f"{text[:SHOWN_LENGTH]}…" if text and len(text) > SHOWN_LENGTH else text for name, text in texts.items()
+    }

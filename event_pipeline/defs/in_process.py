@@ -1,0 +1,58 @@
+"""Runs one batch's chain in this process, and records it in the home's Dagster instance."""
+
+import uuid
+
+import dagster as dg
+
+from event_pipeline.defs.chain import feed_assets
+from event_pipeline.defs.checks import feed_checks, is_wholly_rejected
+from event_pipeline.defs.instance import add_partition, open_instance
+from event_pipeline.defs.names import home_tag, job_name, run_lock
+from event_pipeline.defs.screen import unscreened
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches
+from event_pipeline.workflow import bugs
+from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow.views import batch_view
+
+_SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def warm_up(pipeline: Pipeline) -> None:
+    """Opening the instance and the catalog imports much that a run needs."""
+    with open_instance(pipeline):
+        _ = pipeline.lake.catalog
+
+
+def run_batch(pipeline: Pipeline, batch: str) -> None:
+    """The chain is built from the batch's own feed, which need no longer be in the settings."""
+    with pipeline.ledger.read() as db:
+        feed = batches.get(db, batch).feed
+    job = dg.Definitions(
+        assets=feed_assets(feed),
+        asset_checks=feed_checks(feed),
+        jobs=[dg.define_asset_job(job_name(feed))],
+        resources={"pipeline": dg.ResourceDefinition.hardcoded_resource(pipeline)},
+        executor=dg.in_process_executor,
+    ).resolve_job_def(job_name(feed))
+    run_id = str(uuid.uuid4())
+    with open_instance(pipeline) as instance, pipeline.ledger.locks.hold(run_lock(run_id)), bugs.collected_in(None):
+        try:
+            add_partition(pipeline, instance, feed, batch)
+            with unscreened():
+                job.execute_in_process(
+                    _SILENT, instance=instance, partition_key=batch, run_id=run_id, tags=home_tag(pipeline.settings)
+                )
+        except dg.DagsterExecutionInterruptedError:
+            raise KeyboardInterrupt from None
+        except PipelineError:
+            raise
+        except Exception as error:
+            if isinstance(error, dg.DagsterError) and is_wholly_rejected(batch_view(pipeline, batch)):
+                return
+            if bugs.is_bug(error):
+                raise
+            raise PipelineError(
+                f"Batch {batch} stopped: {type(error).__name__}: {error}\n"
+                f"Nothing is lost, and it can be run again. `event-pipeline up` shows the details in run {run_id}."
+            ) from None

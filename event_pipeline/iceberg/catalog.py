@@ -1,0 +1,176 @@
+"""The catalog: opening tables, and beginning commits to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.connection import HORIZON, connect, explained
+from event_pipeline.iceberg.errors import OutOfStep
+from event_pipeline.schema.changes import Change, CreateTable
+from event_pipeline.schema.types import LINEAGE, Column
+from event_pipeline.settings.maintenance import Arrangement
+
+# pyiceberg takes a second to import, so it waits until a table is needed.
+if TYPE_CHECKING:
+    from pyiceberg.catalog import Catalog
+    from pyiceberg.schema import Schema
+    from pyiceberg.table import Table
+
+    from event_pipeline.iceberg.commit import Commit
+    from event_pipeline.iceberg.table import LakeTable
+
+METADATA_FILES_KEPT = "50"
+
+# On a table that was created ahead of its first commit.
+_MADE_AHEAD = "event-pipeline.made-ahead"
+
+
+class Lake:
+    def __init__(
+        self,
+        properties: Mapping[str, str],
+        arrangements: Mapping[str, Arrangement] | None = None,
+        expired: Callable[[LakeTable], Collection[int]] = lambda table: (),
+        check_rebuild: Callable[[LakeTable, Collection[int]], None] = lambda table, file_ids: None,
+    ) -> None:
+        """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters.
+
+        Each commit gives its table the arrangement under its name, and drops the snapshots that `expired` names.
+        One that writes files' rows afresh is first put to `check_rebuild`.
+        """
+        self._properties, self._check_rebuild = dict(properties), check_rebuild
+        self._time_type = self._properties.pop("time_type", "string")
+        if self._time_type not in ("string", "time"):
+            raise PipelineError("storage.catalog.time_type must be string or time.")
+        # Snowflake then looks after the tables' history and files, and cannot create a table with its rows.
+        self.is_managed = properties.get("type") == HORIZON
+        self._arrangements, self._expired = arrangements or {}, (lambda table: ()) if self.is_managed else expired
+
+    def open(self, name: str) -> LakeTable | None:
+        """The table as the catalog has it now."""
+        from event_pipeline.iceberg.table import LakeTable
+
+        table = self._load(name)
+        return LakeTable(table) if table and not _is_unborn(table) else None
+
+    def begin(self, name: str, changes: Sequence[Change], lineage: Sequence[Column] = LINEAGE) -> Commit:
+        """Raises CommitConflict if the changes were planned for another state of the table."""
+        from event_pipeline.iceberg.arrangement import Arranging
+        from event_pipeline.iceberg.commit import Commit, Rules
+        from event_pipeline.iceberg.fields import checked_schema, evolve
+        from event_pipeline.iceberg.ownership import among_others, listing, with_docs
+        from event_pipeline.iceberg.table import LakeTable
+        from event_pipeline.iceberg.times import as_shown, as_stored, time_ids
+        from event_pipeline.iceberg.trees import walk
+
+        if base := self.open(name):
+            stored, last_id = base.iceberg.schema(), base.iceberg.metadata.last_column_id
+            if (version := base.iceberg.format_version) != 2:
+                raise OutOfStep(f"Another tool gave {name} Iceberg format {version}. Only 2 is written.")
+            base.check_columns()
+            before = with_docs(base.own_schema, stored)
+            shown = evolve(name, as_shown(before, base.text_times), last_id, changes, lineage)
+            text_times = base.text_times | self._as_text({n for n in time_ids(shown.fields) if n > last_id})
+            own = as_stored(shown, text_times)
+            schema = checked_schema(name, among_others(name, stored.fields, before.fields, own.fields))
+        elif changes and isinstance(changes[0], CreateTable):
+            shown = evolve(name, None, 0, changes, lineage)
+            as_text = self._as_text(time_ids(shown.fields))
+            base = LakeTable(self._stage(name, as_stored(shown, as_text), changes[0].doc))
+            schema = own = base.iceberg.schema()
+            # The catalog has given the fields ids of its own.
+            pairs = zip(walk(shown.fields), walk(schema.fields), strict=True)
+            text_times = {given.field_id for (_, asked), (_, given) in pairs if asked.field_id in as_text}
+        else:
+            raise PipelineError(f"The catalog has no table {name}. Check the catalog's settings.")
+        arranging = Arranging(base.iceberg.metadata, schema, self._arrangements.get(name) or Arrangement())
+        return Commit(base, arranging, listing(own, text_times), Rules(self._expired, self._check_rebuild))
+
+    def unborn(self, name: str) -> Table | None:
+        """A table that does not exist, at the location where a first load would have written. Nothing is created."""
+        from pyiceberg.catalog import MetastoreCatalog
+        from pyiceberg.schema import Schema
+
+        from event_pipeline.iceberg.snapshots import staged_table
+
+        # Other catalogs choose a location of their own each time.
+        if isinstance(self.catalog, MetastoreCatalog) and self.catalog.namespace_exists(name.rpartition(".")[0]):
+            return staged_table(self.catalog.create_table_transaction(name, Schema()))
+        return None
+
+    def set_docs(self, name: str, doc: str, column_docs: Mapping[str, str]) -> None:
+        """It makes no snapshot, and leaves the marker as it is."""
+        table = self.catalog.load_table(self._identifier(name))
+        stale = [f.name for f in table.schema().fields if column_docs.get(f.name, f.doc or "") != (f.doc or "")]
+        if stale or table.properties.get("comment", "") != doc:
+            with table.transaction() as change, change.set_properties(comment=doc).update_schema() as schema:
+                for column in stale:
+                    schema.update_column(column, doc=column_docs[column])
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return connect(self._properties)
+
+    def drop(self, name: str) -> None:
+        with explained():
+            self.catalog.drop_table(self._identifier(name))
+
+    def _as_text(self, new_times: set[int]) -> set[int]:
+        return new_times if self._time_type == "string" else set()
+
+    def _identifier(self, name: str) -> str:
+        return name.upper() if self.is_managed else name
+
+    def _load(self, name: str) -> Table | None:
+        from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
+
+        with explained(), suppress(NoSuchTableError, NoSuchNamespaceError):
+            return self.catalog.load_table(self._identifier(name))
+        return None
+
+    def _stage(self, name: str, schema: Schema, doc: str) -> Table:
+        from sqlalchemy.exc import IntegrityError
+
+        from event_pipeline.iceberg.snapshots import staged_table
+
+        identifier, properties = self._identifier(name), _table_properties(doc)
+        with explained():
+            # A SQL catalog reports a namespace that another process has just made as a broken constraint.
+            with suppress(IntegrityError):
+                self.catalog.create_namespace_if_not_exists(identifier.rpartition(".")[0])
+            if not self.is_managed:
+                return staged_table(self.catalog.create_table_transaction(identifier, schema, properties=properties))
+            empty = self._load(name)
+            if empty and _has_columns(empty, schema):
+                return empty
+            if empty and _is_unborn(empty):
+                self.drop(name)
+            return self.catalog.create_table(identifier, schema, properties=properties | {_MADE_AHEAD: "true"})
+
+
+def _is_unborn(table: Table) -> bool:
+    return _MADE_AHEAD in table.properties and table.metadata.current_snapshot_id is None
+
+
+def _has_columns(table: Table, schema: Schema) -> bool:
+    from event_pipeline.iceberg.projection import arrow_schema
+
+    return _is_unborn(table) and arrow_schema(table.schema().fields) == arrow_schema(schema.fields)
+
+
+def _table_properties(doc: str) -> dict[str, str]:
+    from event_pipeline.iceberg.data_files import FULL_BOUNDS
+    from event_pipeline.iceberg.writer import TARGET_FILE_BYTES
+
+    return {
+        "format-version": "2",
+        "write.metadata.delete-after-commit.enabled": "true",
+        "write.metadata.previous-versions-max": METADATA_FILES_KEPT,
+        "write.target-file-size-bytes": str(TARGET_FILE_BYTES),
+        **{f"write.metadata.metrics.column.{name}": "full" for name in FULL_BOUNDS},
+        **({"comment": doc} if doc else {}),
+    }

@@ -1,1 +1,0 @@
-"""Turns a file's chunks into table rows and quarantined rows."""

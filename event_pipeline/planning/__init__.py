@@ -1,1 +1,0 @@
-"""Plans, their questions and a reviewer's edits. No I/O."""

@@ -1,0 +1,76 @@
+"""Gives each header its column, from the matcher's answer and a reviewer's edits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.matching.columns import ColumnMatch
+from event_pipeline.plans.edits import Choice
+from event_pipeline.plans.state import TableState
+from event_pipeline.schema.names import check_column_name, column_name, header_key
+
+
+@dataclass(frozen=True)
+class Assignment:
+    columns: list[ColumnMatch]  # a skipped header has no target
+    refused: list[tuple[str, str]]
+
+
+def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table: TableState) -> Assignment:
+    """A new column's match may carry the name that the table's intent gives it."""
+    offered = {match.target for match in matches if match.decision == "new"}
+    chosen = {
+        match.source: _chosen(match, choices[header_key(match.source)], table, offered)
+        for match in matches
+        if header_key(match.source) in choices
+    }
+    claimed: dict[str, str] = {}
+    for match in chosen.values():
+        if match.target and claimed.setdefault(match.target, match.source) != match.source:
+            raise PipelineError(f'"{claimed[match.target]}" and "{match.source}" cannot both fill {match.target}.')
+    columns = [chosen.get(match.source) or _unless_claimed(match, claimed) for match in matches]
+
+    taken = {*table.types, *(match.target for match in columns if match.target)}
+    for place, match in enumerate(columns):
+        if match.decision == "new" and match.target is None:
+            columns[place] = match.but(target=(name := column_name(match.source, taken)))
+            taken.add(name)
+    refused = [
+        (match.source, match.target)
+        for match in matches
+        if match.source in chosen and match.decision != "new" and match.target
+        if chosen[match.source].target not in (match.target, None) or chosen[match.source].decision == "new"
+        if choices[header_key(match.source)].by_person and header_key(match.source) != header_key(match.target)
+    ]
+    return Assignment(columns, refused)
+
+
+def _chosen(match: ColumnMatch, choice: Choice, table: TableState, offered: set[str | None]) -> ColumnMatch:
+    why = "Chosen by the reviewer." if choice.by_person else f"Kept apart from {match.target}: that match was unsure."
+    chosen = ColumnMatch(source=match.source, decision="map", target=choice.column, confidence=1, evidence=(why,))
+    if choice.column in table.enriched:
+        raise PipelineError(f"The processor {table.enriched[choice.column]} fills {choice.column}, so no header can.")
+    if choice.new:
+        if choice.column in table.types:
+            raise PipelineError(
+                f'{table.name} already has a column {choice.column}. Map "{match.source}" to it instead.'
+            )
+        return chosen.but(decision="new", target=choice.column or (match.target if match.decision == "new" else None))
+    if choice.column is None:
+        return chosen.but(evidence=("Skipped by the reviewer.",))
+    if choice.column in table.types:
+        agrees = choice.column == match.target
+        return chosen.but(evidence=(*match.evidence, "Confirmed by the reviewer.")) if agrees else chosen
+    if table.version == 0 or choice.column in offered or choice.column in table.intent_fields:
+        return chosen.but(decision="new", target=check_column_name(choice.column))
+    raise PipelineError(
+        f'{table.name} has no column "{choice.column}". It has: {", ".join(table.types)}. '
+        f'To add a column of that name, use --new "{match.source}={choice.column}".'
+    )
+
+
+def _unless_claimed(match: ColumnMatch, claimed: Mapping[str, str]) -> ColumnMatch:
+    if not match.target or match.target not in claimed:
+        return match
+    why = f'The reviewer gave {match.target} to "{claimed[match.target]}".'
+    return match.but(decision="new", target=None, evidence=(why,))

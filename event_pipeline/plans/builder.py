@@ -1,0 +1,190 @@
+"""Builds the plan for one profiled file."""
+
+from collections.abc import Mapping as Lookup
+from dataclasses import dataclass
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.matching.columns import ColumnMatch
+from event_pipeline.plans.assignment import assign
+from event_pipeline.plans.column_types import PARTNER_KINDS, Typing
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.file_questions import FILE_QUESTION_IDS
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.plans.plan import Plan, PlannedColumn, Question, Suggestion
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.sources import sources_of, spread_keys
+from event_pipeline.plans.state import TableState
+from event_pipeline.schema.changes import AddColumn, Change, CreateTable, retype
+from event_pipeline.schema.formats import ValueFormat
+from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import TIMESTAMPTZ, Column
+from event_pipeline.settings import QuarantineSettings
+from event_pipeline.values.findings import Fit
+from event_pipeline.values.fits import fit
+from event_pipeline.values.profile import ColumnProfile
+from event_pipeline.values.words import quoted
+
+SAMPLES = 5
+
+
+@dataclass(frozen=True)
+class PlanInputs:
+    table: TableState
+    partner: str
+    layout: str
+    profile: FileProfile
+    suggestion: Suggestion
+    edits: Edits
+    partner_answers: Lookup[str, str]
+    quarantine: QuarantineSettings
+    own: Mapping | None = None  # the file's own formats, where it is being restored
+
+
+@dataclass(frozen=True)
+class Draft:
+    plan: Plan
+    strays: int  # at most this many rows have a cell that does not fit
+
+
+def build_plan(given: PlanInputs) -> Draft:
+    """The plan assumes its own suggestions, so approving it unedited applies exactly what it shows."""
+    draft = _build(given, set())
+    # Where one column contradicts a stored answer, the file's other columns are not read by it either.
+    contradicted = {(q.kind, q.header) for q in draft.plan.questions if q.kind in PARTNER_KINDS and q.about_file}
+    return _build(given, contradicted) if contradicted else draft
+
+
+def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draft:
+    table = given.table
+    profiles = given.profile.columns
+    spread = spread_keys(given.profile, given.suggestion, given.edits)
+    matches = sources_of(given.profile, given.suggestion, given.edits)
+    assignment = assign(matches, given.edits.choices, table)
+    earlier = table.entries_of(given.partner, given.layout)
+    own = {entry.key: entry for entry in given.own.entries if entry.column} if given.own else {}
+    earlier = earlier | own
+    dot_likely = any(_decimal_mark(profile) == "." for profile in profiles.values())
+    comma_columns = {key for key, profile in profiles.items() if _decimal_mark(profile, dot_likely) == ","}
+
+    entries, columns, questions, changes, strays = [], [], list[Question](), list[Change](), 0
+    topics = set(FILE_QUESTION_IDS)
+    for match in assignment.columns:
+        key = header_key(match.source)
+        profile = profiles[key]
+        topics.add(topic := column_name(match.source, topics))
+        entry = Entry(source=match.source, column=match.target, derived=given.profile.derivation(match.source))
+        if match.target is None:
+            entries.append(entry.but(spread=key in spread))
+            columns.append(PlannedColumn(**dict(match) | {"samples": tuple(profile.examples)}))
+            continue
+        before = earlier[key].format if key in earlier else ValueFormat()
+        doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
+        known = _known_format(before, key, given).but(**dict.fromkeys(doubted))
+        comma_likely = given.profile.reader.comma_likely or bool(comma_columns - {key})
+        typing = Typing(profile, topic, known, given.edits.answers, comma_likely, dot_likely)
+        typing.overruled = key in own and own[key].overruled
+        found = _fit_column(typing, match.target, given)
+        typing.overruled |= any(question.kind in doubted for question in typing.questions)
+        stored_unit = before.unit if found.type.is_number else None
+        value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
+        entries.append(entry.but(format=value_format, overruled=typing.overruled))
+        columns.append(_explained(match, entries[-1], profile, found, table))
+        changes += _changes(match.target, found, table, given.suggestion.docs.get(key, ""))
+        questions += typing.questions
+        strays += found.strays
+
+    if table.version == 0:
+        added = tuple(change.column for change in changes if isinstance(change, AddColumn))
+        changes = [CreateTable(columns=added, doc=table.intent.purpose if table.intent else given.suggestion.table_doc)]
+    stored = table.mapping_for(given.partner, given.layout)
+    plan = Plan(
+        table=table.name,
+        version=table.version,
+        partner=given.partner,
+        layout=given.layout,
+        mapping=Mapping(entries=tuple(entries)),
+        follows=stored.plan_id if stored else None,
+        changes=tuple(changes),
+        columns=tuple(columns),
+        questions=tuple(questions),
+        sketches={match.source: given.profile.of(match.source).sketch for match in assignment.columns},
+        suggestion=given.suggestion,
+        refuses=tuple(assignment.refused),
+        notes=given.suggestion.match.notes,
+    )
+    return Draft(plan, strays)
+
+
+def _decimal_mark(profile: ColumnProfile, dot_likely: bool = False) -> str | None:
+    """The one that its values prove."""
+    return fit(profile, None, ValueFormat(), dot_likely=dot_likely).format.decimal_mark
+
+
+def _known_format(before: ValueFormat, key: str, given: PlanInputs) -> ValueFormat:
+    """The unit is left for the file to show, so that a change of currency is seen."""
+    order, mark = (given.partner_answers.get(kind) for kind in PARTNER_KINDS)
+    return before.but(
+        date_order=before.date_order or order,
+        decimal_mark=before.decimal_mark or {"dot": ".", "comma": ","}.get(mark or ""),
+        zone=given.edits.zones.get(key, before.zone),
+        unit=None,
+    )
+
+
+def _only_what_applies(found: Fit) -> ValueFormat:
+    if found.type.is_nested:
+        return found.format
+    if found.type.is_number:
+        return ValueFormat(decimal_mark=found.format.decimal_mark, credit=found.format.credit)
+    return found.format.but(decimal_mark=None) if found.type.is_temporal else ValueFormat()
+
+
+def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
+    table, profile = given.table, typing.profile
+    if given.edits.derived.get(profile.header) and not profile.filled:
+        raise PipelineError(f'"{profile.header}" gives no value in this file. Check its spelling.')
+    if told := given.edits.types.get(header_key(profile.header)):
+        return typing.as_told(told)
+    if header_key(profile.header) in given.edits.zones:
+        if not profile.type.kind.startswith(("timestamp", "date")):
+            raise PipelineError(f'"{profile.header}" holds no dates with times, so it has no time zone.')
+        if name not in table.types:
+            return typing.settle(TIMESTAMPTZ)
+    if name not in table.types or (name in table.unfilled and profile.filled):
+        return typing.for_new_column(table.intent_fields[name].type if name in table.intent_fields else None)
+    strays = fit(profile, table.types[name], typing.known).strays
+    too_many = given.quarantine.is_exceeded(strays, given.profile.rows)
+    return typing.for_column(name, table.types[name], table.units_of(name), too_many)
+
+
+def _changes(name: str, found: Fit, table: TableState, doc: str) -> list[Change]:
+    if name not in table.types:
+        doc = table.intent_fields[name].description if name in table.intent_fields else doc
+        return [AddColumn(column=Column(name=name, type=found.type, doc=doc))]
+    return [] if found.type == table.types[name] else [retype(name, table.types[name], found.type)]
+
+
+def _explained(
+    match: ColumnMatch, entry: Entry, profile: ColumnProfile, found: Fit, table: TableState
+) -> PlannedColumn:
+    evidence = list(match.evidence)
+    if found.format.unit and found.type.is_number:
+        evidence.append(f"The values are in {found.format.unit}; the column holds the bare numbers.")
+    if found.nulled:
+        shown_marks = ", ".join(map(quoted, found.nulled_examples[:3]))
+        cells = "1 cell marks" if found.nulled == 1 else f"{found.nulled:,} cells mark"
+        evidence.append(f"{cells} no value and will be null: {shown_marks}.")
+    if found.why_text:
+        evidence.append(f"Kept as text, since {found.why_text}.")
+    if entry.format.credit:
+        evidence.append(f"Amounts marked CR are {entry.format.credit}, and those marked DR have the other sign.")
+    transform = str(entry.derived) if entry.derived and entry.derived.kind != "path" else None
+    if transform:
+        evidence.insert(0, f"Takes {transform}.")
+    if entry.format.zone:
+        evidence.append(f"Local times are those of {entry.format.zone}.")
+    held = table.sketches.get(match.target or "", Sketch()).values
+    shown = {"type": str(found.type), "transform": transform, "samples": tuple(profile.examples)}
+    shown |= {"evidence": tuple(evidence), "column_samples": tuple(dict.fromkeys(held))[:SAMPLES]}
+    return PlannedColumn(**dict(match) | shown)

@@ -1,0 +1,152 @@
+"""What a reviewer changes in a plan."""
+
+from collections.abc import Iterable, Sequence
+from zoneinfo import available_timezones
+
+from pydantic import Field
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.frozen import Frozen
+from event_pipeline.plans.derivations import Derivation, parse_path
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.readings import Reading
+from event_pipeline.plans.transform_syntax import parse_transform
+from event_pipeline.schema.names import check_column_name, check_table_name, header_key
+from event_pipeline.schema.types import ColumnType, parse_type
+
+
+class Choice(Frozen):
+    """One header's fate: an existing column, a new one, or (with neither) none."""
+
+    column: str | None = None
+    new: bool = False  # then `column` is the name that it should get, if one was given
+    by_person: bool = True
+
+
+class Edits(Frozen):
+    choices: dict[str, Choice] = Field(default_factory=dict)  # by header key
+    types: dict[str, ColumnType] = Field(default_factory=dict)  # by header key
+    answers: dict[str, str] = Field(default_factory=dict)  # by question id
+    derived: dict[str, Derivation | None] = Field(default_factory=dict)  # by label; None: as written
+    zones: dict[str, str] = Field(default_factory=dict)  # by header key
+    table: str | None = None
+    reading: Reading = Field(default_factory=dict, exclude_if=lambda fields: not fields)
+
+    @property
+    def keys(self) -> set[str]:
+        """Of the headers and labels that are edited."""
+        return {*self.choices, *self.types, *self.zones, *map(header_key, self.derived)}
+
+    def sets_aside(self, question: Question) -> bool:
+        """Whether the question may no longer arise, because its header is going elsewhere."""
+        return question.header is not None and header_key(question.header) in self.keys
+
+    def then(self, later: "Edits") -> "Edits":
+        return Edits(
+            choices=self.choices | later.choices,
+            types=self.types | later.types,
+            answers=self.answers | later.answers,
+            derived=self.derived | later.derived,
+            zones=self.zones | later.zones,
+            table=later.table or self.table,
+            reading=self.reading | later.reading,
+        )
+
+
+def parse_edits(
+    plan: Plan,
+    *,
+    maps: Sequence[str] = (),
+    news: Sequence[str] = (),
+    skips: Sequence[str] = (),
+    types: Sequence[str] = (),
+    transforms: Sequence[str] = (),
+    answers: Sequence[str] = (),
+    table: str | None = None,
+    reading: Reading | None = None,
+) -> Edits:
+    """Edits written as HEADER=COLUMN, HEADER[=NAME], HEADER, HEADER=TYPE, HEADER: TRANSFORM and QUESTION=OPTION."""
+    own = {header_key(header): header for entry in plan.mapping.entries for header in entry.headers}
+    parsed = [parse_transform(text, own) for text in transforms]
+    derived = {label: each for transform in parsed for label, each in transform.derived.items()}
+    labels = [*(column.source for column in plan.columns), *(label for label, each in derived.items() if each)]
+    headers = own | {header_key(label): label for label in labels}
+
+    def key_of(header: str) -> str:
+        if header_key(header) not in headers and (path := parse_path(header, own.values())):
+            headers[header_key(header)], derived[header] = header, path
+        if header_key(header) not in headers:
+            raise PipelineError(f'There is no header "{header}". The headers are: {_listed(headers.values())}.')
+        return header_key(header)
+
+    choices = [(key_of(header), Choice()) for header in skips]
+    for text in maps:
+        header, column = _pair(text, "HEADER=COLUMN")
+        choices.append((key_of(header), Choice(column=column)))
+    for text in news:
+        # A header may itself hold "=".
+        named = header_key(text) not in headers and "=" in text
+        header, name = _pair(text, "HEADER=NAME") if named else (text, "")
+        choices.append((key_of(header), Choice(column=check_column_name(name) if named else None, new=True)))
+    chosen = dict(choices)
+    if torn := [key for key, choice in choices if chosen[key] != choice]:
+        raise PipelineError(f'"{headers[torn[0]]}" is edited in two ways. Give it one.')
+    typed = {key_of(header): parse_type(name) for header, name in (_pair(text, "HEADER=TYPE") for text in types)}
+    return Edits(
+        choices=chosen,
+        types=typed,
+        derived={headers[key_of(label)]: each for label, each in list(derived.items())},
+        zones={key_of(key): zone for transform in parsed for key, zone in transform.zones.items()},
+        answers=dict(_pair(text, "QUESTION=OPTION") for text in answers),
+        table=check_table_name(table) if table else None,
+        reading=reading or {},
+    )
+
+
+def check_answers(plan: Plan, edits: Edits) -> None:
+    questions = {question.id: question for question in plan.questions}
+    for asked, answer in edits.answers.items():
+        if asked not in questions:
+            known = f"Its questions are: {_listed(questions)}." if questions else "It asks none."
+            raise PipelineError(f'Plan {plan.id} has no question "{asked}". {known}')
+        question = questions[asked]
+        if answer not in question.options and not (question.kind == "zone" and answer in available_timezones()):
+            raise PipelineError(f'"{answer}" does not answer "{asked}". The options are: {_listed(question.options)}.')
+
+
+def unattended_edits(plan: Plan) -> Edits | None:
+    """What `--yes` stands for: it approves DDL but never guesses. None where only a person can decide."""
+    edits = Edits(choices={header_key(column.source): Choice(new=True, by_person=False) for column in plan.unsure})
+    standing = (question for question in plan.open_questions if not edits.sets_aside(question))
+    return None if any(question.suggested is None or question.needs_person for question in standing) else edits
+
+
+def as_suggested(plan: Plan, edits: Edits) -> Edits:
+    """The suggestions that the edits leave standing, as if a person had typed them."""
+    claimed = {choice.column for choice in edits.choices.values()}
+    unsure = [] if edits.table else [column for column in plan.unsure if column.target not in claimed]
+    return Edits(
+        choices={header_key(column.source): Choice(column=column.target) for column in unsure},
+        answers={
+            question.id: question.suggested
+            for question in plan.open_questions
+            if question.suggested and not (edits.sets_aside(question) and _goes_elsewhere(plan, question, edits))
+        },
+    )
+
+
+def _goes_elsewhere(plan: Plan, question: Question, edits: Edits) -> bool:
+    key = header_key(question.header or "")
+    targets = {column.target for column in plan.columns if header_key(column.source) == key}
+    return key not in edits.choices or edits.choices[key].column not in targets
+
+
+def _pair(text: str, form: str) -> tuple[str, str]:
+    left, _, right = text.rpartition("=")
+    if not left.strip() or not right.strip():
+        raise PipelineError(f'"{text}" should be written as {form}.')
+    return left.strip(), right.strip()
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -1,0 +1,133 @@
+"""Which column each header fills, and the terms on which one file is read."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from collections.abc import Mapping as Lookup
+from typing import Any
+
+from event_pipeline.frozen import Frozen
+from event_pipeline.plans.derivations import Derivation
+from event_pipeline.plans.omissions import Omission, Period
+from event_pipeline.schema.formats import FileFormat, ValueFormat
+from event_pipeline.schema.names import header_key
+
+
+def digest(value: Any, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+def layout_of(headers: Iterable[str]) -> str:
+    """The same for a set of headers, whatever their order, case or spacing."""
+    return digest(sorted(map(header_key, headers)), 24)
+
+
+class Entry(Frozen):
+    source: str
+    column: str | None  # None: the header is skipped
+    format: ValueFormat = ValueFormat()
+    derived: Derivation | None = None  # then `source` is only a label
+    spread: bool = False  # a struct whose fields each have an entry, so that a new field needs a plan
+    overruled: bool = False  # a person chose the format for one file, against what its values or its partner said
+
+    @property
+    def key(self) -> str:
+        return header_key(self.source)
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return self.derived.headers if self.derived else (self.source,)
+
+
+class Mapping(Frozen):
+    entries: tuple[Entry, ...]
+
+    @property
+    def columns(self) -> set[str]:
+        return {entry.column for entry in self.entries if entry.column}
+
+    @property
+    def uses_path(self) -> bool:
+        return any(not entry.headers for entry in self.entries)
+
+    @property
+    def by_header(self) -> dict[str, str | None]:
+        """Each header, path and label, with the first column that it fills."""
+        found = {entry.source: entry.column for entry in self.entries}
+        keys = set(map(header_key, found))
+        used_up = ((header, entry.column) for entry in reversed(self.entries) for header in entry.headers)
+        return found | {header: column for header, column in used_up if header_key(header) not in keys}
+
+    def spelled_as(self, headers: Iterable[str]) -> "Mapping":
+        """This mapping with the spelling and order of one file's headers."""
+        written = {header_key(header): header for header in headers}
+        order = {key: place for place, key in enumerate(written)}
+        entries = (entry.but(source=written.get(entry.key, entry.source)) for entry in self.entries)
+        return Mapping(entries=tuple(sorted(entries, key=lambda entry: order.get(entry.key, len(order)))))
+
+    def renamed(self, names: Lookup[str, str]) -> "Mapping":
+        """With these columns under their new names."""
+        entries = (entry.but(column=names.get(entry.column or "", entry.column)) for entry in self.entries)
+        return Mapping(entries=tuple(entries)) if names else self
+
+    def following(self, before: "Mapping", after: "Mapping") -> "Mapping":
+        """One file's own mapping, with just what a correction changed in its partner's."""
+        own, stored = ({entry.key: entry for entry in mapping.entries} for mapping in (self, before))
+
+        def merged(entry: Entry) -> Entry:
+            if entry.key not in own or entry.key not in stored:
+                return entry
+            was, usual = own[entry.key], stored[entry.key]
+            spelling = {name: value for name, value in entry.format if value != getattr(usual.format, name)}
+            changed = {name: value for name, value in entry if value != getattr(usual, name) and name != "source"}
+            return was.but(**changed | {"format": was.format.but(**spelling)})
+
+        # A transform that only one of the two has stays that one's.
+        kept = [entry for entry in after.entries if entry.key in own or entry.key not in stored]
+        known = stored.keys() | {entry.key for entry in kept}
+        return Mapping(entries=(*map(merged, kept), *(entry for entry in self.entries if entry.key not in known)))
+
+    def for_later_files(self) -> "Mapping":
+        """A partner who has used two spellings has no usual one, so the next unclear file asks again."""
+        entries = (
+            entry.but(format=entry.format.but(date_order=None, decimal_mark=None), overruled=False)
+            if entry.overruled
+            else entry
+            for entry in self.entries
+        )
+        return Mapping(entries=tuple(entries))
+
+    def essence(self) -> list[Any]:
+        """What identifies it: not the headers' order or spelling."""
+        entries = sorted(self.entries, key=lambda entry: (entry.key, entry.column or ""))
+        return [entry.but(source=entry.key).model_dump(mode="json", exclude_defaults=True) for entry in entries]
+
+
+class Fix(Frozen):
+    """A person's correction of a value that put rows in quarantine."""
+
+    source: str
+    old: str
+    new: str
+
+
+class Terms(Frozen):
+    """All that is needed to turn one archived file into the same rows again, and what was allowed for it."""
+
+    mapping: Mapping
+    file_format: FileFormat = FileFormat()
+    path: str = ""  # the file's, where the mapping takes a value from it
+    fixes: tuple[Fix, ...] = ()
+    is_profiled: bool = False  # the mapping was fitted to this very file
+    accepts_bad_rows: bool = False
+    accepts_twin: bool = False  # load it although another file brought the same rows
+    namesake: int | None = None  # the loaded file of the same name that it was compared with
+    corrects_namesake: bool = False
+    keeps_namesakes_rows: bool = False  # each of them is there again, as it was or put right
+    answers: tuple[tuple[str, str], ...] = ()  # to the questions that the load asks, by id
+    omissions: tuple[Omission, ...] = ()
+    covers: Period | None = None  # for which it has replaced the rows of the files that it overlaps
+
+    def as_delivered(self) -> "Terms":
+        """On which every row is given as the partner sent it."""
+        return self.but(fixes=(), omissions=())

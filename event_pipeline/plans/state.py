@@ -1,0 +1,101 @@
+"""What is known of a table when a file is planned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from event_pipeline.matching.columns import TargetColumn
+from event_pipeline.matching.intent import Intent, IntentField
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.schema.names import header_key
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import Column, ColumnType
+
+
+@dataclass(frozen=True)
+class StoredMapping:
+    partner: str
+    layout: str
+    version: int
+    plan_id: str
+    mapping: Mapping
+    made_at: datetime
+
+
+@dataclass(frozen=True)
+class TableState:
+    name: str
+    version: int = 0
+    columns: tuple[Column, ...] = ()
+    mappings: Sequence[StoredMapping] = ()  # the current one of each layout, oldest first
+    sketches: dict[str, Sketch] = field(default_factory=dict)
+    partner_sketches: dict[tuple[str, str], Sketch] = field(default_factory=dict)  # by partner and column
+    refusals: Sequence[tuple[str, str]] = ()
+    intent: Intent | None = None
+
+    @cached_property
+    def types(self) -> dict[str, ColumnType]:
+        return {column.name: column.type for column in self.columns}
+
+    @cached_property
+    def enriched(self) -> dict[str, str]:
+        """The columns that no header may fill, each with the processor that does."""
+        return {column.name: column.processor for column in self.columns if column.processor}
+
+    @cached_property
+    def unfilled(self) -> frozenset[str]:
+        """Columns that are text only because no value has shown their type yet."""
+        empty = (column for column in self.columns if not self.sketches.get(column.name, Sketch()).filled)
+        return frozenset(column.name for column in empty if column.type.kind == "text" and not column.processor)
+
+    @cached_property
+    def intent_fields(self) -> dict[str, IntentField]:
+        return {field.name: field for field in self.intent.fields} if self.intent else {}
+
+    @cached_property
+    def headers(self) -> dict[str, list[str]]:
+        """The headers that fill each column, and its earlier names."""
+        found: dict[str, dict[str, None]] = {column.name: dict.fromkeys(column.aliases) for column in self.columns}
+        for stored in self.mappings:
+            for entry in stored.mapping.entries:
+                if entry.column in found:
+                    found[entry.column][entry.source] = None
+        return {column: list(headers) for column, headers in found.items()}
+
+    @cached_property
+    def _layouts(self) -> dict[tuple[str, str], StoredMapping]:
+        return {(stored.partner, stored.layout): stored for stored in self.mappings}
+
+    def mapping_for(self, partner: str, layout: str) -> StoredMapping | None:
+        return self._layouts.get((partner, layout))
+
+    def entries_of(self, partner: str, layout: str) -> dict[str, Entry]:
+        """What each header last meant for this partner. This very layout has the last word."""
+        if known := self.mapping_for(partner, layout):
+            return {entry.key: entry for entry in known.mapping.entries}
+        found: dict[str, Entry] = {}
+        for stored in (stored for stored in self.mappings if stored.partner == partner):
+            again = {header_key(header) for entry in stored.mapping.entries for header in entry.headers}
+            found = {key: e for key, e in found.items() if e.headers and again.isdisjoint(map(header_key, e.headers))}
+            found |= {entry.key: entry for entry in stored.mapping.entries if entry.headers}
+        return found
+
+    def units_of(self, column: str) -> set[str]:
+        entries = (entry for stored in self.mappings for entry in stored.mapping.entries)
+        return {entry.format.unit for entry in entries if entry.column == column and entry.format.unit}
+
+    def targets(self) -> list[TargetColumn]:
+        return [
+            TargetColumn(
+                name=column.name,
+                sketch=self.sketches.get(column.name, Sketch()),
+                description=self.intent_fields[column.name].description
+                if column.name in self.intent_fields
+                else column.doc,
+                aliases=tuple(self.headers[column.name]),
+                refused=tuple(header for header, refused in self.refusals if refused == column.name),
+            )
+            for column in self.columns
+            if not column.processor
+        ]

@@ -1,0 +1,52 @@
+"""Says in a few words why a plan waits, and how to settle it."""
+
+import shlex
+from collections import Counter
+
+from event_pipeline.plans.plan import Plan, Question
+
+_ACTIONS = {
+    "add_column": "adds",
+    "promote_column": "widens",
+    "rebuild_column": "rebuilds",
+    "rename_column": "renames",
+    "drop_column": "retires",
+}
+
+
+def summary(plan: Plan) -> str:
+    """What is to be decided. It holds no cell values."""
+    if plan.repair:
+        return plan.repair.summary
+    counts: Counter[str] = Counter(change.action for change in plan.changes)
+    parts = [f"creates {plan.table}"] if counts["create_table"] else []
+    parts += [f"{verb} {counted(counts[action], 'column')}" for action, verb in _ACTIONS.items() if counts[action]]
+    if plan.unsure:
+        parts.append(f"is unsure of {counted(len(plan.unsure), 'header')}")
+    if plan.open_questions:
+        parts.append(f"asks {counted(len(plan.open_questions), 'question')}")
+    return ", ".join(parts) or "changes no column"
+
+
+def subject(plan: Plan) -> str:
+    return " -> ".join(filter(None, (plan.partner, ", ".join(plan.tables))))
+
+
+def approve_command(plan: Plan) -> str:
+    needed = (question for question in plan.open_questions if question.suggested is None)
+    flags = "".join(f" --answer {shlex.quote(f'{question.id}={_example(question)}')}" for question in needed)
+    return f"event-pipeline approve {plan.id}{flags}"
+
+
+def _example(question: Question) -> str:
+    """People paste the command as it is, so it is never the answer that doubles rows."""
+    return "add_new" if "add_new" in question.options else question.options[0]
+
+
+def why_held(plan: Plan) -> str:
+    asked = "".join(f" {question.text}" for question in plan.open_questions[:2])
+    return f"its plan {summary(plan)}.{asked} See it with: event-pipeline plan {plan.id}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,1 +1,0 @@
-"""Turns a file's bytes into chunks of text cells with line numbers."""

@@ -1,0 +1,44 @@
+"""The templates, in which partners' text stays text."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import jinja2
+
+from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.snowflake.planned import planned_ddl
+
+# Controls, and the marks that would make text read in another order than it is stored.
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+def _shown(value: Any) -> Any:
+    if value is None:
+        return ""
+    return _UNSHOWABLE.sub("\ufffd", value) if type(value) is str else value
+
+
+def _age(moment: datetime) -> str:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("event_pipeline.web"),
+    autoescape=True,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters |= {
+    "age": _age,
+    "counted": counted,
+    "summary": summary,
+    "snowflake_ddl": planned_ddl,
+    "number": "{:,}".format,
+    "moment": "{:%Y-%m-%d %H:%M} UTC".format,
+    "file_name": lambda uri: uri.rpartition("/")[2],
+    "sentence": lambda text: text[:1].upper() + text[1:],
+}

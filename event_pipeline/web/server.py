@@ -1,0 +1,77 @@
+"""Runs the page on a thread of this process."""
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import uvicorn
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
+from event_pipeline.web.app import create_app
+from event_pipeline.web.sign_in import check_exposure
+from event_pipeline.workflow.pipeline import Pipeline
+
+_PATIENCE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Page:
+    address: str
+    thread: threading.Thread
+
+    def require_running(self) -> None:
+        if not self.thread.is_alive():
+            raise PipelineError("The review page has stopped. The cause is printed above.")
+
+
+@contextmanager
+def serving_page(
+    pipeline: Pipeline, login: str, *, port: int | None = None, avoid: int | None = None, dagster_url: str | None = None
+) -> Iterator[Page]:
+    """`login` is the name offered where there is no sign-in. `avoid` is a port that something else is about to take."""
+    settings = pipeline.settings.review
+    check_exposure(settings)
+    with _listening(settings, settings.port if port is None else port, avoid) as listener:
+        bound = listener.getsockname()[1]
+        config = uvicorn.Config(
+            create_app(pipeline, login, settings.dagster_url or dagster_url),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            # Sign-in by proxy goes by who really connected, not by what X-Forwarded-For claims.
+            proxy_headers=False,
+            timeout_graceful_shutdown=_PATIENCE_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), name="review page", daemon=True)
+        thread.start()
+        try:
+            yield Page(settings.address_at(bound), thread)
+        finally:
+            server.should_exit = True
+            thread.join(_PATIENCE_SECONDS + 1)
+
+
+def _listening(settings: ReviewSettings, port: int | None, avoid: int | None) -> socket.socket:
+    """A port that was asked for, or that `url` leads to, must be had. Otherwise any free one will do."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    wanted = USUAL_PORT if port is None else port
+    if port is None and not settings.url:
+        with suppress(OSError):
+            if wanted != avoid:
+                return socket.create_server((settings.host, wanted), family=family)
+        wanted = 0
+    if wanted == avoid:
+        raise PipelineError(f"Dagster and the review page cannot share port {wanted}. Change --port or review.port.")
+    try:
+        return socket.create_server((settings.host, wanted), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise PipelineError(
+            f"The review page cannot use port {wanted} of {settings.host}: {cause}. Set review.port to another."
+        ) from None
