@@ -10,12 +10,13 @@ from pathlib import Path
 import sqlalchemy as sa
 import yaml
 
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import DEFAULTS
 from event_pipeline.ledger import stamps, tables
 from event_pipeline.settings import load_settings
-from event_pipeline.workflow import ingesting, watching
-from event_pipeline.workflow.pipeline import Pipeline
 
 BATCH, ROWS, RUNS = 2000, 100, 10
 
@@ -43,10 +44,10 @@ def main(url, home):
         paths = [folder / f"{n}.csv" for n in range(first, first + count)]
         for n, path in enumerate(paths, first):
             path.write_text("id,item,price\n" + "".join(f"{n * ROWS + r},item {r % 7},{r}.25\n" for r in range(ROWS)))
-        return watching.offers_at(pipeline, [str(path) for path in paths])
+        return discovery.offers_at(pipeline, [str(path) for path in paths])
 
     def load(offered):
-        assert {each.status for each in ingesting.ingest(pipeline, offered, run_batch, "bench")} == {"loaded"}
+        assert {each.status for each in run.ingest(pipeline, offered, run_batch, "bench")} == {"loaded"}
 
     def stored():
         with pipeline.ledger.read() as db:
@@ -75,7 +76,7 @@ def main(url, home):
                 f"FROM (SELECT * FROM {tables.files.name} LIMIT 1) f, generate_series({have + 1}, {total}) n"
             )
         have = total
-        timed(f"a tick, {total:,} files in the ledger", lambda: watching.watch(pipeline, feed, feed.sources[0]))
+        timed(f"a tick, {total:,} files in the ledger", lambda: discovery.watch(pipeline, feed, feed.sources[0]))
     tracemalloc.start()
     known()
     print(f"its peak: {tracemalloc.get_traced_memory()[1] / 2**20:,.0f} MiB")

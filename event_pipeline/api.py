@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from event_pipeline.core.changes.streams import StaleStream, Stream, open_stream
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.settings import load_settings
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.streams import StaleStream, Stream, open_stream
 
 __all__ = ["StaleStream", "Stream", "changes"]
 

@@ -6,15 +6,18 @@ from decimal import Decimal
 
 import yaml
 
+from event_pipeline.core import run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.proposals import propose_repair
+from event_pipeline.core.repair.remap import Remap, current_mapping
+from event_pipeline.core.repair.unload import Unload, restore
+from event_pipeline.core.views import plans
+from event_pipeline.core.views.receipts import receipts_for
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.settings import SETTINGS_FILE, load_settings
-from event_pipeline.workflow import deciding, ingesting, views, watching
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.receipts import receipts_for
-from event_pipeline.workflow.repairs.proposing import propose_repair
-from event_pipeline.workflow.repairs.remapping import Remap, current_mapping
-from event_pipeline.workflow.repairs.unloading import Unload, restore
 
 TABLE = "shop.sales"
 
@@ -58,8 +61,8 @@ class Home:
         return path
 
     def ingest(self, *paths, table=TABLE, partner="acme", yes=False):
-        offers = watching.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
-        return ingesting.ingest(self.pipeline, offers, ingesting.run_directly, "tester (--yes)" if yes else None)
+        offers = discovery.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
+        return run.ingest(self.pipeline, offers, run.run_directly, "tester (--yes)" if yes else None)
 
     def send(self, name, content, **options):
         """Write one file, ingest it and return its receipt."""
@@ -72,10 +75,10 @@ class Home:
         return receipt
 
     def plan(self, plan_id):
-        return views.plan_view(self.pipeline, plan_id).plan
+        return plans.plan_view(self.pipeline, plan_id).plan
 
     def pending(self):
-        return [view.id for view in views.pending_plans(self.pipeline)]
+        return [view.id for view in plans.pending_plans(self.pipeline)]
 
     def asked(self, receipt):
         """The open questions of a held file."""
@@ -89,12 +92,12 @@ class Home:
         return receipt
 
     def approve(self, plan_id, by="tester", **edits):
-        decided = deciding.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), by)
-        return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)
+        decided = decisions.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), by)
+        return run.carry_out(self.pipeline, decided, run.run_directly)
 
     def reject(self, plan_id, reason="not wanted"):
-        decided = deciding.reject(self.pipeline, plan_id, reason, "tester")
-        return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)
+        decided = decisions.reject(self.pipeline, plan_id, reason, "tester")
+        return run.carry_out(self.pipeline, decided, run.run_directly)
 
     def propose(self, request, table=TABLE):
         return propose_repair(self.pipeline, table, request)
@@ -107,8 +110,8 @@ class Home:
 
     def restore(self, receipt):
         [file] = restore(self.pipeline, str(receipt.id))
-        decided = deciding.Decided("", [file.id], [file.batch])
-        return ingesting.carry_out(self.pipeline, decided, ingesting.run_directly)[0]
+        decided = decisions.Decided("", [file.id], [file.batch])
+        return run.carry_out(self.pipeline, decided, run.run_directly)[0]
 
     def remap(self, partner="acme", table=TABLE, **edits):
         """The request, as the command would make it."""

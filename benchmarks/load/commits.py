@@ -11,10 +11,12 @@ import time
 from pathlib import Path
 from statistics import mean
 
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.ledger import files
 from event_pipeline.settings import SETTINGS_FILE, load_settings
-from event_pipeline.workflow import ingesting, tables, watching
-from event_pipeline.workflow.pipeline import Pipeline
 
 TABLE = "bench.rows"
 EARLY = range(7, 15)
@@ -35,8 +37,8 @@ class Loader:
         rows = (f"{self.loads * 100 + n},label {n % 7},{n}.25\n" for n in range(100))
         path.write_text(f"id,label,amount\n{''.join(rows)}1,a,1.25,extra\n")
         started = time.perf_counter()
-        offers = watching.offers_at(self.pipeline, [str(path)], "partner", TABLE)
-        [receipt] = ingesting.ingest(self.pipeline, offers, ingesting.run_directly, "benchmark")
+        offers = discovery.offers_at(self.pipeline, [str(path)], "partner", TABLE)
+        [receipt] = run.ingest(self.pipeline, offers, run.run_directly, "benchmark")
         with self.pipeline.ledger.read() as db:
             [file] = files.among(db, "id", [receipt.id])
         loaded = time.perf_counter()

@@ -18,8 +18,8 @@ import commits
 import inputs
 import tick
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.settings import load_settings
-from event_pipeline.workflow.pipeline import Pipeline
 
 TABLE = "bench.rows"
 SEED_ROWS = 500

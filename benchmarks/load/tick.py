@@ -11,9 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.settings import SETTINGS_FILE, load_settings
-from event_pipeline.workflow import watching
-from event_pipeline.workflow.pipeline import Pipeline
 
 ROUNDS = 7
 
@@ -36,7 +36,7 @@ def main(count: int = 100_000) -> tuple[float, float]:
         feed = pipeline.settings.feeds[0]
 
         def tick() -> int:
-            return len(watching.watch(pipeline, feed, feed.sources[0]).fresh)
+            return len(discovery.watch(pipeline, feed, feed.sources[0]).fresh)
 
         def listing() -> list[int]:
             return [entry.stat().st_size for entry in os.scandir(folder)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from event_pipeline.core.plan.file_match import columns_of
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.names import spelling
 from event_pipeline.readers.detection import open_file
@@ -13,7 +14,6 @@ from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.settings import Settings
 from event_pipeline.values.profile import ColumnProfiler
-from event_pipeline.workflow.comparing import columns_of
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import click
 
-from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.core.pipeline import Pipeline
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def changes(
     """Show the rows inserted and deleted since the consumer's last --commit."""
 
     from event_pipeline.convert.compare.overlap import scratch_database
-    from event_pipeline.workflow import streams
+    from event_pipeline.core.changes import streams
 
     form = output_format(None, path, as_json)
     with ExitStack() as stack:
@@ -65,7 +65,7 @@ def changes(
 @output.json_option
 def consumers(as_json: bool) -> None:
     """List the consumers of change streams, and whether each has changes to read."""
-    from event_pipeline.workflow import streams
+    from event_pipeline.core.changes import streams
 
     def standing(offset: offsets.Offset) -> str:
         try:

@@ -9,10 +9,10 @@ from event_pipeline.cli import output
 from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.core.views.plans import plan_view
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.readings import parse_reading
 from event_pipeline.plans.summaries import summary
-from event_pipeline.workflow.views import plan_view
 
 
 def _decider(_: click.Context, __: click.Parameter, name: str | None) -> str:
@@ -62,17 +62,18 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
     files held on a new plan, and the exit code is then 3.
     """
     from event_pipeline.cli.forget import erase_forgotten_runs
-    from event_pipeline.workflow import deciding, ingesting
+    from event_pipeline.core import run
+    from event_pipeline.core.approve import decisions
 
     reading = parse_reading(**{name: edits.pop(name) for name in _READING})
     with working() as pipeline, alerted(pipeline):
         view = plan_view(pipeline, plan_id)
         if view.plan.repair and view.status == "approved":
-            decided = deciding.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it
+            decided = decisions.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it
         else:
             parsed = parse_edits(view.plan, table=table, reading=reading, **edits)
-            decided = deciding.approve(pipeline, view.id, parsed, by)
-        receipts = ingesting.carry_out(pipeline, decided, run_in_dagster)
+            decided = decisions.approve(pipeline, view.id, parsed, by)
+        receipts = run.carry_out(pipeline, decided, run_in_dagster)
         if decided.is_repair:
             erase_forgotten_runs(pipeline)
         outcome = plan_view(pipeline, decided.plan_id) if decided.is_repair else None
@@ -91,8 +92,9 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
 @output.json_option
 def reject(plan_id: str, reason: str, by: str, as_json: bool) -> None:
     """Turn away the files that wait on a plan. To try one again, ingest it by name."""
-    from event_pipeline.workflow import deciding, ingesting
+    from event_pipeline.core import run
+    from event_pipeline.core.approve import decisions
 
     with working() as pipeline:
-        receipts = ingesting.carry_out(pipeline, deciding.reject(pipeline, plan_id, reason, by), run_in_dagster)
+        receipts = run.carry_out(pipeline, decisions.reject(pipeline, plan_id, reason, by), run_in_dagster)
     report(receipts, as_json)

@@ -19,14 +19,14 @@ from event_pipeline.cli.query import TABLE_ROWS, result_of
 from event_pipeline.cli.receipts import SOME_FAILED, short_path, show_receipts
 from event_pipeline.cli.results import show_table
 from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.core.views.plans import plan_view
+from event_pipeline.core.views.receipts import Receipt
+from event_pipeline.core.views.tables import table_view
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import HOME_VARIABLE
-from event_pipeline.workflow.receipts import Receipt
-from event_pipeline.workflow.tables import table_view
-from event_pipeline.workflow.views import plan_view
 
 SAMPLES = Path(__file__).with_name("samples")
 DEMO_FOLDER = "event-pipeline-demo"
@@ -136,13 +136,14 @@ class _Telling:
         return receipt
 
     def _drop(self, step: Step) -> Receipt:
-        from event_pipeline.workflow import ingesting, watching
+        from event_pipeline.core import run
+        from event_pipeline.core.intake import discovery
 
         path = self._home / "inbox" / step.file
         path.parent.mkdir(parents=True)
         shutil.copyfile(SAMPLES / step.file, path)
         with working(self._home) as pipeline:
-            [receipt] = ingesting.ingest(pipeline, watching.offers_at(pipeline, [str(path)]), run_in_dagster)
+            [receipt] = run.ingest(pipeline, discovery.offers_at(pipeline, [str(path)]), run_in_dagster)
         return receipt
 
     def _plan_of(self, receipt: Receipt) -> Plan | None:
@@ -158,7 +159,8 @@ class _Telling:
 
     def _review(self, step: Step, receipt: Receipt, plan: Plan) -> Receipt | None:
         """None if the reader declines."""
-        from event_pipeline.workflow import deciding, ingesting
+        from event_pipeline.core import run
+        from event_pipeline.core.approve import decisions
 
         show_mapping(plan, in_brief=True)
         show_ddl(plan)
@@ -178,8 +180,8 @@ class _Telling:
             return None
         with working(self._home) as pipeline:
             by = login_name() if self._pauses else f"{login_name()} (demo)"
-            decided = deciding.approve(pipeline, receipt.plan or "", parse_edits(plan, maps=maps, table=table), by)
-            return ingesting.carry_out(pipeline, decided, run_in_dagster)[0]
+            decided = decisions.approve(pipeline, receipt.plan or "", parse_edits(plan, maps=maps, table=table), by)
+            return run.carry_out(pipeline, decided, run_in_dagster)[0]
 
     def _show_query(self) -> None:
         story = self._story

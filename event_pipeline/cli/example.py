@@ -14,15 +14,15 @@ from event_pipeline.cli import output
 from event_pipeline.cli.demo import own_dagster_instance, program
 from event_pipeline.cli.receipts import short_path
 from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.plans import plan_view
+from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.errors import PipelineError
 from event_pipeline.examples.regional_sales.generating import columns_meant
 from event_pipeline.examples.regional_sales.making import LATER, make_home
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import HOME_VARIABLE, Settings, load_settings
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.receipts import Receipt
-from event_pipeline.workflow.views import plan_view
 
 EXAMPLE_FOLDER = "event-pipeline-example"
 
@@ -53,15 +53,16 @@ def example() -> None:
 
 
 def load_files(settings: Settings) -> None:
-    from event_pipeline.workflow import ingesting, watching
+    from event_pipeline.core import run
+    from event_pipeline.core.intake import discovery
 
     for feed in settings.feeds:
         with _session(settings) as (pipeline, said):
             # One at a time, as they would arrive, and in the order of the list.
-            offers = watching.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
+            offers = discovery.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
             regions = settings.reports.regions if settings.reports else ()
             for offer in sorted(offers, key=lambda each: regions.index(each.partner)):
-                [receipt] = ingesting.ingest(pipeline, [offer], run_in_dagster)
+                [receipt] = run.ingest(pipeline, [offer], run_in_dagster)
                 while receipt.status == "held" and receipt.plan:
                     [receipt] = _approve(pipeline, receipt.plan, said)
                 if receipt.status != "loaded":
@@ -72,25 +73,26 @@ def load_files(settings: Settings) -> None:
 
 
 def enrich(settings: Settings) -> None:
-    from event_pipeline.workflow import enriching
+    from event_pipeline.core.enrich import runner
 
     with _session(settings) as (pipeline, said):
-        for asked in enriching.enrich(pipeline):
+        for asked in runner.enrich(pipeline):
             if asked.plan:
                 _approve(pipeline, asked.plan, said)
-        said.extend(map(str, enriching.enrich(pipeline)))
+        said.extend(map(str, runner.enrich(pipeline)))
 
 
 def _approve(pipeline: Pipeline, plan_id: str, said: list[str]) -> list[Receipt]:
     """As a reviewer would, who knows what the headers mean."""
-    from event_pipeline.workflow import deciding, ingesting
+    from event_pipeline.core import run
+    from event_pipeline.core.approve import decisions
 
     plan = plan_view(pipeline, plan_id).plan
     meant = columns_meant([column.source for column in plan.columns])
     maps = [f"{each.source}={meant[each.source]}" for each in plan.columns if each.target != meant[each.source]]
-    decided = deciding.approve(pipeline, plan_id, parse_edits(plan, maps=maps), f"{login_name()} (example)")
+    decided = decisions.approve(pipeline, plan_id, parse_edits(plan, maps=maps), f"{login_name()} (example)")
     said.append(f"Plan {plan_id} {summary(plan)}. The example approves it.")
-    return ingesting.carry_out(pipeline, decided, run_in_dagster)
+    return run.carry_out(pipeline, decided, run_in_dagster)
 
 
 @contextmanager

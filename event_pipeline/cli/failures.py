@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 import click
 
 from event_pipeline.cli.text import printable, wrapped
+from event_pipeline.core.failures import bugs
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import bugs
 
 FAILED = 1
 INTERRUPTED = 130

@@ -8,7 +8,7 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import show_entry
 from event_pipeline.cli.session import working
-from event_pipeline.workflow.receipts import Status, recent_receipts
+from event_pipeline.core.views.receipts import Status, recent_receipts
 
 _PAGE = 20
 _LARGEST = 2**31 - 2

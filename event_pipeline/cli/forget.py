@@ -5,13 +5,13 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.session import working
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.proposals import propose_repair
+from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.views.plans import plan_view
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import tombstones
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.repairs.applying import apply_approved
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.proposing import propose_repair
-from event_pipeline.workflow.views import plan_view
 
 
 @click.command()
@@ -26,7 +26,7 @@ def forget(partner: str | None, finish: bool, trust_ledger: bool, as_json: bool)
     if trust_ledger and finish:
         raise click.UsageError("--trust-ledger needs --partner NAME.")
     if partner is None:
-        from event_pipeline.workflow.erasers.registry import rebuild_all
+        from event_pipeline.core.repair.forget.erasers import rebuild_all
 
         with working() as pipeline:
             apply_approved(pipeline)

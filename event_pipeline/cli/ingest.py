@@ -9,12 +9,12 @@ from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
 from event_pipeline.cli.session import ingest_in_dagster, login_name, working
+from event_pipeline.core.views.plans import PlanView
+from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import Settings
 from event_pipeline.snowflake.planned import planned_ddl
-from event_pipeline.workflow.receipts import Receipt
-from event_pipeline.workflow.views import PlanView
 
 
 @click.command()
@@ -44,7 +44,7 @@ def ingest(
 
     Exits with 0 if every file is loaded or a duplicate, 3 if some are held, and 1 if some failed.
     """
-    from event_pipeline.workflow import watching
+    from event_pipeline.core.intake import discovery
 
     if yes and dry_run:
         raise click.UsageError("--dry-run approves nothing, so it cannot go with --yes.")
@@ -52,9 +52,9 @@ def ingest(
         raise click.UsageError("A path is empty. Write . for the current folder.")
     with working(read_only=dry_run) as pipeline:
         pipeline.progress("Listing", 0, None)
-        offers = watching.offers_at(pipeline, places, partner, table, feed, include, exclude)
+        offers = discovery.offers_at(pipeline, places, partner, table, feed, include, exclude)
         if dry_run:
-            from event_pipeline.workflow.ingesting import dry_run as try_out
+            from event_pipeline.core.run import dry_run as try_out
 
             trials = try_out(pipeline, offers)
         else:

@@ -7,10 +7,10 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import working
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger.database import now
+from event_pipeline.ops.maintain.home import clear_lock_files, clear_partial_files
 from event_pipeline.plans.summaries import counted
-from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
-from event_pipeline.workflow.pipeline import Pipeline
 
 
 @click.command()
@@ -22,10 +22,10 @@ def maintain(context: click.Context, table: str | None, as_json: bool) -> None:
 
     With no TABLE, it does so for every table, and also tidies the home.
     """
-    from event_pipeline.workflow import maintaining
+    from event_pipeline.ops.maintain import tables
 
     with working(read_only=True) as pipeline:
-        results = maintaining.maintain(pipeline, table)
+        results = tables.maintain(pipeline, table)
         cleared = {} if table else _tidy_home(pipeline)
     if as_json:
         output.print_json({"tables": [asdict(done) for done in results], "cleared": cleared})

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from event_pipeline.cli import output
+from event_pipeline.core.plan.file_match import compare_files
 from event_pipeline.settings import load_settings
-from event_pipeline.workflow.comparing import compare_files
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

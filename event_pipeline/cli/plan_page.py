@@ -7,11 +7,11 @@ from typing import Any
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import MOST_LISTED, short_path
 from event_pipeline.cli.text import printable, shortened
+from event_pipeline.core.views.plans import PlanView
+from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.plans.plan import Plan, PlannedColumn, Question
 from event_pipeline.plans.summaries import approve_command, counted, subject, summary
 from event_pipeline.schema.ddl import describe_changes
-from event_pipeline.workflow.receipts import Receipt
-from event_pipeline.workflow.views import PlanView
 
 _ORDER = ("ask", "new", "map")
 _STYLES: dict[str, dict[str, Any]] = {"ask": {"fg": "yellow"}, "new": {"fg": "green"}, "map": {}}

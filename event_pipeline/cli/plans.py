@@ -5,8 +5,8 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_next_steps, show_plan, waiting_files
 from event_pipeline.cli.session import working
+from event_pipeline.core.views.plans import pending_plans, plan_view
 from event_pipeline.plans.summaries import counted, subject, summary
-from event_pipeline.workflow.views import pending_plans, plan_view
 
 _MOST_LISTED = 50
 

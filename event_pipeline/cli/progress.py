@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from event_pipeline.cli.text import printable
-from event_pipeline.workflow.pipeline import Progress
+from event_pipeline.core.pipeline import Progress
 
 
 @contextmanager

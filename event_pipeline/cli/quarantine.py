@@ -10,10 +10,10 @@ from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.query import TABLE_ROWS, destination, write_rows
 from event_pipeline.cli.receipts import SOME_HELD
 from event_pipeline.cli.session import working
+from event_pipeline.core.views.plans import plan_view
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.mapping import Fix
 from event_pipeline.plans.summaries import counted
-from event_pipeline.workflow.views import plan_view
 
 partner_option = click.option("--partner", metavar="NAME", help="Only this partner's files.")
 search_option = click.option("--search", metavar="TEXT", help="Only files with this in their path.")
@@ -38,7 +38,7 @@ def quarantine(
     table: str, partner: str | None, search: str | None, limit: int | None, path: Path | None, as_json: bool
 ) -> None:
     """List the rows that were set aside, or write a report to send to their partner."""
-    from event_pipeline.workflow.quarantine import quarantined_rows
+    from event_pipeline.core.commit.quarantine import quarantined_rows
 
     form = path.suffix.lower().removeprefix(".") if path else "json"
     if path and form not in ("xlsx", "csv"):
@@ -81,11 +81,11 @@ def replay(
     Rows that are already loaded never change. Where a mended row may overwrite or double one, you get a plan to
     approve, and the exit code is 3.
     """
-    from event_pipeline.workflow import replaying
+    from event_pipeline.core.repair import replay_runner
 
     with working() as pipeline:
         given = [Fix(source=source, old=old, new=new) for source, old, new in fixes]
-        replayed = replaying.replay(pipeline, table, given, partner, search)
+        replayed = replay_runner.replay(pipeline, table, given, partner, search)
         waiting = plan_view(pipeline, replayed.plan_id) if replayed.plan_id else None
     gains = replayed.gains
     if as_json:

@@ -16,9 +16,9 @@ import click
 
 from event_pipeline.cli import output, results
 from event_pipeline.cli.session import working
+from event_pipeline.core.views.tables import connect, in_utc, table_names
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.summaries import counted
-from event_pipeline.workflow.tables import connect, in_utc, table_names
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation as Relation

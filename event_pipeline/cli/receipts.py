@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from event_pipeline.cli import output
+from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow.receipts import Receipt
 
 SOME_FAILED = 1
 SOME_HELD = 3

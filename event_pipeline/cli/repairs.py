@@ -10,18 +10,21 @@ from event_pipeline.cli.decisions import edit_options
 from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import run_in_dagster, working
+from event_pipeline.core import run
+from event_pipeline.core.approve.decisions import Decided
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair import columns
+from event_pipeline.core.repair import remap as repair_remap
+from event_pipeline.core.repair import rollback as repair_rollback
+from event_pipeline.core.repair import unload as repair_unload
+from event_pipeline.core.repair.proposals import propose_repair
+from event_pipeline.core.views.plans import plan_view
+from event_pipeline.core.views.tables import history
 from event_pipeline.ledger.files import State
 from event_pipeline.plans.edits import Edits, parse_edits
-from event_pipeline.workflow import ingesting
-from event_pipeline.workflow.deciding import Decided
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.repairs import columns, remapping, rolling_back, unloading
-from event_pipeline.workflow.repairs.proposing import propose_repair
-from event_pipeline.workflow.tables import history
-from event_pipeline.workflow.views import plan_view
 
 if TYPE_CHECKING:
-    from event_pipeline.workflow.repairs.work import Request
+    from event_pipeline.core.repair.work import Request
 
 
 def show_repair(make: Callable[[Pipeline], "tuple[str, Request]"], as_json: bool) -> None:
@@ -48,11 +51,11 @@ def remap(table: str, partner: str, as_json: bool, answers: tuple[str, ...], **e
 
     def make(pipeline: Pipeline) -> "tuple[str, Request]":
         history(pipeline, table, last=1)
-        current = remapping.current_mapping(pipeline.table_state(table), partner)
+        current = repair_remap.current_mapping(pipeline.table_state(table), partner)
         parsed = parse_edits(current, answers=answers, table=None, reading=None, **edits)
         if parsed == Edits():
             raise click.UsageError("Say what to change, with --map, --new, --skip, --type, --transform or --answer.")
-        return table, remapping.Remap(partner=partner, edits=parsed)
+        return table, repair_remap.Remap(partner=partner, edits=parsed)
 
     show_repair(make, as_json)
 
@@ -66,7 +69,7 @@ def rollback(table: str, version: int, as_json: bool) -> None:
 
     Files loaded since then wait for a fresh decision.
     """
-    show_repair(lambda _: (table, rolling_back.Rollback(version=version)), as_json)
+    show_repair(lambda _: (table, repair_rollback.Rollback(version=version)), as_json)
 
 
 @click.command()
@@ -106,10 +109,10 @@ def unload(files: tuple[str, ...], table: str | None, as_json: bool) -> None:
     """Plan to take files' rows out of a table. FILE is its path, the end of its path, or its receipt's id."""
 
     def make(pipeline: Pipeline) -> "tuple[str, Request]":
-        found = [each for file in files for each in unloading.files_called(pipeline, file, State.LOADED, table)]
+        found = [each for file in files for each in repair_unload.files_called(pipeline, file, State.LOADED, table)]
         if len(tables := sorted({each.table_name or "" for each in found})) > 1:
             raise click.UsageError(f"Those files are in {' and '.join(tables)}. Unload one table's at a time.")
-        return tables[0], unloading.Unload(file_ids=tuple(sorted({each.id for each in found})))
+        return tables[0], repair_unload.Unload(file_ids=tuple(sorted({each.id for each in found})))
 
     show_repair(make, as_json)
 
@@ -121,8 +124,8 @@ def unload(files: tuple[str, ...], table: str | None, as_json: bool) -> None:
 def restore(context: click.Context, file: str, as_json: bool) -> None:
     """Take an unloaded file in again, from the archive."""
     with working() as pipeline:
-        found = unloading.restore(pipeline, file)
+        found = repair_unload.restore(pipeline, file)
         again = Decided("", [each.id for each in found], list({each.batch for each in found}))
-        receipts = ingesting.carry_out(pipeline, again, run_in_dagster)
+        receipts = run.carry_out(pipeline, again, run_in_dagster)
     report(receipts, as_json)
     context.exit(exit_code(receipts))

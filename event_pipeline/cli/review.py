@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from event_pipeline.workflow.pipeline import Pipeline
+    from event_pipeline.core.pipeline import Pipeline
 
 
 @click.command()
@@ -31,9 +31,9 @@ def review(port: int | None) -> None:
 
 def served_pipeline() -> "Pipeline":
     """For a command that stays up: it shows no progress and leaves standard output alone."""
+    from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.defs.snowflake_connection import snowflake_connection
     from event_pipeline.settings import load_settings
-    from event_pipeline.workflow.pipeline import Pipeline
 
     settings = load_settings()
     return Pipeline(settings, connect_snowflake=partial(snowflake_connection, settings))

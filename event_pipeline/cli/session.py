@@ -13,13 +13,13 @@ from threading import Thread
 from typing import TYPE_CHECKING
 
 from event_pipeline.cli.progress import shown_progress
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.settings import Settings, load_settings
-from event_pipeline.workflow.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from event_pipeline.workflow.intake import Offer
-    from event_pipeline.workflow.receipts import Receipt
+    from event_pipeline.core.intake.arrivals import Offer
+    from event_pipeline.core.views.receipts import Receipt
 
 _RUNNER = "event_pipeline.defs.in_process"
 
@@ -48,12 +48,12 @@ def working(home: Path | None = None, *, read_only: bool = False) -> Iterator[Pi
 
 
 def ingest_in_dagster(pipeline: Pipeline, offers: Sequence["Offer"], approver: str | None) -> list["Receipt"]:
-    from event_pipeline.workflow.intake import register
+    from event_pipeline.core.intake.arrivals import register
 
     intake = register(pipeline, offers)
     if intake.batches and _RUNNER not in sys.modules:
         _archive_while_importing(pipeline, intake.batches[0])
-    from event_pipeline.workflow.ingesting import run_intake
+    from event_pipeline.core.run import run_intake
 
     return run_intake(pipeline, intake, run_in_dagster, approver)
 
@@ -67,7 +67,7 @@ def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
 
 def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
     """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""
-    from event_pipeline.workflow.intake import take_in_early
+    from event_pipeline.core.intake.arrivals import take_in_early
 
     def warm_up() -> None:
         with suppress(Exception):

@@ -7,14 +7,14 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.session import working
+from event_pipeline.core.commit.recovery import recover_idle
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.plans import plan_view
+from event_pipeline.core.views.tables import current_avro, history, list_tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.registry import Version
 from event_pipeline.schema.ddl import describe_changes, diff_columns
 from event_pipeline.schema.types import LINEAGE
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.recovery import recover_idle
-from event_pipeline.workflow.tables import current_avro, history, list_tables
-from event_pipeline.workflow.views import plan_view
 
 Json = dict[str, Any]
 

@@ -13,8 +13,8 @@ from event_pipeline.cli.review import served_pipeline
 from event_pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
+    from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.defs.server import Server
-    from event_pipeline.workflow.pipeline import Pipeline
 
 POLL_SECONDS = 3
 
@@ -24,10 +24,10 @@ POLL_SECONDS = 3
 def up(port: int) -> None:
     """Run the Dagster UI, the sensors and the review page until Ctrl-C."""
     from event_pipeline.cli.session import login_name
+    from event_pipeline.core.failures.retries import retry_due
+    from event_pipeline.core.views.feeds import lineage
     from event_pipeline.defs.server import HOST, serving
     from event_pipeline.web.server import serving_page
-    from event_pipeline.workflow.feeds import lineage
-    from event_pipeline.workflow.retries import retry_due
 
     pipeline, address = served_pipeline(), f"http://{HOST}:{port}"
     _require_free(HOST, port)

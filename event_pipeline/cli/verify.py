@@ -5,8 +5,8 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import run_in_dagster, working
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.summaries import counted
-from event_pipeline.workflow import verifying
 
 MOST_SHOWN = 50
 
@@ -26,9 +26,9 @@ def verify(
         raise click.UsageError("--trust-ledger needs --repair and a TABLE.")
     with working(read_only=not repair) as pipeline:
         if repair:
-            report = verifying.repair(pipeline, run_in_dagster, table, deep, trust_ledger)
+            report = runner.repair(pipeline, run_in_dagster, table, deep, trust_ledger)
         else:
-            report = verifying.verify(pipeline, table, deep)
+            report = runner.verify(pipeline, table, deep)
     if as_json:
         lists = {"findings": report.findings, "mended": report.mended}
         shown = {name: [each.model_dump() for each in found] for name, found in lists.items()}
@@ -38,7 +38,7 @@ def verify(
     context.exit(FAILED if report.faults else 0)
 
 
-def _show(report: verifying.Report) -> None:
+def _show(report: runner.Report) -> None:
     for finding in report.mended[:MOST_SHOWN]:
         output.say(finding.cause, "mended  ", fg="green")
     for finding in report.findings[:MOST_SHOWN]:

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from event_pipeline.core.intake import arrivals
+from event_pipeline.core.load import loader
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan import proposals
+from event_pipeline.core.views.plans import BatchView, batch_view
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.commits import report_commits
 from event_pipeline.defs.names import partitions_name
 from event_pipeline.defs.screen import Screen, screened
-from event_pipeline.workflow import intake, loading, proposing
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.views import BatchView, batch_view
 
 Result = dg.MaterializeResult[None]
 
@@ -22,14 +24,14 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
     @screened
     def raw_feed(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """The batch's files, archived as they came."""
-        intake.take_in(pipeline, context.partition_key)
+        arrivals.take_in(pipeline, context.partition_key)
         return dg.MaterializeResult(metadata=metadata.of_arrivals(batch_view(pipeline, context.partition_key)))
 
     @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[raw_feed])
     @screened
     def inferred_schema(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """A plan for each layout: its mapping and DDL."""
-        proposing.propose_batch(pipeline, context.partition_key)
+        proposals.propose_batch(pipeline, context.partition_key)
         view = batch_view(pipeline, context.partition_key)
         _log_failures(context, view, Screen(pipeline))
         return dg.MaterializeResult(metadata=metadata.of_proposals(view, Screen(pipeline)))
@@ -49,7 +51,7 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
     def iceberg_table(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The released files' rows, committed once."""
         before = batch_view(pipeline, context.partition_key)
-        loading.load_batch(pipeline, context.partition_key)
+        loader.load_batch(pipeline, context.partition_key)
         view = batch_view(pipeline, context.partition_key)
         _log_failures(context, view, Screen(pipeline), since=before)
         filled = sorted({receipt.table for receipt in metadata.with_status(view, "loaded") if receipt.table})

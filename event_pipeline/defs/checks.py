@@ -4,16 +4,16 @@ import warnings
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
+from event_pipeline.core.views.feeds import foremost_batch
+from event_pipeline.core.views.plans import BatchView, batch_view
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.names import partitions_name
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.files import State
 from event_pipeline.plans.summaries import counted
-from event_pipeline.workflow import tables
-from event_pipeline.workflow.feeds import foremost_batch
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.views import BatchView, batch_view
 
 WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
 

@@ -4,6 +4,10 @@ from typing import Any
 
 import dagster as dg
 
+from event_pipeline.core.changes.commits import changed_since
+from event_pipeline.core.commit.recovery import recover_idle
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.defs import metadata
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.resources import opened
@@ -11,10 +15,6 @@ from event_pipeline.defs.screen import Screen
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import tables
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.publishing_commits import changed_since
-from event_pipeline.workflow.recovery import recover_idle
 
 When = dg.AutomationCondition
 _COMMIT = "commit"

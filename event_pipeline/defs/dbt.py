@@ -11,6 +11,7 @@ from typing import Any
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import Screen, screened
@@ -20,7 +21,6 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import dbt_building
 from event_pipeline.workflow.dbt_building import Outcome
-from event_pipeline.workflow.pipeline import Pipeline
 
 _LONGEST_MESSAGE = 2000
 _CHECKED = ("passed", "warned", "failed", "error")

@@ -4,11 +4,11 @@ import os
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.instance import home_tags
 from event_pipeline.defs.names import DIED_TAG, HOME_TAG, PARTITION_TAG, RESOURCE, UP_SINCE_VARIABLE, run_lock
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
-from event_pipeline.workflow.pipeline import Pipeline
 
 Status = dg.DagsterRunStatus
 # A queued run has no process to lose: the daemon starts it in its turn.

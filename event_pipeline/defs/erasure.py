@@ -9,11 +9,11 @@ from dagster._core.scheduler.instigation import TickStatus
 from dagster._core.storage.event_log import SqlEventLogStorage
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, AssetKeyTable
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION, PARTITION_TAG, REVIEW_JOB, batch_lock, home_tag, partitions_name
 from event_pipeline.defs.screen import ERRORS_FOLDER, erase_kept_errors
 from event_pipeline.ledger import erasure, files, tables, tombstones
-from event_pipeline.workflow.pipeline import Pipeline
 
 
 def erase_runs(pipeline: Pipeline) -> int:

@@ -4,6 +4,9 @@ import uuid
 
 import dagster as dg
 
+from event_pipeline.core.failures import bugs
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.plans import batch_view
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks, is_wholly_rejected
 from event_pipeline.defs.instance import add_partition, open_instance
@@ -11,9 +14,6 @@ from event_pipeline.defs.names import home_tag, job_name, run_lock
 from event_pipeline.defs.screen import unscreened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
-from event_pipeline.workflow import bugs
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.views import batch_view
 
 _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

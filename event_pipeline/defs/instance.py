@@ -7,11 +7,11 @@ import dagster as dg
 import yaml
 from dagster._core.instance.ref import InstanceRef
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.names import HOME_TAG, home_tag, partitions_name
 from event_pipeline.errors import PipelineError
+from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.privacy import make_private
 
 # Capturing a run's output takes over the terminal and starts extra processes. Runs log through Dagster's events.
 NO_CAPTURE = {

@@ -2,13 +2,13 @@
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.screen import screened
 from event_pipeline.sections.kafka import PublisherSettings
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.publishing import publish
 
 _RETRY_CRON = "*/5 * * * *"

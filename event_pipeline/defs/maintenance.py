@@ -4,16 +4,16 @@ from datetime import datetime, timedelta
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.instance import _LOCK as PARTITIONS_LOCK
 from event_pipeline.defs.names import batch_lock, home_tag, partitions_name
 from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import upkeep
 from event_pipeline.ledger.database import now
+from event_pipeline.ops.maintain.home import clear_lock_files, clear_partial_files
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
-from event_pipeline.workflow.pipeline import Pipeline
 
 # Half of what Dagster advises as the most, which leaves room for the batches until the next run.
 MOST_KEYS = 50_000
@@ -46,7 +46,7 @@ def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, moment: 
 @dg.op(description="Compacts each table, merges its manifests, expires its snapshots and removes its orphans.")
 @screened
 def maintain_tables(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
-    from event_pipeline.workflow.maintaining import maintain
+    from event_pipeline.ops.maintain.tables import maintain
 
     results = maintain(pipeline)
     for done in results:

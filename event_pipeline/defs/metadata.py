@@ -6,6 +6,9 @@ from typing import Any
 
 import dagster as dg
 
+from event_pipeline.core.views.plans import BatchView, PlanView
+from event_pipeline.core.views.receipts import Receipt, Status
+from event_pipeline.core.views.tables import TableView
 from event_pipeline.defs import markdown
 from event_pipeline.defs.review import review_link
 from event_pipeline.defs.screen import Screen
@@ -14,9 +17,6 @@ from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
 from event_pipeline.schema.types import LINEAGE, Column
-from event_pipeline.workflow.receipts import Receipt, Status
-from event_pipeline.workflow.tables import TableView
-from event_pipeline.workflow.views import BatchView, PlanView
 
 Metadata = dict[str, Any]
 

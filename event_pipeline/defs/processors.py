@@ -5,6 +5,10 @@ from typing import Any
 
 import dagster as dg
 
+from event_pipeline.core.enrich import runner
+from event_pipeline.core.enrich.rows import Enrichment
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.reader_processors import make_reader
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change, report_commits
 from event_pipeline.defs.names import table_key
@@ -14,10 +18,6 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.processors.base import Processor
 from event_pipeline.processors.properties import shown_properties
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import enriching
-from event_pipeline.workflow.enriching_rows import Enrichment
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.processor_reading import make_reader
 
 _RETRY_CRON = "*/10 * * * *"
 
@@ -29,14 +29,14 @@ def processor_key(name: str) -> dg.AssetKey:
 def definitions(settings: Settings) -> dg.Definitions:
     with opened(settings) as pipeline:
         readers = [_reader(pipeline, name) for name, given in settings.processors.items() if given.feed]
-        found = {name: _made(pipeline, name) for name in enriching.enrichers(pipeline)}
+        found = {name: _made(pipeline, name) for name in runner.enrichers(pipeline)}
     return dg.Definitions(assets=[*readers, *(_enricher(settings, name, found) for name in found)])
 
 
 def _made(pipeline: Pipeline, name: str) -> Enrichment | PipelineError:
     """A broken enricher fails its own runs, and does not keep files from loading."""
     try:
-        return enriching.enrichment_of(pipeline, name)
+        return runner.enrichment_of(pipeline, name)
     except PipelineError as error:
         return error
 
@@ -67,9 +67,7 @@ def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | Pipel
     about: dict[str, Any]
     if isinstance(own, Enrichment):
         about = _about(own.enricher) | {"code_version": own.fingerprint}
-        before = [
-            key for key, each in found.items() if isinstance(each, Enrichment) and enriching.feeds_into(each, own)
-        ]
+        before = [key for key, each in found.items() if isinstance(each, Enrichment) and runner.feeds_into(each, own)]
     else:
         about, before = {"description": markdown.text(own, 2000)}, []
     changed = dg.AutomationCondition.code_version_changed().since(dg.AutomationCondition.newly_requested())
@@ -89,7 +87,7 @@ def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | Pipel
     def enriched(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:
-        [done] = enriching.enrich(pipeline, name)
+        [done] = runner.enrich(pipeline, name)
         context.log.info(str(done))
         if done.written:
             report_commits(pipeline, context.instance, table)

@@ -4,6 +4,9 @@ from importlib import import_module
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
+from event_pipeline.core.views.feeds import lineage
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.alerts import alert_sensor
 from event_pipeline.defs.chain import feed_assets
@@ -18,9 +21,7 @@ from event_pipeline.defs.screen import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.defs.snowflake import snowflake_assets, snowflake_sensors
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import alerting, tables
-from event_pipeline.workflow.feeds import lineage
-from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow import alerting
 
 # Sections of the settings. Each has a module of its name here, which is imported only if the section is set.
 _OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports", "search")

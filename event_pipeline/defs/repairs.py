@@ -4,13 +4,13 @@ import time
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.defs.erasure import erase_runs
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import screened
 from event_pipeline.ledger import repairs, tombstones
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.repairs.applying import apply_approved
 
 _RETRY_SECONDS = 300
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import When, on_change
 from event_pipeline.defs.names import regions_partitions, table_key
@@ -13,7 +14,6 @@ from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.reports import Report
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.report_inputs import enrichers_of, tables_read
 from event_pipeline.workflow.reporting import send_report
 

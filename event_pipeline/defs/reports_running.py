@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.tables import table_names
 from event_pipeline.defs.commits import report_commits
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.names import regions_partitions
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.tables import table_names
 
 _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
 from event_pipeline.defs.screen import screening
 from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
 
 
 def s3_client() -> Any:

@@ -9,6 +9,10 @@ from urllib.parse import quote
 import dagster as dg
 from pydantic import Field
 
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.views import plans
 from event_pipeline.defs.names import LOCATION, REVIEW_JOB
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.errors import PipelineError
@@ -17,9 +21,6 @@ from event_pipeline.plans.plan import Question
 from event_pipeline.plans.readings import parse_reading
 from event_pipeline.plans.summaries import counted
 from event_pipeline.privacy.questions import without_cells
-from event_pipeline.workflow import deciding, views
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.repairs.applying import apply_approved
 
 # The link must stay within what a web server takes as a request line.
 _LONGEST_HINTS = 2000
@@ -84,7 +85,7 @@ def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.Resource
         raise Screen(pipeline).failure(error, _names_in(pipeline, config)) from None
     apply_approved(pipeline)
     context.log.info(f"Recorded `{config.decision}` for {counted(len(decided.file_ids), 'file')}.")
-    for view in views.pending_plans(pipeline):
+    for view in plans.pending_plans(pipeline):
         if any(receipt.id in decided.file_ids for receipt in view.waiting):
             context.log.warning(f"The edits raise a further question. Files now wait on plan {view.id}.")
 
@@ -95,7 +96,7 @@ def _names_in(pipeline: Pipeline, review: Review) -> list[str]:
     edits += [*review.leave_out, review.encoding, review.sheet]
     names = [review.plan, review.by, review.table, *edits, *(part for edit in edits for part in edit.split("="))]
     with suppress(PipelineError):
-        view = views.plan_view(pipeline, review.plan)
+        view = plans.plan_view(pipeline, review.plan)
         plan, hidden = view.plan, Screen(pipeline).names(view.plan)
         names += [plan.table, *(receipt.file for receipt in view.waiting)]
         names += [name for decision in view.decisions for name in (decision.verdict, decision.decided_by)]
@@ -106,10 +107,10 @@ def _names_in(pipeline: Pipeline, review: Review) -> list[str]:
     return names
 
 
-def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
+def _record(pipeline: Pipeline, review: Review) -> decisions.Decided:
     by = review.by.strip() or "Dagster UI"
     if review.decision == "reject":
-        return deciding.reject(pipeline, review.plan, review.reason, by, is_signed_in=False)
+        return decisions.reject(pipeline, review.plan, review.reason, by, is_signed_in=False)
     if review.reason.strip():
         raise PipelineError("Only a rejection has a reason. Set `decision: reject`, or clear the reason to approve.")
     reading = parse_reading(
@@ -122,7 +123,7 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         keep_rows=review.keep_rows,
     )
     edits = parse_edits(
-        views.plan_view(pipeline, review.plan).plan,
+        plans.plan_view(pipeline, review.plan).plan,
         maps=review.map,
         news=review.new,
         skips=review.skip,
@@ -132,7 +133,7 @@ def _record(pipeline: Pipeline, review: Review) -> deciding.Decided:
         reading=reading,
         table=review.table,
     )
-    return deciding.approve(pipeline, review.plan, edits, by, is_signed_in=False)
+    return decisions.approve(pipeline, review.plan, edits, by, is_signed_in=False)
 
 
 @dg.job(

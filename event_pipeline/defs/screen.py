@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 import dagster as dg
 import sqlalchemy as sa
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.tables import table_names
 from event_pipeline.defs.markdown import one_line
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.plan import Plan
@@ -22,8 +24,6 @@ from event_pipeline.privacy.names import HiddenNames, hidden_in
 from event_pipeline.privacy.unsure_headers import doubted_layouts
 from event_pipeline.schema.types import Column
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.tables import table_names
 
 ERRORS_FOLDER = "errors"  # in the state folder
 _LONGEST_MESSAGE = 2000

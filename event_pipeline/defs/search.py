@@ -2,12 +2,12 @@
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.screen import screened
 from event_pipeline.settings import Settings
-from event_pipeline.workflow.pipeline import Pipeline
 
 INDEX_KEY = dg.AssetKey(["search", "index"])
 _RETRY_CRON = "*/5 * * * *"

@@ -8,6 +8,9 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
+from event_pipeline.core.failures import retries
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition
@@ -20,8 +23,6 @@ from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import FeedSettings, Settings
 from event_pipeline.settings.sources import URL_EVERY_SECONDS, SourceSettings
-from event_pipeline.workflow import retries, watching
-from event_pipeline.workflow.pipeline import Pipeline
 
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
 BACK_OFF = (10, 30, 120, 600, 1800, 3600)
@@ -44,7 +45,7 @@ def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings
     def watch() -> dg.SkipReason:
         with opened(settings) as pipeline:
             try:
-                found = watching.watch(pipeline, feed, source)
+                found = discovery.watch(pipeline, feed, source)
             except PipelineError as error:
                 raise dg.Failure(markdown.one_line(error, 2000)) from None
         if not found.fresh:

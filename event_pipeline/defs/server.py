@@ -13,12 +13,12 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION, UP_SINCE_VARIABLE
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline.settings.review import ADDRESS_VARIABLE
-from event_pipeline.workflow.pipeline import Pipeline
 
 HOST = "127.0.0.1"
 _RELOAD = f'mutation {{ reloadRepositoryLocation(repositoryLocationName: "{LOCATION}") {{ __typename }} }}'

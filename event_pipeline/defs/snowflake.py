@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.names import home_tag, table_key
 from event_pipeline.defs.resources import opened
@@ -12,7 +13,6 @@ from event_pipeline.ledger.database import now
 from event_pipeline.settings import Settings
 from event_pipeline.snowflake.names import Target, targets
 from event_pipeline.workflow import snowflake_sync
-from event_pipeline.workflow.pipeline import Pipeline
 
 # A run that died before its sync began is asked for again after this long.
 _RELAUNCH_SECONDS = 600

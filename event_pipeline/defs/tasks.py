@@ -7,6 +7,7 @@ from contextlib import suppress
 import dagster as dg
 from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.names import home_tag, table_key
 from event_pipeline.defs.resources import opened
@@ -16,7 +17,6 @@ from event_pipeline.plans.summaries import counted
 from event_pipeline.sections.tasks import graphs
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import tasks
-from event_pipeline.workflow.pipeline import Pipeline
 
 # A task that starts on data still has that data after it fails.
 RETRY_SECONDS = 300

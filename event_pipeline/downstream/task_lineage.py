@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import duckdb
 
-from event_pipeline.downstream.duckdb_erasure import Relation
+from event_pipeline.core.repair.forget.duckdb_files import Relation
 
 _NAME = r'(?:(?:"[^"]+"|\w+)\s*\.\s*)*("[^"]+"|\w+)'
 _CREATES = re.compile(rf"\b(?:create|replace)\s+table\s+(?:if\s+not\s+exists\s+)?{_NAME}|\brename\s+to\s+{_NAME}")

@@ -8,12 +8,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.web import file_pages, plan_pages, repair_pages, search_pages, table_pages
 from event_pipeline.web.guard import Form, Guard, checked_form
 from event_pipeline.web.loads import Loads
 from event_pipeline.web.visits import Site, Visit, Visiting, go_to
-from event_pipeline.workflow.pipeline import Pipeline
 
 _sessions = APIRouter()
 

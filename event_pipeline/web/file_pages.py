@@ -5,12 +5,12 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Path, Query, Response
 
+from event_pipeline.core.repair.proposals import propose_repair
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import lineage, tables
+from event_pipeline.core.views.receipts import STATES, Status, recent_receipts
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.web.visits import LARGEST_ID, Visiting, go_to
-from event_pipeline.workflow import tables, tracing
-from event_pipeline.workflow.receipts import STATES, Status, recent_receipts
-from event_pipeline.workflow.repairs.proposing import propose_repair
-from event_pipeline.workflow.repairs.unloading import Unload
 
 router = APIRouter()
 
@@ -55,15 +55,15 @@ def file_list(
 @router.get("/files/{file_id}")
 def file_page(visit: Visiting, file_id: FileId, after: Place = 0, bad_after: Place = 0) -> Response:
     pipeline = visit.pipeline
-    origin = tracing.origin_of(pipeline, file_id)
+    origin = lineage.origin_of(pipeline, file_id)
     table, counts = origin.receipt.table or "", origin.receipt.rows
-    good = tracing.rows_of_file(pipeline, table, file_id, PAGE + 1, after) if table and counts.loaded else []
+    good = lineage.rows_of_file(pipeline, table, file_id, PAGE + 1, after) if table and counts.loaded else []
     has_bad = table and counts.quarantined
-    bad = tracing.rows_of_file(pipeline, quarantine_table(table), file_id, PAGE + 1, bad_after) if has_bad else []
+    bad = lineage.rows_of_file(pipeline, quarantine_table(table), file_id, PAGE + 1, bad_after) if has_bad else []
     return visit.show("file.html", origin=origin, receipt=origin.receipt, good=good, bad=bad, page=PAGE)
 
 
 @router.post("/files/{file_id}/unload")
 def unload(visit: Visiting, file_id: FileId) -> Response:
-    table = tracing.origin_of(visit.pipeline, file_id).receipt.table or ""
+    table = lineage.origin_of(visit.pipeline, file_id).receipt.table or ""
     return go_to(f"/plans/{propose_repair(visit.pipeline, table, Unload(file_ids=(file_id,)))}")

@@ -3,10 +3,10 @@
 import logging
 import threading
 
+from event_pipeline.core import run
+from event_pipeline.core.approve.decisions import Decided
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import ingesting
-from event_pipeline.workflow.deciding import Decided
-from event_pipeline.workflow.pipeline import Pipeline
 
 PATIENCE_SECONDS = 2.0
 
@@ -31,7 +31,7 @@ class Loads:
 
     def _run(self, plan_id: str, decided: Decided) -> None:
         try:
-            ingesting.carry_out(self._pipeline, decided, ingesting.run_directly)
+            run.carry_out(self._pipeline, decided, run.run_directly)
         except PipelineError as error:
             self.failures[plan_id] = str(error)
         except Exception as error:

@@ -4,6 +4,12 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.approve.approvers import NotAllowed, check_approver
+from event_pipeline.core.approve.decisions import Decided, NotPending
+from event_pipeline.core.views import lineage, tables
+from event_pipeline.core.views.plans import PlanView, pending_plans, plan_view
+from event_pipeline.core.views.receipts import receipts_for
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import Edits, check_answers, parse_edits
 from event_pipeline.plans.plan import Plan
@@ -12,11 +18,6 @@ from event_pipeline.web.avro_diffs import Diff, avro_diff, planned_diff
 from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, questions_asked, reading_from
 from event_pipeline.web.visits import Visit, Visiting, go_to
-from event_pipeline.workflow import deciding, tables, tracing
-from event_pipeline.workflow.approvers import NotAllowed, check_approver
-from event_pipeline.workflow.deciding import Decided, NotPending
-from event_pipeline.workflow.receipts import receipts_for
-from event_pipeline.workflow.views import PlanView, pending_plans, plan_view
 
 router = APIRouter()
 
@@ -25,7 +26,7 @@ LISTED = 10
 
 @router.get("/")
 def inbox(visit: Visiting) -> Response:
-    return visit.show("inbox.html", views=pending_plans(visit.pipeline), log=tracing.decision_log(visit.pipeline, 8))
+    return visit.show("inbox.html", views=pending_plans(visit.pipeline), log=lineage.decision_log(visit.pipeline, 8))
 
 
 @router.get("/plans/{plan_id}")
@@ -48,7 +49,7 @@ def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
         edits, by = _edits(visit, view.plan, form), visit.decider(form)
         for question in unanswered(view.plan, edits) if view.status == "pending" else ():
             raise PipelineError(f"Answer this first: {question.text}")
-        decided = deciding.approve(pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen"))
+        decided = decisions.approve(pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen"))
     except PipelineError as error:
         return _previewed(visit, view.id, form, error)
     # With edits, the files have gone on to the plan that holds them.
@@ -62,7 +63,7 @@ def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
 def reject(visit: Visiting, plan_id: str, form: Form) -> Response:
     try:
         by = visit.decider(form)
-        decided = deciding.reject(visit.pipeline, plan_id, form.get("reason", ""), by, is_signed_in=bool(visit.name))
+        decided = decisions.reject(visit.pipeline, plan_id, form.get("reason", ""), by, is_signed_in=bool(visit.name))
     except PipelineError as error:
         return _previewed(visit, plan_id, form, error)
     visit.site.loads.start(decided.plan_id, decided)
@@ -73,7 +74,7 @@ def reject(visit: Visiting, plan_id: str, form: Form) -> Response:
 def resume(visit: Visiting, plan_id: str) -> Response:
     """Finishes what was approved. It decides nothing."""
     view = plan_view(visit.pipeline, plan_id)
-    released = tracing.released_on(visit.pipeline, view.id)
+    released = lineage.released_on(visit.pipeline, view.id)
     batches = list(dict.fromkeys(receipt.batch for receipt in released))
     visit.site.loads.start(view.id, Decided(view.id, [receipt.id for receipt in released], batches))
     return go_to(f"/plans/{view.id}")
@@ -82,7 +83,7 @@ def resume(visit: Visiting, plan_id: str) -> Response:
 def _edits(visit: Visit, plan: Plan, form: Fields) -> Edits:
     """The form's other fields are about the plan's headers, so they lapse if the file is read to have others."""
     reading = reading_from(form)
-    if reading and deciding.gives_other_headers(visit.pipeline, plan.id, reading):
+    if reading and decisions.gives_other_headers(visit.pipeline, plan.id, reading):
         return parse_edits(plan, table=form.get("table", "").strip(), reading=reading)
     return edits_from(plan, form)
 
@@ -93,7 +94,7 @@ def _previewed(visit: Visit, plan_id: str, form: Fields, problem: PipelineError 
     try:
         edits = _edits(visit, plan, form)
         check_answers(plan, edits)
-        edited = deciding.preview(visit.pipeline, plan_id, edits)
+        edited = decisions.preview(visit.pipeline, plan_id, edits)
     except PipelineError as error:
         problem = problem if isinstance(problem, NotPending) else error
         return _page(visit, plan_id, form, problem=problem, is_outdated=True)
@@ -115,7 +116,7 @@ def _page(
     view = plan_view(pipeline, plan_id)
     plan, shown, is_pending = view.plan, edited or view.plan, view.status == "pending"
     table, is_reread = pipeline.table_state(shown.table), shown.layout != plan.layout
-    receipts = view.waiting or tracing.files_of_plan(pipeline, view.id, LISTED + 1)
+    receipts = view.waiting or lineage.files_of_plan(pipeline, view.id, LISTED + 1)
     status = {type(None): 200, NotPending: 409, NotAllowed: 403}.get(type(problem), 422)
     return visit.show(
         "plan.html",
@@ -152,10 +153,10 @@ def _gate(visit: Visit, plan: Plan) -> dict[str, Any]:
 
 def _outcome(visit: Visit, view: PlanView) -> dict[str, Any]:
     pipeline = visit.pipeline
-    loaded = [each for each in tracing.files_of_plan(pipeline, view.id, LISTED) if each.status == "loaded"]
-    is_cut_short = view.status == "approved" if view.plan.repair else tracing.released_on(pipeline, view.id)
+    loaded = [each for each in lineage.files_of_plan(pipeline, view.id, LISTED) if each.status == "loaded"]
+    is_cut_short = view.status == "approved" if view.plan.repair else lineage.released_on(pipeline, view.id)
     return {
-        "loaded_rows": tracing.rows_of_file(pipeline, loaded[0].table or "", loaded[0].id, LISTED) if loaded else [],
+        "loaded_rows": lineage.rows_of_file(pipeline, loaded[0].table or "", loaded[0].id, LISTED) if loaded else [],
         "is_unfinished": bool(is_cut_short) and not view.successor,
         "pending": [each.id for each in pending_plans(pipeline)],
     }

@@ -3,18 +3,18 @@
 from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
+from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.proposals import draft_repair, propose_repair
+from event_pipeline.core.repair.remap import Remap, current_mapping
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.work import Request
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import Edits
 from event_pipeline.web.avro_diffs import planned_diff
 from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows
 from event_pipeline.web.visits import Visit, Visiting, go_to
-from event_pipeline.workflow import tables
-from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
-from event_pipeline.workflow.repairs.proposing import draft_repair, propose_repair
-from event_pipeline.workflow.repairs.remapping import Remap, current_mapping
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.work import Request
 
 router = APIRouter()
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import uvicorn
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
 from event_pipeline.web.app import create_app
 from event_pipeline.web.sign_in import check_exposure
-from event_pipeline.workflow.pipeline import Pipeline
 
 _PATIENCE_SECONDS = 3
 

@@ -6,13 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
+from event_pipeline.core.views import lineage, tables
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.web.avro_diffs import avro_diff
 from event_pipeline.web.pictures import picture
 from event_pipeline.web.visits import LARGEST_ID, Visiting
-from event_pipeline.workflow import tables, tracing
-from event_pipeline.workflow.receipts import recent_receipts
 
 router = APIRouter()
 
@@ -36,7 +36,7 @@ def table_page(visit: Visiting, name: str) -> Response:
     ]
     latest = recent_receipts(pipeline, limit=1, status="loaded", table=name)
     fills = _fills(state)
-    log = tracing.decision_log(pipeline, _DECISIONS, name)
+    log = lineage.decision_log(pipeline, _DECISIONS, name)
     return visit.show(
         "table.html",
         table=view,
@@ -47,7 +47,7 @@ def table_page(visit: Visiting, name: str) -> Response:
         log=log,
         approvals={each.decision.resolved_id: each.decision for each in log if each.decision.verdict == "approved"},
         avro=json.dumps(tables.current_avro(pipeline, name), indent=2, ensure_ascii=False),
-        rows=tracing.rows_of_file(pipeline, name, latest[0].id, _ROWS) if latest else [],
+        rows=lineage.rows_of_file(pipeline, name, latest[0].id, _ROWS) if latest else [],
     )
 
 
@@ -58,7 +58,7 @@ def avro(visit: Visiting, name: str) -> Response:
 
 @router.get("/tables/{name}/row")
 def row_page(visit: Visiting, name: str, key: Annotated[int, Query(ge=-LARGEST_ID, le=LARGEST_ID)]) -> Response:
-    row, origin = tracing.trace_row(visit.pipeline, name, key)
+    row, origin = lineage.trace_row(visit.pipeline, name, key)
     headers = {column: header for header, column in reversed(origin.receipt.mapping.items())}
     return visit.show("row.html", table=name, row=row, origin=origin, headers=headers)
 

@@ -7,11 +7,11 @@ from urllib.parse import urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.web.loads import Loads
 from event_pipeline.web.renderer import TEMPLATES
 from event_pipeline.web.sign_in import SignIn
-from event_pipeline.workflow.pipeline import Pipeline
 
 LARGEST_ID = 2**63 - 1
 

@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.receipts import TABLE_STOPPED
 from event_pipeline.ledger import alerts, commits, files, plans, registry, repairs, tables
 from event_pipeline.ledger.alerts import Mark, told_failures
 from event_pipeline.ledger.commits import Effects, Outcome
@@ -19,8 +21,6 @@ from event_pipeline.privacy.unsure_headers import doubted_layouts
 from event_pipeline.sections.alerts import Event
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import alerting_texts as texts
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.receipts import TABLE_STOPPED
 
 _STARTED = "started"
 # A batch can take several commits. Its message waits this long for the last one.

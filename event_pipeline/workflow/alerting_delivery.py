@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from threading import Thread
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.alerts import Entry, Mark
 from event_pipeline.ledger.database import now
 from event_pipeline.notify import sending
 from event_pipeline.notify.message import Message
 from event_pipeline.workflow import alerting, alerting_texts
-from event_pipeline.workflow.pipeline import Pipeline
 
 # Seconds to wait after one, two, three... failures. Then hourly, for about a day.
 BACK_OFF = (60, 120, 300, 900, 1800, 3600)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
+from event_pipeline.core.failures.retries import OUR_BUG
 from event_pipeline.ledger.commits import Outcome
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.notify.message import Message, one_line
@@ -15,7 +16,6 @@ from event_pipeline.privacy.questions import topic_of
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.sections.alerts import Event
 from event_pipeline.settings.review import ReviewSettings
-from event_pipeline.workflow.retries import OUR_BUG
 
 LISTED = 8
 _NAME = 80

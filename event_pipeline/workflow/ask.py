@@ -6,6 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from event_pipeline.core.commit.recovery import recover_idle
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.tables import table_names
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.query import tables_named
 from event_pipeline.ledger import registry
@@ -17,9 +20,6 @@ from event_pipeline.workflow import ask_sandbox
 from event_pipeline.workflow.ask_guard import Unusable, check
 from event_pipeline.workflow.ask_model import Question
 from event_pipeline.workflow.ask_worker import Rows
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.recovery import recover_idle
-from event_pipeline.workflow.tables import table_names
 
 ATTEMPTS = 2
 

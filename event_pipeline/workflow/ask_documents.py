@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.llm.masking import mask_all
 from event_pipeline.workflow import searching
 from event_pipeline.workflow.ask_model import Question
-from event_pipeline.workflow.pipeline import Pipeline
 
 if TYPE_CHECKING:
     from event_pipeline.workflow.searching import Passage

@@ -1,12 +1,12 @@
 """The language model, as `ask` uses it."""
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.llm.answers import Output
 from event_pipeline.llm.client import Llm
 from event_pipeline.llm.prompts import fenced
 from event_pipeline.matching.prompts import prompt_folders
 from event_pipeline.settings import SETTINGS_FILE
-from event_pipeline.workflow.pipeline import Pipeline
 
 LONGEST_QUESTION = 2000
 

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from event_pipeline.core.commit.recovery import recover_idle
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.downstream.dbt_manifest import Manifest
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
@@ -14,8 +16,6 @@ from event_pipeline.plans.summaries import counted
 from event_pipeline.workflow.alerting import queue_alert
 from event_pipeline.workflow.dbt_results import LOCK, Failures
 from event_pipeline.workflow.dbt_sources import missing_sources
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.recovery import recover_idle
 
 _WHOLE = "dbt build"
 _STATUSES = {"success": "built", "pass": "passed", "fail": "failed", "warn": "warned", "skipped": "skipped"}

@@ -6,9 +6,9 @@ from typing import Any
 from dbt.adapters.duckdb.plugins import BasePlugin
 from duckdb import DuckDBPyConnection
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.settings import load_settings
 from event_pipeline.workflow.dbt_sources import show_tables
-from event_pipeline.workflow.pipeline import Pipeline
 
 
 class Plugin(BasePlugin):

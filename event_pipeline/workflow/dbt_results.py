@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.downstream.dbt_manifest import Manifest
 from event_pipeline.downstream.dbt_project import NO_DOWNLOADS, Project
 from event_pipeline.errors import PipelineError
 from event_pipeline.workflow.dbt_sources import show_tables
-from event_pipeline.workflow.pipeline import Pipeline
 
 # DuckDB lets one process open a database for writing, and none read it meanwhile.
 LOCK = "dbt"

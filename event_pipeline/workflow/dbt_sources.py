@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.downstream.dbt_manifest import TABLE_META, Manifest
 from event_pipeline.downstream.dbt_project import Project, literal
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.snowflake.names import targets
 from event_pipeline.snowflake.quoting import stored_name
-from event_pipeline.workflow import tables
-from event_pipeline.workflow.pipeline import Pipeline
 
 if TYPE_CHECKING:
     import duckdb

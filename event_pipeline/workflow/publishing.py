@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from event_pipeline.core.changes.streams import open_stream
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.downstream.kafka_producer import Topic
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import consumers
 from event_pipeline.sections.kafka import KafkaSettings
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import tables
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.streams import open_stream
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.downstream.dbt_manifest import Manifest
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.downstream.report_figures import Row
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.reports import Report
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import dbt_building, dbt_results, tables
-from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.workflow import dbt_building, dbt_results
 
 MOST_ROWS = 100_000
 _TRIES = 3
@@ -74,7 +75,7 @@ def _snapshots(pipeline: Pipeline, names: Collection[str]) -> Snapshots:
 def _catch_up(pipeline: Pipeline, enrichers: Collection[str]) -> None:
     """This waits for an enricher that is running, and costs next to nothing if it is up to date."""
     for name in enrichers:
-        from event_pipeline.workflow.enriching import enrich
+        from event_pipeline.core.enrich.runner import enrich
 
         [done] = enrich(pipeline, name)
         if done.status != "done":

@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass
 from email.headerregistry import Address
 from typing import Literal
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.downstream import mailing
 from event_pipeline.downstream.commentary import write_commentary
 from event_pipeline.downstream.report_figures import Figures, figures_of
@@ -16,10 +17,9 @@ from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import reports
 from event_pipeline.ledger.reports import Subscription
 from event_pipeline.llm.answers import LlmError
+from event_pipeline.privacy.folders import make_private
 from event_pipeline.sections.reports import Report, ReportSettings, parse_address
 from event_pipeline.settings import SETTINGS_FILE, Settings
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.privacy import make_private
 from event_pipeline.workflow.report_inputs import Held, read_rows
 
 _NOBODY = "reports@example.invalid"

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from event_pipeline.core.changes import streams
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.processors.vectors import PassageEmbedder, embedder_for
 from event_pipeline.search.index import FOLDER, Index, connected, drop_all
 from event_pipeline.sections.search import SearchSettings
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import streams
-from event_pipeline.workflow.pipeline import Pipeline
 
 CONSUMER = "search"
 COLUMNS = ("page", "section", "text")

@@ -1,5 +1,6 @@
 """Documents all give the same columns, so their table, mapping and types are known and not inferred."""
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.matching.columns import ColumnMatch, Match
 from event_pipeline.plans.edits import Edits
@@ -8,7 +9,6 @@ from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import TEXT, parse_type
-from event_pipeline.workflow.pipeline import Pipeline
 
 _COLUMNS = {
     "page": (parse_type("long"), "The page or slide, from 1. Null where the format has no pages."),
@@ -22,7 +22,7 @@ def is_document(pipeline: Pipeline, file: FileRecord) -> bool:
     """Whether a reader gave its records, and they are passages."""
     if file.layout != _LAYOUT or not pipeline.settings.processors:
         return False
-    from event_pipeline.workflow.processor_reading import with_reader
+    from event_pipeline.core.read.reader_processors import with_reader
 
     return with_reader(pipeline, file, FileFormat()).reader is not None
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.convert.lineage import LINES_PER_FILE
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.search_indexing import COLUMNS, caught_up
 
 LONGEST_TEXT = 2000

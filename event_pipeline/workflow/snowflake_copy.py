@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from event_pipeline.core.commit.recovery import writing
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry, snowflake_syncs
 from event_pipeline.schema.changes import Change
@@ -12,8 +14,6 @@ from event_pipeline.snowflake.copying import Copy, Miscounted, Overtaken
 from event_pipeline.snowflake.ddl import aligning_changes, column_types
 from event_pipeline.snowflake.names import Target
 from event_pipeline.snowflake.session import Session
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.recovery import writing
 
 if TYPE_CHECKING:
     from event_pipeline.iceberg.table import LakeTable

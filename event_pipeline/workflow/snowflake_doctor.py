@@ -4,13 +4,13 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.snowflake.linking import link_ddl
 from event_pipeline.snowflake.names import Target, targets
 from event_pipeline.snowflake.quoting import identifier
 from event_pipeline.snowflake.session import Session
 from event_pipeline.sources.listing import Finding
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.snowflake_sync import is_managed, snowflake_session
 
 _SIGN_IN = "Snowflake: sign in"

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from event_pipeline.core.commit.recovery import writing
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import commits, snowflake_syncs
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.summaries import counted
 from event_pipeline.snowflake.linking import check_reachable, link_ddl, route_of
 from event_pipeline.snowflake.names import Target, target_of
 from event_pipeline.snowflake.session import Session
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.recovery import writing
 from event_pipeline.workflow.snowflake_copy import copy_marker, copy_table
 
 RETRY_SECONDS = (10, 30, 120, 600, 1800, 3600)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import duckdb
 
+from event_pipeline.core.changes import streams
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.downstream.task_database import Applied, Executed, TaskDatabase, attached
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.tasks import TaskSettings
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import streams, tables
-from event_pipeline.workflow.pipeline import Pipeline
 
 # DuckDB lets one process at a time write to a file.
 LOCK = "task database"

@@ -14,11 +14,11 @@ from typing import Any
 from uuid import uuid4
 
 from event_pipeline.archive.local import Archive
+from event_pipeline.core.failures.bugs import is_bug
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.settings import Settings, StorageSettings
-from event_pipeline.workflow.bugs import is_bug
-from event_pipeline.workflow.pipeline import Pipeline
 
 _PACKAGE = "event-pipeline"
 _POLL_SECONDS = 1

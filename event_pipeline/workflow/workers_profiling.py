@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any, cast
 
 from event_pipeline.convert.profiler import profile_file
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.table_choice import Router
+from event_pipeline.core.read.archived_files import open_archived, open_as_told
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.plans.mapping import layout_of
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.formats import FileFormat
-from event_pipeline.workflow.opening import open_archived, open_as_told
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.routing import Router
 from event_pipeline.workflow.workers import is_for_workers, outcome, workers_of
 
 

@@ -9,15 +9,15 @@ from types import TracebackType
 from typing import Any
 
 from event_pipeline.convert.conversion import Conversion
+from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.load.staged_output import Output
+from event_pipeline.core.load.table_write import Staged, TableWrite
+from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.iceberg.delegation import Delegation, delegated
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.changes import Change
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.quarantine import quarantined_lines
-from event_pipeline.workflow.staging import Output
-from event_pipeline.workflow.table_write import Staged, TableWrite
 from event_pipeline.workflow.workers import WorkersUnavailable, is_for_workers, outcome, workers_of
 
 

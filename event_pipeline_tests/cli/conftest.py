@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core.run import run_directly
 from event_pipeline.defs import in_process
-from event_pipeline.workflow.ingesting import run_directly
 
 
 class Cli:

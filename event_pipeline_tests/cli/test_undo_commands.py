@@ -1,7 +1,7 @@
 import json
 from datetime import UTC, datetime, timedelta, timezone
 
-from event_pipeline.workflow.repairs.columns import Rename
+from event_pipeline.core.repair.columns import Rename
 from event_pipeline_tests.homes import TABLE, sales
 
 

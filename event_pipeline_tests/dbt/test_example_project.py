@@ -11,15 +11,16 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import plans
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.downstream.dbt_project import Project, literal
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import alerts
-from event_pipeline.workflow import dbt_building, dbt_sources, views
+from event_pipeline.workflow import dbt_building, dbt_sources
 from event_pipeline.workflow.dbt_results import failed_tests, query
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.web.visitors import Visitor
 
 SALES, REVIEWS = "retail.sales", "retail.reviews"
@@ -54,7 +55,7 @@ def values(home, sql):
 
 
 def effects(home, plan):
-    return {each["model"]: each["effect"] for each in views.plan_view(home.pipeline, plan).as_json()["dbt_models"]}
+    return {each["model"]: each["effect"] for each in plans.plan_view(home.pipeline, plan).as_json()["dbt_models"]}
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from urllib.parse import unquote
 import dagster as dg
 import yaml
 
+from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.defs.instance import add_partition, open_instance
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.workflow import intake, watching
 from event_pipeline_tests.homes import TABLE
 
 CHAIN = ("raw_feed", "inferred_schema", "approved_evolution", "iceberg_table")
@@ -26,8 +26,8 @@ class Deployment:
     def batch(self, **contents):
         """Register these files as one batch that has not been run."""
         paths = [str(self.home.write(f"{name}.csv", content)) for name, content in contents.items()]
-        [batch] = intake.register(
-            self.home.pipeline, watching.offers_at(self.home.pipeline, paths, "acme", TABLE)
+        [batch] = arrivals.register(
+            self.home.pipeline, discovery.offers_at(self.home.pipeline, paths, "acme", TABLE)
         ).batches
         add_partition(self.home.pipeline, self.instance, "inbox", batch)
         return batch

@@ -9,7 +9,7 @@ import sys, time
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.settings import load_settings
 from event_pipeline.workflow import ingesting, intake, watching
-from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.core.pipeline import Pipeline
 
 def progress(what, done, total):
     if what == sys.argv[2]:

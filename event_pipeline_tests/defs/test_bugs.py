@@ -9,9 +9,9 @@ from datetime import timedelta
 import dagster as dg
 import pytest
 
+from event_pipeline.core.failures import retries
 from event_pipeline.defs import sensors
 from event_pipeline.ledger.database import now
-from event_pipeline.workflow import retries
 from event_pipeline_tests.faults.test_bugs import break_step, failures
 from event_pipeline_tests.homes import TABLE, sales
 

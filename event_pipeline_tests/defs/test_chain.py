@@ -1,9 +1,9 @@
 import dagster as dg
 import pytest
 
+from event_pipeline.core.approve import decisions
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import State
-from event_pipeline.workflow import deciding
 from event_pipeline_tests.defs.deployments import CHAIN, check, linked_form, made, plan_page
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -36,7 +36,7 @@ def test_no_selection_gets_round_the_gate(home, dagster, verdict):
     assert made(dagster.launch(batch, ["iceberg_table"])) == []
     dagster.launch(batch, CHAIN[:2])
     if verdict == "rejected":
-        deciding.reject(home.pipeline, home.pending()[0], "not wanted", "Ada")
+        decisions.reject(home.pipeline, home.pending()[0], "not wanted", "Ada")
     for assets, checks in [(CHAIN[3:], None), (CHAIN[3:], set()), (CHAIN[2:], None), (CHAIN, set())]:
         result = dagster.launch(batch, assets, checks)
         assert result.success and not set(made(result)) & set(CHAIN[2:])

@@ -4,11 +4,11 @@ from urllib.parse import unquote
 import yaml
 from markdown_it import MarkdownIt
 
+from event_pipeline.core.views.plans import batch_view
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.review import review_link
 from event_pipeline.defs.screen import Screen
 from event_pipeline.plans.plan import Question
-from event_pipeline.workflow.views import batch_view
 
 AWKWARD = ["a|b", "a\\|b", "[x](y)", "![x](y)", "<b>x</b>", "**x**", "`x`", "~~x~~", "&amp;", "_x_", "x\\"]
 render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse

@@ -2,9 +2,10 @@ import dagster as dg
 import sqlalchemy as sa
 import yaml
 
+from event_pipeline.core import run as core_run
+from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
-from event_pipeline.workflow import ingesting, watching
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -17,9 +18,9 @@ def test_the_ledger_the_catalog_and_dagster_share_one_server(home, postgres_url,
     }
     home.write("dagster.yaml", yaml.safe_dump({"storage": storage, "telemetry": {"enabled": False}}), tmp_path / "d")
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "d"))
-    offers = watching.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
 
-    [receipt] = ingesting.ingest(home.pipeline, offers, run_batch, "tester")
+    [receipt] = core_run.ingest(home.pipeline, offers, run_batch, "tester")
 
     assert (receipt.status, len(home.rows())) == ("loaded", 3)
     with open_instance(home.pipeline) as instance:

@@ -1,4 +1,4 @@
-from event_pipeline.workflow.views import plan_view
+from event_pipeline.core.views.plans import plan_view
 from event_pipeline_tests.defs.deployments import linked_form, plan_page
 from event_pipeline_tests.homes import sales
 

@@ -2,10 +2,11 @@ import signal
 
 import pytest
 
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.load import loader
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import deciding, loading
 from event_pipeline_tests.defs.processes import paused_ingest, start_ingest
 from event_pipeline_tests.homes import sales
 
@@ -28,7 +29,7 @@ def test_it_uses_the_given_pipeline_records_the_run_and_prints_nothing(home, dag
 
 def test_a_rejected_batch_is_no_error_to_the_caller(home, dagster, capfd):
     receipt = home.send("a.csv", sales(1, 5))
-    deciding.reject(home.pipeline, receipt.plan, "not ours", "Ada")
+    decisions.reject(home.pipeline, receipt.plan, "not ours", "Ada")
     run_batch(home.pipeline, receipt.batch)
     assert statuses(dagster.instance) == ["FAILURE"] and tuple(capfd.readouterr()) == ("", "")
 
@@ -39,7 +40,7 @@ def test_a_failure_is_raised_with_its_cause(home, dagster, monkeypatch, capfd, e
         raise error
 
     home.load("first.csv", sales(1, 5))
-    monkeypatch.setattr(loading, "load_batch", fail)
+    monkeypatch.setattr(loader, "load_batch", fail)
     with pytest.raises(PipelineError, match="The disk is full") as raised:
         run_batch(home.pipeline, dagster.batch(second=sales(6, 5)))
     assert "Traceback" not in str(raised.value) and tuple(capfd.readouterr()) == ("", "")

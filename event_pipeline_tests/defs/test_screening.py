@@ -5,6 +5,9 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from event_pipeline.core.intake import arrivals, discovery
+from event_pipeline.core.plan import proposals
+from event_pipeline.core.repair.forget import request
 from event_pipeline.defs.erasure import erase_runs
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import add_partition, instance_folder
@@ -13,8 +16,6 @@ from event_pipeline.ledger import batches
 from event_pipeline.plans.plan import Question
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
-from event_pipeline.workflow import intake, proposing, watching
-from event_pipeline.workflow.repairs import forgetting
 from event_pipeline_tests.defs.deployments import check, linked_form, plan_page
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import ALL, HEADERLESS, KEYED, WITH_HEADERS, found_in
@@ -33,7 +34,7 @@ def stored(home):
 def batch_of(dagster, contents, table=TABLE):
     home = dagster.home
     paths = [str(home.write(name, content)) for name, content in contents.items()]
-    [batch] = intake.register(home.pipeline, watching.offers_at(home.pipeline, paths, "acme", table)).batches
+    [batch] = arrivals.register(home.pipeline, discovery.offers_at(home.pipeline, paths, "acme", table)).batches
     add_partition(home.pipeline, dagster.instance, "inbox", batch)
     return batch
 
@@ -123,7 +124,7 @@ def test_a_database_error_is_kept_in_the_home_until_a_partner_is_forgotten(home,
     [kept] = (home.pipeline.settings.state / ERRORS_FOLDER).iterdir()
     assert "count.sql, line 2" in said and str(kept) in said
     assert "Orla Quennell" in kept.read_text() and not found_in(stored(home))
-    home.repair(forgetting.Forget(partner="acme"), "")
+    home.repair(request.Forget(partner="acme"), "")
     erase_runs(home.pipeline)
     assert not kept.exists()
 
@@ -145,7 +146,7 @@ def test_an_unexpected_error_keeps_its_types_and_tracebacks(home):
 
 def test_a_command_sees_the_error_that_dagster_does_not(home, dagster, monkeypatch):
     cell = "Orla Quennell"
-    monkeypatch.setattr(proposing, "propose_batch", lambda pipeline, batch: int(cell))
+    monkeypatch.setattr(proposals, "propose_batch", lambda pipeline, batch: int(cell))
     with pytest.raises(ValueError, match=cell):
         run_batch(home.pipeline, dagster.batch(a=sales(1, 5)))
     assert "ValueError" in stored(home) and "int(cell)" in stored(home) and not found_in(stored(home))

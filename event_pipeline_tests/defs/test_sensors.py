@@ -4,11 +4,12 @@ import time
 import dagster as dg
 import pytest
 
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.load import loader
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs import sensors
 from event_pipeline.defs.names import ATTEMPT_TAG, HOME_TAG, PARTITION_TAG, batch_lock, home_tag, run_lock
 from event_pipeline.plans.edits import Edits
-from event_pipeline.workflow import deciding, loading
-from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline_tests.defs.processes import paused_ingest
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -26,7 +27,7 @@ def watching(home, *sources):
 
 
 def approve(home):
-    deciding.approve(home.pipeline, home.pending()[0], Edits(), "Ada")
+    decisions.approve(home.pipeline, home.pending()[0], Edits(), "Ada")
 
 
 def test_a_dropped_file_waits_resumes_and_is_followed_by_one_with_an_old_time(home, dagster):
@@ -75,7 +76,7 @@ def test_a_file_that_could_not_be_fetched_is_tried_again(home, dagster, monkeypa
     aside.rename(path)
     assert dagster.run_due() == []
     [failed] = recent_receipts(home.pipeline, limit=9, status="failed")
-    monkeypatch.setattr("event_pipeline.workflow.retries.now", lambda: failed.arrived_at.replace(year=9000))
+    monkeypatch.setattr("event_pipeline.core.failures.retries.now", lambda: failed.arrived_at.replace(year=9000))
     dagster.run_due()
     assert len(home.pending()) == 1
 
@@ -85,7 +86,7 @@ def test_a_batch_that_keeps_failing_is_tried_ever_more_rarely(home, dagster, mon
     approve(home)
     keys = set()
     with monkeypatch.context() as broken:
-        broken.setattr(loading, "load_batch", lambda *_: 1 / 0)
+        broken.setattr(loader, "load_batch", lambda *_: 1 / 0)
         for wait in sensors.BACK_OFF[:3]:
             keys.add(dagster.tick().run_requests[0].run_key)
             assert [run.success for run in dagster.run_due()] == [False]

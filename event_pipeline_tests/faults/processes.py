@@ -8,7 +8,7 @@ import traceback
 
 from pyiceberg.utils.concurrent import ExecutorFactory
 
-from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.core.pipeline import Pipeline
 
 KILLED = 9
 FORK = multiprocessing.get_context("fork")

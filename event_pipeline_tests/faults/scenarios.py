@@ -3,7 +3,7 @@
 import shutil
 
 from event_pipeline.ledger import files
-from event_pipeline.workflow import verifying
+from event_pipeline.ops.verify import runner
 from event_pipeline_tests.faults.processes import disconnect, restart
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -57,7 +57,7 @@ SCENARIOS = [creation, load, evolution, replacement, upsert, remap]
 
 def outcome(home):
     """All that a user can see, but for times."""
-    assert verifying.verify(home.pipeline).faults == []
+    assert runner.verify(home.pipeline).faults == []
     with home.pipeline.ledger.read() as db:
         records = [(f.uri, f.state, f.rows_read, f.rows_loaded, f.rows_quarantined) for f in files.find(db)]
     rows = [[row | {"_loaded_at": None} for row in table] for table in (home.rows(), home.quarantined())]

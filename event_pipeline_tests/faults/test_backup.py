@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from event_pipeline.workflow.recovery import OutOfStep
+from event_pipeline.core.commit.recovery import OutOfStep
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.processes import disconnect, restart

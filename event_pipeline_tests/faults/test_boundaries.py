@@ -5,9 +5,10 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 
+from event_pipeline.core import run as core_run
+from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import ingesting, intake, watching
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, restart, start
@@ -72,9 +73,9 @@ def test_the_run_of_any_batch_finishes_a_repair_whose_process_died(home, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(commits, "prepare", die)
         assert exit_code(start(home, run)) == KILLED
-    offers = watching.offers_at(home.pipeline, [str(home.write("c.csv", sales(20, 1)))], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(home.write("c.csv", sales(20, 1)))], "acme", TABLE)
 
-    ingesting.run_directly(home.pipeline, *intake.register(home.pipeline, offers).batches)
+    core_run.run_directly(home.pipeline, *arrivals.register(home.pipeline, offers).batches)
 
     assert [float(price) for price in home.column("price")] == [(n + 0.25) / 100 for n in (1, 2, 3, 4, 5, 6, 20)]
     outcome(home)

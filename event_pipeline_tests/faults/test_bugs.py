@@ -6,22 +6,26 @@ from datetime import timedelta
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.commit.recovery import OutOfStep
+from event_pipeline.core.failures import retries, rounds
+from event_pipeline.core.intake import arrivals, discovery
+from event_pipeline.core.load import admission
+from event_pipeline.core.load.table_write import TableWrite
+from event_pipeline.core.plan.planner import Planner
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
 from event_pipeline.ledger import files
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import State
 from event_pipeline.plans.edits import Edits, parse_edits
-from event_pipeline.workflow import admission, deciding, ingesting, intake, retries, rounds, watching
-from event_pipeline.workflow.planner import Planner
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.recovery import OutOfStep
-from event_pipeline.workflow.table_write import TableWrite
 from event_pipeline_tests.faults.scenarios import outcome
 from event_pipeline_tests.homes import TABLE, sales
 
 STEPS = {
-    "fetch": (intake, "_bytes_of"),
-    "unpack": (intake, "parts_of"),
+    "fetch": (arrivals, "_bytes_of"),
+    "unpack": (arrivals, "parts_of"),
     "plan": (Planner, "propose"),
     "load": (TableWrite, "stage"),
     "keep": (TableWrite, "keep"),
@@ -92,13 +96,13 @@ def test_a_fault_of_storage_blames_no_file(home, monkeypatch, step, error):
 def test_a_reviewers_decision_survives_the_retry(home, monkeypatch, step, error):
     home.load("a.csv", sales(1, 2))
     held = home.send("odd.csv", sales(3, 2, ",iban,courier", ",GB33,Swift"))
-    decided = deciding.approve(home.pipeline, held.plan, parse_edits(home.plan(held.plan), skips=["iban"]), "Ada")
+    decided = decisions.approve(home.pipeline, held.plan, parse_edits(home.plan(held.plan), skips=["iban"]), "Ada")
     if step == "plan":
         with home.pipeline.ledger.write() as db:
             files.save(db, [files.find(db, id=held.id)[0].but(state=State.ARCHIVED)])
     with monkeypatch.context() as patch, pytest.raises(TypeError) if error is TypeError else patch.context():
         break_step(patch, step, error)
-        ingesting.carry_out(home.pipeline, decided, ingesting.run_directly)
+        run.carry_out(home.pipeline, decided, run.run_directly)
     decision = record(home, "odd.csv").decision_id
 
     assert [receipt.status for receipt in home.ingest(home.drop / "odd.csv")] == ["loaded"]
@@ -123,7 +127,7 @@ def test_a_file_is_unpacked_again_from_the_archive_once_its_source_has_gone(home
     (folder / "odd.csv").unlink()
 
     retries.retry_due(home.pipeline, at_once=True)
-    ingesting.run_directly(home.pipeline, record(home, "odd.csv").batch)
+    run.run_directly(home.pipeline, record(home, "odd.csv").batch)
     assert home.column("sale_id") == list(range(1, 9))
 
 
@@ -142,7 +146,7 @@ def test_the_waits_grow_to_a_limit_and_never_end(home, monkeypatch):
         moment = file.retry_at
         retries.retry_due(home.pipeline)
         with pytest.raises(TypeError):
-            ingesting.run_directly(home.pipeline, file.batch)
+            run.run_directly(home.pipeline, file.batch)
 
     assert waits == sorted(waits) and waits[0] <= timedelta(minutes=1) and waits[-8:] == [timedelta(hours=6)] * 8
 
@@ -165,9 +169,9 @@ def test_a_file_that_is_planned_again_and_again_is_set_aside_as_our_bug(home, fo
 
 def test_runs_that_leave_a_file_released_come_to_an_end(home):
     held = home.send("a.csv", sales(1, 2))
-    decided, runs = deciding.approve(home.pipeline, held.plan, Edits(), "Ada"), []
+    decided, runs = decisions.approve(home.pipeline, held.plan, Edits(), "Ada"), []
     with pytest.raises(rounds.NoProgress):
-        ingesting.carry_out(home.pipeline, decided, lambda _, batch: runs.append(batch))
+        run.carry_out(home.pipeline, decided, lambda _, batch: runs.append(batch))
 
     assert len(runs) == rounds.MOST_IDLE_ROUNDS + 1
     assert [receipt.status for receipt in home.ingest(home.drop / "a.csv")] == ["loaded"]
@@ -177,20 +181,20 @@ def test_a_batch_may_take_many_more_rounds_than_that(home):
     count = 2 * rounds.MOST_IDLE_ROUNDS
     for n in range(count):
         home.write(f"in/{n:02}/a.csv", sales(2 * n + 1, 2))
-    offers = watching.offers_at(home.pipeline, [str(home.drop / "in")], None, None)
-    offers = [intake.Offer(each.listed, each.feed, each.partner, f"{TABLE}_{n}") for n, each in enumerate(offers)]
-    [batch] = intake.register(home.pipeline, offers).batches
-    ingesting.run_directly(home.pipeline, batch)
+    offers = discovery.offers_at(home.pipeline, [str(home.drop / "in")], None, None)
+    offers = [arrivals.Offer(each.listed, each.feed, each.partner, f"{TABLE}_{n}") for n, each in enumerate(offers)]
+    [batch] = arrivals.register(home.pipeline, offers).batches
+    run.run_directly(home.pipeline, batch)
     for plan in home.pending():
-        deciding.approve(home.pipeline, plan, Edits(), "Ada")
-    ingesting.run_directly(home.pipeline, batch)
+        decisions.approve(home.pipeline, plan, Edits(), "Ada")
+    run.run_directly(home.pipeline, batch)
 
     assert len(recent_receipts(home.pipeline, limit=99, status="loaded")) == count
 
 
 def test_a_bug_that_no_file_provokes_ends_the_command_and_fails_no_file(home):
-    offers = watching.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 2)))], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 2)))], "acme", TABLE)
     with pytest.raises(ZeroDivisionError) as raised:
-        ingesting.ingest(home.pipeline, offers, lambda *_: 1 / 0)
+        run.ingest(home.pipeline, offers, lambda *_: 1 / 0)
 
     assert isinstance(raised.value.__context__, PipelineError) and not failures(home)

@@ -7,10 +7,12 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core import run
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.repair.unload import Unload
 from event_pipeline.errors import PipelineError
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import ingesting, replaying, verifying
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -23,7 +25,7 @@ def damage(home, text):
 
 
 def repair(home):
-    return verifying.repair(home.pipeline, ingesting.run_directly, deep=True)
+    return runner.repair(home.pipeline, run.run_directly, deep=True)
 
 
 @pytest.mark.parametrize("settings", [{}, {"mode": "upsert", "key": ["sale_id"]}], ids=["auto", "upsert"])
@@ -36,7 +38,7 @@ def test_no_preview_or_replay_reads_a_damaged_copy(home, settings):
     with pytest.raises(PipelineError, match=r"a\.csv is corrupt .*archive/"):
         home.propose(home.remap(skips=["item"]))
     with pytest.raises(PipelineError, match=r"a\.csv is corrupt .*archive/"):
-        replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="x", new="1")])
+        replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="x", new="1")])
     assert home.rows() == before
 
 
@@ -117,5 +119,5 @@ def test_damaged_files_that_need_each_other_are_unloaded_together(home):
     planned = CliRunner().invoke(main, ["unload", "1", "2", "--json"], env={"EVENT_PIPELINE_HOME": str(home.path)})
     home.approve(json.loads(planned.stdout)["id"])
 
-    report = verifying.verify(home.pipeline, deep=True)
+    report = runner.verify(home.pipeline, deep=True)
     assert (home.column("sale_id"), report.faults, len(report.findings)) == (list(range(14, 22)), [], 2)

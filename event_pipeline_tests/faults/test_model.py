@@ -7,14 +7,18 @@ from datetime import date, timedelta
 
 import pytest
 
+from event_pipeline.core import run as core_run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.repair import unload as repair_unload
+from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.views import plans, tables
 from event_pipeline.ledger import files
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import deciding, ingesting, replaying, tables, verifying, views
-from event_pipeline.workflow.repairs import unloading
-from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.model import FIXED, Delivery, Model
 from event_pipeline_tests.faults.processes import KILLED, die, disconnect, exit_code, start
@@ -91,7 +95,9 @@ class History:
             column = None if is_skipped else f"named_{delivery.arrival}"
             plan = self._plan_of(delivery)
             edit = {"news": [f"{delivery.extra}={column}"]} if column else {"skips": [delivery.extra]}
-            deciding.approve(self.home.pipeline, plan.id, parse_edits(plan, answers=self._answers(plan), **edit), "ada")
+            decisions.approve(
+                self.home.pipeline, plan.id, parse_edits(plan, answers=self._answers(plan), **edit), "ada"
+            )
             model.waiting.remove(delivery)
             model.change(extras=model.columns.extras | {delivery.extra: column})
             model.admit(delivery)
@@ -109,7 +115,7 @@ class History:
     @step(3, when=lambda self: any(None in each.rows.values() and not each.is_fixed for each in self.model.standing))
     def replay(self):
         def action():
-            replaying.replay(self.home.pipeline, TABLE, [Fix(source="amount", old="TBD", new=str(FIXED))])
+            replay_runner.replay(self.home.pipeline, TABLE, [Fix(source="amount", old="TBD", new=str(FIXED))])
 
         if self.model.mode == "upsert" and any(None in each.rows.values() for each in self.sent_again):
             return  # that would take a plan, which a rollback undoes
@@ -149,14 +155,14 @@ class History:
     @step(2, when=lambda self: self.model.standing)
     def unload(self):
         self.model.unload(delivery := self.chance.choice(self.model.standing))
-        self._repair(unloading.Unload(file_ids=(delivery.arrival,)))
+        self._repair(repair_unload.Unload(file_ids=(delivery.arrival,)))
 
     @step(3, when=lambda self: self.model.unloaded)
     def restore(self):
         self.model.restore(delivery := self.chance.choice(self.model.unloaded))
-        [file] = unloading.restore(self.home.pipeline, str(delivery.arrival))
-        self._crash(lambda: ingesting.run_directly(self.home.pipeline, file.batch))
-        ingesting.run_directly(self.home.pipeline, file.batch)
+        [file] = repair_unload.restore(self.home.pipeline, str(delivery.arrival))
+        self._crash(lambda: core_run.run_directly(self.home.pipeline, file.batch))
+        core_run.run_directly(self.home.pipeline, file.batch)
         self._settle()
 
     @step(2, when=lambda self: self.model.versions and min(self.model.versions) < self._version())
@@ -222,13 +228,13 @@ class History:
         self.home.ingest(self.home.drop, partner=None)
         with self.home.pipeline.ledger.read() as db:
             due = {file.batch for file in files.find(db, state=files.IN_MOTION)}
-        ingesting.carry_out(self.home.pipeline, deciding.Decided("", [], sorted(due)), ingesting.run_directly)
+        core_run.carry_out(self.home.pipeline, decisions.Decided("", [], sorted(due)), core_run.run_directly)
 
     def _version(self):
         return tables.history(self.home.pipeline, TABLE, last=1)[0].number
 
     def _plan_of(self, delivery):
-        pending = views.pending_plans(self.home.pipeline)
+        pending = plans.pending_plans(self.home.pipeline)
         return next(view.plan for view in pending if delivery.arrival in [each.id for each in view.waiting])
 
     def _answers(self, plan):
@@ -238,7 +244,7 @@ class History:
     def _review(self):
         left_waiting = {each.arrival for each in self.model.waiting}
         for _ in range(50):
-            pending = views.pending_plans(self.home.pipeline)
+            pending = plans.pending_plans(self.home.pipeline)
             view = next((view for view in pending if left_waiting.isdisjoint(each.id for each in view.waiting)), None)
             if view is None:
                 return
@@ -256,7 +262,7 @@ class History:
         cells = ({k: v for k, v in row.items() if v is not None and k[0] != "_" and k != "day"} for row in rows)
         found = sorted((row["_partner"], sorted(each.items())) for row, each in zip(rows, cells, strict=True))
         assert found == self.model.rows()
-        assert verifying.verify(self.home.pipeline, deep=True).findings == []
+        assert runner.verify(self.home.pipeline, deep=True).findings == []
 
 
 def day_of(key):

@@ -1,12 +1,13 @@
 import pytest
 
+from event_pipeline.core.failures import poison
+from event_pipeline.core.intake import arrivals
+from event_pipeline.core.load.table_write import TableWrite
+from event_pipeline.core.plan.planner import Planner
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import intake, poison
-from event_pipeline.workflow.planner import Planner
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.table_write import TableWrite
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, start
 from event_pipeline_tests.faults.scenarios import outcome
@@ -39,7 +40,7 @@ def test_a_file_that_kills_its_process_fails_alone_on_the_third_run(home, folder
 
 
 @pytest.mark.parametrize(
-    ("owner", "name"), [(intake, "parts_of"), (intake, "_bytes_of")], ids=["unpacking", "fetching"]
+    ("owner", "name"), [(arrivals, "parts_of"), (arrivals, "_bytes_of")], ids=["unpacking", "fetching"]
 )
 def test_a_file_that_kills_its_process_at_intake_fails_alone_on_the_third_run(home, folder, monkeypatch, owner, name):
     monkeypatch.setattr(poison, "START_METHOD", "fork")

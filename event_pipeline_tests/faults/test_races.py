@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.workflow.deciding import NotPending
+from event_pipeline.core.approve.decisions import NotPending
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, race, start
 from event_pipeline_tests.faults.scenarios import outcome, with_bad_row
@@ -92,7 +92,7 @@ def test_ingesting_a_held_file_again_does_not_overtake_its_reviewer(home, monkey
     def meanwhile(*_):
         home.ingest(home.drop / "in")
 
-    monkeypatch.setattr("event_pipeline.workflow.deciding.check_answers", meanwhile)
+    monkeypatch.setattr("event_pipeline.core.approve.decisions.check_answers", meanwhile)
 
     assert [receipt.status for receipt in home.approve(held.plan)] == ["loaded"]
 

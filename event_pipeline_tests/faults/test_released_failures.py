@@ -1,13 +1,15 @@
 """What the first release failed or missed is picked up after the upgrade."""
 
+from event_pipeline.core import run
+from event_pipeline.core.failures import retries
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.ledger import batches
-from event_pipeline.workflow import ingesting, retries, watching
-from event_pipeline.workflow.receipts import recent_receipts
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.release import written_by_release
 
 BUG_AT_LOAD = """
-from event_pipeline.workflow.table_write import TableWrite
+from event_pipeline.core.load.table_write import TableWrite
 home.load("a.csv", sales(1, 2))
 assert home.send("broken.csv", bytes(range(256))).status == "failed"
 held = home.send("b.csv", sales(3, 2, ",iban,courier", ",GB33,Swift"))
@@ -29,7 +31,7 @@ def test_a_file_that_a_bug_failed_loads_as_its_reviewer_decided(home):
     with home.pipeline.ledger.read() as db:
         due = batches.due(db)
     for batch in due:
-        ingesting.run_directly(home.pipeline, batch.key)
+        run.run_directly(home.pipeline, batch.key)
 
     assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=9)] == ["loaded", "failed", "loaded"]
     assert home.column("courier") == [None, None, "Swift", "Swift"] and "iban" not in home.types()
@@ -41,7 +43,7 @@ def test_only_the_overwrite_that_it_missed_is_a_new_delivery(home):
     )
     written_by_release(home, OVERWRITE)
     [feed] = home.pipeline.settings.feeds
-    found = watching.watch(home.pipeline, feed, feed.sources[0])
-    [receipt] = ingesting.run_intake(home.pipeline, found, ingesting.run_directly, None)
+    found = discovery.watch(home.pipeline, feed, feed.sources[0])
+    [receipt] = run.run_intake(home.pipeline, found, run.run_directly, None)
 
     assert receipt.file.endswith("c.csv") and home.column("sale_id") == [40, 41]

@@ -6,9 +6,9 @@ from pyiceberg.exceptions import CommitFailedException, CommitStateUnknownExcept
 from pyiceberg.io.pyarrow import PyArrowFile
 
 from event_pipeline.archive.local import Archive
+from event_pipeline.core.commit.recovery import recover
 from event_pipeline.iceberg.connection import CatalogUnavailable
 from event_pipeline.iceberg.table import LakeTable
-from event_pipeline.workflow.recovery import recover
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.scenarios import checkpoint, outcome
 from event_pipeline_tests.homes import TABLE, sales

@@ -8,10 +8,13 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core import run as core_run
+from event_pipeline.core.commit import recovery
+from event_pipeline.core.load import loader
 from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ledger import commits
+from event_pipeline.ops.verify import runner
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow import ingesting, loading, recovery, verifying
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, start
 from event_pipeline_tests.faults.scenarios import outcome, with_bad_row
@@ -30,7 +33,7 @@ def kinds(report):
 
 
 def repair(home, **options):
-    return verifying.repair(home.pipeline, ingesting.run_directly, **options)
+    return runner.repair(home.pipeline, core_run.run_directly, **options)
 
 
 def iceberg(home, name=TABLE):
@@ -135,7 +138,7 @@ def test_a_lost_member_is_unpacked_again_from_the_archive(home):
 
 
 @pytest.mark.parametrize(
-    ("owner", "step", "kind"), [(commits, "finish", "commit"), (loading, "replan_waiting", "stale_plan")]
+    ("owner", "step", "kind"), [(commits, "finish", "commit"), (loader, "replan_waiting", "stale_plan")]
 )
 def test_a_dead_writers_work_is_reported_and_finished(filled, monkeypatch, owner, step, kind):
     held = filled.send("c.csv", sales(10, 2, ",courier", ",Swift"))
@@ -144,7 +147,7 @@ def test_a_dead_writers_work_is_reported_and_finished(filled, monkeypatch, owner
         patch.setattr(owner, step, die)
         assert exit_code(start(filled, lambda: filled.approve(held.plan))) == KILLED
 
-    assert [kinds(verifying.verify(filled.pipeline)) for _ in range(2)] == [{kind}] * 2
+    assert [kinds(runner.verify(filled.pipeline)) for _ in range(2)] == [{kind}] * 2
     assert repair(filled).findings == []
 
 

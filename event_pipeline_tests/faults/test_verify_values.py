@@ -6,12 +6,14 @@ import pyarrow as pa
 import pytest
 
 from event_pipeline.archive import blob_checks
+from event_pipeline.core import run
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.enriched_columns import Enrich
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline.schema.types import TEXT, Column
-from event_pipeline.workflow import ingesting, replaying, verifying
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.enriched_columns import Enrich
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.faults.test_damaged_archive import damage
 from event_pipeline_tests.homes import TABLE, sales
@@ -21,11 +23,11 @@ MODES = [{"mode": mode} for mode in ("auto", "append", "snapshot", "by_name")] +
 
 
 def faults(home, deep=True):
-    return verifying.verify(home.pipeline, deep=deep).faults
+    return runner.verify(home.pipeline, deep=deep).faults
 
 
 def repair(home):
-    return verifying.repair(home.pipeline, ingesting.run_directly, deep=True)
+    return runner.repair(home.pipeline, run.run_directly, deep=True)
 
 
 def rewrite(home, change, name=TABLE):
@@ -99,7 +101,7 @@ def test_rows_that_a_damaged_copy_once_cost_come_back(home, monkeypatch):
 def test_repairs_fixes_and_enriched_values_are_no_difference(home):
     home.load("a.csv", sales(1, 6))
     home.load("b.csv", with_bad_row(7, 8))
-    replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="1")])
+    replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="1")])
     home.load("c.csv", sales(20, 3, ",courier", ",Swift"))
     home.repair(Rename(column="price", new_name="cost"))
     home.repair(Retire(column="item"))

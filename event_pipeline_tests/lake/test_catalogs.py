@@ -3,12 +3,12 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.commit import Commit
-from event_pipeline.workflow import tables
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
+from event_pipeline.ops.maintain.tables import maintain
 from event_pipeline_tests.catalog_server import CREDENTIAL, CatalogServer
 from event_pipeline_tests.clusters import storage_in
 from event_pipeline_tests.homes import TABLE, sales

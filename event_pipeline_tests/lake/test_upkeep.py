@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
+from event_pipeline.core.repair.unload import Unload
 from event_pipeline.iceberg import upkeep
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.homes import TABLE, sales
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from event_pipeline.workflow.pipeline import Pipeline
+from event_pipeline.core.pipeline import Pipeline
 
 pytestmark = pytest.mark.both_ledgers
 

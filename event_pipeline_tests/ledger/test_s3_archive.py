@@ -6,10 +6,11 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from event_pipeline.archive.s3 import ArchiveUnavailable, S3Archive
+from event_pipeline.core import run
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.views.tables import connect
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.workflow import ingesting, verifying
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.tables import connect
+from event_pipeline.ops.verify import runner
 from event_pipeline_tests.clusters import keys, storage_in
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -114,7 +115,7 @@ def test_the_ledger_names_no_blob_before_s3_has_it(in_s3, monkeypatch, failing_u
     monkeypatch.setattr(client, "put_object", flaky)
     with pytest.raises(ArchiveUnavailable):
         in_s3.ingest(path, yes=True)
-    assert not verifying.verify(in_s3.pipeline).faults
+    assert not runner.verify(in_s3.pipeline).faults
     assert [receipt.status for receipt in in_s3.ingest(path, yes=True)] == ["loaded"]
 
 
@@ -123,9 +124,9 @@ def test_verify_looks_past_the_cache_and_repairs_the_bucket(in_s3, bucket):
         in_s3.load(name, text)
     bucket.Object(key_of(sales(1, 5))).delete()
     bucket.Object(key_of(sales(6, 5))).put(Body=b"other")
-    assert [len(verifying.verify(in_s3.pipeline, deep=deep).faults) for deep in (False, True)] == [1, 2]
-    verifying.repair(in_s3.pipeline, ingesting.run_directly, deep=True)
-    assert not verifying.verify(in_s3.pipeline, deep=True).faults
+    assert [len(runner.verify(in_s3.pipeline, deep=deep).faults) for deep in (False, True)] == [1, 2]
+    runner.repair(in_s3.pipeline, run.run_directly, deep=True)
+    assert not runner.verify(in_s3.pipeline, deep=True).faults
     assert bucket.Object(key_of(sales(6, 5))).get()["Body"].read().decode() == sales(6, 5)
 
 

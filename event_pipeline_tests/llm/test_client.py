@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pytest
 from pydantic import BaseModel, Field
 
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import llm_answers
 from event_pipeline.llm import client
 from event_pipeline.llm.answers import LlmError
-from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.llm_server import HANG, KEY, TOKENS, Status
 
 pytest_plugins = ["event_pipeline_tests.llm_server"]

@@ -1,8 +1,8 @@
 import pytest
 
+from event_pipeline.core.repair.columns import Rename
 from event_pipeline.workflow import alerting
 from event_pipeline.workflow.alerting_delivery import send_due
-from event_pipeline.workflow.repairs.columns import Rename
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.privacy.files import ALL, KEYED, found_in
 

@@ -4,18 +4,18 @@ from types import SimpleNamespace
 
 import pytest
 
+from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.mapping_file import TableSpec
+from event_pipeline.core.repair.mapping_import import Import
+from event_pipeline.core.repair.replay import Replay
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import plans
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import views
 from event_pipeline.workflow.alerting_texts import plan_waits
-from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.importing import Import
-from event_pipeline.workflow.repairs.mapping_file import TableSpec
-from event_pipeline.workflow.repairs.replay import Replay
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import found_in
 
@@ -54,7 +54,7 @@ REQUESTS = {
 @pytest.mark.parametrize("kind", REQUESTS)
 def test_a_repair_is_told_without_cells(home, kind):
     home.load("a.csv", sales(1, 30, ",zelda@example.com,label", ",3,"))
-    view = views.plan_view(home.pipeline, home.propose(REQUESTS[kind](home), "" if kind == "forget" else TABLE))
+    view = plans.plan_view(home.pipeline, home.propose(REQUESTS[kind](home), "" if kind == "forget" else TABLE))
     screen = Screen(home.pipeline)
     batch = SimpleNamespace(plans=[view], pending=[view], receipts=[], released=[])
     page = str(metadata.of_proposals(batch, screen) | metadata.of_waiting(batch, screen))

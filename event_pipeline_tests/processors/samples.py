@@ -2,8 +2,8 @@
 
 from pydantic import SecretStr
 
+from event_pipeline.core.enrich.runner import enrich
 from event_pipeline.processors.base import Enricher, Reader
-from event_pipeline.workflow.enriching import enrich
 from event_pipeline_tests.homes import TABLE
 
 

@@ -4,14 +4,17 @@ import time
 import pytest
 import sqlalchemy as sa
 
+from event_pipeline.core.changes import streams
+from event_pipeline.core.commit.quarantine import quarantined_rows
+from event_pipeline.core.enrich import runner
+from event_pipeline.core.repair.columns import Merge, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits, enrichments, snowflake_syncs
-from event_pipeline.workflow import enriching, streams, tables, verifying
-from event_pipeline.workflow.quarantine import quarantined_rows
-from event_pipeline.workflow.repairs.columns import Merge, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
+from event_pipeline.ops.verify import runner as verify_runner
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.processors.samples import Shout, attach, notes, run, shout
 
@@ -119,8 +122,8 @@ def test_a_row_that_changes_while_it_is_processed_gets_no_stale_value(home, prob
 
 
 def test_a_row_that_is_blanked_before_the_stream_saw_it_filled_is_filled_again(home, probe):
-    from event_pipeline.workflow.keyed_write import begin_write
-    from event_pipeline.workflow.repairs.work import loaded_files
+    from event_pipeline.core.modes.upsert import begin_write
+    from event_pipeline.core.repair.work import loaded_files
 
     home.load("a.csv", notes("good"))
     attach(home)
@@ -143,7 +146,7 @@ def test_a_failed_row_is_quarantined_and_retried_while_the_rest_go_on(home, prob
     [(file, line, partner, reason, raw)] = quarantine(home)
     assert (file, line, partner, raw) == (receipt.file, 3, "acme", '{"note":"bad"}')
     assert "ValueError: no luck" in reason and "hush" not in reason
-    assert not verifying.verify(home.pipeline, deep=True).findings
+    assert not verify_runner.verify(home.pipeline, deep=True).findings
     assert tables.reconcile(home.pipeline, receipt.batch).faults == []
 
     probe.reset()
@@ -204,7 +207,7 @@ def test_a_kill_at_any_step_is_harmless(home, probe, monkeypatch, step, is_after
         patch.setattr(*step, dying)
         run(home)
     assert (run(home).processed, home.column("loud")) == (0, ["GOOD", "BAD"])
-    assert not verifying.verify(home.pipeline, deep=True).findings
+    assert not verify_runner.verify(home.pipeline, deep=True).findings
 
 
 @pytest.mark.both_ledgers
@@ -243,10 +246,10 @@ def test_an_enricher_runs_after_the_one_whose_column_it_needs(home):
     home.load("a.csv", notes("good"))
     home.configure(processors={"a": shout(column="loud", into="louder", suffix="!"), "b": shout()})
     for _ in range(2):
-        home.approve(enriching.enrich(home.pipeline)[-1].plan)
-    enriching.enrich(home.pipeline)
+        home.approve(runner.enrich(home.pipeline)[-1].plan)
+    runner.enrich(home.pipeline)
     home.load("b.csv", notes("bad", first=4))
-    enriching.enrich(home.pipeline)
+    runner.enrich(home.pipeline)
     assert home.column("louder") == ["GOOD!", "BAD!"]
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from event_pipeline.core.enrich.runner import enrich
 from event_pipeline.errors import Unavailable
-from event_pipeline.workflow.enriching import enrich
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "processors"
 PAGE = {"type": "standard", "extract": "Makes anvils.", "content_urls": {"desktop": {"page": "/wiki/Acme"}}}

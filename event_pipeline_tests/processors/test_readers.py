@@ -3,10 +3,10 @@ import traceback
 
 import pytest
 
+from event_pipeline.core.read import reader_processors
+from event_pipeline.core.repair.columns import Retire
 from event_pipeline.errors import PipelineError
 from event_pipeline.processors.records import ProcessorBug
-from event_pipeline.workflow import processor_reading
-from event_pipeline.workflow.repairs.columns import Retire
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.processors.samples import Pairs
 
@@ -32,13 +32,13 @@ def test_a_rebuild_reads_as_the_first_load_did_or_not_at_all(home, monkeypatch):
     home.load("a.txt", LINES.replace("=", "~"))
     assert not any(b"hush" in path.read_bytes() for path in home.pipeline.settings.state.glob("ledger.db*"))
     home.configure(processors={})
-    processor_reading._slot.cache_clear()
+    reader_processors._slot.cache_clear()
     home.repair(Retire(column="price"))
     assert home.column("item") == ["jug", "mug"]
 
     real = Pairs.read
     monkeypatch.setattr(Pairs, "read", lambda *given: (record | {"item": "other"} for record in real(*given)))
-    processor_reading._slot.cache_clear()
+    reader_processors._slot.cache_clear()
     with pytest.raises(PipelineError, match="no longer gives the records"):
         home.repair(Retire(column="sold_on"))
 
@@ -48,7 +48,7 @@ def test_a_readers_bug_is_not_the_files_fault_and_its_traceback_has_no_secret(ho
         raise KeyError(self.token.get_secret_value())
 
     home.configure(processors={"pairs": PAIRS | {"properties": {"token": "hush"}}})
-    processor_reading._slot.cache_clear()
+    reader_processors._slot.cache_clear()
     with monkeypatch.context() as patch, pytest.raises(ProcessorBug) as raised:
         patch.setattr(Pairs, "read", slip)
         home.send("a.log", LINES)

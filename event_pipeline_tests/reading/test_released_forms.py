@@ -1,4 +1,4 @@
-from event_pipeline.workflow import verifying
+from event_pipeline.ops.verify import runner
 from event_pipeline_tests.reading.spreadsheets import Shown, xlsx
 from event_pipeline_tests.reading.test_workbook_forms import spreadsheet_ml
 from event_pipeline_tests.release import written_by_release
@@ -25,4 +25,4 @@ for name, content in {FILES!r}.items():
 
     assert home.column("code", "old.masked") == [1002]
     assert [len(home.rows(f"old.{name}")) for name in ("arrays", "depths", "fields")] == [1, 2, 2]
-    assert verifying.verify(home.pipeline, deep=True).findings == []
+    assert runner.verify(home.pipeline, deep=True).findings == []

@@ -4,11 +4,11 @@ from functools import partial
 import pytest
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.ops.verify.runner import verify
 from event_pipeline.readers.csv.bulk import BulkParser
 from event_pipeline.readers.csv.reader import DelimitedReader
 from event_pipeline.readers.encodings import open_text
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
-from event_pipeline.workflow.verifying import verify
 from event_pipeline_tests.reading.outcome import Outcome, read_content
 from event_pipeline_tests.release import written_by_release
 

@@ -12,13 +12,15 @@ from click.testing import CliRunner
 
 from event_pipeline.cli import example
 from event_pipeline.cli.main import main
+from event_pipeline.core import run as core_run
+from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.examples.regional_sales.generating import write_week
 from event_pipeline.examples.regional_sales.making import make_home
 from event_pipeline.processors.base import Enricher
 from event_pipeline.settings import SETTINGS_FILE
-from event_pipeline.workflow import alerting_delivery, ingesting, watching
+from event_pipeline.workflow import alerting_delivery
 from event_pipeline.workflow.reporting import send_report
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]
@@ -94,7 +96,7 @@ def test_a_new_file_is_reported_and_a_failing_test_alerts_instead(home, mailbox,
         return job.execute_in_process(asset_selection=keys, partition_key=region, raise_on_error=False)
 
     def load(path):
-        [receipt] = ingesting.ingest(home.pipeline, watching.offers_at(home.pipeline, [str(path)]), run_batch)
+        [receipt] = core_run.ingest(home.pipeline, discovery.offers_at(home.pipeline, [str(path)]), run_batch)
         assert receipt.status == "loaded"
 
     def assert_reported(region):

@@ -1,7 +1,8 @@
 import re
 
-from event_pipeline.workflow import ingesting, watching
-from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.workflow.searching import search
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.search.papers import FIRE, PAYING, PETS, TABLE, deck, pdf, word
@@ -61,8 +62,8 @@ def test_forget_itself_erases_the_vectors_even_with_no_model(library):
 def test_a_pdf_dropped_into_a_feed_is_found_by_meaning_with_its_page(library):
     library.write("acme/handbook.pdf", pdf(PAYING, PETS, FIRE), library.path / "inbox")
     [feed] = library.pipeline.settings.feeds
-    for batch in watching.watch(library.pipeline, feed, feed.sources[0]).batches:
-        ingesting.run_directly(library.pipeline, batch)
+    for batch in discovery.watch(library.pipeline, feed, feed.sources[0]).batches:
+        run.run_directly(library.pipeline, batch)
     [plan] = library.pending()
     library.approve(plan)
 

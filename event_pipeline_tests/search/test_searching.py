@@ -12,15 +12,15 @@ from click.testing import CliRunner
 from huggingface_hub import try_to_load_from_cache
 
 from event_pipeline.cli.main import main
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.unload import Unload
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.search import INDEX_KEY, definitions
 from event_pipeline.errors import PipelineError
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.processors.passages import passages
 from event_pipeline.processors.vectors import WINDOW_TOKENS, embedder_for
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline.workflow.search_indexing import update_index
 from event_pipeline.workflow.searching import search
 from event_pipeline_tests.search.papers import FIRE, PAYING, PETS, TABLE, pdf

@@ -10,16 +10,16 @@ import pyarrow.parquet as pq
 import pytest
 from fakesnow.transforms.stage import internal_dir
 
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.unload import Unload
 from event_pipeline.errors import PipelineError
+from event_pipeline.ops.maintain import tables as maintain_tables
 from event_pipeline.snowflake.copying import Overtaken
 from event_pipeline.snowflake.names import target_of
 from event_pipeline.snowflake.parcels import parcels
 from event_pipeline.snowflake.planned import planned_ddl
-from event_pipeline.workflow import maintaining
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline.workflow.snowflake_sync import sync
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.snowflake.copies import ask, before_each_statement, copied_rows, iceberg_rows, synced
@@ -60,7 +60,7 @@ def test_only_approved_and_new_rows_are_sent(copying):
 
     home.load("b.csv", sales(31, 5))
     home.load("c.csv", sales(36, 4))
-    maintaining.maintain(home.pipeline, TABLE)
+    maintain_tables.maintain(home.pipeline, TABLE)
     done = synced(home)
 
     assert (done.how, done.rows_sent, done.rows) == ("merged", 9, 39)

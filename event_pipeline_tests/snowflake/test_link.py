@@ -6,15 +6,15 @@ import pytest
 import sqlglot
 from snowflake.connector.errors import ProgrammingError
 
+from event_pipeline.core.repair.columns import Rename
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.database import now
+from event_pipeline.ops.maintain import tables
 from event_pipeline.snowflake.linking import FUTURE_METADATA, link_ddl
 from event_pipeline.snowflake.names import target_of
 from event_pipeline.snowflake.planned import planned_ddl
 from event_pipeline.snowflake.quoting import identifier, literal
 from event_pipeline.snowflake.setup import setup_sql
-from event_pipeline.workflow import maintaining
-from event_pipeline.workflow.repairs.columns import Rename
 from event_pipeline.workflow.snowflake_doctor import findings
 from event_pipeline.workflow.snowflake_sync import due, sync
 from event_pipeline_tests.homes import TABLE, sales
@@ -54,7 +54,7 @@ def test_a_link_is_refreshed_after_loads_renames_and_maintenance(home, bucket, a
         lambda: home.approve(plan.id),
         lambda: home.load("b.csv", sales(6, 5)),
         lambda: home.repair(Rename(column="item", new_name="article")),
-        lambda: maintaining.maintain(home.pipeline, TABLE),
+        lambda: tables.maintain(home.pipeline, TABLE),
     ):
         assert not due(home.pipeline, target, now())
         commit()

@@ -2,8 +2,10 @@
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
+from event_pipeline.ops.doctor import checks
 from event_pipeline.sources.listing import SourceUnavailable
-from event_pipeline.workflow import doctor_checks, ingesting, watching
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.sources.places import states
 
@@ -52,7 +54,7 @@ class Contract:
         place.tick(home)
         place.put("acme/b.csv", sales(4, 3))
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(watching, "register", lambda *_: 1 / 0)
+            patch.setattr(discovery, "register", lambda *_: 1 / 0)
             place.tick(home)
 
         assert states(place.tick(home)) == ["loaded"]
@@ -62,7 +64,7 @@ class Contract:
         place.tick(home, exclude="*.csv")
         place.configure(home)
 
-        [(tried, _)] = ingesting.dry_run(home.pipeline, watching.offers_at(home.pipeline, [place.uri]))
+        [(tried, _)] = run.dry_run(home.pipeline, discovery.offers_at(home.pipeline, [place.uri]))
         assert (tried.partner, tried.table, tried.status) == ("acme", TABLE, "held")
         assert states(place.tick(home)) == ["loaded"]
         assert [receipt.status for receipt in home.ingest(place.uri)] == ["duplicate"]
@@ -108,6 +110,6 @@ class Contract:
         place.put("acme/a.csv", sales(1, 3))
         place.configure(home)
 
-        found = list(doctor_checks.source(home.pipeline, home.pipeline.settings.feeds[0].sources[0]))
+        found = list(checks.source(home.pipeline, home.pipeline.settings.feeds[0].sources[0]))
 
         assert {finding.problem for finding in found} == {None}

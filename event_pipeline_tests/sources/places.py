@@ -8,8 +8,10 @@ from contextlib import contextmanager
 
 import boto3
 
+from event_pipeline.core import run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.intake import discovery
 from event_pipeline.ledger import batches, files
-from event_pipeline.workflow import deciding, ingesting, watching
 from event_pipeline_tests.drive_server import serving
 from event_pipeline_tests.homes import TABLE
 
@@ -18,15 +20,15 @@ def tick(home):
     """What the sensors do, with every plan approved. Returns the files that were new, as they ended."""
     pipeline = home.pipeline
     watched = [(feed, source) for feed in pipeline.settings.feeds for source in feed.sources]
-    ids = [file.id for each in watched for file in watching.watch(pipeline, *each).fresh]
+    ids = [file.id for each in watched for file in discovery.watch(pipeline, *each).fresh]
     for _ in range(4):
         with pipeline.ledger.read() as db:
             moving = {file.batch for file in files.find(db, state=files.IN_MOTION)}
             due = [batch.key for batch in batches.due(db) if batch.key in moving]
         for key in due:
-            ingesting.run_directly(pipeline, key)
+            run.run_directly(pipeline, key)
         for plan_id in home.pending()[:1]:
-            deciding.approve_unattended(pipeline, plan_id, "tester")
+            decisions.approve_unattended(pipeline, plan_id, "tester")
     with pipeline.ledger.read() as db:
         return files.among(db, "id", ids)
 

@@ -2,7 +2,7 @@ import dagster as dg
 import pytest
 
 from event_pipeline.defs.sensors import source_sensor
-from event_pipeline.workflow import doctor_checks
+from event_pipeline.ops.doctor import checks
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.sources.contract import Contract
 from event_pipeline_tests.sources.places import states
@@ -22,6 +22,6 @@ class TestEverySource(Contract):
         with place.outage() as cause:
             with pytest.raises(dg.Failure, match=cause):
                 source_sensor(home.pipeline.settings, feed, feed.sources[0])()
-            assert any(cause in (each.problem or "") for each in doctor_checks.source(home.pipeline, feed.sources[0]))
+            assert any(cause in (each.problem or "") for each in checks.source(home.pipeline, feed.sources[0]))
 
         assert states(place.tick(home)) == ["loaded"]

@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from event_pipeline.workflow import ingesting, watching
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.sources.places import states, tick
 
@@ -45,8 +46,8 @@ def test_a_copy_is_known_even_if_its_batch_runs_first(home, folder, s3):
     s3.put("acme/1.csv", OLD)
     [feed] = home.pipeline.settings.feeds
 
-    for batch in reversed([watching.watch(home.pipeline, feed, source).batches[0] for source in feed.sources]):
-        ingesting.run_directly(home.pipeline, batch)
+    for batch in reversed([discovery.watch(home.pipeline, feed, source).batches[0] for source in feed.sources]):
+        run.run_directly(home.pipeline, batch)
 
     assert prices(home) == ["1.75", "2.75"]
 

@@ -6,11 +6,12 @@ import zipfile
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery, overwrites
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.ledger import stamps
 from event_pipeline.sources import local
-from event_pipeline.workflow import ingesting, overwrites, watching
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.homes import TABLE, sales
 
 MODES = [{"mode": "append"}, {"mode": "snapshot"}, {"mode": "by_name"}, {"mode": "upsert", "key": ["sale_id"]}, {}]
@@ -31,8 +32,8 @@ class Inbox:
         if not self.is_watched:
             return self.home.ingest(self.path, partner=None, yes=True)
         [feed] = pipeline.settings.feeds
-        found = watching.watch(pipeline, feed, feed.sources[0])
-        return ingesting.run_intake(pipeline, found, ingesting.run_directly, "tester")
+        found = discovery.watch(pipeline, feed, feed.sources[0])
+        return run.run_intake(pipeline, found, run.run_directly, "tester")
 
     def arrivals(self):
         return len(recent_receipts(self.home.pipeline, limit=99))
@@ -105,7 +106,7 @@ def test_a_tick_with_much_to_compare_leaves_some_for_the_next(home, settled, mon
         inbox.put(f"{n}.csv", sales(10 * n, 2))
     inbox.look()
     drop_stamps(home)
-    monkeypatch.setattr(watching, "COMPARING_SECONDS", -1)
+    monkeypatch.setattr(discovery, "COMPARING_SECONDS", -1)
     inbox.put("3.csv", sales(40, 2))
     inbox.put("new.csv", sales(60, 2))
 

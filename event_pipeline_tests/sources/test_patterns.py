@@ -1,9 +1,9 @@
 import pytest
 
+from event_pipeline.core.intake.discovery import offers_at
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings.sources import SourceSettings
 from event_pipeline.sources.patterns import Unfit, destination, matches
-from event_pipeline.workflow.watching import offers_at
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.sources.places import states
 

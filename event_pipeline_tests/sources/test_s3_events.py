@@ -3,8 +3,8 @@ from urllib.parse import quote_plus
 
 import pytest
 
+from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.sources import s3, s3_events
-from event_pipeline.workflow import intake, watching
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.sources.places import states
 
@@ -71,9 +71,9 @@ def test_a_message_stays_until_the_ledger_has_its_file(home, place, monkeypatch)
     place.put("acme/a.csv", sales(1, 3))
     send(place, body := event(place, "in/acme/a.csv"))
     with monkeypatch.context() as patch:
-        patch.setattr(intake.tombstones, "being_forgotten", lambda db: {"acme"})
+        patch.setattr(arrivals.tombstones, "being_forgotten", lambda db: {"acme"})
         assert (place.tick(home), waiting(place)) == ([], [body])
-        patch.setattr(watching, "register", lambda *_: 1 / 0)
+        patch.setattr(discovery, "register", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             place.tick(home)
     assert waiting(place) == [body]

@@ -7,8 +7,8 @@ import dagster as dg
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core.approve import decisions
 from event_pipeline.plans.edits import parse_edits
-from event_pipeline.workflow import deciding
 from event_pipeline_tests.defs.conftest import dagster  # noqa: F401
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.snowflake.copies import copied_rows
@@ -34,7 +34,7 @@ def run_all(deployment):
             return
         plan = home.plan(home.pending()[0])
         unsure = [f"{column.source}={column.target}" for column in plan.columns if column.decision == "ask"]
-        deciding.approve(home.pipeline, plan.id, parse_edits(plan, maps=unsure), "Ada")
+        decisions.approve(home.pipeline, plan.id, parse_edits(plan, maps=unsure), "Ada")
 
 
 def test_three_sources_fill_one_table_and_its_snowflake_copy(

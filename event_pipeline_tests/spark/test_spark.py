@@ -3,11 +3,11 @@ from datetime import time
 
 import pytest
 
+from event_pipeline.core.repair.columns import Retire
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.iceberg.storage import local_path
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.repairs.columns import Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.ops.maintain.tables import maintain
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_writer import OtherWriter

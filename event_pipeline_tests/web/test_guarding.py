@@ -7,11 +7,11 @@ from http.client import HTTPConnection
 
 import pytest
 
+from event_pipeline.core.views.plans import plan_view
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings.review import ReviewSettings
 from event_pipeline.web import server
 from event_pipeline.web.sign_in import check_exposure
-from event_pipeline.workflow.views import plan_view
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.web.visitors import Visitor
 

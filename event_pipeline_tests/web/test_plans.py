@@ -1,10 +1,11 @@
 import threading
 
+from event_pipeline.core import run
+from event_pipeline.core.views import plans
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
 from event_pipeline.settings.review import ADDRESS_VARIABLE
 from event_pipeline.web import loads
-from event_pipeline.workflow import ingesting, views
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.web.visitors import Visitor, edit
 
@@ -82,7 +83,7 @@ def test_the_second_of_two_reviewers_is_told_who_won(home, visitor, waiting):
     for path in ("", "/approve", "/reject"):
         late = other.submit(page, f"/plans/{waiting}{path}", {"by": "grace", "reason": "no"})
         assert late.status == 409 and "already approved by ada" in late.text
-    assert len(views.plan_view(home.pipeline, waiting).decisions) == 1 and len(home.rows()) == 10
+    assert len(plans.plan_view(home.pipeline, waiting).decisions) == 1 and len(home.rows()) == 10
 
 
 def test_a_stale_plan_leads_to_its_successor(home, visitor, waiting):
@@ -102,7 +103,7 @@ def test_a_long_load_does_not_hold_the_page_and_a_failed_one_can_be_finished(hom
 
     with monkeypatch.context() as patch:
         patch.setattr(loads, "PATIENCE_SECONDS", 0)
-        patch.setattr(ingesting, "run_directly", slow_then_broken)
+        patch.setattr(run, "run_directly", slow_then_broken)
         page = visitor.decide(waiting)
         assert "Working on it" in page.text
         go_on.set()
@@ -133,7 +134,7 @@ def test_files_can_be_sent_to_another_table(home, visitor, waiting):
 
 def test_dagsters_check_links_to_where_the_page_runs(home, waiting, monkeypatch):
     monkeypatch.setenv(ADDRESS_VARIABLE, "http://127.0.0.1:4567")
-    batch = views.batch_view(home.pipeline, views.plan_view(home.pipeline, waiting).waiting[0].batch)
+    batch = plans.batch_view(home.pipeline, plans.plan_view(home.pipeline, waiting).waiting[0].batch)
     shown = metadata.of_waiting(batch, Screen(home.pipeline))[f"plan {waiting}"].value
     assert f"(http://127.0.0.1:4567/plans/{waiting})" in shown
 

@@ -1,9 +1,9 @@
 import pytest
 
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.web import file_pages
 from event_pipeline.web.pictures import picture
-from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.web.visitors import edit
 

@@ -4,15 +4,15 @@ from datetime import timedelta
 
 import pytest
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.forget import request
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.database import now
 from event_pipeline.notify.message import Message
 from event_pipeline.workflow import alerting, alerting_delivery
 from event_pipeline.workflow.alerting_delivery import retry_now, send_due
-from event_pipeline.workflow.pipeline import Pipeline
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs import forgetting
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_writer import OtherWriter
 
@@ -196,7 +196,7 @@ def test_a_key_is_sent_once_and_sends_are_spaced(home, watch, slack, monkeypatch
 def test_the_alert_of_a_plan_to_forget_is_tagged_with_its_partner(home, watch):
     home.load("a.csv", sales(1, 5))
     watch.news()
-    home.propose(forgetting.Forget(partner="acme"))
+    home.propose(request.Forget(partner="acme"))
     assert len(watch.news()) == 1 and {entry.partner for entry in watch.outbox()} == {"acme"}
 
 
@@ -204,7 +204,7 @@ def test_erasing_a_partner_removes_their_messages_for_good(home, watch):
     home.send("a.csv", sales(1, 5))
     home.send("b.xlsx", BROKEN, partner="other")
     watch.news()
-    home.repair(forgetting.Forget(partner="acme"), "")
+    home.repair(request.Forget(partner="acme"), "")
     assert watch.news() == [] and [entry.partner for entry in watch.outbox()] == ["other"]
 
 

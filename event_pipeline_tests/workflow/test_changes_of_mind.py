@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.workflow.repairs.columns import Merge
-from event_pipeline.workflow.repairs.rolling_back import Rollback
+from event_pipeline.core.repair.columns import Merge
+from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline_tests.homes import TABLE, priced, sales, zipped
 
 

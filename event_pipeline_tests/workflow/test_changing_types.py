@@ -3,9 +3,11 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core.plan import planner
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import planner, replaying, tables
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
 
@@ -119,17 +121,17 @@ def with_a_bad_price(home):
 
 def test_replay_loads_rows_once_the_format_is_mended(with_a_bad_price):
     home, before = with_a_bad_price, with_a_bad_price.rows()
-    assert [gained for _, gained in replaying.replay(home.pipeline, TABLE).gains] == [0]
+    assert [gained for _, gained in replay_runner.replay(home.pipeline, TABLE).gains] == [0]
     home.configure(formats={"theirs": {"null_words": ["TBD"]}}, partners={"acme": {"format": "theirs"}})
 
-    [(receipt, gained)] = replaying.replay(home.pipeline, TABLE).gains
+    [(receipt, gained)] = replay_runner.replay(home.pipeline, TABLE).gains
 
     assert (gained, receipt.rows.quarantined, home.quarantined()) == (1, 0, [])
     assert (home.rows()[:-1], home.rows()[-1]["price"]) == (before, None)
 
 
 def test_a_fix_outlives_a_rebuild(with_a_bad_price):
-    replaying.replay(with_a_bad_price.pipeline, TABLE, [Fix(source="Price", old="TBD", new="9.50")])
+    replay_runner.replay(with_a_bad_price.pipeline, TABLE, [Fix(source="Price", old="TBD", new="9.50")])
     with_a_bad_price.load("c.csv", sales(9, 1).replace(".25", ".125"))
 
     assert with_a_bad_price.column("price")[-2:] == [Decimal("9.5"), Decimal("9.125")]
@@ -137,7 +139,7 @@ def test_a_fix_outlives_a_rebuild(with_a_bad_price):
 
 def test_replay_never_changes_a_loaded_row(with_a_bad_price):
     with pytest.raises(PipelineError, match="already loaded"):
-        replaying.replay(with_a_bad_price.pipeline, TABLE, [Fix(source="price", old="6.25", new="1")])
+        replay_runner.replay(with_a_bad_price.pipeline, TABLE, [Fix(source="price", old="6.25", new="1")])
 
 
 def test_words_for_empty_never_turn_a_column_to_text_unattended(home):

@@ -5,11 +5,13 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.views import tables
+from event_pipeline.core.views.receipts import recent_receipts
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import replaying, tables, verifying
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
-from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.homes import TABLE, priced, sales
 from event_pipeline_tests.release import written_by_release
 
@@ -17,7 +19,7 @@ MODES = [{}, {"mode": "append"}, {"mode": "by_name"}, {"mode": "upsert", "key": 
 
 
 def of_file(home, receipt):
-    assert verifying.verify(home.pipeline, deep=True).findings == []
+    assert runner.verify(home.pipeline, deep=True).findings == []
     return [row for row in home.rows() if row["_file_id"] == receipt.id]
 
 
@@ -95,7 +97,7 @@ def test_a_restored_file_whose_column_has_gone_asks_for_it_under_its_name(home):
 def mended(home, name="march.csv", extra=()):
     text = sales(101, 40, *extra).replace(",20.25,", ",TBD,")
     receipt = home.load(name, text)
-    replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="33.00")])
+    replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="33.00")])
     assert len(of_file(home, receipt)) == 40
     return receipt, text
 
@@ -117,7 +119,7 @@ def test_a_fix_survives_a_rollback_to_before_it_was_made(home):
     home.load("first.csv", sales(1, 30))
     receipt = home.load("march.csv", sales(101, 40).replace(",20.25,", ",TBD,"))
     home.repair(Rename(column="price", new_name="amount"))
-    replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="33.00")])
+    replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="33.00")])
 
     home.repair(Rollback(version=1))
 
@@ -136,7 +138,7 @@ def test_a_file_that_is_rolled_back_starts_from_its_fixes_skips_names_and_factor
     [receipt] = home.approve(
         home.send("b.csv", text).plan, answers=["price.scale=scale"], skips=["iban"], news=["van=carrier"]
     )
-    replaying.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="1125")])
+    replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="1125")])
     before = [(row["price"], row["carrier"]) for row in of_file(home, receipt)]
 
     home.repair(Rollback(version=1))
@@ -227,8 +229,8 @@ def test_a_rollback_names_the_files_that_it_takes_out_and_brings_back(home):
 
 def test_a_file_that_the_release_unloaded_comes_back_as_it_was(home):
     script = """
-from event_pipeline.workflow.repairs.columns import Rename
-from event_pipeline.workflow.repairs.unloading import Unload
+from event_pipeline.core.repair.columns import Rename
+from event_pipeline.core.repair.unload import Unload
 def priced(first, spelled):
     return "sale_id,price\\n" + "".join(f"{first + n},{10 + n % 40}{spelled}\\n" for n in range(60))
 home.load("a.csv", priced(0, ".25"))

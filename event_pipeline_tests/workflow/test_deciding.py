@@ -2,12 +2,13 @@ from datetime import date
 
 import pytest
 
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.gate import NotApproved
+from event_pipeline.core.load import loader
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, plans
 from event_pipeline.ledger.files import State
 from event_pipeline.plans.edits import Edits
-from event_pipeline.workflow import deciding, loading
-from event_pipeline.workflow.gate import NotApproved
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -24,7 +25,7 @@ def force_release(home, decision_id=None):
 def test_loading_a_held_batch_does_nothing(home):
     held = home.send("a.csv", sales(1, 2))
 
-    loading.load_batch(home.pipeline, held.batch)
+    loader.load_batch(home.pipeline, held.batch)
 
     assert home.pipeline.lake.open(TABLE) is None
 
@@ -41,7 +42,7 @@ def test_the_commit_checks_the_stored_decision_itself(home, decision):
     force_release(home, decision_id)
 
     with pytest.raises(NotApproved):
-        loading.load_batch(home.pipeline, held.batch)
+        loader.load_batch(home.pipeline, held.batch)
     assert home.pipeline.lake.open(TABLE) is None
 
 
@@ -85,7 +86,7 @@ def test_a_second_decision_is_refused(home):
     held = home.send("a.csv", sales(1, 2))
     home.approve(held.plan)
 
-    with pytest.raises(deciding.NotPending, match="already approved by tester"):
+    with pytest.raises(decisions.NotPending, match="already approved by tester"):
         home.reject(held.plan)
 
 
@@ -98,7 +99,7 @@ def test_waiting_files_are_planned_again_when_the_table_moves_on(home):
 
     [successor] = home.pending()
     assert successor != colour.plan
-    with pytest.raises(deciding.NotPending, match=successor):
+    with pytest.raises(decisions.NotPending, match=successor):
         home.approve(colour.plan)
 
 
@@ -107,10 +108,10 @@ def test_an_approval_does_not_outlive_its_table_version(home):
     colour = home.send("c.csv", sales(8, 2, ",colour", ",red"))
     courier = home.send("b.csv", with_courier(6))
     for held in (colour, courier):
-        deciding.approve(home.pipeline, held.plan, Edits(), "tester")
+        decisions.approve(home.pipeline, held.plan, Edits(), "tester")
 
     for held in (courier, colour):
-        loading.load_batch(home.pipeline, held.batch)
+        loader.load_batch(home.pipeline, held.batch)
 
     assert "colour" not in home.types()
     assert len(home.pending()) == 1

@@ -4,10 +4,12 @@ from datetime import date
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.views import lineage
 from event_pipeline.plans.edits import parse_edits
-from event_pipeline.workflow import deciding, ingesting, tracing
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.release import written_by_release
 
@@ -24,11 +26,11 @@ def with_iban(first, more="", cells=""):
 
 def decide_only(home, receipt, **edits):
     """Approved, and not loaded yet."""
-    return deciding.approve(home.pipeline, receipt.plan, parse_edits(home.plan(receipt.plan), **edits), "bob")
+    return decisions.approve(home.pipeline, receipt.plan, parse_edits(home.plan(receipt.plan), **edits), "bob")
 
 
 def finish(home, decided):
-    ingesting.carry_out(home.pipeline, decided, ingesting.run_directly)
+    run.carry_out(home.pipeline, decided, run.run_directly)
 
 
 def of_file(home, receipt, column):
@@ -51,7 +53,7 @@ def test_a_skip_outlives_an_edit_that_no_longer_applies(shop):
 def test_an_edit_follows_a_renamed_column_and_asks_about_a_retired_one(shop, repair):
     held = shop.send("b.csv", with_iban(101).replace("item,", "zz,", 1), partner="bob")
     decided = decide_only(shop, held, maps=["zz=item"], skips=["iban", "grade"])
-    deciding.approve(shop.pipeline, shop.propose(repair), parse_edits(shop.plan(held.plan)), "ann")
+    decisions.approve(shop.pipeline, shop.propose(repair), parse_edits(shop.plan(held.plan)), "ann")
     finish(shop, decided)
 
     if isinstance(repair, Rename):
@@ -137,7 +139,7 @@ def test_an_answer_reaches_the_partners_plan_for_another_table(home):
 
 
 def names(home, receipt):
-    origin = tracing.origin_of(home.pipeline, receipt.id)
+    origin = lineage.origin_of(home.pipeline, receipt.id)
     roles = {
         "own": origin.decisions,
         "layout": origin.layout_decisions,
@@ -192,7 +194,7 @@ def test_edits_that_led_to_a_further_plan_are_on_record(shop):
     [held] = shop.approve(held.plan, "ada", maps=["zq=price"], skips=["price"])
     shop.approve(held.plan, "bob")
 
-    found = tracing.origin_of(shop.pipeline, held.id).decisions
+    found = lineage.origin_of(shop.pipeline, held.id).decisions
     assert [(each.verdict, each.decided_by) for each in found] == [("edited", "ada"), ("approved", "bob")]
 
 
@@ -207,4 +209,4 @@ home.approve(held.plan, maps=["zq=price"], skips=["price", "iban"])
     [loaded] = home.approve(*home.pending())
 
     assert (loaded.status, loaded.mapping["iban"]) == ("loaded", None)
-    assert tracing.origin_of(home.pipeline, 1).decisions[0].decided_by == "tester"
+    assert lineage.origin_of(home.pipeline, 1).decisions[0].decided_by == "tester"

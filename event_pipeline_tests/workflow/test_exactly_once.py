@@ -3,10 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.commit import recovery
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views import tables
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import ingesting, recovery, tables, watching
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline_tests.homes import TABLE, sales
 
 pytestmark = pytest.mark.both_ledgers
@@ -68,10 +71,10 @@ def test_a_touched_file_does_not_load_again(home):
 def test_a_file_that_changes_after_its_listing_is_not_loaded_half(home):
     home.load("a.csv", sales(1, 3))
     path = home.write("b.csv", sales(4, 2))
-    offers = watching.offers_at(home.pipeline, [str(path)], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(path)], "acme", TABLE)
     path.write_text(sales(4, 3))
 
-    [receipt] = ingesting.ingest(home.pipeline, offers, ingesting.run_directly)
+    [receipt] = run.ingest(home.pipeline, offers, run.run_directly)
 
     assert (receipt.status, len(home.rows())) == ("failed", 3)
     assert home.ingest(path)[0].rows.loaded == 3
@@ -106,8 +109,8 @@ def test_racing_loaders_load_each_row_once(home):
 
     def race(start):
         pipeline = Pipeline(home.pipeline.settings)
-        offers = watching.offers_at(pipeline, paths[start:], "acme", TABLE)
-        return {receipt.status for receipt in ingesting.ingest(pipeline, offers, ingesting.run_directly)}
+        offers = discovery.offers_at(pipeline, paths[start:], "acme", TABLE)
+        return {receipt.status for receipt in run.ingest(pipeline, offers, run.run_directly)}
 
     with ThreadPoolExecutor(4) as pool:
         statuses = set().union(*pool.map(race, [3, 2, 1, 0]))

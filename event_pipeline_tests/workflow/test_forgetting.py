@@ -15,6 +15,16 @@ import pytest
 
 from event_pipeline.archive.local import Archive
 from event_pipeline.cli.forget import erase_forgotten_runs
+from event_pipeline.core import run as core_run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.approve.approvers import NotAllowed
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.views import tables
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.errors import PipelineError
@@ -23,13 +33,6 @@ from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits, erasure, plans
 from event_pipeline.ledger.llm_answers import LlmAnswers
 from event_pipeline.plans.edits import Edits
-from event_pipeline.workflow import deciding, ingesting, tables, watching
-from event_pipeline.workflow.approvers import NotAllowed
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs.applying import apply_approved
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
 
@@ -105,9 +108,9 @@ def is_sound(home):
 
 def watch(home):
     feed = home.pipeline.settings.feeds[0]
-    found = watching.watch(home.pipeline, feed, feed.sources[0])
+    found = discovery.watch(home.pipeline, feed, feed.sources[0])
     for batch in found.batches:
-        ingesting.run_directly(home.pipeline, batch)
+        core_run.run_directly(home.pipeline, batch)
     return found.fresh
 
 
@@ -293,7 +296,7 @@ def test_it_passes_the_gate_of_every_table(shared):
     with pytest.raises(PipelineError, match="planned afresh"):
         shared.approve(plan_id)
     with pytest.raises(NotAllowed):
-        deciding.approve(shared.pipeline, *shared.pending(), Edits(), "tester")
+        decisions.approve(shared.pipeline, *shared.pending(), Edits(), "tester")
     assert "gone" in shared.column("_partner")
     with pytest.raises(PipelineError, match="The partners are: acme, gone"):
         shared.propose(Forget(partner="Gone"))
@@ -301,8 +304,8 @@ def test_it_passes_the_gate_of_every_table(shared):
 
 def test_its_runs_are_erased_and_others_kept(home):
     def send(name, content, partner, table):
-        offers = watching.offers_at(home.pipeline, [str(home.write(name, content))], partner, table)
-        return ingesting.ingest(home.pipeline, offers, run_batch, "tester")[0].batch
+        offers = discovery.offers_at(home.pipeline, [str(home.write(name, content))], partner, table)
+        return core_run.ingest(home.pipeline, offers, run_batch, "tester")[0].batch
 
     kept = send("a.csv", "code\nk\n", "acme", "shop.codes")
     send(f"{MARK}.csv", marked(1), "gone", TABLE)

@@ -16,18 +16,21 @@ from dagster._utils.error import SerializableErrorInfo
 
 from event_pipeline.cli.forget import erase_forgotten_runs
 from event_pipeline.cli.main import main
+from event_pipeline.core.changes import streams
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.repair.forget import duckdb_files, erasers
+from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import tables
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.downstream import duckdb_erasure
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import alerts
 from event_pipeline.ledger.llm_answers import LlmAnswers
 from event_pipeline.notify.message import Message
-from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, streams, tables, tasks, verifying, watching
+from event_pipeline.ops.verify import runner
+from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, tasks
 from event_pipeline.workflow.alerting import queue_alert
-from event_pipeline.workflow.erasers import registry
-from event_pipeline.workflow.repairs.applying import apply_approved
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline.workflow.reporting import send_report
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.release import written_by_release
@@ -134,9 +137,9 @@ def test_results_are_filtered_rebuilt_or_left_alone(with_results):
 @pytest.mark.parametrize(
     ("owner", "step"),
     [
-        (duckdb_erasure, "drop"),
-        (duckdb_erasure.shutil, "copymode"),
-        (registry, "rebuild_all"),
+        (duckdb_files, "drop"),
+        (duckdb_files.shutil, "copymode"),
+        (erasers, "rebuild_all"),
         (streams.Stream, "commit"),
     ],
 )
@@ -198,7 +201,7 @@ def test_a_home_that_the_release_wrote_verifies_and_is_erased(home):
     home.write("items.sql", "CREATE OR REPLACE TABLE items AS SELECT item FROM sales", home.path)
     home.configure(tasks={"items": {"sql": "items.sql"}})
     script = f"""
-from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.workflow.tasks import run_task
 home.load("a.csv", sales(1, 3, ",seen", ",10:30:00"))
 home.load("b.csv", sales(4, 3, ",seen", ",10:30:00") + "9,cup,TBD,2025-04-01,10:30:00")
@@ -207,13 +210,13 @@ run_task(home.pipeline, "items")
 home.propose(Forget(partner="gone"))
 """
     written_by_release(home, script)
-    assert not verifying.verify(home.pipeline, deep=True).findings
+    assert not runner.verify(home.pipeline, deep=True).findings
     with pytest.raises(PipelineError, match="planned afresh"):
         home.approve(*home.pending())
     [plan] = home.pending()
     assert "left in items" in home.plan(plan).notes[0]
     home.approve(plan)
-    assert traces(home) == [] and not verifying.verify(home.pipeline, deep=True).findings
+    assert traces(home) == [] and not runner.verify(home.pipeline, deep=True).findings
     with tasks.reading_results(home.pipeline, "") as db:
         assert db.execute("SELECT count(*) FROM items").fetchone() == (6,)
 
@@ -337,7 +340,7 @@ def test_a_download_that_was_never_taken_in_is_erased(home, tmp_path):
             home.ingest(urls[0], partner="gone", yes=True)
             home.write("g.csv", marked(5), served)
             for url in urls:
-                watching.offers_at(home.pipeline, [url], "any", TABLE)
+                discovery.offers_at(home.pipeline, [url], "any", TABLE)
         finally:
             server.shutdown()
     home.repair(FORGET)

@@ -7,9 +7,10 @@ import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
 from event_pipeline.archive.local import Archive
+from event_pipeline.core import run
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import ingesting, verifying
-from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.ops.verify import runner
 from event_pipeline_tests.clusters import storage_in
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.workflow.test_forgetting import FORGET, MARK, Killed, marked, traces, zipped
@@ -60,7 +61,7 @@ def test_with_the_ledger_lost_the_others_files_are_kept(home, tmp_path, request,
 
     assert traces(home) == []
     restore(home, later, "ledger")
-    assert not verifying.verify(home.pipeline, TABLE, deep=True).findings and len(home.rows()) == 6
+    assert not runner.verify(home.pipeline, TABLE, deep=True).findings and len(home.rows()) == 6
 
 
 @pytest.mark.parametrize("restored", [("ledger",), ("ledger", "catalog")], ids=" and ".join)
@@ -82,7 +83,7 @@ def test_commits_that_a_later_ledger_knows_are_not_deleted(home, tmp_path, resto
 
     assert (warehouse(home), home.pipeline.archive.contents()) == before
     restore(home, later, *restored)
-    assert not verifying.verify(home.pipeline, deep=True).findings
+    assert not runner.verify(home.pipeline, deep=True).findings
 
 
 def test_trusting_the_ledger_deletes_what_it_does_not_know(home, tmp_path):
@@ -96,7 +97,7 @@ def test_trusting_the_ledger_deletes_what_it_does_not_know(home, tmp_path):
     assert "Lost, whoever sent them: 1 archived file" in home.plan(plan).notes[-1]
     home.approve(plan)
 
-    assert traces(home) == [] and not verifying.verify(home.pipeline, deep=True).findings
+    assert traces(home) == [] and not runner.verify(home.pipeline, deep=True).findings
 
 
 def test_what_a_fetch_that_died_has_stored_is_erased_though_its_source_has_gone(home, monkeypatch):
@@ -126,7 +127,7 @@ def test_a_first_load_that_died_with_its_metadata_written_is_erased(home, monkey
     assert any(path.name.endswith(".metadata.json") for path in warehouse(home))
     home.repair(FORGET)
     assert (traces(home), warehouse(home)) == ([], set())
-    assert not verifying.repair(home.pipeline, ingesting.run_directly).findings
+    assert not runner.repair(home.pipeline, run.run_directly).findings
 
 
 def test_the_ledger_can_be_trusted_after_a_first_forget(home, tmp_path):

@@ -3,15 +3,17 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.approve.decisions import Decided
+from event_pipeline.core.plan import table_choice
+from event_pipeline.core.repair import mapping_yaml
+from event_pipeline.core.repair.columns import Rename
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.mapping_import import import_mappings
+from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.views import plans
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits
-from event_pipeline.workflow import ingesting, routing, views
-from event_pipeline.workflow.deciding import Decided
-from event_pipeline.workflow.repairs import mapping_yaml
-from event_pipeline.workflow.repairs.applying import apply_approved
-from event_pipeline.workflow.repairs.columns import Rename
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.importing import import_mappings
 from event_pipeline_tests.homes import TABLE, Home, sales
 
 
@@ -21,7 +23,7 @@ def export(home):
 
 def bring(home, text):
     results = import_mappings(home.pipeline, mapping_yaml.read(home.write("mappings.yaml", text)), "ada")
-    ingesting.carry_out(home.pipeline, Decided("", [], []), ingesting.run_directly)
+    run.carry_out(home.pipeline, Decided("", [], []), run.run_directly)
     return results
 
 
@@ -49,7 +51,7 @@ def test_promotion_into_an_empty_home_loads_unasked_in_the_exported_types(home, 
 
     assert export(production) == text
     assert [each.plan_id for each in bring(production, text)] == [None, None]
-    monkeypatch.setattr(routing.Router, "route", None)
+    monkeypatch.setattr(table_choice.Router, "route", None)
     for name, content, table in (("a.csv", flat, TABLE), ("n.json", nested, "shop.people")):
         assert production.send(name, content, table=None).status == "loaded"
         assert production.types(table) == home.types(table)
@@ -61,7 +63,7 @@ def test_a_mapping_alone_applies_at_once_and_is_recorded(home):
     waiting = home.send("b.csv", "k,p\n7,1.50\n", partner="beta")
     text = export(home) + "      beta:\n      - headers:\n          k: sale_id\n          p: price\n"
     [result] = bring(home, text)
-    view = views.plan_view(home.pipeline, result.plan_id)
+    view = plans.plan_view(home.pipeline, result.plan_id)
     assert (view.status, view.decisions[0].decided_by, export(home)) == ("applied", "ada", text)
     assert waiting.status == "held" and home.column("sale_id") == [1, 2, 3, 7]
 

@@ -4,16 +4,17 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import replaying, verifying
-from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.homes import TABLE, priced, sales, zipped
 
 BROKEN = bytes(range(256)) * 4
 
 
 def ids(home):
-    assert verifying.verify(home.pipeline, deep=True).findings == []
+    assert runner.verify(home.pipeline, deep=True).findings == []
     return sorted(home.column("sale_id"))
 
 
@@ -140,7 +141,7 @@ def test_a_replay_that_would_overwrite_a_loaded_row_needs_a_plan(upserts, where)
     upserts.load("later.csv", sales(31, 10) + f"{key},cup,TBD,2025-03-14\n")
     before = upserts.rows()
 
-    replayed = replaying.replay(upserts.pipeline, TABLE, [Fix(source="price", old="TBD", new="")])
+    replayed = replay_runner.replay(upserts.pipeline, TABLE, [Fix(source="price", old="TBD", new="")])
 
     assert (upserts.rows(), upserts.pending()) == (before, [replayed.plan_id])
     assert "line 12 would take the place" in upserts.plan(replayed.plan_id).notes[0]
@@ -153,7 +154,7 @@ def test_a_replay_that_would_overwrite_a_loaded_row_needs_a_plan(upserts, where)
 def test_a_replay_that_only_adds_keys_needs_none(upserts):
     upserts.load("later.csv", sales(21, 20) + "50,cup,TBD,2025-03-14\n")
 
-    replayed = replaying.replay(upserts.pipeline, TABLE, [Fix(source="price", old="TBD", new="1")])
+    replayed = replay_runner.replay(upserts.pipeline, TABLE, [Fix(source="price", old="TBD", new="1")])
 
     assert (replayed.plan_id, ids(upserts)[-1]) == (None, 50)
 

@@ -5,8 +5,10 @@ import fastavro
 import pyarrow.parquet as pq
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import ingesting, tables, watching
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
 
@@ -133,9 +135,9 @@ def test_each_version_is_valid_avro_with_the_headers_as_aliases(home):
 
 
 def test_a_dry_run_records_nothing(home):
-    offers = watching.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
 
-    [(receipt, plan)] = ingesting.dry_run(home.pipeline, offers)
+    [(receipt, plan)] = run.dry_run(home.pipeline, offers)
 
     assert (receipt.status, plan.preview.after[0]["price"]) == ("held", "1.25")
     assert home.pending() == []

@@ -4,18 +4,20 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
+from event_pipeline.core.commit import snapshot_expiry
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.marks import UPKEEP
 from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ledger import holds
+from event_pipeline.ops.maintain import tables as maintain_tables
+from event_pipeline.ops.maintain.home import clear_lock_files, clear_partial_files
+from event_pipeline.ops.maintain.tables import maintain
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow import maintaining, maintaining_history, tables
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.maintaining_home import clear_lock_files, clear_partial_files
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.lake.tables import agreed_rows
 
@@ -74,7 +76,7 @@ def test_compaction_changes_no_row_and_no_marker(home):
 
 
 def test_an_existing_table_is_partitioned_and_sorted_once(home, monkeypatch):
-    monkeypatch.setattr(maintaining, "STEP_FILES", 1)
+    monkeypatch.setattr(maintain_tables, "STEP_FILES", 1)
     fill(home, 2)
     before = home.rows()
     home.configure(tables={TABLE: {"partition_by": ["item", "day(_loaded_at)", "later"], "sort_by": "price desc"}})
@@ -154,7 +156,7 @@ def test_each_midnight_is_kept_for_some_days(home):
     ]
     settings = home.pipeline.settings.maintenance.but(keep_snapshots=1)
 
-    expired = maintaining_history.expired_snapshots(home.pipeline.ledger, settings, table, start + timedelta(days=4.5))
+    expired = snapshot_expiry.expired_snapshots(home.pipeline.ledger, settings, table, start + timedelta(days=4.5))
 
     assert [place for place, each in enumerate(snapshot_ids(home)) if each not in expired] == [3, 5, 7]
 

@@ -8,21 +8,25 @@ from uuid import UUID
 import pytest
 from pyiceberg import types
 
+from event_pipeline.core import run
+from event_pipeline.core.commit import recovery
+from event_pipeline.core.commit.other_engines import rows_taken_out
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.replay_runner import replay
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import data_files
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import State
+from event_pipeline.ops.maintain.tables import maintain
+from event_pipeline.ops.verify import repair as verify_repair
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
 from event_pipeline.schema.changes import DropColumn
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow import ingesting, recovery, tables, verifying, verifying_repair
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.other_engines import rows_taken_out
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.unloading import Unload
-from event_pipeline.workflow.replaying import replay
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
@@ -43,11 +47,11 @@ def other(home):
 
 
 def faults(home):
-    return verifying.verify(home.pipeline).faults
+    return runner.verify(home.pipeline).faults
 
 
 def repair(home, **options):
-    return verifying.repair(home.pipeline, ingesting.run_directly, **options).findings
+    return runner.repair(home.pipeline, run.run_directly, **options).findings
 
 
 def query(home, sql, as_of=None):
@@ -190,7 +194,7 @@ def test_a_repair_that_is_cut_short_is_taken_up_again(home, other, monkeypatch):
     before = home.rows()
     other.columns().delete_column("item").commit()
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(verifying_repair, "begin_write", lambda *_: 1 / 0)
+        patch.setattr(verify_repair, "begin_write", lambda *_: 1 / 0)
         repair(home)
 
     assert [fault.kind for fault in faults(home)] == ["unfinished"]

@@ -6,16 +6,18 @@ from datetime import timedelta
 import pytest
 from pyiceberg import types
 
+from event_pipeline.core import run as core_run
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.intake.arrivals import register
+from event_pipeline.core.repair.columns import Retire
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger.database import now
-from event_pipeline.workflow import ingesting, verifying, watching
-from event_pipeline.workflow.intake import register
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs.columns import Retire
-from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.ops.maintain.tables import maintain
+from event_pipeline.ops.verify import runner
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_writer import OtherWriter
 from event_pipeline_tests.workflow.test_forgetting import MARK, marked, traces
@@ -34,10 +36,10 @@ def test_a_file_whose_rows_are_gone_is_no_duplicate(home, lose):
     home.load("a.csv", sales(1, 3))
     home.load("b.csv", sales(11, 3))
     lose(OtherWriter(home))
-    offers = watching.offers_at(home.pipeline, [str(home.drop / "b.csv")], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(home.drop / "b.csv")], "acme", TABLE)
 
     receipts = [
-        ingesting.dry_run(home.pipeline, offers)[0][0],
+        core_run.dry_run(home.pipeline, offers)[0][0],
         *home.ingest(home.drop / "b.csv"),
         *home.ingest(home.drop),
         home.send("copy.csv", sales(11, 3)),
@@ -57,7 +59,7 @@ def test_nor_is_an_unchanged_file_or_one_with_the_same_rows(home):
         assert receipt.status == "rejected" and "taken 1 of them out" in receipt.reason
 
 
-@pytest.mark.parametrize("run", [ingesting.run_directly, run_batch])
+@pytest.mark.parametrize("run", [core_run.run_directly, run_batch])
 @pytest.mark.parametrize("max_files", [1, 10])
 def test_a_stopped_table_stops_no_other_and_fails_no_file(home, run, max_files):
     home.configure(batches={"max_files": max_files})
@@ -65,10 +67,10 @@ def test_a_stopped_table_stops_no_other_and_fails_no_file(home, run, max_files):
     home.load("x.csv", "who,team\nann,red\n", table="shop.staff")
     OtherWriter(home).rename("price", "amount")
     paths = [str(home.write("b.csv", sales(11, 3))), str(home.write("y.csv", "who,team\nbob,blue\n"))]
-    intake = register(home.pipeline, watching.offers_at(home.pipeline, paths, "acme", None))
+    intake = register(home.pipeline, discovery.offers_at(home.pipeline, paths, "acme", None))
 
     with pytest.raises(OutOfStep, match=f"{TABLE} is stopped"):
-        ingesting.run_intake(home.pipeline, intake, run, None)
+        core_run.run_intake(home.pipeline, intake, run, None)
 
     assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=2)] == ["loaded", "held"]
     assert (repair(home), ids(home)) == ([], [1, 2, 3, 11, 12, 13])
@@ -102,7 +104,7 @@ def test_a_deep_check_passes_over_added_fields(home):
     other.columns().add_column(("to", "floor"), types.IntegerType()).commit()
     other.update("n = 2", to={"city": "c2", "zip": "z2", "floor": 3})
 
-    assert verifying.verify(home.pipeline, deep=True).findings == []
+    assert runner.verify(home.pipeline, deep=True).findings == []
 
 
 def test_a_dagster_home_that_we_make_is_private(home, tmp_path, monkeypatch):
@@ -132,7 +134,7 @@ def test_a_renamed_table_keeps_its_files(home):
     moved = OtherWriter(home, "shop.moved")
     moved.insert(sale_id=99)
     before = moved.rows()
-    assert "shop.moved is in its folder" in verifying.verify(home.pipeline, TABLE).faults[0].next_step
+    assert "shop.moved is in its folder" in runner.verify(home.pipeline, TABLE).faults[0].next_step
     assert repair(home, table=TABLE) == []
 
     maintain(home.pipeline), maintain(home.pipeline, clock=lambda: now() + timedelta(days=30))

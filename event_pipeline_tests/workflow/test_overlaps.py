@@ -9,11 +9,15 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.convert.compare import row_sampler
+from event_pipeline.core import run
+from event_pipeline.core.intake import discovery
+from event_pipeline.core.read import hashed_files
+from event_pipeline.core.repair import mapping_yaml, replay_runner
+from event_pipeline.core.repair.columns import Rename, Retire
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.views import tables
+from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow import ingesting, replaying, row_comparison, tables, verifying, watching
-from event_pipeline.workflow.repairs import mapping_yaml
-from event_pipeline.workflow.repairs.columns import Rename, Retire
-from event_pipeline.workflow.repairs.rolling_back import Rollback
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.release import written_by_release
 
@@ -30,7 +34,7 @@ def payments(first_day, last_day):
 
 
 def in_table(home):
-    assert verifying.verify(home.pipeline, deep=True).findings == []
+    assert runner.verify(home.pipeline, deep=True).findings == []
     return Counter(f"{row['paid_on']},{row['payee']},{row['amount']}" for row in home.rows())
 
 
@@ -200,7 +204,7 @@ def test_repairs_and_rebuilds_keep_the_omitted_rows_out(home):
 @pytest.mark.parametrize("fixed_first", [True, False])
 def test_a_bad_row_in_the_overlap_is_mended_once(home, answer, fixed_first):
     def fix():
-        replaying.replay(home.pipeline, TABLE, [Fix(source="amount", old="TBD", new="10.50")])
+        replay_runner.replay(home.pipeline, TABLE, [Fix(source="amount", old="TBD", new="10.50")])
 
     def spoiled(text):
         return text.replace("08,Elm,10.50", "08,Elm,TBD")
@@ -242,7 +246,7 @@ def test_a_short_overlap_of_large_files_is_found(home, monkeypatch):
 
 def test_a_load_reads_no_earlier_file_that_it_cannot_overlap(home, monkeypatch):
     home.ingest(*(home.write(f"{n}.csv", sales(300 * n, 300)) for n in range(12)), yes=True)
-    monkeypatch.setattr(row_comparison, "convert", None)
+    monkeypatch.setattr(hashed_files, "convert", None)
 
     assert home.send("next.csv", sales(5000, 300)).status == "loaded"
 
@@ -288,9 +292,9 @@ def test_a_remembered_answer_does_not_leave_out_rows_that_another_engine_has_del
 
 def test_a_dry_run_says_that_it_would_wait(home):
     home.load("0.csv", sales(1, 20))
-    offers = watching.offers_at(home.pipeline, [str(home.write("1.csv", sales(11, 20)))], "acme", TABLE)
+    offers = discovery.offers_at(home.pipeline, [str(home.write("1.csv", sales(11, 20)))], "acme", TABLE)
 
-    [(receipt, plan)] = ingesting.dry_run(home.pipeline, offers)
+    [(receipt, plan)] = run.dry_run(home.pipeline, offers)
 
     assert (receipt.status, [question.id for question in plan.questions]) == ("held", ["overlap"])
 
@@ -311,7 +315,7 @@ def trips(first_day, last_day, header="", cell=lambda n: ""):
 
 
 def fares(home):
-    assert verifying.verify(home.pipeline, deep=True).findings == []
+    assert runner.verify(home.pipeline, deep=True).findings == []
     return Counter(f"{row['trip']},{row['day']},{row['fare']}" for row in home.rows())
 
 
@@ -400,7 +404,7 @@ def test_a_replay_needs_a_plan_where_a_later_export_may_have_brought_the_row(hom
     home.load("0.csv", re.sub(r"(T1702,[^,]+),.*", r"\1,TBD", trips(0, 9)))
     answered(home, "1.csv", trips(5, 14), answer)
 
-    replayed = replaying.replay(home.pipeline, TABLE, [Fix(source="fare", old="TBD", new="1")])
+    replayed = replay_runner.replay(home.pipeline, TABLE, [Fix(source="fare", old="TBD", new="1")])
 
     assert ([replayed.plan_id], fares(home)) == (home.pending(), lines(trips(0, 14)) + lines(trips(40, 49)))
 

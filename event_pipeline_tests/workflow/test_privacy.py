@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from event_pipeline.workflow import tables
+from event_pipeline.core.views import tables
 from event_pipeline_tests.homes import TABLE, Home, sales
 
 

@@ -4,10 +4,10 @@ import json
 import openpyxl
 import pytest
 
+from event_pipeline.core.repair import replay_runner
+from event_pipeline.core.repair.mapping_file import MappingFile
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.readings import parse_reading
-from event_pipeline.workflow import replaying
-from event_pipeline.workflow.repairs.mapping_file import MappingFile
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -188,7 +188,7 @@ def test_a_replay_keeps_the_reviewers_null_words_beside_those_of_the_settings(ho
     reread(home, home.send("1.csv", sales(1, 40) + "41,tea,ask,2025-03-13\n"), null_words=["ask"])
     home.load("2.csv", sales(50, 40) + "90,tea,ask,2025-03-13\n91,tea,soon,2025-03-13\n")
     home.configure(formats={"own": {"null_words": ["soon"]}}, partners={"acme": {"format": "own"}})
-    replaying.replay(home.pipeline, TABLE)
+    replay_runner.replay(home.pipeline, TABLE)
     assert home.column("price")[-2:] == [None, None] and home.quarantined() == []
 
 

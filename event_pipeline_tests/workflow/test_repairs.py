@@ -3,19 +3,22 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core import run
+from event_pipeline.core.approve import decisions
+from event_pipeline.core.approve.approvers import NotAllowed
+from event_pipeline.core.commit import recovery
+from event_pipeline.core.gate import NotApproved
+from event_pipeline.core.repair import unload
+from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import tables
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.ledger import commits, repairs
 from event_pipeline.plans.edits import Edits
-from event_pipeline.workflow import deciding, ingesting, recovery, tables
-from event_pipeline.workflow.approvers import NotAllowed
-from event_pipeline.workflow.gate import NotApproved
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs import unloading
-from event_pipeline.workflow.repairs.applying import apply_approved
-from event_pipeline.workflow.repairs.columns import Merge, Rename, Retire
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
 
@@ -210,8 +213,8 @@ def test_an_unloaded_file_does_not_come_back_until_it_is_restored(home):
     assert [home.send(name, content, yes=True).status for name in ("b.csv", "copy.csv")] == ["rejected"] * 2
     assert home.send("moved.csv", content, partner="done", yes=True).status == "held"
     assert (home.column("sale_id"), home.quarantined()) == ([1, 2], [])
-    [again] = unloading.restore(home.pipeline, "b.csv")
-    ingesting.run_directly(home.pipeline, again.batch)
+    [again] = unload.restore(home.pipeline, "b.csv")
+    run.run_directly(home.pipeline, again.batch)
     assert home.column("sale_id") == [1, 2, 3, 4]
 
 
@@ -262,7 +265,7 @@ def test_a_repair_is_planned_afresh_when_its_table_moves_on(mistaken):
     mistaken.load("c.csv", sales(6, 1, ",courier", ",Swift"))
 
     [successor] = mistaken.pending()
-    with pytest.raises(deciding.NotPending, match=successor):
+    with pytest.raises(decisions.NotPending, match=successor):
         mistaken.approve(plan_id)
     mistaken.reject(successor)
     assert (mistaken.pending(), "item" in mistaken.types()) == ([], True)
@@ -274,9 +277,9 @@ def test_only_a_listed_and_signed_in_approver_decides(home):
 
     for by, is_signed_in in (("bo", True), ("ada", False)):
         with pytest.raises(NotAllowed):
-            deciding.approve(home.pipeline, held.plan, Edits(), by, is_signed_in=is_signed_in)
+            decisions.approve(home.pipeline, held.plan, Edits(), by, is_signed_in=is_signed_in)
     elsewhere = home.send("b.csv", sales(3, 2), table="shop.other")
     with pytest.raises(NotAllowed):
         home.approve(elsewhere.plan, table=TABLE)
 
-    assert deciding.approve(home.pipeline, held.plan, Edits(), "ada").file_ids == [held.id]
+    assert decisions.approve(home.pipeline, held.plan, Edits(), "ada").file_ids == [held.id]

@@ -1,6 +1,6 @@
 import pytest
 
-from event_pipeline.workflow import tables
+from event_pipeline.core.views import tables
 from event_pipeline_tests.homes import TABLE, sales
 
 

@@ -7,16 +7,17 @@ import dagster as dg
 import pytest
 
 from event_pipeline import api
+from event_pipeline.core.changes import streams
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.views import tables
+from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs.streams import ChangeStreams
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import changes as lake_changes
 from event_pipeline.ledger.database import now
-from event_pipeline.workflow import streams, tables
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.receipts import recent_receipts
-from event_pipeline.workflow.repairs.forgetting import Forget
-from event_pipeline.workflow.repairs.rolling_back import Rollback
-from event_pipeline.workflow.repairs.unloading import Unload
+from event_pipeline.ops.maintain.tables import maintain
 from event_pipeline_tests.homes import TABLE, sales
 
 

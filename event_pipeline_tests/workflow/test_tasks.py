@@ -2,10 +2,10 @@ from decimal import Decimal
 
 import pytest
 
+from event_pipeline.core.changes import streams
+from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.downstream.task_database import TaskDatabase
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import streams
-from event_pipeline.workflow.repairs.forgetting import Forget
 from event_pipeline.workflow.tasks import is_due, reading_results, run_task
 from event_pipeline_tests.homes import TABLE, sales
 

@@ -7,11 +7,12 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core.repair.columns import Rename
+from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import tables, verifying
-from event_pipeline.workflow.maintaining import maintain
-from event_pipeline.workflow.repairs.columns import Rename
-from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.ops.maintain.tables import maintain
+from event_pipeline.ops.verify import runner
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.other_writer import OtherWriter
 from event_pipeline_tests.release import written_by_release
@@ -105,7 +106,7 @@ def test_other_text_in_a_time_column_is_a_finding_and_stops_no_erasure(home, set
 
     shown = CliRunner().invoke(main, ["changes", TABLE, "--consumer", "c"], env={"EVENT_PIPELINE_HOME": str(home.path)})
     assert isinstance(shown.exception, SystemExit) and '"noon" in "starts"' in shown.output
-    assert [each.kind for each in verifying.verify(home.pipeline, deep=True).faults] == ["values", "times"]
+    assert [each.kind for each in runner.verify(home.pipeline, deep=True).faults] == ["values", "times"]
     home.repair(Forget(partner="gone"))
     assert stored(home, "starts") == ["09:30:00", "noon"]
     assert (repair(home, deep=True), home.column("starts")) == ([], TIMES[:2])

@@ -6,11 +6,11 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.convert.conversion import Conversion
+from event_pipeline.ops.verify.runner import verify
 from event_pipeline.plans.mapping import Entry, Mapping, Terms
 from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 from event_pipeline.schema.types import LONG, TEXT
-from event_pipeline.workflow.verifying import verify
 from event_pipeline_tests.release import written_by_release
 
 QUARANTINED_BY_RELEASE = """

@@ -9,17 +9,19 @@ import pytest
 
 from event_pipeline.archive import local
 from event_pipeline.convert.conversion import Conversion
+from event_pipeline.core.intake import arrivals, discovery
+from event_pipeline.core.load import loader
+from event_pipeline.core.plan import proposals
+from event_pipeline.core.read.cache import Shelf, kept_by
 from event_pipeline.ledger import files
 from event_pipeline.values.profile import ColumnProfiler
-from event_pipeline.workflow import intake, loading, proposing, watching
-from event_pipeline.workflow.kept import Shelf, kept_by
 from event_pipeline_tests.homes import TABLE, sales
 
 
 def planned(home, path):
-    [batch] = intake.register(home.pipeline, watching.offers_at(home.pipeline, [str(path)], "acme", TABLE)).batches
-    intake.take_in(home.pipeline, batch)
-    proposing.propose_batch(home.pipeline, batch)
+    [batch] = arrivals.register(home.pipeline, discovery.offers_at(home.pipeline, [str(path)], "acme", TABLE)).batches
+    arrivals.take_in(home.pipeline, batch)
+    proposals.propose_batch(home.pipeline, batch)
     return batch
 
 
@@ -57,7 +59,7 @@ def test_kept_rows_are_not_used_on_other_terms(home):
         [file] = files.find(db, batch=batch)
         file_format = file.terms.file_format.but(null_words=("item 0",))
         files.save(db, [file.but(terms=file.terms.but(file_format=file_format))])
-    loading.load_batch(home.pipeline, batch)
+    loader.load_batch(home.pipeline, batch)
     assert home.column("item")[20:22] == [None, "item 1"]
 
 
@@ -66,7 +68,7 @@ def test_kept_rows_do_not_load_once_their_bytes_are_lost(home):
     batch = planned(home, home.write("b.csv", sales(21, 20)))
     home.pipeline.archive.erase(home.pipeline.archive.contents())
     (home.drop / "b.csv").unlink()
-    loading.load_batch(home.pipeline, batch)
+    loader.load_batch(home.pipeline, batch)
     assert len(home.rows()) == 20
 
 

@@ -8,11 +8,12 @@ from collections import Counter
 import pytest
 from distributed import Client
 
+from event_pipeline.core import run as core_run
+from event_pipeline.core.intake.discovery import offers_at
+from event_pipeline.core.load.table_write import TableWrite
+from event_pipeline.core.read import archived_files
 from event_pipeline.errors import PipelineError
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow import ingesting, opening
-from event_pipeline.workflow.table_write import TableWrite
-from event_pipeline.workflow.watching import offers_at
 from event_pipeline.workflow.workers import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline_tests.clusters import LOOPBACK, DiesOnce, keys, start_cluster, storage_in
 from event_pipeline_tests.homes import TABLE, Home, sales
@@ -232,7 +233,7 @@ def test_a_missing_extra_is_named_and_a_dry_run_needs_none(home, monkeypatch):
     home.configure(workers={"scheduler": f"tcp://{LOOPBACK}:8786", "min_file_bytes": 0})
     with pytest.raises(WorkersUnavailable, match=r"event-pipeline\[dask\]"):
         home.send("a.csv", sales(1, 20))
-    [(receipt, _)] = ingesting.dry_run(home.pipeline, offers_at(home.pipeline, [str(home.drop / "a.csv")]))
+    [(receipt, _)] = core_run.dry_run(home.pipeline, offers_at(home.pipeline, [str(home.drop / "a.csv")]))
     assert receipt.status == "held"
 
 
@@ -242,12 +243,12 @@ def test_an_address_needs_its_scheme_and_port(home):
 
 
 def test_a_bug_in_looking_ahead_blames_only_its_own_file(spread, monkeypatch):
-    opened = opening.open_archived
+    opened = archived_files.open_archived
 
     def slipping(pipeline, file, *rest):
         return None + 1 if file.uri.endswith("b.csv") else opened(pipeline, file, *rest)
 
-    monkeypatch.setattr(opening, "open_archived", slipping)
+    monkeypatch.setattr(archived_files, "open_archived", slipping)
     with pytest.raises(TypeError):
         spread.ingest(spread.write("a.csv", sales(1, 2)), spread.write("b.csv", sales(3, 2)), yes=True)
     assert spread.column("sale_id") == [1, 2]

@@ -4,15 +4,15 @@ import re
 import shutil
 from collections.abc import Iterator
 
-from event_pipeline.downstream import duckdb_erasure
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.forget import duckdb_files
+from event_pipeline.core.repair.forget.duckdb_files import Relation
+from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
 from event_pipeline.downstream.dbt_project import Project
-from event_pipeline.downstream.duckdb_erasure import Relation
 from event_pipeline.errors import PipelineError
 from event_pipeline.sections.dbt import DbtSettings
 from event_pipeline.workflow import dbt_building
 from event_pipeline.workflow.dbt_results import LOCK, Failures
-from event_pipeline.workflow.erasers.base import Eraser, Forgotten
-from event_pipeline.workflow.pipeline import Pipeline
 
 _ERASED = "erased"
 
@@ -24,8 +24,8 @@ class Dbt(Eraser):
             yield "Out of reach: dbt's models in your own warehouse. Afterwards, run dbt build --full-refresh."
         if not (forgotten.tables and project.database.exists()):
             return
-        with pipeline.ledger.locks.hold(LOCK), duckdb_erasure.opened(project.database, read_only=True) as db:
-            found = duckdb_erasure.relations(db)
+        with pipeline.ledger.locks.hold(LOCK), duckdb_files.opened(project.database, read_only=True) as db:
+            found = duckdb_files.relations(db)
         below, models = _below(project, forgotten), _models(project)
         if rebuilt := sorted(each.name for each in found if models.get(each.place) in below):
             yield f"Rebuilt without its rows: the dbt models {', '.join(rebuilt)}."
@@ -46,9 +46,9 @@ class Dbt(Eraser):
                 if due and not project.options.profile:
                     project.keep(_ERASED, {"models": due})
                     dbt_building.mark_unfinished(Failures(project))
-                with duckdb_erasure.erasing(project.database, forgotten.partner) as db:
-                    suspects = [each for each in duckdb_erasure.relations(db) if _is_suspect(each, models, below)]
-                    duckdb_erasure.drop(db, [each for each in suspects if not (each.is_table and each.has_partner)])
+                with duckdb_files.erasing(project.database, forgotten.partner) as db:
+                    suspects = [each for each in duckdb_files.relations(db) if _is_suspect(each, models, below)]
+                    duckdb_files.drop(db, [each for each in suspects if not (each.is_table and each.has_partner)])
             # Compiled SQL can hold values that a macro has looked up.
             project.keep("built", {key: kept for key, kept in built.items() if key not in below})
             for folder in ("target", "logs"):

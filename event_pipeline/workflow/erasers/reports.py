@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
 from event_pipeline.downstream.dbt_project import Project
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import reports
 from event_pipeline.sections.reports import ReportSettings
-from event_pipeline.workflow.erasers.base import Eraser, Forgotten
-from event_pipeline.workflow.pipeline import Pipeline
 from event_pipeline.workflow.report_inputs import tables_read
 from event_pipeline.workflow.reporting import report_lock, send_report
 

@@ -5,14 +5,15 @@ from contextlib import suppress
 
 import duckdb
 
-from event_pipeline.downstream import duckdb_erasure, task_database
-from event_pipeline.downstream.duckdb_erasure import Relation
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repair.forget import duckdb_files
+from event_pipeline.core.repair.forget.duckdb_files import Relation
+from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
+from event_pipeline.downstream import task_database
 from event_pipeline.downstream.task_lineage import Restart, TaskSql, in_order, restart_for
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
 from event_pipeline.workflow import tasks
-from event_pipeline.workflow.erasers.base import Eraser, Forgotten
-from event_pipeline.workflow.pipeline import Pipeline
 
 
 class Tasks(Eraser):
@@ -20,7 +21,7 @@ class Tasks(Eraser):
         path = tasks.database_path(pipeline.settings)
         if not (forgotten.tables and path.exists()):
             return
-        with pipeline.ledger.locks.hold(tasks.LOCK), duckdb_erasure.opened(path, read_only=True) as db:
+        with pipeline.ledger.locks.hold(tasks.LOCK), duckdb_files.opened(path, read_only=True) as db:
             results = _results(db)
         restart = _restart(pipeline.settings, results, forgotten)
         cleared = {each.name for each in results if each.is_table and each.name.lower() in restart.tables}
@@ -37,13 +38,13 @@ class Tasks(Eraser):
         path = tasks.database_path(pipeline.settings)
         if not (forgotten.tables and path.exists()):
             return
-        with pipeline.ledger.locks.hold(tasks.LOCK), duckdb_erasure.erasing(path, forgotten.partner) as db:
+        with pipeline.ledger.locks.hold(tasks.LOCK), duckdb_files.erasing(path, forgotten.partner) as db:
             results = _results(db)
             restart = _restart(pipeline.settings, results, forgotten)
             cleared = [each for each in results if each.is_table and each.name.lower() in restart.tables]
             # One that no task creates was made by hand, and its tasks would fail without it.
-            duckdb_erasure.empty(db, [each for each in cleared if each.name.lower() not in restart.created])
-            duckdb_erasure.drop(db, [each for each in cleared if each.name.lower() in restart.created])
+            duckdb_files.empty(db, [each for each in cleared if each.name.lower() not in restart.created])
+            duckdb_files.drop(db, [each for each in cleared if each.name.lower() in restart.created])
             task_database.mark_restarts(db, restart.tasks)
 
     def rebuild(self, pipeline: Pipeline) -> None:
@@ -66,7 +67,7 @@ class Tasks(Eraser):
 
 
 def _results(db: duckdb.DuckDBPyConnection) -> list[Relation]:
-    return [each for each in duckdb_erasure.relations(db) if each.schema != task_database.OWN_SCHEMA]
+    return [each for each in duckdb_files.relations(db) if each.schema != task_database.OWN_SCHEMA]
 
 
 def _restart(settings: Settings, results: Sequence[Relation], forgotten: Forgotten) -> Restart:

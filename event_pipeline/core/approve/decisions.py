@@ -1,0 +1,225 @@
+"""A person's decision on a plan. It releases or turns away files; loading them is a separate step."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from event_pipeline.core.approve.approvers import NotAllowed, check_approver
+from event_pipeline.core.approve.reading_edits import changes_headers, check_reading, on_chosen_sheet
+from event_pipeline.core.commit.recovery import recover_idle
+from event_pipeline.core.load.orphans import duplicates_of, reopening
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.planner import Planner, Proposal
+from event_pipeline.core.plan.proposals import outdated, propose, record, replan_waiting
+from event_pipeline.core.repair.decisions import approve_repair, edited_repair, record_repair_decision
+from event_pipeline.core.repair.proposals import renew_outdated
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.ledger.plans import StoredPlan
+from event_pipeline.plans.edits import Edits, as_suggested, check_answers, unattended_edits
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.readings import Reading
+from event_pipeline.plans.review import changes_anything, raises_more, unanswered
+from event_pipeline.plans.summaries import approve_command, why_held
+
+
+class NotPending(PipelineError):
+    """Somebody else has decided the plan, or its table has moved on."""
+
+
+@dataclass(frozen=True)
+class Decided:
+    plan_id: str
+    file_ids: list[int]
+    batches: list[str]
+    is_repair: bool = False
+
+
+def approve(
+    pipeline: Pipeline, plan_id: str, edits: Edits, by: str, *, is_signed_in: bool = True, seen: str | None = None
+) -> Decided:
+    """What is not edited is taken as suggested. `seen` is the id of a `preview` that the reviewer has looked at."""
+    stored, waiting = _pending(pipeline, plan_id)
+    plan = stored.plan
+    check_approver(pipeline.settings, [plan], by, is_signed_in)
+    check_answers(plan, edits)
+    for question in unanswered(plan, edits):
+        place, options = f"{waiting[0].uri}: " if waiting else "", " or ".join(question.options)
+        raise PipelineError(f"{place}{question.text} Answer {options}, as in: {approve_command(plan)}")
+    if plan.repair and edits.reading:
+        raise PipelineError("This plan changes rows that are loaded, so it takes no edit of how a file is read.")
+    if plan.repair:
+        if resolved_id := approve_repair(pipeline, stored, as_suggested(plan, edits).then(edits), by, seen):
+            return Decided(resolved_id, [], [], is_repair=True)
+        raise _overtaken(stored)
+
+    waiting, other_sheets = _edited(pipeline, waiting, plan, edits)
+    if changes_anything(plan, edits):
+        planner = Planner(pipeline)
+        proposals = [_as_reviewed(planner.propose(file, edits), plan, edits, seen) for file in waiting]
+        check_approver(pipeline.settings, [proposal.plan for proposal in proposals if proposal.plan], by, is_signed_in)
+    else:
+        proposals = [Proposal(file.but(state=State.RELEASED, reason=None)) for file in waiting]
+    with pipeline.ledger.write() as db:
+        resolved = {proposal.file.plan_id for proposal in proposals if proposal.file.state is State.RELEASED}
+        decisions = {each: plans.decide(db, stored.id, each or stored.id, "approved", by) for each in resolved}
+        signed = [Proposal(p.file.but(decision_id=decisions.get(p.file.plan_id)), p.plan) for p in proposals]
+        saved = record(db, waiting, signed)
+        _record_rest(db, stored, [file for file in saved if not file.decision_id], by)
+        file_decisions.add(db, [(file, file.decision_id) for file in saved if file.decision_id])
+        if saved:
+            saved += _pass_over(db, other_sheets, f'the sheet "{edits.reading.get("sheet")}" was chosen instead.', by)
+        return _decided(db, stored, saved)
+
+
+def _pass_over(db: sa.Connection, sheets: list[FileRecord], reason: str, by: str) -> list[FileRecord]:
+    decisions = {
+        plan_id: plans.decide(db, plan_id, plan_id, "rejected", by, reason)
+        for plan_id in dict.fromkeys(file.plan_id or "" for file in sheets)
+    }
+    saved = files.save(
+        db,
+        [file.but(state=State.REJECTED, reason=reason, decision_id=decisions[file.plan_id or ""]) for file in sheets],
+    )
+    file_decisions.add(db, [(file, decisions[file.plan_id or ""]) for file in saved])
+    return saved
+
+
+def _record_rest(db: sa.Connection, stored: StoredPlan, unreleased: list[FileRecord], by: str) -> None:
+    """Edits that lead to a further plan, and answers that keep a file out, are somebody's decisions too."""
+    went_to = {file.id: file.plan_id if file.state is State.HELD else None for file in unreleased}
+    for plan_id in dict.fromkeys(went_to.values()):
+        decision = plans.decide(db, stored.id, plan_id or stored.id, "edited" if plan_id else "approved", by)
+        file_decisions.add(db, [(file, decision) for file in unreleased if went_to[file.id] == plan_id])
+        if plan_id:
+            plan = plans.get(db, plan_id).plan
+            registry.refuse(db, plan.table, plan.partner, plan.refuses)
+    # Their plans were made with these edits, so the decision is no news to them.
+    files.save(db, [file.but(planned_at=now()) for file in unreleased if file.state is State.HELD])
+
+
+def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
+    """The plan that approving with these edits would apply. None where they make the file a duplicate."""
+    stored, waiting = _pending(pipeline, plan_id)
+    plan = stored.plan
+    if plan.repair:
+        return edited_repair(pipeline, plan, as_suggested(plan, edits).then(edits))
+    return Planner(pipeline).propose(_edited(pipeline, waiting, plan, edits)[0][0], edits).plan
+
+
+def gives_other_headers(pipeline: Pipeline, plan_id: str, reading: Reading) -> bool:
+    waiting = on_chosen_sheet(pipeline, _pending(pipeline, plan_id)[1], reading.get("sheet"))[0]
+    return any(changes_headers(pipeline, file, reading) for file in waiting[:1])
+
+
+def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | None:
+    """What `--yes` does. None where the plan needs a person, or no longer waits."""
+    try:
+        edits = unattended_edits(_pending(pipeline, plan_id)[0].plan)
+        return approve(pipeline, plan_id, edits, by) if edits is not None else None
+    except (NotPending, NotAllowed):
+        return None
+
+
+def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_in: bool = True) -> Decided:
+    if not reason.strip():
+        raise PipelineError("A rejection needs a reason.")
+    stored, waiting = _pending(pipeline, plan_id)
+    check_approver(pipeline.settings, [stored.plan], by, is_signed_in)
+    if stored.plan.repair:
+        if not record_repair_decision(pipeline, stored.id, "rejected", by, reason):
+            raise _overtaken(stored)
+        return Decided(stored.id, [], [])
+    with pipeline.ledger.write() as db:
+        decision = plans.decide(db, stored.id, stored.id, "rejected", by, reason)
+        turned_away = [file.but(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
+        saved = files.save(db, turned_away)
+        file_decisions.add(db, [(file, decision) for file in saved])
+        # A file that was rolled back may have had duplicates, which only waited to see it loaded again.
+        reopened = files.save(
+            db, [copy.but(**reopening(copy, file, "rejected")) for file, copy in duplicates_of(db, saved)]
+        )
+        batches.touch(db, {file.batch for file in reopened})
+        decided = _decided(db, stored, saved)
+    propose(pipeline, reopened)
+    return decided
+
+
+def _edited(
+    pipeline: Pipeline, waiting: list[FileRecord], plan: Plan, edits: Edits
+) -> tuple[list[FileRecord], list[FileRecord]]:
+    """The files with their edits, and the sheets that those pass over."""
+    waiting, other_sheets = on_chosen_sheet(pipeline, waiting, edits.reading.get("sheet"))
+    if edits.reading:
+        check_reading(pipeline, waiting, edits.reading)
+    return [_with_edits(pipeline, file, plan, edits) for file in waiting], other_sheets
+
+
+def _with_edits(pipeline: Pipeline, file: FileRecord, plan: Plan, edits: Edits) -> FileRecord:
+    earlier = file.edits or Edits()
+    if not changes_headers(pipeline, file, edits.reading):
+        return file.but(edits=earlier.then(as_suggested(plan, edits)).then(edits))
+    if edits.keys:
+        raise PipelineError("Read that way, the file has other headers. Edit those on the plan that it leads to.")
+    # What was said or suggested about the old headers says nothing of the new.
+    return file.but(edits=Edits(table=earlier.table, reading=earlier.reading).then(edits))
+
+
+def _overtaken(stored: StoredPlan) -> NotPending:
+    return NotPending(f"Somebody else has just dealt with plan {stored.id}, so this decision was not recorded.")
+
+
+def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits, seen: str | None) -> Proposal:
+    if proposal.plan is None:
+        return proposal
+    if raises_more(shown, proposal.plan, edits, seen):
+        return Proposal(proposal.file.but(state=State.HELD, reason=why_held(proposal.plan)), proposal.plan)
+    return Proposal(proposal.file.but(state=State.RELEASED, reason=None), proposal.plan)
+
+
+def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> Decided:
+    if not saved:
+        raise _overtaken(stored)
+    keys = list(dict.fromkeys(file.batch for file in saved))
+    batches.touch(db, keys)
+    return Decided(stored.id, [file.id for file in saved], keys)
+
+
+def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRecord]]:
+    recover_idle(pipeline)
+    with pipeline.ledger.read() as db:
+        stored = plans.get(db, plan_id)
+        is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD))
+    if is_stale:
+        replan_waiting(pipeline)
+    if stored.plan.repair:
+        renew_outdated(pipeline)
+    with pipeline.ledger.read() as db:
+        stored = plans.get(db, stored.id)
+        waiting = files.find(db, plan_id=stored.id, state=State.HELD)
+        if waiting or repairs.stage_of(db, stored.id) == "open":
+            return stored, waiting
+        raise NotPending(why_not_pending(db, stored))
+
+
+def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
+    if decisions := [each for each in plans.decisions_on(db, stored.id) if each.verdict != "edited"]:
+        last = decisions[-1]
+        said = f"was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
+        is_unfinished = repairs.stage_of(db, last.resolved_id) == "approved" or files.find(
+            db, plan_id=last.resolved_id, state=IN_MOTION, limit=1
+        )
+        resume = " If that run was cut short, `event-pipeline verify --repair` finishes it." if is_unfinished else ""
+        return f"Plan {stored.id} {said}{resume}"
+    if stored.successor and stored.plan.repair:
+        return f"Plan {stored.id} is out of date. It has been planned afresh: event-pipeline plan {stored.successor}"
+    if stored.plan.repair:
+        return f"Plan {stored.id} is out of date: its table has changed, and it no longer applies."
+    if stored.successor and files.find(db, plan_id=stored.successor, state=State.HELD, limit=1):
+        return (
+            f"Plan {stored.id} is out of date, so nothing was recorded. Its files now wait on another, to which any "
+            f"edits must be given again: event-pipeline plan {stored.successor}"
+        )
+    return f"No file waits on plan {stored.id}. `event-pipeline files` shows what became of them."

@@ -1,0 +1,80 @@
+"""Sets aside a file that cannot go on, and gives it another try."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from event_pipeline.core.failures import bugs
+from event_pipeline.core.failures.damaged_copies import DamagedCopy
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.ledger import batches, files, plans, tables
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+
+OUR_BUG = "event-pipeline met a bug of its own"
+RETRY_FOR = timedelta(days=1)
+_FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=6)
+
+
+def failed(file: FileRecord, error: Exception) -> FileRecord:
+    """The file set aside, for its own fault, a copy that it needs or our bug. Any other error would meet every file."""
+    # A decision that a held file still carries was on an earlier plan.
+    file = file.but(state=State.FAILED, decision_id=None if file.state is State.HELD else file.decision_id)
+    if isinstance(error, UnreadableFile):
+        return file.but(reason=str(error))
+    if isinstance(error, DamagedCopy):
+        return postponed(file, error)
+    if not bugs.is_bug(error):
+        raise error
+    error.add_note(f"This is a bug in event-pipeline, met on {file.uri}. The file will be tried again.")
+    bugs.defer(error)
+    cause = ": ".join(filter(None, (type(error).__name__, str(error).strip().partition("\n")[0][:200].rstrip("."))))
+    reason = (
+        f"{OUR_BUG} ({cause}), so the file is not at fault. Report the traceback of the failed run or command. "
+        "The sensor keeps trying the file, and `ingest` tries it at once."
+    )
+    return file.but(reason=reason, retry_at=now() + min(_waited(file), _LONGEST_WAIT))
+
+
+def postponed(file: FileRecord, error: PipelineError) -> FileRecord:
+    """For an obstacle that may pass, such as a source that is down."""
+    waited = _waited(file)
+    return file.but(state=State.FAILED, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
+
+
+def _waited(file: FileRecord) -> timedelta:
+    """Each wait is as long as all those before it."""
+    return max(now() - file.arrived_at, _FIRST_WAIT)
+
+
+def retry_due(pipeline: Pipeline, *, at_once: bool = False) -> None:
+    """Give another try to the files that are not at fault and whose wait is over."""
+    column, busy = tables.files.c, tables.files.alias()
+    # The other files of its batch go first, or a file that fails every run could keep them waiting.
+    is_idle = column.batch.not_in(sa.select(busy.c.batch).where(busy.c.state.in_(IN_MOTION)))
+    is_due = column.retry_at.is_not(None) if at_once else (column.retry_at <= now()) & is_idle
+    with pipeline.ledger.read() as db:
+        due = files.find(db, is_due, state=State.FAILED)
+    if due:
+        with pipeline.ledger.write() as db:
+            start_over(db, due)
+
+
+def start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> None:
+    # A member that could not be unpacked has no bytes of its own to try again with.
+    stopped = [file for file in stopped if file.content or not file.parent_id]
+    files.save(db, [_restarted(db, file) for file in stopped])
+    batches.touch(db, {file.batch for file in stopped})
+
+
+def _restarted(db: sa.Connection, file: FileRecord) -> FileRecord:
+    """A reviewer's edits always stay. So does an approval, which counts only if the file gets that very plan again."""
+    decision = plans.decision(db, file.decision_id) if file.decision_id else None
+    if not (decision and decision.verdict == "approved" and decision.resolved_id == file.plan_id):
+        file = file.but(plan_id=None, decision_id=None)
+    if file.snag and not (file.retry_at or file.snag.needs_person):
+        # No plan has fitted it, so a person gets another look.
+        file = file.but(plan_id=None, decision_id=None, snag=None)
+    return file.but(state=State.ARCHIVED if file.content else State.SEEN, reason=None, retry_at=None)

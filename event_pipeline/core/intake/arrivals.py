@@ -1,0 +1,278 @@
+"""Takes files in: notes them in the ledger, seals them into batches, and archives their bytes."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from typing import IO
+
+import sqlalchemy as sa
+
+from event_pipeline.archive.local import Archive
+from event_pipeline.core.failures import bugs
+from event_pipeline.core.failures.poison import screened
+from event_pipeline.core.failures.retries import failed, postponed, start_over
+from event_pipeline.core.intake.overwrites import overwritten
+from event_pipeline.core.intake.repeated_listings import batches_before, without_echoes
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.plans.readings import passed_over
+from event_pipeline.readers.parts import Part, parts_of
+from event_pipeline.settings import BatchSettings
+from event_pipeline.sources.listing import Listed, SourceUnavailable
+
+FETCHERS = 8
+
+_FORGOTTEN = "it has been forgotten, and cannot be loaded again."
+_BEING_FORGOTTEN = "its partner is being forgotten. Run `event-pipeline forget --finish`, and ingest it again."
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A listed file, and where it is headed."""
+
+    listed: Listed
+    feed: str
+    partner: str
+    table: str | None
+    fault: str | None = None  # why it has nowhere to go
+
+    def as_record(self) -> FileRecord:
+        uri, fingerprint, size, *_ = self.listed
+        where = {"feed": self.feed, "partner": self.partner, "named_table": self.table}
+        if self.fault:
+            where |= {"state": State.FAILED, "reason": self.fault}
+        return FileRecord(origin=uri, uri=uri, fingerprint=fingerprint, size=size, arrived_at=now(), **where)  # type: ignore[arg-type]
+
+
+@dataclass
+class Intake:
+    """Files to run, and files that were finished before and have not changed."""
+
+    fresh: list[FileRecord] = field(default_factory=list)
+    unchanged: list[FileRecord] = field(default_factory=list)
+
+    @property
+    def batches(self) -> list[str]:
+        return list(dict.fromkeys(file.batch for file in self.fresh))
+
+
+def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
+    """Each arrival is noted once, however many processes see it."""
+    intake = Intake()
+    if not offers:
+        return intake
+    # Comparing bytes takes long, so it is done before the lock is taken.
+    with pipeline.ledger.read() as db:
+        latest = _latest(db, [offer for offer in offers if offer.listed.stamp])
+    again_listed = [(offer.listed, last) for offer in offers if (last := latest.get((offer.feed, offer.listed.uri)))]
+    changed = overwritten(pipeline, again_listed)
+    with pipeline.ledger.locks.hold("intake"), pipeline.ledger.write() as db:
+        latest = _latest(db, offers)
+        held_off = tombstones.being_forgotten(db)
+        forgotten = tombstones.among(db, (tombstones.of_listing(o.listed.uri, o.listed.fingerprint) for o in offers))
+        new: list[FileRecord] = []
+        for offer in offers:
+            record, last = offer.as_record(), latest.get((offer.feed, offer.listed.uri))
+            if offer.partner in held_off:
+                intake.unchanged.append(record.but(state=State.FAILED, reason=_BEING_FORGOTTEN))
+                continue
+            if last is None or _identity(last) != _identity(record) or last.id in changed:
+                if forgotten and _listing_hash(record) in forgotten:
+                    intake.unchanged.append(record.but(state=State.REJECTED, reason=_FORGOTTEN))
+                else:
+                    new.append(record)
+                continue
+            parts = files.find(db, origin=last.origin, parent_id=last.id) if last.state is State.UNPACKED else [last]
+            again = (State.FAILED, State.REJECTED) if offer.listed.named else (State.FAILED,)
+            if not offer.fault and any(part.state in (*again, *IN_MOTION, State.HELD) for part in parts):
+                start_over(db, [part for part in parts if part.state in again])
+                intake.fresh.append(last)
+            elif offer.listed.named and not offer.fault:
+                new.append(record)
+            else:
+                intake.unchanged += parts
+        asked_for = {offer.listed.uri for offer in offers if offer.listed.named}
+        settled = {offer.listed.uri: offer.listed.stamp for offer in offers if offer.listed.is_settled}
+        for group in _sealed(new, pipeline.settings.batches):
+            batch = batches.create(db, group[0].feed)
+            intake.fresh += files.add(db, [record.but(batch=batch) for record in group])
+            added = intake.fresh[-len(group) :]
+            sightings.add(db, [(file, "asked") for file in added if file.origin in asked_for])
+            stamps.put(db, [(file, settled[file.origin]) for file in added if settled.get(file.origin)])
+    return intake
+
+
+def _latest(db: sa.Connection, offers: Sequence[Offer]) -> dict[tuple[str, str], FileRecord]:
+    """The last arrival at each of their places, by feed and origin."""
+    earlier = files.among(db, "origin", {offer.listed.uri for offer in offers}, parent_id=None)
+    return {(file.feed, file.origin): file for file in earlier}
+
+
+def take_in(pipeline: Pipeline, batch: str) -> None:
+    """Archive the bytes of the batch's new files."""
+    with bugs.deferring():
+        _take_in_order(pipeline, batch)
+
+
+def take_in_early(pipeline: Pipeline, batch: str) -> None:
+    """Ahead of the batch's run. Whatever goes wrong is left for the run to meet, record and report."""
+    with suppress(Exception), bugs.collected_in(None):
+        _take_in_order(pipeline, batch)
+
+
+def _take_in_order(pipeline: Pipeline, batch: str) -> None:
+    for key in (*batches_before(pipeline, batch), batch):
+        with ExitStack() as fetching:
+            with pipeline.ledger.locks.hold("archive"):
+                fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {key}"))
+            with screened(pipeline, key, "fetch", (State.SEEN,), _rehearse) as keeps_dying:
+                # Files that each fit in memory may not fit together.
+                _take_in(pipeline, key, 1 if keeps_dying else FETCHERS)
+
+
+def _rehearse(pipeline: Pipeline, file: FileRecord) -> None:
+    with pipeline.archive.scratch() as scratch:
+        _fetch(pipeline, file, scratch)
+
+
+@contextmanager
+def archive_to_itself(pipeline: Pipeline) -> Iterator[None]:
+    """Wait for the fetches under way and hold off others, so that the ledger names every blob that is needed."""
+    with pipeline.ledger.locks.hold("archive"):
+        with pipeline.ledger.read() as db:
+            unfetched = {file.batch for file in files.find(db, state=State.SEEN)}
+        for batch in unfetched:
+            with pipeline.ledger.locks.hold(f"fetching {batch}"):
+                pass
+        yield
+
+
+def _take_in(pipeline: Pipeline, batch: str, fetchers: int) -> None:
+    with pipeline.ledger.read() as db:
+        seen = files.find(db, batch=batch, state=State.SEEN)
+        # Forgetting waits for this batch's fetches, so the answer holds for all of them.
+        take = fetch if tombstones.exist(db) else _fetch
+    if not seen:
+        return
+    archive, fetched = pipeline.archive, []
+    with ThreadPoolExecutor(fetchers) as pool:
+        try:
+            for future in [pool.submit(copy_context().run, take, pipeline, file, archive) for file in seen]:
+                fetched.append(future.result())
+                pipeline.progress("Archiving", len(fetched), len(seen))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    archive.sync_names(
+        {blob for parts in fetched for file in parts for blob in (file.raw_content, file.content) if blob}
+    )
+    fetched, echoes = without_echoes(pipeline, fetched)
+    with pipeline.ledger.write() as db:
+        arrived = [file for file, *_ in fetched]
+        tombstones.add(db, {_listing_hash(file) for file in arrived if file.reason == _FORGOTTEN})
+        saved = {file.id for file in files.save(db, [_nameless(f) if f.reason == _FORGOTTEN else f for f in arrived])}
+        files.add(db, [part for file, *parts in fetched if file.id in saved for part in parts])
+        sightings.add(db, [(file, echoes[file.id]) for file in arrived if file.id in saved and file.id in echoes])
+    if any(file.reason == _FORGOTTEN for file in arrived):
+        # Its path was in the ledger until its bytes showed what it is.
+        erasure.wipe_ledger(pipeline.ledger)
+
+
+def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
+    """The file, followed by its members and sheets if it has several. Forgotten bytes never reach the archive."""
+    if file.state is State.FAILED:
+        return [file]
+    with pipeline.ledger.read() as db:
+        needs_screening = tombstones.exist(db)
+    if not needs_screening:
+        return _fetch(pipeline, file, archive)
+    with archive.scratch() as scratch:
+        fetched = _fetch(pipeline, file, scratch)
+        with pipeline.ledger.read() as db:
+            barred = tombstones.barred(db, scratch.contents(), file.partner)
+        if not barred:
+            archive.adopt(scratch, scratch.contents())
+            return fetched
+        whole, *parts = fetched
+        others = {part.content for part in parts if part.content} - barred
+        if whole.raw_content in barred or not others:
+            return [file.but(state=State.REJECTED, reason=_FORGOTTEN)]
+        # A container with a forgotten member is not kept either, but its other members are.
+        archive.adopt(scratch, others)
+    gone = {"state": State.REJECTED, "reason": _FORGOTTEN, "content": None}
+    return [each.but(raw_content=None, **(gone if each.content in barred else {})) for each in fetched]
+
+
+def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
+    settings = pipeline.settings
+    try:
+        with _bytes_of(pipeline, file) as stream:
+            content = archive.store(stream, file.size, settings.limits.file_bytes)
+        file = file.but(raw_content=content)
+        parts = _parts(pipeline, file, content, archive)
+    except SourceUnavailable as error:
+        return [postponed(file, error)]
+    except Exception as error:
+        return [failed(file, error)]
+    if len(parts) == 1:
+        return [_as_part(file, parts[0])]
+    names = ("#".join(filter(None, (file.origin, part.member, part.sheet))) for part in parts)
+    members = (_as_part(file.but(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
+    return [file.but(state=State.UNPACKED), *members]
+
+
+def _parts(pipeline: Pipeline, file: FileRecord, content: str, archive: Archive) -> list[Part]:
+    """Without the sheets that a reviewer has passed over, where the one that they chose is beside them again."""
+    settings = pipeline.settings
+    parts = parts_of(content, file.origin, archive, settings.file_format(file.feed, file.partner), settings.limits)
+    sheets = {(part.member, part.sheet.casefold()) for part in parts if part.sheet}
+    if len(sheets) < 2:
+        return parts
+    with pipeline.ledger.read() as db:
+        others = passed_over(registry.answers_of(db, file.partner))
+    chosen = {(member, name) for member, name in sheets if name in others}
+    unwanted = {(member, other) for member, name in chosen for other in others[name]} - chosen
+    return [part for part in parts if (part.member, (part.sheet or "").casefold()) not in unwanted]
+
+
+def _bytes_of(pipeline: Pipeline, file: FileRecord) -> AbstractContextManager[IO[bytes]]:
+    """An earlier try may have archived them, and the source need not have them any longer."""
+    if file.raw_content and not pipeline.archive.fault(file.raw_content, deep=True):
+        return pipeline.archive.path(file.raw_content).open("rb")
+    return pipeline.sources.at(file.origin, pipeline.settings.home).open(file.fingerprint)
+
+
+def _as_part(file: FileRecord, part: Part) -> FileRecord:
+    file = file.but(content=part.content, size=part.size, member=part.member, sheet=part.sheet)
+    return file.but(state=State.FAILED, reason=part.fault) if part.fault else file.but(state=State.ARCHIVED)
+
+
+def _listing_hash(file: FileRecord) -> str:
+    return tombstones.of_listing(file.origin, file.fingerprint)
+
+
+def _nameless(file: FileRecord) -> FileRecord:
+    """A receipt for a forgotten file that came again, without its path or partner."""
+    name = f"forgotten file {_listing_hash(file)[:12]}"
+    return file.but(origin=name, uri=name, partner="", fingerprint="", size=0)
+
+
+def _identity(file: FileRecord) -> tuple[str | None, ...]:
+    return file.fingerprint, file.partner, file.named_table
+
+
+def _sealed(records: Sequence[FileRecord], caps: BatchSettings) -> Iterator[list[FileRecord]]:
+    group, size = list[FileRecord](), 0
+    for record in records:
+        if group and (
+            len(group) >= caps.max_files or size + record.size > caps.max_bytes or record.feed != group[0].feed
+        ):
+            yield group
+            group, size = [], 0
+        group.append(record)
+        size += record.size
+    if group:
+        yield group

@@ -1,0 +1,151 @@
+"""Checks every row of each released file. This, and not the plan's trial, has the last word on what enters a table."""
+
+from collections.abc import Sequence
+
+from event_pipeline.core.failures.retries import failed
+from event_pipeline.core.load.orphans import Leaver, duplicates_left, reinstated
+from event_pipeline.core.load.overlaps.effects import Effect
+from event_pipeline.core.load.overlaps.resolver import Overlaps
+from event_pipeline.core.load.replans import CommitHeld, asked, sent_back
+from event_pipeline.core.load.table_write import Staged, TableWrite
+from event_pipeline.core.modes import whole_snapshots
+from event_pipeline.core.modes.duplicates import Twins, as_duplicate
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.ledger import files
+from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.plans.plan import Question
+
+
+class _NextCommit(Exception):
+    """The file changes rows that this commit has already written, so it and those after it wait for the next."""
+
+
+class Admission:
+    def __init__(self, pipeline: Pipeline, write: TableWrite, group: Sequence[FileRecord]) -> None:
+        self._pipeline, self._write, self._group = pipeline, write, group
+        self._twins = Twins(pipeline, write.table.name, write.version, write.types)
+        self._overlaps = Overlaps(pipeline, write.table.name, write.types)
+        self._precedence = write.precedence
+        self._cut: dict[int, FileRecord] = {}  # loaded files that give up rows, on their new terms
+        self.kept: list[FileRecord] = []
+        self.set_aside: list[FileRecord] = []
+
+    def run(self) -> None:
+        """Raises CommitHeld."""
+        for done, file in enumerate(self._write.expect(self._precedence.line_up(self._group))):
+            self._pipeline.progress("Loading", done, len(self._group))
+            try:
+                objection = self._precedence.objection(file) or self._load(file)
+            except _NextCommit:
+                self._write.drop()
+                break
+            if objection:
+                self._write.drop()
+                self.set_aside.append(objection)
+        replaced = self._precedence.replaced()
+        if self._precedence.mode == "snapshot":
+            self._check_snapshots(replaced)
+        self._replace([Leaver(old, new) for old, new in replaced])
+        for file_id in self._twins.digests.keys() - {file.id for file in self.set_aside}:
+            self._write.note(file_id, rows_digest=self._twins.digests[file_id])
+
+    def _load(self, file: FileRecord) -> FileRecord | None:
+        try:
+            staged = self._write.stage(self._with_standing_omissions(file))
+            if objection := self._objection(file, staged):
+                return objection
+            overlap = self._overlap(staged)
+            if isinstance(overlap, Question):
+                return asked(file, overlap)
+            if overlap:
+                self._write.drop()
+                staged = self._write.stage(overlap.file)
+        except _NextCommit:
+            raise
+        except Exception as error:
+            return failed(file, error)
+        self._write.keep(staged)
+        self._twins.add(staged.file)
+        self._overlaps.add(staged.file, staged.probe)
+        self._precedence.keep(staged.file)
+        self.kept.append(staged.file)
+        for earlier in overlap.cut if overlap else ():
+            self._overlaps.add(earlier)
+            self._cut[earlier.id] = earlier
+        return None
+
+    def _with_standing_omissions(self, file: FileRecord) -> FileRecord:
+        """A file that is restored leaves rows out only for files that are still there."""
+        if not (file.terms and file.terms.omissions):
+            return file
+        with self._pipeline.ledger.read() as db:
+            others = files.among(db, "id", {each.by for each in file.terms.omissions}, state=State.LOADED)
+        standing = {other.id for other in others} - {old.id for old, _ in self._precedence.replaced()}
+        omissions = tuple(omission for omission in file.terms.omissions if omission.by in standing)
+        return file.but(terms=file.terms.but(omissions=omissions))
+
+    def _objection(self, file: FileRecord, staged: Staged) -> FileRecord | None:
+        """What becomes of the file instead, if it may not load."""
+        assert file.terms
+        seen = staged.conversion
+        if seen.snag:
+            return sent_back(file, Snag(reason=seen.snag))
+        if not file.terms.accepts_bad_rows and self._pipeline.settings.quarantine.is_exceeded(seen.counted, seen.read):
+            return sent_back(file, Snag(reason=f"{seen.counted:,} of its {seen.read:,} rows are bad"))
+        if not file.terms.is_profiled and any(seen.filled[column] for column in self._write.table.unfilled):
+            return sent_back(file, Snag(reason="it brings a column's first values"))
+        twin = self._twins.find(staged.file) if seen.read else None
+        if twin and twin.partner == file.partner:
+            self._precedence.repeated(twin, file)
+            return as_duplicate(file, twin)
+        if twin and not file.terms.accepts_twin:
+            return sent_back(file, Snag(reason=f"its rows came with {twin.uri}", twin=twin.id))
+        return None
+
+    def _overlap(self, staged: Staged) -> Effect | Question | None:
+        file = staged.file
+        assert file.terms
+        if staged.probe is None or self._precedence.mode != "auto":
+            return None
+        leaving = {old.id for old, _ in self._precedence.replaced()}
+        if file.terms.corrects_namesake and file.terms.namesake:
+            if self._cut or any(each.rows_omitted for each in self.kept):
+                raise _NextCommit
+            leaving.add(file.terms.namesake)
+        found = self._overlaps.resolve(file, staged.probe, leaving)
+        # Which rows a correction gives back to other files is known only once it has been committed.
+        cut = {earlier.id for earlier in found.cut} if isinstance(found, Effect) else set()
+        if found and (self._precedence.replaced() or any(each.id in cut for each in self.kept)):
+            raise _NextCommit
+        return found
+
+    def _replace(self, leavers: Sequence[Leaver]) -> None:
+        for leaver in leavers:
+            old, new = leaver.file, leaver.successor
+            assert new
+            self._write.remove(old)
+            later = "a later file of its name" if new.uri == old.uri else new.uri
+            reason = f"its rows have been replaced by those of {later}."
+            self._write.note(old.id, state=State.REPLACED, reason=reason, twin_id=new.id)
+        for file_id, changed in duplicates_left(self._pipeline, leavers):
+            self._write.note(file_id, **changed, version=self._write.table.version)
+        given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)
+        for file in (self._cut | {file.id: file for file in given_back}).values():
+            self._write.reload(file)
+
+    def _check_snapshots(self, replaced: Sequence[tuple[FileRecord, FileRecord]]) -> None:
+        kept, held = {file.id for file in self.kept}, list[FileRecord]()
+        in_order = kept | {file.id for file in self.set_aside if file.state is State.DUPLICATE}
+        for arrival, latest in {new.arrival: new for _, new in replaced}.items():
+            members = [file for file in self._group if file.arrival == arrival and file.id in in_order]
+            rivals = self._precedence.rivals(latest)
+            going = {old.id for old, _ in replaced}
+            rows_after = sum(file.rows_loaded for file in rivals if file.id not in going)
+            standing = [file for file in rivals if file.id not in kept]
+            with self._pipeline.ledger.read() as db:
+                question = whole_snapshots.objection(db, members, self.set_aside, standing, rows_after)
+            if question:
+                held += [asked(file, question) for file in members]
+                held += [file for file in self.set_aside if file.arrival == arrival and file.id not in in_order]
+        if held:
+            raise CommitHeld(held)

@@ -1,0 +1,157 @@
+"""When a file's rows leave the table, other files that counted on them must not be left with their rows nowhere."""
+
+from collections.abc import Iterator, Sequence
+from collections.abc import Mapping as Lookup
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from event_pipeline.convert.compare.hashed_rows import paired
+from event_pipeline.core.modes.deliveries import full_name
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.earlier_specs import on_its_own
+from event_pipeline.core.read.hashed_files import RowComparison
+from event_pipeline.ledger import files, tables
+from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
+from event_pipeline.plans.file_questions import about_lost_original
+from event_pipeline.plans.mapping import Mapping
+from event_pipeline.plans.omissions import Lines, Omission, lines_of
+from event_pipeline.schema.types import ColumnType
+
+
+@dataclass(frozen=True)
+class Leaver:
+    file: FileRecord
+    successor: FileRecord | None = None  # None: it is being unloaded
+
+    @property
+    def is_carried_on(self) -> bool:
+        """A correction has each of its rows, as it was or put right."""
+        return bool(self.successor and self.successor.terms and self.successor.terms.keeps_namesakes_rows)
+
+
+def duplicates_of(db: sa.Connection, originals: Sequence[FileRecord]) -> list[tuple[FileRecord, FileRecord]]:
+    """Each original with the latest copy of it under every other name."""
+    by_id = {file.id: file for file in originals}
+    copies = files.among(db, "twin_id", by_id, state=State.DUPLICATE)
+    latest = {(copy.twin_id, full_name(copy)): (by_id[copy.twin_id or 0], copy) for copy in copies}
+    return [(original, copy) for original, copy in latest.values() if full_name(copy) != full_name(original)]
+
+
+def reopening(copy: FileRecord, original: FileRecord, fate: str) -> dict[str, Any]:
+    """What changes in the record of a duplicate whose original has gone. A person says whether it loads."""
+    question = about_lost_original(original.uri if original.partner == copy.partner else "another partner's file", fate)
+    answers = {
+        asked: answer for asked, answer in (copy.edits.answers if copy.edits else {}).items() if asked != "duplicate"
+    }
+    earlier = None
+    read_on = original.earlier.terms if original.earlier else original.terms
+    if read_on and original.partner == copy.partner:
+        terms = on_its_own(read_on)
+        is_alike = original.layout == copy.layout
+        terms = terms if is_alike else terms.but(mapping=Mapping(entries=()))
+        is_exact = is_alike and original.content == copy.content and original.state is State.LOADED
+        earlier = Earlier(terms=terms, is_exact=is_exact, plan_id=original.plan_id)
+    return {
+        "state": State.ARCHIVED,
+        "snag": Snag(reason=f"the file that it repeated was {fate}", needs_person=True, questions=(question,)),
+        "earlier": earlier,
+        "edits": copy.edits and copy.edits.but(answers=answers),
+        **dict.fromkeys(("reason", "plan_id", "decision_id", "terms", "twin_id")),
+    }
+
+
+def duplicates_left(pipeline: Pipeline, leavers: Sequence[Leaver]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The changes to the records of their duplicates."""
+    by_id = {leaver.file.id: leaver for leaver in leavers}
+    with pipeline.ledger.read() as db:
+        pairs = duplicates_of(db, [leaver.file for leaver in leavers])
+    for original, copy in pairs:
+        successor = by_id[original.id].successor
+        if successor is None:
+            yield copy.id, reopening(copy, original, "unloaded")
+        elif by_id[original.id].is_carried_on:
+            yield copy.id, {"twin_id": successor.id}
+        elif not _is_superseded(pipeline, copy, successor):
+            yield copy.id, reopening(copy, original, "replaced")
+
+
+def _is_superseded(pipeline: Pipeline, copy: FileRecord, successor: FileRecord) -> bool:
+    is_snapshot = pipeline.settings.table(copy.table_name or "").mode == "snapshot"
+    return copy.partner == successor.partner and (is_snapshot or full_name(copy) == full_name(successor))
+
+
+def reinstated(
+    pipeline: Pipeline, types: Lookup[str, ColumnType], leavers: Sequence[Leaver], changed: Lookup[int, FileRecord]
+) -> list[FileRecord]:
+    """The files that left rows out for the leavers' sake, on terms that bring back those which no other file has.
+
+    `changed` are loaded files to which the same commit gives new terms.
+    """
+    gone = {leaver.file.id: leaver for leaver in leavers}
+    if not gone:
+        return []
+    with pipeline.ledger.read() as db:
+        table, partners = leavers[0].file.table_name, {leaver.file.partner for leaver in leavers}
+        partial = files.find(
+            db, tables.files.c.rows_omitted > 0, table_name=table, state=State.LOADED, partner=partners
+        )
+        known = {file.id: file for file in partial} | dict(changed)
+        dependents = [f for f in known.values() if f.id not in gone and any(o.by in gone for o in _omissions(f))]
+        beside = {
+            omission.by for file in (*dependents, *(each.file for each in leavers)) for omission in _omissions(file)
+        }
+        around = {file.id: known.get(file.id, file) for file in files.among(db, "id", beside, state=State.LOADED)}
+    around |= {file.id: file for file in (*dependents, *(each.successor for each in leavers if each.successor))}
+    around = {file_id: known.get(file_id, file) for file_id, file in around.items() if file_id not in gone}
+    comparison = RowComparison(pipeline, types)
+    for file in sorted(dependents, key=lambda file: file.arrival):
+        others = [other for other in around.values() if other.id != file.id and other.partner == file.partner]
+        around[file.id] = _with_rows_back(comparison, file, gone, others)
+    return [around[file.id] for file in dependents]
+
+
+def _with_rows_back(
+    comparison: RowComparison, file: FileRecord, gone: Lookup[int, Leaver], others: Sequence[FileRecord]
+) -> FileRecord:
+    assert file.terms
+    kept, freed = list[Omission](), list[Omission]()
+    for omission in file.terms.omissions:
+        leaver = gone.get(omission.by)
+        if leaver and leaver.successor and leaver.is_carried_on:
+            kept.append(omission.but(by=leaver.successor.id))
+        else:
+            (freed if leaver else kept).append(omission)
+    lines, whole = lines_of(tuple(freed)), file.but(terms=file.terms.but(omissions=()))
+    for other in others:
+        matched_before = lines_of(tuple(omission for omission in kept if omission.by == other.id))
+        if len(lines) and len(still := _stood_for(comparison, whole, other, lines, matched_before)):
+            kept.append(Omission.of(other.id, still))
+            lines = np.setdiff1d(lines, still)
+    return file.but(terms=file.terms.but(omissions=tuple(kept)))
+
+
+def _stood_for(
+    comparison: RowComparison, file: FileRecord, other: FileRecord, lines: Lines, matched_before: Lines
+) -> Lines:
+    """Those of these lines that the other file has too, or whose period it has replaced."""
+    assert other.terms
+    if not (basis := comparison.basis(other, file)):
+        return lines[:0]
+    theirs = comparison.rows(other, basis).mended_like(comparison.mended(file, basis))
+    own = comparison.rows(file, basis).mended_like(comparison.mended(other, basis))
+    spoken_for = paired(theirs, own.where(np.isin(own.lines, matched_before)))[0]
+    own = own.where(np.isin(own.lines, lines))
+    is_stood_for = np.zeros(len(own), bool)
+    is_stood_for[paired(theirs.where(np.setdiff1d(np.arange(len(theirs)), spoken_for)), own)[1]] = True
+    if (period := other.terms.covers) and other.arrival > file.arrival:
+        column = next((entry.column for entry in other.terms.mapping.entries if entry.key == period.key), None)
+        if column in own.times:
+            is_stood_for |= own.within(column, (period.first, period.last))
+    return own.lines[is_stood_for]
+
+
+def _omissions(file: FileRecord) -> tuple[Omission, ...]:
+    return file.terms.omissions if file.terms else ()

@@ -1,0 +1,145 @@
+"""Finds files whose rows the table already has."""
+
+from collections.abc import Mapping as Lookup
+from functools import cached_property
+from typing import Any
+
+from event_pipeline.convert.compare.identity import rows_digest
+from event_pipeline.convert.compare.unmapped import unmapped_keys, with_unmapped
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.core.modes.deliveries import full_name
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.archived_files import convert
+from event_pipeline.ledger import files, tables
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.schema.types import ColumnType
+
+ONCE_LOADED = (State.LOADED, State.REPLACED, State.UNLOADED)
+
+
+def settles(twin: FileRecord, file: FileRecord) -> bool:
+    """Whether the twin keeps the file out with no question."""
+    return twin.partner == file.partner and twin.state in (State.LOADED, State.UNLOADED)
+
+
+def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
+    if twin.state is State.UNLOADED:
+        reason = f"it was unloaded. To load it after all: event-pipeline restore {twin.id}"
+        return file.but(state=State.REJECTED, reason=reason, rows_read=0, snag=None)
+    reason = f"its rows came with {twin.uri}." if twin.uri != file.uri else "its rows are already in the table."
+    return file.but(
+        state=State.DUPLICATE,
+        reason=reason,
+        twin_id=twin.id,
+        plan_id=twin.plan_id,
+        terms=twin.terms,
+        rows_read=0,
+        snag=None,
+        earlier=None,
+    )
+
+
+def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord | None:
+    """A file with this content whose rows are all in the table, the partner's own first.
+
+    Failing that, one that was unloaded, or corrected under another name: loading it would bring its errors back.
+    """
+    with pipeline.ledger.read() as db:
+        found = files.find(
+            db,
+            content=file.content,
+            sheet=file.sheet,
+            state=ONCE_LOADED,
+            table_name=table,
+        )
+    # The same bytes give other rows where the path fills a column.
+    found = [other for other in found if other.uri == file.uri or not (other.terms and other.terms.mapping.uses_path)]
+    found = [other for other in found if _may_repeat(pipeline, table, file, other)]
+    twins = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
+    twins = [other for other in twins if other.partner == file.partner or other.rows_loaded]
+    twins = twins or [other for other in found if other.state is State.UNLOADED]
+    if not twins and pipeline.settings.table(table).mode == "auto":
+        twins = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
+    return min(twins, key=lambda other: other.partner != file.partner, default=None)
+
+
+def _may_repeat(pipeline: Pipeline, table: str, file: FileRecord, other: FileRecord) -> bool:
+    """Where names are replaced one by one, each needs rows of its own. Rows changed since are not there to repeat."""
+    is_changed = other.terms and any(omission.is_changed for omission in other.terms.omissions)
+    if is_changed and other.state is State.LOADED and full_name(file) != full_name(other):
+        return False
+    is_barred = other.state is State.UNLOADED and other.partner == file.partner
+    return pipeline.settings.table(table).mode != "by_name" or is_barred or full_name(file) == full_name(other)
+
+
+class Twins:
+    """Compares staged files, by their rows, with those in the table and with each other."""
+
+    def __init__(self, pipeline: Pipeline, table: str, version: int, types: Lookup[str, ColumnType]) -> None:
+        self._pipeline, self._table, self._version, self._types = pipeline, table, version, types
+        self._unhashed: dict[str, list[FileRecord]] = {}
+        self._hashed: dict[str, list[FileRecord]] = {}
+        self.digests: dict[int, str] = {}  # newly worked out, and worth storing
+
+    def find(self, file: FileRecord) -> FileRecord | None:
+        """The partner's own twin comes first."""
+        alike = [*self._with_same_rows(file), *self._mended_alike(file)]
+        twins = (other for other in alike if _may_repeat(self._pipeline, self._table, file, other))
+        by_partner = sorted(twins, key=lambda other: other.partner != file.partner)
+        return next((other for other in by_partner if self._agree_where_unmapped(file, other)), None)
+
+    def add(self, file: FileRecord) -> None:
+        assert file.outline
+        self._unhashed.setdefault(file.outline, []).append(file)
+
+    def _with_same_rows(self, file: FileRecord) -> list[FileRecord]:
+        assert file.outline
+        if file.outline not in self._unhashed:
+            with self._pipeline.ledger.read() as db:
+                self._unhashed[file.outline] = files.find(db, outline=file.outline, **self._standing)
+            if not self._unhashed[file.outline]:
+                return []
+        while self._unhashed[file.outline]:
+            other = self._unhashed[file.outline].pop(0)
+            self._hashed.setdefault(self._digest(other), []).append(other)
+        return self._hashed.get(self._digest(file), [])
+
+    def _mended_alike(self, file: FileRecord) -> list[FileRecord]:
+        """Those that came with these very rows, before somebody fixed some in either."""
+        assert file.terms
+        others = [other for other in self._mended if other.rows_read == file.rows_read]
+        if file.terms.fixes:
+            with self._pipeline.ledger.read() as db:
+                others = files.find(db, rows_read=file.rows_read, **self._standing)
+        own = rows_digest(self._as_delivered(file)) if others else None
+        return [other for other in others if rows_digest(self._as_delivered(other)) == own]
+
+    def _as_delivered(self, file: FileRecord) -> Conversion:
+        return convert(self._pipeline, file.but(terms=file.terms and file.terms.as_delivered()), self._types)
+
+    def _agree_where_unmapped(self, *pair: FileRecord) -> bool:
+        """New orders may equal old ones in every column but the skipped one that numbers them."""
+        one, other = map(self._as_delivered, pair)
+        if not (keys := unmapped_keys(one, other)):
+            return True
+        return len({rows_digest(with_unmapped(each, keys)) for each in (one, other)}) == 1
+
+    @cached_property
+    def _mended(self) -> list[FileRecord]:
+        with self._pipeline.ledger.read() as db:
+            return files.find(db, tables.files.c.terms.contains('"fixes":['), **self._standing)
+
+    @property
+    def _standing(self) -> dict[str, Any]:
+        return {"state": State.LOADED, "table_name": self._table, "rows_superseded": 0}
+
+    def _digest(self, file: FileRecord) -> str:
+        """Of all its rows, omitted or not. It depends on the columns' names and types, so it holds for one version."""
+        assert file.terms
+        prefix = f"{self._version}:"
+        if file.rows_digest and file.rows_digest.startswith(prefix):
+            return file.rows_digest
+        if file.id not in self.digests:
+            whole = convert(self._pipeline, file.but(terms=file.terms.but(omissions=())), self._types)
+            self.digests[file.id] = prefix + rows_digest(whole)
+        return self.digests[file.id]

@@ -1,0 +1,98 @@
+"""The parts that the use cases work with, each opened when first needed."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+from urllib.parse import quote
+
+from event_pipeline.archive.local import Archive
+from event_pipeline.core.failures.damaged_copies import meet_damage
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import registry
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.matching.intent import Intent, load_intents
+from event_pipeline.plans.state import TableState
+from event_pipeline.privacy.folders import make_private
+from event_pipeline.sections.snowflake import ConnectSnowflake
+from event_pipeline.settings import Settings
+from event_pipeline.sources.registry import Sources
+
+if TYPE_CHECKING:
+    from event_pipeline.iceberg.catalog import Lake
+    from event_pipeline.llm.client import Llm
+    from event_pipeline.matching.matcher import Matcher
+
+# What is being done, how much of it is done, and how much there is (None if unknown).
+Progress = Callable[[str, int, int | None], None]
+
+
+class Pipeline:
+    def __init__(
+        self,
+        settings: Settings,
+        make_s3_client: Callable[[], Any] | None = None,
+        progress: Progress | None = None,
+        connect_snowflake: ConnectSnowflake | None = None,
+    ) -> None:
+        self.settings = settings
+        self.sources = Sources(settings, make_s3_client)
+        self.connect_snowflake: ConnectSnowflake = connect_snowflake or _no_snowflake
+        self.progress: Progress = progress or (lambda what, done, total: None)
+        try:
+            make_private(settings.state)
+        except OSError as error:
+            raise PipelineError(f"The home {settings.home} cannot be written to: {error.strerror}.") from None
+        self.ledger = Ledger(settings.storage.ledger, settings.state)
+
+    @cached_property
+    def archive(self) -> Archive:
+        state, on_damage = self.settings.state, partial(meet_damage, self)
+        if uri := self.settings.storage.archive:
+            from event_pipeline.archive.s3 import S3Archive
+
+            return S3Archive(uri, state / "archive-cache", self.settings.storage.archive_cache_bytes, None, on_damage)
+        return Archive(state / "archive", on_damage=on_damage)
+
+    @cached_property
+    def lake(self) -> "Lake":
+        from event_pipeline.core.commit.other_engines import check_rebuild
+        from event_pipeline.core.commit.snapshot_expiry import expired_snapshots
+        from event_pipeline.iceberg.catalog import Lake
+
+        state = self.settings.state
+        local = {
+            "type": "sql",
+            "uri": f"sqlite:///{quote(str(state))}/catalog.db",
+            "warehouse": str(state / "warehouse"),
+        }
+        given = self.settings.storage.catalog
+        properties = local | given if given.get("type", "sql") == "sql" else given
+        expired = partial(expired_snapshots, self.ledger, self.settings.maintenance)
+        return Lake(properties, self.settings.tables, expired, partial(check_rebuild, self))
+
+    @cached_property
+    def matcher(self) -> "Matcher":
+        from event_pipeline.matching.matcher import matcher_for
+
+        return matcher_for(self.settings.matching.embedding_model, self.settings.home)
+
+    @cached_property
+    def llm(self) -> "Llm | None":
+        if not self.settings.llm:
+            return None
+        from event_pipeline.ledger.llm_answers import LlmAnswers
+        from event_pipeline.llm.client import Llm
+
+        return Llm(self.settings.llm, LlmAnswers(self.ledger), self.connect_snowflake)
+
+    def intents(self) -> dict[str, Intent]:
+        return load_intents(self.settings.home)
+
+    def table_state(self, table: str) -> TableState:
+        intent = self.intents().get(table)
+        with self.ledger.read() as db:
+            return registry.table_state(db, table, intent)
+
+
+def _no_snowflake() -> NoReturn:
+    raise PipelineError("This command has no connection to Snowflake.")

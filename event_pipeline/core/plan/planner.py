@@ -1,0 +1,305 @@
+"""Works out what should happen to one archived file. It stores nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.profiler import with_derived
+from event_pipeline.convert.trial import Trial, try_out
+from event_pipeline.core.modes.deliveries import Resend, judge_resend
+from event_pipeline.core.modes.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.drift_questions import drift_questions, drifts
+from event_pipeline.core.plan.edits_in_force import EditsInForce
+from event_pipeline.core.plan.table_choice import Router
+from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of, with_reading
+from event_pipeline.core.read.cache import kept_by
+from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.ledger import files, registry
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.plans import file_questions
+from event_pipeline.plans.builder import Draft, PlanInputs, build_plan
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Mapping, Terms, layout_of
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.sources import derived_in_effect
+from event_pipeline.plans.standing_edits import unmet
+from event_pipeline.plans.state import StoredMapping, TableState
+from event_pipeline.plans.summaries import why_held
+from event_pipeline.readers.rows import Reader
+from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.types import ColumnType
+from event_pipeline.workflow.search_planning import is_document, with_passage_types
+from event_pipeline.workflow.workers_profiling import Profiler
+
+# A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
+WHOLE_TRIAL_BYTES = 8 * 2**20
+LAYOUT_DOUBTS = ("header_row", "delimiter", "record_path")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    file: FileRecord
+    plan: Plan | None = None  # None where the file needs no new one
+
+
+class Planner:
+    """For one pass: it reads each table's state once."""
+
+    def __init__(self, pipeline: Pipeline, upcoming: Sequence[FileRecord] = ()) -> None:
+        self._pipeline = pipeline
+        self._settings = pipeline.settings
+        self._started = now()
+        self._router = Router(pipeline)
+        self._profiler = Profiler(pipeline, self._router, upcoming)
+        self._edits = EditsInForce(pipeline, self._router.state)
+        self._remembered = cache(self._read_remembered)
+        self._layout_of = cache(layout_of)
+        self._shared = cache(self._read_shared)
+        self._stored_terms: dict[tuple[object, ...], Terms] = {}
+        kept_by(pipeline).trials.clear()
+
+    def propose(self, file: FileRecord, fresh: Edits | None = None) -> Proposal:
+        """`fresh` are the file's edits that are being made right now. A fault in those is an error, not a question."""
+        opened = open_as_told(self._pipeline, file, self._remembered(file.partner))
+        reader, file_format = opened.reader, opened.file_format
+        layout = self._layout_of(tuple(reader.headers))
+        is_same_layout = layout == file.layout
+        file = self._edits.brought_up_to_date(file).but(layout=layout, reason=None, planned_at=self._started)
+        if file.earlier and not is_same_layout:
+            terms = file.earlier.terms.but(mapping=Mapping(entries=()))
+            file = file.but(earlier=file.earlier.but(terms=terms))
+        table = self._router.settled_table(file, layout)
+        stored = table.mapping_for(file.partner, layout) if table else None
+        if table and stored:
+            file = file.but(table_name=table.name, version=table.version)
+            # Read this way, the file has headers that the partner has used before.
+            opened = replace(opened, questions=[q for q in opened.questions if q.kind not in LAYOUT_DOUBTS or q.answer])
+            twin = self._same_bytes(file, table.name)
+            if twin and settles(twin, file):
+                if not self._may_outdate_others(twin):
+                    return Proposal(as_duplicate(file, twin))
+                if not (file.snag or file.edits):
+                    same = twin.terms and twin.terms.but(answers=())
+                    return Proposal(file.but(state=State.RELEASED, plan_id=twin.plan_id, terms=same))
+            edits = file.edits or Edits()
+            is_edited = edits.answers or edits.reading or unmet(edits, stored.mapping, table)
+            is_plain = not (opened.questions or twin or file.snag or is_edited)
+            if is_plain and file.earlier and not file.edits and (released := self._as_before(file, reader, table)):
+                return Proposal(released)
+            if (
+                is_plain
+                and not file.earlier
+                and (released := self._as_stored(file, reader, file_format, stored, table))
+            ):
+                return Proposal(released)
+        return self._plan(file, opened, fresh)
+
+    def _as_before(self, file: FileRecord, reader: Reader, table: TableState) -> FileRecord | None:
+        """Released, if it is being restored and the table takes it on the terms that it had."""
+        assert file.earlier
+        terms = file.earlier.terms.but(is_profiled=True)
+        if not (file.earlier.is_exact and terms.mapping.columns and terms.mapping.columns <= table.types.keys()):
+            return None
+        key = self._settings.table(table.name).key
+        trial = try_out(Conversion(reader, terms, table.types, key), whole=self._is_small(file))
+        resend = self._resend(file.but(terms=terms), table.types)
+        if trial.conversion.snag or resend.question:
+            return None
+        return file.but(state=State.RELEASED, plan_id=file.earlier.plan_id, terms=resend.added_to(terms))
+
+    def _may_outdate_others(self, twin: FileRecord) -> bool:
+        """A snapshot that repeats only some of the partner's files takes the rest out, which is for the load to do."""
+        if twin.state is not State.LOADED or self._settings.table(twin.table_name or "").mode != "snapshot":
+            return False
+        with self._pipeline.ledger.read() as db:
+            standing = files.find(db, table_name=twin.table_name, partner=twin.partner, state=State.LOADED, limit=2)
+        return len(standing) > 1
+
+    def _as_stored(
+        self, file: FileRecord, reader: Reader, file_format: FileFormat, stored: StoredMapping, table: TableState
+    ) -> FileRecord | None:
+        """Released, if the stored mapping takes the file as it is. No profile is made and no model is called."""
+        alike = (table.name, file.partner, tuple(reader.headers), file_format)
+        if (terms := self._stored_terms.get(alike)) is None or terms.path:
+            terms = self._stored_terms[alike] = _terms(file, stored.mapping.spelled_as(reader.headers), file_format)
+        rules = self._settings.table(table.name)
+        trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
+        tried = trial.conversion
+        too_bad = trial.is_complete and self._settings.quarantine.is_exceeded(tried.counted, tried.read)
+        if tried.snag or too_bad or trial.has_only_bad_rows or any(tried.filled[column] for column in table.unfilled):
+            return None
+        resend = self._resend(file.but(terms=terms), table.types)
+        if resend.question:
+            return None
+        if not is_document(self._pipeline, file) and drifts(table, file.partner, terms.mapping, trial):
+            return None
+        keep_for_load(self._pipeline, file, trial)
+        return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
+
+    def _plan(self, file: FileRecord, opened: Opened, fresh: Edits | None) -> Proposal:
+        edits, reader, file_format = file.edits or Edits(), opened.reader, opened.file_format
+        table, profile, draft, about_edits = self._draft(file, reader, file_format, fresh)
+        types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
+        terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
+        file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
+        twin = self._twin(file, table.name)
+        if twin and settles(twin, file) and self._may_outdate_others(twin):
+            twin = None
+        if twin and (settles(twin, file) or edits.answers.get("duplicate") == "skip"):
+            return Proposal(as_duplicate(file, twin))
+        if edits.answers.get("no_rows") == "reject":
+            return Proposal(file.but(state=State.REJECTED, reason="it has no good row.", snag=None))
+        if edits.answers.get("original") == "skip":
+            return Proposal(file.but(state=State.REJECTED, reason="a reviewer left its rows out.", snag=None))
+
+        rules = self._settings.table(table.name)
+        may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
+        whole = self._is_small(file) or may_be_held or file.snag is not None
+        trial = try_out(Conversion(reader, terms, types, rules.key), whole)
+        is_as_before = _is_as_before(file, terms.mapping)
+        is_checked = not (is_as_before or is_document(self._pipeline, file))
+        found = drifts(table, file.partner, terms.mapping, trial, profile) if is_checked else []
+        drifted = list(drift_questions(found, terms.mapping, edits.answers))
+        for question, remedy in drifted:
+            if question.choice != "load":
+                others = {asked: answer for asked, answer in edits.answers.items() if asked != question.id}
+                file = file.but(edits=edits.but(answers=others).then(remedy))
+                return self._plan(file, opened, fresh and fresh.then(remedy))
+
+        resend = self._resend(file, types)
+        about_file = [
+            *about_edits,
+            self._about_table(file, draft.plan),
+            self._about_bad_rows(draft, profile, trial),
+            file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
+            file_questions.about_rollback()
+            if file.snag and file.snag.needs_person and not file.snag.questions
+            else None,
+            file_questions.about_restore() if _is_altered(file, terms.mapping) else None,
+            resend.question,
+            *(file.snag.questions if file.snag else ()),
+            *(question for question, _ in drifted),
+        ]
+        questions = [*opened.questions, *(question.answered_from(edits.answers) for question in about_file if question)]
+        quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.strays
+        plan = file_questions.with_questions(draft.plan, questions, file.id).but(
+            notes=(*reader.notes, *draft.plan.notes),
+            preview=trial.preview().but(rows=profile.rows, quarantined=quarantined),
+            is_one_off=bool(file.earlier and draft.plan.follows),
+        )
+        plan = with_reading(
+            self._pipeline, plan.but(remembers=plan.remembers | resend.remembers(table.name)), file, opened
+        )
+
+        kinds = {question.kind for question in plan.questions if question.choice != "text"}
+        terms = terms.but(
+            accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}),
+            accepts_twin=bool(twin),
+            answers=_load_answers(file, plan.questions),
+        )
+        is_approved = file.decision_id and file.plan_id == plan.id and file.state is not State.HELD
+        file = file.but(plan_id=plan.id, terms=resend.added_to(terms))
+        keep_for_load(self._pipeline, file, trial)
+        if plan.needs_approval and not is_approved:
+            return Proposal(file.but(state=State.HELD, reason=why_held(plan)), plan)
+        return Proposal(file.but(state=State.RELEASED), plan)
+
+    def _draft(
+        self, file: FileRecord, reader: Reader, file_format: FileFormat, fresh: Edits | None
+    ) -> tuple[TableState, FileProfile, Draft, list[Question]]:
+        layout = layout_of(reader.headers)
+        plain = profile_of(self._pipeline, file, reader, file_format, self._profiler)
+        table, suggestion = self._router.route(file, layout, plain)
+        remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
+        own = file.earlier.terms.mapping if file.earlier and file.earlier.is_exact else None
+
+        def attempt(edits: Edits) -> tuple[FileProfile, Draft]:
+            edits = with_passage_types(edits, table) if is_document(self._pipeline, file) else edits
+            profile = with_derived(plain, derived_in_effect(suggestion, edits))
+            given = PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine, own)
+            return profile, build_plan(given)
+
+        (profile, draft), questions = self._edits.apply(file, table, suggestion, reader.headers, fresh, attempt)
+        if not draft.plan.mapping.columns:
+            cause = "Every header is skipped, so there is nothing to load."
+            raise PipelineError(f"{cause} Reject the plan instead.") if fresh else UnreadableFile(cause)
+        return table, profile, draft, questions
+
+    def _resend(self, file: FileRecord, types: dict[str, ColumnType]) -> Resend:
+        if not self._shared(file.batch, "origin").get(file.origin, True):
+            return Resend()
+        return judge_resend(self._pipeline, file, types, self._remembered(file.partner))
+
+    def _about_table(self, file: FileRecord, plan: Plan) -> Question | None:
+        assert plan.suggestion
+        is_chosen = self._router.settled_table(file, plan.layout) is not None
+        share = self._settings.matching.belongs_share
+        return file_questions.about_table(plan.table, plan.suggestion.match, is_chosen, share)
+
+    def _about_bad_rows(self, draft: Draft, profile: FileProfile, trial: Trial) -> Question | None:
+        key = self._settings.table(draft.plan.table).key
+        if profile.rows and (unfilled := [name for name in key if name not in draft.plan.mapping.columns]):
+            return file_questions.about_missing_key(unfilled[0], draft.plan.table)
+        if not profile.rows and draft.plan.changes:
+            return file_questions.about_header_alone()
+        if trial.has_only_bad_rows:
+            return file_questions.about_no_rows(trial.conversion.bad, trial.reasons)
+        is_asked = any(question.kind == "strays" and question.choice != "text" for question in draft.plan.questions)
+        bad = trial.conversion.counted
+        if is_asked or not self._settings.quarantine.is_exceeded(bad, profile.rows):
+            return None
+        return file_questions.about_bad_rows(bad, profile.rows, trial.reasons)
+
+    def _twin(self, file: FileRecord, table: str) -> FileRecord | None:
+        if file.snag and file.snag.twin:
+            with self._pipeline.ledger.read() as db:
+                if found := files.find(db, id=file.snag.twin, state=State.LOADED, table_name=table, rows_superseded=0):
+                    return found[0]
+        return self._same_bytes(file, table)
+
+    def _same_bytes(self, file: FileRecord, table: str) -> FileRecord | None:
+        may_have_twin = self._shared(file.batch, "content").get(file.content or "", True)
+        twin = same_bytes(self._pipeline, file, table) if may_have_twin else None
+        # A file on its way back in is there by somebody's wish, whatever became of its copies.
+        is_returning = file.earlier or (file.snag and file.snag.needs_person)
+        return None if twin and is_returning and twin.state is not State.LOADED else twin
+
+    def _read_shared(self, batch: str, column: str) -> dict[str, bool]:
+        """One query shows which of a batch's files share a name or bytes with any whose rows were ever loaded."""
+        states = (*ONCE_LOADED, State.DUPLICATE) if column == "origin" else ONCE_LOADED
+        with self._pipeline.ledger.read() as db:
+            return files.shared_with_batch(db, batch, column, states)
+
+    def _is_small(self, file: FileRecord) -> bool:
+        return file.size <= WHOLE_TRIAL_BYTES
+
+    def _read_remembered(self, partner: str) -> dict[str, str]:
+        with self._pipeline.ledger.read() as db:
+            return registry.answers_of(db, partner)
+
+
+def _terms(file: FileRecord, mapping: Mapping, file_format: FileFormat) -> Terms:
+    terms = Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "")
+    return terms.but(fixes=file.earlier.terms.fixes, omissions=file.earlier.terms.omissions) if file.earlier else terms
+
+
+def _is_as_before(file: FileRecord, mapping: Mapping) -> bool:
+    return bool(file.earlier and file.earlier.terms.mapping.essence() == mapping.essence())
+
+
+def _is_altered(file: FileRecord, mapping: Mapping) -> bool:
+    """It is being restored, and would be read otherwise than before, though nobody has asked for that."""
+    is_edited = file.edits and file.edits.keys
+    return bool(file.earlier and file.earlier.is_exact and not is_edited and not _is_as_before(file, mapping))
+
+
+def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tuple[str, str], ...]:
+    """With what the plan assumes, since approving it as it stands makes no new terms."""
+    given = dict(file.earlier.terms.answers if file.earlier else ()) | {each.id: each.choice for each in asked}
+    given |= file.edits.answers if file.edits else {}
+    return tuple(sorted(pair for pair in given.items() if pair[0].rpartition(".")[2] in file_questions.LOAD_KINDS))

@@ -1,0 +1,146 @@
+"""Matches a profiled file's headers to one table's columns."""
+
+from collections import Counter
+from collections.abc import Mapping as Lookup
+from collections.abc import Sequence
+from dataclasses import replace
+
+from event_pipeline.convert.profiler import with_derived
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.transform_ideas import Idea, hints, ideas
+from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
+from event_pipeline.plans.derivations import consumed_keys
+from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.mapping import Entry
+from event_pipeline.plans.plan import Suggestion
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
+from event_pipeline.schema.names import header_key
+from event_pipeline.schema.sketch import Sketch
+from event_pipeline.values.profile import ColumnProfile
+
+
+class Suggester:
+    def __init__(self, pipeline: Pipeline, table: TableState, partner: str, layout: str, profile: FileProfile) -> None:
+        self._pipeline, self._table, self._partner, self._profile = pipeline, table, partner, profile
+        self._is_known = table.mapping_for(partner, layout) is not None
+        self._sketches: dict[str, Sketch] = {}  # of what transforms give
+        self._earlier = _still_usable(table.entries_of(partner, layout), profile.headers)
+
+    def suggest(self) -> Suggestion:
+        """What the partner's headers meant before stands. The matcher is asked about the rest."""
+        profile, earlier = self._profile, self._earlier
+        used = {header_key(header) for entry in earlier for header in entry.headers}
+        fresh = [header for header in profile.headers if header_key(header) not in used]
+        paths = {header: profile.paths_into(header) for header in fresh if self._table.version}
+        match = self._match([*fresh, *(label for found in paths.values() for label in found)])
+        found = {header_key(column.source): column for column in match.columns}
+        found |= {entry.key: _as_before(entry, self._partner) for entry in earlier}
+        derived = {entry.source: entry.derived for entry in earlier if entry.derived}
+        spread = [entry.source for entry in earlier if entry.spread]
+
+        for header, into in paths.items():
+            is_whole = found[header_key(header)].decision != "new"
+            used_paths = {
+                k: path for k, path in into.items() if not is_whole and found[header_key(k)].decision != "new"
+            }
+            for label in into.keys() - used_paths.keys():
+                del found[header_key(label)]
+            derived |= used_paths
+            if used_paths and profile.of(header).type.kind == "struct":
+                spread.append(header)
+        proposed = []
+        if self._table.version and not self._is_known:
+            for idea in list(ideas(profile, [found[header_key(header)] for header in fresh], self._table)):
+                if matches := self._try_idea(idea, found):
+                    found = {key: m for key, m in found.items() if key not in consumed_keys(idea.derived.values())}
+                    found |= {header_key(each.source): each for each in matches}
+                    derived |= idea.derived
+                    proposed += [each.source for each in matches if each.decision == "ask"][
+                        : None if idea.needs_all else 1
+                    ]
+            plain = [found[key] for key in map(header_key, fresh) if key in found and found[key].source not in derived]
+            match = match.but(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
+        columns = self._named_by_intent(list(found.values()), spread)
+        match = self._recounted(match.but(columns=tuple(columns))) if proposed else match.but(columns=tuple(columns))
+        return Suggestion(match=match, derived=derived, proposed=tuple(proposed), spread=tuple(spread))
+
+    def _try_idea(self, idea: Idea, found: Lookup[str, ColumnMatch]) -> list[ColumnMatch]:
+        """Its labels' matches, if it fills a column that is still free. A transform is never sure."""
+        used_up = consumed_keys(idea.derived.values())
+        taken = {match.target for key, match in found.items() if match.decision != "new" and key not in used_up}
+        targets = [
+            t for t in self._table.targets() if t.name not in taken and self._table.types[t.name].kind in idea.kinds
+        ]
+        if not targets or any(header_key(label) in found.keys() - used_up for label in idea.derived):
+            return []
+        tried = with_derived(self._profile, idea.derived)
+        sources = [
+            replace(self.source_of(tried.of(label)), header=saying)
+            for label, saying in zip(idea.derived, idea.sayings, strict=True)
+        ]
+        matches = list(self._pipeline.matcher.match(sources, targets).columns)
+        fillable = [target.name for target in targets if target.name not in sources[0].cannot_fill]
+        if matches[0].decision == "new" and len(fillable) == 1 and not idea.needs_all:
+            why = (f"{fillable[0]} is the only column that these values could fill.",)
+            matches = [match.but(decision="new", target=None) for match in matches]
+            matches[0] = matches[0].but(decision="ask", target=fillable[0], confidence=0.5, evidence=why)
+        if any(match.decision == "new" for match in (matches if idea.needs_all else matches[:1])):
+            return []
+        self._sketches |= {label: tried.of(label).sketch for label in idea.derived}
+        return [
+            match.but(source=label, decision="new" if match.decision == "new" else "ask")
+            for label, match in zip(idea.derived, matches, strict=True)
+        ]
+
+    def _recounted(self, match: Match) -> Match:
+        """With the columns that transforms fill."""
+        matched = sum(column.decision != "new" and column.target is not None for column in match.columns)
+        share = min(1, matched / min(len(self._profile.headers), len(self._table.columns)))
+        was_too_few = match.share < self._pipeline.settings.matching.belongs_share <= share
+        return match.but(share=share, coverage=matched / len(self._table.columns), related=match.related or was_too_few)
+
+    def _match(self, labels: Sequence[str]) -> Match:
+        table = self._table
+        if self._is_known or not table.version:
+            unmatched = (ColumnMatch(source=label, decision="new", target=None, confidence=1) for label in labels)
+            return Match(columns=tuple(unmatched), related=True, share=1, coverage=1)
+        settled = {entry.source: entry.column for entry in self._earlier if entry.column}
+        sources = [SourceColumn(source, table.sketches.get(column, Sketch())) for source, column in settled.items()]
+        sources += [self.source_of(self._profile.of(label)) for label in labels]
+        share = self._pipeline.settings.matching.belongs_share
+        return self._pipeline.matcher.match(sources, table.targets(), share, settled)
+
+    def _named_by_intent(self, columns: list[ColumnMatch], spread: list[str]) -> list[ColumnMatch]:
+        table = self._table
+        new = [column.source for column in columns if column.decision == "new" and column.source not in spread]
+        if not table.intent or not new:
+            return columns
+        sources = [
+            SourceColumn(source, self._sketches.get(source) or self._profile.of(source).sketch) for source in new
+        ]
+        fields = self._pipeline.matcher.name_fields(sources, table.intent, table.types)
+        return [
+            column.but(target=field.name, evidence=(*column.evidence, f"Named after the intent's field {field.name}."))
+            if (field := fields.get(column.source))
+            else column
+            for column in columns
+        ]
+
+    def source_of(self, column: ColumnProfile) -> SourceColumn:
+        types = {name: kind for name, kind in self._table.types.items() if name not in self._table.unfilled}
+        return source_column(column, types, self._pipeline.settings.quarantine)
+
+
+def _as_before(entry: Entry, partner: str) -> ColumnMatch:
+    why = f"{'Approved' if entry.column or entry.spread else 'Skipped'} for {partner} before."
+    return ColumnMatch(source=entry.source, decision="map", target=entry.column, confidence=1, evidence=(why,))
+
+
+def _still_usable(entries: Lookup[str, Entry], headers: Sequence[str]) -> list[Entry]:
+    """The entries that this file has the headers for, unless two of them would now fill one column."""
+    present = set(map(header_key, headers))
+    earlier = [entry for entry in entries.values() if present.issuperset(map(header_key, entry.headers))]
+    uses = Counter(entry.column for entry in earlier)
+    contested = {header_key(h) for entry in earlier if entry.column and uses[entry.column] > 1 for h in entry.headers}
+    return [entry for entry in earlier if contested.isdisjoint(map(header_key, entry.headers))]

@@ -1,0 +1,167 @@
+"""Opens an archived file, and keeps one file's faults from reaching the others."""
+
+from collections.abc import Callable
+from collections.abc import Mapping as Lookup
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.trial import Trial
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.cache import kept_by
+from event_pipeline.errors import UnreadableFile
+from event_pipeline.ledger.files import FileRecord
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.file_questions import REMEMBERED_KINDS, about_reading
+from event_pipeline.plans.mapping import layout_of
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.readings import (
+    SHEET_PREFIX,
+    STORED_PREFIX,
+    StoredReading,
+    applied,
+    described,
+    stored_readings,
+)
+from event_pipeline.readers.detection import open_file
+from event_pipeline.readers.excluded_rows import leaving_out
+from event_pipeline.readers.rows import Reader
+from event_pipeline.readers.spreadsheets.workbooks import sheets_to_read
+from event_pipeline.readers.tables.row_batch import starts_with_names
+from event_pipeline.schema.formats import EDITION, FileFormat
+from event_pipeline.schema.types import ColumnType
+
+_ARRAY_BYTES, _COLUMN_BYTES, _MOST_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
+
+
+@dataclass(frozen=True)
+class Opened:
+    reader: Reader
+    file_format: FileFormat
+    questions: list[Question]
+    stored: StoredReading = field(default_factory=StoredReading)  # the partner's, by which it was opened
+    about: frozenset[str] = frozenset()  # what its doubts were about
+
+
+def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
+    assert file.content
+    if file_format.reader:
+        from event_pipeline.core.read.reader_processors import open_by_reader
+
+        return leaving_out(open_by_reader(pipeline, file, file_format), file_format.leave_out)
+    file_format = file_format.but(sheet=file.sheet) if file.sheet else file_format
+    path, limits = pipeline.archive.path(file.content), pipeline.settings.limits
+    return leaving_out(open_file(path, file.member or file.origin, file_format, limits), file_format.leave_out)
+
+
+def open_as_told(pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, str]) -> Opened:
+    """By the settings, over those the partner's stored reading that fits best, and over that the file's own edits."""
+    edited = file.edits.reading if file.edits else {}
+    if file.earlier and file.earlier.is_exact:
+        file_format = applied(file.earlier.terms.file_format, edited)
+        return Opened(open_archived(pipeline, file, file_format), file_format, [])
+    base = pipeline.settings.file_format(file.feed, file.partner).but(edition=EDITION)
+    if any(given.feed == file.feed for given in pipeline.settings.processors.values()):
+        from event_pipeline.core.read.reader_processors import with_reader
+
+        base = with_reader(pipeline, file, base)
+    tried = []
+    for stored in stored_readings(remembered):
+        with suppress(UnreadableFile):
+            opened = _settle_doubts(pipeline, file, base, stored, remembered)
+            if stored.fields.get("header_row") != 0 or not starts_with_names(opened.reader):
+                tried.append(opened)
+    best = max(tried, key=lambda each: each.stored.fit(each.reader.headers), default=None)
+    if best and best.stored.fit(best.reader.headers) >= 0.5:
+        return best
+    return _settle_doubts(pipeline, file, base, StoredReading(), remembered)
+
+
+def _settle_doubts(
+    pipeline: Pipeline, file: FileRecord, base: FileFormat, stored: StoredReading, remembered: Lookup[str, str]
+) -> Opened:
+    """One by one: by this file's answers, by its partner's, or by a question."""
+    edits = file.edits or Edits()
+    file_format = applied(base, stored.fields | edits.reading)
+    questions, met, about = list[Question](), set[str](), frozenset[str]()
+    while True:
+        reader = open_archived(pipeline, file, file_format)
+        doubt = next((doubt for doubt in reader.doubts if doubt.kind not in met), None)
+        if doubt is None:
+            return Opened(reader, file_format, questions, stored, about)
+        met.add(doubt.kind)
+        about |= doubt.about
+        question = about_reading(doubt)
+        if edits.answers.get(doubt.kind) in doubt.options:
+            questions.append(question := question.but(answer=edits.answers[doubt.kind]))
+        elif (known := stored.answer_to(doubt) or remembered.get(doubt.kind)) in doubt.options:
+            question = question.but(answer=known)
+        else:
+            questions.append(question)
+        file_format = file_format.then(doubt.options[question.choice])
+
+
+def with_reading(pipeline: Pipeline, plan: Plan, file: FileRecord, opened: Opened) -> Plan:
+    """It says how a reviewer has had the file read, and keeps that for the partner once it is applied."""
+    edited = file.edits.reading if file.edits else {}
+    answers = {each.kind: each.choice for each in opened.questions if each.kind not in REMEMBERED_KINDS}
+    remembers: dict[str, str | None] = {}
+    if "sheet" in edited:
+        sheets = sheets_to_read(pipeline.archive.path(file.content or ""), FileFormat(), pipeline.settings.limits)
+        names = [name.casefold() for name in sheets]
+        chosen = edited["sheet"].casefold()
+        remembers = {SHEET_PREFIX + name: None for name in names}
+        remembers[SHEET_PREFIX + chosen] = "\n".join(name for name in names if name != chosen)
+    if (edited or answers) and not plan.is_one_off:
+        stored = opened.stored.then(edited, answers, opened.about, opened.reader.headers)
+        is_empty = not (stored.fields or stored.answers)
+        remembers[STORED_PREFIX + plan.layout] = None if is_empty else stored.model_dump_json(exclude_defaults=True)
+    in_force = opened.stored.fields | edited
+    notes = [f"Read as a reviewer has set it: {described(in_force)}."] * bool(in_force)
+    return plan.but(reading=edited, remembers=plan.remembers | remembers, notes=(*notes, *plan.notes))
+
+
+def profile_of(
+    pipeline: Pipeline,
+    file: FileRecord,
+    reader: Reader,
+    file_format: FileFormat,
+    profiler: Callable[[FileRecord, Reader, FileFormat], FileProfile],
+) -> FileProfile:
+    """A profile depends on no table, so it serves again when the file is planned again."""
+    shelf, key = kept_by(pipeline).profiles, (file.content, file.sheet, file.member, file.origin, file.uri, file_format)
+    if profile := shelf.get(key):
+        return replace(profile, reader=reader)
+    pipeline.progress(f"Profiling {file.uri}", 0, None)
+    profile = profiler(file, reader, file_format)
+    # A column's sample and tallies, and up to a count for each row's quarter of an hour.
+    sizes = (_COLUMN_BYTES + sum(map(len, column.sketch.values)) for column in profile.columns.values())
+    shelf.put(key, profile, sum(sizes) + min(8 * profile.rows * len(profile.columns), _MOST_QUARTER_BYTES))
+    return profile
+
+
+def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
+    if rows := trial.whole:
+        arrays = [*rows.chunk.cells.columns, *rows.columns.values()]
+        size = sum(_ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
+        kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
+
+
+def convert_for_load(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
+    """`convert`, without doing again what a trial on the very same terms has just done to every row."""
+    assert file.terms and file.content
+    tried = kept_by(pipeline).trials.get((file.id, file.content))
+    if tried and tried.is_on(file.terms, types, pipeline.settings.table(file.table_name or "").key):
+        pipeline.archive.path(file.content)  # no row loads unless it can be replayed
+        return tried.again()
+    return convert(pipeline, file, types)
+
+
+def convert(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
+    """The file's rows on its stored terms."""
+    assert file.terms
+    reader = open_archived(pipeline, file, file.terms.file_format)
+    if layout_of(reader.headers) != file.layout:
+        raise UnreadableFile("its headers no longer read as they did when it was planned.")
+    return Conversion(reader, file.terms, types, pipeline.settings.table(file.table_name or "").key)

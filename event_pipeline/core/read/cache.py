@@ -1,0 +1,46 @@
+"""What a pipeline has already worked out about an archived file, kept in bounded memory for its next step."""
+
+from collections.abc import Hashable
+from threading import Lock
+from typing import Generic, TypeVar
+from weakref import WeakKeyDictionary
+
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.plans.profiles import FileProfile
+
+Item = TypeVar("Item")
+
+
+class Shelf(Generic[Item]):
+    """Files come round again in the same order, so a full shelf turns new items away and keeps its old ones."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes, self._bytes = most_bytes, 0
+        self._items: dict[Hashable, Item] = {}
+        self._lock = Lock()
+
+    def get(self, key: Hashable) -> Item | None:
+        return self._items.get(key)
+
+    def put(self, key: Hashable, item: Item, size: int) -> None:
+        with self._lock:
+            if self._bytes + size <= self._most_bytes:
+                self._items[key], self._bytes = item, self._bytes + size
+
+    def clear(self) -> None:
+        with self._lock:
+            self._items, self._bytes = {}, 0
+
+
+class Kept:
+    def __init__(self) -> None:
+        self.profiles = Shelf[FileProfile](96 << 20)
+        self.trials = Shelf[Conversion](64 << 20)  # of the latest pass of planning, each with all its rows
+
+
+_KEPT: WeakKeyDictionary[Pipeline, Kept] = WeakKeyDictionary()
+
+
+def kept_by(pipeline: Pipeline) -> Kept:
+    return _KEPT.get(pipeline) or _KEPT.setdefault(pipeline, Kept())

@@ -1,0 +1,26 @@
+"""Finds the request behind a repair's plan."""
+
+from importlib import import_module
+
+from event_pipeline.core.repair.work import Request
+from event_pipeline.plans.plan import Plan
+
+_KINDS = {
+    "remap": ("remapping", "Remap"),
+    "rollback": ("rolling_back", "Rollback"),
+    "rename": ("columns", "Rename"),
+    "merge": ("columns", "Merge"),
+    "retire": ("columns", "Retire"),
+    "unload": ("unloading", "Unload"),
+    "replay": ("replay", "Replay"),
+    "forget": ("forgetting", "Forget"),
+    "enrich": ("enriched_columns", "Enrich"),
+    "import": ("importing", "Import"),
+}
+
+
+def request_of(plan: Plan) -> Request:
+    assert plan.repair
+    module, name = _KINDS[plan.repair.kind]
+    kind: type[Request] = getattr(import_module(f"{__package__}.{module}"), name)
+    return kind.model_validate(plan.repair.request)

@@ -1,0 +1,125 @@
+"""Returns a table's schema, mappings and rows to how they stood when an earlier version ended."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.earlier_specs import column_fates, fates_after, on_its_own
+from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files, mapping_of
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import commits, files, plans, registry
+from event_pipeline.ledger.commits import Outcome
+from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
+from event_pipeline.plans.mapping import Fix, Mapping, Terms
+from event_pipeline.plans.plan import LayoutMapping, Plan
+from event_pipeline.plans.reversal import reversal
+from event_pipeline.plans.state import StoredMapping, TableState
+from event_pipeline.plans.summaries import counted
+from event_pipeline.schema.changes import AddColumn
+from event_pipeline.schema.names import header_key
+
+_WAITS_AGAIN = {
+    "state": State.ARCHIVED,
+    "snag": Snag(reason="its load was rolled back", needs_person=True),
+    **dict.fromkeys(("plan_id", "decision_id", "terms", "edits", "outline", "rows_digest", "loaded_at")),
+    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_superseded", "rows_omitted", "cells_nulled"), 0),
+}
+
+
+class Rollback(Request):
+    """The result is a new version: version numbers never repeat."""
+
+    kind: ClassVar[str] = "rollback"
+    version: int
+
+    def work(self, pipeline: Pipeline, table: TableState) -> Work:
+        if not 1 <= self.version < table.version:
+            earlier = f"Choose from 1 to {table.version - 1}." if table.version > 1 else "It has no earlier one."
+            raise PipelineError(f"{table.name} is at version {table.version}. {earlier}")
+        with pipeline.ledger.read() as db:
+            target = registry.versions_after(db, table.name, self.version - 1)[0].schema.columns
+            changes = reversal(table.columns, target, column_fates(db, table.name, self.version))
+            then = commits.loaded_at_version(db, table.name, self.version)
+            later = commits.terms_since(db, table.name, self.version)
+            old = {(s.partner, s.layout): s for s in registry.current_mappings(db, table.name, self.version)}
+            undone = [plans.get(db, plan_id).plan for plan_id in commits.plans_since(db, table.name, self.version)]
+            # A file that has since been forgotten, or sent to another table, cannot come back.
+            restored = [
+                _as_then(file, then[file.id], later.get(file.id), undone)
+                for file in files.among(db, "id", then, table_name=table.name)
+            ]
+        loaded = {file.id: file for file in loaded_files(pipeline, table)}
+
+        added = {change.column.name for change in changes if isinstance(change, AddColumn)}
+        names = {name: new for name, new in fates_after(table.types, changes).items() if new and new != name}
+        reload, relabel = list[FileRecord](), list[FileRecord]()
+        for file in restored:
+            now = loaded.get(file.id)
+            is_same = now and now.terms and now.terms.but(mapping=mapping_of(now).renamed(names)) == file.terms
+            if not (now and is_same and now.plan_id == file.plan_id) or mapping_of(file).columns & added:
+                reload.append(file)
+            elif now.terms != file.terms:
+                relabel.append(file)
+        since = [file for file in loaded.values() if file.id not in then]
+        back = [file for file in restored if file.id not in loaded]
+
+        stored = {(each.partner, each.layout): each.mapping for each in table.mappings}
+        mappings = [
+            LayoutMapping(partner=key[0], layout=key[1], mapping=old[key].mapping if key in old else None)
+            for key in sorted(stored.keys() | old.keys())
+            if stored.get(key) != (old[key].mapping if key in old else None)
+        ]
+        summary = f"returns {table.name} to version {self.version}"
+        summary += f"; {counted(len(since), 'file')} loaded since will wait for a fresh decision" if since else ""
+        summary += f"; {counted(len(back), 'file')} will be loaded again" if back else ""
+        effects = [(file, f"taken out ({counted(file.rows_loaded, 'row')})") for file in since]
+        effects += [(file, f"brought back ({counted(then[file.id].rows_loaded, 'row')})") for file in back]
+        plan = self.plan(table, summary, mappings, changes=changes, notes=file_notes(effects))
+        assert plan.repair
+        forgets = tuple(sorted({(each.partner, kind) for each in undone for kind in each.remembers}))
+        plan = plan.but(repair=plan.repair.but(forgets_answers=forgets))
+        remove = [(file, _waiting(file, table, undone, list(old.values()))) for file in since]
+        return Work(plan, reload=reload, relabel=relabel, remove=remove, columns=target)
+
+
+def _as_then(file: FileRecord, then: Outcome, latest: Terms | None, undone: Sequence[Plan]) -> FileRecord:
+    """A fix says what a value really is, which no version changes. Only one that took a plan goes with its plan."""
+    assert then.terms
+    terms = then.terms
+    if latest:
+        planned = _planned_fixes(file, undone)
+        fixes = (*terms.fixes, *(fix for fix in latest.fixes if fix not in (*terms.fixes, *(planned or ()))))
+        file_format = terms.file_format.but(null_words=latest.file_format.null_words)
+        terms = terms.but(fixes=fixes, file_format=file_format if planned is None else terms.file_format)
+    return file.but(terms=terms, plan_id=then.plan_id, loaded_at=then.loaded_at)
+
+
+def _planned_fixes(file: FileRecord, undone: Sequence[Plan]) -> list[Fix] | None:
+    """None if no replay of the partner's is being undone."""
+    replays = _requests(file, undone, "replay")
+    return [Fix(**fix) for request in replays for fix in request["fixes"]] if replays else None
+
+
+def _waiting(
+    file: FileRecord, table: TableState, undone: Sequence[Plan], then: Sequence[StoredMapping]
+) -> dict[str, Any]:
+    """Its next plan starts from how it was read, apart from what the undone repairs made of that."""
+    assert file.terms
+    edits = [request["edits"] for request in _requests(file, undone, "remap")]
+    remapped = {header_key(label) for each in edits for label in (*each["derived"], *each["zones"])}
+    known = replace(table, mappings=then).entries_of(file.partner, file.layout or "")
+    remapped |= {e.key for e in mapping_of(file).entries if not e.column and e.key in known and known[e.key].column}
+    entries = tuple(entry for entry in mapping_of(file).entries if entry.key not in remapped)
+    planned = _planned_fixes(file, undone) or ()
+    fixes = tuple(fix for fix in file.terms.fixes if fix not in planned)
+    terms = on_its_own(file.terms).but(mapping=Mapping(entries=entries), fixes=fixes)
+    return _WAITS_AGAIN | {"earlier": Earlier(terms=terms, is_exact=False), "version": table.version}
+
+
+def _requests(file: FileRecord, undone: Sequence[Plan], kind: str) -> list[dict[str, Any]]:
+    return [
+        plan.repair.request
+        for plan in undone
+        if plan.partner == file.partner and plan.repair and plan.repair.kind == kind
+    ]

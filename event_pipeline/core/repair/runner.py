@@ -1,0 +1,129 @@
+"""Applies approved repairs. One that was cut short is finished by whoever calls this next."""
+
+from event_pipeline.core.commit.recovery import MOST_CONFLICTS, recover_idle, writing
+from event_pipeline.core.failures.bugs import is_bug
+from event_pipeline.core.failures.damaged_copies import DamagedCopy
+from event_pipeline.core.gate import check_approved
+from event_pipeline.core.modes.upsert import begin_write
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.proposals import propose, replan_waiting
+from event_pipeline.core.read.earlier_specs import fates_after
+from event_pipeline.core.repair.kinds import request_of
+from event_pipeline.core.repair.proposals import renew, renew_outdated
+from event_pipeline.core.repair.work import Work, loaded_files, mapping_of
+from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.iceberg.errors import CommitConflict
+from event_pipeline.ledger import files, plans, repairs
+from event_pipeline.ledger.files import State
+from event_pipeline.plans.plan import Plan
+from event_pipeline.schema.changes import RebuildColumn
+
+
+class Outdated(PipelineError):
+    """The table has changed since the plan was made."""
+
+
+def apply_approved(pipeline: Pipeline) -> list[int]:
+    """Returns the ids of the files concerned. A repair that cannot be made waits for a decision again."""
+    with pipeline.ledger.read() as db:
+        if not repairs.at(db, "approved"):
+            return []
+    concerned: list[int] = []
+    with pipeline.ledger.locks.hold("repairs"):
+        recover_idle(pipeline)
+        while approved := _next(pipeline):
+            plan_id, plan = approved
+            try:
+                concerned += _apply(pipeline, plan)
+            except Outdated:
+                renew(pipeline, plan_id, plan, "approved")
+                raise
+            except Exception as error:
+                if is_bug(error):
+                    error.add_note(f"This is a bug in event-pipeline. Plan {plan_id} waits for a decision again.")
+                    recover_idle(pipeline)
+                if _may_last(error):
+                    with pipeline.ledger.write() as db:
+                        repairs.move(db, plan_id, "approved", "open")
+                raise
+    with pipeline.ledger.read() as db:
+        unplanned = files.among(db, "id", concerned, state=State.ARCHIVED)
+    propose(pipeline, unplanned)
+    replan_waiting(pipeline)
+    renew_outdated(pipeline)
+    return concerned
+
+
+def _may_last(error: Exception) -> bool:
+    """A damaged copy may never come back, and its repair would hold up the `unload` that gets round it."""
+    is_refusal = isinstance(error, PipelineError) and not isinstance(error, Unavailable)
+    return is_refusal or isinstance(error, DamagedCopy) or is_bug(error)
+
+
+def _apply(pipeline: Pipeline, plan: Plan) -> list[int]:
+    """A conflict may be this very repair landing late, which the next try finds."""
+    for _ in range(MOST_CONFLICTS):
+        try:
+            own_way = request_of(plan).apply(pipeline, plan)
+            return _commit(pipeline, plan) if own_way is None else own_way
+        except CommitConflict as error:
+            conflict = error
+    raise conflict
+
+
+def _next(pipeline: Pipeline) -> tuple[str, Plan] | None:
+    with pipeline.ledger.read() as db:
+        for plan_id, decision_id in sorted(repairs.at(db, "approved").items(), key=lambda found: found[1] or 0):
+            stored = plans.get(db, plan_id)
+            check_approved(db, stored, decision_id)
+            return plan_id, stored.plan
+    return None
+
+
+def _commit(pipeline: Pipeline, approved: Plan) -> list[int]:
+    with writing(pipeline, approved.table):
+        with pipeline.ledger.read() as db:
+            if repairs.stage_of(db, approved.id) != "approved":
+                return []
+        table = pipeline.table_state(approved.table)
+        work = request_of(approved).work(pipeline, table) if table.version == approved.version else None
+        if work is None or work.plan.id != approved.id:
+            raise Outdated(
+                f"{table.name} has changed since plan {approved.id} was made, so nothing was applied. "
+                "`event-pipeline plans` shows it planned afresh."
+            )
+        return commit_work(pipeline, work)
+
+
+def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
+    """One commit, with the table's lock held and the plan's approval checked."""
+    plan = work.plan
+    assert plan.repair
+    table = pipeline.table_state(plan.table)
+    loaded = {file.id: file for file in loaded_files(pipeline, table)}
+    own = {file.id for file in work.reload} | {file.id for file, _ in work.remove}
+    loaded |= {file.id: file for file in work.relabel}
+    rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)}
+    along = [file for file in loaded.values() if file.id not in own and mapping_of(file).columns & rebuilt]
+    is_rollback = plan.repair.kind == "rollback"
+
+    with begin_write(pipeline, table, plan.changes, is_repair=True) as write:
+        for file, outcome in work.remove:
+            write.remove(file)
+            write.note(file.id, **outcome)
+        for file_id, changed in work.note:
+            write.note(file_id, **changed)
+        write.columns = work.columns or write.columns
+        for file in work.relabel:
+            write.relabel(file)
+        remapped = [file.but(plan_id=plan.id) if plan.repair.is_correction else file for file in work.reload]
+        for done, file in enumerate(write.expect([*remapped, *along], again=True)):
+            pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
+            lost = write.reload(file)
+            if lost and file.id not in own and not is_rollback:
+                raise PipelineError(f"Nothing was applied: the new type would lose a value ({file.uri}, {lost}).")
+        untouched = (file for file in loaded.values() if file.id not in write.removed)
+        fates = fates_after(table.types, plan.changes)
+        write.keep_sketches({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, fates)
+        write.commit([plan.id])
+    return sorted(own | {file_id for file_id, _ in work.note})

@@ -1,0 +1,88 @@
+"""Takes one file's rows out of its table."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from event_pipeline.core.load.orphans import Leaver, duplicates_left, reinstated
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.earlier_specs import carried_forward
+from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches, files, registry
+from event_pipeline.ledger.files import Earlier, FileRecord, State
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
+from event_pipeline.sources.registry import absolute
+
+_UNLOADED = {
+    "state": State.UNLOADED,
+    "reason": "its rows were unloaded.",
+    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_omitted", "cells_nulled"), 0),
+}
+
+
+class Unload(Request):
+    """Its bytes stay in the archive, and their hash keeps it from loading again."""
+
+    kind: ClassVar[str] = "unload"
+    file_ids: tuple[int, ...]
+
+    def work(self, pipeline: Pipeline, table: TableState) -> Work:
+        found = loaded_files(pipeline, table, id=self.file_ids)
+        if not found:
+            raise PipelineError("That file's rows are no longer in the table.")
+        rows = sum(file.rows_loaded - file.rows_superseded for file in found)
+        origins, partners = {file.origin for file in found}, {file.partner for file in found}
+        what = found[0].uri if len(found) == 1 else min(origins) if len(origins) == 1 else counted(len(found), "file")
+        summary = f"takes the {counted(rows, 'row')} of {what} out"
+        leavers = [Leaver(file) for file in found]
+        given_back = reinstated(pipeline, table.types, leavers, {})
+        reopened = dict(duplicates_left(pipeline, leavers))
+        with pipeline.ledger.read() as db:
+            copies = files.among(db, "id", reopened)
+        effects = [(file, "taken out") for file in found if len(origins) > 1]
+        effects += [
+            (file, "the rows that it left to this one come back, unless another has them") for file in given_back
+        ]
+        effects += [(copy, "it was a duplicate of this one, and will wait for a decision") for copy in copies]
+        return Work(
+            self.plan(table, summary, partner=min(partners) if len(partners) == 1 else "", notes=file_notes(effects)),
+            reload=given_back,
+            remove=[(file, _UNLOADED) for file in found],
+            note=[(file_id, changed | {"version": table.version}) for file_id, changed in reopened.items()],
+        )
+
+
+def files_called(pipeline: Pipeline, name: str, state: State, table: str | None = None) -> list[FileRecord]:
+    """By a receipt's id, its path or URI, or the end of that. An archive's name gives all its members."""
+    where = {"state": state} | ({"table_name": table} if table else {})
+    with pipeline.ledger.read() as db:
+        number = name.removeprefix("#")
+        found = files.find(db, id=int(number), **where) if number.isdecimal() and len(number) < 10 else []  # type: ignore[arg-type]
+        place = name if "://" in name else absolute(name, Path.cwd())
+        found = found or files.find(db, origin=place, **where) or files.ending_in(db, name, **where)  # type: ignore[arg-type]
+    if not found:
+        raise PipelineError(f'No {state} file is called "{name}". `event-pipeline files` lists them.')
+    if len({(file.arrival, file.table_name) for file in found}) > 1:
+        choices = "\n".join(f"  #{file.id} {file.uri} in {file.table_name}" for file in found[-10:])
+        raise PipelineError(f'More than one file is called "{name}". Give its number:\n{choices}')
+    return found
+
+
+def restore(pipeline: Pipeline, name: str) -> list[FileRecord]:
+    """Let an unloaded file in again, on the terms that it had."""
+    found = files_called(pipeline, name, State.UNLOADED)
+    with pipeline.ledger.write() as db:
+        versions, blank = registry.current_versions(db), dict.fromkeys(("reason", "terms", "edits", "snag"))
+        again = [
+            file.but(
+                state=State.ARCHIVED,
+                version=versions[file.table_name or ""],
+                earlier=Earlier(terms=carried_forward(db, file), is_exact=True, plan_id=file.plan_id),
+                rows_superseded=0,
+                **blank,
+            )
+            for file in found
+        ]
+        batches.touch(db, {file.batch for file in found})
+        return files.save(db, again)

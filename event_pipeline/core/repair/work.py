@@ -1,0 +1,118 @@
+"""What a repair would do, worked out from its request and the table as it is now."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from event_pipeline.convert.trial import try_out
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.archived_files import convert
+from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.frozen import Frozen
+from event_pipeline.ledger import files
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.mapping import Entry, Mapping
+from event_pipeline.plans.plan import LayoutMapping, Plan, Preview, Repair
+from event_pipeline.plans.state import TableState
+from event_pipeline.plans.summaries import counted
+from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.types import Column
+
+_MAX_NAMED_FILES = 500
+
+
+@dataclass(frozen=True)
+class Work:
+    plan: Plan
+    reload: Sequence[FileRecord] = ()  # with the terms to read them on
+    relabel: Sequence[FileRecord] = ()  # with new terms that give the same rows
+    remove: Sequence[tuple[FileRecord, dict[str, Any]]] = field(default=())  # each with what its record becomes
+    note: Sequence[tuple[int, dict[str, Any]]] = field(default=())  # changes to the records of other files
+    columns: tuple[Column, ...] | None = None  # with their docs and aliases, where the changes alone do not say
+
+
+class Request(Frozen):
+    """It is stored in the plan and worked out again at approval, so it also covers files loaded in between."""
+
+    kind: ClassVar[str]
+    needs_table: ClassVar[bool] = True
+
+    def work(self, pipeline: Pipeline, table: TableState) -> Work:
+        raise NotImplementedError
+
+    def apply(self, pipeline: Pipeline, approved: Plan) -> list[int] | None:
+        """For a repair that is more than one commit. It must close its plan last, and be safe to run again."""
+        return None
+
+    def edited(self, edits: Edits) -> "Request":
+        raise PipelineError(f"A plan to {self.kind} takes no edits. Approve it as it is, or reject it.")
+
+    def plan(
+        self, table: TableState, summary: str, mappings: Iterable[LayoutMapping] = (), warning: str = "", **rest: Any
+    ) -> Plan:
+        request = self.model_dump(mode="json")
+        repair = Repair(kind=self.kind, request=request, summary=summary, mappings=tuple(mappings), warning=warning)
+        blank = {"partner": "", "layout": "", "mapping": Mapping(entries=())}
+        return Plan(table=table.name, version=table.version, repair=repair, **(blank | rest))
+
+
+def loaded_files(pipeline: Pipeline, table: TableState, **equal: Any) -> list[FileRecord]:
+    with pipeline.ledger.read() as db:
+        return files.find(db, table_name=table.name, state=State.LOADED, **equal)
+
+
+def file_notes(effects: Iterable[tuple[FileRecord, str]]) -> tuple[str, ...]:
+    """Each starts with its partner, by which it is found when they are forgotten."""
+    notes = [f"{file.partner}, {file.uri}: {effect}." for file, effect in effects]
+    rest = len(notes) - _MAX_NAMED_FILES
+    return (*notes[:_MAX_NAMED_FILES], *[f"And {counted(rest, 'more file')}."] * (rest > 0))
+
+
+def mapping_of(file: FileRecord) -> Mapping:
+    assert file.terms
+    return file.terms.mapping
+
+
+def with_mapping(file: FileRecord, mapping: Mapping) -> FileRecord:
+    assert file.terms
+    return file.but(terms=file.terms.but(mapping=mapping, path=file.uri if mapping.uses_path else ""))
+
+
+def changed_everywhere(
+    pipeline: Pipeline, table: TableState, column: str, change: Callable[[Entry], Entry]
+) -> tuple[list[LayoutMapping], list[FileRecord]]:
+    """The stored mappings and loaded files that fill a column, with its entries changed."""
+
+    def changed(mapping: Mapping) -> Mapping:
+        return Mapping(entries=tuple(change(entry) if entry.column == column else entry for entry in mapping.entries))
+
+    mappings = [
+        LayoutMapping(partner=stored.partner, layout=stored.layout, mapping=changed(stored.mapping))
+        for stored in table.mappings
+        if column in stored.mapping.columns
+    ]
+    concerned = [file for file in loaded_files(pipeline, table) if column in mapping_of(file).columns]
+    return mappings, [with_mapping(file, changed(mapping_of(file))) for file in concerned]
+
+
+def check_column(table: TableState, name: str) -> None:
+    if name not in table.types:
+        raise PipelineError(f'{table.name} has no column "{name}". It has: {", ".join(table.types)}.')
+
+
+def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
+    """Every row that would be rebuilt is tried, through the same steps as the commit."""
+    types = {column.name: column.type for column in apply_changes(table.columns, work.plan.changes)}
+    preview, bad, reasons = Preview(), 0, list[str]()
+    for done, file in enumerate(work.reload):
+        pipeline.progress("Previewing", done, len(work.reload))
+        try:
+            trial = try_out(convert(pipeline, file, types), whole=True)
+        except UnreadableFile as error:
+            raise PipelineError(f"{file.uri}: {error}") from None
+        preview = preview if preview.after else trial.preview()
+        bad += trial.conversion.bad
+        reasons += [f"{file.uri}, {reason}" for reason in trial.reasons]
+    rows = sum(file.rows_read for file in work.reload) + sum(file.rows_loaded for file, _ in work.remove)
+    return work.plan.but(preview=preview.but(rows=rows, quarantined=bad, reasons=tuple(reasons[:5])))

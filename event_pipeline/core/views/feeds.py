@@ -1,0 +1,38 @@
+"""The feeds as the ledger knows them: which there are, the tables they fill, and their batches."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches, registry
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.tables import files
+
+
+@dataclass(frozen=True)
+class Lineage:
+    feeds: list[str]  # those of the settings, and those that have left it with work unfinished
+    tables: dict[str, list[str]]  # each table's feeds
+
+
+def lineage(pipeline: Pipeline) -> Lineage:
+    configured = pipeline.settings.feeds
+    with pipeline.ledger.read() as db:
+        waiting = db.scalars(sa.select(files.c.feed).where(files.c.state == State.HELD).distinct()).all()
+        feeds = sorted({*(feed.name for feed in configured), *waiting, *(batch.feed for batch in batches.due(db))})
+        loads = sa.select(files.c.table_name, files.c.feed).where(files.c.state == State.LOADED).distinct()
+        fills = {*map(tuple, db.execute(loads)), *((feed.table, feed.name) for feed in configured)}
+        tables = registry.current_versions(db)
+    return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables})
+
+
+def foremost_batch(pipeline: Pipeline, feed: str, state: State) -> str:
+    """The feed's newest batch with a file in this state, or else its newest."""
+    newest = sa.select(files.c.batch).where(files.c.feed == feed).order_by(files.c.id.desc()).limit(1)
+    with pipeline.ledger.read() as db:
+        batch = db.scalar(newest.where(files.c.state == state)) or db.scalar(newest)
+    if batch is None:
+        raise PipelineError(f'The feed "{feed}" has had no files yet, so there is nothing to check.')
+    return batch

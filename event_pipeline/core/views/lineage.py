@@ -1,0 +1,126 @@
+"""From a row to its file, plan and approver, and back. Nothing here writes."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.receipts import Receipt, receipt_of
+from event_pipeline.core.views.tables import connect, history
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import file_decisions, files, plans, registry
+from event_pipeline.ledger import tables as ledger
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.plans import Decision, StoredPlan
+
+Row = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A file with none of these decisions needed nobody."""
+
+    receipt: Receipt
+    state: State
+    decisions: list[Decision]  # on the file itself
+    layout_decisions: list[Decision]  # on earlier files, whose mapping read this one
+    freed_by: Decision | None  # on another plan, which left this file nothing to wait for
+    corrections: list[Decision]  # on the repairs that changed what its headers mean
+
+
+@dataclass(frozen=True)
+class LoggedDecision:
+    decision: Decision
+    table: str
+    partner: str | None
+
+
+def origin_of(pipeline: Pipeline, file_id: int) -> Origin:
+    with pipeline.ledger.read() as db:
+        found = files.find(db, id=file_id)
+        if not found or found[0].state is State.UNPACKED:
+            raise PipelineError(f"There is no receipt {file_id}.")
+        [file] = found
+        own = file_decisions.of_file(db, file.id, is_own=True)
+        freed_by = file_decisions.of_file(db, file.id, is_own=False)
+        shaping = _shaping_plans(db, file) if file.state in (State.LOADED, State.REPLACED) else []
+        approvals = [(stored.plan.repair, approval) for stored in shaping if (approval := _approval_of(db, stored.id))]
+    inherited = [approval for repair, approval in approvals if not repair and approval not in own]
+    corrections = [approval for repair, approval in approvals if repair]
+    # A file that was let go and then held again was not released by that.
+    is_news = freed_by and freed_by[-1] not in (*inherited, *corrections) and all(d.id < freed_by[-1].id for d in own)
+    last_freeing = freed_by[-1] if is_news else None
+    return Origin(receipt_of(file), file.state, own, inherited, last_freeing, corrections)
+
+
+def _shaping_plans(db: sa.Connection, file: FileRecord) -> list[StoredPlan]:
+    """Those that made the file's mapping what it is. A rename or a retire changes no header's meaning."""
+    stored = registry.mapping_history(db, file.table_name or "", file.partner, file.layout or "")
+    last = max((place for place, each in enumerate(stored) if each.plan_id == file.plan_id), default=None)
+    # A file that is read in a way of its own has a plan that stored no mapping.
+    reached = (
+        stored[: last + 1] if last is not None else [each for each in stored if each.version <= (file.version or 0)]
+    )
+    shaping: list[tuple[int, StoredPlan]] = []
+    for before, each in zip([None, *reached], reached, strict=False):
+        made_by = plans.get(db, each.plan_id)
+        repair = made_by.plan.repair
+        if repair and repair.kind == "rollback":
+            shaping = [(version, plan) for version, plan in shaping if version <= repair.request["version"]]
+        elif repair.is_correction if repair else not before or before.mapping.essence() != each.mapping.essence():
+            shaping.append((each.version, made_by))
+    own = plans.get(db, file.plan_id) if file.plan_id and last is None else None
+    return [plan for _, plan in shaping] + ([own] if own and own.plan.repair and own.plan.repair.is_correction else [])
+
+
+def _approval_of(db: sa.Connection, plan_id: str) -> Decision | None:
+    found = (each for each in plans.decisions_on(db, plan_id) if each.resolved_id == plan_id)
+    return next((each for each in found if each.verdict == "approved"), None)
+
+
+def files_of_plan(pipeline: Pipeline, plan_id: str, limit: int) -> list[Receipt]:
+    """Newest first."""
+    with pipeline.ledger.read() as db:
+        return [receipt_of(file) for file in files.newest(db, limit, None, None, plan_id=plan_id)]
+
+
+def released_on(pipeline: Pipeline, plan_id: str) -> list[Receipt]:
+    """Approved, and not loaded yet."""
+    with pipeline.ledger.read() as db:
+        return [receipt_of(file) for file in files.find(db, plan_id=plan_id, state=State.RELEASED)]
+
+
+def decision_log(pipeline: Pipeline, limit: int, table: str | None = None) -> list[LoggedDecision]:
+    """Newest first."""
+    decisions, stored = ledger.decisions, ledger.plans
+    query = sa.select(decisions, stored.c.table_name, stored.c.partner)
+    query = query.join_from(decisions, stored, decisions.c.resolved_id == stored.c.id)
+    query = query.where(stored.c.table_name == table) if table else query
+    with pipeline.ledger.read() as db:
+        found = db.execute(query.order_by(decisions.c.id.desc()).limit(limit)).all()
+    return [LoggedDecision(Decision(*row[:-2]), row.table_name, row.partner) for row in found]
+
+
+def rows_of_file(pipeline: Pipeline, table: str, file_id: int, limit: int, after_line: int = 0) -> list[Row]:
+    """As text, in order of line. `table` may be a quarantine table."""
+    return _rows(pipeline, table, "_file_id = ? AND _line > ? ORDER BY _line LIMIT ?", [file_id, after_line, limit])
+
+
+def trace_row(pipeline: Pipeline, table: str, key: int) -> tuple[Row, Origin]:
+    """Through the table, since an upserted row keeps the key of the file that first brought it."""
+    history(pipeline, table, last=1)
+    found = _rows(pipeline, table, "_row_key = ? LIMIT 1", [key])
+    if not found:
+        raise PipelineError(f"{table} has no row whose _row_key is {key}.")
+    return found[0], origin_of(pipeline, int(found[0]["_file_id"] or 0))
+
+
+def _rows(pipeline: Pipeline, table: str, condition: str, values: list[int]) -> list[Row]:
+    if pipeline.lake.open(table) is None:
+        return []
+    name = ".".join(f'"{part}"' for part in table.split("."))
+    sql = f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {name} WHERE {condition})"
+    with connect(pipeline, sql) as connection:
+        result = connection.execute(sql, values)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

@@ -1,0 +1,122 @@
+"""Plans and batches as the fronts show them. Nothing here decides anything."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.receipts import Receipt, receipts_of
+from event_pipeline.downstream.dbt_impact import AffectedModel, affected_models
+from event_pipeline.ledger import batches, files, plans, repairs
+from event_pipeline.ledger.batches import Batch
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.plans import Decision, StoredPlan
+from event_pipeline.plans.plan import Plan
+from event_pipeline.plans.summaries import summary
+from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.snowflake.planned import planned_ddl
+
+
+@dataclass(frozen=True)
+class PlanView:
+    id: str
+    plan: Plan
+    status: str  # pending, approved, rejected, applied or outdated
+    created_at: datetime
+    waiting: list[Receipt]
+    decisions: list[Decision]
+    successor: str | None
+    snowflake_ddl: tuple[str, ...] = ()
+    find_dbt_models: Callable[[Plan], list[AffectedModel]] = field(default=lambda plan: [], compare=False, repr=False)
+
+    def dbt_models(self, edited: Plan | None = None) -> list[AffectedModel]:
+        """Only while it waits: today's project says nothing of what an old plan did."""
+        return self.find_dbt_models(edited or self.plan) if self.status == "pending" else []
+
+    def as_json(self) -> dict[str, Any]:
+        plan = self.plan
+        return {
+            "id": self.id,
+            "table": plan.table,
+            "version": plan.version,
+            "partner": plan.partner,
+            "kind": plan.repair.kind if plan.repair else "load",
+            "warning": plan.repair.warning if plan.repair else "",
+            "status": self.status,
+            "summary": summary(plan),
+            "created_at": self.created_at.isoformat(),
+            "ddl": plan.ddl,
+            "snowflake_ddl": list(self.snowflake_ddl),
+            "dbt_models": [asdict(each) for each in self.dbt_models()],
+            "diff": describe_changes(plan.changes),
+            "columns": [column.model_dump(mode="json") for column in plan.columns],
+            "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
+            "answers": {question.id: question.answer for question in plan.questions if question.answer},
+            "llm": plan.suggestion.llm.model_dump() if plan.suggestion and plan.suggestion.llm else None,
+            "notes": list(plan.notes),
+            "preview": plan.preview.model_dump(mode="json"),
+            "files": [receipt.file for receipt in self.waiting],
+            "decisions": [
+                {
+                    "verdict": each.verdict,
+                    "by": each.decided_by,
+                    "at": each.decided_at.isoformat(),
+                    "reason": each.reason,
+                }
+                for each in self.decisions
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class BatchView:
+    batch: Batch
+    receipts: list[Receipt]
+    released: list[Receipt]  # free to load, and not loaded yet
+    plans: list[PlanView]  # of its held, released, loaded and rejected files
+
+    @property
+    def pending(self) -> list[PlanView]:
+        held = {receipt.plan for receipt in self.receipts if receipt.status == "held"}
+        return [view for view in self.plans if view.status == "pending" and view.id in held]
+
+
+def pending_plans(pipeline: Pipeline) -> list[PlanView]:
+    with pipeline.ledger.read() as db:
+        return [_view(pipeline, db, stored) for stored in plans.pending(db)]
+
+
+def plan_view(pipeline: Pipeline, plan_id: str) -> PlanView:
+    with pipeline.ledger.read() as db:
+        return _view(pipeline, db, plans.get(db, plan_id))
+
+
+def batch_view(pipeline: Pipeline, key: str) -> BatchView:
+    with pipeline.ledger.read() as db:
+        batch = batches.get(db, key)
+        found = [file for file in files.find(db, batch=key) if file.state is not State.UNPACKED]
+        plan_ids = dict.fromkeys(file.plan_id for file in found if file.plan_id and file.state is not State.DUPLICATE)
+        views = [_view(pipeline, db, plans.get(db, plan_id)) for plan_id in plan_ids]
+    receipts = receipts_of(found)
+    released = [receipt for file, receipt in zip(found, receipts, strict=True) if file.state is State.RELEASED]
+    return BatchView(batch, receipts, released, views)
+
+
+def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView:
+    waiting = receipts_of(files.find(db, plan_id=stored.id, state=State.HELD))
+    decisions = plans.decisions_on(db, stored.id)
+    if waiting or repairs.stage_of(db, stored.id) == "open":
+        status = "pending"
+    elif stored.applied_at:
+        status = "applied"
+    elif verdicts := [each.verdict for each in decisions if each.verdict != "edited"]:
+        status = verdicts[-1]
+    else:
+        status = "outdated" if stored.plan.needs_approval else "approved"
+    ddl = tuple(planned_ddl(stored.plan, pipeline.settings))
+    dbt = partial(affected_models, settings=pipeline.settings)
+    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, ddl, dbt)

@@ -1,0 +1,122 @@
+"""What became of each file, as users see it."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.frozen import Frozen
+from event_pipeline.ledger import files
+from event_pipeline.ledger.files import FileRecord, State
+
+Status = Literal["loaded", "duplicate", "held", "rejected", "failed"]
+
+STATES: dict[Status, tuple[State, ...]] = {
+    "loaded": (State.LOADED, State.REPLACED),
+    "duplicate": (State.DUPLICATE,),
+    "held": (State.HELD, State.SEEN, State.ARCHIVED, State.RELEASED),
+    "rejected": (State.REJECTED, State.UNLOADED),
+    "failed": (State.FAILED,),
+}
+_STATUS = {state: status for status, states in STATES.items() for state in states}
+TABLE_STOPPED = "it loads once its table can be written to."
+_UNDER_WAY = "its run has not finished. A sensor picks it up, or ingest it again."
+
+
+class RowCounts(Frozen):
+    read: int = 0
+    loaded: int = 0
+    quarantined: int = 0
+    # Another file has the same rows, or has replaced their period.
+    omitted: int = Field(0, exclude_if=lambda count: not count)
+    # Cells of the loaded rows, such as N/A among numbers.
+    nulled_cells: int = Field(0, exclude_if=lambda count: not count)
+
+
+class Receipt(Frozen):
+    id: int
+    file: str
+    partner: str
+    status: Status
+    table: str | None
+    plan: str | None
+    reason: str | None
+    rows: RowCounts
+    mapping: dict[str, str | None]
+    batch: str
+    arrived_at: datetime
+
+
+def receipt_of(file: FileRecord) -> Receipt:
+    return _receipt(file, file.terms.mapping.by_header if file.terms else {})
+
+
+def receipts_of(found: Sequence[FileRecord]) -> list[Receipt]:
+    """Files that were read from the ledger with equal terms share one object, whose headers are worked out once."""
+    distinct = {id(file.terms): file.terms for file in found}
+    mappings = {key: terms.mapping.by_header if terms else {} for key, terms in distinct.items()}
+    return [_receipt(file, mappings[id(file.terms)]) for file in found]
+
+
+def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
+    return Receipt(
+        id=file.id,
+        file=file.uri,
+        partner=file.partner,
+        status=_STATUS[file.state],
+        table=file.table_name or file.named_table,
+        plan=file.plan_id,
+        reason=_reason(file),
+        rows=RowCounts(
+            read=file.rows_read,
+            loaded=file.rows_loaded,
+            quarantined=file.rows_quarantined,
+            omitted=file.rows_omitted,
+            nulled_cells=file.cells_nulled,
+        ),
+        mapping=mapping,
+        batch=file.batch,
+        arrived_at=file.arrived_at,
+    )
+
+
+def _reason(file: FileRecord) -> str | None:
+    is_stopped = file.state is State.RELEASED and (file.reason or "").startswith(TABLE_STOPPED)
+    return _UNDER_WAY if file.state in files.IN_MOTION and not is_stopped else file.reason
+
+
+def receipt_of_unchanged(file: FileRecord) -> Receipt:
+    """For a file that is offered again just as it was."""
+    receipt = receipt_of(file)
+    if receipt.status != "loaded":
+        return receipt
+    return receipt.but(status="duplicate", reason="it has not changed since it was loaded.", rows=RowCounts())
+
+
+def receipts_for(pipeline: Pipeline, file_ids: Collection[int]) -> list[Receipt]:
+    """An archive or a workbook has a receipt for each of its parts."""
+    with pipeline.ledger.read() as db:
+        found = files.among(db, "id", file_ids)
+        unpacked = [file.id for file in found if file.state is State.UNPACKED]
+        found += files.among(db, "parent_id", unpacked)
+    found.sort(key=lambda file: (file.arrival, file.id))
+    return receipts_of([file for file in found if file.state is not State.UNPACKED])
+
+
+def recent_receipts(
+    pipeline: Pipeline,
+    *,
+    limit: int,
+    status: Status | None = None,
+    table: str | None = None,
+    partner: str | None = None,
+    search: str | None = None,
+    before: int | None = None,
+) -> list[Receipt]:
+    """Newest first. `before` is the id where the last page ended."""
+    wanted = {"state": STATES[status] if status else None, "table_name": table, "partner": partner}
+    with pipeline.ledger.read() as db:
+        found = files.newest(db, limit=limit, before=before, search=search, **{k: v for k, v in wanted.items() if v})
+    return receipts_of(found)

@@ -1,0 +1,159 @@
+"""The users' tables: what they are, their history, and whether their rows agree with the receipts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from event_pipeline.core.commit.recovery import recover_idle, writing
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import files, registry, versions
+from event_pipeline.ledger.files import State
+from event_pipeline.ledger.registry import Version
+from event_pipeline.schema.avro import avro_schema
+from event_pipeline.schema.names import quarantine_table
+from event_pipeline.schema.types import Column
+
+if TYPE_CHECKING:
+    import duckdb
+
+    from event_pipeline.iceberg.table import LakeTable
+
+
+@dataclass(frozen=True)
+class TableView:
+    name: str
+    version: int
+    metadata_location: str
+    snapshot_id: int | None
+    rows: int
+    columns: Sequence[Column]
+    doc: str
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    read: int
+    loaded: int  # counted in the tables, with those that later upserts have overwritten
+    quarantined: int  # counted in their quarantine tables
+    faults: list[str]
+    omitted: int = 0  # left to the files that overlap theirs
+
+
+def table_names(pipeline: Pipeline) -> list[str]:
+    with pipeline.ledger.read() as db:
+        return list(registry.current_versions(db))
+
+
+def list_tables(pipeline: Pipeline) -> list[TableView]:
+    recover_idle(pipeline)
+    return [table_view(pipeline, name) for name in table_names(pipeline)]
+
+
+def table_view(pipeline: Pipeline, name: str) -> TableView:
+    [latest] = history(pipeline, name, last=1)
+    live = pipeline.lake.open(name)
+    if live is None:
+        raise PipelineError(f"{name} is in the ledger but not in the catalog. Check storage.catalog in the settings.")
+    schema = latest.schema
+    return TableView(
+        name, latest.number, live.metadata_location, live.snapshot_id, live.row_count, schema.columns, schema.doc
+    )
+
+
+def history(pipeline: Pipeline, name: str, last: int | None = None) -> list[Version]:
+    """Oldest first."""
+    with pipeline.ledger.read() as db:
+        found = registry.history(db, name, last)
+    if not found:
+        known = ", ".join(table_names(pipeline))
+        raise PipelineError(
+            f'There is no table "{name}". ' + (f"The tables are: {known}." if known else "There are none yet.")
+        )
+    return found
+
+
+def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
+    """The latest version's schema, with the aliases that have been learnt since it was made."""
+    [latest] = history(pipeline, name, last=1)
+    return avro_schema(name, latest.schema.columns, latest.schema.doc, pipeline.table_state(name).headers)
+
+
+def connect(pipeline: Pipeline, sql: str, as_of: int | datetime | None = None) -> "duckdb.DuckDBPyConnection":
+    """DuckDB, with a view of each table and quarantine table that the SQL may use, now or at a version or time."""
+    from event_pipeline.iceberg import query
+
+    (pipeline.settings.state / "spill").mkdir(exist_ok=True)
+    recover_idle(pipeline)
+    names = table_names(pipeline)
+    owners = {each: name for name in names for each in (name, quarantine_table(name))}
+    wanted = query.tables_named(sql, owners) if as_of is None else query.tables_meant(sql, owners)
+    found = {name: live for name in wanted if (live := pipeline.lake.open(name))}
+    if isinstance(as_of, int) and len(meant := sorted({owners[name] for name in found})) > 1:
+        raise PipelineError(f"Each table has its own versions, and this names {', '.join(meant)}. Use --as-of TIME.")
+    if as_of is not None:
+        found = {name: _earlier(pipeline, live, owners[name], as_of) for name, live in found.items()}
+    return query.connect(found, spill=str(pipeline.settings.state / "spill" / uuid4().hex))
+
+
+def _earlier(pipeline: Pipeline, live: "LakeTable", owner: str, point: int | datetime) -> "LakeTable":
+    """`owner` is the table itself, or the one whose quarantine it is."""
+    first, latest = (known := history(pipeline, owner))[0], known[-1]
+    if isinstance(point, int) and not 1 <= point <= latest.number:
+        raise PipelineError(f"{owner} has no version {point}. Choose from 1 to {latest.number}.")
+    when = f"version {point}" if isinstance(point, int) else in_utc(point)
+    with pipeline.ledger.read() as db:
+        if versions.marker_at(db, owner, point) is None:
+            raise PipelineError(f"{owner} did not exist at {when}. It was created at {in_utc(first.created_at)}.")
+        marker = versions.marker_at(db, owner, point, of_quarantine=live.name != owner)
+    then = live.at_marker(marker) if marker else live.emptied()
+    if then is None:
+        raise PipelineError(
+            f"The snapshot of {live.name} as of {when} has expired, or was erased by `forget`. Choose a later point; "
+            f"`event-pipeline schema {owner} --history` lists the versions."
+        )
+    if isinstance(point, datetime) and live.foreign_write:
+        # The ledger knows only our commits. Another engine's may lie between that one and the time.
+        logged = live.iceberg.snapshot_as_of_timestamp(int(point.timestamp() * 1000))
+        if logged and live.at(logged).marker == marker:
+            return live.at(logged)
+    return then
+
+
+def in_utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')} UTC"
+
+
+def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
+    """Count the batch's rows where they are stored, and compare them with each file's receipt."""
+    with pipeline.ledger.read() as db:
+        names = {file.table_name or "" for file in files.find(db, batch=batch, state=State.LOADED)}
+    read, loaded, quarantined, omitted, faults = 0, 0, 0, 0, []
+    for name in sorted(names):
+        with writing(pipeline, name):
+            with pipeline.ledger.read() as db:
+                expected = files.find(db, batch=batch, state=State.LOADED, table_name=name)
+            ids = [file.id for file in expected]
+            good, bad = (_rows_by_file(pipeline, each, ids) for each in (name, quarantine_table(name)))
+        for file in expected:
+            found = good.get(file.id, 0), bad.get(file.id, 0)
+            read, loaded, quarantined = (
+                read + file.rows_read,
+                loaded + found[0] + file.rows_superseded,
+                quarantined + found[1],
+            )
+            standing = file.rows_loaded - file.rows_superseded
+            elsewhere = file.rows_superseded + file.rows_omitted
+            omitted += file.rows_omitted
+            if found != (standing, file.rows_quarantined) or sum(found) + elsewhere != file.rows_read:
+                faults.append(
+                    f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."
+                )
+    return Reconciliation(read, loaded, quarantined, faults, omitted)
+
+
+def _rows_by_file(pipeline: Pipeline, name: str, file_ids: list[int]) -> dict[int, int]:
+    live = pipeline.lake.open(name)
+    return live.rows_by_file(file_ids) if live else {}

@@ -1,0 +1,153 @@
+"""What `doctor` tries. Whatever it writes, it deletes."""
+
+import io
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger.cursors import cursors
+from event_pipeline.settings import Settings
+from event_pipeline.settings.sources import SourceSettings
+from event_pipeline.sources.listing import Checking, Finding
+from event_pipeline.sources.registry import absolute
+
+
+class _Ready(BaseModel):
+    ready: bool
+
+
+class _NoCache:
+    def get(self, key: str) -> None:
+        return None
+
+    def keep(self, key: str, partner: str | None, body: str) -> str:
+        return body
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, PipelineError):
+        return str(error)
+    # SQLAlchemy's own text goes on to the statement and its values.
+    first_line = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+    return f"{first_line.rstrip('.') or type(error).__name__}."
+
+
+def _tried(what: str, action: Callable[[], object], next_step: str = "") -> Finding:
+    try:
+        action()
+    except Exception as error:  # each service's client has errors of its own
+        return Finding(what, f"{cause_of(error)} {next_step}".strip())
+    return Finding(what)
+
+
+def ledger(pipeline: Pipeline) -> Iterator[Finding]:
+    def write() -> None:
+        with pipeline.ledger.write() as db:
+            db.execute(cursors.delete().where(sa.false()))
+
+    yield _tried("open it and write", write, "Let the user of storage.ledger write to its tables.")
+
+
+def archive(pipeline: Pipeline) -> Iterator[Finding]:
+    def round_trip() -> None:
+        probe = uuid.uuid4().bytes
+        content = pipeline.archive.store(io.BytesIO(probe), len(probe), len(probe))
+        try:
+            if fault := pipeline.archive.fault(content, deep=True):
+                raise PipelineError(f"What was just written is {fault}.")
+        finally:
+            pipeline.archive.discard(content)
+
+    yield _tried("write, read and delete a file", round_trip, "It needs leave to list, read, write and delete.")
+
+
+def catalog(pipeline: Pipeline) -> Iterator[Finding]:
+    from pyiceberg.io import load_file_io
+
+    listed = _tried("list its namespaces", lambda: pipeline.lake.catalog.list_namespaces(), "Check storage.catalog.")
+    yield listed
+    properties = {} if listed.problem else pipeline.lake.catalog.properties
+    warehouse = properties.get("warehouse", "")
+
+    def round_trip() -> None:
+        location = f"{warehouse.rstrip('/')}/.doctor-{uuid.uuid4().hex}"
+        storage = load_file_io(properties, location)
+        with storage.new_output(location).create() as probe:
+            probe.write(b"probe")
+        try:
+            with storage.new_input(location).open() as probe_read:
+                probe_read.read()
+        finally:
+            storage.delete(location)
+
+    # A REST catalog's warehouse is a name, and its credentials come with each table.
+    if "/" in warehouse and properties.get("type") != "rest":
+        next_step = "Check storage.catalog.warehouse, and allow reading, writing and deleting there."
+        yield _tried("write, read and delete a file in the warehouse", round_trip, next_step)
+
+
+def source(pipeline: Pipeline, settings: SourceSettings) -> Iterator[Finding]:
+    watched = pipeline.sources.watched(settings)
+    if isinstance(watched, Checking):
+        yield from watched.check()
+        return
+    home = pipeline.settings.home
+    folder = Path(absolute(settings.uri, home))
+    if folder.is_relative_to(home) and not os.path.lexists(folder):
+        yield Finding(f"{folder} will be made by its sensor")
+        return
+
+    def read() -> None:
+        if first := next(watched.list(), None):
+            with pipeline.sources.at(first.uri, home).open(first.fingerprint) as stream:
+                stream.read(1)
+
+    yield _tried(f"list and read {folder}", read, "Check the source's path, and that this user may read it.")
+
+
+def embedding_model(settings: Settings) -> Iterator[Finding]:
+    from event_pipeline.matching.embedding import Embedder
+
+    model = settings.matching.embedding_model or ""
+    place = str(settings.home / model) if (settings.home / model).is_dir() else model
+    next_step = "Set matching.embedding_model to a folder that holds it, or to null."
+    yield _tried(f"load {model}", lambda: Embedder(place), next_step)
+
+
+def llm(pipeline: Pipeline, seconds: float) -> Iterator[Finding]:
+    from event_pipeline.llm.client import Llm
+
+    assert pipeline.settings.llm
+    settings = pipeline.settings.llm.but(attempts=1, timeout_seconds=seconds)
+    model = Llm(settings, _NoCache(), pipeline.connect_snowflake)
+    yield _tried(
+        f"ask {settings.model} one question",
+        lambda: model.ask("This is a connection test.", "Answer with ready set to true.", _Ready, partner=None),
+    )
+
+
+def alert_channels(settings: Settings) -> Iterator[Finding]:
+    from event_pipeline.notify.sending import BAD_URL, is_usable
+
+    for name, channel in settings.alerts.channels.items():
+        yield Finding(f"read the URL of {name} (nothing is sent)", None if is_usable(channel.url) else f"{BAD_URL}.")
+
+
+def workers(settings: Settings, seconds: float) -> Iterator[Finding]:
+    from event_pipeline.workflow.workers import Workers
+
+    assert settings.workers
+    impatient = settings.but(workers=settings.workers.but(wait_seconds=min(settings.workers.wait_seconds, seconds / 3)))
+    yield _tried(f"find workers at {settings.workers.scheduler}", lambda: Workers(impatient).close())
+
+
+def snowflake(pipeline: Pipeline) -> Iterator[Finding]:
+    from event_pipeline.workflow.snowflake_doctor import findings
+
+    yield from findings(pipeline)

@@ -1,0 +1,87 @@
+"""Tries every configured connection and permission at once, and says what to fix."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from threading import Thread
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.errors import PipelineError
+from event_pipeline.ops.doctor import checks
+from event_pipeline.ops.doctor.secrets import secrets_in, withheld
+from event_pipeline.sections.snowflake import ConnectSnowflake
+from event_pipeline.settings import Settings
+from event_pipeline.sources.listing import Finding
+
+Check = Callable[[], Iterable[Finding]]
+
+
+def examine(settings: Settings, connect_snowflake: ConnectSnowflake, seconds: float) -> list[Finding]:
+    """The ledger gets these seconds, and then the rest share as many again."""
+    opened: list[Pipeline] = []
+
+    def ledger() -> Iterator[Finding]:
+        opened.append(Pipeline(settings, connect_snowflake=connect_snowflake))
+        yield from checks.ledger(opened[0])
+
+    findings = _run({"ledger": ledger}, seconds)
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            pipeline = (
+                opened[0] if opened else Pipeline(_without_ledger(settings, scratch), None, None, connect_snowflake)
+            )
+        except PipelineError:  # the home is at fault, as the first finding says
+            pass
+        else:
+            findings += _run(dict(_checks(pipeline, seconds)), seconds)
+            pipeline.ledger.engine.dispose()
+    secrets = secrets_in(settings)
+    return [Finding(each.tried, each.problem and withheld(each.problem, secrets)) for each in findings]
+
+
+def _without_ledger(settings: Settings, scratch: str) -> Settings:
+    return settings.but(storage=settings.storage.but(ledger=f"sqlite:///{Path(scratch) / 'ledger.db'}"))
+
+
+def _checks(pipeline: Pipeline, seconds: float) -> Iterator[tuple[str, Check]]:
+    settings = pipeline.settings
+    yield "archive", partial(checks.archive, pipeline)
+    yield "catalog", partial(checks.catalog, pipeline)
+    for feed in settings.feeds:
+        for number, source in enumerate(feed.sources, 1):
+            yield f"feed {feed.name}, source {number}", partial(checks.source, pipeline, source)
+    if settings.matching.embedding_model:
+        yield "embedding model", partial(checks.embedding_model, settings)
+    if settings.llm:
+        yield "llm", partial(checks.llm, pipeline, seconds)
+    if settings.alerts.channels:
+        yield "alerts", partial(checks.alert_channels, settings)
+    if settings.workers:
+        yield "workers", partial(checks.workers, settings, seconds)
+    if settings.snowflake:
+        yield "snowflake", partial(checks.snowflake, pipeline)
+
+
+def _run(named: dict[str, Check], seconds: float) -> list[Finding]:
+    """In threads, so that the limit holds whatever a vendor's client does."""
+    found: dict[str, list[Finding]] = {name: [] for name in named}
+
+    def run(name: str) -> None:
+        try:
+            for finding in named[name]():
+                found[name].append(finding)
+        except Exception as error:
+            found[name].append(Finding("use it", checks.cause_of(error)))
+
+    threads = {name: Thread(target=run, args=(name,), name=f"doctor: {name}", daemon=True) for name in named}
+    for thread in threads.values():
+        thread.start()
+    deadline, findings = time.monotonic() + seconds, []
+    for name, thread in threads.items():
+        thread.join(max(0, deadline - time.monotonic()))
+        late = f"There was no answer in {seconds:g} s. Check its address and the network, or raise --timeout."
+        results = [*found[name], Finding("finish in time", late)] if thread.is_alive() else found[name]
+        findings += [Finding(f"{name}: {each.tried.removeprefix('Snowflake: ')}", each.problem) for each in results]
+    return findings
