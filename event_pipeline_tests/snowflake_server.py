@@ -11,8 +11,8 @@ from fakesnow import info_schema
 from fakesnow import server as serve  # taken now: once it has run, the name is a module's
 from fakesnow.cursor import FakeSnowflakeCursor
 
-from event_pipeline.defs.snowflake_connection import snowflake_connection
-from event_pipeline.snowflake.setup import setup_sql
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
+from event_pipeline.integrations.snowflake.setup import setup_sql
 
 KEY_PASSWORD = "not-to-be-shown"
 

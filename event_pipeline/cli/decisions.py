@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from event_pipeline.cli import output
-from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.core.views.plans import plan_view
+from event_pipeline.integrations.alerts.after_command import alerted
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.readings import parse_reading
 from event_pipeline.plans.summaries import summary

@@ -9,7 +9,7 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
-from event_pipeline.defs.snowflake_connection import snowflake_connection
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.ops.doctor.runner import examine
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import click
 
 from event_pipeline.cli import output
-from event_pipeline.cli.alerted import alerted
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
 from event_pipeline.cli.session import ingest_in_dagster, login_name, working
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.receipts import Receipt
+from event_pipeline.integrations.alerts.after_command import alerted
+from event_pipeline.integrations.snowflake.planned import planned_ddl
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import Settings
-from event_pipeline.snowflake.planned import planned_ddl
 
 
 @click.command()

@@ -32,7 +32,7 @@ def review(port: int | None) -> None:
 def served_pipeline() -> "Pipeline":
     """For a command that stays up: it shows no progress and leaves standard output alone."""
     from event_pipeline.core.pipeline import Pipeline
-    from event_pipeline.defs.snowflake_connection import snowflake_connection
+    from event_pipeline.integrations.snowflake.connection import snowflake_connection
     from event_pipeline.settings import load_settings
 
     settings = load_settings()

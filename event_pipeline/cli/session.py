@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from event_pipeline.cli.progress import shown_progress
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.defs.snowflake_connection import snowflake_connection
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.settings import Settings, load_settings
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from urllib.parse import quote
 from event_pipeline.archive.local import Archive
 from event_pipeline.core.failures.damaged_copies import meet_damage
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.matching.intent import Intent, load_intents
 from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.folders import make_private
-from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
 from event_pipeline.sources.registry import Sources
 

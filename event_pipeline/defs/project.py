@@ -8,7 +8,6 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.feeds import lineage
 from event_pipeline.defs import markdown, metadata
-from event_pipeline.defs.alerts import alert_sensor
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
 from event_pipeline.defs.commits import commit_sensors
@@ -19,9 +18,10 @@ from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
 from event_pipeline.defs.screen import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
-from event_pipeline.defs.snowflake import snowflake_assets, snowflake_sensors
+from event_pipeline.integrations.alerts import queue
+from event_pipeline.integrations.alerts.defs import alert_sensor
+from event_pipeline.integrations.snowflake.defs import snowflake_assets, snowflake_sensors
 from event_pipeline.settings import Settings
-from event_pipeline.workflow import alerting
 
 # Sections of the settings. Each has a module of its name here, which is imported only if the section is set.
 _OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports", "search")
@@ -29,7 +29,7 @@ _OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports", "search")
 
 def build_definitions(settings: Settings) -> dg.Definitions:
     with opened(settings) as pipeline:
-        alerting.start(pipeline)
+        queue.start(pipeline)
         found = lineage(pipeline)
         table_specs = [_table_spec(pipeline, name, feeds) for name, feeds in found.tables.items()]
     chains = {feed: feed_assets(feed) for feed in found.feeds}

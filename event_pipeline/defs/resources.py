@@ -10,8 +10,8 @@ import dagster as dg
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
 from event_pipeline.defs.screen import screening
-from event_pipeline.defs.snowflake_connection import snowflake_connection
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.settings import Settings
 
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from threading import Thread
 from typing import Protocol
 
+from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.llm.answers import TIMED_OUT, Answer, AttemptFailed, Backend, LlmError, Output
-from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings.llm import CORTEX_SQL, LlmSettings
 
 FIRST_WAIT_SECONDS = 1.0
@@ -63,7 +63,7 @@ class Llm:
     @cached_property
     def _backend(self) -> Backend:
         if self.settings.provider == CORTEX_SQL:
-            from event_pipeline.llm.cortex_sql import CortexSql
+            from event_pipeline.integrations.snowflake.cortex_sql import CortexSql
 
             return CortexSql(self.settings, self._connect_snowflake)
         try:

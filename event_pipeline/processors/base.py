@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NoReturn
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
 
 Row = Mapping[str, Any]

@@ -10,18 +10,18 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
+from event_pipeline.integrations.alerts.settings import AlertSettings
+from event_pipeline.integrations.ask.settings import AskSettings
+from event_pipeline.integrations.dask.settings import WorkerSettings
+from event_pipeline.integrations.dbt.settings import DbtSettings
+from event_pipeline.integrations.kafka.settings import KafkaSettings
+from event_pipeline.integrations.reports.settings import ReportSettings
+from event_pipeline.integrations.search.settings import SearchSettings
+from event_pipeline.integrations.snowflake.settings import SnowflakeSettings
+from event_pipeline.integrations.tasks.settings import Tasks
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
-from event_pipeline.sections.alerts import AlertSettings
-from event_pipeline.sections.ask import AskSettings
-from event_pipeline.sections.dbt import DbtSettings
-from event_pipeline.sections.kafka import KafkaSettings
-from event_pipeline.sections.reports import ReportSettings
-from event_pipeline.sections.search import SearchSettings
-from event_pipeline.sections.snowflake import SnowflakeSettings
-from event_pipeline.sections.tasks import Tasks
-from event_pipeline.sections.workers import WorkerSettings
 from event_pipeline.settings.dagster import DagsterSettings
 from event_pipeline.settings.drive import DriveSettings
 from event_pipeline.settings.llm import CORTEX_SQL, LlmSettings

@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
+from event_pipeline.integrations.snowflake.planned import planned_ddl
 from event_pipeline.plans.summaries import counted, summary
-from event_pipeline.snowflake.planned import planned_ddl
 
 # Controls, and the marks that would make text read in another order than it is stored.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

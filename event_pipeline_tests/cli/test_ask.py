@@ -6,11 +6,12 @@ import pytest
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.ask import sandbox
+from event_pipeline.integrations.ask.from_tables import ask_tables
+from event_pipeline.integrations.ask.guard import check, lock, new_database
+from event_pipeline.integrations.search import searcher
+from event_pipeline.integrations.search.searcher import Passage
 from event_pipeline.ledger.tables import llm_answers
-from event_pipeline.workflow import ask_sandbox, searching
-from event_pipeline.workflow.ask import ask_tables
-from event_pipeline.workflow.ask_guard import check, lock, new_database
-from event_pipeline.workflow.searching import Passage
 from event_pipeline_tests.homes import TABLE, sales
 
 pytest_plugins = ["event_pipeline_tests.llm_server"]
@@ -33,7 +34,7 @@ def model(home, llm_server):
 @pytest.fixture
 def found(monkeypatch):
     passages = list(PASSAGES)
-    monkeypatch.setattr(searching, "search", lambda pipeline, text, limit: passages[:limit])
+    monkeypatch.setattr(searcher, "search", lambda pipeline, text, limit: passages[:limit])
     return passages
 
 
@@ -116,8 +117,8 @@ def outside_reads(home, url):
 
 
 def test_only_one_select_over_the_tables_runs(home, model, monkeypatch):
-    monkeypatch.setattr(ask_sandbox, "run", lambda sql, *_: pytest.fail(f"{sql} was run"))
-    monkeypatch.setattr("event_pipeline.workflow.ask.ATTEMPTS", 1)
+    monkeypatch.setattr(sandbox, "run", lambda sql, *_: pytest.fail(f"{sql} was run"))
+    monkeypatch.setattr("event_pipeline.integrations.ask.from_tables.ATTEMPTS", 1)
     data_file = home.pipeline.lake.open(TABLE).data_files()[0].file_path
     for sql in [
         *outside_reads(home, model.url),
@@ -182,7 +183,7 @@ def test_a_warehouse_on_s3_serves_only_the_tables_files(home, bucket, aws_endpoi
     tables = {TABLE: home.pipeline.lake.open(TABLE)}
     for path in (f"s3://{bucket.name}/lake/private.csv", "lake://private.csv"):
         with pytest.raises(PipelineError, match=r"disabled by configuration|requires the extension"):
-            ask_sandbox.run(f"FROM read_text('{path}')", tables, home.pipeline.settings.ask)
+            sandbox.run(f"FROM read_text('{path}')", tables, home.pipeline.settings.ask)
 
 
 @pytest.mark.parametrize("flags", [(), ("--documents",)])

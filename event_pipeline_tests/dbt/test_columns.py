@@ -1,6 +1,6 @@
 import pytest
 
-from event_pipeline.downstream.dbt_columns import Use, column_use
+from event_pipeline.integrations.dbt.columns import Use, column_use
 
 
 @pytest.mark.parametrize(

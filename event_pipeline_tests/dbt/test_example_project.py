@@ -16,11 +16,12 @@ from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import plans
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.downstream.dbt_project import Project, literal
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import alerts
-from event_pipeline.workflow import dbt_building, dbt_sources
-from event_pipeline.workflow.dbt_results import failed_tests, query
+from event_pipeline.integrations.alerts import outbox
+from event_pipeline.integrations.dbt import builds
+from event_pipeline.integrations.dbt import sources as dbt_sources
+from event_pipeline.integrations.dbt.project import Project, literal
+from event_pipeline.integrations.dbt.results import failed_tests, query
 from event_pipeline_tests.web.visitors import Visitor
 
 SALES, REVIEWS = "retail.sales", "retail.reviews"
@@ -100,7 +101,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     assert run(home, [key("region_products")], NORTH)[1] == set()
     assert failed_tests(home.pipeline) == ["prices_are_in_range"]
     with home.pipeline.ledger.read() as db:
-        [alert] = alerts.newest(db, 10)
+        [alert] = outbox.newest(db, 10)
     assert "prices_are_in_range failed: 2 failing rows" in alert.message
 
     # Plans name the models that they would break.
@@ -137,7 +138,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     # A broken project keeps its assets, says why, and is not parsed twice.
     (project / "models/wrong.sql").write_text("select * from {{ ref('nothing') }}")
     with pytest.raises(PipelineError, match="nothing"):
-        dbt_building.build(home.pipeline)
+        builds.build(home.pipeline)
     monkeypatch.setattr(Project, "run", lambda *_: pytest.fail("dbt ran"))
     graph = build_definitions(home.pipeline.settings).resolve_asset_graph()
     assert "nothing" in graph.get(dg.AssetKey("dbt_project_is_broken")).description

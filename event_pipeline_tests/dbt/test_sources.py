@@ -4,9 +4,9 @@ import yaml
 
 from event_pipeline.core.repair.columns import Rename
 from event_pipeline.core.views import plans
-from event_pipeline.downstream.dbt_project import literal
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources
+from event_pipeline.integrations.dbt import builds, results, sources
+from event_pipeline.integrations.dbt.project import literal
 from event_pipeline_tests.homes import sales
 
 
@@ -23,21 +23,21 @@ def test_text_does_not_become_jinja(text):
 
 
 def test_the_sources_file_describes_each_table_and_replaces_only_its_own(home, project):
-    path = dbt_sources.write_sources(home.pipeline)
-    assert path == dbt_sources.write_sources(home.pipeline) == project / "sql" / "event_pipeline_sources.yml"
+    path = sources.write_sources(home.pipeline)
+    assert path == sources.write_sources(home.pipeline) == project / "sql" / "event_pipeline_sources.yml"
     [source] = yaml.safe_load(path.read_text())["sources"]
     [table] = source["tables"]
     assert (source["name"], table["name"], table["config"]["loaded_at_field"]) == ("shop", "sales", "_loaded_at")
     assert {"price", "_row_key"} <= {column["name"] for column in table["columns"]}
     path.write_text("version: 2\n")
     with pytest.raises(PipelineError, match="not written by this command"):
-        dbt_sources.write_sources(home.pipeline)
+        sources.write_sources(home.pipeline)
 
 
 def test_with_a_profile_the_sources_are_the_tables_in_snowflake(home, project):
     account = {"account": "a", "user": "u", "private_key": "k", "database": "raw"}
     home.configure(dbt={"profile": "own"}, snowflake=account | {"tables": {"shop.sales": {"mode": "copy"}}})
-    [source] = yaml.safe_load(dbt_sources.sources_yaml(home.pipeline))["sources"]
+    [source] = yaml.safe_load(sources.sources_yaml(home.pipeline))["sources"]
     assert (source["database"], source["schema"], source["tables"][0]["identifier"]) == ("RAW", "SHOP", "SALES")
 
 
@@ -50,7 +50,7 @@ def test_a_damaged_manifest_does_not_fail_a_plan(home, project):
 def test_a_build_that_cannot_start_counts_as_failed(home):
     home.configure(dbt={"project": "nowhere"})
     with pytest.raises(PipelineError, match=r"Check dbt\.project"):
-        dbt_building.build(home.pipeline)
-    assert dbt_results.failed_tests(home.pipeline) == ["dbt build"]
+        builds.build(home.pipeline)
+    assert results.failed_tests(home.pipeline) == ["dbt build"]
     with pytest.raises(PipelineError, match="has been built yet"):
-        dbt_results.query(home.pipeline, "select 1")
+        results.query(home.pipeline, "select 1")

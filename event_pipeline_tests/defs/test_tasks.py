@@ -2,8 +2,8 @@ import dagster as dg
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from event_pipeline.defs import tasks
-from event_pipeline.sections.tasks import Tasks
+from event_pipeline.integrations.tasks import defs
+from event_pipeline.integrations.tasks.settings import Tasks
 from event_pipeline_tests.defs.deployments import made
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.workflow.test_tasks import KEEP
@@ -44,7 +44,7 @@ def test_a_failure_stops_what_follows_and_is_tried_again_later(home, dagster, mo
     result = launch(dagster)
     assert not result.success and made(result) == []
     assert "failed" in dagster.tick("run_task_keep").skip_message
-    monkeypatch.setattr(tasks, "RETRY_SECONDS", -5)
+    monkeypatch.setattr(defs, "RETRY_SECONDS", -5)
     assert dagster.tick("run_task_keep").run_requests
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from event_pipeline.core.repair.columns import Rename
 from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.defs.snowflake_connection import snowflake_connection
-from event_pipeline.snowflake.names import target_of
-from event_pipeline.workflow.snowflake_doctor import findings
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
+from event_pipeline.integrations.snowflake.doctor import findings
+from event_pipeline.integrations.snowflake.names import target_of
 from event_pipeline_tests.snowflake.copies import ask, synced
 
 VARIABLES = {

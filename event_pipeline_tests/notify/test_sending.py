@@ -5,8 +5,8 @@ import logging
 import pytest
 from pydantic import SecretStr
 
-from event_pipeline.notify import sending
-from event_pipeline.notify.message import Message
+from event_pipeline.integrations.alerts import sender
+from event_pipeline.integrations.alerts.message import Message
 from event_pipeline_tests.message_servers import SECRET
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]
@@ -18,7 +18,7 @@ MESSAGE = Message(title=NAME, lines=(NAME,), steps=("Next",), link=LINK)
 
 
 def send(server, message=MESSAGE):
-    return sending.send(SecretStr(server.url), message)
+    return sender.send(SecretStr(server.url), message)
 
 
 def test_names_stay_text_in_slack(slack):
@@ -54,7 +54,7 @@ def test_names_stay_text_in_mail(mailbox):
 
 
 def test_another_service_gets_a_title_without_markup(slack):
-    assert sending.send(SecretStr(f"json://127.0.0.1:{slack.server_port}/"), MESSAGE) is None
+    assert sender.send(SecretStr(f"json://127.0.0.1:{slack.server_port}/"), MESSAGE) is None
     assert not set("<>*[]") & set(slack.posts[0]["title"]) and slack.posts[0]["message"].endswith(LINK)
 
 
@@ -69,4 +69,4 @@ def test_the_url_is_in_no_log_and_no_fault(slack, caplog, status):
 @pytest.mark.parametrize("url", [f"slak://{SECRET}", f"slack://{SECRET}", f"workflows://[{SECRET}"])
 def test_a_bad_url_is_told_without_showing_it(caplog, url):
     caplog.set_level(logging.DEBUG)
-    assert not sending.is_usable(SecretStr(url)) and SECRET not in caplog.text
+    assert not sender.is_usable(SecretStr(url)) and SECRET not in caplog.text

@@ -1,8 +1,8 @@
 import pytest
 
 from event_pipeline.core.repair.columns import Rename
-from event_pipeline.workflow import alerting
-from event_pipeline.workflow.alerting_delivery import send_due
+from event_pipeline.integrations.alerts import queue
+from event_pipeline.integrations.alerts.delivery import send_due
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.privacy.files import ALL, KEYED, found_in
 
@@ -11,7 +11,7 @@ pytest_plugins = ["event_pipeline_tests.message_servers"]
 
 def listen(home, slack, **more):
     home.configure(alerts={"channels": {"ops": {"url": slack.url, **more}}})
-    alerting.start(home.pipeline)
+    queue.start(home.pipeline)
 
 
 def told(home, slack):

@@ -14,8 +14,8 @@ from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import plans
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
+from event_pipeline.integrations.alerts.texts import plan_waits
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.workflow.alerting_texts import plan_waits
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import found_in
 

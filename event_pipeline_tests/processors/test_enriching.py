@@ -13,7 +13,8 @@ from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.commit import Commit
-from event_pipeline.ledger import commits, enrichments, snowflake_syncs
+from event_pipeline.integrations.snowflake import sync_records
+from event_pipeline.ledger import commits, enrichments
 from event_pipeline.ops.verify import runner as verify_runner
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.processors.samples import Shout, attach, notes, run, shout
@@ -65,7 +66,7 @@ def test_columns_wait_for_approval_and_then_only_new_rows_are_processed(home, pr
     assert (run(home).written, probe.seen[2:]) == (2, ["fine"])
     assert untouched in home.pipeline.lake.open(TABLE).data_files()
     with home.pipeline.ledger.read() as db:
-        assert snowflake_syncs.gap_since(db, TABLE, marker).file_ids == {second.id}
+        assert sync_records.gap_since(db, TABLE, marker).file_ids == {second.id}
     snapshot = home.pipeline.lake.open(TABLE).snapshot_id
     assert (run(home).written, home.pipeline.lake.open(TABLE).snapshot_id) == (0, snapshot)
 

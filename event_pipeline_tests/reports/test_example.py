@@ -10,18 +10,18 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from event_pipeline.cli import example
 from event_pipeline.cli.main import main
 from event_pipeline.core import run as core_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.examples.regional_sales.generating import write_week
-from event_pipeline.examples.regional_sales.making import make_home
+from event_pipeline.examples.regional_sales.generator import write_week
+from event_pipeline.examples.regional_sales.home import make_home
+from event_pipeline.integrations.alerts import delivery
+from event_pipeline.integrations.reports import example_command
+from event_pipeline.integrations.reports.sender import send_report
 from event_pipeline.processors.base import Enricher
 from event_pipeline.settings import SETTINGS_FILE
-from event_pipeline.workflow import alerting_delivery
-from event_pipeline.workflow.reporting import send_report
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]
 
@@ -80,7 +80,7 @@ def test_a_new_file_is_reported_and_a_failing_test_alerts_instead(home, mailbox,
     home.configure(**written, alerts={"channels": {"team": {"url": slack.url, "events": ["check_failed"]}}})
     settings = home.pipeline.settings
 
-    example.load_files(settings)
+    example_command.load_files(settings)
     assert set(home.column("region", "retail.sales")) == set(REGIONS)
     assert "waits for the processor sentiment" in send_report(home.pipeline, "sales", "East").held
     home.approve(*home.pending())
@@ -131,15 +131,15 @@ def test_a_new_file_is_reported_and_a_failing_test_alerts_instead(home, mailbox,
     assert not run("East", REPORT).get_asset_materialization_events()
     assert "prices_are_in_range" in send_report(home.pipeline, "sales", "East").held
     assert len(mailbox.messages) == 3
-    alerting_delivery.send_due(home.pipeline, 5)
+    delivery.send_due(home.pipeline, 5)
     assert slack.titles == ["The dbt test prices_are_in_range failed: 1 failing row"]
 
 
 @pytest.mark.parametrize("missing", ["dagster_dbt", "dbt.adapters.duckdb"])
 def test_a_missing_extra_names_itself(missing, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(example, "find_spec", lambda name: name != missing)
+    monkeypatch.setattr(example_command, "find_spec", lambda name: name != missing)
     result = CliRunner().invoke(main, ["example"])
     assert result.exit_code
     assert "event-pipeline[dbt]" in result.output
-    assert not (tmp_path / example.EXAMPLE_FOLDER).exists()
+    assert not (tmp_path / example_command.EXAMPLE_FOLDER).exists()

@@ -1,8 +1,8 @@
 from decimal import Decimal
 
-from event_pipeline.downstream.chart import bars
-from event_pipeline.downstream.report_figures import Figures, figures_of, shown
-from event_pipeline.sections.reports import Report
+from event_pipeline.integrations.reports.chart import bars
+from event_pipeline.integrations.reports.figures import Figures, figures_of, shown
+from event_pipeline.integrations.reports.settings import Report
 
 
 def test_bars_are_to_scale_from_zero():

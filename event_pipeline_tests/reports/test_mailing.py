@@ -6,16 +6,16 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 from pydantic import ValidationError
 
-from event_pipeline.downstream import mailing
-from event_pipeline.downstream.report_rendering import Letter
 from event_pipeline.errors import Unavailable
-from event_pipeline.sections.reports import ReportSettings, SmtpSettings, parse_address
+from event_pipeline.integrations.reports import mail
+from event_pipeline.integrations.reports.renderer import Letter
+from event_pipeline.integrations.reports.settings import ReportSettings, SmtpSettings, parse_address
 from event_pipeline_tests.message_servers import SECRET, Mailbox, _self_signed
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]
 
 ADDRESS = parse_address('"Öst, Åsa" <asa@example.com>')
-MESSAGE = mailing.compose(Letter("Hej", "Å", "<p>Å</p>"), ADDRESS, ADDRESS, "1")
+MESSAGE = mail.compose(Letter("Hej", "Å", "<p>Å</p>"), ADDRESS, ADDRESS, "1")
 
 
 @pytest.mark.filterwarnings("ignore:Session.login_data")
@@ -39,12 +39,12 @@ def test_the_password_goes_only_to_a_trusted_server(security, tmp_path, monkeypa
     server.start()
     try:
         with pytest.raises(Unavailable, match="not trusted"):
-            mailing.send(settings(SECRET), MESSAGE)
+            mail.send(settings(SECRET), MESSAGE)
         assert not passwords
         monkeypatch.setenv("SSL_CERT_FILE", str(pem))
         with pytest.raises(Unavailable, match="refused the user or password"):
-            mailing.send(settings("wrong"), MESSAGE)
-        mailing.send(settings(SECRET), MESSAGE)
+            mail.send(settings("wrong"), MESSAGE)
+        mail.send(settings(SECRET), MESSAGE)
     finally:
         server.stop()
     assert box.recipients == [["asa@example.com"]]
@@ -53,7 +53,7 @@ def test_the_password_goes_only_to_a_trusted_server(security, tmp_path, monkeypa
 
 def test_by_default_nothing_is_sent_in_the_clear(mailbox):
     with pytest.raises(Unavailable, match="STARTTLS"):
-        mailing.send(SmtpSettings(host="127.0.0.1", port=mailbox.port), MESSAGE)
+        mail.send(SmtpSettings(host="127.0.0.1", port=mailbox.port), MESSAGE)
     assert not mailbox.messages
 
 

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import reports
-from event_pipeline.workflow.reporting import send_report
+from event_pipeline.integrations.reports import sent_records
+from event_pipeline.integrations.reports.sender import send_report
 from event_pipeline_tests.llm_server import Status
 from event_pipeline_tests.message_servers import Mailbox
 
@@ -75,7 +75,7 @@ def test_only_changed_figures_are_sent_even_by_racing_runs(loaded, mailbox):
 
 def test_a_crash_before_the_record_repeats_the_message_id(loaded, mailbox, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(reports, "record", lambda *_: 1 / 0)
+        patch.setattr(sent_records, "record", lambda *_: 1 / 0)
         send(loaded, "York")
     assert send(loaded, "York") == ["sent"]
     first, second = mailbox.messages

@@ -3,7 +3,7 @@ import re
 from event_pipeline.core import run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.workflow.searching import search
+from event_pipeline.integrations.search.searcher import search
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.search.papers import FIRE, PAYING, PETS, TABLE, deck, pdf, word
 from event_pipeline_tests.search.test_searching import index_bytes, load, texts, vector_bytes

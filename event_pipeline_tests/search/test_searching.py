@@ -16,13 +16,13 @@ from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.unload import Unload
 from event_pipeline.defs.names import table_key
-from event_pipeline.defs.search import INDEX_KEY, definitions
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.search.defs import INDEX_KEY, definitions
+from event_pipeline.integrations.search.indexer import update_index
+from event_pipeline.integrations.search.searcher import search
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.processors.passages import passages
 from event_pipeline.processors.vectors import WINDOW_TOKENS, embedder_for
-from event_pipeline.workflow.search_indexing import update_index
-from event_pipeline.workflow.searching import search
 from event_pipeline_tests.search.papers import FIRE, PAYING, PETS, TABLE, pdf
 from event_pipeline_tests.web.visitors import Visitor
 

@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 
+from event_pipeline.integrations.snowflake.copy_statements import Copy
+from event_pipeline.integrations.snowflake.names import target_of
+from event_pipeline.integrations.snowflake.quotes import identifier
+from event_pipeline.integrations.snowflake.session import Session
+from event_pipeline.integrations.snowflake.sync import snowflake_session, sync
 from event_pipeline.schema.types import LINEAGE
-from event_pipeline.snowflake.copying import Copy
-from event_pipeline.snowflake.names import target_of
-from event_pipeline.snowflake.quoting import identifier
-from event_pipeline.snowflake.session import Session
-from event_pipeline.workflow.snowflake_sync import snowflake_session, sync
 from event_pipeline_tests.homes import TABLE
 
 

@@ -15,12 +15,12 @@ from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.unload import Unload
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.copy_statements import Overtaken
+from event_pipeline.integrations.snowflake.names import target_of
+from event_pipeline.integrations.snowflake.parcels import parcels
+from event_pipeline.integrations.snowflake.planned import planned_ddl
+from event_pipeline.integrations.snowflake.sync import sync
 from event_pipeline.ops.maintain import tables as maintain_tables
-from event_pipeline.snowflake.copying import Overtaken
-from event_pipeline.snowflake.names import target_of
-from event_pipeline.snowflake.parcels import parcels
-from event_pipeline.snowflake.planned import planned_ddl
-from event_pipeline.workflow.snowflake_sync import sync
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.snowflake.copies import ask, before_each_statement, copied_rows, iceberg_rows, synced
 
@@ -119,7 +119,7 @@ def test_an_upsert_sends_only_its_own_rows(home, fake_snowflake):
 
 def test_values_arrive_exactly_whatever_their_keys(copying, monkeypatch):
     home = copying
-    monkeypatch.setattr("event_pipeline.snowflake.parcels.PARCEL_BYTES", 1)
+    monkeypatch.setattr("event_pipeline.integrations.snowflake.parcels.PARCEL_BYTES", 1)
     key = "a\"b'); DROP TABLE x; -- ? %s $1 \\"
     record = {
         key: "\\N ' \" é😀",

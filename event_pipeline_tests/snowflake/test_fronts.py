@@ -2,8 +2,8 @@ import dagster as dg
 
 from event_pipeline.core.repair.columns import Rename
 from event_pipeline.defs.names import table_key
-from event_pipeline.defs.snowflake import snowflake_key
-from event_pipeline.workflow.snowflake_doctor import findings
+from event_pipeline.integrations.snowflake.defs import snowflake_key
+from event_pipeline.integrations.snowflake.doctor import findings
 from event_pipeline_tests.cli.conftest import Cli
 from event_pipeline_tests.defs.deployments import Deployment, plan_page
 from event_pipeline_tests.homes import TABLE, sales

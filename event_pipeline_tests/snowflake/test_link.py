@@ -8,15 +8,15 @@ from snowflake.connector.errors import ProgrammingError
 
 from event_pipeline.core.repair.columns import Rename
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.doctor import findings
+from event_pipeline.integrations.snowflake.link_statements import FUTURE_METADATA, link_ddl
+from event_pipeline.integrations.snowflake.names import target_of
+from event_pipeline.integrations.snowflake.planned import planned_ddl
+from event_pipeline.integrations.snowflake.quotes import identifier, literal
+from event_pipeline.integrations.snowflake.setup import setup_sql
+from event_pipeline.integrations.snowflake.sync import due, sync
 from event_pipeline.ledger.database import now
 from event_pipeline.ops.maintain import tables
-from event_pipeline.snowflake.linking import FUTURE_METADATA, link_ddl
-from event_pipeline.snowflake.names import target_of
-from event_pipeline.snowflake.planned import planned_ddl
-from event_pipeline.snowflake.quoting import identifier, literal
-from event_pipeline.snowflake.setup import setup_sql
-from event_pipeline.workflow.snowflake_doctor import findings
-from event_pipeline.workflow.snowflake_sync import due, sync
 from event_pipeline_tests.homes import TABLE, sales
 
 NAME = '"DB"."SHOP"."SALES"'

@@ -1,8 +1,8 @@
 from datetime import time
 
+from event_pipeline.integrations.snowflake.names import target_of
+from event_pipeline.integrations.snowflake.sync import due, sync
 from event_pipeline.ledger.database import now
-from event_pipeline.snowflake.names import target_of
-from event_pipeline.workflow.snowflake_sync import due, sync
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.other_writer import OtherWriter
 from event_pipeline_tests.snowflake.copies import ask

@@ -8,11 +8,11 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.forget import request
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.iceberg.errors import OutOfStep
-from event_pipeline.ledger import alerts
+from event_pipeline.integrations.alerts import delivery, queue
+from event_pipeline.integrations.alerts import outbox as alerts_outbox
+from event_pipeline.integrations.alerts.delivery import retry_now, send_due
+from event_pipeline.integrations.alerts.message import Message
 from event_pipeline.ledger.database import now
-from event_pipeline.notify.message import Message
-from event_pipeline.workflow import alerting, alerting_delivery
-from event_pipeline.workflow.alerting_delivery import retry_now, send_due
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_writer import OtherWriter
 
@@ -27,7 +27,7 @@ class Watch:
 
     def on(self, channels=None, **settings):
         self.home.configure(alerts={"channels": channels or {"ops": {"url": self.slack.url}}, **settings})
-        alerting.start(self.home.pipeline)
+        queue.start(self.home.pipeline)
 
     def news(self, **later):
         """The titles that Slack gets, once that much time has passed."""
@@ -38,14 +38,14 @@ class Watch:
 
     def outbox(self):
         with self.home.pipeline.ledger.read() as db:
-            return alerts.newest(db, 1000)
+            return alerts_outbox.newest(db, 1000)
 
 
 @pytest.fixture
 def watch(home, slack, monkeypatch):
     made = Watch(home, slack)
-    monkeypatch.setattr(alerting_delivery, "GAP_SECONDS", 0)
-    for module in (alerting, alerting_delivery):
+    monkeypatch.setattr(delivery, "GAP_SECONDS", 0)
+    for module in (queue, delivery):
         monkeypatch.setattr(module, "now", lambda: now() + made.ahead)
     made.on()
     return made
@@ -84,7 +84,7 @@ def test_a_repair_waits_and_its_rebuild_is_no_load(home, watch):
 
 def test_history_is_not_replayed_but_what_waits_is_told(home, watch):
     home.configure(alerts={})
-    alerting.start(home.pipeline)
+    queue.start(home.pipeline)
     home.load("a.csv", sales(1, 5))
     assert home.send("bad.xlsx", BROKEN).status == "failed"
     plan = home.send("b.csv", sales(6, 5, ",region", ",north")).plan
@@ -153,7 +153,7 @@ def test_a_failed_send_backs_off_and_repeats_no_other_channel(home, watch, slack
 
 
 def test_an_abandoned_alert_can_be_revived(home, watch, slack, monkeypatch):
-    monkeypatch.setattr(alerting_delivery, "MOST_ATTEMPTS", 1)
+    monkeypatch.setattr(delivery, "MOST_ATTEMPTS", 1)
     home.load("a.csv", sales(1, 5))
     slack.status = 500
     watch.news()
@@ -165,7 +165,7 @@ def test_an_abandoned_alert_can_be_revived(home, watch, slack, monkeypatch):
 
 def test_a_plan_decided_during_an_outage_is_not_told(home, watch):
     plan = home.send("a.csv", sales(1, 5)).plan
-    alerting.look(home.pipeline)
+    queue.look(home.pipeline)
     home.reject(plan)
     assert watch.news() == [] and watch.outbox()[0].status == "outdated"
 
@@ -181,14 +181,14 @@ def test_a_look_that_dies_loses_nothing(home, watch, monkeypatch):
     home.load("a.csv", sales(1, 5))
     home.send("bad.xlsx", BROKEN)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(alerting.texts, "loaded", lambda *_: 1 / 0)
-        alerting.look(home.pipeline)
+        patch.setattr(queue.texts, "loaded", lambda *_: 1 / 0)
+        queue.look(home.pipeline)
     assert len(watch.news()) == 2
 
 
 def test_a_key_is_sent_once_and_sends_are_spaced(home, watch, slack, monkeypatch):
-    monkeypatch.setattr(alerting_delivery, "GAP_SECONDS", 0.3)
-    queued = [alerting.queue_alert(home.pipeline, key, "check_failed", Message(title=key)) for key in "aab"]
+    monkeypatch.setattr(delivery, "GAP_SECONDS", 0.3)
+    queued = [queue.queue_alert(home.pipeline, key, "check_failed", Message(title=key)) for key in "aab"]
     assert queued == [True, False, True] and watch.news() == ["a", "b"]
     assert slack.times[1] - slack.times[0] >= 0.3
 

@@ -25,13 +25,14 @@ from event_pipeline.core.views import tables
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.ledger import alerts
+from event_pipeline.integrations.alerts import outbox as alerts_outbox
+from event_pipeline.integrations.alerts.message import Message
+from event_pipeline.integrations.alerts.queue import queue_alert
+from event_pipeline.integrations.dbt import builds, results, sources
+from event_pipeline.integrations.reports.sender import send_report
+from event_pipeline.integrations.tasks import runner as tasks_runner
 from event_pipeline.ledger.llm_answers import LlmAnswers
-from event_pipeline.notify.message import Message
 from event_pipeline.ops.verify import runner
-from event_pipeline.workflow import dbt_building, dbt_results, dbt_sources, tasks
-from event_pipeline.workflow.alerting import queue_alert
-from event_pipeline.workflow.reporting import send_report
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.release import written_by_release
 from event_pipeline_tests.workflow.test_forgetting import FORGET, MARK, Killed, marked, traces
@@ -98,12 +99,12 @@ def with_results(filled):
 
 def run_tasks(home):
     for name in TASKS:
-        tasks.run_task(home.pipeline, name)
+        tasks_runner.run_task(home.pipeline, name)
 
 
 def counts(home):
     sql = "SELECT (SELECT count(*) FROM log), (SELECT count(*) FROM items), (SELECT n FROM listed), count(*) FROM runs"
-    with tasks.reading_results(home.pipeline, sql) as db:
+    with tasks_runner.reading_results(home.pipeline, sql) as db:
         return db.execute(sql).fetchone()
 
 
@@ -116,9 +117,9 @@ def test_results_are_filtered_rebuilt_or_left_alone(with_results):
     later = home.load("b.csv", sales(20, 2))
     run_tasks(home)
     home.repair(Unload(file_ids=(later.id,)))
-    with duckdb.connect(tasks.database_path(home.pipeline.settings)) as db:
+    with duckdb.connect(tasks_runner.database_path(home.pipeline.settings)) as db:
         db.execute("CREATE TABLE by_hand AS FROM items")
-    assert tasks.database_path(home.pipeline.settings) in traces(home) and counts(home) == (8, 8, 8, 2)
+    assert tasks_runner.database_path(home.pipeline.settings) in traces(home) and counts(home) == (8, 8, 8, 2)
 
     plan = home.propose(FORGET)
     assert home.plan(plan).notes[:2] == (
@@ -168,7 +169,7 @@ def test_results_are_erased_though_their_tasks_are_broken_or_gone(with_results, 
 
 
 def test_a_database_that_cannot_be_opened_keeps_the_erasure_unfinished(with_results):
-    home, path = with_results, tasks.database_path(with_results.pipeline.settings)
+    home, path = with_results, tasks_runner.database_path(with_results.pipeline.settings)
     whole = path.read_bytes()
     path.write_bytes(b"not a database")
     with pytest.raises(Unavailable, match=r"tasks\.duckdb cannot be erased from"):
@@ -190,10 +191,10 @@ def test_results_keep_their_keys_views_and_macros(filled):
     """
     home.write("once.sql", sql, home.path)
     home.configure(tasks={"once": {"sql": "once.sql"}})
-    tasks.run_task(home.pipeline, "once")
+    tasks_runner.run_task(home.pipeline, "once")
     home.repair(FORGET)
     assert traces(home) == []
-    with tasks.reading_results(home.pipeline, "sales") as db:
+    with tasks_runner.reading_results(home.pipeline, "sales") as db:
         assert db.execute("SELECT doubled(count(*)) FROM about JOIN live ON id = _row_key").fetchone() == (6,)
 
 
@@ -202,7 +203,7 @@ def test_a_home_that_the_release_wrote_verifies_and_is_erased(home):
     home.configure(tasks={"items": {"sql": "items.sql"}})
     script = f"""
 from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.workflow.tasks import run_task
+from event_pipeline.integrations.tasks.runner import run_task
 home.load("a.csv", sales(1, 3, ",seen", ",10:30:00"))
 home.load("b.csv", sales(4, 3, ",seen", ",10:30:00") + "9,cup,TBD,2025-04-01,10:30:00")
 home.load("g.csv", {marked(10)!r}, partner="gone")
@@ -217,7 +218,7 @@ home.propose(Forget(partner="gone"))
     assert "left in items" in home.plan(plan).notes[0]
     home.approve(plan)
     assert traces(home) == [] and not runner.verify(home.pipeline, deep=True).findings
-    with tasks.reading_results(home.pipeline, "") as db:
+    with tasks_runner.reading_results(home.pipeline, "") as db:
         assert db.execute("SELECT count(*) FROM items").fetchone() == (6,)
 
 
@@ -247,9 +248,9 @@ def test_dbt_is_rebuilt_and_keeps_the_others_history(filled, monkeypatch):
         home.write(name, text, home.path / "dbt")
     top = report("items", "item") | {"tables": [], "models": ["items"]}
     home.configure(dbt={}, reports={"regions": ["North"], "send": {"top": top}})
-    dbt_sources.write_sources(home.pipeline)
+    sources.write_sources(home.pipeline)
     earlier = home.load("b.csv", sales(4, 2))
-    assert not dbt_building.build(home.pipeline).failures
+    assert not builds.build(home.pipeline).failures
     send_report(home.pipeline, "top", "North")
     home.repair(Unload(file_ids=(earlier.id,)))
     assert {path.suffix for path in traces(home) if "dbt" in path.parts} >= {".duckdb", ".sql", ".json", ".log"}
@@ -260,14 +261,14 @@ def test_dbt_is_rebuilt_and_keeps_the_others_history(filled, monkeypatch):
         "Lost, for want of a _partner column: what dbt's odd, seen kept from earlier builds.",
     )
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(dbt_building, "build", die)
+        patch.setattr(builds, "build", die)
         home.approve(plan)
     assert traces(home) == [] and send_report(home.pipeline, "top", "North").held
     assert CliRunner().invoke(main, ["forget", "--finish"]).exit_code == 0
 
-    assert traces(home) == [] and dbt_results.failed_tests(home.pipeline) == []
+    assert traces(home) == [] and results.failed_tests(home.pipeline) == []
     expected = {"items": 3, "seen": 3, "history": 5, "looked_up": 1, "runs": 1, "zone_view": 1}
-    assert {name: len(dbt_results.query(home.pipeline, f"from {name}")) for name in expected} == expected
+    assert {name: len(results.query(home.pipeline, f"from {name}")) for name in expected} == expected
     assert "item 3" in next(home.path.glob("outbox/top/*.html")).read_text()
 
 
@@ -315,10 +316,10 @@ def test_alerts_lose_the_details_that_may_quote_it(filled):
     home.configure(alerts={"channels": {"team": {"url": "json://127.0.0.1:9", "send_values": True}}})
     queue_alert(home.pipeline, "dbt", "check_failed", Message(title="A model failed", details=(MARK,)))
     with home.pipeline.ledger.read() as db:
-        assert MARK in alerts.newest(db, 1)[0].message
+        assert MARK in alerts_outbox.newest(db, 1)[0].message
     home.repair(FORGET)
     with home.pipeline.ledger.read() as db:
-        assert traces(home) == [] and "A model failed" in alerts.newest(db, 1)[0].message
+        assert traces(home) == [] and "A model failed" in alerts_outbox.newest(db, 1)[0].message
 
 
 def test_what_a_query_that_died_has_spilled_is_erased(filled):

@@ -11,10 +11,10 @@ from event_pipeline.cli.main import main
 from event_pipeline.core.changes import streams
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.rollback import Rollback
-from event_pipeline.defs.kafka import publisher_key
-from event_pipeline.downstream.kafka_producer import Topic
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow.publishing import publish
+from event_pipeline.integrations.kafka.defs import publisher_key
+from event_pipeline.integrations.kafka.producer import Topic
+from event_pipeline.integrations.kafka.publisher import publish
 from event_pipeline_tests.defs.deployments import Deployment
 from event_pipeline_tests.homes import TABLE, sales
 

@@ -4,9 +4,9 @@ import pytest
 
 from event_pipeline.core.changes import streams
 from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.downstream.task_database import TaskDatabase
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow.tasks import is_due, reading_results, run_task
+from event_pipeline.integrations.tasks.database import TaskDatabase
+from event_pipeline.integrations.tasks.runner import is_due, reading_results, run_task
 from event_pipeline_tests.homes import TABLE, sales
 
 KEEP = """-- Keeps each sale; once.

@@ -13,8 +13,8 @@ from event_pipeline.core.intake.discovery import offers_at
 from event_pipeline.core.load.table_write import TableWrite
 from event_pipeline.core.read import archived_files
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.dask.cluster import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.workflow.workers import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline_tests.clusters import LOOPBACK, DiesOnce, keys, start_cluster, storage_in
 from event_pipeline_tests.homes import TABLE, Home, sales
 
@@ -113,7 +113,7 @@ def test_workers_give_the_single_process_result(spread, alone, bucket, sent, mon
     assert not sent
     monkeypatch.setattr(TableWrite, "stage", lambda *_: pytest.fail("The committer converted a file."))
     monkeypatch.setattr(
-        "event_pipeline.workflow.workers_profiling.profile_file", lambda *_: pytest.fail("It profiled a file.")
+        "event_pipeline.integrations.dask.profiles.profile_file", lambda *_: pytest.fail("It profiled a file.")
     )
     assert story(spread) == expected
     assert [status for status, *_ in expected[0]] == ["loaded", "loaded", "loaded", "duplicate", "loaded", "failed"]

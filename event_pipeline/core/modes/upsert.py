@@ -19,6 +19,7 @@ from event_pipeline.core.load.table_write import Staged, TableWrite
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.dask.writer import DelegatedWrite
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.plans.file_questions import about_absent, absent_key
@@ -30,7 +31,6 @@ from event_pipeline.schema.types import ColumnType
 from event_pipeline.values.arrow import arrow_type
 from event_pipeline.values.casts import cast
 from event_pipeline.values.spelling import spell
-from event_pipeline.workflow.workers_write import DelegatedWrite
 
 
 class WouldOverwrite(PipelineError):

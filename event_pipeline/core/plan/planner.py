@@ -16,6 +16,8 @@ from event_pipeline.core.plan.table_choice import Router
 from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of, with_reading
 from event_pipeline.core.read.cache import kept_by
 from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.integrations.dask.profiles import Profiler
+from event_pipeline.integrations.search.passages_table import is_document, with_passage_types
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
@@ -33,8 +35,6 @@ from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.workflow.search_planning import is_document, with_passage_types
-from event_pipeline.workflow.workers_profiling import Profiler
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20

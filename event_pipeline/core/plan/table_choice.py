@@ -9,6 +9,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.advice.advisor import Adviser
 from event_pipeline.core.plan.advice.checks import free_name
 from event_pipeline.core.plan.suggestions import Suggester
+from event_pipeline.integrations.search.passages_table import is_document, passage_suggestion
 from event_pipeline.ledger import files, lessons, plans, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.matching.columns import SourceColumn
@@ -16,7 +17,6 @@ from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name
-from event_pipeline.workflow.search_planning import is_document, passage_suggestion
 
 DEFAULT_NAMESPACE = "feeds"
 

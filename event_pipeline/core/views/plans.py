@@ -10,7 +10,8 @@ import sqlalchemy as sa
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.receipts import Receipt, receipts_of
-from event_pipeline.downstream.dbt_impact import AffectedModel, affected_models
+from event_pipeline.integrations.dbt.impact import AffectedModel, affected_models
+from event_pipeline.integrations.snowflake.planned import planned_ddl
 from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.files import State
@@ -18,7 +19,6 @@ from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import summary
 from event_pipeline.schema.ddl import describe_changes
-from event_pipeline.snowflake.planned import planned_ddl
 
 
 @dataclass(frozen=True)

@@ -133,14 +133,14 @@ def llm(pipeline: Pipeline, seconds: float) -> Iterator[Finding]:
 
 
 def alert_channels(settings: Settings) -> Iterator[Finding]:
-    from event_pipeline.notify.sending import BAD_URL, is_usable
+    from event_pipeline.integrations.alerts.sender import BAD_URL, is_usable
 
     for name, channel in settings.alerts.channels.items():
         yield Finding(f"read the URL of {name} (nothing is sent)", None if is_usable(channel.url) else f"{BAD_URL}.")
 
 
 def workers(settings: Settings, seconds: float) -> Iterator[Finding]:
-    from event_pipeline.workflow.workers import Workers
+    from event_pipeline.integrations.dask.cluster import Workers
 
     assert settings.workers
     impatient = settings.but(workers=settings.workers.but(wait_seconds=min(settings.workers.wait_seconds, seconds / 3)))
@@ -148,6 +148,6 @@ def workers(settings: Settings, seconds: float) -> Iterator[Finding]:
 
 
 def snowflake(pipeline: Pipeline) -> Iterator[Finding]:
-    from event_pipeline.workflow.snowflake_doctor import findings
+    from event_pipeline.integrations.snowflake.doctor import findings
 
     yield from findings(pipeline)

@@ -9,9 +9,9 @@ from threading import Thread
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.ops.doctor import checks
 from event_pipeline.ops.doctor.secrets import secrets_in, withheld
-from event_pipeline.sections.snowflake import ConnectSnowflake
 from event_pipeline.settings import Settings
 from event_pipeline.sources.listing import Finding
 

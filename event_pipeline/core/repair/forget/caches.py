@@ -8,10 +8,11 @@ import sqlalchemy as sa
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
-from event_pipeline.ledger import alerts, files, tables
-from event_pipeline.notify.message import Message
+from event_pipeline.integrations.alerts import outbox as alerts_outbox
+from event_pipeline.integrations.alerts.message import Message
+from event_pipeline.integrations.search.indexer import erase_removed
+from event_pipeline.ledger import files, tables
 from event_pipeline.sources.url import DOWNLOAD_SECONDS
-from event_pipeline.workflow.search_indexing import erase_removed
 
 
 class Search(Eraser):
@@ -32,7 +33,7 @@ class Alerts(Eraser):
     """An alert about another partner's plan, or about dbt, may quote cells in its details."""
 
     def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
-        outbox = alerts.outbox
+        outbox = alerts_outbox.outbox
         with pipeline.ledger.write() as db:
             for entry_id, text in db.execute(sa.select(outbox.c.id, outbox.c.message)).all():
                 if (message := Message.model_validate_json(text)).details:

@@ -7,9 +7,9 @@ from event_pipeline.core.repair.forget.caches import Alerts, Downloads, ModelAns
 from event_pipeline.core.repair.forget.eraser import Eraser
 from event_pipeline.core.repair.forget.outside import Kafka, Snowflake
 from event_pipeline.errors import PipelineError
-from event_pipeline.workflow.erasers.dbt import Dbt
-from event_pipeline.workflow.erasers.reports import Reports
-from event_pipeline.workflow.erasers.tasks import Tasks
+from event_pipeline.integrations.dbt.eraser import Dbt
+from event_pipeline.integrations.reports.eraser import Reports
+from event_pipeline.integrations.tasks.eraser import Tasks
 
 # Reports read dbt's models, and both leave alerts and answers.
 ERASERS: tuple[Eraser, ...] = (

@@ -1,1 +1,0 @@
-"""Tasks, dbt and reports: what follows from a table."""

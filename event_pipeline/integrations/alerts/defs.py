@@ -1,0 +1,26 @@
+"""The sensor that sends alerts. It starts no run, so a fault here touches no load."""
+
+import dagster as dg
+
+from event_pipeline.defs.resources import opened
+from event_pipeline.integrations.alerts.delivery import send_due
+from event_pipeline.plans.summaries import counted
+from event_pipeline.settings import Settings
+
+_TICK_SECONDS = 30  # Dagster allows a tick 60
+
+
+def alert_sensor(settings: Settings) -> dg.SensorDefinition:
+    @dg.sensor(
+        description="Finds waiting plans, loads, failures and late files in the ledger, and tells the channels.",
+        minimum_interval_seconds=settings.sensors.interval_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def send_alerts() -> dg.SkipReason:
+        with opened(settings) as pipeline:
+            delivery = send_due(pipeline, _TICK_SECONDS)
+        if delivery.faults:
+            raise dg.Failure(" ".join(delivery.warnings()))
+        return dg.SkipReason(f"Sent {counted(len(delivery.sent), 'message')}." if delivery.sent else "Nothing is due.")
+
+    return send_alerts

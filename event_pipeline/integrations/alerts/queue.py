@@ -1,0 +1,199 @@
+"""Queues alerts. They are derived from the ledger, in one transaction with the note that they have been."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.receipts import TABLE_STOPPED
+from event_pipeline.integrations.alerts import outbox as alerts_outbox
+from event_pipeline.integrations.alerts import texts
+from event_pipeline.integrations.alerts.message import Message
+from event_pipeline.integrations.alerts.outbox import Mark, told_failures
+from event_pipeline.integrations.alerts.settings import Event
+from event_pipeline.ledger import commits, files, plans, registry, repairs, tables
+from event_pipeline.ledger.commits import Effects, Outcome
+from event_pipeline.ledger.database import now
+from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.privacy.names import hidden_in
+from event_pipeline.privacy.unsure_headers import doubted_layouts
+from event_pipeline.settings import Settings
+
+_STARTED = "started"
+# A batch can take several commits. Its message waits this long for the last one.
+_PATIENCE = timedelta(minutes=5)
+
+_file, _commit = tables.files.c, tables.commits.c
+_IS_FINAL = _file.retry_at.is_(None)
+_UNTOLD_FAILURE = (_file.state == State.FAILED) & ~sa.exists().where(
+    told_failures.c.file_id == _file.id, told_failures.c.is_final == _IS_FINAL
+)
+
+
+def queue_alert(
+    pipeline: Pipeline,
+    key: str,
+    event: Event,
+    message: Message,
+    *,
+    tables: Collection[str] = (),
+    partner: str | None = None,
+) -> bool:
+    """Queue it for each channel that wants it. False if this key has been queued before."""
+    with _outbox(pipeline) as outbox:
+        return outbox.queue(f"{event} {key}", event, message, tables, partner)
+
+
+def start(pipeline: Pipeline) -> None:
+    """Call before any load. What was loaded or failed while there was no channel is never told."""
+    is_on = bool(pipeline.settings.alerts.channels)
+    with pipeline.ledger.read() as db:
+        if bool(alerts_outbox.mark(db, _STARTED)) == is_on:
+            return
+    with _outbox(pipeline) as outbox:
+        db = outbox.db
+        if not is_on:
+            alerts_outbox.set_mark(db, _STARTED, None)
+        elif not alerts_outbox.mark(db, _STARTED):
+            alerts_outbox.set_mark(db, _STARTED, Mark(outbox.at))
+            untold = sa.select(_file.id, _IS_FINAL).where(_UNTOLD_FAILURE)
+            db.execute(told_failures.insert().from_select(["file_id", "is_final"], untold))
+            latest = sa.select(_commit.table_name, sa.func.max(_commit.created_at), sa.func.max(_commit.id))
+            for table, at, number in db.execute(latest.filter_by(state="done").group_by(_commit.table_name)).all():
+                alerts_outbox.set_mark(db, f"commits {table}", Mark(at, number))
+
+
+def look(pipeline: Pipeline) -> None:
+    """Queue an alert for each event that has none yet."""
+    start(pipeline)
+    if not pipeline.settings.alerts.channels:
+        return
+    with _outbox(pipeline) as outbox:
+        _waiting_plans(outbox)
+        _failed_files(outbox)
+        _stopped_tables(outbox)
+        for table in outbox.db.scalars(sa.select(tables.versions.c.table_name).distinct()).all():
+            _loads(outbox, table)
+        for partner, hours in pipeline.settings.alerts.expected_hours.items():
+            _lateness(outbox, partner, hours)
+
+
+@dataclass(frozen=True)
+class _Outbox:
+    db: sa.Connection
+    settings: Settings
+    at: datetime
+
+    def queue(self, key: str, event: Event, message: Message, about: Collection[str], partner: str | None) -> bool:
+        if alerts_outbox.mark(self.db, key):
+            return False
+        alerts_outbox.set_mark(self.db, key, Mark(self.at))
+        message = message.printable()
+        messages = {
+            name: (message if channel.send_values else message.but(details=())).model_dump_json()
+            for name, channel in self.settings.alerts.channels.items()
+            if channel.wants(event, about)
+        }
+        alerts_outbox.add(self.db, key, event, partner, messages, self.at)
+        return True
+
+
+@contextmanager
+def _outbox(pipeline: Pipeline) -> Iterator[_Outbox]:
+    with pipeline.ledger.locks.hold("alerts"), pipeline.ledger.write() as db:
+        yield _Outbox(db, pipeline.settings, now())
+
+
+def _waiting_plans(outbox: _Outbox) -> None:
+    db, settings, decision = outbox.db, outbox.settings, tables.decisions.c
+    held = sa.select(_file.plan_id, sa.func.count()).where(_file.state == State.HELD, _file.plan_id.is_not(None))
+    pending = dict(db.execute(held.group_by(_file.plan_id)).all()) | dict.fromkeys(repairs.at(db, "open"), 0)
+    current = set()
+    for plan_id, count in pending.items():
+        # A later file can wait on a plan that was rejected, and that is a new wait.
+        wait = f"{plan_id} {db.scalar(sa.select(sa.func.max(decision.id)).where(decision.plan_id == plan_id))}"
+        current |= {alerts_outbox.hashed(f"{event} {wait}") for event in ("plan_waiting", "plan_overdue")}
+        told = alerts_outbox.mark(db, f"plan_waiting {wait}")
+        event: Event = "plan_overdue" if told else "plan_waiting"
+        if told and outbox.at < told.moment + timedelta(hours=settings.alerts.overdue_hours):
+            continue
+        if not alerts_outbox.mark(db, f"{event} {wait}"):
+            plan = plans.get(db, plan_id).plan
+            hidden = hidden_in(plan, [registry.table_state(db, table) for table in plan.tables], doubted_layouts(db))
+            message = texts.plan_waits(plan, hidden, count, settings.review, told.moment if told else None)
+            partner = plan.partner or (plan.repair.request.get("partner") if plan.repair else None)
+            outbox.queue(f"{event} {wait}", event, message, plan.tables, partner)
+    unsent = alerts_outbox.waiting(db, alerts_outbox.outbox.c.event.in_(("plan_waiting", "plan_overdue")))
+    alerts_outbox.change(db, [entry for entry in unsent if entry.key not in current], status="outdated")
+
+
+def _failed_files(outbox: _Outbox) -> None:
+    groups: dict[tuple[str, str | None], list[FileRecord]] = defaultdict(list)
+    for file in files.find(outbox.db, _UNTOLD_FAILURE):
+        groups[file.partner, file.table_name or file.named_table].append(file)
+    for (partner, table), found in groups.items():
+        outbox.db.execute(told_failures.insert(), [{"file_id": f.id, "is_final": not f.retry_at} for f in found])
+        key = f"file_failed {found[0].id} {not found[0].retry_at}"
+        about = [table] if table else _tables_of(outbox.db, partner)
+        outbox.queue(key, "file_failed", texts.failed(found, outbox.settings.review), about, partner)
+
+
+def _stopped_tables(outbox: _Outbox) -> None:
+    """Once for each stop, which lasts until the table's next commit."""
+    groups: dict[str, list[FileRecord]] = defaultdict(list)
+    for file in files.find(outbox.db, _file.reason.startswith(TABLE_STOPPED), state=State.RELEASED):
+        groups[file.table_name or ""].append(file)
+    for table, found in groups.items():
+        key = f"check_failed stopped {table} {commits.last_marker(outbox.db, table)}"
+        outbox.queue(key, "check_failed", texts.stopped(table, found, outbox.settings.review), [table], None)
+
+
+def _loads(outbox: _Outbox, table: str) -> None:
+    """One table's commits finish in order, so the last one told is all there is to remember."""
+    db = outbox.db
+    last = alerts_outbox.mark(db, f"commits {table}")
+    query = sa.select(_commit.id, _commit.created_at, _commit.effects).filter_by(table_name=table, state="done")
+    fresh = db.execute(query.where(_commit.id > (last.number if last else 0)).order_by(_commit.id)).all()
+    if not fresh:
+        return
+    if outbox.at < fresh[0].created_at + _PATIENCE and files.find(db, table_name=table, state=State.RELEASED, limit=1):
+        return
+    outcomes: dict[int, Outcome] = {}
+    for number, created_at, effects in fresh:
+        for outcome in Effects.from_json(effects).outcomes:
+            # A file that is rebuilt keeps the time of its first load, which is before the previous commit.
+            if outcome.state is State.LOADED and outcome.loaded_at and not (last and outcome.loaded_at <= last.moment):
+                outcomes[outcome.id] = outcome
+        last = Mark(created_at, number)
+    alerts_outbox.set_mark(db, f"commits {table}", last)
+    groups: dict[str, list[tuple[FileRecord, Outcome]]] = defaultdict(list)
+    for file in files.among(db, "id", outcomes, state=(State.LOADED, State.REPLACED)):
+        groups[file.partner].append((file, outcomes[file.id]))
+    for partner, found in groups.items():
+        message = texts.loaded(table, found, outbox.settings.review)
+        outbox.queue(f"batch_loaded {fresh[-1].id} {partner}", "batch_loaded", message, [table], partner)
+
+
+def _lateness(outbox: _Outbox, partner: str, hours: float) -> None:
+    """The mark holds the partner's last arrival, and the last file that has been looked at."""
+    db, name = outbox.db, f"arrivals {partner}"
+    before = alerts_outbox.mark(db, name)
+    known = before or Mark(outbox.at)
+    newest = db.scalar(sa.select(sa.func.max(_file.id))) or 0
+    arrivals = sa.select(_file.arrived_at).where(_file.partner == partner, _file.parent_id.is_(None))
+    latest = arrivals.order_by(_file.id.desc()).limit(1)
+    since = db.scalar(latest.where(_file.id > known.number)) or known.moment
+    if Mark(since, newest) != before:
+        alerts_outbox.set_mark(db, name, Mark(since, newest))
+    key = f"file_late {since.isoformat()} {partner}"
+    if outbox.at > since + timedelta(hours=hours) and not alerts_outbox.mark(db, key):
+        message = texts.late(partner, hours, since, db.scalar(latest) is not None, outbox.settings.review)
+        outbox.queue(key, "file_late", message, _tables_of(db, partner), partner)
+
+
+def _tables_of(db: sa.Connection, partner: str) -> list[str]:
+    return list(db.scalars(sa.select(tables.mappings.c.table_name).filter_by(partner=partner).distinct()))

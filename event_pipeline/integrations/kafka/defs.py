@@ -1,0 +1,40 @@
+"""An asset for each publisher, which runs when its table changes."""
+
+import dagster as dg
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.defs import markdown
+from event_pipeline.defs.commits import on_change
+from event_pipeline.defs.names import table_key
+from event_pipeline.defs.screen import screened
+from event_pipeline.integrations.kafka.publisher import publish
+from event_pipeline.integrations.kafka.settings import PublisherSettings
+from event_pipeline.settings import Settings
+
+_RETRY_CRON = "*/5 * * * *"
+
+
+def publisher_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(["kafka", "publishers", name])
+
+
+def definitions(settings: Settings) -> dg.Definitions:
+    assert settings.kafka
+    return dg.Definitions(assets=[_asset(name, given) for name, given in settings.kafka.publishers.items()])
+
+
+def _asset(name: str, given: PublisherSettings) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=publisher_key(name),
+        deps=[table_key(given.table)],
+        group_name="kafka",
+        kinds={"kafka"},
+        description=markdown.text(f"The changes of {given.table}, in the topic {given.topic}."),
+        automation_condition=on_change(_RETRY_CRON),
+    )
+    @screened
+    def published(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult[None]:
+        done = publish(pipeline, name)
+        return dg.MaterializeResult(metadata={"topic": done.topic, "messages": done.messages})
+
+    return published

@@ -1,0 +1,126 @@
+"""The `example` command: made-up files go through the real assets to e-mails, in a home of their own."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+import click
+
+from event_pipeline.cli import output
+from event_pipeline.cli.demo import own_dagster_instance, program
+from event_pipeline.cli.receipts import short_path
+from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.views.plans import plan_view
+from event_pipeline.core.views.receipts import Receipt
+from event_pipeline.errors import PipelineError
+from event_pipeline.examples.regional_sales.generator import columns_meant
+from event_pipeline.examples.regional_sales.home import LATER, make_home
+from event_pipeline.plans.edits import parse_edits
+from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.settings import HOME_VARIABLE, Settings, load_settings
+
+EXAMPLE_FOLDER = "event-pipeline-example"
+
+
+@click.command()
+def example() -> None:
+    """Run the worked example: each region's files, an enricher, dbt models and tests, and an e-mail for each region.
+
+    Each run makes a new home under ./event-pipeline-example/. Nothing is mailed.
+    """
+    if not (find_spec("dagster_dbt") and find_spec("dbt") and find_spec("dbt.adapters.duckdb")):
+        raise PipelineError("The example needs the dbt extra: pip install 'event-pipeline[dbt]'")
+    from event_pipeline.integrations.reports.in_process import run_downstream
+
+    make_home(home := _new_home())
+    settings = load_settings(home)
+    assert settings.reports
+    output.say(f"The settings list the regions {', '.join(settings.reports.regions)}. Only their files load.")
+    with own_dagster_instance():
+        output.heading("1. Load each region's files, whatever their headers")
+        load_files(settings)
+        output.heading("2. Enrich")
+        enrich(settings)
+        output.heading("3. Build and test the dbt models, and write each region's report")
+        with _session(settings) as (pipeline, said):
+            said.extend(run_downstream(pipeline))
+    _show_results(settings, home / settings.reports.folder)
+
+
+def load_files(settings: Settings) -> None:
+    from event_pipeline.core import run
+    from event_pipeline.core.intake import discovery
+
+    for feed in settings.feeds:
+        with _session(settings) as (pipeline, said):
+            # One at a time, as they would arrive, and in the order of the list.
+            offers = discovery.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
+            regions = settings.reports.regions if settings.reports else ()
+            for offer in sorted(offers, key=lambda each: regions.index(each.partner)):
+                [receipt] = run.ingest(pipeline, [offer], run_in_dagster)
+                while receipt.status == "held" and receipt.plan:
+                    [receipt] = _approve(pipeline, receipt.plan, said)
+                if receipt.status != "loaded":
+                    raise PipelineError(
+                        f"The file of {offer.partner} in the feed {feed.name} did not load: {receipt.reason}"
+                    )
+                said.append(f"{receipt.partner} -> {receipt.table}: {', '.join(receipt.mapping)}")
+
+
+def enrich(settings: Settings) -> None:
+    from event_pipeline.core.enrich import runner
+
+    with _session(settings) as (pipeline, said):
+        for asked in runner.enrich(pipeline):
+            if asked.plan:
+                _approve(pipeline, asked.plan, said)
+        said.extend(map(str, runner.enrich(pipeline)))
+
+
+def _approve(pipeline: Pipeline, plan_id: str, said: list[str]) -> list[Receipt]:
+    """As a reviewer would, who knows what the headers mean."""
+    from event_pipeline.core import run
+    from event_pipeline.core.approve import decisions
+
+    plan = plan_view(pipeline, plan_id).plan
+    meant = columns_meant([column.source for column in plan.columns])
+    maps = [f"{each.source}={meant[each.source]}" for each in plan.columns if each.target != meant[each.source]]
+    decided = decisions.approve(pipeline, plan_id, parse_edits(plan, maps=maps), f"{login_name()} (example)")
+    said.append(f"Plan {plan_id} {summary(plan)}. The example approves it.")
+    return run.carry_out(pipeline, decided, run_in_dagster)
+
+
+@contextmanager
+def _session(settings: Settings) -> Iterator[tuple[Pipeline, list[str]]]:
+    """The lines that are added to the list are printed at the end."""
+    said: list[str] = []
+    with working(settings.home) as pipeline:
+        yield pipeline, said
+    for line in said:
+        output.say(line, "  ", "    ")
+
+
+def _new_home() -> Path:
+    """An earlier one is never reused or emptied."""
+    numbers = count(1)
+    while True:
+        with suppress(FileExistsError):
+            (home := Path.cwd() / EXAMPLE_FOLDER / str(next(numbers))).mkdir(parents=True)
+            return home
+
+
+def _show_results(settings: Settings, folder: Path) -> None:
+    pages, home = sorted(folder.rglob("*.html")), shlex.quote(short_path(str(settings.home)))
+    output.heading("Look around")
+    output.say(f"{counted(len(pages), 'e-mail')} are ready. Open one in a browser, or its .eml in a mail client:")
+    for page in pages:
+        output.line(f"  {short_path(str(page))}")
+    output.say("Open the assets and runs in the Dagster UI:")
+    output.line(f"  {'DAGSTER_HOME= ' * bool(os.environ.get('DAGSTER_HOME'))}{HOME_VARIABLE}={home} {program()} up")
+    output.say("While that runs, drop in the next week's files, and new e-mails follow:")
+    output.line(f"  cp -R {home}/{LATER}/. {home}/inbox")

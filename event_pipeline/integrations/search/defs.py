@@ -1,0 +1,33 @@
+"""The search index as an asset, which runs when the table of passages changes."""
+
+import dagster as dg
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.defs import markdown
+from event_pipeline.defs.commits import on_change
+from event_pipeline.defs.names import table_key
+from event_pipeline.defs.screen import screened
+from event_pipeline.settings import Settings
+
+INDEX_KEY = dg.AssetKey(["search", "index"])
+_RETRY_CRON = "*/5 * * * *"
+
+
+def definitions(settings: Settings) -> dg.Definitions:
+    @dg.asset(
+        key=INDEX_KEY,
+        deps=[table_key(settings.passages_table)],
+        group_name="search",
+        kinds={"lancedb"},
+        description=markdown.text(f"A vector for each passage in {settings.passages_table}."),
+        automation_condition=on_change(_RETRY_CRON),
+    )
+    @screened
+    def index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult[None]:
+        from event_pipeline.integrations.search.indexer import update_index
+
+        done = update_index(pipeline)
+        counts = {"dagster/row_count": done.passages, "added": done.added, "removed": done.removed}
+        return dg.MaterializeResult(metadata={**counts, "rebuilt": done.rebuilt})
+
+    return dg.Definitions(assets=[index])

@@ -1,0 +1,79 @@
+"""An asset for each table that goes to Snowflake, and the sensor that keeps them in step."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.defs import markdown
+from event_pipeline.defs.names import home_tag, table_key
+from event_pipeline.defs.resources import opened
+from event_pipeline.defs.screen import Screen, screened
+from event_pipeline.integrations.snowflake import sync
+from event_pipeline.integrations.snowflake.names import Target, targets
+from event_pipeline.ledger.database import now
+from event_pipeline.settings import Settings
+
+# A run that died before its sync began is asked for again after this long.
+_RELAUNCH_SECONDS = 600
+
+
+def snowflake_key(table: str) -> dg.AssetKey:
+    return dg.AssetKey(["snowflake", *table.split(".")])
+
+
+def snowflake_assets(settings: Settings) -> list[dg.AssetsDefinition]:
+    return [_asset(target) for target in targets(settings).values()]
+
+
+def snowflake_sensors(settings: Settings) -> list[dg.SensorDefinition]:
+    if not (chosen := targets(settings)):
+        return []
+
+    @dg.sensor(
+        job=dg.define_asset_job("sync_snowflake", list(map(snowflake_key, chosen))),
+        description="Starts a sync for each table with a commit that Snowflake lacks.",
+        minimum_interval_seconds=settings.sensors.interval_seconds,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def run_snowflake() -> list[dg.RunRequest] | dg.SkipReason:
+        moment = now()
+        with opened(settings) as pipeline:
+            due = {table: sync.due(pipeline, target, moment) for table, target in chosen.items()}
+        period = int(moment.timestamp() // _RELAUNCH_SECONDS)
+        requests = [
+            dg.RunRequest(f"{name}/{period}", asset_selection=[snowflake_key(table)], tags=home_tag(settings))
+            for table, name in due.items()
+            if name
+        ]
+        return requests or dg.SkipReason("No sync is due.")
+
+    return [run_snowflake]
+
+
+def _asset(target: Target) -> dg.AssetsDefinition:
+    @dg.asset(
+        key=snowflake_key(target.table),
+        deps=[table_key(target.table)],
+        group_name="snowflake",
+        kinds={"snowflake"},
+        description=f"A {target.mode} of the Iceberg table, as {markdown.text(target.name)}.",
+        output_required=False,
+    )
+    @screened
+    def synced(
+        context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
+    ) -> Iterator[dg.MaterializeResult[None]]:
+        done = sync.sync(pipeline, target.table)
+        context.log.info(str(done))
+        if done.how == "absent":
+            return
+        screen = Screen(pipeline)
+        statements = screen.ddl(done.ddl, screen.table_names(target.table))
+        ddl = markdown.sql(statements, "event-pipeline plan ID") if statements else "None."
+        counts = {} if done.how == "managed" else {"dagster/row_count": done.rows, "rows sent": done.rows_sent}
+        yield dg.MaterializeResult(
+            metadata={"dagster/table_name": done.target, "sync": done.how, "ddl": dg.MetadataValue.md(ddl), **counts}
+        )
+
+    return synced

@@ -1,0 +1,93 @@
+"""The settings' tasks as Snowflake streams and task graphs."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake.names import Target, target_of, targets
+from event_pipeline.integrations.snowflake.quotes import identifier, literal
+from event_pipeline.integrations.snowflake.task_bodies import task_body
+from event_pipeline.integrations.tasks.settings import TaskSettings, graphs
+from event_pipeline.settings import Settings
+
+# A graph stands in one schema. No namespace starts with an underscore.
+TASK_SCHEMA = "_TASKS"
+MOST_TASKS = 1000
+MOST_RELATIVES = 100
+LONGEST_INTERVAL_SECONDS = 8 * 86_400
+
+
+@dataclass(frozen=True)
+class Script:
+    statements: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def task_script(settings: Settings, read_sql: Callable[[Path], str]) -> Script:
+    """It can be run again after a change: tasks are replaced, and streams keep their offsets."""
+    account = settings.snowflake
+    if not settings.tasks or not account or not account.database:
+        raise PipelineError("This needs `tasks` and `snowflake.database` in the settings.")
+    database, tables = account.database, targets(settings)
+
+    def named(name: str) -> str:
+        return identifier(database, TASK_SCHEMA, name)
+
+    script = Script([f"CREATE SCHEMA IF NOT EXISTS {identifier(database, TASK_SCHEMA)}"])
+    for root, names in graphs(settings.tasks).items():
+        _check_limits(root, {name: settings.tasks[name] for name in names})
+        script.statements.append(f"ALTER TASK IF EXISTS {named(root)} SUSPEND")
+        for name in names:
+            task, stream = settings.tasks[name], None
+            if task.stream:
+                # The table is in the name, so that a task that is given another one gets another stream.
+                stream = named(f"{name}${task.stream.replace('.', '$')}{'$appends' if task.append_only else ''}")
+                _add_stream(script, name, stream, target_of(settings, task.stream), task.append_only)
+            file, dialect = (task.snowflake_sql, "snowflake") if task.snowflake_sql else (task.sql, "duckdb")
+            body, warnings = task_body(file, read_sql(file), dialect, stream, tables)
+            clauses = [f"WAREHOUSE = {identifier(account.warehouse)}"] if account.warehouse else []
+            if task.cron:
+                clauses.append(f"SCHEDULE = {literal(f'USING CRON {task.cron} {task.timezone}')}")
+            elif task.every_seconds:
+                clauses.append(f"SCHEDULE = '{task.every_seconds} SECONDS'")
+            elif task.after:
+                clauses.append(f"AFTER {', '.join(map(named, dict.fromkeys(task.after)))}")
+            elif task.is_triggered and not account.warehouse:
+                clauses.append("TARGET_COMPLETION_INTERVAL = '15 MINUTES'")
+            if stream and task.only_with_data:
+                clauses.append(f"WHEN SYSTEM$STREAM_HAS_DATA({literal(stream)})")
+            script.statements.append("\n  ".join([f"CREATE OR REPLACE TASK {named(name)}", *clauses]) + f"\nAS {body}")
+            script.warnings.extend(warnings)
+        # New tasks are suspended. The root goes last, since a graph cannot be changed while it is resumed.
+        first = settings.tasks[root]
+        resumed = names if first.cron or first.every_seconds or first.is_triggered else names[1:]
+        script.statements.extend(f"ALTER TASK {named(name)} RESUME" for name in reversed(resumed))
+    return script
+
+
+def _add_stream(script: Script, task: str, stream: str, target: Target, append_only: bool) -> None:
+    if target.mode == "link":
+        options = "INSERT_ONLY = TRUE"
+        script.warnings.append(
+            f"{task}: {target.table} is linked, so its stream is INSERT_ONLY. It starts empty, shows no deletes, and "
+            "shows rows again when their file is rewritten or compacted. Use `mode: copy` for true changes."
+        )
+    else:
+        options = f"{'APPEND_ONLY = TRUE ' if append_only else ''}SHOW_INITIAL_ROWS = TRUE"
+    script.statements.append(f"CREATE STREAM IF NOT EXISTS {stream} ON TABLE {target.name} {options}")
+
+
+def _check_limits(root: str, graph: dict[str, TaskSettings]) -> None:
+    if len(graph) > MOST_TASKS:
+        raise PipelineError(f"The graph of {root} has {len(graph):,} tasks. Snowflake allows {MOST_TASKS:,}: split it.")
+    children = Counter(parent for task in graph.values() for parent in set(task.after))
+    for name, task in graph.items():
+        for count, kind in ((len(set(task.after)), "parents"), (children[name], "children")):
+            if count > MOST_RELATIVES:
+                raise PipelineError(
+                    f"The task {name} has {count:,} {kind}. Snowflake allows {MOST_RELATIVES}: put a task between."
+                )
+    if (graph[root].every_seconds or 0) > LONGEST_INTERVAL_SECONDS:
+        raise PipelineError(f"The task {root} has an interval over Snowflake's 8 days. Use `cron`.")

@@ -1,1 +1,0 @@
-"""Sends messages to Slack, e-mail and Teams."""

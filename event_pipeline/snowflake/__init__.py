@@ -1,1 +1,0 @@
-"""What is said to Snowflake: names, DDL, the copy and the link. It knows nothing of the ledger."""

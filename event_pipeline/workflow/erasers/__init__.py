@@ -1,1 +1,0 @@
-"""What `forget` does about the copies that each integration keeps. `registry` lists the erasers."""
