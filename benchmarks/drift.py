@@ -69,13 +69,13 @@ def faults(now: Sketches, chance: random.Random) -> Iterator[tuple[str, str, Ske
     """Each fault's name, the kind of drift it is, and the columns it changes. Subtle faults are not left out."""
     filled = {name: sketch for name, sketch in now.items() if sketch.values}
     for name, sketch in filled.items():
-        yield "emptied", "empty", {name: sketch.but(filled=0, values=())}
+        yield "emptied", "empty", {name: sketch.replace(filled=0, values=())}
         words = sorted(set(sketch.values))
         if sketch.kind in ("long", "double", "decimal") and any(map(float, words)):
-            yield "x100", "scale", {name: sketch.but(values=tuple(f"{Decimal(v) * 100:f}" for v in sketch.values))}
+            yield "x100", "scale", {name: sketch.replace(values=tuple(f"{Decimal(v) * 100:f}" for v in sketch.values))}
         if sketch.kind == "text" and 2 <= len(words) <= 6:
             codes = tuple(str(words.index(value) + 1) for value in sketch.values)
-            yield "recoded", "vocabulary", {name: sketch.but(kind="long", values=codes)}
+            yield "recoded", "vocabulary", {name: sketch.replace(kind="long", values=codes)}
     pairs = list(combinations(filled, 2))
     for one, other in chance.sample(pairs, min(len(pairs), SWAPS_PER_FILE)):
         yield "swapped", "swap", {one: now[other], other: now[one]}

@@ -69,7 +69,7 @@ def main(url, home):
     for total in (100_000, 1_000_000):
         # Files that were loaded once, and have since left the source.
         copied = {name: f'"{name}"' for name in tables.files.c.keys() if name != "id"}  # noqa: SIM118
-        copied |= {"origin": "origin || n", "terms": "NULL"}
+        copied |= {"origin": "origin || n", "read_spec": "NULL"}
         with pipeline.ledger.write() as db:
             db.exec_driver_sql(
                 f"INSERT INTO {tables.files.name} ({', '.join(copied)}) SELECT {', '.join(copied.values())} "

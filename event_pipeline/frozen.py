@@ -6,8 +6,12 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    """A field's alias is the name under which it is stored."""
 
-    def but(self, **fields: Any) -> Self:
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, validate_by_name=True, serialize_by_alias=True
+    )
+
+    def replace(self, **fields: Any) -> Self:
         """A copy with some fields replaced."""
         return self.model_copy(update=fields)

@@ -66,7 +66,7 @@ def fit(examples: Sequence[Example]) -> Weights:
 
 def _cut_short(case: Case) -> Case:
     def cut(sketch: Sketch) -> Sketch:
-        return sketch.but(values=tuple(spread(sketch.values, SMALL_FILE)))
+        return sketch.replace(values=tuple(spread(sketch.values, SMALL_FILE)))
 
     return replace(
         case,
@@ -97,7 +97,7 @@ def _stages(examples: Sequence[Example], comparisons: Sequence[Comparison]) -> S
     both = list(zip(examples, comparisons, strict=True))
     pairs = [Observed(e.case.family, c.features, e.right, e.scored & c.have_values) for e, c in both]
     names = list(pairs[0].features)
-    stages = _NO_STAGES.but(
+    stages = _NO_STAGES.replace(
         # With values at hand, the header-and-values embedding already says what the header's own does.
         pair=_logistic(pairs, [name for name in names if name != "meaning"]),
         names_only=_logistic(pairs, [name for name in names if name in NAME_FEATURES]),
@@ -114,7 +114,7 @@ def _stages(examples: Sequence[Example], comparisons: Sequence[Comparison]) -> S
         for o in chosen
         for right in o.right[o.scored & (o.features["names_conflict"] > 0) & (choice.log_odds(o.features) > 0)]
     ]
-    return stages.but(choice=choice, most_in_conflict=_smoothed(conflicts))
+    return stages.replace(choice=choice, most_in_conflict=_smoothed(conflicts))
 
 
 def _logistic(observed: Sequence[Observed], names: list[str]) -> Linear:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-MOST_ROWS = 150
+MAX_ROWS = 150
 UNRELATED_PAIRS = 30
 
 
@@ -32,7 +32,7 @@ def write_case(folder: Path, source: pd.DataFrame, target: pd.DataFrame, **truth
     for name, rows in (("source", source), ("target", target)):
         mixed, middle = rows.reset_index(drop=True).sample(frac=1, random_state=1), len(rows) // 2
         half = mixed.iloc[middle:] if name == "source" else mixed.iloc[:middle]
-        half.head(MOST_ROWS).sort_index().convert_dtypes().to_csv(folder / f"{name}.csv", index=False)
+        half.head(MAX_ROWS).sort_index().convert_dtypes().to_csv(folder / f"{name}.csv", index=False)
     (folder / "truth.json").write_text(json.dumps({**truth, "labels": "model-labelled"}), encoding="utf-8")
 
 

@@ -20,9 +20,9 @@ class _InUse(PosixPath):
 class BlobCache:
     """The least recently used copies go first. One that is in use stays, even if that exceeds the bound."""
 
-    def __init__(self, parent: Path, most_bytes: int) -> None:
+    def __init__(self, parent: Path, max_bytes: int) -> None:
         parent.mkdir(parents=True, exist_ok=True)
-        self._parent, self._most_bytes, self._bytes = parent, most_bytes, 0
+        self._parent, self._max_bytes, self._bytes = parent, max_bytes, 0
         self._sizes: OrderedDict[str, int] = OrderedDict()
         self._in_use: weakref.WeakValueDictionary[str, Path] = weakref.WeakValueDictionary()
         self._lock = Lock()
@@ -65,7 +65,7 @@ class BlobCache:
     def _make_room(self) -> None:
         evicted = []
         for content, size in self._sizes.items():
-            if self._bytes <= self._most_bytes:
+            if self._bytes <= self._max_bytes:
                 break
             if content not in self._in_use:
                 (self.folder / content).unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from event_pipeline.archive import blob_checks
 from event_pipeline.errors import UnreadableFile
 
 BLOCK = 4 * 2**20
-_LEAST_BLOCK = 2**14  # each read reserves its whole size first
+_MIN_BLOCK = 2**14  # each read reserves its whole size first
 _UNAIDED_BYTES = 16 * 2**20
 _BLOCKS_BETWEEN_SYNCS = 16
 
@@ -24,11 +24,11 @@ _DAMAGE = {"missing": "are missing from", "corrupt": "have changed in"}
 OnDamage = Callable[[str, str], None]
 
 
-def _blocks(stream: IO[bytes], listed_size: int, most_bytes: int) -> Iterator[bytes]:
+def _blocks(stream: IO[bytes], listed_size: int, max_bytes: int) -> Iterator[bytes]:
     size = 0
-    while block := stream.read(min(BLOCK, max(listed_size, size) + _LEAST_BLOCK)):
-        if max(listed_size, size := size + len(block)) > most_bytes:
-            raise UnreadableFile(f"it is larger than the limit of {most_bytes:,} bytes (limits.file_bytes).")
+    while block := stream.read(min(BLOCK, max(listed_size, size) + _MIN_BLOCK)):
+        if max(listed_size, size := size + len(block)) > max_bytes:
+            raise UnreadableFile(f"it is larger than the limit of {max_bytes:,} bytes (limits.file_bytes).")
         yield block
 
 
@@ -64,13 +64,13 @@ class Archive:
         # An empty file for each new blob, until a ledger is about to name it.
         self._unannounced = folder / "unannounced"
 
-    def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
+    def store(self, stream: IO[bytes], listed_size: int, max_bytes: int) -> str:
         """A blob is whole and on disk before it has its name. It replaces an earlier copy, which may be damaged."""
         handle, name = tempfile.mkstemp(dir=self._incoming)
         partial = Path(name)
         try:
             with os.fdopen(handle, "wb") as copy:
-                content = _copy(_blocks(stream, listed_size, most_bytes), copy)
+                content = _copy(_blocks(stream, listed_size, max_bytes), copy)
                 copy.flush()
                 os.fsync(handle)
             self._put(content, partial)

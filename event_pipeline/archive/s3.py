@@ -17,7 +17,7 @@ from event_pipeline.archive.blob_cache import BlobCache
 from event_pipeline.archive.local import BLOCK, Archive, OnDamage
 
 _BLOB = re.compile(r"[0-9a-f]{2}/([0-9a-f]{64})")
-_MOST_DELETED = 1000
+_MAX_DELETED = 1000
 _ONE_PUT_BYTES = 8 * 2**20
 
 
@@ -47,10 +47,10 @@ class S3Archive(Archive):
         super().__init__(self._cache.folder, on_damage=on_damage)
         self._unannounced = cache_folder / "unannounced"
 
-    def store(self, stream: IO[bytes], listed_size: int, most_bytes: int) -> str:
+    def store(self, stream: IO[bytes], listed_size: int, max_bytes: int) -> str:
         """It returns once S3 has the whole blob."""
         with self.scratch() as scratch:
-            content = scratch.store(stream, listed_size, most_bytes)
+            content = scratch.store(stream, listed_size, max_bytes)
             self.adopt(scratch, [content])
         return content
 
@@ -95,7 +95,7 @@ class S3Archive(Archive):
         with self._explained():
             versions = self._listed("list_object_versions", "Versions", "DeleteMarkers")
             doomed = iter([{"Key": v["Key"], "VersionId": v["VersionId"]} for c, v in versions if c in contents])
-            while some := list(islice(doomed, _MOST_DELETED)):
+            while some := list(islice(doomed, _MAX_DELETED)):
                 answer = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": some, "Quiet": True})
                 for refused in answer.get("Errors", ()):
                     raise ArchiveUnavailable(

@@ -83,7 +83,7 @@ def consumers(as_json: bool) -> None:
     elif rows:
         output.grid(
             ("Table", "Consumer", "Last read", "Status"),
-            [(o.table, o.name, output.moment(o.read_at), s) for o, s in rows],
+            [(o.table, o.name, output.when(o.read_at), s) for o, s in rows],
         )
     else:
         output.say("No consumer has committed yet.")

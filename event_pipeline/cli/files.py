@@ -47,7 +47,7 @@ def files(
         output.say("No file matches." if before or any(filters.values()) else "No file has arrived yet.")
     for receipt in page:
         show_entry(
-            [receipt], receipt.status, f"#{receipt.id} from {receipt.partner}, {output.moment(receipt.arrived_at)}"
+            [receipt], receipt.status, f"#{receipt.id} from {receipt.partner}, {output.when(receipt.arrived_at)}"
         )
     if len(found) > limit:
         flags = filters | {"limit": None if limit == _PAGE else limit, "before": page[-1].id}

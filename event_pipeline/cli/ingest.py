@@ -6,7 +6,7 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_proposal
-from event_pipeline.cli.receipts import MOST_LISTED, exit_code, report, show_receipts
+from event_pipeline.cli.receipts import MAX_LISTED, exit_code, report, show_receipts
 from event_pipeline.cli.session import ingest_in_dagster, login_name, working
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.receipts import Receipt
@@ -71,7 +71,7 @@ def ingest(
 def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], settings: Settings, as_json: bool) -> list[Receipt]:
     # The plans are not stored, so no reason may send the reader to one.
     receipts = [
-        receipt.but(reason=f"its plan {summary(plan)}.") if plan and receipt.status == "held" else receipt
+        receipt.replace(reason=f"its plan {summary(plan)}.") if plan and receipt.status == "held" else receipt
         for receipt, plan in trials
     ]
     if as_json:
@@ -85,11 +85,11 @@ def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], settings: Sett
         return receipts
     show_receipts(receipts, is_dry_run=True)
     plans = list({receipt.plan: plan for receipt, plan in trials if plan}.values())
-    for plan in plans[:MOST_LISTED]:
+    for plan in plans[:MAX_LISTED]:
         output.heading(f"Proposed for {plan.partner} -> {plan.table}")
         show_proposal(plan, planned_ddl(plan, settings))
     output.line()
-    unshown = f" --json also has the other {counted(len(plans) - MOST_LISTED, 'plan')}." * (len(plans) > MOST_LISTED)
+    unshown = f" --json also has the other {counted(len(plans) - MAX_LISTED, 'plan')}." * (len(plans) > MAX_LISTED)
     output.say(f"This was a dry run: nothing was recorded or loaded.{unshown}")
     return receipts
 

@@ -55,7 +55,7 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[str]], right: Collectio
         line(indent + _GAP.join(padded).rstrip(), **({} if number else {"bold": True}))
 
 
-def moment(when: datetime) -> str:
+def when(when: datetime) -> str:
     return f"{when:%Y-%m-%d %H:%M} UTC"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from event_pipeline.cli import output
-from event_pipeline.cli.receipts import MOST_LISTED, short_path
+from event_pipeline.cli.receipts import MAX_LISTED, short_path
 from event_pipeline.cli.text import printable, shortened
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.receipts import Receipt
@@ -26,7 +26,7 @@ def show_plan(view: PlanView) -> None:
     if plan.repair and plan.repair.warning:
         output.say(plan.repair.warning, fg="red", bold=True)
     output.line(f"Plan {view.id}: {view.status}", bold=True)
-    output.say(f"{subject(plan)} ({version}), planned {output.moment(view.created_at)}")
+    output.say(f"{subject(plan)} ({version}), planned {output.when(view.created_at)}")
     output.say(f"It {summary(plan)}.")
     if used := plan.suggestion and plan.suggestion.llm:
         cost = "a cached answer" if used.cached else f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
@@ -39,16 +39,16 @@ def show_plan(view: PlanView) -> None:
         output.say(text, f"  {each.effect:<11}", fg={"breaks": "red", "affected": None}.get(each.effect, "yellow"))
     if view.waiting:
         output.heading("Waiting files")
-        for receipt in view.waiting[:MOST_LISTED]:
+        for receipt in view.waiting[:MAX_LISTED]:
             output.line(f"  {short_path(receipt.file)}")
-        if len(view.waiting) > MOST_LISTED:
-            output.line(f"  and {len(view.waiting) - MOST_LISTED:,} more")
+        if len(view.waiting) > MAX_LISTED:
+            output.line(f"  and {len(view.waiting) - MAX_LISTED:,} more")
     if view.decisions:
         output.heading("Decisions")
     for decision in view.decisions:
         edited = f", edited into plan {decision.resolved_id}" * (decision.resolved_id != view.id)
         reason = f": {decision.reason}" if decision.reason else ""
-        when = output.moment(decision.decided_at)
+        when = output.when(decision.decided_at)
         output.say(f"{decision.verdict} by {decision.decided_by} at {when}{edited}{reason}", "  ", "    ")
 
 

@@ -8,7 +8,7 @@ from event_pipeline.cli.session import working
 from event_pipeline.core.views.plans import pending_plans, plan_view
 from event_pipeline.plans.summaries import counted, subject, summary
 
-_MOST_LISTED = 50
+_MAX_LISTED = 50
 
 
 @click.command()
@@ -23,15 +23,15 @@ def plans(as_json: bool) -> None:
     if not views:
         output.say("No plan waits for a decision.")
         return
-    for view in views[:_MOST_LISTED]:
+    for view in views[:_MAX_LISTED]:
         output.say(subject(view.plan), f"{view.id}  ", bold=True)
         indent = " " * (len(view.id) + 2)
         output.say(summary(view.plan), indent)
         if view.waiting:
             output.line(indent + waiting_files(view.waiting))
     output.line()
-    if len(views) > _MOST_LISTED:
-        output.say(f"--json also lists the other {counted(len(views) - _MOST_LISTED, 'plan')}.")
+    if len(views) > _MAX_LISTED:
+        output.say(f"--json also lists the other {counted(len(views) - _MAX_LISTED, 'plan')}.")
     output.say(f"Review {'the first' if len(views) > 1 else 'it'} with: event-pipeline plan {views[0].id}")
 
 

@@ -56,7 +56,7 @@ def query(
     form = output_format(form, path, as_json)
     if time is not None and version is not None:
         raise click.UsageError("Give either --as-of or --as-of-version.")
-    with result_of(sql, as_of=version if time is None else _moment(time)) as relation:
+    with result_of(sql, as_of=version if time is None else _datetime(time)) as relation:
         if form == "table":
             results.show_table(relation, limit or TABLE_ROWS)
             return
@@ -100,15 +100,15 @@ def result_of(sql: str, home: Path | None = None, as_of: int | datetime | None =
         raise PipelineError(cause) from None
 
 
-def _moment(text: str) -> datetime:
+def _datetime(text: str) -> datetime:
     """Says how it was read, beside the rows and not among them."""
     try:
         given = datetime.fromisoformat(re.sub(r" ?UTC$", "+00:00", text.strip()))
-        moment = given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
+        when = given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise click.UsageError(f'"{text}" is not a time such as 2025-03-14T09:30 or 2025-03-14T09:30+01:00.') from None
-    click.echo(f"As of {in_utc(moment)}{'' if given.tzinfo else ' (a time with no zone is UTC)'}.", err=True)
-    return moment
+    click.echo(f"As of {in_utc(when)}{'' if given.tzinfo else ' (a time with no zone is UTC)'}.", err=True)
+    return when
 
 
 def output_format(form: str | None, path: Path | None, as_json: bool) -> str:

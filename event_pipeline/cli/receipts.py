@@ -12,7 +12,7 @@ from event_pipeline.schema.names import quarantine_table
 
 SOME_FAILED = 1
 SOME_HELD = 3
-MOST_LISTED = 10
+MAX_LISTED = 10
 
 COLOURS = {"loaded": "green", "duplicate": "cyan", "held": "yellow", "rejected": "red", "failed": "red"}
 _WOULD = {"loaded": "would load", "held": "would wait", "failed": "would fail"}
@@ -39,13 +39,13 @@ def show_receipts(receipts: Sequence[Receipt], is_dry_run: bool = False) -> None
     """Among many, files that fared alike share an entry."""
     groups: dict[object, list[Receipt]] = {}
     for number, receipt in enumerate(receipts):
-        groups.setdefault(_fate(receipt) if len(receipts) > MOST_LISTED else number, []).append(receipt)
+        groups.setdefault(_fate(receipt) if len(receipts) > MAX_LISTED else number, []).append(receipt)
     entries = Counter[str]()
     unlisted = Counter[str]()
     for group in groups.values():
         status: str = group[0].status
         entries[status] += 1
-        if entries[status] <= MOST_LISTED:
+        if entries[status] <= MAX_LISTED:
             show_entry(group, _WOULD.get(status, status) if is_dry_run else status)
         else:
             unlisted[status] += len(group)

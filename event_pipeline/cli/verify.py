@@ -8,7 +8,7 @@ from event_pipeline.cli.session import run_in_dagster, working
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.summaries import counted
 
-MOST_SHOWN = 50
+MAX_SHOWN = 50
 
 
 @click.command()
@@ -39,12 +39,12 @@ def verify(
 
 
 def _show(report: runner.Report) -> None:
-    for finding in report.mended[:MOST_SHOWN]:
+    for finding in report.mended[:MAX_SHOWN]:
         output.say(finding.cause, "mended  ", fg="green")
-    for finding in report.findings[:MOST_SHOWN]:
+    for finding in report.findings[:MAX_SHOWN]:
         output.say(finding.cause, "fault   " if finding.is_fault else "note    ", bold=finding.is_fault)
         output.line(f"        {finding.next_step}")
-    if max(len(report.mended), len(report.findings)) > MOST_SHOWN:
-        output.say(f"Only the first {MOST_SHOWN} are shown. --json lists them all.")
+    if max(len(report.mended), len(report.findings)) > MAX_SHOWN:
+        output.say(f"Only the first {MAX_SHOWN} are shown. --json lists them all.")
     verdict = counted(len(report.faults), "fault") if report.faults else "no faults"
     output.say(f"Checked the ledger, the archive and {counted(len(report.tables), 'table')}: {verdict}.")

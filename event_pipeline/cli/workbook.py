@@ -8,9 +8,9 @@ from typing import IO, Any
 
 from event_pipeline.errors import PipelineError
 
-MOST_ROWS = 1_048_575
-MOST_COLUMNS = 16_384
-MOST_CHARACTERS = 32_767
+MAX_ROWS = 1_048_575
+MAX_COLUMNS = 16_384
+MAX_CHARACTERS = 32_767
 EXACT_DIGITS = 15
 
 
@@ -18,8 +18,8 @@ def write_workbook(headers: Sequence[str], rows: Iterable[Sequence[Any]], stream
     """A value that Excel would round or shift is written as its text."""
     import xlsxwriter
 
-    if len(headers) > MOST_COLUMNS:
-        raise PipelineError(f"A sheet holds at most {MOST_COLUMNS:,} columns. Use CSV or Parquet.")
+    if len(headers) > MAX_COLUMNS:
+        raise PipelineError(f"A sheet holds at most {MAX_COLUMNS:,} columns. Use CSV or Parquet.")
     count = 0
     with xlsxwriter.Workbook(stream, {"constant_memory": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
@@ -30,14 +30,14 @@ def write_workbook(headers: Sequence[str], rows: Iterable[Sequence[Any]], stream
         for place, header in enumerate(headers):
             sheet.write_string(0, place, header, bold)
         for count, row in enumerate(rows, 1):
-            if count > MOST_ROWS:
-                raise PipelineError(f"A sheet holds at most {MOST_ROWS:,} rows. Use CSV or Parquet.")
+            if count > MAX_ROWS:
+                raise PipelineError(f"A sheet holds at most {MAX_ROWS:,} rows. Use CSV or Parquet.")
             for place, value in enumerate(row):
                 if isinstance(value, bool):
                     sheet.write_boolean(count, place, value)
                 elif _is_exact_number(value):
                     sheet.write_number(count, place, value)
-                elif _is_exact_moment(value):
+                elif _is_exact_datetime(value):
                     sheet.write_datetime(count, place, value, formats[type(value)])
                 elif value is not None:
                     sheet.write_string(count, place, _text(value, count))
@@ -50,7 +50,7 @@ def _is_exact_number(value: Any) -> bool:
     return len("".join(map(str, Decimal(str(value)).as_tuple().digits)).strip("0")) <= EXACT_DIGITS
 
 
-def _is_exact_moment(value: Any) -> bool:
+def _is_exact_datetime(value: Any) -> bool:
     if not isinstance(value, date | time):
         return False
     return (
@@ -62,6 +62,6 @@ def _is_exact_moment(value: Any) -> bool:
 
 def _text(value: Any, row: int) -> str:
     text = format(value, "f") if isinstance(value, Decimal) else str(value)
-    if len(text) > MOST_CHARACTERS:
-        raise PipelineError(f"Row {row:,} has a cell longer than Excel's {MOST_CHARACTERS:,} characters. Use CSV.")
+    if len(text) > MAX_CHARACTERS:
+        raise PipelineError(f"Row {row:,} has a cell longer than Excel's {MAX_CHARACTERS:,} characters. Use CSV.")
     return text

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from event_pipeline.convert.derived_cells import Cells
 from event_pipeline.convert.paths import leaves, steps_key
 from event_pipeline.plans.derivations import NestedPath, path_into
-from event_pipeline.plans.mapping import Entry, Mapping, Terms
+from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
 from event_pipeline.plans.omissions import Lines, lines_of
 from event_pipeline.readers.rows import BadRow, Chunk, Reader
 from event_pipeline.schema.names import header_key
@@ -43,26 +43,28 @@ def without_lines(rows: Rows, lines: Lines) -> Rows:
     return Rows(columns, rows.lines.filter(mask), list(bad), rows.chunk, nulled=rows.nulled[is_kept(rows.nulled)])
 
 
-def _basis(terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> tuple[object, ...]:
-    return terms.mapping, terms.file_format, terms.path, terms.fixes, terms.omissions, types, key
+def _basis(read_spec: ReadSpec, types: Lookup[str, ColumnType], key: Sequence[str]) -> tuple[object, ...]:
+    return read_spec.mapping, read_spec.file_format, read_spec.path, read_spec.fixes, read_spec.omissions, types, key
 
 
 class Conversion:
     """One pass over a file. Its counts are those of the rows handed out so far."""
 
-    def __init__(self, reader: Reader, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str] = ()) -> None:
+    def __init__(
+        self, reader: Reader, read_spec: ReadSpec, types: Lookup[str, ColumnType], key: Sequence[str] = ()
+    ) -> None:
         """A row that leaves a `key` column empty is bad."""
         self._reader, self._types, self._key = reader, types, key
-        self._cells = Cells(reader, terms.path, terms.fixes, terms.file_format.edition)
-        self._entries = terms.mapping.entries
-        self._basis, self._mapping = _basis(terms, types, key), terms.mapping
-        self._omitted_lines = lines_of(terms.omissions) if terms.omissions else None
+        self._cells = Cells(reader, read_spec.path, read_spec.fixes, read_spec.file_format.edition)
+        self._entries = read_spec.mapping.entries
+        self._basis, self._mapping = _basis(read_spec, types, key), read_spec.mapping
+        self._omitted_lines = lines_of(read_spec.omissions) if read_spec.omissions else None
         self._whole: Rows | None = None
         self.good = self.bad = self.omitted = 0
         self.counted = 0  # the bad rows that count toward holding the file
         self.nulled = 0  # the cells of good rows, such as N/A among numbers, that were read as null
         self.filled: Counter[str] = Counter()
-        self.snag: str | None = None  # the first valid value that the type or the format does not allow
+        self.replan: str | None = None  # the first valid value that the type or the format does not allow
 
     @property
     def read(self) -> int:
@@ -96,9 +98,9 @@ class Conversion:
         fresh.nulled = 0
         return fresh
 
-    def is_on(self, terms: Terms, types: Lookup[str, ColumnType], key: Sequence[str]) -> bool:
+    def is_on(self, read_spec: ReadSpec, types: Lookup[str, ColumnType], key: Sequence[str]) -> bool:
         """Whether these would give the same rows."""
-        return self._basis == _basis(terms, types, key)
+        return self._basis == _basis(read_spec, types, key)
 
     def as_written(self, chunk: Chunk) -> dict[str, pa.Array]:
         """For each entry, the cells that it starts from."""
@@ -116,7 +118,7 @@ class Conversion:
         marks = [np.zeros(0, np.intp)]
         for entry in self._entries:
             if entry.spread:
-                self.snag = self.snag or self._new_field(chunk, entry)
+                self.replan = self.replan or self._new_field(chunk, entry)
             if entry.column is None:
                 continue
             result = self._cells.typed(chunk, entry, self._types[entry.column])
@@ -124,8 +126,8 @@ class Conversion:
             marks.append(result.nulled)
             for misfit in result.misfits:
                 reasons.setdefault(misfit.position, []).append(reason := f"{entry.source}: {misfit.reason}")
-                if misfit.needs_plan and not self.snag:
-                    self.snag = f"line {chunk.lines[misfit.position].as_py()}, {reason}"
+                if misfit.needs_plan and not self.replan:
+                    self.replan = f"line {chunk.lines[misfit.position].as_py()}, {reason}"
         for name in self._key:
             for position in pc.indices_nonzero(columns.get(name, pa.nulls(len(chunk.lines))).is_null()).to_pylist():
                 reasons.setdefault(position, [f"the key column {name} is empty"])

@@ -72,7 +72,7 @@ class Cells:
         if isinstance(derived, kinds.RangePart) and derived.part == "end":
             # The day is added on the calendar, before any zone applies, since a night may have 23 or 25 hours.
             next_day = split_ranges(self._text(chunk, derived.header)).next_day
-            local = cast(cells, TIMESTAMP, entry.format.but(zone=None), None, entry.overruled, origin).values
+            local = cast(cells, TIMESTAMP, entry.format.replace(zone=None), None, entry.overruled, origin).values
             later = spell(pc.add(local, pa.scalar(timedelta(days=1))))
             cells = pc.if_else(pc.and_(next_day, later.is_valid()), later, cells)
         return cast(cells, wanted, entry.format, self.native(entry.source, derived), entry.overruled, origin)

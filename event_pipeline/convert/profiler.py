@@ -56,7 +56,7 @@ def with_derived(profile: FileProfile, wanted: Mapping[str, Derivation]) -> File
         return profile
     for label, derived in missing.items():
         if isinstance(derived, Scaled) and derived.format is None:
-            missing[label] = derived.but(format=fit(profile.of(derived.header), None, ValueFormat()).format)
+            missing[label] = derived.replace(format=fit(profile.of(derived.header), None, ValueFormat()).format)
     cells = Cells(profile.reader, profile.path, edition=profile.edition)
     profilers = {
         label: ColumnProfiler(label, cells.native(label, derived), profile.edition)

@@ -18,8 +18,8 @@ _WITHIN_A_DAY = [
     rf"^(?P<day>[^:]{{6,40}}[ T]|)(?P<start>{time}){_DASH}(?P<end>{time})$" for time in (_CLOCK, _HALF_DAY)
 ]
 _WHOLE = r"(?:\d{4}-\d\d-\d\d|\d{1,2}[/.]\d{1,2}[/.]\d{2,4})(?:[ T]" + _CLOCK + r"(?:Z|[-+]\d\d:\d\d)?)?"
-_TWO_MOMENTS = rf"^(?P<day>)(?P<start>{_WHOLE})(?:{_DASH}|/)(?P<end>{_WHOLE})$"
-_FORMS = (*_WITHIN_A_DAY, _TWO_MOMENTS)
+_TWO_DATETIMES = rf"^(?P<day>)(?P<start>{_WHOLE})(?:{_DASH}|/)(?P<end>{_WHOLE})$"
+_FORMS = (*_WITHIN_A_DAY, _TWO_DATETIMES)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Trial:
         before = pa.table(self.conversion.as_written(chunk)).take(pc.index_in(lines, chunk.lines)).to_pylist()
         spelled = {name: _spelled(values[:PREVIEW_ROWS]) for name, values in self.first.columns.items()}
         after = [{name: values[place] for name, values in spelled.items()} for place in range(len(lines))]
-        return counts.but(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))
+        return counts.replace(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))
 
 
 def try_out(conversion: Conversion, whole: bool) -> Trial:

@@ -93,7 +93,7 @@ def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, 
             proposal = propose_safely(planner, file) if file.state is State.ARCHIVED else Proposal(file)
             if proposal.file.state is State.RELEASED and (question := foreseen(trial, proposal.file)):
                 proposal = propose_safely(planner, asked(proposal.file, question))
-            file = proposal.file.but(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
+            file = proposal.file.replace(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
             [file] = without_false_duplicates(pipeline, [file])
             results.append((receipt_of(file), proposal.plan))
     return results

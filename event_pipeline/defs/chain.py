@@ -69,6 +69,6 @@ def _log_failures(
     logged = {receipt.id for receipt in metadata.with_status(since, "failed")} if since else set()
     failed = [receipt for receipt in metadata.with_status(view, "failed") if receipt.id not in logged]
     if failed:
-        said = (f"{each.file}: {metadata.reason(each, screen)}" for each in failed[: markdown.MOST_ROWS])
+        said = (f"{each.file}: {metadata.reason(each, screen)}" for each in failed[: markdown.MAX_ROWS])
         lines = [*(markdown.one_line(line, 1000) for line in said), f"See: {screen.settings.review.files_link()}"]
         context.log.warning("\n".join([f"{len(failed):,} of {len(view.receipts):,} files failed.", *lines]))

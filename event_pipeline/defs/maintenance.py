@@ -16,20 +16,20 @@ from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
 
 # Half of what Dagster advises as the most, which leaves room for the batches until the next run.
-MOST_KEYS = 50_000
+MAX_KEYS = 50_000
 _KEYS_AT_ONCE = 100
 
 
-def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, moment: datetime) -> int:
+def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, when: datetime) -> int:
     """Runs and receipts stay. A batch that is due again gets its key back from the sensor."""
     with pipeline.ledger.read() as db:
         feeds = upkeep.feeds_with_batches(db)
     keys = {key: name for name in map(partitions_name, feeds) for key in instance.get_dynamic_partitions(name)}
     with pipeline.ledger.read() as db:
         finished = upkeep.finished_batches(db, list(keys))
-    before = moment - timedelta(days=pipeline.settings.maintenance.batch_days)
+    before = when - timedelta(days=pipeline.settings.maintenance.batch_days)
     oldest_first = sorted(finished, key=lambda key: finished[key])
-    chosen = [key for place, key in enumerate(oldest_first) if place < len(keys) - MOST_KEYS or finished[key] < before]
+    chosen = [key for place, key in enumerate(oldest_first) if place < len(keys) - MAX_KEYS or finished[key] < before]
     retired = 0
     for start in range(0, len(chosen), _KEYS_AT_ONCE):
         # Whoever finds a batch due adds its key under this lock, so after the deletion or before the second look.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-MOST_ROWS = 60
+MAX_ROWS = 60
 LONGEST_TEXT = 300
 LONGEST_CODE = 12_000
 
@@ -25,10 +25,10 @@ def text(value: object, longest: int = LONGEST_TEXT) -> str:
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], rest: str) -> str:
     """`rest` is the command that shows the rows that do not fit."""
-    shown = [["" if cell is None else text(cell) for cell in row] for row in rows[:MOST_ROWS]]
+    shown = [["" if cell is None else text(cell) for cell in row] for row in rows[:MAX_ROWS]]
     lines = [f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *shown]]
-    if len(rows) > MOST_ROWS:
-        lines.append(f"\n{len(rows) - MOST_ROWS:,} more: `{rest}`")
+    if len(rows) > MAX_ROWS:
+        lines.append(f"\n{len(rows) - MAX_ROWS:,} more: `{rest}`")
     return "\n".join(lines)
 
 

@@ -20,7 +20,7 @@ from event_pipeline.schema.types import LINEAGE, Column
 
 Metadata = dict[str, Any]
 
-MOST_PLANS = 5
+MAX_PLANS = 5
 _DECISIONS = {"ask": "unsure", "new": "new", "map": "sure"}
 _PRESSING_FIRST = ("failed", "held", "rejected", "duplicate", "loaded")
 
@@ -46,13 +46,13 @@ def of_proposals(view: BatchView, screen: Screen) -> Metadata:
 def of_waiting(view: BatchView, screen: Screen) -> Metadata:
     metadata: Metadata = {}
     page = screen.settings.review
-    for each in view.pending[:MOST_PLANS]:
+    for each in view.pending[:MAX_PLANS]:
         metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each, screen))
-    if further := view.pending[MOST_PLANS:]:
+    if further := view.pending[MAX_PLANS:]:
         links = [
             f"- [{each.id}]({page.link(each.id)}) {markdown.text(_summary(each.plan, screen))}" for each in further
         ]
-        listing = "\n".join(links[: markdown.MOST_ROWS]) + "\n\nAll that wait: `event-pipeline plans`"
+        listing = "\n".join(links[: markdown.MAX_ROWS]) + "\n\nAll that wait: `event-pipeline plans`"
         metadata[f"{len(further):,} more plans"] = dg.MetadataValue.md(listing)
     if rejected := with_status(view, "rejected"):
         metadata["rejections"] = of_receipts(rejected, screen)
@@ -90,7 +90,7 @@ def of_load(view: BatchView, screen: Screen) -> Metadata:
 
 def of_receipts(receipts: Sequence[Receipt], screen: Screen) -> dg.MetadataValue[Any]:
     ordered = sorted(receipts, key=lambda receipt: _PRESSING_FIRST.index(receipt.status))
-    shown = [r.but(reason=reason(r, screen)) for r in ordered[: markdown.MOST_ROWS]] + ordered[markdown.MOST_ROWS :]
+    shown = [r.replace(reason=reason(r, screen)) for r in ordered[: markdown.MAX_ROWS]] + ordered[markdown.MAX_ROWS :]
     rows = [(r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, r.reason) for r in shown]
     headings = ("File", "Status", "Table", "Loaded", "Quarantined", "Reason")
     listing = markdown.table(headings, rows, "event-pipeline files")

@@ -27,7 +27,7 @@ from event_pipeline.settings import Settings
 
 ERRORS_FOLDER = "errors"  # in the state folder
 _LONGEST_MESSAGE = 2000
-_MOST_CAUSES = 5
+_MAX_CAUSES = 5
 _COMMENT = re.compile(r" COMMENT (?:= )?'(?:[^'\\]|\\.|'')*'")
 
 Step = TypeVar("Step", bound=Callable[..., Any])
@@ -72,7 +72,7 @@ class Screen:
             return list(columns)
         hidden, meant = self.table_names(table), self._state(table).intent_fields
         docs = {name: field.description for name, field in meant.items()}
-        return [hidden.column(c).but(doc=c.doc if c.processor else docs.get(c.name, "")) for c in columns]
+        return [hidden.column(c).replace(doc=c.doc if c.processor else docs.get(c.name, "")) for c in columns]
 
     def table_doc(self, table: str, doc: str) -> str:
         intent = self._state(table).intent
@@ -199,7 +199,7 @@ def erase_kept_errors(settings: Settings) -> None:
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
-    for _ in range(_MOST_CAUSES):
+    for _ in range(_MAX_CAUSES):
         if not (cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__)):
             return
         yield (error := cause)

@@ -26,7 +26,7 @@ from event_pipeline.settings.sources import URL_EVERY_SECONDS, SourceSettings
 
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
 BACK_OFF = (10, 30, 120, 600, 1800, 3600)
-MOST_REQUESTS = 25
+MAX_REQUESTS = 25
 # The UI shows every event. The server's log needs only the warnings.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
@@ -78,7 +78,7 @@ def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition
                 if job_name(batch.feed) in known and (request := _request(pipeline, context.instance, batch, now)):
                     add_partition(pipeline, context.instance, batch.feed, batch.key)
                     requests.append(request)
-                if len(requests) == MOST_REQUESTS:
+                if len(requests) == MAX_REQUESTS:
                     break
         if unknown := {batch.feed for batch in due if job_name(batch.feed) not in known}:
             return requests or dg.SkipReason(f"Reload the definitions to run the feed {min(unknown)}.")

@@ -10,14 +10,14 @@ import threading
 import time
 import traceback
 
-PATIENCE_SECONDS = 15
+RETRY_SECONDS = 15
 
 
 def _stop_at_end_of_input() -> None:
     while os.read(0, 1):
         pass
     os.kill(os.getpid(), signal.SIGINT)
-    time.sleep(PATIENCE_SECONDS)
+    time.sleep(RETRY_SECONDS)
     os.killpg(os.getpid(), signal.SIGKILL)
 
 

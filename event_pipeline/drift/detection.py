@@ -8,7 +8,7 @@ from event_pipeline.drift.scale import changed_scale
 from event_pipeline.drift.swap import swapped_pairs
 from event_pipeline.drift.vocabulary import changed_vocabulary
 
-LEAST_EMPTY_ROWS = 8
+MIN_EMPTY_ROWS = 8
 WELL_FILLED = 0.9
 EMPTY = 0.01
 
@@ -38,7 +38,7 @@ def _swap(first: Column, second: Column) -> Drift:
 def _emptied(column: Column) -> Drift | None:
     now, before = column.now.sketch, column.before.sketch
     # What other partners fill says nothing of what this one has to give.
-    if not column.is_own_history or min(now.rows, before.rows) < LEAST_EMPTY_ROWS:
+    if not column.is_own_history or min(now.rows, before.rows) < MIN_EMPTY_ROWS:
         return None
     if now.filled > EMPTY * now.rows or before.filled < WELL_FILLED * before.rows:
         return None

@@ -12,9 +12,9 @@ from typing import Literal
 from event_pipeline.matching.words import tokens
 from event_pipeline.schema.sketch import Sketch, spread
 
-_FAMILIES: dict[str, Literal["number", "moment"]] = {
+_FAMILIES: dict[str, Literal["number", "datetime"]] = {
     **dict.fromkeys(("long", "double", "decimal"), "number"),
-    **dict.fromkeys(("date", "time", "timestamp", "timestamptz"), "moment"),
+    **dict.fromkeys(("date", "time", "timestamp", "timestamptz"), "datetime"),
 }
 _SHAPED_VALUES = 16
 _LETTERS, _DIGITS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*"), re.compile(r"\d+")
@@ -24,7 +24,7 @@ class Sample:
     def __init__(self, sketch: Sketch) -> None:
         self.sketch, self.values = sketch, sketch.values
         self.family = _FAMILIES.get(sketch.kind, "text")
-        self.points: list[float] = []  # numbers, or moments as seconds, in the file's order
+        self.points: list[float] = []  # numbers, or datetimes as seconds, in the file's order
         if self.family != "text":
             try:
                 self.points = list(
@@ -99,6 +99,6 @@ def shape_of(value: str) -> str:
     return _DIGITS.sub("9", _LETTERS.sub("a", value))
 
 
-def _seconds(moment: str) -> float:
-    parsed = datetime.fromisoformat(f"1970-01-01T{moment}" if moment[2:3] == ":" else moment)
+def _seconds(when: str) -> float:
+    parsed = datetime.fromisoformat(f"1970-01-01T{when}" if when[2:3] == ":" else when)
     return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()

@@ -6,22 +6,22 @@ from decimal import Decimal
 from event_pipeline.drift.findings import Drift
 from event_pipeline.drift.sample import Column, Sample, quantile
 
-LEAST_WITH_MOVED_POINT = 6
-LEAST_BY_SIZE_ALONE = 20
-LEAST_RATIO = 50
-LEAST_RATIO_WITH_MOVED_POINT = 25
+MIN_WITH_MOVED_POINT = 6
+MIN_BY_SIZE_ALONE = 20
+MIN_RATIO = 50
+MIN_RATIO_WITH_MOVED_POINT = 25
 _COUNTING_WORDS = "id key no nr num number seq sequence serial index counter count cumulative cum running ytd"
 
 
 def changed_scale(column: Column) -> Drift | None:
     now, before = column.now, column.before
-    if not now.family == before.family == "number" or min(len(now.sizes), len(before.sizes)) < LEAST_WITH_MOVED_POINT:
+    if not now.family == before.family == "number" or min(len(now.sizes), len(before.sizes)) < MIN_WITH_MOVED_POINT:
         return None
     has_grown = quantile(now.sizes, 0.5) > quantile(before.sizes, 0.5)
     large, small = (now, before) if has_grown else (before, now)
     # Every quartile must have moved: a history that holds both units has already been asked about.
     ratios = [quantile(large.sizes, share) / quantile(small.sizes, share) for share in (0.25, 0.5, 0.75)]
-    if min(ratios) < LEAST_RATIO_WITH_MOVED_POINT or not math.isfinite(ratios[1]):
+    if min(ratios) < MIN_RATIO_WITH_MOVED_POINT or not math.isfinite(ratios[1]):
         return None
     power = max(2, round(math.log10(ratios[1])))
     miss = abs(math.log10(ratios[1]) - power)
@@ -30,7 +30,7 @@ def changed_scale(column: Column) -> Drift | None:
         is_power = miss <= math.log10(2) or places == power
     else:
         is_power = miss <= math.log10(2)
-        if min(ratios) < LEAST_RATIO or not _is_size_enough(column) or not (is_power or column.is_own_history):
+        if min(ratios) < MIN_RATIO or not _is_size_enough(column) or not (is_power or column.is_own_history):
             return None
     times = f"{10**power if is_power else Decimal(f'{ratios[1]:.2g}'):,.0f}"
     text = (
@@ -55,7 +55,7 @@ def _has_point_moved(large: Sample, small: Sample, power: int) -> bool:
 def _is_size_enough(column: Column) -> bool:
     """Whether these are measures, whose size should hold, and not ids or totals, which may have any."""
     sides = (column.now, column.before)
-    if any(len(side.sizes) < LEAST_BY_SIZE_ALONE or len(set(side.sizes)) < 3 for side in sides):
+    if any(len(side.sizes) < MIN_BY_SIZE_ALONE or len(set(side.sizes)) < 3 for side in sides):
         return False
     if column.is_called(_COUNTING_WORDS) or column.now.is_running:
         return False

@@ -7,20 +7,20 @@ from itertools import pairwise
 
 from event_pipeline.drift.sample import Column, Sample, quantile
 
-LEAST_VALUES = 8
-LEAST_ORDERED_ROWS = 10
-LEAST_UNREPEATED = 30
+MIN_VALUES = 8
+MIN_ORDERED_ROWS = 10
+MIN_UNREPEATED = 30
 _APART = 0.7
 _CANDIDATES = 4  # tried for each clue, so that wide files cost no more for each column
 
 
 def swapped_pairs(columns: Sequence[Column]) -> dict[Column, Column]:
     """The second of each pair, by its first."""
-    judged = [column for column in columns if column.least_sample >= LEAST_VALUES]
+    judged = [column for column in columns if column.least_sample >= MIN_VALUES]
     places = {column: place for place, column in enumerate(judged)}
     pairs: dict[Column, Column] = {}
     taken: set[Column] = set()
-    for pair in (*_exchanged([column for column in judged if _is_strange(column)]), *_reversed_moments(judged)):
+    for pair in (*_exchanged([column for column in judged if _is_strange(column)]), *_reversed_datetimes(judged)):
         if taken.isdisjoint(pair):
             taken.update(pair)
             first, second = sorted(pair, key=places.__getitem__)
@@ -82,13 +82,13 @@ def _belongs(column: Column, other: Column) -> bool:
         return True
     if now.family == "text":
         # A few names, each seen once, may be one pool that both columns draw on in turn.
-        is_settled = len(home.counts) <= len(home.values) / 2 or len(home.values) >= LEAST_UNREPEATED
+        is_settled = len(home.counts) <= len(home.values) / 2 or len(home.values) >= MIN_UNREPEATED
         if is_settled and _share_seen(now.counts, home.counts) >= 0.4:
             return True
         return _share_seen(now.shapes, home.shapes) >= 0.8 and _share_seen(now.shapes, own.shapes) <= 0.1
     if _distance(own, home) < _APART:
         return False
-    if now.family == "moment":  # they move on from file to file, so nearness is all that can be asked
+    if now.family == "datetime":  # they move on from file to file, so nearness is all that can be asked
         return abs(now.median - home.median) <= abs(own.median - home.median) / 3
     if own.last_place < 0 <= min(now.last_place, home.last_place) and now.is_running and now.median > home.median:
         return len(now.counts) == len(now.values)  # the next ids, where there were fractions
@@ -96,10 +96,10 @@ def _belongs(column: Column, other: Column) -> bool:
     return _distance(now, home) <= min(0.5, 0.2 + column.least_sample**-0.5)
 
 
-def _reversed_moments(columns: list[Column]) -> Iterator[tuple[Column, Column]]:
+def _reversed_datetimes(columns: list[Column]) -> Iterator[tuple[Column, Column]]:
     """A start and an end cover the same days, so only their order within each row tells them apart."""
-    moments = [column for column in columns if column.now.family == column.before.family == "moment"]
-    for one, other in pairwise(moments):
+    date_times = [column for column in columns if column.now.family == column.before.family == "datetime"]
+    for one, other in pairwise(date_times):
         if (order := _row_order(one.before, other.before)) and _row_order(one.now, other.now) == -order:
             yield one, other
 
@@ -112,7 +112,7 @@ def _row_order(one: Sample, other: Sample) -> int:
     signs = Counter((a < b) - (a > b) for a, b in zip(one.points, other.points, strict=True))
     if min(len(one.counts), len(other.counts)) > 1:
         for sign in (1, -1):
-            if signs[sign] >= LEAST_ORDERED_ROWS and signs[-sign] <= 0.02 * signs[sign]:
+            if signs[sign] >= MIN_ORDERED_ROWS and signs[-sign] <= 0.02 * signs[sign]:
                 return sign
     return 0
 

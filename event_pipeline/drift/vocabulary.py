@@ -7,10 +7,10 @@ from itertools import pairwise
 from event_pipeline.drift.findings import Drift
 from event_pipeline.drift.sample import Column, Sample, shape_of
 
-LEAST_RESPELLED = 8
-LEAST_REPLACED = 16
-MOST_WORDS = 12
-MOST_WORDS_OF_OTHERS = 4
+MIN_RESPELLED = 8
+MIN_REPLACED = 16
+MAX_WORDS = 12
+MAX_WORDS_OF_OTHERS = 4
 _CLOSED_WORDS = (
     "type status kind class category method mode level tier flag segment gender sex result outcome priority "
     "channel plan role grade size direction unit"
@@ -20,12 +20,12 @@ _OPEN_WORDS = "name title city town country region place location site address p
 
 def changed_vocabulary(column: Column) -> Drift | None:
     now, before = column.now, column.before
-    if "text" not in (now.family, before.family) or "moment" in (now.family, before.family):
+    if "text" not in (now.family, before.family) or "datetime" in (now.family, before.family):
         return None
     # Yes and no are sketched as true and false however they were written, so their words cannot be compared.
     if now.sketch.kind == "boolean" or (before.sketch.kind == "boolean" and now.counts.keys() <= {"0", "1"}):
         return None
-    if column.least_sample < LEAST_RESPELLED or not (_is_closed(before) and _is_closed(now)):
+    if column.least_sample < MIN_RESPELLED or not (_is_closed(before) and _is_closed(now)):
         return None
     new = Counter({word: count for word, count in now.counts.items() if word not in before.counts})
     gone = Counter({word: count for word, count in before.counts.items() if word not in now.counts})
@@ -34,7 +34,7 @@ def changed_vocabulary(column: Column) -> Drift | None:
     pairs = _by_spelling(new, gone)
     if sum(new[word] for word in pairs) < 0.8 * new.total():
         is_all_new = len(new) > 1 and new.total() >= 0.8 * len(now.values)
-        if not is_all_new or column.least_sample < LEAST_REPLACED or not _is_recoded(column, new, gone):
+        if not is_all_new or column.least_sample < MIN_REPLACED or not _is_recoded(column, new, gone):
             return None
         by_share = _by_share(new, gone)
         pairs = by_share if pairs.items() <= by_share.items() else pairs
@@ -45,7 +45,7 @@ def changed_vocabulary(column: Column) -> Drift | None:
 def _is_closed(sample: Sample) -> bool:
     """Few words, and few of them seen only once, so that a larger sample would show few more."""
     counts, size = sample.counts, len(sample.values)
-    return len(counts) <= min(MOST_WORDS, size / 2.5) and sum(n == 1 for n in counts.values()) <= size / 8
+    return len(counts) <= min(MAX_WORDS, size / 2.5) and sum(n == 1 for n in counts.values()) <= size / 8
 
 
 def _is_recoded(column: Column, new: Counter[str], gone: Counter[str]) -> bool:
@@ -57,7 +57,7 @@ def _is_recoded(column: Column, new: Counter[str], gone: Counter[str]) -> bool:
         return False
     is_restyled = not set(map(_style, new)) & set(map(_style, gone))
     if not column.is_own_history:
-        is_few = max(len(new), len(gone)) <= MOST_WORDS_OF_OTHERS
+        is_few = max(len(new), len(gone)) <= MAX_WORDS_OF_OTHERS
         return is_few and is_restyled and (is_named_closed or len(new) == len(gone) == 2 or bool(_by_share(new, gone)))
     if is_restyled:
         return True

@@ -15,7 +15,7 @@ from event_pipeline.iceberg.projection import arrow_schema
 from event_pipeline.iceberg.writer import DataWriter, writable
 
 # Each data file costs memory until the commit. Rows of further partitions share unpartitioned files.
-MOST_PARTITIONS = 2000
+MAX_PARTITIONS = 2000
 
 
 class ArrangedWriter:
@@ -92,7 +92,7 @@ class ArrangedWriter:
             values, rows = [batch[name] for name in self._value_names], batch.drop_columns(self._value_names)
             for start, end in pairwise([0, *_changes(values), len(batch)]):
                 partition = tuple(array[start].as_py() for array in values)
-                if len(self._partitions) >= MOST_PARTITIONS and partition not in self._partitions:
+                if len(self._partitions) >= MAX_PARTITIONS and partition not in self._partitions:
                     yield None, rows.slice(start)
                     break
                 is_admitted = self._arranging.admits(partition)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 RUN_BYTES = 32 << 20
 # Merging holds up to one chunk of each run, so a full sorter needs half of RUN_BYTES for them.
-MOST_RUNS = 64
+MAX_RUNS = 64
 _CHUNKS_PER_RUN = 128
 _LOOSE_BATCHES = 64
 _PLACE = "#place"
@@ -31,7 +31,7 @@ class Sorter:
 
     @property
     def is_full(self) -> bool:
-        return self._runs >= MOST_RUNS
+        return self._runs >= MAX_RUNS
 
     def add(self, batch: pa.RecordBatch) -> None:
         self._loose.append(batch.append_column(_PLACE, pa.array(np.arange(self._rows, self._rows + len(batch)))))

@@ -81,7 +81,7 @@ def evolve(
                         f'{table}: Iceberg cannot change "{change.name}" from {column.type} to {change.new} in place. '
                         "Rebuild the column instead."
                     )
-                fields[place] = _field(column.but(type=change.new), ids, fields[place])
+                fields[place] = _field(column.replace(type=change.new), ids, fields[place])
             case RebuildColumn():
                 place = place_of(change.name)
                 fields[place] = _field(Column(name=change.name, type=change.new, doc=fields[place].doc or ""), ids)
@@ -154,6 +154,6 @@ def _field_type(column: Column, ids: Iterator[int], old: iceberg.IcebergType | N
     if wanted.kind == "list":
         assert wanted.item
         old_element = old.element_field if isinstance(old, iceberg.ListType) else None
-        element = _field(column.but(type=wanted.item), ids, old_element)
+        element = _field(column.replace(type=wanted.item), ids, old_element)
         return iceberg.ListType(element.field_id, element.field_type, element_required=False)
     return _SCALARS[wanted.kind]

@@ -21,7 +21,7 @@ from event_pipeline.iceberg.data_files import FILE_ID
 Merging = Literal["alike", "small", "all"]
 
 FULL_ENTRIES = 512
-_MOST_ENTRIES = 4 * FULL_ENTRIES
+_MAX_ENTRIES = 4 * FULL_ENTRIES
 # Eight of a size make one of the next, so an entry is rewritten three times on its way to a full manifest.
 _ALIKE = 8
 _ID_RANGE = re.compile(r"-ids-(\d+)-(\d+)\.avro$")
@@ -99,8 +99,8 @@ class NextManifests:
         for entry in entries:
             by_spec[entry.data_file.spec_id].append(entry)
         for spec_id, alike in by_spec.items():
-            for start in range(0, len(alike), _MOST_ENTRIES):
-                part = alike[start : start + _MOST_ENTRIES]
+            for start in range(0, len(alike), _MAX_ENTRIES):
+                part = alike[start : start + _MAX_ENTRIES]
                 path = self._base.location_provider().new_metadata_location(self._name(part))
                 spec, output = self._arranging.specs[spec_id], self._base.io.new_output(path)
                 with write_manifest(2, spec, self._arranging.schema, output, self._snapshot_id, "deflate") as writer:

@@ -83,14 +83,14 @@ def view_statements(tables: Mapping[str, LakeTable], path_for: Callable[[Served]
 
 
 def tables_named(sql: str, names: Iterable[str]) -> list[str]:
-    """The tables that the query may use. Namesakes come together, so that a bare name is never taken for unique."""
+    """The tables that the query may use. Tables of one name come together, so that a bare name is never taken for unique."""
     words = set(re.findall(r"\w+", sql.lower()))
     lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns", "pg_catalog"}
     return [name for name in names if lists_tables or name.partition(".")[2].lower() in words]
 
 
 def tables_meant(sql: str, names: Iterable[str]) -> list[str]:
-    """Of namesakes, those whose namespace the query names, or else those that a bare name could mean."""
+    """Of tables with one name, those whose namespace the query names, or else those that a bare name could mean."""
     words = set(re.findall(r"\w+", sql.lower()))
     parts = [name.split(".") for name in tables_named(sql, names)]
     qualified = {bare for namespace, bare in parts if namespace in words}

@@ -55,13 +55,13 @@ def spelled_as(batch: pa.RecordBatch, stored: pa.Schema) -> pa.RecordBatch:
 
 
 def parsed(texts: pa.Array, column: str) -> pa.Array:
-    if strays := texts.filter(pc.invert(pc.match_substring_regex(texts, _TIME))):
+    if invalid := texts.filter(pc.invert(pc.match_substring_regex(texts, _TIME))):
         raise NotATime(
-            f'Another engine stored "{strays[0]}" in "{column}", which holds times of day. '
+            f'Another engine stored "{invalid[0]}" in "{column}", which holds times of day. '
             "Change it with that engine to a time such as 09:30:00."
         )
-    moments = pc.binary_join_element_wise("1970-01-01", texts.cast(pa.string()), "T")
-    return moments.cast(pa.timestamp("us")).cast(pa.time64("us"))
+    date_times = pc.binary_join_element_wise("1970-01-01", texts.cast(pa.string()), "T")
+    return date_times.cast(pa.timestamp("us")).cast(pa.time64("us"))
 
 
 def _retyped(schema: Schema, ids: Collection[int], old: IcebergType, new: IcebergType) -> Schema:

@@ -104,10 +104,10 @@ def neighbours(table: LakeTable) -> list[str]:
     return sorted(LakeTable(other).name for other in _neighbours(table, found))
 
 
-def empty_folder(table: LakeTable, name: str, but: Collection[str]) -> None:
+def empty_folder(table: LakeTable, name: str, excluding: Collection[str]) -> None:
     """For a folder of our own under the table's location."""
     storage, found = _stored(table.iceberg, [name])
-    needed = {location.rpartition("/")[2] for location in but}
+    needed = {location.rpartition("/")[2] for location in excluding}
     for file in found:
         if file.base_name not in needed:
             storage.delete_file(file.path)

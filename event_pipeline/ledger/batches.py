@@ -23,9 +23,9 @@ class Batch:
 
 
 def create(db: sa.Connection, feed: str) -> str:
-    moment = now()
-    key = f"{moment:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-    db.execute(batches.insert().values(key=key, feed=feed, created_at=moment, revision=1, shown_revision=0))
+    when = now()
+    key = f"{when:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    db.execute(batches.insert().values(key=key, feed=feed, created_at=when, revision=1, shown_revision=0))
     return key
 
 

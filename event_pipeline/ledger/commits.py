@@ -15,10 +15,10 @@ from pydantic import Field
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import batches, files, plans, registry, repairs, row_samples
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import Earlier, Snag, State
+from event_pipeline.ledger.files import Earlier, ReplanReason, State
 from event_pipeline.ledger.tables import commits
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.mapping import Terms
+from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import LayoutMapping
 from event_pipeline.plans.row_samples import RowSample
 from event_pipeline.plans.state import TableState
@@ -35,9 +35,9 @@ class Outcome(Frozen):
     version: int | None = None
     plan_id: str | None = None
     decision_id: int | None = None
-    terms: Terms | None = None
+    read_spec: ReadSpec | None = Field(None, alias="terms")
     edits: Edits | None = None
-    snag: Snag | None = None
+    replan: ReplanReason | None = Field(None, alias="snag")
     earlier: Earlier | None = None
     rows_read: int = 0
     rows_loaded: int = 0
@@ -45,7 +45,7 @@ class Outcome(Frozen):
     rows_superseded: int = 0
     rows_omitted: int = 0
     cells_nulled: int = 0
-    twin_id: int | None = None
+    covered_by: int | None = Field(None, alias="twin_id")
     outline: str | None = None
     rows_digest: str | None = None
     loaded_at: datetime | None = None
@@ -62,23 +62,23 @@ class Effects(Frozen):
     quarantine_paths: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        """Most files of a commit have the same terms, so each distinct set is stored once."""
-        pool: dict[Terms, int] = {}
+        """Most files of a commit have the same read spec, so each distinct one is stored once."""
+        pool: dict[ReadSpec, int] = {}
         outcomes = [
-            outcome.model_dump(mode="json", exclude_unset=True, exclude={"terms"} if outcome.terms else None)
-            | ({"terms": pool.setdefault(outcome.terms, len(pool))} if outcome.terms else {})
+            outcome.model_dump(mode="json", exclude_unset=True, exclude={"read_spec"} if outcome.read_spec else None)
+            | ({"terms": pool.setdefault(outcome.read_spec, len(pool))} if outcome.read_spec else {})
             for outcome in self.outcomes
         ]
         pooled = {
             "outcomes": outcomes,
-            "terms": [terms.model_dump(mode="json", exclude_defaults=True) for terms in pool],
+            "terms": [read_spec.model_dump(mode="json", exclude_defaults=True) for read_spec in pool],
         }
         return json.dumps(self.model_dump(mode="json", exclude={"outcomes"}) | pooled)
 
     @classmethod
     def from_json(cls, text: str) -> "Effects":
         stored = json.loads(text)
-        pool = [Terms.model_validate(terms) for terms in stored.pop("terms")]
+        pool = [ReadSpec.model_validate(read_spec) for read_spec in stored.pop("terms")]
         for outcome in stored["outcomes"]:
             if outcome.get("terms") is not None:
                 outcome["terms"] = pool[outcome["terms"]]
@@ -123,19 +123,19 @@ def last_marker(db: sa.Connection, table: str) -> str | None:
 
 
 def loaded_at_version(db: sa.Connection, table: str, version: int) -> dict[int, Outcome]:
-    """The files whose rows were in the table when that version ended, each with its terms and plan of the time."""
+    """The files whose rows were in the table when that version ended, each with its read spec and plan of the time."""
     latest: dict[int, Outcome] = {}
     for effects in _done(db, table, commits.c.version <= version):
         for outcome in effects.outcomes:
             changed = {name: getattr(outcome, name) for name in outcome.model_fields_set}
-            latest[outcome.id] = latest.get(outcome.id, outcome).but(**changed)
+            latest[outcome.id] = latest.get(outcome.id, outcome).replace(**changed)
     return {file_id: outcome for file_id, outcome in latest.items() if outcome.state is State.LOADED}
 
 
-def terms_since(db: sa.Connection, table: str, version: int) -> dict[int, Terms]:
-    """The terms on which each file was last read after that version, whatever has become of it."""
+def specs_since(db: sa.Connection, table: str, version: int) -> dict[int, ReadSpec]:
+    """The read spec by which each file was last read after that version, whatever has become of it."""
     outcomes = (outcome for effects in _done(db, table, commits.c.version > version) for outcome in effects.outcomes)
-    return {outcome.id: outcome.terms for outcome in outcomes if outcome.terms}
+    return {outcome.id: outcome.read_spec for outcome in outcomes if outcome.read_spec}
 
 
 def last_version_with(db: sa.Connection, table: str, file_id: int) -> int:
@@ -167,7 +167,7 @@ def abandon(db: sa.Connection, table: str) -> None:
 
 def finish(db: sa.Connection, commit: Prepared, snapshot_id: int | None) -> None:
     # Sketches and samples hold values, which belong in one place only.
-    kept = commit.effects.but(sketches={}, row_samples={}).to_json()
+    kept = commit.effects.replace(sketches={}, row_samples={}).to_json()
     done = commits.update().where(commits.c.marker == commit.marker, commits.c.state != "done")
     if not db.execute(done.values(state="done", snapshot_id=snapshot_id, effects=kept)).rowcount:
         return
@@ -199,5 +199,5 @@ def _record_outcomes(db: sa.Connection, outcomes: tuple[Outcome, ...]) -> None:
     """The table has spoken, so these hold whatever else has happened to the files."""
     changes = {outcome.id: {name: getattr(outcome, name) for name in outcome.model_fields_set} for outcome in outcomes}
     while changes:
-        for saved in files.save(db, [file.but(**changes[file.id]) for file in files.among(db, "id", changes)]):
+        for saved in files.save(db, [file.replace(**changes[file.id]) for file in files.among(db, "id", changes)]):
             del changes[saved.id]

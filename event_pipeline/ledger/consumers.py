@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger import holds
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.tables import Moment, metadata
+from event_pipeline.ledger.tables import UtcDateTime, metadata
 
 consumers = sa.Table(
     "consumers",
@@ -17,7 +17,7 @@ consumers = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("snapshot_id", sa.BigInteger, nullable=False),
     sa.Column("backlog", sa.Text, nullable=False),
-    sa.Column("read_at", Moment, nullable=False),
+    sa.Column("read_at", UtcDateTime, nullable=False),
 )
 
 

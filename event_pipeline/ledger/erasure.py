@@ -140,19 +140,19 @@ def _redact_waiting(db: sa.Connection, partner: str, own: list[FileRecord]) -> N
     waiting = files.find(db, tables.files.c.partner != partner, state=(State.RELEASED, State.FAILED))
     naming = [file for file in waiting if file.reason and any(each.uri in file.reason for each in own)]
     reason = "it waited for a file that has since been forgotten. Ingest it again."
-    files.save(db, [file.but(reason=reason) for file in naming])
+    files.save(db, [file.replace(reason=reason) for file in naming])
 
 
 def _redacted_file(file: FileRecord, own_ids: set[int], quoting: set[str]) -> FileRecord:
-    if file.twin_id in own_ids:
-        blank = dict.fromkeys(("twin_id", "plan_id", "terms", "edits", "decision_id"))
-        return file.but(state=State.REJECTED, reason=_REPEATED, **blank)
+    if file.covered_by in own_ids:
+        blank = dict.fromkeys(("covered_by", "plan_id", "read_spec", "edits", "decision_id"))
+        return file.replace(state=State.REJECTED, reason=_REPEATED, **blank)
     if file.state is State.HELD and file.plan_id in quoting:
-        file = file.but(reason=f"its plan waits. See it with: event-pipeline plan {file.plan_id}")
-    if file.snag and not file.snag.needs_person:
+        file = file.replace(reason=f"its plan waits. See it with: event-pipeline plan {file.plan_id}")
+    if file.replan and not file.replan.needs_person:
         cause = "its load sent it back"
-        reason = file.reason and file.reason.replace(file.snag.reason, cause)
-        file = file.but(reason=reason, snag=file.snag.but(reason=cause))
+        reason = file.reason and file.reason.replace(file.replan.reason, cause)
+        file = file.replace(reason=reason, replan=file.replan.replace(reason=cause))
     return file
 
 
@@ -160,7 +160,7 @@ def _redact_commits(db: sa.Connection, names: set[str], partner: str, own_ids: s
     commits = tables.commits
     for commit_id in db.scalars(sa.select(commits.c.id).where(commits.c.table_name.in_(names))).all():
         effects = Effects.from_json(db.execute(sa.select(commits.c.effects).filter_by(id=commit_id)).scalar_one())
-        clean = effects.but(
+        clean = effects.replace(
             outcomes=tuple(outcome for outcome in effects.outcomes if outcome.id not in own_ids),
             plan_ids=tuple(plan_id for plan_id in effects.plan_ids if plan_id not in own_plans),
             sketches={owner: kept for owner, kept in effects.sketches.items() if owner != partner},

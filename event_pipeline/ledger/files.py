@@ -8,12 +8,13 @@ from functools import cache, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import in_groups
 from event_pipeline.ledger.tables import files
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.mapping import Terms
+from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Question
 
 
@@ -34,11 +35,11 @@ class State(StrEnum):
 IN_MOTION = (State.SEEN, State.ARCHIVED, State.RELEASED)
 
 
-class Snag(Frozen):
+class ReplanReason(Frozen):
     """Why the load sent a file back to be planned in full."""
 
     reason: str
-    twin: int | None = None
+    original: int | None = Field(None, alias="twin")  # another partner's file with the same rows
     needs_person: bool = False
     questions: tuple[Question, ...] = ()  # what only the load could ask
 
@@ -46,7 +47,7 @@ class Snag(Frozen):
 class Earlier(Frozen):
     """How a file was read before it was taken out."""
 
-    terms: Terms
+    read_spec: ReadSpec = Field(alias="terms")
     is_exact: bool  # it is being restored. Otherwise it was rolled back, and is decided afresh.
     plan_id: str | None = None  # the one that read it
 
@@ -78,9 +79,9 @@ class FileRecord:
     layout: str | None = None
     plan_id: str | None = None
     decision_id: int | None = None
-    terms: Terms | None = None
+    read_spec: ReadSpec | None = None
     edits: Edits | None = None
-    snag: Snag | None = None
+    replan: ReplanReason | None = None
     earlier: Earlier | None = None
     rows_read: int = 0
     rows_loaded: int = 0
@@ -88,7 +89,7 @@ class FileRecord:
     rows_superseded: int = 0  # loaded, and overwritten by a later file with the same keys
     rows_omitted: int = 0  # left out, since another file stands for them
     cells_nulled: int = 0
-    twin_id: int | None = None  # the file that a duplicate repeats, or that replaced this one
+    covered_by: int | None = None  # the file that a duplicate repeats, or that replaced this one
     outline: str | None = None
     rows_digest: str | None = None
     loaded_at: datetime | None = None
@@ -98,7 +99,7 @@ class FileRecord:
         """Its place in the order of arrival, which the members of one archive share."""
         return self.parent_id or self.id
 
-    def but(self, **changed: Any) -> "FileRecord":
+    def replace(self, **changed: Any) -> "FileRecord":
         values = vars(self) | changed
         if len(values) > len(vars(self)):
             raise TypeError(f"A file's record has no {', '.join(changed.keys() - vars(self).keys())}.")
@@ -112,9 +113,9 @@ def _record(values: dict[str, Any]) -> FileRecord:
     return record
 
 
-_MODELS: dict[str, type[Frozen]] = {"terms": Terms, "edits": Edits, "snag": Snag, "earlier": Earlier}
+_MODELS: dict[str, type[Frozen]] = {"read_spec": ReadSpec, "edits": Edits, "replan": ReplanReason, "earlier": Earlier}
 _FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
-_COLUMNS = [str(column.name) for column in files.c]
+_COLUMNS = [str(column.key) for column in files.c]
 _TELLING = {"id", "batch", "origin", "content", "outline"}  # indexed, and each value has few files
 _UPDATE = files.update().where(files.c.id == sa.bindparam("was_id"), files.c.revision == sa.bindparam("was_revision"))
 _REVISIONS = sa.select(files.c.id, files.c.revision).where(files.c.id.in_(sa.bindparam("ids", expanding=True)))
@@ -125,7 +126,7 @@ def add(db: sa.Connection, records: Sequence[FileRecord]) -> list[FileRecord]:
         return []
     insert = files.insert().returning(files.c.id, sort_by_parameter_order=True)
     ids = db.scalars(insert, [_to_row(record) for record in records])
-    return [record.but(id=file_id) for record, file_id in zip(records, ids, strict=True)]
+    return [record.replace(id=file_id) for record, file_id in zip(records, ids, strict=True)]
 
 
 def save(db: sa.Connection, records: Iterable[FileRecord]) -> list[FileRecord]:
@@ -137,7 +138,7 @@ def save(db: sa.Connection, records: Iterable[FileRecord]) -> list[FileRecord]:
     for record in records:
         if revisions.get(record.id) == record.revision:
             revisions[record.id] += 1
-            saved.append(record.but(revision=record.revision + 1))
+            saved.append(record.replace(revision=record.revision + 1))
     if saved:
         db.execute(_UPDATE, [{**_to_row(new), "was_id": new.id, "was_revision": new.revision - 1} for new in saved])
     return saved
@@ -177,14 +178,14 @@ def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
 
 def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, int]:
     """For each loaded file that its partner has sent again, the arrival of the latest copy."""
-    twin = files.alias()
+    original = files.alias()
     query = (
-        sa.select(twin.c.id, sa.func.max(sa.func.coalesce(files.c.parent_id, files.c.id)))
-        .join_from(files, twin, (files.c.twin_id == twin.c.id) & (files.c.partner == twin.c.partner))
+        sa.select(original.c.id, sa.func.max(sa.func.coalesce(files.c.parent_id, files.c.id)))
+        .join_from(files, original, (files.c.covered_by == original.c.id) & (files.c.partner == original.c.partner))
         .where(files.c.table_name == table, files.c.state == State.DUPLICATE)
     )
-    query = query.where(files.c.origin == twin.c.origin) if same_name else query
-    return dict(db.execute(query.group_by(twin.c.id)).all())
+    query = query.where(files.c.origin == original.c.origin) if same_name else query
+    return dict(db.execute(query.group_by(original.c.id)).all())
 
 
 def shared_with_batch(db: sa.Connection, batch: str, column: str, states: Collection[State]) -> dict[str, bool]:
@@ -240,5 +241,5 @@ def _from_row(row: Sequence[Any]) -> FileRecord:
 
 @lru_cache(maxsize=256)
 def _parse(name: str, text: str) -> Any:
-    """Most files of a batch have the same terms."""
+    """Most files of a batch have the same read spec."""
     return _MODELS[name].model_validate_json(text)

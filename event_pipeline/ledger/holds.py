@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.tables import Moment, metadata
+from event_pipeline.ledger.tables import UtcDateTime, metadata
 
 holds = sa.Table(
     "holds",
@@ -14,7 +14,7 @@ holds = sa.Table(
     sa.Column("table_name", sa.Text, primary_key=True),
     sa.Column("holder", sa.Text, primary_key=True),
     sa.Column("snapshot_id", sa.BigInteger, nullable=False),
-    sa.Column("held_since", Moment, nullable=False),
+    sa.Column("held_since", UtcDateTime, nullable=False),
 )
 
 

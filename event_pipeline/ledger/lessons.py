@@ -6,11 +6,11 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.ledger.tables import Moment, decisions, plans
+from event_pipeline.ledger.tables import UtcDateTime, decisions, plans
 
 # An approval teaches once it is applied. Edits that led to a further plan teach at once.
 _TAUGHT_AT = sa.type_coerce(
-    sa.case((decisions.c.verdict == "edited", decisions.c.decided_at), else_=plans.c.applied_at), Moment
+    sa.case((decisions.c.verdict == "edited", decisions.c.decided_at), else_=plans.c.applied_at), UtcDateTime
 )
 _TAUGHT = (
     sa.select(plans.c.table_name, plans.c.partner, sa.func.max(_TAUGHT_AT))
@@ -29,7 +29,7 @@ class Lessons:
 
     def are_news_to(self, file: FileRecord) -> bool:
         taught = (self.by_table.get(file.table_name or ""), self.by_partner.get(file.partner))
-        return any(moment and file.planned_at and file.planned_at < moment for moment in taught)
+        return any(when and file.planned_at and file.planned_at < when for when in taught)
 
 
 def latest(db: sa.Connection) -> Lessons:

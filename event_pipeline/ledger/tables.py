@@ -10,7 +10,7 @@ metadata = sa.MetaData(
 )
 
 
-class Moment(sa.TypeDecorator[datetime]):
+class UtcDateTime(sa.TypeDecorator[datetime]):
     """UTC on every database; SQLite keeps no zone."""
 
     impl = sa.DateTime
@@ -41,8 +41,8 @@ def _number(name: str, **options: Any) -> sa.Column[int]:
     return sa.Column(name, sa.BigInteger, **{"nullable": False, **options})
 
 
-def _moment(name: str, **options: Any) -> sa.Column[datetime]:
-    return sa.Column(name, Moment, **{"nullable": False, **options})
+def _datetime(name: str, **options: Any) -> sa.Column[datetime]:
+    return sa.Column(name, UtcDateTime, **{"nullable": False, **options})
 
 
 def _serial() -> sa.Column[int]:
@@ -54,7 +54,7 @@ batches = sa.Table(
     metadata,
     _text("key", primary_key=True),
     _text("feed"),
-    _moment("created_at"),
+    _datetime("created_at"),
     _number("revision"),  # counts the changes that a run should show
     _number("shown_revision"),
 )
@@ -75,29 +75,29 @@ files = sa.Table(
     _text("member", nullable=True),
     _text("sheet", nullable=True),
     _text("named_table", nullable=True),
-    _moment("arrived_at"),
+    _datetime("arrived_at"),
     _text("state", index=True),
     _text("reason", nullable=True),
-    _moment("retry_at", nullable=True),
+    _datetime("retry_at", nullable=True),
     _text("raw_content", nullable=True),
     _text("content", nullable=True, index=True),
     _text("table_name", nullable=True),
     _number("version", nullable=True),
-    _moment("planned_at", nullable=True),
+    _datetime("planned_at", nullable=True),
     _text("layout", nullable=True),
     _text("plan_id", nullable=True, index=True),
     _number("decision_id", nullable=True),
-    _text("terms", nullable=True),
+    _text("terms", key="read_spec", nullable=True),
     _text("edits", nullable=True),
-    _text("snag", nullable=True),
+    _text("snag", key="replan", nullable=True),
     _number("rows_read"),
     _number("rows_loaded"),
     _number("rows_quarantined"),
     _number("rows_superseded"),
-    _number("twin_id", nullable=True, index=True),
+    _number("twin_id", key="covered_by", nullable=True, index=True),
     _text("outline", nullable=True, index=True),
     _text("rows_digest", nullable=True),
-    _moment("loaded_at", nullable=True),
+    _datetime("loaded_at", nullable=True),
     _text("earlier", nullable=True),
     _number("rows_omitted", server_default="0"),
     _number("cells_nulled", server_default="0"),
@@ -113,8 +113,8 @@ plans = sa.Table(
     _text("table_name"),
     _text("partner", nullable=True),
     _text("body"),
-    _moment("created_at"),
-    _moment("applied_at", nullable=True),
+    _datetime("created_at"),
+    _datetime("applied_at", nullable=True),
     _text("successor", nullable=True),
 )
 
@@ -127,7 +127,7 @@ decisions = sa.Table(
     _text("verdict"),
     _text("decided_by"),
     _text("reason", nullable=True),
-    _moment("decided_at"),
+    _datetime("decided_at"),
 )
 
 versions = sa.Table(
@@ -138,7 +138,7 @@ versions = sa.Table(
     _text("body"),
     _text("avro"),
     _text("plan_id"),
-    _moment("created_at"),
+    _datetime("created_at"),
 )
 
 mappings = sa.Table(
@@ -151,7 +151,7 @@ mappings = sa.Table(
     _number("version"),
     _text("plan_id"),
     _text("body", nullable=True),  # null: the layout is no longer known
-    _moment("created_at"),
+    _datetime("created_at"),
 )
 
 sketches = sa.Table(
@@ -187,7 +187,7 @@ commits = sa.Table(
     _text("effects"),
     _number("version"),
     _number("snapshot_id", nullable=True),
-    _moment("created_at"),
+    _datetime("created_at"),
     sa.Index(None, "table_name", "state"),
 )
 
@@ -197,5 +197,5 @@ llm_answers = sa.Table(
     _text("key", primary_key=True),  # a hash of the question, which is not kept
     _text("partner", nullable=True, index=True),
     _text("body"),
-    _moment("created_at"),
+    _datetime("created_at"),
 )

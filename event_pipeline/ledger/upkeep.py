@@ -7,25 +7,25 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger.database import in_groups
 from event_pipeline.ledger.files import IN_MOTION, State
-from event_pipeline.ledger.tables import Moment, batches, commits, files, metadata, versions
+from event_pipeline.ledger.tables import UtcDateTime, batches, commits, files, metadata, versions
 
 orphans = sa.Table(
     "orphans",
     metadata,
     sa.Column("table_name", sa.Text, primary_key=True),
     sa.Column("file_name", sa.Text, primary_key=True),
-    sa.Column("found_at", Moment, nullable=False),
+    sa.Column("found_at", UtcDateTime, nullable=False),
 )
 
 
-def note_orphans(db: sa.Connection, table: str, names: Collection[str], moment: datetime) -> dict[str, datetime]:
+def note_orphans(db: sa.Connection, table: str, names: Collection[str], when: datetime) -> dict[str, datetime]:
     """These are all the table's orphans. Returns when each was first found to be one."""
     known = dict(db.execute(sa.select(orphans.c.file_name, orphans.c.found_at).filter_by(table_name=table)).all())
     for gone in in_groups(list(known.keys() - names)):
         db.execute(orphans.delete().filter_by(table_name=table).where(orphans.c.file_name.in_(gone)))
-    if new := [{"table_name": table, "file_name": name, "found_at": moment} for name in names if name not in known]:
+    if new := [{"table_name": table, "file_name": name, "found_at": when} for name in names if name not in known]:
         db.execute(orphans.insert(), new)
-    return {name: known.get(name, moment) for name in names}
+    return {name: known.get(name, when) for name in names}
 
 
 def latest_version(db: sa.Connection, table: str) -> int:

@@ -12,12 +12,12 @@ from event_pipeline.matching.scorer import BARRED, Choice, Stages, assign, proba
 from event_pipeline.matching.verdicts import Appraisal, Verdict, appraise, judge_chosen
 
 SUGGEST_FROM = 0.33
-LEAST_MEAN_SCORE = -1.4  # log odds; look-alikes are chosen for want of rivals, not for their own merit
+MIN_MEAN_SCORE = -1.4  # log odds; look-alikes are chosen for want of rivals, not for their own merit
 SAME_SUBJECT = 0.62
 SAME_SUBJECT_BY_NAMES = 0.55  # with no values on one side, the cosines are lower
 SAME_SUBJECT_IN_TEXT = 0.25
 UNRELATED_NAMES = 0.2  # a cosine
-MOST_LOOK_ALIKES = 8
+MAX_LOOK_ALIKES = 8
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Comparison:
         # Where many columns hold much the same values, as prices or scores do, values say little.
         alike = self.features["numbers_alike"] > 0.5
         look_alikes = alike.sum(axis=1)[places[0]] + alike.sum(axis=0)[places[1]] - 2 * alike[places]
-        crowding = np.log1p(np.minimum(look_alikes, MOST_LOOK_ALIKES))
+        crowding = np.log1p(np.minimum(look_alikes, MAX_LOOK_ALIKES))
         conflict = np.array([appraisal.names_conflict for appraisal in appraisals], dtype=float)
         # Two columns of text with no word, meaning or value in common share only their looks.
         support = sum(self.features[name][places] for name in ("words_contained", "values_shared", "both_name_rows"))
@@ -78,7 +78,7 @@ class Comparison:
     def same_subject(self, stages: Stages, pairs: Sequence[tuple[int, int]]) -> bool:
         """Whether these matched pairs are more than columns that happen to look alike."""
         scores = self._scores(stages)
-        on_merit = bool(np.mean([scores[pair] for pair in pairs]) >= LEAST_MEAN_SCORE)
+        on_merit = bool(np.mean([scores[pair] for pair in pairs]) >= MIN_MEAN_SCORE)
         if self.embedder is None:
             return on_merit
         likeness = subject_likeness(self._headers, self._columns, self.embedder)

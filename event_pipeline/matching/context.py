@@ -114,7 +114,7 @@ def _are_initials(short: Side, long: Side) -> bool:
     words = tokens(long.naming.written[0])
     initials = {("".join(word[0] for word in words if word != skipped),) for skipped in ("", "of")}
     vouched = (
-        short.traits.family == "moment"
+        short.traits.family == "datetime"
         or (short.traits.family == "text" and len(short.traits.distinct & long.traits.distinct) >= ENOUGH_VALUES)
         or (len(words) > 2 and min(map(len, words)) > 1 and closely_alike(short.traits, long.traits))
     )

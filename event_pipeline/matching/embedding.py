@@ -13,9 +13,9 @@ Matrix = NDArray[np.float64]
 TOKENIZER = "tokenizer.json"
 NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 HUB_SECONDS = 8
-MOST_TOKENS = 32
-MOST_THREADS = 4
-MOST_REMEMBERED = 10_000
+MAX_TOKENS = 32
+MAX_THREADS = 4
+MAX_REMEMBERED = 10_000
 # What unrelated words share is taken out of every vector, so that 0 means "unrelated" whatever the model.
 UNRELATED = "apple river slowly justice seven window purple engine whisper tax kitten north verb metal sleep choir"
 
@@ -38,7 +38,7 @@ class Embedder:
         try:
             tokenizer, network = _locate(model)
             spec = Tokenizer.from_file(str(tokenizer))
-            spec.padding, spec.truncation = None, Truncation(max_length=MOST_TOKENS)
+            spec.padding, spec.truncation = None, Truncation(max_length=MAX_TOKENS)
             self._tokenizer = spec.compile()
             self._session = onnxruntime.InferenceSession(str(network), options, providers=["CPUExecutionProvider"])
             self._inputs = [given.name for given in self._session.get_inputs()]
@@ -48,10 +48,10 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> Matrix:
         """One unit vector a row."""
-        if len(self._vectors) > MOST_REMEMBERED:
+        if len(self._vectors) > MAX_REMEMBERED:
             self._vectors.clear()
         unseen = list(set(texts) - self._vectors.keys())
-        with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as threads:
+        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
             for text, vector in zip(unseen, threads.map(self._run, unseen), strict=True):
                 self._vectors[text] = unit(vector - self._common)
         return np.array([self._vectors[text] for text in texts])

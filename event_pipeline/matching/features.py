@@ -15,7 +15,7 @@ from event_pipeline.matching.words import Words, vocabulary
 
 Features = dict[str, Matrix]
 
-MOST_EMBEDDED = 6  # wordings of one column
+MAX_EMBEDDED = 6  # wordings of one column
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def subject_likeness(sources: Sequence[Side], targets: Sequence[Side], embedder:
 
 
 def _meanings(naming: Naming) -> list[Words]:
-    return [words for words in (*naming.wordings[:MOST_EMBEDDED], naming.described) if words]
+    return [words for words in (*naming.wordings[:MAX_EMBEDDED], naming.described) if words]
 
 
 def _nearest(vectors: Matrix, texts: Sequence[Sequence[str]], embedder: Embedder) -> Matrix:

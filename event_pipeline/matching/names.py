@@ -9,13 +9,13 @@ from event_pipeline.matching.traits import Family
 from event_pipeline.matching.words import Words, first_sentence, paraphrases, plain_words
 from event_pipeline.schema.names import header_key
 
-MOST_ALIASES = 12
+MAX_ALIASES = 12
 NAME_WORDS = frozenset({"name", "title", "label"})
 # Words that only repeat what the values show.
 TYPE_WORDS: dict[Family, frozenset[str]] = {
     "text": frozenset({"name", "text"}),
     "number": frozenset({"amount", "value"}),
-    "moment": frozenset({"date", "time", "year"}),
+    "datetime": frozenset({"date", "time", "year"}),
     "clock": frozenset({"time"}),
     "flag": frozenset({"flag", "is"}),
 }
@@ -45,7 +45,7 @@ def spelling(header: str) -> str:
 
 
 def name_of(name: str, known: Collection[str], aliases: Sequence[str] = (), description: str = "") -> Naming:
-    spelled = {plain_words(text, known) or (text,): text for text in reversed([name, *aliases[-MOST_ALIASES:]])}
+    spelled = {plain_words(text, known) or (text,): text for text in reversed([name, *aliases[-MAX_ALIASES:]])}
     own = plain_words(name, known) or (name,)
     wordings = tuple(dict.fromkeys([own, *spelled, *paraphrases(own, description)]))
     written = tuple(spelled[words] for words in wordings if words in spelled)
@@ -62,7 +62,7 @@ def read(header: Naming, column: Naming, family: Family | None) -> Reading:
                 return Reading("same", f'The header says the same as "{column.written[position]}".')
             return Reading("same", f'The column\'s description also calls it "{" ".join(theirs)}".')
     # A bare time is when something starts. The description must bear that out.
-    bare_time = family == "moment" and set(mine) <= TYPE_WORDS["moment"] & set(column.described)
+    bare_time = family == "datetime" and set(mine) <= TYPE_WORDS["datetime"] & set(column.described)
     if bare_time and _core(name, family) == ("start",):
         return Reading("same", "The column's description uses the header's words.")
     if family is None or not TYPE_WORDS[family] & set(mine) & set(name):
@@ -129,7 +129,7 @@ def is_code(word: str) -> bool:
 
 
 def _say_the_same(mine: Words, theirs: Words, family: Family | None) -> bool:
-    if family == "moment" and not _core(mine, family, bare=True) and not _core(theirs, family, bare=True):
+    if family == "datetime" and not _core(mine, family, bare=True) and not _core(theirs, family, bare=True):
         return True
     mine, theirs = _core(mine, family), _core(theirs, family)
     if mine == theirs:

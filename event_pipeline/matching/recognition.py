@@ -28,7 +28,7 @@ def recognise(
     _close(allowed, found, targets)
     for row, column, verdict in _identical(sources, targets, headers, columns, allowed):
         match = matched(sources[row], targets[column], verdict, weights.identical)
-        found[row] = match if match.decision == "map" else match.but(confidence=weights.identical_in_doubt)
+        found[row] = match if match.decision == "map" else match.replace(confidence=weights.identical_in_doubt)
     _close(allowed, found, targets)
     return found, allowed
 

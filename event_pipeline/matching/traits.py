@@ -11,13 +11,13 @@ from event_pipeline.matching.embedding import Matrix
 from event_pipeline.schema.sketch import Sketch, spread
 from event_pipeline.schema.types import Kind
 
-Family = Literal["number", "moment", "clock", "flag", "text"]
+Family = Literal["number", "datetime", "clock", "flag", "text"]
 
 FAMILIES: dict[Kind, Family] = {
     "long": "number", "decimal": "number", "double": "number", "boolean": "flag", "time": "clock",
-    "date": "moment", "timestamp": "moment", "timestamptz": "moment",
+    "date": "datetime", "timestamp": "datetime", "timestamptz": "datetime",
 }  # fmt: skip
-FAMILY_WORDS = {"number": "numbers", "moment": "dates", "clock": "times of day", "flag": "yes or no", "text": "text"}
+FAMILY_WORDS = {"number": "numbers", "datetime": "dates", "clock": "times of day", "flag": "yes or no", "text": "text"}
 NUMBER = re.compile(r"-?\d{1,40}(?:\.\d{1,40})?(?:[eE][-+]?\d{1,2})?")
 QUANTILES = np.linspace(0.05, 0.95, 10)
 ENOUGH_VALUES = 5  # fewer say nothing about a range or a shape
@@ -57,7 +57,7 @@ class Traits:
 
     @property
     def is_day(self) -> bool:
-        return self.family == "moment" and self.length == len("2025-04-03")
+        return self.family == "datetime" and self.length == len("2025-04-03")
 
 
 def traits_of(sketch: Sketch) -> Traits:
@@ -65,7 +65,7 @@ def traits_of(sketch: Sketch) -> Traits:
     if not values:
         return Traits(None)
     numbers = np.array([float(value) for value in values if NUMBER.fullmatch(value)])
-    # Codes with leading zeros, and numbers among a few strays, are typed as text but compare as numbers.
+    # Codes with leading zeros, and numbers among a few invalid values, are typed as text but compare as numbers.
     family = FAMILIES.get(sketch.kind, "number" if len(numbers) >= 0.8 * len(values) else "text")
     measured = family == "number" and len(numbers) > 0
     sample = spread(values, 60)
@@ -93,7 +93,7 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
     if mine.family != theirs.family:
         if _could_pass_for(mine, theirs) or _could_pass_for(theirs, mine):
             return None
-        if identifiers and all(side.family != "moment" and side.characters[0] > 0.6 for side in (mine, theirs)):
+        if identifiers and all(side.family != "datetime" and side.characters[0] > 0.6 for side in (mine, theirs)):
             return None
         return f"The values are {FAMILY_WORDS[mine.family]}, but the column holds {FAMILY_WORDS[theirs.family]}."
     if min(mine.count, theirs.count) < ENOUGH_VALUES:

@@ -42,7 +42,7 @@ def appraise(header: Side, column: Side, meaning: float, context: Context) -> Ap
     family = header.traits.family if header.traits.family == column.traits.family else None
     reading = read(header.naming, column.naming, family)
     difference = _difference(header, column)
-    if family == "moment" and header.traits.is_day != column.traits.is_day:
+    if family == "datetime" and header.traits.is_day != column.traits.is_day:
         difference = "One side has a time of day, and the other only a date."
     excuse = context.explain(header, column, reading)
     name_rows = context.thing_and_name(header, column)

@@ -9,7 +9,7 @@ from event_pipeline.matching.lexicon import lexicon
 
 Words = tuple[str, ...]
 
-MOST_CHARACTERS = 300
+MAX_CHARACTERS = 300
 JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s\b)")
 INITIALS = re.compile(r"\b(?:[A-Za-z]\.){2,}[A-Za-z]?\b")
 NAMESPACE = re.compile(r"^[a-z][\w./:-]{2,}#(?=[a-z]{3})")  # as in rdfs#label
@@ -27,7 +27,7 @@ ARTICLES = frozenset({"a", "an", "the", "one", "each", "its", "their"})
 
 def tokens(text: str) -> list[str]:
     """The words as written, in lower case and without accents."""
-    text = INITIALS.sub(lambda found: found[0].replace(".", ""), text[:MOST_CHARACTERS])
+    text = INITIALS.sub(lambda found: found[0].replace(".", ""), text[:MAX_CHARACTERS])
     bare = re.sub("[\u0300-\u036f\ufeff\u200b]", "", unicodedata.normalize("NFKD", text))
     return TOKEN.findall(JOINT.sub(" ", unicodedata.normalize("NFC", bare)).casefold())
 
@@ -39,7 +39,7 @@ def vocabulary(headers: Iterable[str]) -> frozenset[str]:
 
 def plain_words(text: str, known: Collection[str] = ()) -> Words:
     """`from_addr`, `StartAddress` and `startaddress` all give ("start", "address")."""
-    written = [part for token in tokens(NAMESPACE.sub("", text[:MOST_CHARACTERS])) for part in _parts(token, known)]
+    written = [part for token in tokens(NAMESPACE.sub("", text[:MAX_CHARACTERS])) for part in _parts(token, known)]
     if len(written) > 1:
         written[0] = {"from": "start", "to": "end"}.get(written[0], written[0])
         written[-1] = {"from": "start", "to": "end"}.get(written[-1], written[-1])
@@ -59,7 +59,7 @@ def plain_words(text: str, known: Collection[str] = ()) -> Words:
 
 def first_sentence(description: str) -> str:
     """Up to any denial, since what follows one is what the field does not mean."""
-    return SENTENCE_END.split(description[:MOST_CHARACTERS])[0].lower()
+    return SENTENCE_END.split(description[:MAX_CHARACTERS])[0].lower()
 
 
 def paraphrases(name: Words, description: str) -> list[Words]:

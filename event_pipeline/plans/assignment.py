@@ -33,7 +33,7 @@ def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table:
     taken = {*table.types, *(match.target for match in columns if match.target)}
     for place, match in enumerate(columns):
         if match.decision == "new" and match.target is None:
-            columns[place] = match.but(target=(name := column_name(match.source, taken)))
+            columns[place] = match.replace(target=(name := column_name(match.source, taken)))
             taken.add(name)
     refused = [
         (match.source, match.target)
@@ -55,14 +55,16 @@ def _chosen(match: ColumnMatch, choice: Choice, table: TableState, offered: set[
             raise PipelineError(
                 f'{table.name} already has a column {choice.column}. Map "{match.source}" to it instead.'
             )
-        return chosen.but(decision="new", target=choice.column or (match.target if match.decision == "new" else None))
+        return chosen.replace(
+            decision="new", target=choice.column or (match.target if match.decision == "new" else None)
+        )
     if choice.column is None:
-        return chosen.but(evidence=("Skipped by the reviewer.",))
+        return chosen.replace(evidence=("Skipped by the reviewer.",))
     if choice.column in table.types:
         agrees = choice.column == match.target
-        return chosen.but(evidence=(*match.evidence, "Confirmed by the reviewer.")) if agrees else chosen
+        return chosen.replace(evidence=(*match.evidence, "Confirmed by the reviewer.")) if agrees else chosen
     if table.version == 0 or choice.column in offered or choice.column in table.intent_fields:
-        return chosen.but(decision="new", target=check_column_name(choice.column))
+        return chosen.replace(decision="new", target=check_column_name(choice.column))
     raise PipelineError(
         f'{table.name} has no column "{choice.column}". It has: {", ".join(table.types)}. '
         f'To add a column of that name, use --new "{match.source}={choice.column}".'
@@ -73,4 +75,4 @@ def _unless_claimed(match: ColumnMatch, claimed: Mapping[str, str]) -> ColumnMat
     if not match.target or match.target not in claimed:
         return match
     why = f'The reviewer gave {match.target} to "{claimed[match.target]}".'
-    return match.but(decision="new", target=None, evidence=(why,))
+    return match.replace(decision="new", target=None, evidence=(why,))

@@ -44,7 +44,7 @@ class PlanInputs:
 @dataclass(frozen=True)
 class Draft:
     plan: Plan
-    strays: int  # at most this many rows have a cell that does not fit
+    invalid_values: int  # at most this many rows have a cell that does not fit
 
 
 def build_plan(given: PlanInputs) -> Draft:
@@ -67,7 +67,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
     dot_likely = any(_decimal_mark(profile) == "." for profile in profiles.values())
     comma_columns = {key for key, profile in profiles.items() if _decimal_mark(profile, dot_likely) == ","}
 
-    entries, columns, questions, changes, strays = [], [], list[Question](), list[Change](), 0
+    entries, columns, questions, changes, invalid_values = [], [], list[Question](), list[Change](), 0
     topics = set(FILE_QUESTION_IDS)
     for match in assignment.columns:
         key = header_key(match.source)
@@ -75,24 +75,24 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         topics.add(topic := column_name(match.source, topics))
         entry = Entry(source=match.source, column=match.target, derived=given.profile.derivation(match.source))
         if match.target is None:
-            entries.append(entry.but(spread=key in spread))
+            entries.append(entry.replace(spread=key in spread))
             columns.append(PlannedColumn(**dict(match) | {"samples": tuple(profile.examples)}))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()
         doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
-        known = _known_format(before, key, given).but(**dict.fromkeys(doubted))
+        known = _known_format(before, key, given).replace(**dict.fromkeys(doubted))
         comma_likely = given.profile.reader.comma_likely or bool(comma_columns - {key})
         typing = Typing(profile, topic, known, given.edits.answers, comma_likely, dot_likely)
         typing.overruled = key in own and own[key].overruled
         found = _fit_column(typing, match.target, given)
         typing.overruled |= any(question.kind in doubted for question in typing.questions)
         stored_unit = before.unit if found.type.is_number else None
-        value_format = _only_what_applies(found).but(unit=found.format.unit or stored_unit)
-        entries.append(entry.but(format=value_format, overruled=typing.overruled))
+        value_format = _only_what_applies(found).replace(unit=found.format.unit or stored_unit)
+        entries.append(entry.replace(format=value_format, overruled=typing.overruled))
         columns.append(_explained(match, entries[-1], profile, found, table))
         changes += _changes(match.target, found, table, given.suggestion.docs.get(key, ""))
         questions += typing.questions
-        strays += found.strays
+        invalid_values += found.invalid_values
 
     if table.version == 0:
         added = tuple(change.column for change in changes if isinstance(change, AddColumn))
@@ -113,7 +113,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         refuses=tuple(assignment.refused),
         notes=given.suggestion.match.notes,
     )
-    return Draft(plan, strays)
+    return Draft(plan, invalid_values)
 
 
 def _decimal_mark(profile: ColumnProfile, dot_likely: bool = False) -> str | None:
@@ -124,7 +124,7 @@ def _decimal_mark(profile: ColumnProfile, dot_likely: bool = False) -> str | Non
 def _known_format(before: ValueFormat, key: str, given: PlanInputs) -> ValueFormat:
     """The unit is left for the file to show, so that a change of currency is seen."""
     order, mark = (given.partner_answers.get(kind) for kind in PARTNER_KINDS)
-    return before.but(
+    return before.replace(
         date_order=before.date_order or order,
         decimal_mark=before.decimal_mark or {"dot": ".", "comma": ","}.get(mark or ""),
         zone=given.edits.zones.get(key, before.zone),
@@ -137,7 +137,7 @@ def _only_what_applies(found: Fit) -> ValueFormat:
         return found.format
     if found.type.is_number:
         return ValueFormat(decimal_mark=found.format.decimal_mark, credit=found.format.credit)
-    return found.format.but(decimal_mark=None) if found.type.is_temporal else ValueFormat()
+    return found.format.replace(decimal_mark=None) if found.type.is_temporal else ValueFormat()
 
 
 def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
@@ -153,8 +153,8 @@ def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
             return typing.settle(TIMESTAMPTZ)
     if name not in table.types or (name in table.unfilled and profile.filled):
         return typing.for_new_column(table.intent_fields[name].type if name in table.intent_fields else None)
-    strays = fit(profile, table.types[name], typing.known).strays
-    too_many = given.quarantine.is_exceeded(strays, given.profile.rows)
+    invalid_values = fit(profile, table.types[name], typing.known).invalid_values
+    too_many = given.quarantine.is_exceeded(invalid_values, given.profile.rows)
     return typing.for_column(name, table.types[name], table.units_of(name), too_many)
 
 

@@ -33,7 +33,7 @@ class Typing:
     def for_new_column(self, declared: ColumnType | None) -> Fit:
         """The intent's type if every value fits it, else the type that keeps them all."""
         trial = self._fit(declared) if declared else None
-        usable = trial and not trial.strays and all(doubt.kind != "zone" for doubt in trial.ambiguities)
+        usable = trial and not trial.invalid_values and all(ambiguity.kind != "zone" for ambiguity in trial.ambiguities)
         return self.settle(declared if usable else None)
 
     def as_told(self, wanted: ColumnType) -> Fit:
@@ -42,9 +42,9 @@ class Typing:
             raise PipelineError(f'"{self.profile.header}" does not fit {wanted} without change. It needs {found.type}.')
         return found
 
-    def for_column(self, name: str, wanted: ColumnType, units: set[str], too_many_strays: bool) -> Fit:
-        if too_many_strays and self._ask_about_strays(name, wanted) == "text":
-            return self.settle(wanted.but(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
+    def for_column(self, name: str, wanted: ColumnType, units: set[str], too_many_invalid: bool) -> Fit:
+        if too_many_invalid and self._ask_about_invalid(name, wanted) == "text":
+            return self.settle(wanted.replace(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
         found = self.settle(wanted)
         unit = found.format.unit
         if found.type.is_number and unit and units and unit not in units:
@@ -61,30 +61,33 @@ class Typing:
         asked: set[str] = set()
         while True:
             found = self._fit(wanted)
-            doubt = next((doubt for doubt in found.ambiguities if doubt.kind not in asked), None)
-            if doubt is None:
+            ambiguity = next((ambiguity for ambiguity in found.ambiguities if ambiguity.kind not in asked), None)
+            if ambiguity is None:
                 return found
-            asked.add(doubt.kind)
-            if doubt.kind == "century" and any("ymd" in one.options and not one.answer for one in self.questions):
+            asked.add(ambiguity.kind)
+            if ambiguity.kind == "century" and any("ymd" in one.options and not one.answer for one in self.questions):
                 # Which digits are the year is still open, so this question may never arise.
                 continue
-            question = self._ask(doubt.kind, doubt.text, tuple(doubt.options), doubt.suggested, doubt.contradicts)
-            self.known = self.known.but(**doubt.options.get(question.choice, {"zone": question.choice}))
-            self.overruled |= doubt.contradicts
+            question = self._ask(
+                ambiguity.kind, ambiguity.text, tuple(ambiguity.options), ambiguity.suggested, ambiguity.contradicts
+            )
+            self.known = self.known.replace(**ambiguity.options.get(question.choice, {"zone": question.choice}))
+            self.overruled |= ambiguity.contradicts
 
     def _fit(self, wanted: ColumnType | None) -> Fit:
         return fit(self.profile, wanted, self.known, self.overruled, self.comma_likely, self.dot_likely)
 
-    def _ask_about_strays(self, name: str, wanted: ColumnType) -> str:
+    def _ask_about_invalid(self, name: str, wanted: ColumnType) -> str:
         found = self._fit(wanted)
-        shown = ", ".join(f'"{example}"' for example in found.stray_examples[:3])
+        shown = ", ".join(f'"{example}"' for example in found.invalid_examples[:3])
         text = (
-            f"{found.strays:,} of {self.profile.filled:,} values, such as {shown}, are not {wanted}. `text` turns "
+            f"{found.invalid_values:,} of {self.profile.filled:,} values, such as {shown}, are not {wanted}. "
+            "`text` turns "
             f"{name} into text and keeps them; `quarantine` sets their rows aside"
         )
-        codes = wanted.is_number and all(any(map(str.isdigit, example)) for example in found.stray_examples)
-        blanks = all(example.strip().casefold() in _BLANK_WORDS for example in found.stray_examples)
-        has_turned = not blanks and (codes or 2 * found.strays > self.profile.filled)
+        codes = wanted.is_number and all(any(map(str.isdigit, example)) for example in found.invalid_examples)
+        blanks = all(example.strip().casefold() in _BLANK_WORDS for example in found.invalid_examples)
+        has_turned = not blanks and (codes or 2 * found.invalid_values > self.profile.filled)
         text += ". If they mean empty, list them under `null_words` in the settings and ingest the file again" * blanks
         # Turning dates into text would spoil a column for everyone, so it is never done unattended.
         unattended = has_turned and wanted.is_number

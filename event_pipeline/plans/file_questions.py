@@ -7,7 +7,7 @@ from event_pipeline.plans.column_types import PARTNER_KINDS
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.summaries import counted
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 
 FILE_QUESTION_IDS = (
     "rollback",
@@ -40,10 +40,15 @@ DELIVERY_KINDS = ("incomplete", "shrink", "empty")
 LOAD_KINDS = ("overlap", "absent", *DELIVERY_KINDS)
 
 
-def about_reading(doubt: Doubt) -> Question:
-    options = tuple(doubt.options)
+def about_reading(ambiguity: Ambiguity) -> Question:
+    options = tuple(ambiguity.options)
     return Question(
-        id=doubt.kind, kind=doubt.kind, text=doubt.text, options=options, suggested=options[0], needs_person=True
+        id=ambiguity.kind,
+        kind=ambiguity.kind,
+        text=ambiguity.text,
+        options=options,
+        suggested=options[0],
+        needs_person=True,
     )
 
 
@@ -86,7 +91,7 @@ def about_header_alone() -> Question:
         "This file has a header and no rows, so nothing shows what its columns hold. If its one line is data, "
         "approve with --header-row 0. `load` changes the table all the same."
     )
-    return about_no_rows(0, ()).but(text=text, options=("load", "reject"), suggested="load", needs_person=True)
+    return about_no_rows(0, ()).replace(text=text, options=("load", "reject"), suggested="load", needs_person=True)
 
 
 def about_missing_key(column: str, table: str) -> Question:
@@ -94,7 +99,7 @@ def about_missing_key(column: str, table: str) -> Question:
         f"No header fills {column}, which the settings give as the key of {table}, so no row can load. "
         f"Name the header with --map HEADER={column}, or put the setting right."
     )
-    return about_no_rows(0, ()).but(text=text)
+    return about_no_rows(0, ()).replace(text=text)
 
 
 def about_incomplete(arrival: int, missing: Sequence[str], standing: int, table: str) -> Question:
@@ -169,7 +174,7 @@ def about_rollback() -> Question:
     return Question(id="rollback", kind="rollback", text=text, options=("load",), suggested="load", needs_person=True)
 
 
-def about_twin(uri: str, partner: str, is_loaded: bool) -> Question:
+def about_duplicate(uri: str, partner: str, is_loaded: bool) -> Question:
     text = (
         f"The same rows are already in the table, from {uri} (partner {partner})."
         if is_loaded
@@ -188,7 +193,7 @@ def with_questions(plan: Plan, questions: Sequence[Question], file_id: int) -> P
             answers.setdefault(question.remember_as or question.kind, set()).add(
                 None if contradicted else question.choice
             )
-    return plan.but(
+    return plan.replace(
         questions=asked,
         file_id=file_id if any(question.about_file for question in asked) else None,
         remembers={kind: given.pop() if len(given) == 1 else None for kind, given in answers.items()},

@@ -22,5 +22,5 @@ def _can_fill(column: ColumnProfile, wanted: ColumnType, quarantine: QuarantineS
     if column.filled and column.type.is_nested != wanted.is_nested and wanted.kind != "list":
         return False
     found = fit(column, wanted, ValueFormat())
-    too_many = 2 * found.strays > column.filled or quarantine.is_exceeded(found.strays, column.rows)
+    too_many = 2 * found.invalid_values > column.filled or quarantine.is_exceeded(found.invalid_values, column.rows)
     return not too_many and (found.type.kind == "text") == (wanted.kind == "text")

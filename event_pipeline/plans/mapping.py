@@ -1,10 +1,12 @@
-"""Which column each header fills, and the terms on which one file is read."""
+"""Which column each header fills, and the read spec by which one file is read."""
 
 import hashlib
 import json
 from collections.abc import Iterable
 from collections.abc import Mapping as Lookup
 from typing import Any
+
+from pydantic import Field
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.derivations import Derivation
@@ -62,12 +64,12 @@ class Mapping(Frozen):
         """This mapping with the spelling and order of one file's headers."""
         written = {header_key(header): header for header in headers}
         order = {key: place for place, key in enumerate(written)}
-        entries = (entry.but(source=written.get(entry.key, entry.source)) for entry in self.entries)
+        entries = (entry.replace(source=written.get(entry.key, entry.source)) for entry in self.entries)
         return Mapping(entries=tuple(sorted(entries, key=lambda entry: order.get(entry.key, len(order)))))
 
     def renamed(self, names: Lookup[str, str]) -> "Mapping":
         """With these columns under their new names."""
-        entries = (entry.but(column=names.get(entry.column or "", entry.column)) for entry in self.entries)
+        entries = (entry.replace(column=names.get(entry.column or "", entry.column)) for entry in self.entries)
         return Mapping(entries=tuple(entries)) if names else self
 
     def following(self, before: "Mapping", after: "Mapping") -> "Mapping":
@@ -80,7 +82,7 @@ class Mapping(Frozen):
             was, usual = own[entry.key], stored[entry.key]
             spelling = {name: value for name, value in entry.format if value != getattr(usual.format, name)}
             changed = {name: value for name, value in entry if value != getattr(usual, name) and name != "source"}
-            return was.but(**changed | {"format": was.format.but(**spelling)})
+            return was.replace(**changed | {"format": was.format.replace(**spelling)})
 
         # A transform that only one of the two has stays that one's.
         kept = [entry for entry in after.entries if entry.key in own or entry.key not in stored]
@@ -90,7 +92,7 @@ class Mapping(Frozen):
     def for_later_files(self) -> "Mapping":
         """A partner who has used two spellings has no usual one, so the next unclear file asks again."""
         entries = (
-            entry.but(format=entry.format.but(date_order=None, decimal_mark=None), overruled=False)
+            entry.replace(format=entry.format.replace(date_order=None, decimal_mark=None), overruled=False)
             if entry.overruled
             else entry
             for entry in self.entries
@@ -100,7 +102,7 @@ class Mapping(Frozen):
     def essence(self) -> list[Any]:
         """What identifies it: not the headers' order or spelling."""
         entries = sorted(self.entries, key=lambda entry: (entry.key, entry.column or ""))
-        return [entry.but(source=entry.key).model_dump(mode="json", exclude_defaults=True) for entry in entries]
+        return [entry.replace(source=entry.key).model_dump(mode="json", exclude_defaults=True) for entry in entries]
 
 
 class Fix(Frozen):
@@ -111,7 +113,7 @@ class Fix(Frozen):
     new: str
 
 
-class Terms(Frozen):
+class ReadSpec(Frozen):
     """All that is needed to turn one archived file into the same rows again, and what was allowed for it."""
 
     mapping: Mapping
@@ -120,14 +122,16 @@ class Terms(Frozen):
     fixes: tuple[Fix, ...] = ()
     is_profiled: bool = False  # the mapping was fitted to this very file
     accepts_bad_rows: bool = False
-    accepts_twin: bool = False  # load it although another file brought the same rows
-    namesake: int | None = None  # the loaded file of the same name that it was compared with
-    corrects_namesake: bool = False
-    keeps_namesakes_rows: bool = False  # each of them is there again, as it was or put right
+    accepts_duplicate: bool = Field(False, alias="accepts_twin")  # load it although another file brought the same rows
+    # The loaded file of the same name that it was compared with.
+    previous_version: int | None = Field(None, alias="namesake")
+    corrects_previous: bool = Field(False, alias="corrects_namesake")
+    # Each of them is there again, as it was or put right.
+    keeps_previous_rows: bool = Field(False, alias="keeps_namesakes_rows")
     answers: tuple[tuple[str, str], ...] = ()  # to the questions that the load asks, by id
     omissions: tuple[Omission, ...] = ()
     covers: Period | None = None  # for which it has replaced the rows of the files that it overlaps
 
-    def as_delivered(self) -> "Terms":
+    def as_delivered(self) -> "ReadSpec":
         """On which every row is given as the partner sent it."""
-        return self.but(fixes=(), omissions=())
+        return self.replace(fixes=(), omissions=())

@@ -31,7 +31,7 @@ class Question(Frozen):
 
     def answered_from(self, answers: Lookup[str, str]) -> "Question":
         answer = answers.get(self.id)
-        return self.but(answer=answer) if answer in self.options or self.kind == "zone" else self
+        return self.replace(answer=answer) if answer in self.options or self.kind == "zone" else self
 
     @property
     def choice(self) -> str:

@@ -12,7 +12,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.mapping import digest
 from event_pipeline.readers.excluded_rows import Rule
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.names import header_key
 
@@ -122,7 +122,7 @@ class StoredReading(Frozen):
 
     headers: tuple[str, ...] = ()
     fields: Reading = Field(default_factory=dict)
-    answers: dict[str, str] = Field(default_factory=dict)  # to the reader's doubts
+    answers: dict[str, str] = Field(default_factory=dict)  # to the reader's ambiguities
     about: tuple[str, ...] = ()  # digests of the rows' labels that those answers were about
 
     def fit(self, headers: Sequence[str]) -> float:
@@ -131,8 +131,8 @@ class StoredReading(Frozen):
         # Without a header the names are only positions, which any file has.
         return share if share == 1 or self.fields.get("header_row") != 0 else 0
 
-    def answer_to(self, doubt: Doubt) -> str | None:
-        return self.answers.get(doubt.kind) if _digests(doubt.about) <= set(self.about) else None
+    def answer_to(self, ambiguity: Ambiguity) -> str | None:
+        return self.answers.get(ambiguity.kind) if _digests(ambiguity.about) <= set(self.about) else None
 
     def then(
         self, reading: Reading, answers: Lookup[str, str], about: Iterable[str], headers: Sequence[str]

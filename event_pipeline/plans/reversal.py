@@ -21,7 +21,7 @@ def reversal(now: Sequence[Column], then: Sequence[Column], fates: Mapping[str, 
     changes += _renames({new: old for old, new in kept.items() if new != old}, {*places, *fates})
     before = dict(zip((column.name for column in then), ("", *(column.name for column in then)), strict=False))
     for change in diff_columns(apply_changes(now, changes), then):
-        changes.append(change.but(after=before[change.column.name]) if isinstance(change, AddColumn) else change)
+        changes.append(change.replace(after=before[change.column.name]) if isinstance(change, AddColumn) else change)
     return tuple(changes)
 
 

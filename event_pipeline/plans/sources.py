@@ -49,7 +49,7 @@ def sources_of(profile: FileProfile, suggestion: Suggestion, edits: Edits) -> li
             why = ("Each of its fields fills a column.",)
             return ColumnMatch(source=source, decision="map", target=None, confidence=1, evidence=why)
         unmatched = ColumnMatch(source=source, decision="new", target=None, confidence=1)
-        return suggested.get(key, unmatched).but(source=source)
+        return suggested.get(key, unmatched).replace(source=source)
 
     def place(key: str) -> tuple[int, bool]:
         origin = profile.derivation(key)

@@ -13,7 +13,7 @@ from event_pipeline.schema.names import column_name, header_key
 
 def only(edits: Edits, keys: Collection[str]) -> Edits:
     """Those of these headers and labels, with the answers and the table."""
-    return edits.but(
+    return edits.replace(
         choices={key: choice for key, choice in edits.choices.items() if key in keys},
         types={key: kind for key, kind in edits.types.items() if key in keys},
         zones={key: zone for key, zone in edits.zones.items() if key in keys},
@@ -46,23 +46,23 @@ def settled(edits: Edits, earlier: Lookup[str, Entry], since: Collection[str]) -
     def choice_for(key: str, choice: Choice) -> Choice:
         column = earlier[key].column if key in earlier else None
         is_made = choice.new and column in since and choice.column in (None, column)
-        return choice.but(column=column, new=False) if is_made else choice
+        return choice.replace(column=column, new=False) if is_made else choice
 
-    return edits.but(choices={key: choice_for(key, choice) for key, choice in edits.choices.items()})
+    return edits.replace(choices={key: choice_for(key, choice) for key, choice in edits.choices.items()})
 
 
 def renamed(edits: Edits, names: Lookup[str, str]) -> Edits:
     def choice_for(choice: Choice) -> Choice:
-        return choice if choice.new else choice.but(column=names.get(choice.column or "", choice.column))
+        return choice if choice.new else choice.replace(column=names.get(choice.column or "", choice.column))
 
-    return edits.but(choices={key: choice_for(choice) for key, choice in edits.choices.items()})
+    return edits.replace(choices={key: choice_for(choice) for key, choice in edits.choices.items()})
 
 
 def taught_by(others: Iterable[Edits], headers: Iterable[str]) -> dict[str, Choice]:
     """What people chose for these headers in the partner's other waiting files. A transform stays with its file."""
     keys, found = set(map(header_key, headers)), {}
     for edits in others:
-        changed = edits.but(choices={}).keys
+        changed = edits.replace(choices={}).keys
         for key, choice in edits.choices.items():
             is_skip = choice.column is None and not choice.new
             if key in keys and choice.by_person and (is_skip or key not in changed):

@@ -23,7 +23,7 @@ FORMS = {
     "none": "HEADER: none",
 }
 _FACTOR_DIGITS = 18
-_MOST_WILDCARDS = 4
+_MAX_WILDCARDS = 4
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ def _parsed(label: str, kind: str, words: list[str], headers: Mapping[str, str])
             return _parsed(label, kind, [*words, "with", " "], headers)
         case "split", [separator, *names] if len(set(map(header_key, names))) == len(names) > 1:
             part = SplitPart(kind="split", header=known(label), separator=separator, place=0, parts=len(names))
-            return Transform({fresh(name): part.but(place=place) for place, name in enumerate(names)})
+            return Transform({fresh(name): part.replace(place=place) for place, name in enumerate(names)})
         case "multiply" | "divide", [number]:
             return Transform({known(label): Scaled(kind="multiply", header=known(label), factor=_factor(kind, number))})
         case "values", [_, *_] if all("=" in word for word in words):
             pairs = tuple((old.strip(), new) for old, _, new in (word.partition("=") for word in words))
             return Transform({known(label): ValueMap(kind="values", header=known(label), pairs=pairs)})
-        case "from_path", [pattern] if pattern.count("{}") == 1 and pattern.count("*") <= _MOST_WILDCARDS:
+        case "from_path", [pattern] if pattern.count("{}") == 1 and pattern.count("*") <= _MAX_WILDCARDS:
             return Transform({fresh(label): FromPath(kind="from_path", pattern=pattern)})
         case "zone", [zone]:
             if zone not in available_timezones():

@@ -16,10 +16,10 @@ from event_pipeline.privacy.words import (
     names_a_category,
 )
 
-MOST_LABELS = 12
+MAX_LABELS = 12
 LONGEST_LABEL = 30
-_LEAST_REPEATS = 2
-_LEAST_KEYS = 2
+_MIN_REPEATS = 2
+_MIN_KEYS = 2
 _PLAIN_SHARE = 0.9
 
 _SEPARATORS = frozenset(" .,:;/\\|@-_+()[]{}<>=%#&'\"")
@@ -63,7 +63,7 @@ def looks_like_data(name: str) -> bool:
 def keys_of_people(keys: Collection[str]) -> set[str]:
     """Those of one object's keys that may be data. One that plainly is gives the others away."""
     plain, named = set(filter(looks_like_data, keys)), sum(map(is_named, keys))
-    if plain or (named >= _LEAST_KEYS and 2 * named >= len(keys)):
+    if plain or (named >= _MIN_KEYS and 2 * named >= len(keys)):
         return plain | {key for key in keys if not (is_all_header_words(key) or ends_as_header(key))}
     return set()
 
@@ -117,12 +117,12 @@ def _harmless(header: str, counts: Counter[str]) -> set[str]:
     numeric = sum(n for value, n in counts.items() if value in known or _PLAIN.fullmatch(value[:100].strip()))
     if plain and numeric >= _PLAIN_SHARE * counts.total():
         return plain | known
-    if len(counts) > MOST_LABELS:
+    if len(counts) > MAX_LABELS:
         return set()
     # Nothing in "Orla" or "swordfish" tells it from a label, so the header or a word list has to vouch for it.
     if names_a_category(header):
         # Two words may be a person's name, whatever the header says.
-        return known | {value for value in labels if counts[value] >= _LEAST_REPEATS and _ONE_WORD.fullmatch(value)}
+        return known | {value for value in labels if counts[value] >= _MIN_REPEATS and _ONE_WORD.fullmatch(value)}
     return known if 2 * len(known) >= len(counts) else set()
 
 

@@ -69,7 +69,7 @@ class HiddenNames:
 
     def column(self, column: Column) -> Column:
         aliases = tuple(alias for alias in column.aliases if not self.hides(alias))
-        return column.but(name=self.name(column.name), type=self._type(column.type), aliases=aliases)
+        return column.replace(name=self.name(column.name), type=self._type(column.type), aliases=aliases)
 
     def name(self, name: str) -> str:
         return self._names.get(name, name)
@@ -149,7 +149,7 @@ class HiddenNames:
 
     def _type(self, column_type: ColumnType) -> ColumnType:
         item = column_type.item and self._type(column_type.item)
-        return column_type.but(item=item, fields=tuple(map(self.column, column_type.fields)))
+        return column_type.replace(item=item, fields=tuple(map(self.column, column_type.fields)))
 
 
 def is_positional(header: str) -> bool:

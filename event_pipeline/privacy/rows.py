@@ -8,7 +8,7 @@ from event_pipeline.privacy.words import ends_as_header, has_header_word, is_all
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
 
-_LEAST_HEADERS = 3
+_MIN_HEADERS = 3
 
 
 def may_be_a_record(sketches: Mapping[str, Sketch]) -> bool:
@@ -35,7 +35,7 @@ def headers_of_people(sketches: Mapping[str, Sketch]) -> set[str]:
     addresses = sum(map(looks_like_data, sketches))
     for named in by_kind.values():
         count = addresses + sum(not has_header_word(header) for header in named)
-        if count >= _LEAST_HEADERS and 2 * count > len(sketches):
+        if count >= _MIN_HEADERS and 2 * count > len(sketches):
             return set(named)
     return set()
 

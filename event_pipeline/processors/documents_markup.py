@@ -10,7 +10,7 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.processors.passages import Stretch
 from event_pipeline.readers.encodings import is_damaged, open_text
 
-MOST_BYTES = 16 * 2**20
+MAX_BYTES = 16 * 2**20
 _HEADINGS = {"title", "h1", "h2", "h3", "h4", "h5", "h6"}
 _UNSEEN = {"script", "style", "template", "svg"}
 _INLINE = {"a", "abbr", "b", "bdi", "bdo", "cite", "code", "del", "dfn", "em", "font", "i", "ins", "kbd", "mark", "q"}
@@ -40,10 +40,10 @@ def plain(path: Path) -> Iterator[Stretch]:
 
 
 def _text(path: Path) -> str:
-    if path.stat().st_size > MOST_BYTES:
-        raise UnreadableFile(f"it has over {MOST_BYTES:,} bytes, the limit for a text document. Split it.")
+    if path.stat().st_size > MAX_BYTES:
+        raise UnreadableFile(f"it has over {MAX_BYTES:,} bytes, the limit for a text document. Split it.")
     opened = open_text(path, None)
-    text = opened.decode(b"".join(opened.pieces(MOST_BYTES)))
+    text = opened.decode(b"".join(opened.pieces(MAX_BYTES)))
     if is_damaged(text):
         raise UnreadableFile(f"some of it is not valid {opened.encoding}. Save it as UTF-8.")
     return text

@@ -18,7 +18,7 @@ from event_pipeline.readers.archives.containers import is_disk_fault
 from event_pipeline.readers.archives.expansion import Allowance
 from event_pipeline.schema.formats import Limits
 
-MOST_XML_BYTES = 64 * 2**20
+MAX_XML_BYTES = 64 * 2**20
 _OUTLINE_LEVEL = etree.XPath("w:pPr/w:outlineLvl[@w:val < 9]", namespaces={"w": nsmap["w"]})
 _MARKS = {"tab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # A drawing's copy for old programs, and what tracked changes have taken away.
@@ -62,8 +62,8 @@ def _opened(path: Path, limits: Limits, open_: Callable[[Any], Any]) -> Any:
     with path.open("rb") as file:
         members = ZipFile(file).infolist()
         Allowance(path.stat().st_size, limits, "document_bytes").check(sum(each.file_size for each in members))
-        if sum(each.file_size for each in members if each.filename.endswith((".xml", ".rels"))) > MOST_XML_BYTES:
-            raise UnreadableFile(f"its text and layout take over {MOST_XML_BYTES:,} bytes. Split it.")
+        if sum(each.file_size for each in members if each.filename.endswith((".xml", ".rels"))) > MAX_XML_BYTES:
+            raise UnreadableFile(f"its text and layout take over {MAX_XML_BYTES:,} bytes. Split it.")
         return open_(file)
 
 

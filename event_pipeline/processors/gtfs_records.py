@@ -10,7 +10,7 @@ import numpy as np
 from event_pipeline.errors import UnreadableFile
 
 _TRANSLATED = "TranslatedString"
-_MOMENTS = frozenset({"timestamp", "time", "scheduled_time", "start", "end"})
+_DATETIMES = frozenset({"timestamp", "time", "scheduled_time", "start", "end"})
 # By default a nested field is named PARENT_FIELD.
 _PREFIXES = {"trip": "", "position": "", "stop_time_properties": ""}
 _RENAMED = {
@@ -74,11 +74,11 @@ def _plain(field: Any, value: Any, name: str) -> Any:
     if isinstance(value, bytes):
         raise UnreadableFile(f"{name} is not UTF-8 text. Tell the feed's publisher.")
     try:
-        if field.name in _MOMENTS:
+        if field.name in _DATETIMES:
             return datetime.fromtimestamp(value, UTC)
         if field.name == "start_date" and re.fullmatch(r"\d{8}", value):
             return date.fromisoformat(value)
     except (ValueError, OverflowError, OSError):
-        form = "a time in seconds since 1970" if field.name in _MOMENTS else "a date"
+        form = "a time in seconds since 1970" if field.name in _DATETIMES else "a date"
         raise UnreadableFile(f"{name} is {value}, which is not {form}. Tell the feed's publisher.") from None
     return value

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.matching.embedding import MOST_THREADS, Embedder, Matrix, ModelUnavailable, _locate, unit
+from event_pipeline.matching.embedding import MAX_THREADS, Embedder, Matrix, ModelUnavailable, _locate, unit
 from event_pipeline.settings import Settings
 
 WINDOW_TOKENS = 256
@@ -32,7 +32,7 @@ class PassageEmbedder(Embedder):
         self.fingerprint = hashlib.sha256(b"".join(map(_digest, files))).hexdigest()[:12]
 
     def embed(self, texts: Sequence[str]) -> Matrix:
-        with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as threads:
+        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
             return np.array(list(threads.map(self._whole, texts)))
 
     def tokens(self, text: str) -> int:

@@ -88,6 +88,6 @@ def _plain(marked: str | None) -> str | None:
     return html.unescape(_TAG.sub("", marked or "")).strip() or None
 
 
-def _seconds(moment: Any) -> Decimal:
-    hours, minutes, seconds, milliseconds = moment.to_tuple()
+def _seconds(when: Any) -> Decimal:
+    hours, minutes, seconds, milliseconds = when.to_tuple()
     return Decimal(f"{hours * 3600 + minutes * 60 + seconds}.{milliseconds:03}")

@@ -13,7 +13,7 @@ Positions = npt.NDArray[np.int64]
 
 LF, CR = 10, 13
 _DOS_END = b"\x1a"
-_MOST_LINES = 1 << 17
+_MAX_LINES = 1 << 17
 _ROW_BYTES_BESIDE_LONGEST_FIELD = 16 * 2**20
 _SCANNED_BYTES = 1 << 19  # few enough to stay in the processor's cache
 
@@ -91,7 +91,7 @@ def field_too_long(line: int, limits: Limits) -> UnreadableFile:
 
 def _with_few_lines(piece: bytes) -> Iterator[bytes]:
     """A malformed row costs hundreds of bytes however short it is, so lines are bounded as well as bytes."""
-    if len(piece) <= _MOST_LINES or max(_count(LF, piece), _count(CR, piece)) <= _MOST_LINES:
+    if len(piece) <= _MAX_LINES or max(_count(LF, piece), _count(CR, piece)) <= _MAX_LINES:
         yield piece
     else:
         yield from _with_few_lines(piece[: len(piece) // 2])

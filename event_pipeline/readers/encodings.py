@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.schema.formats import FileFormat
 
 _SAMPLE_BYTES = 1 << 16
-_MOST_OPTIONS = 5
+_MAX_OPTIONS = 5
 _COMMONEST_LEGACY = "cp1252"
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -47,7 +47,7 @@ codecs.register_error("event_pipeline.keep_bytes", _keep_bytes)
 class Text:
     path: Path
     encoding: str
-    doubts: tuple[Doubt, ...] = ()
+    ambiguities: tuple[Ambiguity, ...] = ()
     notes: tuple[str, ...] = ()
     padding: int = 0  # NUL bytes that end the file, and are no part of the text
 
@@ -198,7 +198,7 @@ def _guessed(path: Path, sample: bytes) -> Text:
     scores[_COMMONEST_LEGACY] = scores.get(_COMMONEST_LEGACY, 0.0) * 3
     readings: dict[str, str] = {}
     for name in sorted(scores, key=lambda name: (-scores[name], name != best, name)):
-        if len(readings) < _MOST_OPTIONS - 1 or name == _COMMONEST_LEGACY:
+        if len(readings) < _MAX_OPTIONS - 1 or name == _COMMONEST_LEGACY:
             text = _decoded(sample, name)
             if text is not None and (text not in readings or name == _COMMONEST_LEGACY):
                 readings[text] = name
@@ -207,10 +207,10 @@ def _guessed(path: Path, sample: bytes) -> Text:
         readings.setdefault(printable(sample.decode("utf-8", "surrogateescape")), "utf-8")
     shown = "; ".join(f"{name}: {_sample_words(text)}" for text, name in readings.items())
     options = {name: FileFormat(encoding=name) for name in readings.values()}
-    doubt = Doubt(
+    ambiguity = Ambiguity(
         "encoding", f"The file is not UTF-8 and does not name its encoding. Which reads right? {shown}", options
     )
-    return Text(path, next(iter(options)), (doubt,))
+    return Text(path, next(iter(options)), (ambiguity,))
 
 
 def _not_text(sample: bytes) -> UnreadableFile:

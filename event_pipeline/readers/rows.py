@@ -29,7 +29,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Ambiguity:
     """Something that the bytes do not settle. The reader goes by the first option until told otherwise."""
 
     kind: str
@@ -48,7 +48,7 @@ class Reader(Protocol):
         """The headers whose type the format itself declares. Their cells are spelled 1234.5 and 2025-04-03T20:00:00."""
 
     @property
-    def doubts(self) -> Sequence[Doubt]: ...
+    def ambiguities(self) -> Sequence[Ambiguity]: ...
 
     @property
     def notes(self) -> Sequence[str]:

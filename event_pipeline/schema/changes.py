@@ -77,7 +77,7 @@ def retype(name: str, old: ColumnType, new: ColumnType) -> Change:
 
 
 def _renamed(column: Column, name: str) -> Column:
-    return column.but(name=name, aliases=tuple(alias for alias in (*column.aliases, column.name) if alias != name))
+    return column.replace(name=name, aliases=tuple(alias for alias in (*column.aliases, column.name) if alias != name))
 
 
 def apply_changes(columns: Sequence[Column], changes: Sequence[Change]) -> tuple[Column, ...]:
@@ -90,7 +90,9 @@ def apply_changes(columns: Sequence[Column], changes: Sequence[Change]) -> tuple
             case AddColumn():
                 result.insert(change.place_among([column.name for column in result]), change.column)
             case PromoteColumn() | RebuildColumn():
-                result = [column.but(type=change.new) if column.name == change.name else column for column in result]
+                result = [
+                    column.replace(type=change.new) if column.name == change.name else column for column in result
+                ]
             case RenameColumn():
                 result = [
                     _renamed(column, change.new_name) if column.name == change.name else column for column in result

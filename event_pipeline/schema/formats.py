@@ -24,13 +24,13 @@ class FileFormat(Frozen):
     leave_out: tuple[str, ...] = ()  # rows that are no data: by line, or by how they start
     # The pipeline sets the rest.
     reader: str | None = None  # where a processor gave the records: which one, and how
-    settled: tuple[tuple[str, str], ...] = ()  # answers to a reader's doubts that no field above holds, by name
+    settled: tuple[tuple[str, str], ...] = ()  # answers to a reader's ambiguities that no field above holds, by name
     edition: int = 1
 
     def then(self, later: "FileFormat") -> "FileFormat":
         """With whatever the later one sets."""
         given = {name: value for name, value in later if value != FileFormat.model_fields[name].default}
-        return self.but(**given | {"settled": tuple(sorted(dict((*self.settled, *later.settled)).items()))})
+        return self.replace(**given | {"settled": tuple(sorted(dict((*self.settled, *later.settled)).items()))})
 
 
 class ValueFormat(Frozen):

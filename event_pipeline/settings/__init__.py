@@ -166,7 +166,7 @@ class Settings(Frozen):
     def table(self, name: str) -> TableSettings:
         given = self.tables.get(name) or TableSettings()
         is_by_name = name == self.passages_table and "mode" not in given.model_fields_set
-        return given.but(mode="by_name") if is_by_name else given
+        return given.replace(mode="by_name") if is_by_name else given
 
     def file_format(self, feed: str, partner: str) -> FileFormat:
         """The partner's named format, else the feed's."""

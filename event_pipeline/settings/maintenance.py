@@ -60,10 +60,10 @@ class Arrangement(Frozen):
 
     @field_validator("partition_by", "sort_by")
     @classmethod
-    def _each_column_once(cls, terms: tuple[PartitionBy | SortBy, ...]) -> tuple[PartitionBy | SortBy, ...]:
-        if len({term.column for term in terms}) < len(terms):
+    def _each_column_once(cls, read_spec: tuple[PartitionBy | SortBy, ...]) -> tuple[PartitionBy | SortBy, ...]:
+        if len({term.column for term in read_spec}) < len(read_spec):
             raise ValueError("a column is named twice")
-        return terms
+        return read_spec
 
 
 class MaintenanceSettings(Frozen):

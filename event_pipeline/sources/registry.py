@@ -97,7 +97,7 @@ class Sources:
             if _QUERY_TAG.fullmatch(query):
                 raise SourceUnavailable("its query was not stored. Ingest the whole URL again.")
             name += f"?query-{hashlib.sha256(query.encode()).hexdigest()[:8]}" if query else ""
-            return self._urls.setdefault(name, SourceSettings(uri=uri).but(uri=name))
+            return self._urls.setdefault(name, SourceSettings(uri=uri).replace(uri=name))
 
 
 def absolute(uri: str, base: Path) -> str:

@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 from event_pipeline.sources.listing import Finding, Listed, Polled, SourceUnavailable
 from event_pipeline.sources.s3 import S3Source, explained
 
-MOST_MESSAGES = 2000
+MAX_MESSAGES = 2000
 RECEIVE_SECONDS = 10
 WAIT_SECONDS = 1  # with none, SQS asks only some of its servers
 _AT_ONCE = 10
@@ -51,7 +51,7 @@ class S3Events(S3Source):
     def _receive(self) -> Sequence[dict[str, str]]:
         messages: dict[str, dict[str, str]] = {}
         deadline = time.monotonic() + RECEIVE_SECONDS
-        while len(messages) < MOST_MESSAGES and time.monotonic() < deadline:
+        while len(messages) < MAX_MESSAGES and time.monotonic() < deadline:
             with explained(f"The queue {self._queue} cannot be read"):
                 reply = self._sqs.receive_message(
                     QueueUrl=self._queue, MaxNumberOfMessages=_AT_ONCE, WaitTimeSeconds=WAIT_SECONDS

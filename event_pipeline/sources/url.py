@@ -24,8 +24,8 @@ _BLOCK = 2**20
 class UrlSource:
     """A download waits in `downloads` until it is opened, since a second request may be given other bytes."""
 
-    def __init__(self, source: SourceSettings, downloads: Path, most_bytes: int) -> None:
-        self._source, self._downloads, self._most_bytes = source, downloads, most_bytes
+    def __init__(self, source: SourceSettings, downloads: Path, max_bytes: int) -> None:
+        self._source, self._downloads, self._max_bytes = source, downloads, max_bytes
 
     def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
         yield from self.poll(None).files
@@ -87,10 +87,8 @@ class UrlSource:
         while block := reply.read1(_BLOCK):
             digest.update(block)
             copy.write(block)
-            if copy.tell() + (reply.length or 0) > self._most_bytes:
-                raise SourceUnavailable(
-                    f"it is larger than the limit of {self._most_bytes:,} bytes (limits.file_bytes)"
-                )
+            if copy.tell() + (reply.length or 0) > self._max_bytes:
+                raise SourceUnavailable(f"it is larger than the limit of {self._max_bytes:,} bytes (limits.file_bytes)")
             if time.monotonic() > deadline:
                 raise SourceUnavailable(f"the download took more than {DOWNLOAD_SECONDS} s")
         if reply.length:

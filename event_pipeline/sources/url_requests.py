@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from event_pipeline.sources.listing import SourceUnavailable
 
 SILENCE_SECONDS = 20
-MOST_REDIRECTS = 5
+MAX_REDIRECTS = 5
 
 _SIGN_IN = "Check the source's `headers`, and any key in its URL"
 _NEXT_STEPS = {401: _SIGN_IN, 403: _SIGN_IN, 404: "Check the source's `uri`", 429: "Raise the source's `every_seconds`"}
@@ -46,7 +46,7 @@ def _follow(url: str, headers: Mapping[str, str], conditions: Mapping[str, str])
         pair = f"{unquote(first.username)}:{unquote(first.password or '')}"
         private = {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"} | private
     here = first = first._replace(netloc=first.netloc.rpartition("@")[2])
-    for _ in range(MOST_REDIRECTS + 1):
+    for _ in range(MAX_REDIRECTS + 1):
         if (here.scheme, here.netloc.lower()) != (first.scheme, first.netloc.lower()):
             private = {}
         address = quote(here.geturl(), safe=string.punctuation)
@@ -60,7 +60,7 @@ def _follow(url: str, headers: Mapping[str, str], conditions: Mapping[str, str])
         if target.scheme not in ("https", here.scheme):
             raise SourceUnavailable("it redirects to an address that is not https")
         here = target
-    raise SourceUnavailable(f"it redirects more than {MOST_REDIRECTS} times")
+    raise SourceUnavailable(f"it redirects more than {MAX_REDIRECTS} times")
 
 
 def _cause(error: Exception) -> str:

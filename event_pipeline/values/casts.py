@@ -21,7 +21,7 @@ from event_pipeline.values.nested import (
     pair_fields,
     plain,
 )
-from event_pipeline.values.scalar_casts import cast_booleans, cast_moments, cast_numbers
+from event_pipeline.values.scalar_casts import cast_booleans, cast_datetimes, cast_numbers
 from event_pipeline.values.words import quoted
 
 _ANYWHERE = Origin()
@@ -40,7 +40,7 @@ def cast(
     """Misfits are in order of position, one for each cell at most.
 
     `native` is the type that the file's format declares. `answered` means that a person chose `format` for this
-    very file, so that cells which go against it are strays and call for no plan.
+    very file, so that cells which go against it are invalid values and call for no plan.
     """
     array = plain(array)
     if array.null_count == len(array):
@@ -68,7 +68,7 @@ def cast(
         return Cast(pa.nulls(len(array), arrow_type(type)), misfits)
     if type.is_number:
         return cast_numbers(array, type, format, native, answered, origin)
-    return cast_moments(array, type, format, answered, origin) if type.is_temporal else cast_booleans(array, origin)
+    return cast_datetimes(array, type, format, answered, origin) if type.is_temporal else cast_booleans(array, origin)
 
 
 def _growth(array: pa.Array, type: ColumnType) -> str | None:

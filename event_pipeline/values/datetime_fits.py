@@ -23,15 +23,15 @@ _YEAR = 365 * datetimes.DAY
 _CLOCK_CHANGES = {choice: {"clock_change": choice} for choice in ("earlier", "later")}
 
 
-def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueFormat, answered: bool) -> Fit:
+def fit_datetimes(evidence: Evidence, wanted: ColumnType | None, known: ValueFormat, answered: bool) -> Fit:
     """With no wanted type, the one that suits the dates or times, whatever else the column holds."""
-    plain = list(evidence.moments.by_traits.items())
+    plain = list(evidence.date_times.by_traits.items())
     clock_only = wanted == TIME if wanted else 2 * _having(plain, datetimes.CLOCK_ONLY).count > evidence.valued
     order, ambiguity = (known.date_order, None) if clock_only else _settle_order(evidence, known, answered)
     likely = order or (likely_order(evidence) if ambiguity else None)
     unwanted = 0 if ambiguity else datetimes.OUT_OF_ORDER
     if not wanted:
-        unwanted |= datetimes.COMPACT | (0 if "moment" in hints(evidence.name) else datetimes.CODE_LIKE)
+        unwanted |= datetimes.COMPACT | (0 if "datetime" in hints(evidence.name) else datetimes.CODE_LIKE)
     if not any(traits & datetimes.ZONED and not traits & datetimes.RANGE_LIKE for traits, _ in plain):
         unwanted |= datetimes.RANGE_LIKE
     family = datetimes.CLOCK_ONLY if clock_only else datetimes.DATED
@@ -63,8 +63,14 @@ def fit_moments(evidence: Evidence, wanted: ColumnType | None, known: ValueForma
         others.append(skipped)
         if repeated and not known.clock_change:
             ambiguities.append(Ambiguity("clock_change", repeated, _CLOCK_CHANGES))
-    strays = total(others)
-    return Fit(type, known.but(date_order=order, language=language), strays.count, strays.examples, tuple(ambiguities))
+    invalid_values = total(others)
+    return Fit(
+        type,
+        known.replace(date_order=order, language=language),
+        invalid_values.count,
+        invalid_values.examples,
+        tuple(ambiguities),
+    )
 
 
 def likely_order(evidence: Evidence) -> str:
@@ -80,7 +86,7 @@ def _without(tally: Tally, part: Tally) -> Tally:
 
 
 def _ordered(evidence: Evidence, order: str | None) -> Traits:
-    return list(evidence.ordered_moments[order].by_traits.items())
+    return list(evidence.ordered_datetimes[order].by_traits.items())
 
 
 def _against(evidence: Evidence, order: str | None) -> Tally:
@@ -100,7 +106,7 @@ def ask_about_day_numbers(evidence: Evidence, otherwise: str) -> Ambiguity:
 
 
 def _ask_century(evidence: Evidence, order: str | None, read: Traits) -> list[Ambiguity]:
-    short = max(evidence.moments, evidence.ordered_moments[order], key=lambda tallies: tallies.latest)
+    short = max(evidence.date_times, evidence.ordered_datetimes[order], key=lambda tallies: tallies.latest)
     last_year = last_likely_year(evidence.name) if evidence.edition > 1 else None
     is_ahead = last_year is not None and short.latest >= datetimes.start_of(last_year + 1)
     if is_ahead:
@@ -137,8 +143,10 @@ def _may_be_year_first(evidence: Evidence) -> bool:
         return True
     if evidence.edition == 1 or _against(evidence, "ymd").count:
         return False
-    led, now = evidence.ordered_moments["ymd"], datetimes.start_of(date.today().year)
-    rivals = (evidence.ordered_moments[order] for order in datetimes.ORDERS[:2] if not _against(evidence, order).count)
+    led, now = evidence.ordered_datetimes["ymd"], datetimes.start_of(date.today().year)
+    rivals = (
+        evidence.ordered_datetimes[order] for order in datetimes.ORDERS[:2] if not _against(evidence, order).count
+    )
     for rival in rivals:
         is_closer_together = 0 <= 4 * (rival.latest - rival.earliest) < led.latest - led.earliest
         is_as_recent = abs(rival.latest - now) <= abs(led.latest - now) + 5 * _YEAR
@@ -200,7 +208,7 @@ def _clock_changes(
 ) -> tuple[Tally, str | None]:
     """The times that the zone's clocks skip, and words about any that they may show twice."""
     assert known.zone
-    kept = [evidence.moments.local, evidence.ordered_moments[order].local]
+    kept = [evidence.date_times.local, evidence.ordered_datetimes[order].local]
     starts, counts = map(np.concatenate, zip(*(quarters.counted() for quarters in kept), strict=True))
     before, after = zones.offsets_of_local(starts, known.zone)
     skipped = Tally(int(counts[before < after].sum()), few(map(_written, starts[before < after][:5].tolist())))

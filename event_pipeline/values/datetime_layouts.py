@@ -73,7 +73,7 @@ _LOCAL_PATTERNS = tuple(
 )
 
 
-class MomentLayout(NamedTuple):
+class DatetimeLayout(NamedTuple):
     """A name's place is that of its first letter."""
 
     year: Places = ()
@@ -101,18 +101,18 @@ class MomentLayout(NamedTuple):
     edition: int = 1  # the first that reads it
 
 
-_DIGIT_FIELDS = MomentLayout._fields[: MomentLayout._fields.index("named_month")]
+_DIGIT_FIELDS = DatetimeLayout._fields[: DatetimeLayout._fields.index("named_month")]
 _MAY_BE_LOCAL = re.compile(r"(?<!0)0000\D{1,24}00?(?!0)|(?<!0)00?\D{1,30}0000(?!0)")
 _STAND_INS = str.maketrans({"\u00a0": " ", "\u202f": " ", "−": "-"})
 
 
-def moment_groups(shapes: Shapes, edition: int) -> Iterator[tuple[MomentLayout | None, Cells]]:
-    for layout, cells in shapes.groups(parse_moment):
+def datetime_groups(shapes: Shapes, edition: int) -> Iterator[tuple[DatetimeLayout | None, Cells]]:
+    for layout, cells in shapes.groups(parse_datetime):
         yield layout if layout and layout.edition <= edition else None, cells
 
 
 @shape_parser
-def parse_moment(shape: str) -> MomentLayout | None:
+def parse_datetime(shape: str) -> DatetimeLayout | None:
     text = shape.translate(_STAND_INS)
     start, end = len(text) - len(text.lstrip()), len(text.rstrip())
     if end - start < 3 or not (text[start] == "0" or text[start].isalpha()):
@@ -142,7 +142,7 @@ def _named_month(part: dict[str, str], shape: str) -> dict[str, Any] | None:
     return {"named_month": longest, "month_name": name, "is_month_disputed": len(months) > 1, "edition": 2}
 
 
-def _layout(shape: str, found: re.Match[str], edition: int) -> MomentLayout | None:
+def _layout(shape: str, found: re.Match[str], edition: int) -> DatetimeLayout | None:
     part = {name: value for name, value in found.groupdict().items() if value}
     if "hour" in part and "minute" not in part and "meridiem" not in part:
         return None
@@ -163,7 +163,7 @@ def _layout(shape: str, found: re.Match[str], edition: int) -> MomentLayout | No
     alone = "hour" not in part and "weekday" not in part
     version = mark == "." and "0" in (part.get("month"), part.get("day"))
     fields |= {"edition": 2 if "zone_name" in part else edition, **month}
-    return MomentLayout(
+    return DatetimeLayout(
         **fields,
         named_offset=ZONE_MINUTES.get(part.get("zone_name", ""), 0),
         may_be_range=unsure and "offset_colon" in part,

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from event_pipeline.values.datetime_layouts import MomentLayout
+from event_pipeline.values.datetime_layouts import DatetimeLayout
 from event_pipeline.values.shapes import ZERO, Cells, Places, Vector
 
 SECOND = 10**6
@@ -33,8 +33,8 @@ SHORT_YEAR = 4096  # two digits, which are read as 20xx unless a pivot is given
 _WEEKDAYS = ("thu", "fri", "sat", "sun", "mon", "tue", "wed")  # from 1 January 1970
 
 
-class Moments:
-    def __init__(self, layout: MomentLayout, cells: Cells, pivot: int | None) -> None:
+class Datetimes:
+    def __init__(self, layout: DatetimeLayout, cells: Cells, pivot: int | None) -> None:
         self._layout, self._cells, self._pivot = layout, cells, pivot
         self._readings: dict[str, tuple[Vector, Vector]] = {}
         self._clock, self._traits, self._real = self._read_clock()

@@ -13,7 +13,7 @@ from event_pipeline.schema.formats import EDITION
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values import datetimes
 from event_pipeline.values.arrow import is_list
-from event_pipeline.values.datetime_layouts import WEEKDAY, moment_groups, parse_moment
+from event_pipeline.values.datetime_layouts import WEEKDAY, datetime_groups, parse_datetime
 from event_pipeline.values.day_numbers import are_day_numbers
 from event_pipeline.values.digits import with_ascii_digits
 from event_pipeline.values.header_hints import hints
@@ -28,7 +28,7 @@ from event_pipeline.values.written_forms import Clocks, Fractions
 from event_pipeline.values.zone_names import ZONE_NAME
 
 QUARTER_HOUR = 900 * datetimes.SECOND
-_MOST_QUARTERS = 1 << 19
+_MAX_QUARTERS = 1 << 19
 _TRIED_AS_EXAMPLES = 4 * EXAMPLES
 _PROBES = 16
 _SMALL_CHUNK = 256
@@ -115,8 +115,8 @@ class Quarters:
         if not self.overflowed:
             self._waiting.append((times // QUARTER_HOUR).astype(np.int32))
             self._waiting_count += len(times)
-            if self._waiting_count > _MOST_QUARTERS:
-                self.overflowed = len(self.counted()[0]) > _MOST_QUARTERS
+            if self._waiting_count > _MAX_QUARTERS:
+                self.overflowed = len(self.counted()[0]) > _MAX_QUARTERS
 
     def counted(self) -> tuple[Vector, Vector]:
         """When each quarter starts, and its count."""
@@ -129,7 +129,7 @@ class Quarters:
         return self._quarters.astype(np.int64) * QUARTER_HOUR, self._counts
 
 
-class MomentTallies:
+class DatetimeTallies:
     """Dates and times by their traits, as read in one order."""
 
     def __init__(self) -> None:
@@ -166,8 +166,8 @@ class Evidence:
         self.month_names: dict[str, bool] = {}  # and whether languages disagree on each
         self.numbers: dict[NumberStyle, NumberTally] = defaultdict(NumberTally)
         self.not_numbers = Tally()
-        self.moments = MomentTallies()
-        self.ordered_moments: dict[str | None, MomentTallies] = defaultdict(MomentTallies)
+        self.date_times = DatetimeTallies()
+        self.ordered_datetimes: dict[str | None, DatetimeTallies] = defaultdict(DatetimeTallies)
         self.words: dict[str, Tally] = defaultdict(Tally)  # boolean, stand_in, non_finite, other
         self.structs, self.lists = Tally(), Tally()
         self.fields: dict[str, Evidence] = {}
@@ -202,7 +202,7 @@ class Evidence:
             shapes = Shapes(array)
             self.scalars += shapes.filled
             self._add_numbers(shapes)
-            self._add_moments(shapes)
+            self._add_datetimes(shapes)
             self._add_words(shapes)
 
     def _without_null_marks(self, array: pa.Array) -> pa.Array:
@@ -221,7 +221,7 @@ class Evidence:
             return array
         probes = array.take(np.linspace(0, len(array) - 1, _PROBES).astype(np.intp)).to_pylist()
         shapes = [cell[: LONGEST_VALUE + 1].translate(_MASK) for cell in probes]
-        if sum(not (parse_number(shape) or parse_moment(shape)) for shape in shapes) < _PROBES // 4:
+        if sum(not (parse_number(shape) or parse_datetime(shape)) for shape in shapes) < _PROBES // 4:
             return array
         chosen = pc.match_substring_regex(array, _MAY_BE_TYPED)
         rows = np.flatnonzero(~chosen.to_numpy(zero_copy_only=False))
@@ -247,23 +247,23 @@ class Evidence:
                         self._add_day_numbers(shapes.array, numbers)
 
     def _add_day_numbers(self, array: pa.Array, numbers: Numbers) -> None:
-        if self.edition > 1 and len(numbers.places.whole) == 5 and "moment" in hints(self.name):
+        if self.edition > 1 and len(numbers.places.whole) == 5 and "datetime" in hints(self.name):
             cells = numbers.cells
             self.day_numbers.add(array, cells.rows[are_day_numbers(array.take(cells.rows))])
             self.has_day_fractions |= numbers.most_scale() > 0
 
-    def _add_moments(self, shapes: Shapes) -> None:
-        for layout, cells in moment_groups(shapes, self.edition):
+    def _add_datetimes(self, shapes: Shapes) -> None:
+        for layout, cells in datetime_groups(shapes, self.edition):
             if layout is None:
-                self.moments.by_traits[0].add(shapes.array, cells.rows)
+                self.date_times.by_traits[0].add(shapes.array, cells.rows)
                 continue
             if layout.month_name:
                 self.month_names[layout.month_name.casefold()] = layout.is_month_disputed
             if not layout.year:
                 self.clocks.add(layout, cells)
-            found = datetimes.Moments(layout, cells, None)
+            found = datetimes.Datetimes(layout, cells, None)
             for order in (None, *datetimes.ORDERS) if layout.either else (None,):
-                tallies = self.ordered_moments[order] if layout.either else self.moments
+                tallies = self.ordered_datetimes[order] if layout.either else self.date_times
                 tallies.add(shapes.array, cells, *found.read(order))
 
     def _add_words(self, shapes: Shapes) -> None:

@@ -29,8 +29,8 @@ class Fit:
 
     type: ColumnType  # the wanted type, widened if valid values are finer or larger than it allows
     format: ValueFormat
-    strays: int = 0  # cells that are not of this type at all, whose rows would be quarantined
-    stray_examples: tuple[str, ...] = ()
+    invalid_values: int = 0  # cells that are not of this type at all, whose rows would be quarantined
+    invalid_examples: tuple[str, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
     nulled: int = 0  # cells such as N/A, which would be null
     nulled_examples: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import BOOLEAN, TEXT, TIME, Column, ColumnType
-from event_pipeline.values.datetime_fits import ask_about_day_numbers, fit_moments
+from event_pipeline.values.datetime_fits import ask_about_day_numbers, fit_datetimes
 from event_pipeline.values.day_numbers import EPOCHS
 from event_pipeline.values.evidence import Evidence, Tally, total
 from event_pipeline.values.findings import Fit
@@ -32,10 +32,10 @@ def fit(
 ) -> Fit:
     """`wanted` is None for a new column, and `known` is what is stored or answered for the partner.
 
-    `answered` means that a person chose `known` for this very file, so that cells which go against it are strays.
+    `answered` means that a person chose `known` for this very file, so that cells which go against it are invalid.
     `comma_likely` means that the file is separated by semicolons, or has decimal commas elsewhere.
     `dot_likely` means that it has decimal dots elsewhere.
-    While there are ambiguities, the type and the strays are those of a likely reading.
+    While there are ambiguities, the type and the invalid values are those of a likely reading.
     """
     return fit_evidence(profile.evidence, wanted, known, answered, comma_likely, dot_likely)
 
@@ -92,11 +92,13 @@ def _fit_existing(
     if wanted.is_number:
         return fit_numbers(evidence, wanted, known, answered, comma_likely)
     if wanted.is_temporal:
-        return fit_moments(evidence, wanted, known, answered)
+        return fit_datetimes(evidence, wanted, known, answered)
     if wanted.kind == "boolean":
         words = evidence.words
-        strays = total([words["other"], words["non_finite"], evidence.free_text, evidence.structs, evidence.lists])
-        return Fit(wanted, known, strays.count, strays.examples)
+        invalid_values = total(
+            [words["other"], words["non_finite"], evidence.free_text, evidence.structs, evidence.lists]
+        )
+        return Fit(wanted, known, invalid_values.count, invalid_values.examples)
     return Fit(wanted, known)
 
 
@@ -105,9 +107,9 @@ def _fit_new(evidence: Evidence, known: ValueFormat, answered: bool, comma_likel
         return Fit(TEXT, known)
     if evidence.words["boolean"].count == evidence.valued:
         return Fit(BOOLEAN, known)
-    # The family is chosen before an answer makes strays of the cells that go against it.
+    # The family is chosen before an answer makes invalid values of the cells that go against it.
     numbers = fit_numbers(evidence, None, known, False, comma_likely)
-    if numbers.type.is_number and not numbers.strays and known.meaning not in EPOCHS:
+    if numbers.type.is_number and not numbers.invalid_values and known.meaning not in EPOCHS:
         if evidence.day_numbers.count == evidence.valued and "date" in hints(evidence.name) and not known.meaning:
             return replace(numbers, ambiguities=(ask_about_day_numbers(evidence, "number"),))
         is_bare = not any(style.unit or style.side for style in evidence.numbers)
@@ -115,9 +117,9 @@ def _fit_new(evidence: Evidence, known: ValueFormat, answered: bool, comma_likel
             return Fit(TEXT, known)
         numbers = fit_numbers(evidence, None, known, True, comma_likely) if answered else numbers
         return unless_codes(evidence, numbers, known, comma_likely, dot_likely)
-    dates = fit_moments(evidence, None, known.but(zone=None), False)
-    if dates.type.is_temporal and not dates.strays:
-        dates = fit_moments(evidence, None, known, answered)
+    dates = fit_datetimes(evidence, None, known.replace(zone=None), False)
+    if dates.type.is_temporal and not dates.invalid_values:
+        dates = fit_datetimes(evidence, None, known, answered)
         return unless_durations(evidence, dates, known) if dates.type == TIME else dates
     return Fit(TEXT, known)
 
@@ -139,13 +141,13 @@ class _NestedFitter:
         wanted = _grown(evidence, wanted)
         if wanted and evidence.scalars and not evidence.structs.count and (inner := field_type(wanted, TEXT_KEY)):
             text = self.fit(evidence, inner, known)
-            fields = (field.but(type=text.type) if field.name == TEXT_KEY else field for field in wanted.fields)
-            return replace(text, type=wanted.but(fields=tuple(fields)))
+            fields = (field.replace(type=text.type) if field.name == TEXT_KEY else field for field in wanted.fields)
+            return replace(text, type=wanted.replace(fields=tuple(fields)))
         if wanted.kind == "struct" if wanted else evidence.fields and evidence.structs.count == evidence.filled:
             return self._fit_struct(evidence, wanted, known)
         if wanted and wanted.item and evidence.filled and not evidence.lists.count:
             single = self.fit(evidence, wanted.item, known)
-            return replace(single, type=wanted.but(item=single.type))
+            return replace(single, type=wanted.replace(item=single.type))
         if wanted.item if wanted else evidence.item and evidence.lists.count == evidence.filled:
             item = self.fit(evidence.item or Evidence("", None), wanted.item if wanted else None, known)
             return _whole(evidence, ColumnType(kind="list", item=item.type), item.format, [item])
@@ -153,7 +155,7 @@ class _NestedFitter:
         other_unit = found.format.unit != known.unit and (
             known.unit or (found.format.unit == "%" and not self.percent_allowed)
         )
-        if other_unit or (wanted is None and (found.ambiguities or found.strays)):
+        if other_unit or (wanted is None and (found.ambiguities or found.invalid_values)):
             return Fit(TEXT, known)
         return found
 
@@ -165,18 +167,18 @@ class _NestedFitter:
             old = fields.get(name)
             if part.present or not wanted:
                 parts.append(found := self.fit(part, old.type if old else None, known))
-                fields[name] = old.but(type=found.type) if old else Column(name=name, type=found.type)
+                fields[name] = old.replace(type=found.type) if old else Column(name=name, type=found.type)
                 known = found.format
         return _whole(evidence, ColumnType(kind="struct", fields=tuple(fields.values())), known, parts)
 
 
 def _whole(evidence: Evidence, type: ColumnType, format: ValueFormat, parts: list[Fit]) -> Fit:
-    """The fit of structs or lists, from those of their parts. A cell with several strays counts for each."""
+    """The fit of structs or lists, from those of their parts. A cell with several invalid values counts for each."""
     right, wrong = (evidence.structs, evidence.lists) if type.kind == "struct" else (evidence.lists, evidence.structs)
-    inside = total([Tally(part.strays, part.stray_examples) for part in parts])
+    inside = total([Tally(part.invalid_values, part.invalid_examples) for part in parts])
     inside.count = min(inside.count, right.count)
-    strays = total([inside, wrong, evidence.free_text, evidence.null_marks, *evidence.words.values()])
+    invalid_values = total([inside, wrong, evidence.free_text, evidence.null_marks, *evidence.words.values()])
     ambiguities = sorted((one for part in parts for one in part.ambiguities), key=lambda one: one.contradicts)
     asked = tuple({one.kind: one for one in ambiguities}.values())
     marks = total([Tally(part.nulled, part.nulled_examples) for part in parts])
-    return Fit(type, format, strays.count, strays.examples, asked, marks.count, marks.examples)
+    return Fit(type, format, invalid_values.count, invalid_values.examples, asked, marks.count, marks.examples)

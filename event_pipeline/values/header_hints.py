@@ -11,7 +11,7 @@ _DATE = (
 _BIRTH = r"\w*birth\w*|born|dob|geb\w*|naissance|nacimiento|nascita|nascimento|urodzenia|рождения|\w*(?:生年|出生)\w*"
 _HINTS = {
     "date": rf"{_DATE}|(?<=. )(?:on|at)$|^data(?= d[aeio]\w* |$)",
-    "moment": rf"{_DATE}|day|dt|time|timestamp|when|due|since|until|(?<=. )(?:on|at)$",
+    "datetime": rf"{_DATE}|day|dt|time|timestamp|when|due|since|until|(?<=. )(?:on|at)$",
     "past": _BIRTH,
     "future": r"due\w*|deadline|expir\w*|exp|until|valid\w*|matur\w*|ends?|enddate|renew\w*|next|planned|target|to",
     "code": r"(?:version|release|revision|codes?|ids|section|clause)$",

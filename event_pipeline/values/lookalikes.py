@@ -42,7 +42,7 @@ def unless_durations(evidence: Evidence, times: Fit, known: ValueFormat) -> Fit:
     mostly_small = 2 * clocks.before_dawn > clocks.count and (clocks.unpadded or not clocks.past_noon)
     unexplained = clocks.unpadded and not clocks.past_noon and "time" not in said
     if "clock" not in said and ("duration" in said or mostly_small or unexplained):
-        example = total(list(evidence.moments.by_traits.values())).examples[0]
+        example = total(list(evidence.date_times.by_traits.values())).examples[0]
         return _text(known, f"{quoted(example)} may be a length of time, and not a time of day")
     return times
 

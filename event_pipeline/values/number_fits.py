@@ -28,9 +28,9 @@ def fit_numbers(
 ) -> Fit:
     """With no wanted type, the one that suits the numbers, whatever else the column holds."""
     if evidence.native and evidence.native.is_number:
-        found = _fit(evidence, evidence.numbers, wanted, known.but(decimal_mark="."), True, False)
-        format = found.format.but(decimal_mark=known.decimal_mark)
-        return Fit(found.type, format, found.strays, found.stray_examples, found.ambiguities)
+        found = _fit(evidence, evidence.numbers, wanted, known.replace(decimal_mark="."), True, False)
+        format = found.format.replace(decimal_mark=known.decimal_mark)
+        return Fit(found.type, format, found.invalid_values, found.invalid_examples, found.ambiguities)
     sure = {style: tally for style, tally in evidence.numbers.items() if not style.doubtful}
     found = _fit(evidence, sure, wanted, known, answered, comma_likely)
     if len(sure) < len(evidence.numbers) and found.type.is_number and not is_whole(found.type):
@@ -63,15 +63,19 @@ def _fit(
     if type == TEXT:
         return Fit(TEXT, known)
     others = [evidence.free_text, evidence.not_numbers, evidence.structs, evidence.lists]
-    strays = total(others + [tally for style, tally in evidence.numbers.items() if style not in read])
+    invalid_values = total(others + [tally for style, tally in evidence.numbers.items() if style not in read])
     if type == DOUBLE and evidence.native == DOUBLE:
         special = evidence.words["non_finite"]
-        strays = Tally(strays.count - special.count, tuple(c for c in strays.examples if c not in special.examples))
+        invalid_values = Tally(
+            invalid_values.count - special.count, tuple(c for c in invalid_values.examples if c not in special.examples)
+        )
     if not unit and known.unit != "%":
         unit = known.unit
     credit, about_credit = _settle_credit(read, known)
-    format = known.but(decimal_mark=mark, unit=unit, credit=credit)
-    return Fit(type, format, strays.count, strays.examples, tuple(filter(None, (ambiguity, about_credit))))
+    format = known.replace(decimal_mark=mark, unit=unit, credit=credit)
+    return Fit(
+        type, format, invalid_values.count, invalid_values.examples, tuple(filter(None, (ambiguity, about_credit)))
+    )
 
 
 def _settle_credit(styles: Styles, known: ValueFormat) -> tuple[str | None, Ambiguity | None]:

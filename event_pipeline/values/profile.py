@@ -9,7 +9,7 @@ from event_pipeline.schema.formats import EDITION, ValueFormat
 from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Sketch
 from event_pipeline.schema.types import TEXT, ColumnType
 from event_pipeline.values.casts import cast
-from event_pipeline.values.datetime_fits import fit_moments, likely_order
+from event_pipeline.values.datetime_fits import fit_datetimes, likely_order
 from event_pipeline.values.datetimes import LATE_PIVOT
 from event_pipeline.values.evidence import Evidence
 from event_pipeline.values.findings import Fit
@@ -21,7 +21,7 @@ from event_pipeline.values.shapes import LONGEST_VALUE
 from event_pipeline.values.spelling import spell
 from event_pipeline.values.words import few
 
-_MOST_STRAYS_IN_SKETCH = 0.05
+_MAX_INVALID_IN_SKETCH = 0.05
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,22 @@ class ColumnProfiler:
     def _mostly(self) -> Fit:
         """The fit of a text column's numbers or dates, if few of its cells are anything else."""
         evidence, unknown = self._evidence, ValueFormat()
-        for found in (fit_numbers(evidence, None, unknown, False, False), fit_moments(evidence, None, unknown, False)):
-            if evidence.valued and found.type != TEXT and found.strays <= _MOST_STRAYS_IN_SKETCH * evidence.filled:
+        for found in (
+            fit_numbers(evidence, None, unknown, False, False),
+            fit_datetimes(evidence, None, unknown, False),
+        ):
+            if (
+                evidence.valued
+                and found.type != TEXT
+                and found.invalid_values <= _MAX_INVALID_IN_SKETCH * evidence.filled
+            ):
                 return found
         return Fit(TEXT, unknown)
 
     def _sketch(self, found: Fit, sample: list[str]) -> Sketch:
         evidence = self._evidence
         if found.type != TEXT and not found.type.is_nested:
-            likely = found.format.but(
+            likely = found.format.replace(
                 decimal_mark=found.format.decimal_mark or ".",
                 date_order=found.format.date_order or likely_order(evidence),
                 century_pivot=LATE_PIVOT,

@@ -1,4 +1,4 @@
-"""Strings as numbers, moments and booleans, with a misfit for each cell that would not keep its value."""
+"""Strings as numbers, datetimes and booleans, with a misfit for each cell that would not keep its value."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values import datetimes, zones
 from event_pipeline.values.arrow import arrow_type
-from event_pipeline.values.datetime_layouts import moment_groups
+from event_pipeline.values.datetime_layouts import datetime_groups
 from event_pipeline.values.day_numbers import EPOCHS, as_dates
 from event_pipeline.values.digits import with_ascii_digits
 from event_pipeline.values.findings import Cast, Misfit, Origin
@@ -62,7 +62,7 @@ def cast_numbers(
         return Cast(array.cast(pa.int64()))
     declared = bool(native and native.is_number)
     if declared:
-        format, answered = format.but(decimal_mark="."), True
+        format, answered = format.replace(decimal_mark="."), True
     outcome = _Outcome(array, origin)
     values = np.zeros(len(array), np.float64 if type.kind == "double" else np.int64)
     highs = np.zeros(len(array) if type.kind == "decimal" else 0, np.int64)
@@ -138,11 +138,11 @@ def _fit(numbers: Numbers, type: ColumnType) -> Vector:
     return numbers.fit_decimal(type.precision - type.scale, type.scale)
 
 
-def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answered: bool, origin: Origin) -> Cast:
+def cast_datetimes(array: pa.Array, type: ColumnType, format: ValueFormat, answered: bool, origin: Origin) -> Cast:
     outcome = _Outcome(array, origin)
     values, traits = np.zeros(len(array), np.int64), np.zeros(len(array), np.int16)
     written = as_dates(outcome.cells, format.meaning) if format.meaning in EPOCHS else outcome.cells
-    for layout, cells in moment_groups(Shapes(written), origin.edition):
+    for layout, cells in datetime_groups(Shapes(written), origin.edition):
         rows = slice(None) if len(cells) == len(array) else cells.rows
         outcome.valid[rows] = True
         if layout and layout.is_month_disputed:
@@ -151,7 +151,9 @@ def cast_moments(array: pa.Array, type: ColumnType, format: ValueFormat, answere
                 continue
             layout = layout._replace(named_month=month)
         if layout:
-            values[rows], traits[rows] = datetimes.Moments(layout, cells, format.century_pivot).read(format.date_order)
+            values[rows], traits[rows] = datetimes.Datetimes(layout, cells, format.century_pivot).read(
+                format.date_order
+            )
     seen = int(np.bitwise_or.reduce(traits))
 
     def refuse(trait: int, reason: str, needs_plan: bool = True) -> None:
@@ -214,6 +216,6 @@ def cast_booleans(array: pa.Array, origin: Origin) -> Cast:
     meanings = BOOLEANS | BOOLEAN_STAND_INS
     words = [word.strip().lower() for word in encoded.dictionary.to_pylist()]
     values = pa.array([meanings.get(word) for word in words], pa.bool_()).take(encoded.indices)
-    stray = pa.array([bool(word) and word not in meanings for word in words], pa.bool_()).take(encoded.indices)
-    outcome.refuse(pc.indices_nonzero(stray).to_numpy().astype(np.intp), "is not true or false")
+    invalid = pa.array([bool(word) and word not in meanings for word in words], pa.bool_()).take(encoded.indices)
+    outcome.refuse(pc.indices_nonzero(invalid).to_numpy().astype(np.intp), "is not true or false")
     return outcome.of(values)

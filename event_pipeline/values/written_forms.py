@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from event_pipeline.values.datetime_layouts import MomentLayout
+from event_pipeline.values.datetime_layouts import DatetimeLayout
 from event_pipeline.values.numbers import Numbers
 from event_pipeline.values.shapes import Cells, Vector
 
 _LONGEST_WHOLE, _LONGEST_FRACTION = 6, 4
-_MOST_KEPT, _MOST_SEEN = 20_000, 200_000
+_MAX_KEPT, _MAX_SEEN = 20_000, 200_000
 _DAWN = 6
 
 
@@ -29,7 +29,7 @@ class Fractions:
             self.all_bare = False
         length = len(fraction)
         self.longest_whole = max(self.longest_whole, len(whole))
-        if self.all_bare and length and self._seen[length] < _MOST_SEEN and len(self._kept[length]) < _MOST_KEPT:
+        if self.all_bare and length and self._seen[length] < _MAX_SEEN and len(self._kept[length]) < _MAX_KEPT:
             self._seen[length] += len(numbers.cells)
             self._kept[length] = np.union1d(self._kept[length], numbers.cells.integer(whole + fraction))
 
@@ -65,7 +65,7 @@ class Clocks:
     def __init__(self) -> None:
         self.count = self.with_meridiem = self.unpadded = self.before_dawn = self.past_noon = 0
 
-    def add(self, layout: MomentLayout, cells: Cells) -> None:
+    def add(self, layout: DatetimeLayout, cells: Cells) -> None:
         hours = cells.integer(layout.hour)
         self.count += len(cells)
         self.with_meridiem += len(cells) * (layout.meridiem is not None)

@@ -14,7 +14,7 @@ from event_pipeline.settings import Settings
 from event_pipeline.web.sign_in import LOCAL_NAMES, SignIn, new_visitor
 
 LARGEST_FORM = 4 * 2**20
-_MOST_FIELDS = 50_000
+_MAX_FIELDS = 50_000
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -73,7 +73,7 @@ async def checked_form(request: Request) -> dict[str, str]:
     """The app depends on this, so no route can leave the check out."""
     if request.method != "POST":
         return {}
-    form = {name: str(value) for name, value in (await request.form(max_files=0, max_fields=_MOST_FIELDS)).items()}
+    form = {name: str(value) for name, value in (await request.form(max_files=0, max_fields=_MAX_FIELDS)).items()}
     if not hmac.compare_digest(form.get("csrf", "").encode(), request.state.csrf.encode()):
         raise HTTPException(403, "This form has expired, so nothing was done. Go back, reload the page and try again.")
     return form

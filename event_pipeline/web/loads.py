@@ -8,7 +8,7 @@ from event_pipeline.core.approve.decisions import Decided
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 
-PATIENCE_SECONDS = 2.0
+RETRY_SECONDS = 2.0
 
 
 class Loads:
@@ -24,7 +24,7 @@ class Loads:
         self.failures.pop(plan_id, None)
         self._threads[plan_id] = thread = threading.Thread(target=self._run, args=(plan_id, decided), daemon=True)
         thread.start()
-        thread.join(PATIENCE_SECONDS)
+        thread.join(RETRY_SECONDS)
 
     def is_running(self, plan_id: str) -> bool:
         return plan_id in self._threads and self._threads[plan_id].is_alive()

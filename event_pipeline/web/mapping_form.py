@@ -82,7 +82,7 @@ def edits_from(plan: Plan, form: Fields) -> Edits:
     answers = {q.id: answer for q in plan.open_questions if (answer := _answer(q, form))}
     if plan.repair:  # it refuses an answer that its edits have made needless
         answers = {q.id: answers[q.id] for q in plan.open_questions if answers.get(q.id) != q.suggested}
-    return edits.but(answers=edits.answers | answers)
+    return edits.replace(answers=edits.answers | answers)
 
 
 def reading_from(form: Fields) -> Reading:
@@ -108,7 +108,7 @@ def mapping_rows(plan: Plan, edited: Plan, edits: Edits, table: TableState, form
         now = after.get(key, was)
         is_edited = key in touched or _choice(now) != _choice(was) or edited.table != plan.table
         # A preview takes suggestions as confirmed, which the reviewer has not done yet.
-        column = now if is_edited else was.but(type=now.type, target=now.target)
+        column = now if is_edited else was.replace(type=now.type, target=now.target)
         state = "edited" if is_edited else {"ask": "unsure", "new": "new", "map": "sure"}[was.decision]
         if key not in after and not edited.repair:
             state = "used"
@@ -128,7 +128,7 @@ def questions_asked(plan: Plan, edited: Plan, form: Fields) -> list[Asked]:
     asked = []
     for key, question in (answerable | standing).items():
         if key in answerable and question.options == answerable[key].options:
-            shown = question.but(answer=None)
+            shown = question.replace(answer=None)
             asked.append(Asked(_field(question), shown, _answer(answerable[key], form), is_moot=key not in standing))
         else:
             asked.append(Asked(_field(question), question, question.answer, is_later=question.answer is None))

@@ -129,7 +129,7 @@ def _page(
         rows=mapping_rows(shown, shown, Edits(), table, {})
         if is_reread
         else mapping_rows(plan, shown, edits or Edits(), table, form),
-        asked=questions_asked(shown.but(questions=()) if is_reread else plan, shown, form),
+        asked=questions_asked(shown.replace(questions=()) if is_reread else plan, shown, form),
         is_editable=is_pending and not is_reread and (not plan.repair or plan.repair.kind == "remap"),
         is_reread=is_reread,
         is_loading=is_loading and not is_pending,

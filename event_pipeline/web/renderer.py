@@ -20,8 +20,8 @@ def _shown(value: Any) -> Any:
     return _UNSHOWABLE.sub("\ufffd", value) if type(value) is str else value
 
 
-def _age(moment: datetime) -> str:
-    seconds = (datetime.now(UTC) - moment).total_seconds()
+def _age(when: datetime) -> str:
+    seconds = (datetime.now(UTC) - when).total_seconds()
     return next((f"{counted(int(seconds // size), unit)} ago" for unit, size in _UNITS if seconds >= size), "just now")
 
 
@@ -38,7 +38,7 @@ TEMPLATES.filters |= {
     "summary": summary,
     "snowflake_ddl": planned_ddl,
     "number": "{:,}".format,
-    "moment": "{:%Y-%m-%d %H:%M} UTC".format,
+    "datetime": "{:%Y-%m-%d %H:%M} UTC".format,
     "file_name": lambda uri: uri.rpartition("/")[2],
     "sentence": lambda text: text[:1].upper() + text[1:],
 }

@@ -15,7 +15,7 @@ from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
 from event_pipeline.web.app import create_app
 from event_pipeline.web.sign_in import check_exposure
 
-_PATIENCE_SECONDS = 3
+_SHUTDOWN_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def serving_page(
             ws="none",
             # Sign-in by proxy goes by who really connected, not by what X-Forwarded-For claims.
             proxy_headers=False,
-            timeout_graceful_shutdown=_PATIENCE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="review page", daemon=True)
@@ -54,7 +54,7 @@ def serving_page(
             yield Page(settings.address_at(bound), thread)
         finally:
             server.should_exit = True
-            thread.join(_PATIENCE_SECONDS + 1)
+            thread.join(_SHUTDOWN_SECONDS + 1)
 
 
 def _listening(settings: ReviewSettings, port: int | None, avoid: int | None) -> socket.socket:

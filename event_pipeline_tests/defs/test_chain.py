@@ -85,7 +85,7 @@ def test_reconciling_fails_when_the_table_and_a_receipt_disagree(home, dagster):
     batch = dagster.batch(second=sales(6, 5))
     dagster.launch(batch)
     with home.pipeline.ledger.write() as db:
-        files.save(db, [file.but(rows_read=6) for file in files.find(db, batch=batch, state=State.LOADED)])
+        files.save(db, [file.replace(rows_read=6) for file in files.find(db, batch=batch, state=State.LOADED)])
     found = check(dagster.launch(batch, ["iceberg_table"]), "reconciled")
     assert not found.passed and "second.csv" in found.metadata["faults"].value
 

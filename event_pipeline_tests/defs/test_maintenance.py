@@ -41,7 +41,7 @@ def test_only_finished_batches_lose_their_keys_and_get_them_back_when_due(home, 
         return (before - left) & {older, newer}
 
     assert retired(29) == set()
-    monkeypatch.setattr(maintenance, "MOST_KEYS", 3)
+    monkeypatch.setattr(maintenance, "MAX_KEYS", 3)
     assert (retired(0), retired(31)) == ({older}, {newer})
     with home.pipeline.ledger.write() as db:
         batches.touch(db, [older])

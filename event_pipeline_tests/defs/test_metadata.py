@@ -47,7 +47,7 @@ def test_the_size_is_bounded_for_many_files_plans_and_columns(home):
     view = batch_view(home.pipeline, receipt.batch)
     view = replace(
         view,
-        receipts=[receipt.but(plan=f"{n:012}") for n in range(2000)],
+        receipts=[receipt.replace(plan=f"{n:012}") for n in range(2000)],
         plans=[replace(view.plans[0], id=f"{n:012}") for n in range(2000)],
     )
     screen = Screen(home.pipeline)

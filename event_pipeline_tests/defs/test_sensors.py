@@ -71,9 +71,9 @@ def test_s3_is_watched_and_one_outage_stops_no_other_source(home, dagster, bucke
 
 def test_a_file_that_could_not_be_fetched_is_tried_again(home, dagster, monkeypatch):
     batch, path = dagster.batch(a=sales(1, 5)), home.drop / "a.csv"
-    aside = path.rename(home.drop / "aside")
+    non_data = path.rename(home.drop / "aside")
     dagster.launch(batch)
-    aside.rename(path)
+    non_data.rename(path)
     assert dagster.run_due() == []
     [failed] = recent_receipts(home.pipeline, limit=9, status="failed")
     monkeypatch.setattr("event_pipeline.core.failures.retries.now", lambda: failed.arrived_at.replace(year=9000))

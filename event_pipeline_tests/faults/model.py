@@ -45,8 +45,8 @@ class Model:
         if any(self._rank(old) > new.arrival for old in rivals):
             return
         alike = namesakes if self.mode == "by_name" else own
-        if twin := next((old for old in alike if old.rows == new.rows and self._is_whole(old)), None):
-            self.originals[new] = twin
+        if original := next((old for old in alike if old.rows == new.rows and self._is_whole(old)), None):
+            self.originals[new] = original
         else:
             self.standing = [old for old in self.standing if old not in rivals] + [new]
 

@@ -46,9 +46,9 @@ def test_a_backup_taken_while_a_load_runs_can_be_restored(home, tmp_path, scenar
     expected, end = values(home), len(met)
     commits = [number for number, kind in enumerate(met) if kind == "database"]
     # When the catalog is copied, and when the ledger is. The files are copied once the load is over.
-    moments = [(commits[0], end), (commits[-2], end), (commits[-3], commits[-1]), (commits[-1], commits[-1])]
+    date_times = [(commits[0], end), (commits[-2], end), (commits[-3], commits[-1]), (commits[-1], commits[-1])]
 
-    for place, times in enumerate(moments):
+    for place, times in enumerate(date_times):
         rewind()
         backup, due = tmp_path / f"backup{place}", dict(zip(BACK_UP, (*times, end, end), strict=True))
 

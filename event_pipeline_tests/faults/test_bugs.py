@@ -99,7 +99,7 @@ def test_a_reviewers_decision_survives_the_retry(home, monkeypatch, step, error)
     decided = decisions.approve(home.pipeline, held.plan, parse_edits(home.plan(held.plan), skips=["iban"]), "Ada")
     if step == "plan":
         with home.pipeline.ledger.write() as db:
-            files.save(db, [files.find(db, id=held.id)[0].but(state=State.ARCHIVED)])
+            files.save(db, [files.find(db, id=held.id)[0].replace(state=State.ARCHIVED)])
     with monkeypatch.context() as patch, pytest.raises(TypeError) if error is TypeError else patch.context():
         break_step(patch, step, error)
         run.carry_out(home.pipeline, decided, run.run_directly)
@@ -115,7 +115,7 @@ def test_a_decision_on_an_earlier_plan_releases_nothing(home, monkeypatch):
     held = home.send("odd.csv", sales(3, 2, ",courier", ",Swift"))
     with home.pipeline.ledger.write() as db:
         earlier = files.find(db, state=State.LOADED)[0].decision_id
-        files.save(db, [files.find(db, id=held.id)[0].but(decision_id=earlier, state=State.FAILED)])
+        files.save(db, [files.find(db, id=held.id)[0].replace(decision_id=earlier, state=State.FAILED)])
 
     assert [receipt.status for receipt in home.ingest(home.drop / "odd.csv")] == ["held"]
 
@@ -136,14 +136,14 @@ def test_the_waits_grow_to_a_limit_and_never_end(home, monkeypatch):
     break_step(monkeypatch, "plan")
     with pytest.raises(TypeError):
         home.send("odd.csv", sales(1, 2))
-    moment, waits = now(), []
-    monkeypatch.setattr(retries, "now", lambda: moment)
+    when, waits = now(), []
+    monkeypatch.setattr(retries, "now", lambda: when)
     for _ in range(20):
         retries.retry_due(home.pipeline)
         file = record(home, "odd.csv")
         assert file.state is State.FAILED
-        waits.append(file.retry_at - moment)
-        moment = file.retry_at
+        waits.append(file.retry_at - when)
+        when = file.retry_at
         retries.retry_due(home.pipeline)
         with pytest.raises(TypeError):
             run.run_directly(home.pipeline, file.batch)
@@ -157,7 +157,7 @@ def test_a_file_that_is_planned_again_and_again_is_set_aside_as_our_bug(home, fo
         patch.setattr(
             admission.Admission,
             "_load",
-            lambda self, file: file.but(state=State.ARCHIVED) if file.uri.endswith("odd.csv") else load(self, file),
+            lambda self, file: file.replace(state=State.ARCHIVED) if file.uri.endswith("odd.csv") else load(self, file),
         )
         home.write("in/z.csv", sales(9, 2, ",courier", ",Swift"))
         home.ingest(folder, yes=True)
@@ -173,12 +173,12 @@ def test_runs_that_leave_a_file_released_come_to_an_end(home):
     with pytest.raises(rounds.NoProgress):
         run.carry_out(home.pipeline, decided, lambda _, batch: runs.append(batch))
 
-    assert len(runs) == rounds.MOST_IDLE_ROUNDS + 1
+    assert len(runs) == rounds.MAX_IDLE_ROUNDS + 1
     assert [receipt.status for receipt in home.ingest(home.drop / "a.csv")] == ["loaded"]
 
 
 def test_a_batch_may_take_many_more_rounds_than_that(home):
-    count = 2 * rounds.MOST_IDLE_ROUNDS
+    count = 2 * rounds.MAX_IDLE_ROUNDS
     for n in range(count):
         home.write(f"in/{n:02}/a.csv", sales(2 * n + 1, 2))
     offers = discovery.offers_at(home.pipeline, [str(home.drop / "in")], None, None)

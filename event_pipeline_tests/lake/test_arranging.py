@@ -19,22 +19,22 @@ from event_pipeline_tests.lake.tables import NAME, agreed_rows, batch, create, l
 from event_pipeline_tests.other_engine import read_with_duckdb
 
 DATE = ColumnType(kind="date")
-MOMENTS = [datetime(1969, 12, 31, 23, 59, 59), datetime(2025, 3, 14, 9, 30)]
+DATETIMES = [datetime(1969, 12, 31, 23, 59, 59), datetime(2025, 3, 14, 9, 30)]
 SAMPLES = {
     "long": (LONG, [-7, 2**40]),
     "text": (TEXT, ["a/b=ü", "😀 two"]),
     "decimal": (decimal(9, 2), [Decimal("-1.05"), Decimal("1234.56")]),
     "boolean": (ColumnType(kind="boolean"), [False, True]),
-    "date": (DATE, [moment.date() for moment in MOMENTS]),
+    "date": (DATE, [when.date() for when in DATETIMES]),
     "time": (ColumnType(kind="time"), [time(0, 0, 1), time(9, 30)]),
-    "timestamp": (ColumnType(kind="timestamp"), MOMENTS),
-    "timestamptz": (ColumnType(kind="timestamptz"), [moment.replace(tzinfo=UTC) for moment in MOMENTS]),
+    "timestamp": (ColumnType(kind="timestamp"), DATETIMES),
+    "timestamptz": (ColumnType(kind="timestamptz"), [when.replace(tzinfo=UTC) for when in DATETIMES]),
 }
-MOMENT_KINDS = ("date", "timestamp", "timestamptz")
+DATETIME_KINDS = ("date", "timestamp", "timestamptz")
 TERMS = [
     *(("v", kind) for kind in SAMPLES),
-    *((f"{unit}(v)", kind) for unit in ("year", "month", "day") for kind in MOMENT_KINDS),
-    *(("hour(v)", kind) for kind in MOMENT_KINDS[1:]),
+    *((f"{unit}(v)", kind) for unit in ("year", "month", "day") for kind in DATETIME_KINDS),
+    *(("hour(v)", kind) for kind in DATETIME_KINDS[1:]),
     *(("bucket(101, v)", kind) for kind in SAMPLES if kind != "boolean"),
     *(("truncate(3, v)", kind) for kind in ("long", "text")),
 ]
@@ -43,7 +43,7 @@ TERMS = [
 @pytest.fixture
 def arranged(tmp_path):
     properties = {"type": "sql", "uri": f"sqlite:///{tmp_path}/catalog.db", "warehouse": f"{tmp_path}/warehouse"}
-    return lambda *terms: Lake(properties, {NAME: Arrangement(partition_by=terms)})
+    return lambda *read_spec: Lake(properties, {NAME: Arrangement(partition_by=read_spec)})
 
 
 def partitions(table):
@@ -122,7 +122,7 @@ def test_a_term_that_does_not_suit_its_column_stops_no_load(arranged, term, kind
 
 def test_timestamps_before_1970_stay_unpartitioned_and_are_not_compacted_for_ever(arranged):
     lake = arranged("k", "day(v)")
-    rows = [{"k": k, "v": moment} for k in (1, 2) for moment in MOMENTS]
+    rows = [{"k": k, "v": when} for k in (1, 2) for when in DATETIMES]
 
     table = load(lake, create(k=LONG, v=SAMPLES["timestamp"][0]), rows)
 
@@ -147,7 +147,7 @@ def test_rows_that_a_removal_spares_and_files_added_by_path_are_partitioned(arra
 
 def test_many_partitions_need_two_open_files_and_get_one_file_each(arranged, monkeypatch):
     monkeypatch.setattr(external_sort, "RUN_BYTES", 20_000)
-    monkeypatch.setattr(arranged_writer, "MOST_PARTITIONS", 25)
+    monkeypatch.setattr(arranged_writer, "MAX_PARTITIONS", 25)
     commit, writers, most_open = arranged("k").begin(NAME, create(k=LONG)), [], []
     start, close = writer.DataWriter.__init__, writer.DataWriter.close
     monkeypatch.setattr(

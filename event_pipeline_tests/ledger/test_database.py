@@ -41,6 +41,6 @@ def test_a_stale_record_is_not_saved(home):
     with home.pipeline.ledger.write() as db:
         [file] = files.find(db)
 
-        assert len(files.save(db, [file.but(reason="first")])) == 1
-        assert files.save(db, [file.but(reason="second\0")]) == []
+        assert len(files.save(db, [file.replace(reason="first")])) == 1
+        assert files.save(db, [file.replace(reason="second\0")]) == []
         assert files.find(db)[0].reason == "first"

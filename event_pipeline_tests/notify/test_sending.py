@@ -30,7 +30,7 @@ def test_names_stay_text_in_slack(slack):
 
 
 def test_a_long_message_fits_slack_and_keeps_its_next_step(slack):
-    assert send(slack, MESSAGE.but(title="ab" + "&" * 900, lines=("<" * 300,) * 50)) is None
+    assert send(slack, MESSAGE.replace(title="ab" + "&" * 900, lines=("<" * 300,) * 50)) is None
     [[title, body, _]] = slack.texts
     assert len(title) <= 150 and title.endswith("&amp;…")
     assert len(body) <= 3000 and body.endswith("&lt;\n(Shortened.)\nNext")
@@ -46,7 +46,7 @@ def test_names_stay_text_in_teams(teams):
 
 
 def test_names_stay_text_in_mail(mailbox):
-    assert send(mailbox) is None and send(mailbox, MESSAGE.but(title="=?utf-8?q?a=0Ab?=")) is None
+    assert send(mailbox) is None and send(mailbox, MESSAGE.replace(title="=?utf-8?q?a=0Ab?=")) is None
     mail, encoded = mailbox.messages
     assert (mail["Subject"], mail["Bcc"], mail.get_content_type()) == (SHOWN, None, "text/plain")
     assert mail.get_content().splitlines() == [SHOWN, "Next", LINK]

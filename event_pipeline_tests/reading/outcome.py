@@ -13,7 +13,7 @@ class Outcome:
     lines: list
     raws: list
     bad: list
-    doubts: list
+    ambiguities: list
     notes: list
 
     @classmethod
@@ -26,7 +26,7 @@ class Outcome:
             [line for chunk in chunks for line in chunk.lines.to_pylist()],
             [raw for chunk in chunks for raw in chunk.raw(range(len(chunk.lines)))],
             [row for chunk in chunks for row in chunk.bad],
-            list(reader.doubts),
+            list(reader.ambiguities),
             list(reader.notes),
         )
 

@@ -105,5 +105,5 @@ def test_a_row_of_units_may_be_all_dashes(read):
         ("VAN,4\nCAR,6\nTRAILER,9\n", []),
     ],
 )
-def test_averages_opening_totals_and_trailers(read, rows, aside):
-    assert read("label,figure\n" + rows).set_aside == aside
+def test_averages_opening_totals_and_trailers(read, rows, non_data):
+    assert read("label,figure\n" + rows).set_aside == non_data

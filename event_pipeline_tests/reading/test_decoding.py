@@ -6,7 +6,7 @@ from event_pipeline.errors import UnreadableFile
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_unicode_needs_no_question(read, encoding):
     got = read("sku\tlabel\r\nS1\tCrème 🎈\r\nS2\tЧай\r\n".encode(encoding))
-    assert (got.headers, got.rows, got.doubts) == (["sku", "label"], [["S1", "Crème 🎈"], ["S2", "Чай"]], [])
+    assert (got.headers, got.rows, got.ambiguities) == (["sku", "label"], [["S1", "Crème 🎈"], ["S2", "Чай"]], [])
 
 
 @pytest.mark.parametrize(
@@ -22,23 +22,23 @@ def test_unicode_needs_no_question(read, encoding):
 def test_a_legacy_encoding_is_a_doubt_with_sample_words(read, encoding, words):
     content = f"sku,label\nS1,{words}\n".encode(encoding)
     got = read(content)
-    [doubt] = got.doubts
-    assert (got.rows, doubt.kind, next(iter(doubt.options))) == ([["S1", words]], "encoding", encoding)
-    assert f"{encoding}: '{words.split()[0]}'" in doubt.text
+    [ambiguity] = got.ambiguities
+    assert (got.rows, ambiguity.kind, next(iter(ambiguity.options))) == ([["S1", words]], "encoding", encoding)
+    assert f"{encoding}: '{words.split()[0]}'" in ambiguity.text
     settled = read(content, encoding=encoding)
-    assert (settled.rows, settled.doubts) == (got.rows, [])
+    assert (settled.rows, settled.ambiguities) == (got.rows, [])
 
 
-@pytest.mark.parametrize(("encoding", "doubts"), [("cp1252", 1), ("utf-8", 0)])
-def test_the_first_accent_may_come_late(read, encoding, doubts):
+@pytest.mark.parametrize(("encoding", "ambiguities"), [("cp1252", 1), ("utf-8", 0)])
+def test_the_first_accent_may_come_late(read, encoding, ambiguities):
     got = read(("n,label\n" + "1,plain\n" * 50_000 + "2,Crème brûlée\n").encode(encoding))
-    assert (got.rows[-1], len(got.doubts)) == (["2", "Crème brûlée"], doubts)
+    assert (got.rows[-1], len(got.ambiguities)) == (["2", "Crème brûlée"], ambiguities)
 
 
 @pytest.mark.parametrize("shift", ["", "x", "xx"])
 def test_a_sample_never_ends_inside_a_character(read, shift):
     got = read(f"n,label\r1,{shift}{'東' * 100_000}\r")
-    assert (len(got.rows), got.doubts) == (1, [])
+    assert (len(got.rows), got.ambiguities) == (1, [])
 
 
 @pytest.mark.parametrize(

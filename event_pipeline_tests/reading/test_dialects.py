@@ -23,7 +23,7 @@ ROWS = [["S1", "Mug", "40"], ["S2", "Jug", "61"]]
 )
 def test_each_way_of_saving_gives_the_same_table(read, content):
     got = read(content)
-    assert (got.headers, got.rows, got.bad, got.doubts) == (["sku", "label", "sold"], ROWS, [], [])
+    assert (got.headers, got.rows, got.bad, got.ambiguities) == (["sku", "label", "sold"], ROWS, [], [])
 
 
 @pytest.mark.parametrize(
@@ -44,15 +44,15 @@ def test_each_way_of_saving_gives_the_same_table(read, content):
 )
 def test_cells_are_as_written(read, content, rows):
     got = read(content)
-    assert (got.rows, got.bad, got.doubts) == (rows, [], [])
+    assert (got.rows, got.bad, got.ambiguities) == (rows, [], [])
 
 
 def test_an_unclear_separator_is_a_doubt_whose_options_settle_it(read):
     content = "name\nLee, Ann\nRay, Bo\n"
-    [doubt] = read(content).doubts
-    assert (doubt.kind, list(doubt.options)) == ("delimiter", ["none", "comma"])
-    settled = read(content, **doubt.options["none"].model_dump())
-    assert (settled.rows, settled.doubts) == ([["Lee, Ann"], ["Ray, Bo"]], [])
+    [ambiguity] = read(content).ambiguities
+    assert (ambiguity.kind, list(ambiguity.options)) == ("delimiter", ["none", "comma"])
+    settled = read(content, **ambiguity.options["none"].model_dump())
+    assert (settled.rows, settled.ambiguities) == ([["Lee, Ann"], ["Ray, Bo"]], [])
 
 
 def test_the_format_overrides_inference(read):
@@ -66,12 +66,12 @@ def test_the_format_overrides_inference(read):
 @pytest.mark.parametrize("mark", "^~:\x01")
 def test_rare_separators(read, mark):
     got = read(f"sku{mark}qty\nS1{mark}7\n")
-    assert (got.rows, got.doubts) == ([["S1", "7"]], [])
+    assert (got.rows, got.ambiguities) == ([["S1", "7"]], [])
 
 
 def test_spaces_separate_only_when_asked(read):
-    assert list(read("sku qty\nS1 7\nS2 8\n").doubts[0].options) == ["none", "space"]
-    assert read("full name\nAnn Lee\nBo Chan\n").doubts == []
+    assert list(read("sku qty\nS1 7\nS2 8\n").ambiguities[0].options) == ["none", "space"]
+    assert read("full name\nAnn Lee\nBo Chan\n").ambiguities == []
 
 
 @pytest.mark.parametrize("mark", ",\t")

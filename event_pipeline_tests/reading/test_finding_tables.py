@@ -94,23 +94,23 @@ UNCLEAR = [
 @pytest.mark.parametrize("layout", SURE)
 def test_rows_are_judged_by_their_pattern(table, layout):
     got = table(layout)
-    assert (got.set_aside, got.doubts) == (marked(layout), [])
+    assert (got.set_aside, got.ambiguities) == (marked(layout), [])
 
 
 @pytest.mark.parametrize("layout", UNCLEAR)
 def test_unclear_rows_are_shown_and_the_answer_is_followed(table, layout):
     got = table(layout)
-    [doubt] = got.doubts
+    [ambiguity] = got.ambiguities
     assert got.set_aside == marked(layout)
-    assert f"line {marked(layout)[0][0]} reads" in doubt.text
-    aside, kept = (table(layout, settled=doubt.options[answer].settled) for answer in ("set_aside", "keep"))
-    assert (aside.set_aside, aside.doubts, kept.bad, kept.doubts) == (got.set_aside, [], [], [])
+    assert f"line {marked(layout)[0][0]} reads" in ambiguity.text
+    non_data, kept = (table(layout, settled=ambiguity.options[answer].settled) for answer in ("set_aside", "keep"))
+    assert (non_data.set_aside, non_data.ambiguities, kept.bad, kept.ambiguities) == (got.set_aside, [], [], [])
 
 
 def test_measures_after_a_total_are_asked_about(table):
     layout = "rep;calls / Ann;80 / Bo;60 / Cy;73 / Di;91 / !Total;304 / !Keskiarvo;76 / !Suurin;91"
     got = table(layout)
-    assert got.set_aside == marked(layout) and "line 7 reads" in got.doubts[0].text
+    assert got.set_aside == marked(layout) and "line 7 reads" in got.ambiguities[0].text
 
 
 def test_a_short_statement_is_found_below_its_particulars(table):
@@ -130,7 +130,7 @@ def test_a_wider_table_below_adds_no_columns(table):
     above = " / ".join(f"Mug {n};{n}" for n in range(30))
     layout = f"item;sold / {above} /  / !day;depot;staff / !2025-03-01;Ulm;4 / !2025-03-02;Kiel;5"
     got = table(layout)
-    assert (got.headers, got.set_aside, got.doubts) == (["item", "sold"], marked(layout), [])
+    assert (got.headers, got.set_aside, got.ambiguities) == (["item", "sold"], marked(layout), [])
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_a_wider_table_below_adds_no_columns(table):
 def test_the_header_is_what_stands_on_the_values(table, layout, headers):
     got = table(layout)
     assert [header.replace(" ", "_") for header in got.headers] == headers.split()
-    assert (len(got.rows), got.bad, got.doubts) == (2, [], [])
+    assert (len(got.rows), got.bad, got.ambiguities) == (2, [], [])
 
 
 @pytest.mark.parametrize(
@@ -164,33 +164,33 @@ def test_the_header_is_what_stands_on_the_values(table, layout, headers):
     ],
 )
 def test_a_header_that_leaves_columns_of_words_unnamed_is_a_question(table, layout, likeliest):
-    assert next(iter(table(layout).doubts[0].options)) == likeliest
+    assert next(iter(table(layout).ambiguities[0].options)) == likeliest
 
 
 def test_a_wide_line_above_rows_of_words_is_not_the_header_unasked(read):
     got = read("Export;Lab Two;Monday\nname;town\nAnn;Rome\nBo;Ulm\n")
-    assert (got.headers, list(got.doubts[0].options)) == (["name", "town"], ["line 2", "line 1"])
+    assert (got.headers, list(got.ambiguities[0].options)) == (["name", "town"], ["line 2", "line 1"])
 
 
 def test_units_under_the_header_are_no_header(table):
     got = table("site;heat;wind / ;°C;m/s / A;4;5 / B;6;7")
-    assert (got.headers, got.set_aside, got.doubts) == (["site", "heat", "wind"], [(2, False)], [])
+    assert (got.headers, got.set_aside, got.ambiguities) == (["site", "heat", "wind"], [(2, False)], [])
 
 
 def test_a_second_row_of_words_may_belong_to_the_header(table):
     layout = "Trip;Air;Rail / ;fare;fare / T1;1;2 / T2;4;5"
-    [doubt] = table(layout).doubts
+    [ambiguity] = table(layout).ambiguities
     both, one = (
-        table(layout, **doubt.options[answer].model_dump(exclude_unset=True)) for answer in ("lines 1-2", "line 1")
+        table(layout, **ambiguity.options[answer].model_dump(exclude_unset=True)) for answer in ("lines 1-2", "line 1")
     )
-    assert (both.headers, both.lines, both.doubts) == (["Trip", "Air fare", "Rail fare"], [3, 4], [])
-    assert (one.headers, one.lines, one.doubts) == (["Trip", "Air", "Rail"], [2, 3, 4], [])
+    assert (both.headers, both.lines, both.ambiguities) == (["Trip", "Air fare", "Rail fare"], [3, 4], [])
+    assert (one.headers, one.lines, one.ambiguities) == (["Trip", "Air", "Rail"], [2, 3, 4], [])
 
 
 @pytest.mark.parametrize("layout", ["2025-03-21;V-9;back", "Ann;1994", "Ann;17;x / Bo;;y", "Ann;2025-03-21 / Bo;soon"])
 def test_a_first_row_with_a_value_is_not_taken_for_the_header_unasked(table, layout):
     got = table(layout)
-    assert (got.lines[0], [list(doubt.options) for doubt in got.doubts]) == (1, [["none", "line 1"]])
+    assert (got.lines[0], [list(ambiguity.options) for ambiguity in got.ambiguities]) == (1, [["none", "line 1"]])
 
 
 @pytest.mark.parametrize(
@@ -207,14 +207,14 @@ def test_a_first_row_with_a_value_is_not_taken_for_the_header_unasked(table, lay
 def test_a_cell_more_in_every_row_is_a_column(read, content, headers):
     got = read(content)
     assert [re.sub(r"column \d", "?", header) for header in got.headers] == headers.split()
-    assert (got.bad, got.doubts) == ([], [])
+    assert (got.bad, got.ambiguities) == ([], [])
 
 
 @pytest.mark.parametrize("content", ["who,sum\nA,4,50\nB,5,25\n", "who,sum\nLee, Ann,4\nChan, Bo,5\n"])
 def test_a_cell_more_may_be_half_a_value(read, content):
     got = read(content)
-    assert (got.rows, next(iter(got.doubts[-1].options))) == ([], "bad_rows")
-    settled = read(content, settled=got.doubts[-1].options["last"].settled)
+    assert (got.rows, next(iter(got.ambiguities[-1].options))) == ([], "bad_rows")
+    settled = read(content, settled=got.ambiguities[-1].options["last"].settled)
     assert (len(settled.rows), settled.headers[-1]) == (2, "column 3")
 
 
@@ -284,4 +284,4 @@ def test_data_with_gaps_is_never_set_aside_unasked(read, seed):
             for n in range(chance.randint(3, 40))
         ]
         got = read("item,town,sold\n" + "".join(",".join(row) + "\n" for row in rows))
-        assert got.doubts or not got.bad, rows
+        assert got.ambiguities or not got.bad, rows

@@ -20,7 +20,7 @@ TABLE = "sku,label,sold\nS1,Mug,40\nS2,Jug,61\n"
 )
 def test_titles_are_passed_over_and_noted(read, above):
     got = read(above + TABLE)
-    assert (got.headers, len(got.rows), got.bad, got.doubts) == (["sku", "label", "sold"], 2, [], [])
+    assert (got.headers, len(got.rows), got.bad, got.ambiguities) == (["sku", "label", "sold"], 2, [], [])
     assert got.lines[0] == above.count("\n") + 2
     assert "Line 1" in got.notes[0]
 
@@ -45,7 +45,7 @@ def test_titles_are_passed_over_and_noted(read, above):
 )
 def test_headers(read, content, headers):
     got = read(content)
-    assert (got.headers, got.bad, got.doubts) == (headers, [], [])
+    assert (got.headers, got.bad, got.ambiguities) == (headers, [], [])
     assert got.rows
 
 
@@ -56,7 +56,7 @@ def test_a_header_alone_is_readable(read):
 
 def test_rows_that_all_look_alike_have_no_header(read):
     got = read("S1,2025-01-02,4.50\nS2,2025-01-03,6.25\n")
-    assert (got.headers, got.lines, got.doubts) == (["column 1", "column 2", "column 3"], [1, 2], [])
+    assert (got.headers, got.lines, got.ambiguities) == (["column 1", "column 2", "column 3"], [1, 2], [])
 
 
 @pytest.mark.parametrize(
@@ -74,10 +74,10 @@ def test_rows_that_all_look_alike_have_no_header(read):
 )
 def test_an_unclear_header_is_a_doubt_and_its_first_option_is_what_was_read(read, content, options):
     got = read(content)
-    [doubt] = got.doubts
-    assert (doubt.kind, list(doubt.options)) == ("header_row", options)
-    settled = read(content, **doubt.options[options[0]].model_dump())
-    assert (settled.headers, settled.rows, settled.doubts) == (got.headers, got.rows, [])
+    [ambiguity] = got.ambiguities
+    assert (ambiguity.kind, list(ambiguity.options)) == ("header_row", options)
+    settled = read(content, **ambiguity.options[options[0]].model_dump())
+    assert (settled.headers, settled.rows, settled.ambiguities) == (got.headers, got.rows, [])
 
 
 def test_late_data_under_a_blank_header_is_not_lost(read):
@@ -106,4 +106,4 @@ def test_a_header_that_cannot_be_read_refuses_the_file(read, content, given):
     ],
 )
 def test_a_first_row_of_words_that_looks_like_the_rest_is_a_question(read, text, asks):
-    assert [list(doubt.options) for doubt in read(text).doubts] == [["line 1", "none"]] * asks
+    assert [list(ambiguity.options) for ambiguity in read(text).ambiguities] == [["line 1", "none"]] * asks

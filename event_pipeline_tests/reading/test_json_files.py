@@ -35,7 +35,7 @@ def test_records_read_alike_however_they_are_saved(read, monkeypatch, content, p
     monkeypatch.setattr(records, "BATCH_BYTES", piece)
     got = read(content)
     assert (got.headers, got.rows) == (["id", "label", "late"], [["1", "Crème", None], ["2", None, "true"]])
-    assert (got.lines, got.bad, got.doubts) == ([1, 2], [], [])
+    assert (got.lines, got.bad, got.ambiguities) == ([1, 2], [], [])
     assert list(map(json.loads, got.raws)) == RECORDS
 
 
@@ -88,12 +88,16 @@ def test_null_words_apply_at_every_depth(read):
 
 def test_unclear_records_are_a_doubt(read):
     content = '{"name": "x", "cats": [{"a": 1}], "dogs": [{"a": 2}, {"a": 3}]}'
-    [doubt] = read(content).doubts
-    assert (doubt.kind, list(doubt.options)) == ("record_path", ["dogs", "cats", "$"])
+    [ambiguity] = read(content).ambiguities
+    assert (ambiguity.kind, list(ambiguity.options)) == ("record_path", ["dogs", "cats", "$"])
     cats = read(content, record_path="$.cats[*]")
-    assert (cats.rows, cats.doubts, cats.notes) == ([["1"]], [], ["The records are at cats. Left out: dogs, name."])
+    assert (cats.rows, cats.ambiguities, cats.notes) == (
+        [["1"]],
+        [],
+        ["The records are at cats. Left out: dogs, name."],
+    )
     assert read(content, record_path="$").headers == ["name", "cats", "dogs"]
-    assert read('{"id": 7, "items": [{"a": 1}]}').doubts
+    assert read('{"id": 7, "items": [{"a": 1}]}').ambiguities
     assert read('{"id": 7, "tags": ["a"]}').rows == [["7", ["a"]]]
     with pytest.raises(UnreadableFile, match="birds"):
         read(content, record_path="birds")

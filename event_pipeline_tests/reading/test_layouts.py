@@ -24,9 +24,9 @@ def xml(row, around="<set>{}</set>"):
 
 
 def answered(read, content, option):
-    [doubt] = read(content).doubts
-    found = read(content, **doubt.options[option].model_dump(exclude_defaults=True))
-    assert not found.doubts
+    [ambiguity] = read(content).ambiguities
+    found = read(content, **ambiguity.options[option].model_dump(exclude_defaults=True))
+    assert not found.ambiguities
     return found
 
 
@@ -70,7 +70,7 @@ TABLES = [
 )
 def test_each_layout_gives_its_table_unasked(read, content):
     found = read(content)
-    assert (found.headers, found.rows, found.bad, found.doubts) == (NAMES, ROWS, [], [])
+    assert (found.headers, found.rows, found.bad, found.ambiguities) == (NAMES, ROWS, [], [])
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_an_unclear_layout_is_asked_and_the_answer_followed(read, document, opti
 )
 def test_an_ordinary_record_stays_one_row(read, document):
     found = read(json.dumps(document))
-    assert (len(found.rows), found.doubts) == (1, [])
+    assert (len(found.rows), found.ambiguities) == (1, [])
 
 
 def test_an_array_of_another_length_is_quarantined(read):
@@ -141,7 +141,7 @@ def test_an_attribute_that_may_name_fields_is_asked_about(read):
 
 def test_an_attribute_that_qualifies_a_field_names_nothing(read):
     found = read(xml('<r><id>1</id><title lang="en">{}</title><title lang="de">{}</title></r>'))
-    assert (found.headers, found.doubts) == (["id", "title"], [])
+    assert (found.headers, found.ambiguities) == (["id", "title"], [])
 
 
 def test_a_dump_of_one_row(read):

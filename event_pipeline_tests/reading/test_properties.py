@@ -37,7 +37,7 @@ def test_any_table_in_any_dialect_reads_back_equal(read, seed):
             text += line.getvalue().removesuffix("\r\n") + chance.choice(["\n", "\r\n", "\r"])
         got = read(text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])), **given)
         wanted = [[cell or None for cell in row] for row in rows]
-        assert (got.headers, got.rows, got.bad, got.doubts) == (headers, wanted, [], []), text
+        assert (got.headers, got.rows, got.bad, got.ambiguities) == (headers, wanted, [], []), text
 
 
 def damaged_file(chance):

@@ -32,8 +32,8 @@ def joined(mark, cell="{}"):
     return written(mark.join([cell] * 3))
 
 
-def answered(read, content, doubt, name):
-    return read(content, **doubt.options[name].model_dump(exclude_defaults=True))
+def answered(read, content, ambiguity, name):
+    return read(content, **ambiguity.options[name].model_dump(exclude_defaults=True))
 
 
 BOX = "+-----+-----------+-------+\n"
@@ -92,7 +92,7 @@ FORMS = [
 @pytest.mark.parametrize("content", FORMS, ids=lambda content: ascii(content[:24]))
 def test_each_layout_gives_the_same_table_unasked(read, content):
     got = read(content)
-    assert (got.headers, got.rows, got.bad, got.doubts) == (HEADERS, ROWS, [], [])
+    assert (got.headers, got.rows, got.bad, got.ambiguities) == (HEADERS, ROWS, [], [])
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_each_layout_gives_the_same_table_unasked(read, content):
 )
 def test_a_true_column_is_read_unasked(read, values):
     got = read("\n".join(values) + "\n")
-    assert (got.headers, got.rows, got.doubts) == (values[:1], [[value] for value in values[1:]], [])
+    assert (got.headers, got.rows, got.ambiguities) == (values[:1], [[value] for value in values[1:]], [])
 
 
 @pytest.mark.parametrize(
@@ -129,11 +129,11 @@ def test_a_true_column_is_read_unasked(read, values):
     ],
 )
 def test_weak_evidence_is_a_question_that_either_answer_settles(read, content, name, row):
-    [doubt] = read(content).doubts
-    assert (doubt.kind, next(iter(doubt.options))) == ("text_layout", name)
-    assert content.split("\n")[1] in doubt.text
-    split, whole = (answered(read, content, doubt, each) for each in (name, "one_column"))
-    assert (split.rows[0], split.doubts, len(whole.headers), whole.doubts) == (row, [], 1, [])
+    [ambiguity] = read(content).ambiguities
+    assert (ambiguity.kind, next(iter(ambiguity.options))) == ("text_layout", name)
+    assert content.split("\n")[1] in ambiguity.text
+    split, whole = (answered(read, content, ambiguity, each) for each in (name, "one_column"))
+    assert (split.rows[0], split.ambiguities, len(whole.headers), whole.ambiguities) == (row, [], 1, [])
 
 
 @pytest.mark.parametrize(
@@ -146,15 +146,15 @@ def test_weak_evidence_is_a_question_that_either_answer_settles(read, content, n
     ],
 )
 def test_whole_lines_that_nothing_explains_are_a_question(read, content):
-    doubt = read(content).doubts[0]
-    *_, kept = doubt.options
-    assert doubt.kind == "text_layout"
-    assert "text_layout" not in [other.kind for other in answered(read, content, doubt, kept).doubts]
+    ambiguity = read(content).ambiguities[0]
+    *_, kept = ambiguity.options
+    assert ambiguity.kind == "text_layout"
+    assert "text_layout" not in [other.kind for other in answered(read, content, ambiguity, kept).ambiguities]
 
 
 def test_empty_cells_are_no_longer_separator(read):
     got = read("a,b,c,,,\n" + "x,1,2,,,\n" * 2 + "y,3,4,,,,,\n" * 5)
-    assert (got.headers, len(got.rows), got.doubts) == (["a", "b", "c"], 7, [])
+    assert (got.headers, len(got.rows), got.ambiguities) == (["a", "b", "c"], 7, [])
 
 
 def test_a_space_beside_amounts_does_not_get_text_trimmed(read):
@@ -163,7 +163,7 @@ def test_a_space_beside_amounts_does_not_get_text_trimmed(read):
 
 def test_quoted_amounts_are_no_quoted_lines(read):
     got = read('Sales (US$M)\n"$28,610"\n"$6,159"\n"$1,141"\n')
-    assert (got.rows, got.doubts) == ([["$28,610"], ["$6,159"], ["$1,141"]], [])
+    assert (got.rows, got.ambiguities) == ([["$28,610"], ["$6,159"], ["$1,141"]], [])
 
 
 @pytest.mark.parametrize("pattern", ["{:>4} {:>19} {:>19}\n", "{:<4} {:<19} {:<19}\n"])
@@ -174,7 +174,7 @@ def test_a_date_and_its_time_stay_in_one_column(read, pattern):
 
 def test_a_header_of_two_words_is_one_column(read):
     got = read("World rank  City\n1           Leeds\n27          Hull\n")
-    assert (got.headers, got.rows[1], got.doubts) == (["World rank", "City"], ["27", "Hull"], [])
+    assert (got.headers, got.rows[1], got.ambiguities) == (["World rank", "City"], ["27", "Hull"], [])
 
 
 def test_commas_in_some_rows_do_not_hide_a_longer_separator(read):
@@ -183,16 +183,20 @@ def test_commas_in_some_rows_do_not_hide_a_longer_separator(read):
 
 
 def test_a_set_separator_that_does_not_split_is_a_question(read):
-    [doubt] = read(joined(";"), delimiter="|").doubts
-    assert list(doubt.options) == ["semicolon", "one_column"]
-    assert answered(read, joined(";"), doubt, "semicolon").rows == ROWS
+    [ambiguity] = read(joined(";"), delimiter="|").ambiguities
+    assert list(ambiguity.options) == ["semicolon", "one_column"]
+    assert answered(read, joined(";"), ambiguity, "semicolon").rows == ROWS
 
 
 def test_quotes_on_one_column_may_be_data(read):
     content = "id,motto\n1,“Go on”\n2,“Hold fast”\n"
-    [doubt] = read(content).doubts
-    removed, kept = (answered(read, content, doubt, name) for name in ("remove", "keep"))
-    assert (removed.rows[0], kept.rows[0], removed.doubts + kept.doubts) == (["1", "Go on"], ["1", "“Go on”"], [])
+    [ambiguity] = read(content).ambiguities
+    removed, kept = (answered(read, content, ambiguity, name) for name in ("remove", "keep"))
+    assert (removed.rows[0], kept.rows[0], removed.ambiguities + kept.ambiguities) == (
+        ["1", "Go on"],
+        ["1", "“Go on”"],
+        [],
+    )
 
 
 def test_marks_that_keep_digits_as_text_are_dropped(read):
@@ -283,4 +287,4 @@ def test_named_rows_separated_by_spaces_are_a_table(read):
 
 def test_a_mark_within_quotes_is_no_separator(read):
     got = read('id,"from=>to"\n1,a=>b\n2,c=>d\n')
-    assert (got.headers, got.doubts) == (["id", "from=>to"], [])
+    assert (got.headers, got.ambiguities) == (["id", "from=>to"], [])

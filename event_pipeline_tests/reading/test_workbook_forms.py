@@ -147,7 +147,7 @@ def test_spreadsheet_ml_cells(read, encoding):
 )
 def test_an_html_table(read, content):
     found = read(content)
-    assert ([row[:2] for row in found.rows], found.doubts) == (ROWS, [])
+    assert ([row[:2] for row in found.rows], found.ambiguities) == (ROWS, [])
 
 
 def test_html_spans_entities_and_charset(read):
@@ -160,9 +160,9 @@ def test_html_spans_entities_and_charset(read):
 def test_several_html_tables_are_joined_if_alike_and_otherwise_asked(read):
     assert read(HTML * 2).rows == ROWS * 2
     content = HTML + HTML.replace("sku", "bin").replace("S", "B")
-    [doubt] = read(content).doubts
-    found = read(content, settled=doubt.options["table 2"].settled)
-    assert (found.headers, found.doubts) == (["bin", "qty"], [])
+    [ambiguity] = read(content).ambiguities
+    found = read(content, settled=ambiguity.options["table 2"].settled)
+    assert (found.headers, found.ambiguities) == (["bin", "qty"], [])
 
 
 REFUSED = [

@@ -48,7 +48,7 @@ def test_titles_totals_and_repeated_headers_are_set_aside(read, write):
     ]
     found = read(write({"Data": rows}))
     assert (found.headers, found.rows) == (TABLE[0], [*ROWS, ["Cy", "Tray", "7"]])
-    assert (found.lines, found.set_aside, found.doubts) == ([4, 5, 7], [(6, False), (8, False)], [])
+    assert (found.lines, found.set_aside, found.ambiguities) == ([4, 5, 7], [(6, False), (8, False)], [])
     assert "Stock report" in found.notes[0]
 
 
@@ -154,7 +154,7 @@ def test_a_formula_that_was_never_calculated_is_a_bad_row(read, write):
 def test_merged_cells(read, write):
     rows = [["Team", "Home", None, "Away", None], [None, "W", "L", "W", "L"], ["Ann", 1, 2, 3, 4], [None, 5, 6, 7, 8]]
     found = read(write({"Data": rows}, merges=[(0, 0, 1, 0), (0, 1, 0, 2), (0, 3, 0, 4), (2, 0, 3, 0)]))
-    assert (found.headers, found.doubts) == (["Team", "Home W", "Home L", "Away W", "Away L"], [])
+    assert (found.headers, found.ambiguities) == (["Team", "Home W", "Home L", "Away W", "Away L"], [])
     assert found.rows == [["Ann", "1", "2", "3", "4"], ["Ann", "5", "6", "7", "8"]]
     found = read(write({"Data": [["Who", None, "Figures"], *TABLE]}, merges=[(0, 0, 0, 1)]), header_row=2)
     assert (found.headers, found.rows) == (TABLE[0], ROWS)

@@ -19,13 +19,13 @@ SAVED = [
 def test_records_read_alike_however_they_are_saved(read, content):
     got = read(content)
     assert (got.headers, got.rows) == (["id", "label", "late"], [["1", "Crème", None], ["2", None, "<&>"]])
-    assert (got.lines, got.doubts) == ([1, 2], [])
+    assert (got.lines, got.ambiguities) == ([1, 2], [])
 
 
 @pytest.mark.parametrize("form", ["{}", "<all>{}</all>", "<ones>{}</ones>", "<a><count>1</count><b>{}</b></a>"])
 def test_a_lone_record_is_found(read, form):
     got = read(form.format('<one id="1"><at><x>2</x></at></one>' if form != "{}" else "<o><id>1</id><at x='2'/></o>"))
-    assert (got.headers, got.rows, got.doubts) == (["id", "at"], [["1", {"x": "2"}]], [])
+    assert (got.headers, got.rows, got.ambiguities) == (["id", "at"], [["1", {"x": "2"}]], [])
 
 
 def test_shapes_that_vary_lose_nothing(read):
@@ -47,8 +47,8 @@ def test_names_from_two_namespaces_stay_apart(read):
 
 def test_unclear_records_are_a_doubt(read):
     content = '<all by="me"><cat a="1"/><cat a="2"/><dog a="3"/><dog a="4"/><dog a="5"/></all>'
-    assert list(read(content).doubts[0].options) == ["all.dog", "all.cat", "all"]
-    assert list(read('<all><one n="1"><bs><b c="2"/></bs></one></all>').doubts[0].options) == [
+    assert list(read(content).ambiguities[0].options) == ["all.dog", "all.cat", "all"]
+    assert list(read('<all><one n="1"><bs><b c="2"/></bs></one></all>').ambiguities[0].options) == [
         "all.one.bs.b",
         "all.one",
     ]

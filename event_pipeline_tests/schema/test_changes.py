@@ -44,7 +44,7 @@ def test_only_changes_that_keep_stored_values_are_promotions(old, new, kind):
 def test_changes_apply_in_order_and_columns_keep_their_places():
     renamed, *others = columns(z=TEXT, b=decimal(9, 2), d=list_of(struct(x=LONG)))
 
-    assert apply_changes([], CHANGES) == (renamed.but(aliases=("a",)), *others)
+    assert apply_changes([], CHANGES) == (renamed.replace(aliases=("a",)), *others)
 
 
 def test_changes_survive_json():

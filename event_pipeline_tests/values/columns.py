@@ -32,7 +32,7 @@ def loaded(cells, wanted=None, native=None, answered=False, **options):
     result = cast(array_of(cells), found.type, found.format, native, answered)
     result.values.validate(full=True)
     assert not [misfit for misfit in result.misfits if misfit.needs_plan]
-    assert len(result.misfits) == found.strays
+    assert len(result.misfits) == found.invalid_values
     return str(found.type), result.values.to_pylist()
 
 

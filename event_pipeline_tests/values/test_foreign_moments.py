@@ -29,9 +29,9 @@ def test_their_short_names_do_not_make_dates_of_codes():
 
 
 def test_a_minus_offset_with_no_seconds_is_read_where_a_cell_cannot_be_a_range():
-    moments = [datetime(2025, 3, 9, 13, tzinfo=UTC), datetime(2025, 3, 10, 1, tzinfo=UTC)]
-    assert loaded(["2025-03-09T08:00-05:00", "2025-03-09T20:00-05:00"]) == ("timestamptz", moments)
-    assert loaded(["2025-03-09T20:00-0500"]) == ("timestamptz", moments[1:])
+    date_times = [datetime(2025, 3, 9, 13, tzinfo=UTC), datetime(2025, 3, 10, 1, tzinfo=UTC)]
+    assert loaded(["2025-03-09T08:00-05:00", "2025-03-09T20:00-05:00"]) == ("timestamptz", date_times)
+    assert loaded(["2025-03-09T20:00-0500"]) == ("timestamptz", date_times[1:])
 
 
 @pytest.mark.parametrize("cell", ["2025-03-09T09:00-10:00", "2025-03-09T22:00-06:00", "2025-03-09 08:00-05:00"])

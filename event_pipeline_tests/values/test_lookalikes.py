@@ -84,4 +84,4 @@ def test_day_numbers_are_asked_about_under_a_dates_header():
     mixed = loaded(["45750.75", "2025-04-04"], header="date", meaning="days_1900")
     assert mixed == ("timestamp", [datetime(2025, 4, 3, 18), datetime(2025, 4, 4)])
     assert loaded(cells, header="Amount due")[0] == "long"
-    assert fitted(cells, DATE, header="postcode").strays == 2
+    assert fitted(cells, DATE, header="postcode").invalid_values == 2

@@ -47,7 +47,7 @@ def test_a_stray_leaf_nulls_its_whole_cell():
 def test_the_wrong_shape_is_a_stray():
     for cell, type in (("1", POINT), ({"x": "1"}, LONGS), ({"x": "1"}, LONG)):
         assert verdict(cell, type) == "stray"
-        assert (fitted([cell], type).type, fitted([cell], type).strays) == (type, 1)
+        assert (fitted([cell], type).type, fitted([cell], type).invalid_values) == (type, 1)
 
 
 def test_nested_values_fill_text_as_json():

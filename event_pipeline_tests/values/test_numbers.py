@@ -85,14 +85,14 @@ def test_what_a_number_would_change_stays_text(cells):
         (["Y", "no", "1", "0", "True", "2", "maybe"], BOOLEAN, "boolean", 2),
     ],
 )
-def test_valid_values_widen_a_column_and_strays_do_not(cells, wanted, type, strays):
+def test_valid_values_widen_a_column_and_strays_do_not(cells, wanted, type, invalid_values):
     assert loaded(cells, wanted)[0] == type
-    assert fitted(cells, wanted).strays == strays
+    assert fitted(cells, wanted).invalid_values == invalid_values
 
 
 def test_a_unit_is_remembered_and_never_swapped():
     assert fitted(["$1.50", "TBD"], MONEY).format.unit == "$"
-    assert fitted(["$1.50", "TBD"], MONEY).stray_examples == ("TBD",)
+    assert fitted(["$1.50", "TBD"], MONEY).invalid_examples == ("TBD",)
     assert fitted(["1.50"], MONEY, unit="$").format.unit == "$"
     assert fitted(["€1.50"], MONEY, unit="$").type == TEXT
     assert fitted(["12"], LONG, unit="%").type == TEXT

@@ -16,7 +16,7 @@ def test_counts_and_examples():
 def test_the_last_cell_counts():
     profile = profiled([*map(str, range(5000)), "TBD"])
     assert (profile.type, profile.sketch.kind) == (TEXT, "long")
-    assert fit(profile, LONG, UNKNOWN).stray_examples == ("TBD",)
+    assert fit(profile, LONG, UNKNOWN).invalid_examples == ("TBD",)
 
 
 def test_a_sketch_is_spread_over_the_file_whatever_the_chunks():
@@ -36,4 +36,4 @@ def test_a_sketch_is_bounded_and_takes_a_likely_reading():
 def test_numbers_among_free_text_are_counted_exactly():
     chance = random.Random(1)
     cells = [str(n) if n % 10 == 0 else f"{chance.getrandbits(40):x} note" for n in range(3000)]
-    assert fit(profiled(cells), LONG, UNKNOWN).strays == 2700
+    assert fit(profiled(cells), LONG, UNKNOWN).invalid_values == 2700

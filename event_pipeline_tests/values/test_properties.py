@@ -88,11 +88,11 @@ def test_moments_load_exactly_however_they_are_written(seed):
     numeric = chance.choice(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m-%d-%Y"])
     dates = ["%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%A, %B %d, %Y", numeric]
     clocks = [" %H:%M:%S.%f", " %I:%M:%S.%f %p"]
-    moments = [datetime(1000, 1, 2) + timedelta(microseconds=chance.randrange(28 * 10**16)) for _ in range(300)]
+    date_times = [datetime(1000, 1, 2) + timedelta(microseconds=chance.randrange(28 * 10**16)) for _ in range(300)]
     if seed % 2:
-        moments = [m.replace(tzinfo=timezone(timedelta(minutes=15 * chance.randint(-48, 56)))) for m in moments]
-    cells = [moment.strftime(f"{chance.choice(dates)}{chance.choice(clocks)}%z") for moment in moments]
-    assert loaded(cells)[1] == moments
+        date_times = [m.replace(tzinfo=timezone(timedelta(minutes=15 * chance.randint(-48, 56)))) for m in date_times]
+    cells = [when.strftime(f"{chance.choice(dates)}{chance.choice(clocks)}%z") for when in date_times]
+    assert loaded(cells)[1] == date_times
 
 
 @pytest.mark.parametrize("name", ["Europe/London", "America/Sao_Paulo", "Australia/Lord_Howe", "Pacific/Apia"])
@@ -123,7 +123,7 @@ def settled(chance, profile, wanted):
         ambiguity = found.ambiguities[0]
         assert ambiguity.kind not in asked
         asked.append(ambiguity.kind)
-        known = known.but(**chance.choice(list(ambiguity.options.values())))
+        known = known.replace(**chance.choice(list(ambiguity.options.values())))
         answered |= ambiguity.contradicts
     return found, answered
 
@@ -140,7 +140,7 @@ def test_answers_settle_a_fit_and_its_cast_needs_no_plan(seed):
             found, answered = settled(chance, profile, wanted)
             misfits = cast(array_of(cells), found.type, found.format, answered=answered).misfits
             assert not [misfit for misfit in misfits if misfit.needs_plan], (cells[:4], wanted, found)
-            assert len(misfits) == found.strays, (cells[:4], wanted, found)
+            assert len(misfits) == found.invalid_values, (cells[:4], wanted, found)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -7,7 +7,7 @@ from event_pipeline_tests.web.visitors import Visitor
 
 @pytest.fixture(autouse=True)
 def _loads_finish(monkeypatch):
-    monkeypatch.setattr(loads, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(loads, "RETRY_SECONDS", 60)
 
 
 @pytest.fixture

@@ -102,7 +102,7 @@ def test_a_long_load_does_not_hold_the_page_and_a_failed_one_can_be_finished(hom
         raise OSError
 
     with monkeypatch.context() as patch:
-        patch.setattr(loads, "PATIENCE_SECONDS", 0)
+        patch.setattr(loads, "RETRY_SECONDS", 0)
         patch.setattr(run, "run_directly", slow_then_broken)
         page = visitor.decide(waiting)
         assert "Working on it" in page.text

@@ -153,7 +153,7 @@ def test_a_failed_send_backs_off_and_repeats_no_other_channel(home, watch, slack
 
 
 def test_an_abandoned_alert_can_be_revived(home, watch, slack, monkeypatch):
-    monkeypatch.setattr(delivery, "MOST_ATTEMPTS", 1)
+    monkeypatch.setattr(delivery, "MAX_ATTEMPTS", 1)
     home.load("a.csv", sales(1, 5))
     slack.status = 500
     watch.news()

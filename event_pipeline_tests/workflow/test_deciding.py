@@ -19,7 +19,7 @@ def with_courier(first):
 def force_release(home, decision_id=None):
     with home.pipeline.ledger.write() as db:
         held = files.find(db, state=State.HELD)
-        files.save(db, [file.but(state=State.RELEASED, decision_id=decision_id) for file in held])
+        files.save(db, [file.replace(state=State.RELEASED, decision_id=decision_id) for file in held])
 
 
 def test_loading_a_held_batch_does_nothing(home):

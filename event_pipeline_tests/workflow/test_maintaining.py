@@ -151,10 +151,10 @@ def test_each_midnight_is_kept_for_some_days(home):
     table, start = live(home), datetime(2025, 3, 1, 6, tzinfo=UTC)
     times = [start + timedelta(hours=12 * number) for number in range(8)]
     table.iceberg.metadata.snapshots[:] = [
-        snapshot.model_copy(update={"timestamp_ms": int(1000 * moment.timestamp())})
-        for snapshot, moment in zip(table.iceberg.snapshots(), times, strict=True)
+        snapshot.model_copy(update={"timestamp_ms": int(1000 * when.timestamp())})
+        for snapshot, when in zip(table.iceberg.snapshots(), times, strict=True)
     ]
-    settings = home.pipeline.settings.maintenance.but(keep_snapshots=1)
+    settings = home.pipeline.settings.maintenance.replace(keep_snapshots=1)
 
     expired = snapshot_expiry.expired_snapshots(home.pipeline.ledger, settings, table, start + timedelta(days=4.5))
 

@@ -7,7 +7,7 @@ import pytest
 
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.ops.verify.runner import verify
-from event_pipeline.plans.mapping import Entry, Mapping, Terms
+from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
 from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 from event_pipeline.schema.types import LONG, TEXT
@@ -36,8 +36,12 @@ def test_marks_in_a_later_file_are_null_with_no_plan(home):
 
 def test_only_the_marks_of_loaded_rows_are_counted(home):
     path, file_format = home.write("a.csv", "a,b,c\n1,2,x\nNA,-,NA\nNA,TBD,y\n"), FileFormat(edition=EDITION)
-    terms = Terms(mapping=Mapping(entries=tuple(Entry(source=n, column=n) for n in "abc")), file_format=file_format)
-    conversion = Conversion(open_file(path, path.name, file_format, Limits()), terms, {"a": LONG, "b": LONG, "c": TEXT})
+    read_spec = ReadSpec(
+        mapping=Mapping(entries=tuple(Entry(source=n, column=n) for n in "abc")), file_format=file_format
+    )
+    conversion = Conversion(
+        open_file(path, path.name, file_format, Limits()), read_spec, {"a": LONG, "b": LONG, "c": TEXT}
+    )
     list(conversion)
     assert (conversion.good, conversion.bad, conversion.nulled, conversion.again().nulled) == (2, 1, 2, 0)
 

@@ -12,7 +12,7 @@ from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.core.load import loader
 from event_pipeline.core.plan import proposals
-from event_pipeline.core.read.cache import Shelf, kept_by
+from event_pipeline.core.read.cache import BoundedCache, kept_by
 from event_pipeline.ledger import files
 from event_pipeline.values.profile import ColumnProfiler
 from event_pipeline_tests.homes import TABLE, sales
@@ -43,7 +43,7 @@ def test_no_file_is_profiled_twice_although_its_table_changes(home, monkeypatch)
 @pytest.mark.parametrize(("room", "casts"), [(1 << 20, 1), (0, 2)])
 def test_a_small_file_is_cast_once_if_there_is_room_for_its_rows(home, monkeypatch, room, casts):
     home.load("a.csv", sales(1, 200))
-    kept_by(home.pipeline).trials = Shelf(room)
+    kept_by(home.pipeline).trials = BoundedCache(room)
     calls, convert = [], Conversion._convert
     monkeypatch.setattr(Conversion, "_convert", lambda *given: calls.append(1) or convert(*given))
     receipt = home.send("b.csv", sales(201, 200) + "401,item 1,oops,2025-03-13\n")
@@ -57,8 +57,8 @@ def test_kept_rows_are_not_used_on_other_terms(home):
     batch = planned(home, home.write("b.csv", sales(21, 20)))
     with home.pipeline.ledger.write() as db:
         [file] = files.find(db, batch=batch)
-        file_format = file.terms.file_format.but(null_words=("item 0",))
-        files.save(db, [file.but(terms=file.terms.but(file_format=file_format))])
+        file_format = file.read_spec.file_format.replace(null_words=("item 0",))
+        files.save(db, [file.replace(read_spec=file.read_spec.replace(file_format=file_format))])
     loader.load_batch(home.pipeline, batch)
     assert home.column("item")[20:22] == [None, "item 1"]
 
@@ -76,8 +76,8 @@ def test_of_two_saves_of_one_revision_only_the_first_counts(home):
     home.load("a.csv", sales(1, 5))
     with home.pipeline.ledger.write() as db:
         [file] = files.find(db)
-        assert [saved.reason for saved in files.save(db, [file.but(reason="a"), file.but(reason="b")])] == ["a"]
-        assert files.save(db, [file.but(reason="c")]) == []
+        assert [saved.reason for saved in files.save(db, [file.replace(reason="a"), file.replace(reason="b")])] == ["a"]
+        assert files.save(db, [file.replace(reason="c")]) == []
         assert files.find(db)[0].reason == "a"
 
 

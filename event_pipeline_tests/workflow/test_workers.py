@@ -153,7 +153,7 @@ def test_an_archive_that_workers_cannot_see_blames_no_file(spread, monkeypatch, 
     connect = Workers.__init__
 
     def with_another_archive(workers, settings):
-        connect(workers, settings.but(home=tmp_path / "unmounted", storage=settings.storage.but(archive=None)))
+        connect(workers, settings.replace(home=tmp_path / "unmounted", storage=settings.storage.replace(archive=None)))
 
     with monkeypatch.context() as patch:
         patch.setattr(Workers, "__init__", with_another_archive)

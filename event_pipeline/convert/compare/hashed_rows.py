@@ -118,5 +118,5 @@ def _is_dated(kind: pa.DataType) -> bool:
 
 
 def _microseconds(values: pa.Array) -> Numbers:
-    moments = values.cast(pa.timestamp("us")) if pa.types.is_date(values.type) else values
-    return moments.view(pa.int64()).fill_null(NO_TIME).to_numpy()
+    date_times = values.cast(pa.timestamp("us")) if pa.types.is_date(values.type) else values
+    return date_times.view(pa.int64()).fill_null(NO_TIME).to_numpy()

@@ -61,11 +61,11 @@ def approve(
         proposals = [_as_reviewed(planner.propose(file, edits), plan, edits, seen) for file in waiting]
         check_approver(pipeline.settings, [proposal.plan for proposal in proposals if proposal.plan], by, is_signed_in)
     else:
-        proposals = [Proposal(file.but(state=State.RELEASED, reason=None)) for file in waiting]
+        proposals = [Proposal(file.replace(state=State.RELEASED, reason=None)) for file in waiting]
     with pipeline.ledger.write() as db:
         resolved = {proposal.file.plan_id for proposal in proposals if proposal.file.state is State.RELEASED}
         decisions = {each: plans.decide(db, stored.id, each or stored.id, "approved", by) for each in resolved}
-        signed = [Proposal(p.file.but(decision_id=decisions.get(p.file.plan_id)), p.plan) for p in proposals]
+        signed = [Proposal(p.file.replace(decision_id=decisions.get(p.file.plan_id)), p.plan) for p in proposals]
         saved = record(db, waiting, signed)
         _record_rest(db, stored, [file for file in saved if not file.decision_id], by)
         file_decisions.add(db, [(file, file.decision_id) for file in saved if file.decision_id])
@@ -81,7 +81,10 @@ def _pass_over(db: sa.Connection, sheets: list[FileRecord], reason: str, by: str
     }
     saved = files.save(
         db,
-        [file.but(state=State.REJECTED, reason=reason, decision_id=decisions[file.plan_id or ""]) for file in sheets],
+        [
+            file.replace(state=State.REJECTED, reason=reason, decision_id=decisions[file.plan_id or ""])
+            for file in sheets
+        ],
     )
     file_decisions.add(db, [(file, decisions[file.plan_id or ""]) for file in saved])
     return saved
@@ -97,7 +100,7 @@ def _record_rest(db: sa.Connection, stored: StoredPlan, unreleased: list[FileRec
             plan = plans.get(db, plan_id).plan
             registry.refuse(db, plan.table, plan.partner, plan.refuses)
     # Their plans were made with these edits, so the decision is no news to them.
-    files.save(db, [file.but(planned_at=now()) for file in unreleased if file.state is State.HELD])
+    files.save(db, [file.replace(planned_at=now()) for file in unreleased if file.state is State.HELD])
 
 
 def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
@@ -134,12 +137,12 @@ def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_
         return Decided(stored.id, [], [])
     with pipeline.ledger.write() as db:
         decision = plans.decide(db, stored.id, stored.id, "rejected", by, reason)
-        turned_away = [file.but(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
+        turned_away = [file.replace(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
         saved = files.save(db, turned_away)
         file_decisions.add(db, [(file, decision) for file in saved])
         # A file that was rolled back may have had duplicates, which only waited to see it loaded again.
         reopened = files.save(
-            db, [copy.but(**reopening(copy, file, "rejected")) for file, copy in duplicates_of(db, saved)]
+            db, [copy.replace(**reopening(copy, file, "rejected")) for file, copy in duplicates_of(db, saved)]
         )
         batches.touch(db, {file.batch for file in reopened})
         decided = _decided(db, stored, saved)
@@ -160,11 +163,11 @@ def _edited(
 def _with_edits(pipeline: Pipeline, file: FileRecord, plan: Plan, edits: Edits) -> FileRecord:
     earlier = file.edits or Edits()
     if not changes_headers(pipeline, file, edits.reading):
-        return file.but(edits=earlier.then(as_suggested(plan, edits)).then(edits))
+        return file.replace(edits=earlier.then(as_suggested(plan, edits)).then(edits))
     if edits.keys:
         raise PipelineError("Read that way, the file has other headers. Edit those on the plan that it leads to.")
     # What was said or suggested about the old headers says nothing of the new.
-    return file.but(edits=Edits(table=earlier.table, reading=earlier.reading).then(edits))
+    return file.replace(edits=Edits(table=earlier.table, reading=earlier.reading).then(edits))
 
 
 def _overtaken(stored: StoredPlan) -> NotPending:
@@ -175,8 +178,8 @@ def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits, seen: str | None
     if proposal.plan is None:
         return proposal
     if raises_more(shown, proposal.plan, edits, seen):
-        return Proposal(proposal.file.but(state=State.HELD, reason=why_held(proposal.plan)), proposal.plan)
-    return Proposal(proposal.file.but(state=State.RELEASED, reason=None), proposal.plan)
+        return Proposal(proposal.file.replace(state=State.HELD, reason=why_held(proposal.plan)), proposal.plan)
+    return Proposal(proposal.file.replace(state=State.RELEASED, reason=None), proposal.plan)
 
 
 def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> Decided:

@@ -34,7 +34,7 @@ def on_chosen_sheet(
             raise PipelineError(f'The sheet "{own.sheet}" has a plan of its own. {advice}')
         if own is None:
             own = next((part for part in sheets if part.id in chosen), file)
-            own = own.but(sheet=sheet, uri=own.uri.removesuffix(f"#{own.sheet}") + f"#{sheet}" * (len(sheets) > 1))
+            own = own.replace(sheet=sheet, uri=own.uri.removesuffix(f"#{own.sheet}") + f"#{sheet}" * (len(sheets) > 1))
         chosen.setdefault(own.id, own)
         others |= {part.id: part for part in sheets if part.id != own.id and part.state is State.HELD}
     return list(chosen.values()), list(others.values())
@@ -69,7 +69,7 @@ def _reader(pipeline: Pipeline, file: FileRecord, reading: Reading) -> Reader:
     with pipeline.ledger.read() as db:
         remembered = registry.answers_of(db, file.partner)
     try:
-        edited = file.but(edits=(file.edits or Edits()).then(Edits(reading=reading)))
+        edited = file.replace(edits=(file.edits or Edits()).then(Edits(reading=reading)))
         return open_as_told(pipeline, edited, remembered).reader
     except UnreadableFile as fault:
         # The file is not at fault, so its sender need not be asked for anything.

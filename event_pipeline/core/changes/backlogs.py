@@ -46,7 +46,7 @@ def carry_over(pipeline: Pipeline, live: LakeTable, forgotten: str) -> None:
             with pipeline.ledger.write() as db:
                 consumers.move(db, live.name, name, live.snapshot_id, backlog)
             needed.update(backlog)
-    upkeep.empty_folder(live, _FOLDER, but=needed)
+    upkeep.empty_folder(live, _FOLDER, excluding=needed)
 
 
 @contextmanager

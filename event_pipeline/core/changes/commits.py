@@ -8,7 +8,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger.tables import commits
 
 # A listener that is further behind than this hears only of the latest.
-MOST_COMMITS = 200
+MAX_COMMITS = 200
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def changed_since(pipeline: Pipeline, table: str, marker: str | None) -> list[La
     with pipeline.ledger.read() as db:
         known = db.execute(done.where(commits.c.marker == marker)).first()
         later = done.where(commits.c.id > known.id) if known else done
-        rows = db.execute(later.order_by(commits.c.id.desc()).limit(MOST_COMMITS)).all()
+        rows = db.execute(later.order_by(commits.c.id.desc()).limit(MAX_COMMITS)).all()
     if not rows or (live := pipeline.lake.open(table)) is None:
         return []
     snapshots = {snapshot.snapshot_id: snapshot for snapshot in live.iceberg.snapshots()}

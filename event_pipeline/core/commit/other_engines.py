@@ -61,15 +61,15 @@ def without_false_duplicates(pipeline: Pipeline, judged: Sequence[FileRecord]) -
 
     A loaded file among them is one that was offered again, and so repeats itself.
     """
-    repeated = [{State.DUPLICATE: file.twin_id, State.LOADED: file.id}.get(file.state) or 0 for file in judged]
+    repeated = [{State.DUPLICATE: file.covered_by, State.LOADED: file.id}.get(file.state) or 0 for file in judged]
     if not any(repeated):
         return list(judged)
     with pipeline.ledger.read() as db:
         originals = files.among(db, "id", set(repeated), state=State.LOADED)
     gone = rows_taken_out(pipeline, originals)
-    refused = {"state": State.REJECTED, "twin_id": None, "rows_read": 0, "rows_loaded": 0, "rows_quarantined": 0}
+    refused = {"state": State.REJECTED, "covered_by": None, "rows_read": 0, "rows_loaded": 0, "rows_quarantined": 0}
     return [
-        file.but(reason=gone[original], **refused) if original in gone else file
+        file.replace(reason=gone[original], **refused) if original in gone else file
         for file, original in zip(judged, repeated, strict=True)
     ]
 
@@ -117,19 +117,19 @@ def check_rebuild(pipeline: Pipeline, live: "LakeTable", file_ids: Collection[in
 
 
 def files_with_changed_values(
-    pipeline: Pipeline, live: "LakeTable", loaded: Sequence[FileRecord], but: Collection[str] = ()
+    pipeline: Pipeline, live: "LakeTable", loaded: Sequence[FileRecord], excluding: Collection[str] = ()
 ) -> set[int]:
-    """Those with a stored row that their archived bytes do not give, leaving the columns in `but` aside."""
+    """Those with a stored row that their archived bytes do not give, leaving the columns in `replace` aside."""
     from event_pipeline.iceberg.times import spelled_as
 
     table, live = pipeline.table_state(live.name), live.own_part()
     as_stored = live.as_stored()
     is_keyed = pipeline.settings.table(live.name).mode == "upsert"
-    comparable = [name for name in table.types if name not in table.enriched and name not in but]
+    comparable = [name for name in table.types if name not in table.enriched and name not in excluding]
     groups: dict[tuple[str, ...], list[FileRecord]] = {}
     for file in loaded:
         # An upserted row may have kept values of the row that it overwrote.
-        filled = file.terms.mapping.columns if is_keyed and file.terms else comparable
+        filled = file.read_spec.mapping.columns if is_keyed and file.read_spec else comparable
         groups.setdefault(tuple(name for name in comparable if name in filled), []).append(file)
 
     def archived(group: list[FileRecord], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -157,13 +157,13 @@ def files_with_changed_values(
 
 def _omitted_and_gone(pipeline: Pipeline, live: "LakeTable", file: FileRecord) -> int:
     """How many of the rows that it left to other files those files no longer have in the table."""
-    if not (file.terms and (omissions := file.terms.omissions)):
+    if not (file.read_spec and (omissions := file.read_spec.omissions)):
         return 0
     with pipeline.ledger.read() as db:
         others = files.among(db, "id", {each.by for each in omissions}, state=State.LOADED)
     counts, gone = live.rows_by_file([other.id for other in others]), 0
     comparison = RowComparison(pipeline, pipeline.table_state(live.name).types)
-    whole = file.but(terms=file.terms.but(omissions=()))
+    whole = file.replace(read_spec=file.read_spec.replace(omissions=()))
     for other in others:
         if (lost := _standing(other) - counts.get(other.id, 0)) <= 0:
             continue

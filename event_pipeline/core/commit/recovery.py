@@ -13,7 +13,7 @@ from event_pipeline.schema.names import quarantine_table
 if TYPE_CHECKING:
     from event_pipeline.iceberg.table import LakeTable
 
-MOST_CONFLICTS = 5
+MAX_CONFLICTS = 5
 
 
 @contextmanager

@@ -17,24 +17,24 @@ _DAY_MS = 86_400_000
 
 
 def expired_snapshots(
-    ledger: Ledger, settings: MaintenanceSettings, table: LakeTable, moment: datetime | None = None
+    ledger: Ledger, settings: MaintenanceSettings, table: LakeTable, when: datetime | None = None
 ) -> list[int]:
     """Never the current one, nor one that another tool has tagged or branched."""
-    moment = moment or now()
+    when = when or now()
     snapshots = sorted(table.iceberg.snapshots(), key=_number)
     kept = {ref.snapshot_id for ref in table.iceberg.metadata.refs.values()} | {table.snapshot_id}
-    kept.update(_recent(snapshots, settings, moment))
+    kept.update(_recent(snapshots, settings, when))
     if all(snapshot.snapshot_id in kept for snapshot in snapshots):
         return []
     with ledger.read() as db:
-        kept.update(_held(db, table.name, snapshots, moment - timedelta(days=settings.hold_days)))
+        kept.update(_held(db, table.name, snapshots, when - timedelta(days=settings.hold_days)))
         kept.update(_ending_versions(db, table.name, snapshots, settings.keep_versions))
     return [snapshot.snapshot_id for snapshot in snapshots if snapshot.snapshot_id not in kept]
 
 
-def _recent(snapshots: Sequence[Snapshot], settings: MaintenanceSettings, moment: datetime) -> Iterator[int]:
+def _recent(snapshots: Sequence[Snapshot], settings: MaintenanceSettings, when: datetime) -> Iterator[int]:
     """Of those that were current within `keep_days`, the latest, and each that was current at midnight UTC."""
-    since_ms = (moment - timedelta(days=settings.keep_days)).timestamp() * 1000
+    since_ms = (when - timedelta(days=settings.keep_days)).timestamp() * 1000
     for snapshot, successor in pairwise(snapshots):
         is_among_latest = _number(snapshots[-1]) - _number(snapshot) < settings.keep_snapshots
         ends_a_day = snapshot.timestamp_ms // _DAY_MS < successor.timestamp_ms // _DAY_MS

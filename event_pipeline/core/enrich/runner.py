@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.core.changes import streams
-from event_pipeline.core.commit.recovery import MOST_CONFLICTS, recover_idle, writing
+from event_pipeline.core.commit.recovery import MAX_CONFLICTS, recover_idle, writing
 from event_pipeline.core.enrich.rows import Enrichment
 from event_pipeline.core.enrich.writer import write_values
 from event_pipeline.core.pipeline import Pipeline
@@ -98,14 +98,14 @@ def _enrich(pipeline: Pipeline, enrichment: Enrichment, retry: bool, ask_again: 
     name, written = enrichment.name, 0
     outcome = Enriched(name=name, table=enrichment.table, status="done")
     with pipeline.ledger.locks.hold(f"enricher {name}"):
-        for _ in range(MOST_CONFLICTS):
+        for _ in range(MAX_CONFLICTS):
             table = pipeline.table_state(enrichment.table)
             if not table.version:
-                return outcome.but(status="no_table")
+                return outcome.replace(status="no_table")
             if held := _through_the_gate(pipeline, enrichment, table, ask_again):
-                return outcome.but(status=held[0], plan=held[1])
+                return outcome.replace(status=held[0], plan=held[1])
             if missing := _missing(pipeline, enrichment, table):
-                return outcome.but(status="waiting", plan=missing)
+                return outcome.replace(status="waiting", plan=missing)
             try:
                 written += _catch_up(pipeline, enrichment, retry)
                 break
@@ -118,7 +118,7 @@ def _enrich(pipeline: Pipeline, enrichment: Enrichment, retry: bool, ask_again: 
             raise CommitConflict(f"{enrichment.table} kept changing while {name} wrote to it. Run it again.")
     with pipeline.ledger.read() as db:
         failed = enrichments.count_failures(db, name)
-    return outcome.but(processed=enrichment.processed, written=written, failed=failed)
+    return outcome.replace(processed=enrichment.processed, written=written, failed=failed)
 
 
 def _through_the_gate(

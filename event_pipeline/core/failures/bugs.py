@@ -9,7 +9,7 @@ from event_pipeline.errors import PipelineError
 
 # Their errors are about a service or its settings.
 _CLIENTS = frozenset({"sqlalchemy", "sqlite3", "psycopg", "psycopg2", "boto3", "botocore", "urllib3", "pyiceberg"})
-_MOST_NOTES = 20
+_MAX_NOTES = 20
 
 
 def is_bug(error: BaseException) -> bool:
@@ -31,7 +31,7 @@ class Bugs:
         if self.first is None:
             self.first = error
             traceback.clear_frames(error.__traceback__)  # they may hold a file's rows
-        elif error is not self.first and len(getattr(self.first, "__notes__", ())) < _MOST_NOTES:
+        elif error is not self.first and len(getattr(self.first, "__notes__", ())) < _MAX_NOTES:
             is_new = place not in self._places
             for note in ["".join(traceback.format_exception(error))] if is_new else getattr(error, "__notes__", ()):
                 self.first.add_note(note)

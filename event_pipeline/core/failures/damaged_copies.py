@@ -60,7 +60,7 @@ def _lost_with(pipeline: "Pipeline", file: FileRecord) -> list[FileRecord]:
     with pipeline.ledger.read() as db:
         loaded = files.find(db, table_name=file.table_name, state=State.LOADED)
     scope = [each for each in loaded if each.partner == file.partner or (is_keyed and settings.key_scope == "table")]
-    links = [(each.id, left.by) for each in scope if each.terms for left in each.terms.omissions]
+    links = [(each.id, left.by) for each in scope if each.read_spec for left in each.read_spec.omissions]
     linked = {file_id for link in links for file_id in link}
     read = [each for each in scope if is_keyed or each.id == file.id or {file.id, each.id} <= linked]
     return [each for each in read if each.id == file.id or pipeline.archive.fault(each.content or "", deep=True)]

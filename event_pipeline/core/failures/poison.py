@@ -78,7 +78,7 @@ def _screen(pipeline: Pipeline, batch: str, states: tuple[State, ...], rehearsal
 
 
 def _rehearse(settings: Settings, rehearsal: Rehearsal, suspects: list[FileRecord], told: Connection) -> None:
-    pipeline = Pipeline(settings.but(llm=None))
+    pipeline = Pipeline(settings.replace(llm=None))
     for place, file in enumerate(suspects):
         told.send(place)
         # The run itself deals with any error that can be caught.

@@ -21,9 +21,9 @@ _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=6)
 def failed(file: FileRecord, error: Exception) -> FileRecord:
     """The file set aside, for its own fault, a copy that it needs or our bug. Any other error would meet every file."""
     # A decision that a held file still carries was on an earlier plan.
-    file = file.but(state=State.FAILED, decision_id=None if file.state is State.HELD else file.decision_id)
+    file = file.replace(state=State.FAILED, decision_id=None if file.state is State.HELD else file.decision_id)
     if isinstance(error, UnreadableFile):
-        return file.but(reason=str(error))
+        return file.replace(reason=str(error))
     if isinstance(error, DamagedCopy):
         return postponed(file, error)
     if not bugs.is_bug(error):
@@ -35,13 +35,13 @@ def failed(file: FileRecord, error: Exception) -> FileRecord:
         f"{OUR_BUG} ({cause}), so the file is not at fault. Report the traceback of the failed run or command. "
         "The sensor keeps trying the file, and `ingest` tries it at once."
     )
-    return file.but(reason=reason, retry_at=now() + min(_waited(file), _LONGEST_WAIT))
+    return file.replace(reason=reason, retry_at=now() + min(_waited(file), _LONGEST_WAIT))
 
 
 def postponed(file: FileRecord, error: PipelineError) -> FileRecord:
     """For an obstacle that may pass, such as a source that is down."""
     waited = _waited(file)
-    return file.but(state=State.FAILED, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
+    return file.replace(state=State.FAILED, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
 
 
 def _waited(file: FileRecord) -> timedelta:
@@ -73,8 +73,8 @@ def _restarted(db: sa.Connection, file: FileRecord) -> FileRecord:
     """A reviewer's edits always stay. So does an approval, which counts only if the file gets that very plan again."""
     decision = plans.decision(db, file.decision_id) if file.decision_id else None
     if not (decision and decision.verdict == "approved" and decision.resolved_id == file.plan_id):
-        file = file.but(plan_id=None, decision_id=None)
-    if file.snag and not (file.retry_at or file.snag.needs_person):
+        file = file.replace(plan_id=None, decision_id=None)
+    if file.replan and not (file.retry_at or file.replan.needs_person):
         # No plan has fitted it, so a person gets another look.
-        file = file.but(plan_id=None, decision_id=None, snag=None)
-    return file.but(state=State.ARCHIVED if file.content else State.SEEN, reason=None, retry_at=None)
+        file = file.replace(plan_id=None, decision_id=None, replan=None)
+    return file.replace(state=State.ARCHIVED if file.content else State.SEEN, reason=None, retry_at=None)

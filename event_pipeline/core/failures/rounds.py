@@ -8,7 +8,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import IN_MOTION, FileRecord
 
-MOST_IDLE_ROUNDS = 10
+MAX_IDLE_ROUNDS = 10
 
 
 class NoProgress(Exception):
@@ -23,16 +23,16 @@ class Rounds:
         self._times: Counter[int] = Counter()
         self._revisions: dict[int, int] = {}
 
-    def may_go_on(self, batch: str, but: Collection[str] = ()) -> bool:
+    def may_go_on(self, batch: str, excluding: Collection[str] = ()) -> bool:
         """Call before each round. False if it has set aside files that go round in vain, outside those tables."""
         with self._ledger.read() as db:
-            moving = [file for file in files.find(db, batch=batch, state=IN_MOTION) if file.table_name not in but]
+            moving = [file for file in files.find(db, batch=batch, state=IN_MOTION) if file.table_name not in excluding]
         standing = hash(tuple((file.id, file.table_name, file.version) for file in moving))
         self._times[standing] += 1
         # The others may only have been waiting behind these.
         circling = [file for file in moving if file.revision != self._revisions.get(file.id)]
         self._revisions |= {file.id: file.revision for file in moving}
-        if self._times[standing] <= MOST_IDLE_ROUNDS:
+        if self._times[standing] <= MAX_IDLE_ROUNDS:
             return True
         stuck = [_given_up(file) for file in circling or moving[:1]]
         with self._ledger.write() as db:
@@ -43,6 +43,6 @@ class Rounds:
 
 def _given_up(file: FileRecord) -> FileRecord:
     try:
-        raise NoProgress(f"it went round {MOST_IDLE_ROUNDS} times, and was neither loaded nor held")
+        raise NoProgress(f"it went round {MAX_IDLE_ROUNDS} times, and was neither loaded nor held")
     except NoProgress as error:
         return failed(file, error)

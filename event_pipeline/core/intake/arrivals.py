@@ -14,7 +14,7 @@ from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.poison import screened
 from event_pipeline.core.failures.retries import failed, postponed, start_over
 from event_pipeline.core.intake.overwrites import overwritten
-from event_pipeline.core.intake.repeated_listings import batches_before, without_echoes
+from event_pipeline.core.intake.repeated_listings import batches_before, without_repeated_listings
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones
 from event_pipeline.ledger.database import now
@@ -78,11 +78,11 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
         for offer in offers:
             record, last = offer.as_record(), latest.get((offer.feed, offer.listed.uri))
             if offer.partner in held_off:
-                intake.unchanged.append(record.but(state=State.FAILED, reason=_BEING_FORGOTTEN))
+                intake.unchanged.append(record.replace(state=State.FAILED, reason=_BEING_FORGOTTEN))
                 continue
             if last is None or _identity(last) != _identity(record) or last.id in changed:
                 if forgotten and _listing_hash(record) in forgotten:
-                    intake.unchanged.append(record.but(state=State.REJECTED, reason=_FORGOTTEN))
+                    intake.unchanged.append(record.replace(state=State.REJECTED, reason=_FORGOTTEN))
                 else:
                     new.append(record)
                 continue
@@ -99,7 +99,7 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
         settled = {offer.listed.uri: offer.listed.stamp for offer in offers if offer.listed.is_settled}
         for group in _sealed(new, pipeline.settings.batches):
             batch = batches.create(db, group[0].feed)
-            intake.fresh += files.add(db, [record.but(batch=batch) for record in group])
+            intake.fresh += files.add(db, [record.replace(batch=batch) for record in group])
             added = intake.fresh[-len(group) :]
             sightings.add(db, [(file, "asked") for file in added if file.origin in asked_for])
             stamps.put(db, [(file, settled[file.origin]) for file in added if settled.get(file.origin)])
@@ -169,13 +169,13 @@ def _take_in(pipeline: Pipeline, batch: str, fetchers: int) -> None:
     archive.sync_names(
         {blob for parts in fetched for file in parts for blob in (file.raw_content, file.content) if blob}
     )
-    fetched, echoes = without_echoes(pipeline, fetched)
+    fetched, repeats = without_repeated_listings(pipeline, fetched)
     with pipeline.ledger.write() as db:
         arrived = [file for file, *_ in fetched]
         tombstones.add(db, {_listing_hash(file) for file in arrived if file.reason == _FORGOTTEN})
         saved = {file.id for file in files.save(db, [_nameless(f) if f.reason == _FORGOTTEN else f for f in arrived])}
         files.add(db, [part for file, *parts in fetched if file.id in saved for part in parts])
-        sightings.add(db, [(file, echoes[file.id]) for file in arrived if file.id in saved and file.id in echoes])
+        sightings.add(db, [(file, repeats[file.id]) for file in arrived if file.id in saved and file.id in repeats])
     if any(file.reason == _FORGOTTEN for file in arrived):
         # Its path was in the ledger until its bytes showed what it is.
         erasure.wipe_ledger(pipeline.ledger)
@@ -199,11 +199,11 @@ def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRe
         whole, *parts = fetched
         others = {part.content for part in parts if part.content} - barred
         if whole.raw_content in barred or not others:
-            return [file.but(state=State.REJECTED, reason=_FORGOTTEN)]
+            return [file.replace(state=State.REJECTED, reason=_FORGOTTEN)]
         # A container with a forgotten member is not kept either, but its other members are.
         archive.adopt(scratch, others)
     gone = {"state": State.REJECTED, "reason": _FORGOTTEN, "content": None}
-    return [each.but(raw_content=None, **(gone if each.content in barred else {})) for each in fetched]
+    return [each.replace(raw_content=None, **(gone if each.content in barred else {})) for each in fetched]
 
 
 def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
@@ -211,7 +211,7 @@ def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileR
     try:
         with _bytes_of(pipeline, file) as stream:
             content = archive.store(stream, file.size, settings.limits.file_bytes)
-        file = file.but(raw_content=content)
+        file = file.replace(raw_content=content)
         parts = _parts(pipeline, file, content, archive)
     except SourceUnavailable as error:
         return [postponed(file, error)]
@@ -220,8 +220,8 @@ def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileR
     if len(parts) == 1:
         return [_as_part(file, parts[0])]
     names = ("#".join(filter(None, (file.origin, part.member, part.sheet))) for part in parts)
-    members = (_as_part(file.but(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
-    return [file.but(state=State.UNPACKED), *members]
+    members = (_as_part(file.replace(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
+    return [file.replace(state=State.UNPACKED), *members]
 
 
 def _parts(pipeline: Pipeline, file: FileRecord, content: str, archive: Archive) -> list[Part]:
@@ -246,8 +246,8 @@ def _bytes_of(pipeline: Pipeline, file: FileRecord) -> AbstractContextManager[IO
 
 
 def _as_part(file: FileRecord, part: Part) -> FileRecord:
-    file = file.but(content=part.content, size=part.size, member=part.member, sheet=part.sheet)
-    return file.but(state=State.FAILED, reason=part.fault) if part.fault else file.but(state=State.ARCHIVED)
+    file = file.replace(content=part.content, size=part.size, member=part.member, sheet=part.sheet)
+    return file.replace(state=State.FAILED, reason=part.fault) if part.fault else file.replace(state=State.ARCHIVED)
 
 
 def _listing_hash(file: FileRecord) -> str:
@@ -257,7 +257,7 @@ def _listing_hash(file: FileRecord) -> str:
 def _nameless(file: FileRecord) -> FileRecord:
     """A receipt for a forgotten file that came again, without its path or partner."""
     name = f"forgotten file {_listing_hash(file)[:12]}"
-    return file.but(origin=name, uri=name, partner="", fingerprint="", size=0)
+    return file.replace(origin=name, uri=name, partner="", fingerprint="", size=0)
 
 
 def _identity(file: FileRecord) -> tuple[str | None, ...]:

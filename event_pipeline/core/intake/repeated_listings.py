@@ -39,20 +39,20 @@ def batches_before(pipeline: Pipeline, batch: str) -> list[str]:
         return list(db.scalars(query))
 
 
-def without_echoes(pipeline: Pipeline, fetched: Sequence[Fetched]) -> tuple[list[Fetched], dict[int, Kind]]:
-    """The files, with each echo made a duplicate, and which kind of echo each of those is."""
+def without_repeated_listings(pipeline: Pipeline, fetched: Sequence[Fetched]) -> tuple[list[Fetched], dict[int, Kind]]:
+    """The files, with each repeated listing made a duplicate, and which kind of repeated listing each of those is."""
     if not _replacing_tables(pipeline.settings):
         return list(fetched), {}
-    judge, judged, echoes = _Judge(pipeline, fetched), [], {}
+    judge, judged, repeats = _Judge(pipeline, fetched), [], {}
     for parts in fetched:
         file = parts[0]
-        if found := judge.echoed(file):
-            first, echoes[file.id] = found
-            what = "has only been touched" if echoes[file.id] == "touched" else f"is {first.origin}, moved or copied"
+        if found := judge.repeated(file):
+            first, repeats[file.id] = found
+            what = "has only been touched" if repeats[file.id] == "touched" else f"is {first.origin}, moved or copied"
             reason = f"it {what}. To load these rows again, ingest it by name."
-            parts = [file.but(state=State.DUPLICATE, reason=reason, table_name=first.table_name)]
+            parts = [file.replace(state=State.DUPLICATE, reason=reason, table_name=first.table_name)]
         judged.append(parts)
-    return judged, echoes
+    return judged, repeats
 
 
 class _Judge:
@@ -74,7 +74,7 @@ class _Judge:
                 self._at[file.origin].append(file)
                 self._with_bytes[file.partner, file.raw_content].append(file)
 
-    def echoed(self, file: FileRecord) -> tuple[FileRecord, Kind] | None:
+    def repeated(self, file: FileRecord) -> tuple[FileRecord, Kind] | None:
         """The delivery that this arrival only repeats. Files are to be given in order of arrival."""
         if file.state in _NEVER_TAKEN or file.id in self._kinds:
             return None
@@ -94,7 +94,7 @@ class _Judge:
         table = other.table_name or other.named_table
         if other.id >= file.id or other.state in _NEVER_TAKEN:
             return False
-        if other.origin != file.origin and other.terms and other.terms.mapping.uses_path:
+        if other.origin != file.origin and other.read_spec and other.read_spec.mapping.uses_path:
             return False
         return (table is None or table in self._tables) and file.named_table in (None, table)
 

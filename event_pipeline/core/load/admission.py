@@ -9,10 +9,10 @@ from event_pipeline.core.load.overlaps.resolver import Overlaps
 from event_pipeline.core.load.replans import CommitHeld, asked, sent_back
 from event_pipeline.core.load.table_write import Staged, TableWrite
 from event_pipeline.core.modes import whole_snapshots
-from event_pipeline.core.modes.duplicates import Twins, as_duplicate
+from event_pipeline.core.modes.duplicates import Duplicates, as_duplicate
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.ledger.files import FileRecord, ReplanReason, State
 from event_pipeline.plans.plan import Question
 
 
@@ -23,10 +23,10 @@ class _NextCommit(Exception):
 class Admission:
     def __init__(self, pipeline: Pipeline, write: TableWrite, group: Sequence[FileRecord]) -> None:
         self._pipeline, self._write, self._group = pipeline, write, group
-        self._twins = Twins(pipeline, write.table.name, write.version, write.types)
+        self._duplicates = Duplicates(pipeline, write.table.name, write.version, write.types)
         self._overlaps = Overlaps(pipeline, write.table.name, write.types)
         self._precedence = write.precedence
-        self._cut: dict[int, FileRecord] = {}  # loaded files that give up rows, on their new terms
+        self._cut: dict[int, FileRecord] = {}  # loaded files that give up rows, with their new read specs
         self.kept: list[FileRecord] = []
         self.set_aside: list[FileRecord] = []
 
@@ -46,8 +46,8 @@ class Admission:
         if self._precedence.mode == "snapshot":
             self._check_snapshots(replaced)
         self._replace([Leaver(old, new) for old, new in replaced])
-        for file_id in self._twins.digests.keys() - {file.id for file in self.set_aside}:
-            self._write.note(file_id, rows_digest=self._twins.digests[file_id])
+        for file_id in self._duplicates.digests.keys() - {file.id for file in self.set_aside}:
+            self._write.note(file_id, rows_digest=self._duplicates.digests[file_id])
 
     def _load(self, file: FileRecord) -> FileRecord | None:
         try:
@@ -65,7 +65,7 @@ class Admission:
         except Exception as error:
             return failed(file, error)
         self._write.keep(staged)
-        self._twins.add(staged.file)
+        self._duplicates.add(staged.file)
         self._overlaps.add(staged.file, staged.probe)
         self._precedence.keep(staged.file)
         self.kept.append(staged.file)
@@ -76,42 +76,44 @@ class Admission:
 
     def _with_standing_omissions(self, file: FileRecord) -> FileRecord:
         """A file that is restored leaves rows out only for files that are still there."""
-        if not (file.terms and file.terms.omissions):
+        if not (file.read_spec and file.read_spec.omissions):
             return file
         with self._pipeline.ledger.read() as db:
-            others = files.among(db, "id", {each.by for each in file.terms.omissions}, state=State.LOADED)
+            others = files.among(db, "id", {each.by for each in file.read_spec.omissions}, state=State.LOADED)
         standing = {other.id for other in others} - {old.id for old, _ in self._precedence.replaced()}
-        omissions = tuple(omission for omission in file.terms.omissions if omission.by in standing)
-        return file.but(terms=file.terms.but(omissions=omissions))
+        omissions = tuple(omission for omission in file.read_spec.omissions if omission.by in standing)
+        return file.replace(read_spec=file.read_spec.replace(omissions=omissions))
 
     def _objection(self, file: FileRecord, staged: Staged) -> FileRecord | None:
         """What becomes of the file instead, if it may not load."""
-        assert file.terms
+        assert file.read_spec
         seen = staged.conversion
-        if seen.snag:
-            return sent_back(file, Snag(reason=seen.snag))
-        if not file.terms.accepts_bad_rows and self._pipeline.settings.quarantine.is_exceeded(seen.counted, seen.read):
-            return sent_back(file, Snag(reason=f"{seen.counted:,} of its {seen.read:,} rows are bad"))
-        if not file.terms.is_profiled and any(seen.filled[column] for column in self._write.table.unfilled):
-            return sent_back(file, Snag(reason="it brings a column's first values"))
-        twin = self._twins.find(staged.file) if seen.read else None
-        if twin and twin.partner == file.partner:
-            self._precedence.repeated(twin, file)
-            return as_duplicate(file, twin)
-        if twin and not file.terms.accepts_twin:
-            return sent_back(file, Snag(reason=f"its rows came with {twin.uri}", twin=twin.id))
+        if seen.replan:
+            return sent_back(file, ReplanReason(reason=seen.replan))
+        if not file.read_spec.accepts_bad_rows and self._pipeline.settings.quarantine.is_exceeded(
+            seen.counted, seen.read
+        ):
+            return sent_back(file, ReplanReason(reason=f"{seen.counted:,} of its {seen.read:,} rows are bad"))
+        if not file.read_spec.is_profiled and any(seen.filled[column] for column in self._write.table.unfilled):
+            return sent_back(file, ReplanReason(reason="it brings a column's first values"))
+        original = self._duplicates.find(staged.file) if seen.read else None
+        if original and original.partner == file.partner:
+            self._precedence.repeated(original, file)
+            return as_duplicate(file, original)
+        if original and not file.read_spec.accepts_duplicate:
+            return sent_back(file, ReplanReason(reason=f"its rows came with {original.uri}", original=original.id))
         return None
 
     def _overlap(self, staged: Staged) -> Effect | Question | None:
         file = staged.file
-        assert file.terms
+        assert file.read_spec
         if staged.probe is None or self._precedence.mode != "auto":
             return None
         leaving = {old.id for old, _ in self._precedence.replaced()}
-        if file.terms.corrects_namesake and file.terms.namesake:
+        if file.read_spec.corrects_previous and file.read_spec.previous_version:
             if self._cut or any(each.rows_omitted for each in self.kept):
                 raise _NextCommit
-            leaving.add(file.terms.namesake)
+            leaving.add(file.read_spec.previous_version)
         found = self._overlaps.resolve(file, staged.probe, leaving)
         # Which rows a correction gives back to other files is known only once it has been committed.
         cut = {earlier.id for earlier in found.cut} if isinstance(found, Effect) else set()
@@ -126,7 +128,7 @@ class Admission:
             self._write.remove(old)
             later = "a later file of its name" if new.uri == old.uri else new.uri
             reason = f"its rows have been replaced by those of {later}."
-            self._write.note(old.id, state=State.REPLACED, reason=reason, twin_id=new.id)
+            self._write.note(old.id, state=State.REPLACED, reason=reason, covered_by=new.id)
         for file_id, changed in duplicates_left(self._pipeline, leavers):
             self._write.note(file_id, **changed, version=self._write.table.version)
         given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from event_pipeline.core.commit.other_engines import without_false_duplicates
-from event_pipeline.core.commit.recovery import MOST_CONFLICTS, recover, writing
+from event_pipeline.core.commit.recovery import MAX_CONFLICTS, recover, writing
 from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.failures.poison import surviving
@@ -23,7 +23,7 @@ from event_pipeline.core.views.receipts import TABLE_STOPPED
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import batches, files
-from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.ledger.files import FileRecord, ReplanReason, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.standing_edits import about_lapsed
@@ -47,7 +47,7 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
             raise OutOfStep.of_all(stopped.values())
         if not first:
             return
-        if not rounds.may_go_on(batch, but=stopped):
+        if not rounds.may_go_on(batch, excluding=stopped):
             continue
         table = first[0].table_name or ""
         try:
@@ -58,7 +58,7 @@ def load_batch(pipeline: Pipeline, batch: str) -> None:
             _say_why(pipeline, batch, table, error)
             continue
         except CommitConflict:
-            if (conflicts := conflicts + 1) >= MOST_CONFLICTS:
+            if (conflicts := conflicts + 1) >= MAX_CONFLICTS:
                 raise PipelineError(f"Something else keeps writing to {table}. Nothing is lost; try again.") from None
             continue
         propose_batch(pipeline, batch)
@@ -71,7 +71,7 @@ def _say_why(pipeline: Pipeline, batch: str, table: str, stop: OutOfStep) -> Non
     reason = f"{TABLE_STOPPED} {stop}"
     with pipeline.ledger.write() as db:
         waiting = files.find(db, batch=batch, state=State.RELEASED, table_name=table)
-        files.save(db, [file.but(reason=reason) for file in waiting if file.reason != reason])
+        files.save(db, [file.replace(reason=reason) for file in waiting if file.reason != reason])
 
 
 def _load_round(pipeline: Pipeline, batch: str, table: TableState) -> bool:
@@ -166,7 +166,9 @@ def _rebuild(pipeline: Pipeline, write: TableWrite, plan: Plan) -> str | None:
         return None
     with pipeline.ledger.read() as db:
         loaded = files.find(db, table_name=write.table.name, state=State.LOADED)
-    concerned = [f for f in loaded if f.terms and f.terms.mapping.columns & rebuilt and f.id not in write.removed]
+    concerned = [
+        f for f in loaded if f.read_spec and f.read_spec.mapping.columns & rebuilt and f.id not in write.removed
+    ]
     for done, file in enumerate(write.expect(concerned, again=True)):
         pipeline.progress("Rebuilding", done, len(concerned))
         if lost := write.reload(file):
@@ -181,5 +183,5 @@ def _as_text_instead(file: FileRecord, plan: Plan, lost: str) -> FileRecord:
     blamed = [entry for entry in entries if entry.source in lost] or entries
     edits, reason = file.edits or Edits(), f"the new type would lose a loaded value ({lost})"
     lapsed = (about_lapsed(e.source, f"The type would lose a value: {lost}.") for e in blamed if e.key in edits.types)
-    snag = Snag(reason=reason, questions=tuple(lapsed))
-    return sent_back(file.but(edits=edits.then(Edits(types={entry.key: TEXT for entry in blamed}))), snag)
+    replan = ReplanReason(reason=reason, questions=tuple(lapsed))
+    return sent_back(file.replace(edits=edits.then(Edits(types={entry.key: TEXT for entry in blamed}))), replan)

@@ -14,7 +14,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import on_its_own
 from event_pipeline.core.read.hashed_files import RowComparison
 from event_pipeline.ledger import files, tables
-from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
+from event_pipeline.ledger.files import Earlier, FileRecord, ReplanReason, State
 from event_pipeline.plans.file_questions import about_lost_original
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.omissions import Lines, Omission, lines_of
@@ -29,14 +29,14 @@ class Leaver:
     @property
     def is_carried_on(self) -> bool:
         """A correction has each of its rows, as it was or put right."""
-        return bool(self.successor and self.successor.terms and self.successor.terms.keeps_namesakes_rows)
+        return bool(self.successor and self.successor.read_spec and self.successor.read_spec.keeps_previous_rows)
 
 
 def duplicates_of(db: sa.Connection, originals: Sequence[FileRecord]) -> list[tuple[FileRecord, FileRecord]]:
     """Each original with the latest copy of it under every other name."""
     by_id = {file.id: file for file in originals}
-    copies = files.among(db, "twin_id", by_id, state=State.DUPLICATE)
-    latest = {(copy.twin_id, full_name(copy)): (by_id[copy.twin_id or 0], copy) for copy in copies}
+    copies = files.among(db, "covered_by", by_id, state=State.DUPLICATE)
+    latest = {(copy.covered_by, full_name(copy)): (by_id[copy.covered_by or 0], copy) for copy in copies}
     return [(original, copy) for original, copy in latest.values() if full_name(copy) != full_name(original)]
 
 
@@ -47,19 +47,21 @@ def reopening(copy: FileRecord, original: FileRecord, fate: str) -> dict[str, An
         asked: answer for asked, answer in (copy.edits.answers if copy.edits else {}).items() if asked != "duplicate"
     }
     earlier = None
-    read_on = original.earlier.terms if original.earlier else original.terms
+    read_on = original.earlier.read_spec if original.earlier else original.read_spec
     if read_on and original.partner == copy.partner:
-        terms = on_its_own(read_on)
+        read_spec = on_its_own(read_on)
         is_alike = original.layout == copy.layout
-        terms = terms if is_alike else terms.but(mapping=Mapping(entries=()))
+        read_spec = read_spec if is_alike else read_spec.replace(mapping=Mapping(entries=()))
         is_exact = is_alike and original.content == copy.content and original.state is State.LOADED
-        earlier = Earlier(terms=terms, is_exact=is_exact, plan_id=original.plan_id)
+        earlier = Earlier(read_spec=read_spec, is_exact=is_exact, plan_id=original.plan_id)
     return {
         "state": State.ARCHIVED,
-        "snag": Snag(reason=f"the file that it repeated was {fate}", needs_person=True, questions=(question,)),
+        "replan": ReplanReason(
+            reason=f"the file that it repeated was {fate}", needs_person=True, questions=(question,)
+        ),
         "earlier": earlier,
-        "edits": copy.edits and copy.edits.but(answers=answers),
-        **dict.fromkeys(("reason", "plan_id", "decision_id", "terms", "twin_id")),
+        "edits": copy.edits and copy.edits.replace(answers=answers),
+        **dict.fromkeys(("reason", "plan_id", "decision_id", "read_spec", "covered_by")),
     }
 
 
@@ -73,7 +75,7 @@ def duplicates_left(pipeline: Pipeline, leavers: Sequence[Leaver]) -> Iterator[t
         if successor is None:
             yield copy.id, reopening(copy, original, "unloaded")
         elif by_id[original.id].is_carried_on:
-            yield copy.id, {"twin_id": successor.id}
+            yield copy.id, {"covered_by": successor.id}
         elif not _is_superseded(pipeline, copy, successor):
             yield copy.id, reopening(copy, original, "replaced")
 
@@ -86,9 +88,9 @@ def _is_superseded(pipeline: Pipeline, copy: FileRecord, successor: FileRecord) 
 def reinstated(
     pipeline: Pipeline, types: Lookup[str, ColumnType], leavers: Sequence[Leaver], changed: Lookup[int, FileRecord]
 ) -> list[FileRecord]:
-    """The files that left rows out for the leavers' sake, on terms that bring back those which no other file has.
+    """The files that left rows out for the leavers' sake, with read specs that bring back those which no other file has.
 
-    `changed` are loaded files to which the same commit gives new terms.
+    `changed` are loaded files to which the same commit gives new read specs.
     """
     gone = {leaver.file.id: leaver for leaver in leavers}
     if not gone:
@@ -116,28 +118,28 @@ def reinstated(
 def _with_rows_back(
     comparison: RowComparison, file: FileRecord, gone: Lookup[int, Leaver], others: Sequence[FileRecord]
 ) -> FileRecord:
-    assert file.terms
+    assert file.read_spec
     kept, freed = list[Omission](), list[Omission]()
-    for omission in file.terms.omissions:
+    for omission in file.read_spec.omissions:
         leaver = gone.get(omission.by)
         if leaver and leaver.successor and leaver.is_carried_on:
-            kept.append(omission.but(by=leaver.successor.id))
+            kept.append(omission.replace(by=leaver.successor.id))
         else:
             (freed if leaver else kept).append(omission)
-    lines, whole = lines_of(tuple(freed)), file.but(terms=file.terms.but(omissions=()))
+    lines, whole = lines_of(tuple(freed)), file.replace(read_spec=file.read_spec.replace(omissions=()))
     for other in others:
         matched_before = lines_of(tuple(omission for omission in kept if omission.by == other.id))
         if len(lines) and len(still := _stood_for(comparison, whole, other, lines, matched_before)):
             kept.append(Omission.of(other.id, still))
             lines = np.setdiff1d(lines, still)
-    return file.but(terms=file.terms.but(omissions=tuple(kept)))
+    return file.replace(read_spec=file.read_spec.replace(omissions=tuple(kept)))
 
 
 def _stood_for(
     comparison: RowComparison, file: FileRecord, other: FileRecord, lines: Lines, matched_before: Lines
 ) -> Lines:
     """Those of these lines that the other file has too, or whose period it has replaced."""
-    assert other.terms
+    assert other.read_spec
     if not (basis := comparison.basis(other, file)):
         return lines[:0]
     theirs = comparison.rows(other, basis).mended_like(comparison.mended(file, basis))
@@ -146,12 +148,12 @@ def _stood_for(
     own = own.where(np.isin(own.lines, lines))
     is_stood_for = np.zeros(len(own), bool)
     is_stood_for[paired(theirs.where(np.setdiff1d(np.arange(len(theirs)), spoken_for)), own)[1]] = True
-    if (period := other.terms.covers) and other.arrival > file.arrival:
-        column = next((entry.column for entry in other.terms.mapping.entries if entry.key == period.key), None)
+    if (period := other.read_spec.covers) and other.arrival > file.arrival:
+        column = next((entry.column for entry in other.read_spec.mapping.entries if entry.key == period.key), None)
         if column in own.times:
             is_stood_for |= own.within(column, (period.first, period.last))
     return own.lines[is_stood_for]
 
 
 def _omissions(file: FileRecord) -> tuple[Omission, ...]:
-    return file.terms.omissions if file.terms else ()
+    return file.read_spec.omissions if file.read_spec else ()

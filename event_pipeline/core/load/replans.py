@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger.files import FileRecord, Snag, State
+from event_pipeline.ledger.files import FileRecord, ReplanReason, State
 from event_pipeline.plans.plan import Question
 
 
@@ -13,14 +13,14 @@ class CommitHeld(PipelineError):
     def __init__(self, set_aside: Sequence[FileRecord]) -> None:
         super().__init__(f"{set_aside[0].uri} needs a decision first.")
         self.set_aside = list(set_aside)
-        self.kinds = {question.kind for file in set_aside if file.snag for question in file.snag.questions}
+        self.kinds = {question.kind for file in set_aside if file.replan for question in file.replan.questions}
 
 
-def sent_back(file: FileRecord, snag: Snag) -> FileRecord:
-    if file.snag == snag:
-        return file.but(state=State.FAILED, reason=f"no plan fits it: {snag.reason}.")
-    return file.but(state=State.ARCHIVED, snag=snag)
+def sent_back(file: FileRecord, replan: ReplanReason) -> FileRecord:
+    if file.replan == replan:
+        return file.replace(state=State.FAILED, reason=f"no plan fits it: {replan.reason}.")
+    return file.replace(state=State.ARCHIVED, replan=replan)
 
 
 def asked(file: FileRecord, *questions: Question) -> FileRecord:
-    return sent_back(file, Snag(reason="its load raises a question", questions=questions))
+    return sent_back(file, ReplanReason(reason="its load raises a question", questions=questions))

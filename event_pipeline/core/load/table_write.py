@@ -91,14 +91,14 @@ class TableWrite:
 
     def stage(self, file: FileRecord, expected_bad: set[int] | None = None) -> Staged:
         """Convert the file, then `keep` or `drop` it. A first load stops at a value that needs a plan."""
-        file = file.but(loaded_at=file.loaded_at or self._started)
+        file = file.replace(loaded_at=file.loaded_at or self._started)
         lineage = self._lineage(file)
         conversion, outline = convert_for_load(self._pipeline, file, self.types), Outline()
         sample, newly_bad = dict[str, pa.Array](), None
         is_sampled = self._pipeline.settings.table(file.table_name or "").mode == "auto"
         sampler = RowSampler(conversion.mapping, self.types) if is_sampled else None
         for rows in conversion:
-            if conversion.snag and expected_bad is None:
+            if conversion.replan and expected_bad is None:
                 break
             outline.add(rows)
             if sampler:
@@ -110,7 +110,7 @@ class TableWrite:
             self._pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
         counts = {"rows_read": conversion.read, "rows_loaded": conversion.good, "rows_quarantined": conversion.bad}
         counts |= {"rows_omitted": conversion.omitted, "cells_nulled": conversion.nulled}
-        file = file.but(**counts, outline=outline.finish(), rows_digest=None)
+        file = file.replace(**counts, outline=outline.finish(), rows_digest=None)
         return Staged(file, conversion, sample, newly_bad, sampler.finish() if sampler else None)
 
     def keep(self, staged: Staged) -> None:
@@ -126,10 +126,10 @@ class TableWrite:
             "outline",
             "rows_digest",
             "loaded_at",
-            "terms",
+            "read_spec",
             "plan_id",
         )
-        spent = dict.fromkeys(("reason", "snag", "edits", "earlier"))
+        spent = dict.fromkeys(("reason", "replan", "edits", "earlier"))
         self.note(
             file.id, state=State.LOADED, rows_superseded=0, **spent, **{name: getattr(file, name) for name in kept}
         )
@@ -151,7 +151,7 @@ class TableWrite:
         self.removed[file.id] = file
 
     def reload(self, file: FileRecord) -> str | None:
-        """Replace a loaded file's rows, from the archive and on its terms. Returns the first that is newly bad."""
+        """Replace a loaded file's rows, from the archive and by its read spec. Returns the first that is newly bad."""
         bad_before = quarantined_lines(self._pipeline, self.table.name, [file.id]) if file.rows_quarantined else set()
         try:
             staged = self.stage(file, bad_before)
@@ -162,8 +162,8 @@ class TableWrite:
         return staged.newly_bad
 
     def relabel(self, file: FileRecord) -> None:
-        """Store terms that give the same rows under other column names."""
-        self.note(file.id, terms=file.terms)
+        """Store a read spec that gives the same rows under other column names."""
+        self.note(file.id, read_spec=file.read_spec)
 
     def keep_sketches(self, of: Collection[tuple[str, str]], fates: Lookup[str, str | None]) -> None:
         """Drop all but these (partner, column) sketches, since the others' rows are rebuilt or gone."""
@@ -233,7 +233,7 @@ class TableWrite:
             result[partner] = {name: sketch for (owner, name), sketch in stored.items() if owner == partner}
             for name, count in self._filled.get(partner, Counter()).items():
                 parts = [sketch_of(sample[name]) for sample in self._samples[partner] if name in sample]
-                fresh = blend(parts).but(rows=self._row_counts[partner], filled=count)
+                fresh = blend(parts).replace(rows=self._row_counts[partner], filled=count)
                 result[partner][name] = blend([_faded(result[partner].get(name, Sketch()), fresh), fresh])
         return result
 
@@ -241,4 +241,4 @@ class TableWrite:
 def _faded(old: Sketch, fresh: Sketch) -> Sketch:
     """History never swamps the latest files, so that a change which was accepted stops looking like drift."""
     rows = min(old.rows, max(4 * fresh.rows, 100))
-    return old.but(rows=rows, filled=math.ceil(old.filled * rows / old.rows)) if old.rows else old
+    return old.replace(rows=rows, filled=math.ceil(old.filled * rows / old.rows)) if old.rows else old

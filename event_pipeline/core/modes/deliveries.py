@@ -14,7 +14,7 @@ from event_pipeline.core.read.archived_files import convert
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.plans import overlaps, resends
-from event_pipeline.plans.mapping import Terms
+from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Question
 from event_pipeline.schema.types import ColumnType
 
@@ -23,20 +23,20 @@ _STOOD_IN_FOR = (State.DUPLICATE, State.REPLACED)
 
 @dataclass(frozen=True)
 class Resend:
-    namesake: int | None = None
+    previous_version: int | None = None
     corrects: bool = False
-    keeps_rows: bool = False  # every row of the namesake is there again, as it was or put right
+    keeps_rows: bool = False  # every row of the previous version is there again, as it was or put right
     question: Question | None = None
     for_same_rows: str | None = None
 
-    def added_to(self, terms: Terms) -> Terms:
-        if not self.namesake:
-            return terms
-        answers = ({"overlap": self.for_same_rows} if self.for_same_rows else {}) | dict(terms.answers)
-        return terms.but(
-            namesake=self.namesake,
-            corrects_namesake=self.corrects,
-            keeps_namesakes_rows=self.corrects and self.keeps_rows,
+    def added_to(self, read_spec: ReadSpec) -> ReadSpec:
+        if not self.previous_version:
+            return read_spec
+        answers = ({"overlap": self.for_same_rows} if self.for_same_rows else {}) | dict(read_spec.answers)
+        return read_spec.replace(
+            previous_version=self.previous_version,
+            corrects_previous=self.corrects,
+            keeps_previous_rows=self.corrects and self.keeps_rows,
             answers=tuple(sorted(answers.items())),
         )
 
@@ -53,20 +53,25 @@ class Resend:
 def judge_resend(
     pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType], remembered: Lookup[str, str]
 ) -> Resend:
-    """Compare a file, on its terms, with the loaded one of the same name."""
+    """Compare a file, by its read spec, with the loaded one of the same name."""
     if pipeline.settings.table(file.table_name or "").mode != "auto":
         return Resend()
     with pipeline.ledger.read() as db:
         named = partial(files.find, db, origin=file.origin, table_name=file.table_name)
-        other = _namesake(file, named(state=State.LOADED)) or _stand_in(db, file, named(state=_STOOD_IN_FOR))
-    if other is None or other.terms is None or file.terms is None:
+        other = _previous_version(file, named(state=State.LOADED)) or _stand_in(db, file, named(state=_STOOD_IN_FOR))
+    if other is None or other.read_spec is None or file.read_spec is None:
         return Resend()
     answers = file.edits.answers if file.edits else {}
     earlier, later = sorted((file, other), key=lambda each: each.arrival if each.id else float("inf"))
-    shared = {name: types[name] for name in types if name in file.terms.mapping.columns & other.terms.mapping.columns}
+    shared = {
+        name: types[name] for name in types if name in file.read_spec.mapping.columns & other.read_spec.mapping.columns
+    }
     # Each is taken whole, and a value that was put right in the loaded one is no difference between them.
-    fixes = (*file.terms.fixes, *other.terms.fixes)
-    pair = (each.but(terms=each.terms and each.terms.but(fixes=fixes, omissions=())) for each in (earlier, later))
+    fixes = (*file.read_spec.fixes, *other.read_spec.fixes)
+    pair = (
+        each.replace(read_spec=each.read_spec and each.read_spec.replace(fixes=fixes, omissions=()))
+        for each in (earlier, later)
+    )
     old, new = (convert(pipeline, each, types) for each in pair)
     overlap = compare(old, new, shared)
     rolls = remembered.get(overlaps.answer_key(file.table_name or ""), overlaps.ADD_ALL) != overlaps.ADD_ALL
@@ -104,37 +109,37 @@ class Precedence:
                 for rival in files.among(db, column, values, state=State.LOADED, table_name=self._table):
                     self._rivals_of(rival)[rival.id] = rival
                 if self.mode == "auto":
-                    self._find_stand_ins(db, [file for file in group if not self._loaded_namesake(file)])
+                    self._find_stand_ins(db, [file for file in group if not self._loaded_previous(file)])
         return sorted(group, key=lambda file: file.arrival, reverse=self._latest_wins)
 
     def objection(self, file: FileRecord) -> FileRecord | None:
         """What becomes of the file instead, if it may not load."""
-        assert file.terms
+        assert file.read_spec
         rivals = list(self._rivals_of(file).values()) if self._latest_wins else []
         if self.mode == "auto":
-            other = self._loaded_namesake(file) or self._stand_ins.get(file.id)
+            other = self._loaded_previous(file) or self._stand_ins.get(file.id)
             # Corrected in this very commit, or never compared with the file that now has its name.
             corrected = (old.id for old, _ in self._corrected)
             repeats = (each for each in self._repeating if each.origin == file.origin)
-            is_unsettled = other.id in corrected if other else _namesake(file, repeats)
-            if (other.id if other else None) != file.terms.namesake or is_unsettled:
-                return file.but(state=State.ARCHIVED)
-            rivals = [other] if other and file.terms.corrects_namesake else []
+            is_unsettled = other.id in corrected if other else _previous_version(file, repeats)
+            if (other.id if other else None) != file.read_spec.previous_version or is_unsettled:
+                return file.replace(state=State.ARCHIVED)
+            rivals = [other] if other and file.read_spec.corrects_previous else []
         if later := next((rival for rival in rivals if self.rank(rival) > file.arrival), None):
-            return file.but(
+            return file.replace(
                 state=State.DUPLICATE, reason=f"a later file, {later.uri}, stands in its place.", rows_read=0
             )
         return None
 
-    def repeated(self, twin: FileRecord, by: FileRecord) -> None:
+    def repeated(self, original: FileRecord, by: FileRecord) -> None:
         self._repeating.append(by)
-        if self.mode != "auto" or twin.origin == by.origin:
-            self._repeats[twin.id] = max(self.rank(twin), by.arrival)
+        if self.mode != "auto" or original.origin == by.origin:
+            self._repeats[original.id] = max(self.rank(original), by.arrival)
 
     def keep(self, file: FileRecord) -> None:
-        assert file.terms
-        if self.mode == "auto" and file.terms.corrects_namesake and file.terms.namesake:
-            old = self._rivals_of(file).get(file.terms.namesake) or self._stand_ins[file.id]
+        assert file.read_spec
+        if self.mode == "auto" and file.read_spec.corrects_previous and file.read_spec.previous_version:
+            old = self._rivals_of(file).get(file.read_spec.previous_version) or self._stand_ins[file.id]
             assert old
             self._corrected.append((old, file))
         self._rivals_of(file)[file.id] = file
@@ -152,8 +157,8 @@ class Precedence:
         """The loaded and kept files that it contends with, itself among them if it was kept."""
         return list(self._rivals_of(file).values())
 
-    def _loaded_namesake(self, file: FileRecord) -> FileRecord | None:
-        return _namesake(file, self._rivals_of(file).values())
+    def _loaded_previous(self, file: FileRecord) -> FileRecord | None:
+        return _previous_version(file, self._rivals_of(file).values())
 
     def _find_stand_ins(self, db: sa.Connection, group: Sequence[FileRecord]) -> None:
         gone, origins = defaultdict[str, list[FileRecord]](list), {file.origin for file in group}
@@ -174,7 +179,7 @@ def full_name(file: FileRecord) -> tuple[str | None, ...]:
     return file.partner, file.origin, file.member, file.sheet
 
 
-def _namesake(file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord | None:
+def _previous_version(file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord | None:
     """The next to arrive after it, or else the last before it."""
     alike = [
         other
@@ -187,11 +192,11 @@ def _namesake(file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord
 
 
 def _stand_in(db: sa.Connection, file: FileRecord, same_origin: Iterable[FileRecord]) -> FileRecord | None:
-    """The loaded file that has the rows of its name: the one that its namesake repeated, or was replaced by."""
-    other, met = _namesake(file, same_origin), set[int]()
-    while other and other.state in _STOOD_IN_FOR and other.twin_id and other.id not in met:
+    """The loaded file that has the rows of its name: the one that its previous version repeated, or was replaced by."""
+    other, met = _previous_version(file, same_origin), set[int]()
+    while other and other.state in _STOOD_IN_FOR and other.covered_by and other.id not in met:
         met.add(other.id)
-        other = next(iter(files.find(db, id=other.twin_id, partner=file.partner, table_name=file.table_name)), None)
+        other = next(iter(files.find(db, id=other.covered_by, partner=file.partner, table_name=file.table_name)), None)
     return other if other and other.state is State.LOADED and other.arrival != file.arrival else None
 
 

@@ -17,24 +17,24 @@ from event_pipeline.schema.types import ColumnType
 ONCE_LOADED = (State.LOADED, State.REPLACED, State.UNLOADED)
 
 
-def settles(twin: FileRecord, file: FileRecord) -> bool:
-    """Whether the twin keeps the file out with no question."""
-    return twin.partner == file.partner and twin.state in (State.LOADED, State.UNLOADED)
+def settles(original: FileRecord, file: FileRecord) -> bool:
+    """Whether the original keeps the file out with no question."""
+    return original.partner == file.partner and original.state in (State.LOADED, State.UNLOADED)
 
 
-def as_duplicate(file: FileRecord, twin: FileRecord) -> FileRecord:
-    if twin.state is State.UNLOADED:
-        reason = f"it was unloaded. To load it after all: event-pipeline restore {twin.id}"
-        return file.but(state=State.REJECTED, reason=reason, rows_read=0, snag=None)
-    reason = f"its rows came with {twin.uri}." if twin.uri != file.uri else "its rows are already in the table."
-    return file.but(
+def as_duplicate(file: FileRecord, original: FileRecord) -> FileRecord:
+    if original.state is State.UNLOADED:
+        reason = f"it was unloaded. To load it after all: event-pipeline restore {original.id}"
+        return file.replace(state=State.REJECTED, reason=reason, rows_read=0, replan=None)
+    reason = f"its rows came with {original.uri}." if original.uri != file.uri else "its rows are already in the table."
+    return file.replace(
         state=State.DUPLICATE,
         reason=reason,
-        twin_id=twin.id,
-        plan_id=twin.plan_id,
-        terms=twin.terms,
+        covered_by=original.id,
+        plan_id=original.plan_id,
+        read_spec=original.read_spec,
         rows_read=0,
-        snag=None,
+        replan=None,
         earlier=None,
     )
 
@@ -53,26 +53,28 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
             table_name=table,
         )
     # The same bytes give other rows where the path fills a column.
-    found = [other for other in found if other.uri == file.uri or not (other.terms and other.terms.mapping.uses_path)]
+    found = [
+        other for other in found if other.uri == file.uri or not (other.read_spec and other.read_spec.mapping.uses_path)
+    ]
     found = [other for other in found if _may_repeat(pipeline, table, file, other)]
-    twins = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
-    twins = [other for other in twins if other.partner == file.partner or other.rows_loaded]
-    twins = twins or [other for other in found if other.state is State.UNLOADED]
-    if not twins and pipeline.settings.table(table).mode == "auto":
-        twins = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
-    return min(twins, key=lambda other: other.partner != file.partner, default=None)
+    duplicates = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
+    duplicates = [other for other in duplicates if other.partner == file.partner or other.rows_loaded]
+    duplicates = duplicates or [other for other in found if other.state is State.UNLOADED]
+    if not duplicates and pipeline.settings.table(table).mode == "auto":
+        duplicates = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
+    return min(duplicates, key=lambda other: other.partner != file.partner, default=None)
 
 
 def _may_repeat(pipeline: Pipeline, table: str, file: FileRecord, other: FileRecord) -> bool:
     """Where names are replaced one by one, each needs rows of its own. Rows changed since are not there to repeat."""
-    is_changed = other.terms and any(omission.is_changed for omission in other.terms.omissions)
+    is_changed = other.read_spec and any(omission.is_changed for omission in other.read_spec.omissions)
     if is_changed and other.state is State.LOADED and full_name(file) != full_name(other):
         return False
     is_barred = other.state is State.UNLOADED and other.partner == file.partner
     return pipeline.settings.table(table).mode != "by_name" or is_barred or full_name(file) == full_name(other)
 
 
-class Twins:
+class Duplicates:
     """Compares staged files, by their rows, with those in the table and with each other."""
 
     def __init__(self, pipeline: Pipeline, table: str, version: int, types: Lookup[str, ColumnType]) -> None:
@@ -82,10 +84,10 @@ class Twins:
         self.digests: dict[int, str] = {}  # newly worked out, and worth storing
 
     def find(self, file: FileRecord) -> FileRecord | None:
-        """The partner's own twin comes first."""
+        """The partner's own file comes first."""
         alike = [*self._with_same_rows(file), *self._mended_alike(file)]
-        twins = (other for other in alike if _may_repeat(self._pipeline, self._table, file, other))
-        by_partner = sorted(twins, key=lambda other: other.partner != file.partner)
+        duplicates = (other for other in alike if _may_repeat(self._pipeline, self._table, file, other))
+        by_partner = sorted(duplicates, key=lambda other: other.partner != file.partner)
         return next((other for other in by_partner if self._agree_where_unmapped(file, other)), None)
 
     def add(self, file: FileRecord) -> None:
@@ -106,16 +108,18 @@ class Twins:
 
     def _mended_alike(self, file: FileRecord) -> list[FileRecord]:
         """Those that came with these very rows, before somebody fixed some in either."""
-        assert file.terms
+        assert file.read_spec
         others = [other for other in self._mended if other.rows_read == file.rows_read]
-        if file.terms.fixes:
+        if file.read_spec.fixes:
             with self._pipeline.ledger.read() as db:
                 others = files.find(db, rows_read=file.rows_read, **self._standing)
         own = rows_digest(self._as_delivered(file)) if others else None
         return [other for other in others if rows_digest(self._as_delivered(other)) == own]
 
     def _as_delivered(self, file: FileRecord) -> Conversion:
-        return convert(self._pipeline, file.but(terms=file.terms and file.terms.as_delivered()), self._types)
+        return convert(
+            self._pipeline, file.replace(read_spec=file.read_spec and file.read_spec.as_delivered()), self._types
+        )
 
     def _agree_where_unmapped(self, *pair: FileRecord) -> bool:
         """New orders may equal old ones in every column but the skipped one that numbers them."""
@@ -127,7 +131,7 @@ class Twins:
     @cached_property
     def _mended(self) -> list[FileRecord]:
         with self._pipeline.ledger.read() as db:
-            return files.find(db, tables.files.c.terms.contains('"fixes":['), **self._standing)
+            return files.find(db, tables.files.c.read_spec.contains('"fixes":['), **self._standing)
 
     @property
     def _standing(self) -> dict[str, Any]:
@@ -135,11 +139,11 @@ class Twins:
 
     def _digest(self, file: FileRecord) -> str:
         """Of all its rows, omitted or not. It depends on the columns' names and types, so it holds for one version."""
-        assert file.terms
+        assert file.read_spec
         prefix = f"{self._version}:"
         if file.rows_digest and file.rows_digest.startswith(prefix):
             return file.rows_digest
         if file.id not in self.digests:
-            whole = convert(self._pipeline, file.but(terms=file.terms.but(omissions=())), self._types)
+            whole = convert(self._pipeline, file.replace(read_spec=file.read_spec.replace(omissions=())), self._types)
             self.digests[file.id] = prefix + rows_digest(whole)
         return self.digests[file.id]

@@ -79,7 +79,7 @@ class KeyedWrite(TableWrite):
         scopes = {self._scope(file.partner) for file in self.removed.values()}
         for file in loaded.values():
             if self._scope(file.partner) in scopes and file.id not in self.removed:
-                self.reload(file.but(terms=self._outcomes.get(file.id, {}).get("terms", file.terms)))
+                self.reload(file.replace(read_spec=self._outcomes.get(file.id, {}).get("read_spec", file.read_spec)))
         ranks = {file.id: self.precedence.rank(file) for file in (*loaded.values(), *self._files.values())}
         live = self._pipeline.lake.open(self.table.name)
         live = live and live.as_stored()
@@ -99,12 +99,12 @@ class KeyedWrite(TableWrite):
         sketched = {name for name, sketch in self.table.sketches.items() if sketch.filled}
         with_values = sketched.union(*(+filled for filled in self._filled.values())) - self.table.enriched.keys()
         absent = {}
-        for file in (file for file in self._files.values() if file.id not in loaded and file.terms):
-            assert file.terms
-            if lacking := with_values - file.terms.mapping.columns:
+        for file in (file for file in self._files.values() if file.id not in loaded and file.read_spec):
+            assert file.read_spec
+            if lacking := with_values - file.read_spec.mapping.columns:
                 with self._pipeline.ledger.read() as db:
                     remembered = registry.answers_of(db, file.partner)
-                answered = {name.removesuffix(".absent") for name, _ in file.terms.answers}
+                answered = {name.removesuffix(".absent") for name, _ in file.read_spec.answers}
                 absent[file.id] = {c for c in lacking - answered if absent_key(self.table.name, c) not in remembered}
         return {file_id: columns for file_id, columns in absent.items() if columns}
 
@@ -112,10 +112,12 @@ class KeyedWrite(TableWrite):
         known, held = loaded | self._files, []
         for file_id, columns in absent.items():
             won = result.overwrites.filter(pc.field("file_id") == file_id)
-            losers = {loser: known[loser].terms for loser in won["loser"].unique().to_pylist()}
+            losers = {loser: known[loser].read_spec for loser in won["loser"].unique().to_pylist()}
             questions = []
             for column in sorted(columns):
-                if filling := [loser for loser, terms in losers.items() if terms and column in terms.mapping.columns]:
+                if filling := [
+                    loser for loser, read_spec in losers.items() if read_spec and column in read_spec.mapping.columns
+                ]:
                     rows = len(won.filter(pc.field("loser").isin(filling))["line"].unique())
                     questions.append(about_absent(column, rows, self.table.name))
             if questions:

@@ -42,7 +42,7 @@ def objection(
 ) -> Question | None:
     """`members` are those of the delivery that this commit has found in order, and `standing` what they replace."""
     first, rows_before = members[0], sum(file.rows_loaded for file in standing)
-    answered = {asked for file in members if file.terms for asked, _ in file.terms.answers}
+    answered = {asked for file in members if file.read_spec for asked, _ in file.read_spec.answers}
     table = first.table_name or ""
     if "incomplete" in answered or not rows_before:
         return None
@@ -71,13 +71,13 @@ def _missing(
         return []
     before = {(file.origin, file.parent_id) for file in standing if file.parent_id}
     siblings_before = [each for origin, parent in before for each in files.find(db, origin=origin, parent_id=parent)]
-    aside = {_name(file) for file in siblings_before if file.state not in _IN or file.table_name != first.table_name}
-    aside -= set(map(_name, standing))
+    non_data = {_name(file) for file in siblings_before if file.state not in _IN or file.table_name != first.table_name}
+    non_data -= set(map(_name, standing))
     siblings = (latest.get(file.id, file) for file in files.find(db, origin=first.origin, parent_id=first.parent_id))
     return [
         f"{_name(file)} {_WHY.get(file.state, 'waits')}"
         for file in siblings
-        if file.id not in in_hand and file.state not in _IN and _name(file) not in aside
+        if file.id not in in_hand and file.state not in _IN and _name(file) not in non_data
         if file.table_name in (None, first.table_name) or not file.version
     ]
 

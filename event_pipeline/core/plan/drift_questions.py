@@ -29,7 +29,7 @@ def drifts(
         now = sketch_of(trial.first.columns[entry.column])
         if profile:
             whole = profile.of(entry.source).sketch
-            now = now.but(rows=whole.rows, filled=whole.filled) if now.values else whole
+            now = now.replace(rows=whole.rows, filled=whole.filled) if now.values else whole
         # A column that this partner has always left empty has not gone empty.
         if now.filled or before is own:
             compared.append(Compared(entry.source, entry.column, now, before, before is own))

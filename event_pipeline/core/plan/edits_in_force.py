@@ -27,7 +27,7 @@ class EditsInForce:
         self._edited = cache(self._read_edited)
 
     def brought_up_to_date(self, file: FileRecord) -> FileRecord:
-        """Its edits and earlier terms name columns as they were when it was last planned."""
+        """Its edits and earlier read spec name columns as they were when it was last planned."""
         if not (file.edits or file.earlier) or not file.table_name or file.version is None:
             return file
         table = self._state_of(file.table_name)
@@ -39,10 +39,12 @@ class EditsInForce:
         if file.edits:
             earlier = table.entries_of(file.partner, file.layout or "")
             added = table.types.keys() - names.values()
-            file = file.but(edits=standing_edits.settled(standing_edits.renamed(file.edits, names), earlier, added))
+            file = file.replace(edits=standing_edits.settled(standing_edits.renamed(file.edits, names), earlier, added))
         if file.earlier:
-            terms = file.earlier.terms
-            file = file.but(earlier=file.earlier.but(terms=terms.but(mapping=terms.mapping.renamed(names))))
+            read_spec = file.earlier.read_spec
+            file = file.replace(
+                earlier=file.earlier.replace(read_spec=read_spec.replace(mapping=read_spec.mapping.renamed(names)))
+            )
         return file
 
     def apply(
@@ -94,7 +96,7 @@ class EditsInForce:
         if table.mapping_for(file.partner, file.layout or ""):
             return {}
         others = [other for other in self._edited(table.name, file.partner) if other.id != file.id]
-        earlier = (entry for other in others if other.earlier for entry in other.earlier.terms.mapping.entries)
+        earlier = (entry for other in others if other.earlier for entry in other.earlier.read_spec.mapping.entries)
         skips = Edits(choices={entry.key: Choice() for entry in earlier if not (entry.column or entry.spread)})
         return standing_edits.taught_by([skips, *(other.edits for other in others if other.edits)], headers)
 
@@ -110,7 +112,7 @@ def _as_edits(earlier: Earlier, file: FileRecord, table: TableState, suggestion:
     known = {} if earlier.is_exact else table.entries_of(file.partner, file.layout or "")
     suggested = {header_key(match.source): match.target for match in suggestion.match.columns}
     transformed = set(map(header_key, suggestion.derived))
-    entries = [entry for entry in earlier.terms.mapping.entries if not entry.spread]
+    entries = [entry for entry in earlier.read_spec.mapping.entries if not entry.spread]
     return Edits(
         choices={
             entry.key: Choice(column=entry.column, new=entry.column not in (None, *table.types))

@@ -24,7 +24,7 @@ from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.plans import file_questions
 from event_pipeline.plans.builder import Draft, PlanInputs, build_plan
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.mapping import Mapping, Terms, layout_of
+from event_pipeline.plans.mapping import Mapping, ReadSpec, layout_of
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.sources import derived_in_effect
@@ -38,7 +38,7 @@ from event_pipeline.schema.types import ColumnType
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20
-LAYOUT_DOUBTS = ("header_row", "delimiter", "record_path")
+LAYOUT_AMBIGUITIES = ("header_row", "delimiter", "record_path")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Planner:
         self._remembered = cache(self._read_remembered)
         self._layout_of = cache(layout_of)
         self._shared = cache(self._read_shared)
-        self._stored_terms: dict[tuple[object, ...], Terms] = {}
+        self._stored_spec: dict[tuple[object, ...], ReadSpec] = {}
         kept_by(pipeline).trials.clear()
 
     def propose(self, file: FileRecord, fresh: Edits | None = None) -> Proposal:
@@ -69,26 +69,28 @@ class Planner:
         reader, file_format = opened.reader, opened.file_format
         layout = self._layout_of(tuple(reader.headers))
         is_same_layout = layout == file.layout
-        file = self._edits.brought_up_to_date(file).but(layout=layout, reason=None, planned_at=self._started)
+        file = self._edits.brought_up_to_date(file).replace(layout=layout, reason=None, planned_at=self._started)
         if file.earlier and not is_same_layout:
-            terms = file.earlier.terms.but(mapping=Mapping(entries=()))
-            file = file.but(earlier=file.earlier.but(terms=terms))
+            read_spec = file.earlier.read_spec.replace(mapping=Mapping(entries=()))
+            file = file.replace(earlier=file.earlier.replace(read_spec=read_spec))
         table = self._router.settled_table(file, layout)
         stored = table.mapping_for(file.partner, layout) if table else None
         if table and stored:
-            file = file.but(table_name=table.name, version=table.version)
+            file = file.replace(table_name=table.name, version=table.version)
             # Read this way, the file has headers that the partner has used before.
-            opened = replace(opened, questions=[q for q in opened.questions if q.kind not in LAYOUT_DOUBTS or q.answer])
-            twin = self._same_bytes(file, table.name)
-            if twin and settles(twin, file):
-                if not self._may_outdate_others(twin):
-                    return Proposal(as_duplicate(file, twin))
-                if not (file.snag or file.edits):
-                    same = twin.terms and twin.terms.but(answers=())
-                    return Proposal(file.but(state=State.RELEASED, plan_id=twin.plan_id, terms=same))
+            opened = replace(
+                opened, questions=[q for q in opened.questions if q.kind not in LAYOUT_AMBIGUITIES or q.answer]
+            )
+            original = self._same_bytes(file, table.name)
+            if original and settles(original, file):
+                if not self._may_outdate_others(original):
+                    return Proposal(as_duplicate(file, original))
+                if not (file.replan or file.edits):
+                    same = original.read_spec and original.read_spec.replace(answers=())
+                    return Proposal(file.replace(state=State.RELEASED, plan_id=original.plan_id, read_spec=same))
             edits = file.edits or Edits()
             is_edited = edits.answers or edits.reading or unmet(edits, stored.mapping, table)
-            is_plain = not (opened.questions or twin or file.snag or is_edited)
+            is_plain = not (opened.questions or original or file.replan or is_edited)
             if is_plain and file.earlier and not file.edits and (released := self._as_before(file, reader, table)):
                 return Proposal(released)
             if (
@@ -100,24 +102,28 @@ class Planner:
         return self._plan(file, opened, fresh)
 
     def _as_before(self, file: FileRecord, reader: Reader, table: TableState) -> FileRecord | None:
-        """Released, if it is being restored and the table takes it on the terms that it had."""
+        """Released, if it is being restored and the table takes it with the read spec that it had."""
         assert file.earlier
-        terms = file.earlier.terms.but(is_profiled=True)
-        if not (file.earlier.is_exact and terms.mapping.columns and terms.mapping.columns <= table.types.keys()):
+        read_spec = file.earlier.read_spec.replace(is_profiled=True)
+        if not (
+            file.earlier.is_exact and read_spec.mapping.columns and read_spec.mapping.columns <= table.types.keys()
+        ):
             return None
         key = self._settings.table(table.name).key
-        trial = try_out(Conversion(reader, terms, table.types, key), whole=self._is_small(file))
-        resend = self._resend(file.but(terms=terms), table.types)
-        if trial.conversion.snag or resend.question:
+        trial = try_out(Conversion(reader, read_spec, table.types, key), whole=self._is_small(file))
+        resend = self._resend(file.replace(read_spec=read_spec), table.types)
+        if trial.conversion.replan or resend.question:
             return None
-        return file.but(state=State.RELEASED, plan_id=file.earlier.plan_id, terms=resend.added_to(terms))
+        return file.replace(state=State.RELEASED, plan_id=file.earlier.plan_id, read_spec=resend.added_to(read_spec))
 
-    def _may_outdate_others(self, twin: FileRecord) -> bool:
+    def _may_outdate_others(self, original: FileRecord) -> bool:
         """A snapshot that repeats only some of the partner's files takes the rest out, which is for the load to do."""
-        if twin.state is not State.LOADED or self._settings.table(twin.table_name or "").mode != "snapshot":
+        if original.state is not State.LOADED or self._settings.table(original.table_name or "").mode != "snapshot":
             return False
         with self._pipeline.ledger.read() as db:
-            standing = files.find(db, table_name=twin.table_name, partner=twin.partner, state=State.LOADED, limit=2)
+            standing = files.find(
+                db, table_name=original.table_name, partner=original.partner, state=State.LOADED, limit=2
+            )
         return len(standing) > 1
 
     def _as_stored(
@@ -125,50 +131,52 @@ class Planner:
     ) -> FileRecord | None:
         """Released, if the stored mapping takes the file as it is. No profile is made and no model is called."""
         alike = (table.name, file.partner, tuple(reader.headers), file_format)
-        if (terms := self._stored_terms.get(alike)) is None or terms.path:
-            terms = self._stored_terms[alike] = _terms(file, stored.mapping.spelled_as(reader.headers), file_format)
+        if (read_spec := self._stored_spec.get(alike)) is None or read_spec.path:
+            read_spec = self._stored_spec[alike] = _read_spec(
+                file, stored.mapping.spelled_as(reader.headers), file_format
+            )
         rules = self._settings.table(table.name)
-        trial = try_out(Conversion(reader, terms, table.types, rules.key), whole=self._is_small(file))
+        trial = try_out(Conversion(reader, read_spec, table.types, rules.key), whole=self._is_small(file))
         tried = trial.conversion
         too_bad = trial.is_complete and self._settings.quarantine.is_exceeded(tried.counted, tried.read)
-        if tried.snag or too_bad or trial.has_only_bad_rows or any(tried.filled[column] for column in table.unfilled):
+        if tried.replan or too_bad or trial.has_only_bad_rows or any(tried.filled[column] for column in table.unfilled):
             return None
-        resend = self._resend(file.but(terms=terms), table.types)
+        resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if resend.question:
             return None
-        if not is_document(self._pipeline, file) and drifts(table, file.partner, terms.mapping, trial):
+        if not is_document(self._pipeline, file) and drifts(table, file.partner, read_spec.mapping, trial):
             return None
         keep_for_load(self._pipeline, file, trial)
-        return file.but(state=State.RELEASED, plan_id=stored.plan_id, terms=resend.added_to(terms))
+        return file.replace(state=State.RELEASED, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
 
     def _plan(self, file: FileRecord, opened: Opened, fresh: Edits | None) -> Proposal:
         edits, reader, file_format = file.edits or Edits(), opened.reader, opened.file_format
         table, profile, draft, about_edits = self._draft(file, reader, file_format, fresh)
         types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
-        terms = _terms(file, draft.plan.mapping, file_format).but(is_profiled=True)
-        file = file.but(table_name=table.name, version=table.version, terms=terms, rows_read=profile.rows)
-        twin = self._twin(file, table.name)
-        if twin and settles(twin, file) and self._may_outdate_others(twin):
-            twin = None
-        if twin and (settles(twin, file) or edits.answers.get("duplicate") == "skip"):
-            return Proposal(as_duplicate(file, twin))
+        read_spec = _read_spec(file, draft.plan.mapping, file_format).replace(is_profiled=True)
+        file = file.replace(table_name=table.name, version=table.version, read_spec=read_spec, rows_read=profile.rows)
+        original = self._original(file, table.name)
+        if original and settles(original, file) and self._may_outdate_others(original):
+            original = None
+        if original and (settles(original, file) or edits.answers.get("duplicate") == "skip"):
+            return Proposal(as_duplicate(file, original))
         if edits.answers.get("no_rows") == "reject":
-            return Proposal(file.but(state=State.REJECTED, reason="it has no good row.", snag=None))
+            return Proposal(file.replace(state=State.REJECTED, reason="it has no good row.", replan=None))
         if edits.answers.get("original") == "skip":
-            return Proposal(file.but(state=State.REJECTED, reason="a reviewer left its rows out.", snag=None))
+            return Proposal(file.replace(state=State.REJECTED, reason="a reviewer left its rows out.", replan=None))
 
         rules = self._settings.table(table.name)
-        may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.strays, profile.rows)
-        whole = self._is_small(file) or may_be_held or file.snag is not None
-        trial = try_out(Conversion(reader, terms, types, rules.key), whole)
-        is_as_before = _is_as_before(file, terms.mapping)
+        may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.invalid_values, profile.rows)
+        whole = self._is_small(file) or may_be_held or file.replan is not None
+        trial = try_out(Conversion(reader, read_spec, types, rules.key), whole)
+        is_as_before = _is_as_before(file, read_spec.mapping)
         is_checked = not (is_as_before or is_document(self._pipeline, file))
-        found = drifts(table, file.partner, terms.mapping, trial, profile) if is_checked else []
-        drifted = list(drift_questions(found, terms.mapping, edits.answers))
+        found = drifts(table, file.partner, read_spec.mapping, trial, profile) if is_checked else []
+        drifted = list(drift_questions(found, read_spec.mapping, edits.answers))
         for question, remedy in drifted:
             if question.choice != "load":
                 others = {asked: answer for asked, answer in edits.answers.items() if asked != question.id}
-                file = file.but(edits=edits.but(answers=others).then(remedy))
+                file = file.replace(edits=edits.replace(answers=others).then(remedy))
                 return self._plan(file, opened, fresh and fresh.then(remedy))
 
         resend = self._resend(file, types)
@@ -176,38 +184,40 @@ class Planner:
             *about_edits,
             self._about_table(file, draft.plan),
             self._about_bad_rows(draft, profile, trial),
-            file_questions.about_twin(twin.uri, twin.partner, twin.state is State.LOADED) if twin else None,
-            file_questions.about_rollback()
-            if file.snag and file.snag.needs_person and not file.snag.questions
+            file_questions.about_duplicate(original.uri, original.partner, original.state is State.LOADED)
+            if original
             else None,
-            file_questions.about_restore() if _is_altered(file, terms.mapping) else None,
+            file_questions.about_rollback()
+            if file.replan and file.replan.needs_person and not file.replan.questions
+            else None,
+            file_questions.about_restore() if _is_altered(file, read_spec.mapping) else None,
             resend.question,
-            *(file.snag.questions if file.snag else ()),
+            *(file.replan.questions if file.replan else ()),
             *(question for question, _ in drifted),
         ]
         questions = [*opened.questions, *(question.answered_from(edits.answers) for question in about_file if question)]
-        quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.strays
-        plan = file_questions.with_questions(draft.plan, questions, file.id).but(
+        quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.invalid_values
+        plan = file_questions.with_questions(draft.plan, questions, file.id).replace(
             notes=(*reader.notes, *draft.plan.notes),
-            preview=trial.preview().but(rows=profile.rows, quarantined=quarantined),
+            preview=trial.preview().replace(rows=profile.rows, quarantined=quarantined),
             is_one_off=bool(file.earlier and draft.plan.follows),
         )
         plan = with_reading(
-            self._pipeline, plan.but(remembers=plan.remembers | resend.remembers(table.name)), file, opened
+            self._pipeline, plan.replace(remembers=plan.remembers | resend.remembers(table.name)), file, opened
         )
 
         kinds = {question.kind for question in plan.questions if question.choice != "text"}
-        terms = terms.but(
+        read_spec = read_spec.replace(
             accepts_bad_rows=bool(kinds & {"bad_rows", "strays"}),
-            accepts_twin=bool(twin),
+            accepts_duplicate=bool(original),
             answers=_load_answers(file, plan.questions),
         )
         is_approved = file.decision_id and file.plan_id == plan.id and file.state is not State.HELD
-        file = file.but(plan_id=plan.id, terms=resend.added_to(terms))
+        file = file.replace(plan_id=plan.id, read_spec=resend.added_to(read_spec))
         keep_for_load(self._pipeline, file, trial)
         if plan.needs_approval and not is_approved:
-            return Proposal(file.but(state=State.HELD, reason=why_held(plan)), plan)
-        return Proposal(file.but(state=State.RELEASED), plan)
+            return Proposal(file.replace(state=State.HELD, reason=why_held(plan)), plan)
+        return Proposal(file.replace(state=State.RELEASED), plan)
 
     def _draft(
         self, file: FileRecord, reader: Reader, file_format: FileFormat, fresh: Edits | None
@@ -216,7 +226,7 @@ class Planner:
         plain = profile_of(self._pipeline, file, reader, file_format, self._profiler)
         table, suggestion = self._router.route(file, layout, plain)
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
-        own = file.earlier.terms.mapping if file.earlier and file.earlier.is_exact else None
+        own = file.earlier.read_spec.mapping if file.earlier and file.earlier.is_exact else None
 
         def attempt(edits: Edits) -> tuple[FileProfile, Draft]:
             edits = with_passage_types(edits, table) if is_document(self._pipeline, file) else edits
@@ -255,19 +265,21 @@ class Planner:
             return None
         return file_questions.about_bad_rows(bad, profile.rows, trial.reasons)
 
-    def _twin(self, file: FileRecord, table: str) -> FileRecord | None:
-        if file.snag and file.snag.twin:
+    def _original(self, file: FileRecord, table: str) -> FileRecord | None:
+        if file.replan and file.replan.original:
             with self._pipeline.ledger.read() as db:
-                if found := files.find(db, id=file.snag.twin, state=State.LOADED, table_name=table, rows_superseded=0):
+                if found := files.find(
+                    db, id=file.replan.original, state=State.LOADED, table_name=table, rows_superseded=0
+                ):
                     return found[0]
         return self._same_bytes(file, table)
 
     def _same_bytes(self, file: FileRecord, table: str) -> FileRecord | None:
-        may_have_twin = self._shared(file.batch, "content").get(file.content or "", True)
-        twin = same_bytes(self._pipeline, file, table) if may_have_twin else None
+        may_be_duplicate = self._shared(file.batch, "content").get(file.content or "", True)
+        original = same_bytes(self._pipeline, file, table) if may_be_duplicate else None
         # A file on its way back in is there by somebody's wish, whatever became of its copies.
-        is_returning = file.earlier or (file.snag and file.snag.needs_person)
-        return None if twin and is_returning and twin.state is not State.LOADED else twin
+        is_returning = file.earlier or (file.replan and file.replan.needs_person)
+        return None if original and is_returning and original.state is not State.LOADED else original
 
     def _read_shared(self, batch: str, column: str) -> dict[str, bool]:
         """One query shows which of a batch's files share a name or bytes with any whose rows were ever loaded."""
@@ -283,13 +295,17 @@ class Planner:
             return registry.answers_of(db, partner)
 
 
-def _terms(file: FileRecord, mapping: Mapping, file_format: FileFormat) -> Terms:
-    terms = Terms(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "")
-    return terms.but(fixes=file.earlier.terms.fixes, omissions=file.earlier.terms.omissions) if file.earlier else terms
+def _read_spec(file: FileRecord, mapping: Mapping, file_format: FileFormat) -> ReadSpec:
+    read_spec = ReadSpec(mapping=mapping, file_format=file_format, path=file.uri if mapping.uses_path else "")
+    return (
+        read_spec.replace(fixes=file.earlier.read_spec.fixes, omissions=file.earlier.read_spec.omissions)
+        if file.earlier
+        else read_spec
+    )
 
 
 def _is_as_before(file: FileRecord, mapping: Mapping) -> bool:
-    return bool(file.earlier and file.earlier.terms.mapping.essence() == mapping.essence())
+    return bool(file.earlier and file.earlier.read_spec.mapping.essence() == mapping.essence())
 
 
 def _is_altered(file: FileRecord, mapping: Mapping) -> bool:
@@ -299,7 +315,7 @@ def _is_altered(file: FileRecord, mapping: Mapping) -> bool:
 
 
 def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tuple[str, str], ...]:
-    """With what the plan assumes, since approving it as it stands makes no new terms."""
-    given = dict(file.earlier.terms.answers if file.earlier else ()) | {each.id: each.choice for each in asked}
+    """With what the plan assumes, since approving it as it stands makes no new read spec."""
+    given = dict(file.earlier.read_spec.answers if file.earlier else ()) | {each.id: each.choice for each in asked}
     given |= file.edits.answers if file.edits else {}
     return tuple(sorted(pair for pair in given.items() if pair[0].rpartition(".")[2] in file_questions.LOAD_KINDS))

@@ -31,8 +31,8 @@ def replan_waiting(pipeline: Pipeline) -> None:
     """Also plans the files that a commit has sent back to wait, whichever batch they came in."""
     with pipeline.ledger.read() as db:
         stale = outdated(db, files.find(db, state=State.HELD))
-        reopened = files.find(db, tables.files.c.snag.is_not(None), state=State.ARCHIVED)
-    reopened = [file for file in reopened if file.snag and file.snag.needs_person]
+        reopened = files.find(db, tables.files.c.replan.is_not(None), state=State.ARCHIVED)
+    reopened = [file for file in reopened if file.replan and file.replan.needs_person]
     propose(pipeline, [*map(_to_be_judged_again, stale), *reopened])
 
 
@@ -57,16 +57,16 @@ def outdated(db: sa.Connection, planned: Sequence[FileRecord]) -> list[FileRecor
 def _to_be_judged_again(file: FileRecord) -> FileRecord:
     """What the load asked was about the table as it was. If it still matters, the load asks again."""
     answers = file.edits.answers if file.edits else {}
-    asked = file.snag.questions if file.snag else ()
+    asked = file.replan.questions if file.replan else ()
     is_stale = any(question.kind in LOAD_KINDS and question.id not in answers for question in asked)
-    return file.but(snag=None) if is_stale else file
+    return file.replace(replan=None) if is_stale else file
 
 
 def _beside_released(members: Sequence[FileRecord]) -> list[FileRecord]:
     """The members of a snapshot that were held for the sake of the whole, once another may load."""
     moving = {file.arrival for file in members if file.state is State.RELEASED}
     held = (file for file in members if file.state is State.HELD and file.arrival in moving)
-    return [file for file in held if file.snag and any(each.kind in DELIVERY_KINDS for each in file.snag.questions)]
+    return [file for file in held if file.replan and any(each.kind in DELIVERY_KINDS for each in file.replan.questions)]
 
 
 def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
@@ -91,7 +91,7 @@ def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
 
 
 def _is_same(file: FileRecord, before: FileRecord | None) -> bool:
-    return before is not None and file.but(planned_at=before.planned_at) == before
+    return before is not None and file.replace(planned_at=before.planned_at) == before
 
 
 def propose_safely(planner: Planner, file: FileRecord) -> Proposal:

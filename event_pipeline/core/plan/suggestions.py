@@ -60,9 +60,13 @@ class Suggester:
                         : None if idea.needs_all else 1
                     ]
             plain = [found[key] for key in map(header_key, fresh) if key in found and found[key].source not in derived]
-            match = match.but(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
+            match = match.replace(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
         columns = self._named_by_intent(list(found.values()), spread)
-        match = self._recounted(match.but(columns=tuple(columns))) if proposed else match.but(columns=tuple(columns))
+        match = (
+            self._recounted(match.replace(columns=tuple(columns)))
+            if proposed
+            else match.replace(columns=tuple(columns))
+        )
         return Suggestion(match=match, derived=derived, proposed=tuple(proposed), spread=tuple(spread))
 
     def _try_idea(self, idea: Idea, found: Lookup[str, ColumnMatch]) -> list[ColumnMatch]:
@@ -83,13 +87,13 @@ class Suggester:
         fillable = [target.name for target in targets if target.name not in sources[0].cannot_fill]
         if matches[0].decision == "new" and len(fillable) == 1 and not idea.needs_all:
             why = (f"{fillable[0]} is the only column that these values could fill.",)
-            matches = [match.but(decision="new", target=None) for match in matches]
-            matches[0] = matches[0].but(decision="ask", target=fillable[0], confidence=0.5, evidence=why)
+            matches = [match.replace(decision="new", target=None) for match in matches]
+            matches[0] = matches[0].replace(decision="ask", target=fillable[0], confidence=0.5, evidence=why)
         if any(match.decision == "new" for match in (matches if idea.needs_all else matches[:1])):
             return []
         self._sketches |= {label: tried.of(label).sketch for label in idea.derived}
         return [
-            match.but(source=label, decision="new" if match.decision == "new" else "ask")
+            match.replace(source=label, decision="new" if match.decision == "new" else "ask")
             for label, match in zip(idea.derived, matches, strict=True)
         ]
 
@@ -98,7 +102,9 @@ class Suggester:
         matched = sum(column.decision != "new" and column.target is not None for column in match.columns)
         share = min(1, matched / min(len(self._profile.headers), len(self._table.columns)))
         was_too_few = match.share < self._pipeline.settings.matching.belongs_share <= share
-        return match.but(share=share, coverage=matched / len(self._table.columns), related=match.related or was_too_few)
+        return match.replace(
+            share=share, coverage=matched / len(self._table.columns), related=match.related or was_too_few
+        )
 
     def _match(self, labels: Sequence[str]) -> Match:
         table = self._table
@@ -121,7 +127,9 @@ class Suggester:
         ]
         fields = self._pipeline.matcher.name_fields(sources, table.intent, table.types)
         return [
-            column.but(target=field.name, evidence=(*column.evidence, f"Named after the intent's field {field.name}."))
+            column.replace(
+                target=field.name, evidence=(*column.evidence, f"Named after the intent's field {field.name}.")
+            )
             if (field := fields.get(column.source))
             else column
             for column in columns

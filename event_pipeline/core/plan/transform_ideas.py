@@ -42,7 +42,7 @@ def ideas(profile: FileProfile, matches: Sequence[ColumnMatch], table: TableStat
             words = re.findall(r"[^\W_]+", header)
             labels = [f"{header} {n}" for n in (1, 2)]
             part = SplitPart(kind="split", header=header, separator=separator, place=0, parts=2)
-            derived: dict[str, Derivation] = {label: part.but(place=place) for place, label in enumerate(labels)}
+            derived: dict[str, Derivation] = {label: part.replace(place=place) for place, label in enumerate(labels)}
             yield Idea(derived, words[-2:] if len(words) > 1 else labels, ("long", "decimal", "double"), needs_all=True)
 
     def is_loose(match: ColumnMatch) -> bool:

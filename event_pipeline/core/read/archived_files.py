@@ -32,7 +32,7 @@ from event_pipeline.readers.tables.row_batch import starts_with_names
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.schema.types import ColumnType
 
-_ARRAY_BYTES, _COLUMN_BYTES, _MOST_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
+_ARRAY_BYTES, _COLUMN_BYTES, _MAX_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Opened:
     file_format: FileFormat
     questions: list[Question]
     stored: StoredReading = field(default_factory=StoredReading)  # the partner's, by which it was opened
-    about: frozenset[str] = frozenset()  # what its doubts were about
+    about: frozenset[str] = frozenset()  # what its ambiguities were about
 
 
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
@@ -50,7 +50,7 @@ def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat)
         from event_pipeline.core.read.reader_processors import open_by_reader
 
         return leaving_out(open_by_reader(pipeline, file, file_format), file_format.leave_out)
-    file_format = file_format.but(sheet=file.sheet) if file.sheet else file_format
+    file_format = file_format.replace(sheet=file.sheet) if file.sheet else file_format
     path, limits = pipeline.archive.path(file.content), pipeline.settings.limits
     return leaving_out(open_file(path, file.member or file.origin, file_format, limits), file_format.leave_out)
 
@@ -59,9 +59,9 @@ def open_as_told(pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, s
     """By the settings, over those the partner's stored reading that fits best, and over that the file's own edits."""
     edited = file.edits.reading if file.edits else {}
     if file.earlier and file.earlier.is_exact:
-        file_format = applied(file.earlier.terms.file_format, edited)
+        file_format = applied(file.earlier.read_spec.file_format, edited)
         return Opened(open_archived(pipeline, file, file_format), file_format, [])
-    base = pipeline.settings.file_format(file.feed, file.partner).but(edition=EDITION)
+    base = pipeline.settings.file_format(file.feed, file.partner).replace(edition=EDITION)
     if any(given.feed == file.feed for given in pipeline.settings.processors.values()):
         from event_pipeline.core.read.reader_processors import with_reader
 
@@ -69,16 +69,16 @@ def open_as_told(pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, s
     tried = []
     for stored in stored_readings(remembered):
         with suppress(UnreadableFile):
-            opened = _settle_doubts(pipeline, file, base, stored, remembered)
+            opened = _settle_ambiguities(pipeline, file, base, stored, remembered)
             if stored.fields.get("header_row") != 0 or not starts_with_names(opened.reader):
                 tried.append(opened)
     best = max(tried, key=lambda each: each.stored.fit(each.reader.headers), default=None)
     if best and best.stored.fit(best.reader.headers) >= 0.5:
         return best
-    return _settle_doubts(pipeline, file, base, StoredReading(), remembered)
+    return _settle_ambiguities(pipeline, file, base, StoredReading(), remembered)
 
 
-def _settle_doubts(
+def _settle_ambiguities(
     pipeline: Pipeline, file: FileRecord, base: FileFormat, stored: StoredReading, remembered: Lookup[str, str]
 ) -> Opened:
     """One by one: by this file's answers, by its partner's, or by a question."""
@@ -87,19 +87,19 @@ def _settle_doubts(
     questions, met, about = list[Question](), set[str](), frozenset[str]()
     while True:
         reader = open_archived(pipeline, file, file_format)
-        doubt = next((doubt for doubt in reader.doubts if doubt.kind not in met), None)
-        if doubt is None:
+        ambiguity = next((ambiguity for ambiguity in reader.ambiguities if ambiguity.kind not in met), None)
+        if ambiguity is None:
             return Opened(reader, file_format, questions, stored, about)
-        met.add(doubt.kind)
-        about |= doubt.about
-        question = about_reading(doubt)
-        if edits.answers.get(doubt.kind) in doubt.options:
-            questions.append(question := question.but(answer=edits.answers[doubt.kind]))
-        elif (known := stored.answer_to(doubt) or remembered.get(doubt.kind)) in doubt.options:
-            question = question.but(answer=known)
+        met.add(ambiguity.kind)
+        about |= ambiguity.about
+        question = about_reading(ambiguity)
+        if edits.answers.get(ambiguity.kind) in ambiguity.options:
+            questions.append(question := question.replace(answer=edits.answers[ambiguity.kind]))
+        elif (known := stored.answer_to(ambiguity) or remembered.get(ambiguity.kind)) in ambiguity.options:
+            question = question.replace(answer=known)
         else:
             questions.append(question)
-        file_format = file_format.then(doubt.options[question.choice])
+        file_format = file_format.then(ambiguity.options[question.choice])
 
 
 def with_reading(pipeline: Pipeline, plan: Plan, file: FileRecord, opened: Opened) -> Plan:
@@ -119,7 +119,7 @@ def with_reading(pipeline: Pipeline, plan: Plan, file: FileRecord, opened: Opene
         remembers[STORED_PREFIX + plan.layout] = None if is_empty else stored.model_dump_json(exclude_defaults=True)
     in_force = opened.stored.fields | edited
     notes = [f"Read as a reviewer has set it: {described(in_force)}."] * bool(in_force)
-    return plan.but(reading=edited, remembers=plan.remembers | remembers, notes=(*notes, *plan.notes))
+    return plan.replace(reading=edited, remembers=plan.remembers | remembers, notes=(*notes, *plan.notes))
 
 
 def profile_of(
@@ -130,14 +130,14 @@ def profile_of(
     profiler: Callable[[FileRecord, Reader, FileFormat], FileProfile],
 ) -> FileProfile:
     """A profile depends on no table, so it serves again when the file is planned again."""
-    shelf, key = kept_by(pipeline).profiles, (file.content, file.sheet, file.member, file.origin, file.uri, file_format)
-    if profile := shelf.get(key):
+    cache, key = kept_by(pipeline).profiles, (file.content, file.sheet, file.member, file.origin, file.uri, file_format)
+    if profile := cache.get(key):
         return replace(profile, reader=reader)
     pipeline.progress(f"Profiling {file.uri}", 0, None)
     profile = profiler(file, reader, file_format)
     # A column's sample and tallies, and up to a count for each row's quarter of an hour.
     sizes = (_COLUMN_BYTES + sum(map(len, column.sketch.values)) for column in profile.columns.values())
-    shelf.put(key, profile, sum(sizes) + min(8 * profile.rows * len(profile.columns), _MOST_QUARTER_BYTES))
+    cache.put(key, profile, sum(sizes) + min(8 * profile.rows * len(profile.columns), _MAX_QUARTER_BYTES))
     return profile
 
 
@@ -149,19 +149,19 @@ def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
 
 
 def convert_for_load(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
-    """`convert`, without doing again what a trial on the very same terms has just done to every row."""
-    assert file.terms and file.content
+    """`convert`, without doing again what a trial with the very same read spec has just done to every row."""
+    assert file.read_spec and file.content
     tried = kept_by(pipeline).trials.get((file.id, file.content))
-    if tried and tried.is_on(file.terms, types, pipeline.settings.table(file.table_name or "").key):
+    if tried and tried.is_on(file.read_spec, types, pipeline.settings.table(file.table_name or "").key):
         pipeline.archive.path(file.content)  # no row loads unless it can be replayed
         return tried.again()
     return convert(pipeline, file, types)
 
 
 def convert(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
-    """The file's rows on its stored terms."""
-    assert file.terms
-    reader = open_archived(pipeline, file, file.terms.file_format)
+    """The file's rows by its stored read spec."""
+    assert file.read_spec
+    reader = open_archived(pipeline, file, file.read_spec.file_format)
     if layout_of(reader.headers) != file.layout:
         raise UnreadableFile("its headers no longer read as they did when it was planned.")
-    return Conversion(reader, file.terms, types, pipeline.settings.table(file.table_name or "").key)
+    return Conversion(reader, file.read_spec, types, pipeline.settings.table(file.table_name or "").key)

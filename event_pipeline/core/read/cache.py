@@ -12,11 +12,11 @@ from event_pipeline.plans.profiles import FileProfile
 Item = TypeVar("Item")
 
 
-class Shelf(Generic[Item]):
-    """Files come round again in the same order, so a full shelf turns new items away and keeps its old ones."""
+class BoundedCache(Generic[Item]):
+    """Files come round again in the same order, so a full cache turns new items away and keeps its old ones."""
 
-    def __init__(self, most_bytes: int) -> None:
-        self._most_bytes, self._bytes = most_bytes, 0
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes, self._bytes = max_bytes, 0
         self._items: dict[Hashable, Item] = {}
         self._lock = Lock()
 
@@ -25,7 +25,7 @@ class Shelf(Generic[Item]):
 
     def put(self, key: Hashable, item: Item, size: int) -> None:
         with self._lock:
-            if self._bytes + size <= self._most_bytes:
+            if self._bytes + size <= self._max_bytes:
                 self._items[key], self._bytes = item, self._bytes + size
 
     def clear(self) -> None:
@@ -35,8 +35,8 @@ class Shelf(Generic[Item]):
 
 class Kept:
     def __init__(self) -> None:
-        self.profiles = Shelf[FileProfile](96 << 20)
-        self.trials = Shelf[Conversion](64 << 20)  # of the latest pass of planning, each with all its rows
+        self.profiles = BoundedCache[FileProfile](96 << 20)
+        self.trials = BoundedCache[Conversion](64 << 20)  # of the latest pass of planning, each with all its rows
 
 
 _KEPT: WeakKeyDictionary[Pipeline, Kept] = WeakKeyDictionary()

@@ -1,4 +1,4 @@
-"""Follows columns, and the terms of a file that is out of its table, through the versions that came after."""
+"""Follows columns, and the read spec of a file that is out of its table, through the versions that came after."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger import commits, plans, registry
 from event_pipeline.ledger.files import FileRecord
-from event_pipeline.plans.mapping import Entry, Mapping, Terms
+from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
 from event_pipeline.plans.overlaps import ADD_ALL, ADD_TO_EARLIER
 from event_pipeline.schema.changes import Change, DropColumn, RenameColumn
 
@@ -29,12 +29,12 @@ def fates_after(names: Iterable[str], changes: Iterable[Change]) -> dict[str, st
     return fates
 
 
-def carried_forward(db: sa.Connection, file: FileRecord) -> Terms:
-    """Its own terms, with what repairs have put right since it left. What later files taught does not reach it."""
-    assert file.terms and file.table_name
+def carried_forward(db: sa.Connection, file: FileRecord) -> ReadSpec:
+    """Its own read spec, with what repairs have put right since it left. What later files taught does not reach it."""
+    assert file.read_spec and file.table_name
     stored = registry.mapping_history(db, file.table_name, file.partner, file.layout or "")
     left_in = commits.last_version_with(db, file.table_name, file.id)
-    by_version = {left_in: (mapping := file.terms.mapping)}
+    by_version = {left_in: (mapping := file.read_spec.mapping)}
     for version in registry.versions_after(db, file.table_name, left_in):
         repair = plans.get(db, version.plan_id).plan.repair
         place = next((place for place, each in enumerate(stored) if each.plan_id == version.plan_id), 0)
@@ -55,15 +55,17 @@ def carried_forward(db: sa.Connection, file: FileRecord) -> Terms:
         elif repair.is_correction and place:
             mapping = mapping.following(before, stored[place].mapping)
         by_version[version.number] = mapping
-    answers = tuple((asked, ADD_TO_EARLIER if ADD_ALL in answer else answer) for asked, answer in file.terms.answers)
-    kept = {"answers": answers, "omissions": file.terms.omissions}
-    return on_its_own(file.terms).but(mapping=mapping, path=file.uri if mapping.uses_path else "", **kept)
+    answers = tuple(
+        (asked, ADD_TO_EARLIER if ADD_ALL in answer else answer) for asked, answer in file.read_spec.answers
+    )
+    kept = {"answers": answers, "omissions": file.read_spec.omissions}
+    return on_its_own(file.read_spec).replace(mapping=mapping, path=file.uri if mapping.uses_path else "", **kept)
 
 
-def on_its_own(terms: Terms) -> Terms:
+def on_its_own(read_spec: ReadSpec) -> ReadSpec:
     """Without what was settled against other files, which may have come and gone by the time that it returns."""
-    relative = {"namesake", "corrects_namesake", "keeps_namesakes_rows", "answers", "omissions", "covers"}
-    return Terms(**{name: value for name, value in terms if name not in relative})
+    relative = {"previous_version", "corrects_previous", "keeps_previous_rows", "answers", "omissions", "covers"}
+    return ReadSpec(**{name: value for name, value in read_spec if name not in relative})
 
 
 def _without(mapping: Mapping, column: str) -> Mapping:
@@ -79,6 +81,6 @@ def _with_columns_of(own: Mapping, other: Mapping) -> Mapping:
 
     def moved(entry: Entry) -> Entry:
         new = theirs.get(entry.key, entry)
-        return entry.but(column=new.column) if entry.column and new.column else new
+        return entry.replace(column=new.column) if entry.column and new.column else new
 
     return Mapping(entries=tuple(map(moved, own.entries)))

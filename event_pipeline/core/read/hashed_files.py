@@ -34,8 +34,8 @@ class RowComparison:
 
     def basis(self, old: FileRecord, new: FileRecord) -> Basis | None:
         """None where they share too few columns to be the same rows."""
-        assert old.terms and new.terms
-        mappings = old.terms.mapping, new.terms.mapping
+        assert old.read_spec and new.read_spec
+        mappings = old.read_spec.mapping, new.read_spec.mapping
         shared = mappings[0].columns & mappings[1].columns
         if not shared or len(shared) < _FEWEST_SHARED * min(len(mapping.columns) for mapping in mappings):
             return None
@@ -58,12 +58,16 @@ class RowComparison:
 
     def _export_columns(self, file: FileRecord) -> set[str]:
         if (key := (file.id, file.content)) not in self._of_the_export:
-            whole = convert(self._pipeline, file.but(terms=file.terms and file.terms.but(omissions=())), self._types)
+            whole = convert(
+                self._pipeline,
+                file.replace(read_spec=file.read_spec and file.read_spec.replace(omissions=())),
+                self._types,
+            )
             self._of_the_export[key] = next((export_columns(rows) for rows in whole if len(rows.lines)), set())
         return self._of_the_export[key]
 
     def rows(self, file: FileRecord, basis: Basis) -> HashedRows:
-        key = (file.id, file.content, file.terms, basis)
+        key = (file.id, file.content, file.read_spec, basis)
         if (found := self._cache.get(key)) is None:
             batches = with_unmapped(convert(self._pipeline, file, self._types), basis.unmapped)
             found = hashed(file.id, batches, [*basis.columns, *map(label, basis.unmapped)])
@@ -74,9 +78,11 @@ class RowComparison:
 
     def mended(self, file: FileRecord, basis: Basis) -> dict[int, int]:
         """The hash that each fixed row has now, by the hash that it had as a bad row."""
-        if not (file.terms and file.terms.fixes):
+        if not (file.read_spec and file.read_spec.fixes):
             return {}
-        now, then = (self.rows(each, basis) for each in (file, file.but(terms=file.terms.but(fixes=()))))
+        now, then = (
+            self.rows(each, basis) for each in (file, file.replace(read_spec=file.read_spec.replace(fixes=())))
+        )
         _, here, there = np.intersect1d(now.lines, then.lines, return_indices=True)
         is_fixed = now.is_good[here] & ~then.is_good[there]
         return dict(zip(then.hashes[there][is_fixed].tolist(), now.hashes[here][is_fixed].tolist(), strict=True))

@@ -23,7 +23,7 @@ _COMPRESSED = re.compile(r"(?i)\.(?:gz|bz2|zst|xz)$")
 
 
 class _Reading(Frozen):
-    """How a file's records were found. It is kept in the file's terms, as their format's `reader`."""
+    """How a file's records were found. It is kept in the file's read spec, as their format's `reader`."""
 
     entry: str
     use: str
@@ -49,7 +49,7 @@ def with_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -
                 secrets=tuple(sorted(given.properties.keys() - plain.keys())),
                 digest=_records(pipeline, file, reader, plain).digest,
             )
-            return file_format.but(reader=reading.model_dump_json())
+            return file_format.replace(reader=reading.model_dump_json())
     return file_format
 
 

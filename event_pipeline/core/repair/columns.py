@@ -24,7 +24,7 @@ class Rename(Request):
         if check_column_name(self.new_name) in table.types:
             raise PipelineError(f"{table.name} already has a column {self.new_name}. To make them one, merge them.")
         mappings, files = changed_everywhere(
-            pipeline, table, self.column, lambda entry: entry.but(column=self.new_name)
+            pipeline, table, self.column, lambda entry: entry.replace(column=self.new_name)
         )
         summary = f"renames {self.column} to {self.new_name}, keeping the old name as an alias"
         changes = (RenameColumn(name=self.column, new_name=self.new_name),)
@@ -55,7 +55,9 @@ class Merge(Request):
     answers: dict[str, str] = {}  # noqa: RUF012
 
     def edited(self, edits: Edits) -> Request:
-        return super().edited(edits) if edits.keys or edits.table else self.but(answers=self.answers | edits.answers)
+        return (
+            super().edited(edits) if edits.keys or edits.table else self.replace(answers=self.answers | edits.answers)
+        )
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         _check_not_key(pipeline, table, self.column)
@@ -68,7 +70,7 @@ class Merge(Request):
             f"merges {self.column} into {self.into}, rebuilding the rows of {counted(len(remapper.changed), 'file')}"
         )
         work = remapper.work(self, summary, dropping=self.column)
-        return Work(work.plan.but(refuses=(), remembers={}), reload=work.reload)
+        return Work(work.plan.replace(refuses=(), remembers={}), reload=work.reload)
 
 
 def _check_not_key(pipeline: Pipeline, table: TableState, column: str) -> None:

@@ -107,7 +107,7 @@ class LayoutSpec(Frozen):
             for entry in sorted(mapping.entries, key=lambda entry: entry.key)
         }
         spec = cls.model_construct(headers=headers)
-        return spec if spec.layout == layout else spec.but(id=layout)
+        return spec if spec.layout == layout else spec.replace(id=layout)
 
     @property
     def mapping(self) -> Mapping:

@@ -75,7 +75,7 @@ class Import(Request):
     def without(self, partner: str) -> "Import":
         layouts = {name: each for name, each in self.spec.partners.items() if name != partner}
         answers = {name: each for name, each in self.answers.items() if name != partner}
-        return self.but(spec=self.spec.but(partners=layouts), answers=answers)
+        return self.replace(spec=self.spec.replace(partners=layouts), answers=answers)
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         changes = self._changes(table)
@@ -101,14 +101,14 @@ class Import(Request):
             if new.essence() != own.essence():
                 reload.append(with_mapping(file, new))
             elif own != mapping_of(file):
-                # A column that is rebuilt as well is read again on these terms.
+                # A column that is rebuilt as well is read again by this read spec.
                 (relabel if len(renamed) == len(changes) else reload).append(with_mapping(file, own))
         summary = f"imports {counted(len(mappings), 'mapping')}"
         summary += f", with {counted(len(changes), 'change')} of schema" if changes else ""
         summary += f", and rebuilds the rows of {counted(len(reload), 'file')}" if reload else ""
-        plan = self.but(rebuilds_rows=bool(reload)).plan(table, summary, mappings, changes=changes)
+        plan = self.replace(rebuilds_rows=bool(reload)).plan(table, summary, mappings, changes=changes)
         notes = tuple(_differences(stored.get((each.partner, each.layout)), each) for each in mappings)
-        return Work(spanning(plan.but(notes=notes), (table.name,)), reload=reload, relabel=relabel)
+        return Work(spanning(plan.replace(notes=notes), (table.name,)), reload=reload, relabel=relabel)
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
         step, rebuilt = spanning(approved, ()), []
@@ -145,12 +145,12 @@ class Import(Request):
     def _described(self, schema: registry.Schema) -> registry.Schema:
         given = self.spec.columns
         columns = (
-            column.but(doc=given[column.name].doc, aliases=given[column.name].aliases)
+            column.replace(doc=given[column.name].doc, aliases=given[column.name].aliases)
             if column.name in given
             else column
             for column in schema.columns
         )
-        return schema.but(columns=tuple(columns), doc=self.spec.doc)
+        return schema.replace(columns=tuple(columns), doc=self.spec.doc)
 
     def _is_described(self, pipeline: Pipeline, table: TableState) -> bool:
         with pipeline.ledger.read() as db:

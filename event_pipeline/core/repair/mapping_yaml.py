@@ -13,8 +13,8 @@ from event_pipeline.core.views.tables import history, table_names
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
 
-MOST_BYTES = 16 * 2**20
-MOST_FAULTS = 20
+MAX_BYTES = 16 * 2**20
+MAX_FAULTS = 20
 
 Place = tuple[str | int, ...]
 
@@ -35,9 +35,9 @@ def read(path: Path) -> MappingFile:
     lines: dict[Place, int] = {}
     try:
         with path.open("rb") as stream:
-            text = stream.read(MOST_BYTES + 1)
-        if len(text) > MOST_BYTES:
-            raise PipelineError(f"{path} is larger than {MOST_BYTES:,} bytes. Export one table at a time.")
+            text = stream.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise PipelineError(f"{path} is larger than {MAX_BYTES:,} bytes. Export one table at a time.")
         root = yaml.compose(text, yaml.SafeLoader)
         if not isinstance(root, yaml.MappingNode):
             raise PipelineError(f"{path}: expected `format:` and `tables:`, as `mappings export` writes them.")
@@ -57,7 +57,7 @@ def read(path: Path) -> MappingFile:
             for fault in error.errors()
         ]
     if faults:
-        raise PipelineError("\n".join(f"{path}{_explained(*fault, lines)}" for fault in faults[:MOST_FAULTS]))
+        raise PipelineError("\n".join(f"{path}{_explained(*fault, lines)}" for fault in faults[:MAX_FAULTS]))
     return whole
 
 

@@ -20,7 +20,7 @@ from event_pipeline.plans.plan import LayoutMapping, Plan, PlannedColumn, Questi
 from event_pipeline.plans.sources import derived_in_effect
 from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.plans.summaries import counted
-from event_pipeline.readers.rows import Chunk, Doubt, Reader
+from event_pipeline.readers.rows import Ambiguity, Chunk, Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.formats import ValueFormat
@@ -35,7 +35,7 @@ class Remap(Request):
     edits: Edits
 
     def edited(self, edits: Edits) -> "Remap":
-        return self.but(edits=self.edits.then(edits))
+        return self.replace(edits=self.edits.then(edits))
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         if self.edits.table:
@@ -137,7 +137,7 @@ class Remapper:
         fresh = {entry.key: entry for entry in plan.mapping.entries}
         # A partner who has used two spellings still has no usual one.
         for key in fresh.keys() & {entry.key for entry in concerned if entry.overruled} - reasked:
-            fresh[key] = fresh[key].but(overruled=True)
+            fresh[key] = fresh[key].replace(overruled=True)
         gone = {entry.key for entry in concerned}
 
         def remapped(mapping: Mapping) -> Mapping:
@@ -155,7 +155,7 @@ class Remapper:
         if reading.for_later and mapping.essence() != reading.for_later.essence():
             self.mappings.append(LayoutMapping(partner=stored.partner, layout=stored.layout, mapping=mapping))
         again = [with_mapping(file, remapped(mapping_of(file))) for file in loaded]
-        self.changed += [new for old, new in zip(loaded, again, strict=True) if old.terms != new.terms]
+        self.changed += [new for old, new in zip(loaded, again, strict=True) if old.read_spec != new.read_spec]
         # Once these values are in a column, it is not an empty one that the next reading may give any type.
         filled = {
             e.column: plan.sketches[e.source] for e in fresh.values() if e.column and plan.sketches[e.source].filled
@@ -169,7 +169,7 @@ class Remapper:
         made = {
             key: Choice(column=fresh[key].column) for key, choice in own.choices.items() if choice.new and key in fresh
         }
-        return edits.but(choices=edits.choices | made)
+        return edits.replace(choices=edits.choices | made)
 
     def _plan(
         self,
@@ -187,11 +187,13 @@ class Remapper:
             derived={entry.source: entry.derived for entry in concerned if entry.derived},
             spread=tuple(entry.source for entry in concerned if entry.spread),
         )
-        readers = [open_archived(self._pipeline, file, file.terms.file_format) for file in sources if file.terms]
-        edition = min((file.terms.file_format.edition for file in sources if file.terms), default=1)
+        readers = [
+            open_archived(self._pipeline, file, file.read_spec.file_format) for file in sources if file.read_spec
+        ]
+        edition = min((file.read_spec.file_format.edition for file in sources if file.read_spec), default=1)
         profile = profile_file(_Together(readers, headers), sources[0].uri, edition)
         profile = with_derived(profile, derived_in_effect(suggestion, edits))
-        unsettled = (e.but(format=ValueFormat(unit=e.format.unit)) if e.key in reasked else e for e in concerned)
+        unsettled = (e.replace(format=ValueFormat(unit=e.format.unit)) if e.key in reasked else e for e in concerned)
         others = [o for o in self.table.mappings if (o.partner, o.layout) != (stored.partner, stored.layout)]
         table = replace(self.table, mappings=[*others, replace(stored, mapping=Mapping(entries=tuple(unsettled)))])
         with self._pipeline.ledger.read() as db:
@@ -206,7 +208,7 @@ class Remapper:
         with self._pipeline.ledger.read() as db:
             where = {"table_name": self.table.name, "partner": stored.partner, "layout": stored.layout}
             found = files.newest(db, 1, None, None, state=(State.REPLACED, State.UNLOADED), **where)
-            found = found or files.find(db, tables.files.c.terms.is_not(None), limit=1, **where)
+            found = found or files.find(db, tables.files.c.read_spec.is_not(None), limit=1, **where)
         if not found:
             raise PipelineError(
                 f"One of {stored.partner}'s mappings was imported and has loaded no file, so there are no values to "
@@ -234,7 +236,7 @@ class _Together:
 
     readers: Sequence[Reader]
     keys: set[str]
-    doubts: Sequence[Doubt] = ()
+    ambiguities: Sequence[Ambiguity] = ()
     notes: Sequence[str] = ()
 
     @property

@@ -58,12 +58,16 @@ class Replay(Request):
         return chosen
 
     def mended(self, pipeline: Pipeline, table: TableState) -> Iterator[tuple[FileRecord, set[int]]]:
-        """Each file that gains rows, on its new terms, with the lines that it has in quarantine now."""
+        """Each file that gains rows, with its new read spec, with the lines that it has in quarantine now."""
         for file in self.chosen(pipeline, table):
-            assert file.terms
+            assert file.read_spec
             settings = pipeline.settings.file_format(file.feed, file.partner)
-            file_format = applied(file.terms.file_format, settings.model_dump(exclude_defaults=True, exclude={"sheet"}))
-            mended = file.but(terms=file.terms.but(file_format=file_format, fixes=(*file.terms.fixes, *self.fixes)))
+            file_format = applied(
+                file.read_spec.file_format, settings.model_dump(exclude_defaults=True, exclude={"sheet"})
+            )
+            mended = file.replace(
+                read_spec=file.read_spec.replace(file_format=file_format, fixes=(*file.read_spec.fixes, *self.fixes))
+            )
             bad = quarantined_lines(pipeline, table.name, [file.id])
             lines = np.array(sorted(bad), np.int64)
             try:
@@ -82,21 +86,23 @@ class Replay(Request):
 
 def perhaps_sent_since(pipeline: Pipeline, table: TableState, file: FileRecord, bad_lines: set[int]) -> list[int]:
     """The mended lines that an overlapping export has, or whose dates a later one covers without the same bad row."""
-    assert file.terms
+    assert file.read_spec
     with pipeline.ledger.read() as db:
         own: dict[str, Any] = {"table_name": table.name, "partner": file.partner, "state": State.LOADED}
         others = files.find(db, tables.files.c.rows_omitted > 0, **own)
-        others = [each for each in others if each.terms and any(o.by == file.id for o in each.terms.omissions)]
-        others += files.among(db, "id", {omission.by for omission in file.terms.omissions}, **own)
+        others = [each for each in others if each.read_spec and any(o.by == file.id for o in each.read_spec.omissions)]
+        others += files.among(db, "id", {omission.by for omission in file.read_spec.omissions}, **own)
     comparison, found = RowComparison(pipeline, table.types), set[int]()
     for other in others:
-        if not (other.terms and (basis := comparison.basis(file, other))):
+        if not (other.read_spec and (basis := comparison.basis(file, other))):
             continue
-        before, after = (comparison.rows(file.but(terms=t), basis) for t in (file.terms.as_delivered(), file.terms))
+        before, after = (
+            comparison.rows(file.replace(read_spec=t), basis) for t in (file.read_spec.as_delivered(), file.read_spec)
+        )
         gained = after.where(after.is_good & np.isin(after.lines, list(bad_lines)))
         found.update(gained.lines[np.isin(gained.hashes, comparison.rows(other, basis).hashes)].tolist())
         if other.arrival > file.arrival:
-            theirs = comparison.rows(other.but(terms=other.terms.as_delivered()), basis)
+            theirs = comparison.rows(other.replace(read_spec=other.read_spec.as_delivered()), basis)
             is_at_risk = ~np.isin(gained.lines, before.lines[np.isin(before.hashes, theirs.hashes)])
             for column in theirs.times.keys() & gained.times.keys():
                 is_at_risk &= gained.within(column, theirs.span(column))

@@ -46,6 +46,6 @@ def replay(
                 f"Mended rows may overwrite or double loaded ones in {table}, which needs a plan for each partner. "
                 f"Add --partner with one of: {', '.join((first, *others))}."
             )
-        plan_id = propose_repair(pipeline, table, request.but(partner=first, at_risk=tuple(at_risk)))
+        plan_id = propose_repair(pipeline, table, request.replace(partner=first, at_risk=tuple(at_risk)))
     receipts = receipts_for(pipeline, chosen)
     return Replayed([(each, each.rows.loaded - chosen[each.id].rows_loaded) for each in receipts], plan_id)

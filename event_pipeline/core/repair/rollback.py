@@ -10,8 +10,8 @@ from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_fi
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits, files, plans, registry
 from event_pipeline.ledger.commits import Outcome
-from event_pipeline.ledger.files import Earlier, FileRecord, Snag, State
-from event_pipeline.plans.mapping import Fix, Mapping, Terms
+from event_pipeline.ledger.files import Earlier, FileRecord, ReplanReason, State
+from event_pipeline.plans.mapping import Fix, Mapping, ReadSpec
 from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.reversal import reversal
 from event_pipeline.plans.state import StoredMapping, TableState
@@ -21,8 +21,8 @@ from event_pipeline.schema.names import header_key
 
 _WAITS_AGAIN = {
     "state": State.ARCHIVED,
-    "snag": Snag(reason="its load was rolled back", needs_person=True),
-    **dict.fromkeys(("plan_id", "decision_id", "terms", "edits", "outline", "rows_digest", "loaded_at")),
+    "replan": ReplanReason(reason="its load was rolled back", needs_person=True),
+    **dict.fromkeys(("plan_id", "decision_id", "read_spec", "edits", "outline", "rows_digest", "loaded_at")),
     **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_superseded", "rows_omitted", "cells_nulled"), 0),
 }
 
@@ -41,7 +41,7 @@ class Rollback(Request):
             target = registry.versions_after(db, table.name, self.version - 1)[0].schema.columns
             changes = reversal(table.columns, target, column_fates(db, table.name, self.version))
             then = commits.loaded_at_version(db, table.name, self.version)
-            later = commits.terms_since(db, table.name, self.version)
+            later = commits.specs_since(db, table.name, self.version)
             old = {(s.partner, s.layout): s for s in registry.current_mappings(db, table.name, self.version)}
             undone = [plans.get(db, plan_id).plan for plan_id in commits.plans_since(db, table.name, self.version)]
             # A file that has since been forgotten, or sent to another table, cannot come back.
@@ -56,10 +56,14 @@ class Rollback(Request):
         reload, relabel = list[FileRecord](), list[FileRecord]()
         for file in restored:
             now = loaded.get(file.id)
-            is_same = now and now.terms and now.terms.but(mapping=mapping_of(now).renamed(names)) == file.terms
+            is_same = (
+                now
+                and now.read_spec
+                and now.read_spec.replace(mapping=mapping_of(now).renamed(names)) == file.read_spec
+            )
             if not (now and is_same and now.plan_id == file.plan_id) or mapping_of(file).columns & added:
                 reload.append(file)
-            elif now.terms != file.terms:
+            elif now.read_spec != file.read_spec:
                 relabel.append(file)
         since = [file for file in loaded.values() if file.id not in then]
         back = [file for file in restored if file.id not in loaded]
@@ -78,21 +82,23 @@ class Rollback(Request):
         plan = self.plan(table, summary, mappings, changes=changes, notes=file_notes(effects))
         assert plan.repair
         forgets = tuple(sorted({(each.partner, kind) for each in undone for kind in each.remembers}))
-        plan = plan.but(repair=plan.repair.but(forgets_answers=forgets))
+        plan = plan.replace(repair=plan.repair.replace(forgets_answers=forgets))
         remove = [(file, _waiting(file, table, undone, list(old.values()))) for file in since]
         return Work(plan, reload=reload, relabel=relabel, remove=remove, columns=target)
 
 
-def _as_then(file: FileRecord, then: Outcome, latest: Terms | None, undone: Sequence[Plan]) -> FileRecord:
+def _as_then(file: FileRecord, then: Outcome, latest: ReadSpec | None, undone: Sequence[Plan]) -> FileRecord:
     """A fix says what a value really is, which no version changes. Only one that took a plan goes with its plan."""
-    assert then.terms
-    terms = then.terms
+    assert then.read_spec
+    read_spec = then.read_spec
     if latest:
         planned = _planned_fixes(file, undone)
-        fixes = (*terms.fixes, *(fix for fix in latest.fixes if fix not in (*terms.fixes, *(planned or ()))))
-        file_format = terms.file_format.but(null_words=latest.file_format.null_words)
-        terms = terms.but(fixes=fixes, file_format=file_format if planned is None else terms.file_format)
-    return file.but(terms=terms, plan_id=then.plan_id, loaded_at=then.loaded_at)
+        fixes = (*read_spec.fixes, *(fix for fix in latest.fixes if fix not in (*read_spec.fixes, *(planned or ()))))
+        file_format = read_spec.file_format.replace(null_words=latest.file_format.null_words)
+        read_spec = read_spec.replace(
+            fixes=fixes, file_format=file_format if planned is None else read_spec.file_format
+        )
+    return file.replace(read_spec=read_spec, plan_id=then.plan_id, loaded_at=then.loaded_at)
 
 
 def _planned_fixes(file: FileRecord, undone: Sequence[Plan]) -> list[Fix] | None:
@@ -105,16 +111,16 @@ def _waiting(
     file: FileRecord, table: TableState, undone: Sequence[Plan], then: Sequence[StoredMapping]
 ) -> dict[str, Any]:
     """Its next plan starts from how it was read, apart from what the undone repairs made of that."""
-    assert file.terms
+    assert file.read_spec
     edits = [request["edits"] for request in _requests(file, undone, "remap")]
     remapped = {header_key(label) for each in edits for label in (*each["derived"], *each["zones"])}
     known = replace(table, mappings=then).entries_of(file.partner, file.layout or "")
     remapped |= {e.key for e in mapping_of(file).entries if not e.column and e.key in known and known[e.key].column}
     entries = tuple(entry for entry in mapping_of(file).entries if entry.key not in remapped)
     planned = _planned_fixes(file, undone) or ()
-    fixes = tuple(fix for fix in file.terms.fixes if fix not in planned)
-    terms = on_its_own(file.terms).but(mapping=Mapping(entries=entries), fixes=fixes)
-    return _WAITS_AGAIN | {"earlier": Earlier(terms=terms, is_exact=False), "version": table.version}
+    fixes = tuple(fix for fix in file.read_spec.fixes if fix not in planned)
+    read_spec = on_its_own(file.read_spec).replace(mapping=Mapping(entries=entries), fixes=fixes)
+    return _WAITS_AGAIN | {"earlier": Earlier(read_spec=read_spec, is_exact=False), "version": table.version}
 
 
 def _requests(file: FileRecord, undone: Sequence[Plan], kind: str) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Applies approved repairs. One that was cut short is finished by whoever calls this next."""
 
-from event_pipeline.core.commit.recovery import MOST_CONFLICTS, recover_idle, writing
+from event_pipeline.core.commit.recovery import MAX_CONFLICTS, recover_idle, writing
 from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.gate import check_approved
@@ -62,7 +62,7 @@ def _may_last(error: Exception) -> bool:
 
 def _apply(pipeline: Pipeline, plan: Plan) -> list[int]:
     """A conflict may be this very repair landing late, which the next try finds."""
-    for _ in range(MOST_CONFLICTS):
+    for _ in range(MAX_CONFLICTS):
         try:
             own_way = request_of(plan).apply(pipeline, plan)
             return _commit(pipeline, plan) if own_way is None else own_way
@@ -116,7 +116,7 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
         write.columns = work.columns or write.columns
         for file in work.relabel:
             write.relabel(file)
-        remapped = [file.but(plan_id=plan.id) if plan.repair.is_correction else file for file in work.reload]
+        remapped = [file.replace(plan_id=plan.id) if plan.repair.is_correction else file for file in work.reload]
         for done, file in enumerate(write.expect([*remapped, *along], again=True)):
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
             lost = write.reload(file)

@@ -12,7 +12,7 @@ from event_pipeline.plans.plan import Plan
 
 def spanning(plan: Plan, tables: tuple[str, ...]) -> Plan:
     assert plan.repair
-    return plan.but(repair=plan.repair.but(tables=tables))
+    return plan.replace(repair=plan.repair.replace(tables=tables))
 
 
 def commit_step(pipeline: Pipeline, approved: Plan, step: Work) -> list[int]:
@@ -22,7 +22,7 @@ def commit_step(pipeline: Pipeline, approved: Plan, step: Work) -> list[int]:
         check_approved(db, plans.get(db, approved.id), decision_id)
         decision = plans.decision(db, decision_id)
         assert decision
-        plans.store(db, step.plan.but(notes=(f"It is a step of plan {approved.id}.",)))
+        plans.store(db, step.plan.replace(notes=(f"It is a step of plan {approved.id}.",)))
         if not plans.decisions_on(db, step.plan.id):
             plans.decide(db, step.plan.id, step.plan.id, "approved", decision.decided_by)
     return commit_work(pipeline, step)

@@ -70,15 +70,15 @@ def files_called(pipeline: Pipeline, name: str, state: State, table: str | None 
 
 
 def restore(pipeline: Pipeline, name: str) -> list[FileRecord]:
-    """Let an unloaded file in again, on the terms that it had."""
+    """Let an unloaded file in again, with the read spec that it had."""
     found = files_called(pipeline, name, State.UNLOADED)
     with pipeline.ledger.write() as db:
-        versions, blank = registry.current_versions(db), dict.fromkeys(("reason", "terms", "edits", "snag"))
+        versions, blank = registry.current_versions(db), dict.fromkeys(("reason", "read_spec", "edits", "replan"))
         again = [
-            file.but(
+            file.replace(
                 state=State.ARCHIVED,
                 version=versions[file.table_name or ""],
-                earlier=Earlier(terms=carried_forward(db, file), is_exact=True, plan_id=file.plan_id),
+                earlier=Earlier(read_spec=carried_forward(db, file), is_exact=True, plan_id=file.plan_id),
                 rows_superseded=0,
                 **blank,
             )

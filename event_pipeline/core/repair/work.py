@@ -25,8 +25,8 @@ _MAX_NAMED_FILES = 500
 @dataclass(frozen=True)
 class Work:
     plan: Plan
-    reload: Sequence[FileRecord] = ()  # with the terms to read them on
-    relabel: Sequence[FileRecord] = ()  # with new terms that give the same rows
+    reload: Sequence[FileRecord] = ()  # with the read spec for each
+    relabel: Sequence[FileRecord] = ()  # with new read specs that give the same rows
     remove: Sequence[tuple[FileRecord, dict[str, Any]]] = field(default=())  # each with what its record becomes
     note: Sequence[tuple[int, dict[str, Any]]] = field(default=())  # changes to the records of other files
     columns: tuple[Column, ...] | None = None  # with their docs and aliases, where the changes alone do not say
@@ -70,13 +70,13 @@ def file_notes(effects: Iterable[tuple[FileRecord, str]]) -> tuple[str, ...]:
 
 
 def mapping_of(file: FileRecord) -> Mapping:
-    assert file.terms
-    return file.terms.mapping
+    assert file.read_spec
+    return file.read_spec.mapping
 
 
 def with_mapping(file: FileRecord, mapping: Mapping) -> FileRecord:
-    assert file.terms
-    return file.but(terms=file.terms.but(mapping=mapping, path=file.uri if mapping.uses_path else ""))
+    assert file.read_spec
+    return file.replace(read_spec=file.read_spec.replace(mapping=mapping, path=file.uri if mapping.uses_path else ""))
 
 
 def changed_everywhere(
@@ -115,4 +115,4 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
         bad += trial.conversion.bad
         reasons += [f"{file.uri}, {reason}" for reason in trial.reasons]
     rows = sum(file.rows_read for file in work.reload) + sum(file.rows_loaded for file, _ in work.remove)
-    return work.plan.but(preview=preview.but(rows=rows, quarantined=bad, reasons=tuple(reasons[:5])))
+    return work.plan.replace(preview=preview.replace(rows=rows, quarantined=bad, reasons=tuple(reasons[:5])))

@@ -50,14 +50,14 @@ class Receipt(Frozen):
 
 
 def receipt_of(file: FileRecord) -> Receipt:
-    return _receipt(file, file.terms.mapping.by_header if file.terms else {})
+    return _receipt(file, file.read_spec.mapping.by_header if file.read_spec else {})
 
 
 def receipts_of(found: Sequence[FileRecord]) -> list[Receipt]:
-    """Files that were read from the ledger with equal terms share one object, whose headers are worked out once."""
-    distinct = {id(file.terms): file.terms for file in found}
-    mappings = {key: terms.mapping.by_header if terms else {} for key, terms in distinct.items()}
-    return [_receipt(file, mappings[id(file.terms)]) for file in found]
+    """Files that were read from the ledger with equal read specs share one object, whose headers are worked out once."""
+    distinct = {id(file.read_spec): file.read_spec for file in found}
+    mappings = {key: read_spec.mapping.by_header if read_spec else {} for key, read_spec in distinct.items()}
+    return [_receipt(file, mappings[id(file.read_spec)]) for file in found]
 
 
 def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
@@ -92,7 +92,7 @@ def receipt_of_unchanged(file: FileRecord) -> Receipt:
     receipt = receipt_of(file)
     if receipt.status != "loaded":
         return receipt
-    return receipt.but(status="duplicate", reason="it has not changed since it was loaded.", rows=RowCounts())
+    return receipt.replace(status="duplicate", reason="it has not changed since it was loaded.", rows=RowCounts())
 
 
 def receipts_for(pipeline: Pipeline, file_ids: Collection[int]) -> list[Receipt]:

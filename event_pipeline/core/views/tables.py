@@ -122,8 +122,8 @@ def _earlier(pipeline: Pipeline, live: "LakeTable", owner: str, point: int | dat
     return then
 
 
-def in_utc(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')} UTC"
+def in_utc(when: datetime) -> str:
+    return f"{when.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')} UTC"
 
 
 def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:

@@ -65,9 +65,9 @@ def _list(status: Status | None, limit: int, as_json: bool) -> None:
         output.say("There are no such alerts." if channels else _NO_CHANNEL)
     for entry in entries:
         output.say(Message.model_validate_json(entry.message).title, f"{entry.status:<10}")
-        output.say(f"to {entry.channel}, queued {output.moment(entry.created_at)}", " " * 10, dim=True)
+        output.say(f"to {entry.channel}, queued {output.when(entry.created_at)}", " " * 10, dim=True)
         if entry.error:
-            again = f" The next try is at {output.moment(entry.due_at)}." * (entry.status == "waiting")
+            again = f" The next try is at {output.when(entry.due_at)}." * (entry.status == "waiting")
             output.say(f"Try {entry.attempts} failed: {entry.error}.{again}", " " * 10)
 
 

@@ -14,9 +14,9 @@ from event_pipeline.ledger.database import now
 
 # Seconds to wait after one, two, three... failures. Then hourly, for about a day.
 BACK_OFF = (60, 120, 300, 900, 1800, 3600)
-MOST_ATTEMPTS = 30
+MAX_ATTEMPTS = 30
 GAP_SECONDS = 1.0  # Slack takes one message a second
-_MOST_SINGLES = 3
+_MAX_SINGLES = 3
 _ALWAYS_MERGED = ("batch_loaded", "file_failed")
 _CUT_OFF = "no answer had come when the sender stopped"
 
@@ -83,14 +83,14 @@ def _next_message(pipeline: Pipeline, name: str, last_start: float) -> list[Entr
     """Waits for the channel's turn, unless that would come too late."""
     with pipeline.ledger.read() as db:
         due, pause = outbox.due(db, name, now()), outbox.mark(db, f"pause {name}")
-    wait = max((pause.moment - now()).total_seconds(), 0) if pause else 0
+    wait = max((pause.when - now()).total_seconds(), 0) if pause else 0
     if not due or time.monotonic() + wait > last_start:
         return []
     time.sleep(wait)
     # A message that its service keeps refusing must not take others down with it.
     first = min(due, key=lambda entry: entry.attempts)
     alike = [entry for entry in due if entry.event == first.event]
-    return alike if first.event in _ALWAYS_MERGED or len(alike) > _MOST_SINGLES else [first]
+    return alike if first.event in _ALWAYS_MERGED or len(alike) > _MAX_SINGLES else [first]
 
 
 def _send(pipeline: Pipeline, name: str, entries: Sequence[Entry]) -> str | None:
@@ -104,10 +104,10 @@ def _send(pipeline: Pipeline, name: str, entries: Sequence[Entry]) -> str | None
     with pipeline.ledger.write() as db:
         outbox.change(db, entries, attempts=attempts, due_at=again, error=_CUT_OFF)
         outbox.set_mark(db, f"pause {name}", Mark(now() + timedelta(seconds=BACK_OFF[0])))
-    fault = sender.send(channel.url, message if channel.send_values else message.but(details=()))
+    fault = sender.send(channel.url, message if channel.send_values else message.replace(details=()))
     with pipeline.ledger.write() as db:
         if fault:
-            outbox.change(db, entries, error=fault, status="abandoned" if attempts >= MOST_ATTEMPTS else "waiting")
+            outbox.change(db, entries, error=fault, status="abandoned" if attempts >= MAX_ATTEMPTS else "waiting")
         else:
             outbox.change(db, entries, error=None, status="sent", sent_at=now())
             outbox.set_mark(db, f"pause {name}", Mark(now() + timedelta(seconds=GAP_SECONDS)))

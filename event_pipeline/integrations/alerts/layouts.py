@@ -31,7 +31,7 @@ def lay_out(service: Any, message: Message) -> tuple[str, str]:
         footer = f"[Open the review page]({message.link})" if message.link else "event-pipeline"
         _use(service, "teams.json", heading=message.title, text=_body(message, _TEAMS_TEXT), footer=footer)
         return "", "event-pipeline"
-    linked = message.but(steps=(*message.steps, message.link)) if message.link else message
+    linked = message.replace(steps=(*message.steps, message.link)) if message.link else message
     if kind == "NotifyEmail":
         # A mail reader would decode =?utf-8?q?...?= in a subject.
         return one_line(message.title.replace("=?", "= ?"), 200), _body(linked, service.body_maxlen)

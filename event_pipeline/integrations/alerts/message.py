@@ -22,7 +22,7 @@ class Message(Frozen):
     def printable(self) -> "Message":
         """No name in it can start a line of its own."""
         parts = {part: tuple(map(one_line, getattr(self, part))) for part in ("lines", "details", "steps")}
-        return self.but(title=one_line(self.title), **parts)
+        return self.replace(title=one_line(self.title), **parts)
 
 
 def one_line(text: str, length: int = _LONGEST_LINE) -> str:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from event_pipeline.integrations.alerts.settings import Event
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.tables import Moment, metadata
+from event_pipeline.ledger.tables import UtcDateTime, metadata
 
 Status = Literal["waiting", "sent", "abandoned", "outdated"]
 
@@ -26,9 +26,9 @@ outbox = sa.Table(
     sa.Column("status", sa.Text, nullable=False, index=True),
     sa.Column("attempts", sa.Integer, nullable=False),
     sa.Column("error", sa.Text),
-    sa.Column("created_at", Moment, nullable=False),
-    sa.Column("due_at", Moment, nullable=False),
-    sa.Column("sent_at", Moment),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("due_at", UtcDateTime, nullable=False),
+    sa.Column("sent_at", UtcDateTime),
     sqlite_autoincrement=True,
 )
 
@@ -37,7 +37,7 @@ marks = sa.Table(
     "alert_marks",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("moment", Moment, nullable=False),
+    sa.Column("moment", UtcDateTime, key="when", nullable=False),
     sa.Column("number", sa.BigInteger, nullable=False),
 )
 
@@ -67,7 +67,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Mark:
-    moment: datetime
+    when: datetime
     number: int = 0
 
 
@@ -76,14 +76,14 @@ def hashed(name: str) -> str:
 
 
 def mark(db: sa.Connection, name: str) -> Mark | None:
-    row = db.execute(sa.select(marks.c.moment, marks.c.number).where(marks.c.name == hashed(name))).first()
+    row = db.execute(sa.select(marks.c.when, marks.c.number).where(marks.c.name == hashed(name))).first()
     return Mark(*row) if row else None
 
 
 def set_mark(db: sa.Connection, name: str, to: Mark | None) -> None:
     db.execute(marks.delete().where(marks.c.name == hashed(name)))
     if to:
-        db.execute(marks.insert().values(name=hashed(name), moment=to.moment, number=to.number))
+        db.execute(marks.insert().values(name=hashed(name), when=to.when, number=to.number))
 
 
 def add(

@@ -25,7 +25,7 @@ from event_pipeline.settings import Settings
 
 _STARTED = "started"
 # A batch can take several commits. Its message waits this long for the last one.
-_PATIENCE = timedelta(minutes=5)
+_MAX_WAIT = timedelta(minutes=5)
 
 _file, _commit = tables.files.c, tables.commits.c
 _IS_FINAL = _file.retry_at.is_(None)
@@ -94,7 +94,7 @@ class _Outbox:
         alerts_outbox.set_mark(self.db, key, Mark(self.at))
         message = message.printable()
         messages = {
-            name: (message if channel.send_values else message.but(details=())).model_dump_json()
+            name: (message if channel.send_values else message.replace(details=())).model_dump_json()
             for name, channel in self.settings.alerts.channels.items()
             if channel.wants(event, about)
         }
@@ -119,12 +119,12 @@ def _waiting_plans(outbox: _Outbox) -> None:
         current |= {alerts_outbox.hashed(f"{event} {wait}") for event in ("plan_waiting", "plan_overdue")}
         told = alerts_outbox.mark(db, f"plan_waiting {wait}")
         event: Event = "plan_overdue" if told else "plan_waiting"
-        if told and outbox.at < told.moment + timedelta(hours=settings.alerts.overdue_hours):
+        if told and outbox.at < told.when + timedelta(hours=settings.alerts.overdue_hours):
             continue
         if not alerts_outbox.mark(db, f"{event} {wait}"):
             plan = plans.get(db, plan_id).plan
             hidden = hidden_in(plan, [registry.table_state(db, table) for table in plan.tables], doubted_layouts(db))
-            message = texts.plan_waits(plan, hidden, count, settings.review, told.moment if told else None)
+            message = texts.plan_waits(plan, hidden, count, settings.review, told.when if told else None)
             partner = plan.partner or (plan.repair.request.get("partner") if plan.repair else None)
             outbox.queue(f"{event} {wait}", event, message, plan.tables, partner)
     unsent = alerts_outbox.waiting(db, alerts_outbox.outbox.c.event.in_(("plan_waiting", "plan_overdue")))
@@ -160,13 +160,13 @@ def _loads(outbox: _Outbox, table: str) -> None:
     fresh = db.execute(query.where(_commit.id > (last.number if last else 0)).order_by(_commit.id)).all()
     if not fresh:
         return
-    if outbox.at < fresh[0].created_at + _PATIENCE and files.find(db, table_name=table, state=State.RELEASED, limit=1):
+    if outbox.at < fresh[0].created_at + _MAX_WAIT and files.find(db, table_name=table, state=State.RELEASED, limit=1):
         return
     outcomes: dict[int, Outcome] = {}
     for number, created_at, effects in fresh:
         for outcome in Effects.from_json(effects).outcomes:
             # A file that is rebuilt keeps the time of its first load, which is before the previous commit.
-            if outcome.state is State.LOADED and outcome.loaded_at and not (last and outcome.loaded_at <= last.moment):
+            if outcome.state is State.LOADED and outcome.loaded_at and not (last and outcome.loaded_at <= last.when):
                 outcomes[outcome.id] = outcome
         last = Mark(created_at, number)
     alerts_outbox.set_mark(db, f"commits {table}", last)
@@ -186,7 +186,7 @@ def _lateness(outbox: _Outbox, partner: str, hours: float) -> None:
     newest = db.scalar(sa.select(sa.func.max(_file.id))) or 0
     arrivals = sa.select(_file.arrived_at).where(_file.partner == partner, _file.parent_id.is_(None))
     latest = arrivals.order_by(_file.id.desc()).limit(1)
-    since = db.scalar(latest.where(_file.id > known.number)) or known.moment
+    since = db.scalar(latest.where(_file.id > known.number)) or known.when
     if Mark(since, newest) != before:
         alerts_outbox.set_mark(db, name, Mark(since, newest))
     key = f"file_late {since.isoformat()} {partner}"

@@ -39,7 +39,7 @@ def plan_waits(
     lines = [f"It {hidden.within(summary(plan))}."]
     lines += [hidden.within(plan.repair.warning)] if plan.repair and plan.repair.warning else []
     lines += [f"{counted(files, 'file')} held until it is decided."] if files else []
-    lines += [f"It has waited since {_moment(since)}."] if since else []
+    lines += [f"It has waited since {_datetime(since)}."] if since else []
     named, in_full = _named(plan, hidden), _named(plan, HiddenNames())
     lines += [*named, *_some([_asks(question, hidden) for question in plan.open_questions])]
     withheld = [line for line in in_full if line not in named]
@@ -96,7 +96,7 @@ def late(partner: str, hours: float, since: datetime, has_sent: bool, review: Re
     last = "The last one arrived at" if has_sent else "None has arrived since it was first expected, at"
     return Message(
         title=f"A file from {_name(partner)} is late",
-        lines=(f"One is expected at least every {hours:g} h. {last} {_moment(since)}.",),
+        lines=(f"One is expected at least every {hours:g} h. {last} {_datetime(since)}.",),
         steps=("Check that its source is reachable, then ask the partner.",),
         link=review.files_link(),
     )
@@ -146,7 +146,7 @@ def _name(text: str) -> str:
     return one_line(text, _NAME)
 
 
-def _moment(when: datetime) -> str:
+def _datetime(when: datetime) -> str:
     return f"{when:%Y-%m-%d %H:%M} UTC"
 
 

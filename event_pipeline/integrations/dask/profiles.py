@@ -51,7 +51,7 @@ class Profiler:
             table = self._router.settled_table(file, layout)
         except Exception:  # the planner meets it again in this file's turn, and must not blame another
             return None
-        is_known = table and table.mapping_for(file.partner, layout) and not (file.snag or file.edits)
+        is_known = table and table.mapping_for(file.partner, layout) and not (file.replan or file.edits)
         return None if is_known else file_format
 
 

@@ -104,7 +104,7 @@ class DelegatedWrite(TableWrite):
             expected_bad = set[int]() if again else None
             if again and file.rows_quarantined:
                 expected_bad = quarantined_lines(self._pipeline, self.table.name, [file.id])
-            dated = file.but(loaded_at=file.loaded_at or self._started)
+            dated = file.replace(loaded_at=file.loaded_at or self._started)
             self._running.append((file, workers.submit(write_rows, dated, order, expected_bad)))
 
     def _pass_over_rest(self) -> None:

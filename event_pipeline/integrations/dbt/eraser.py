@@ -70,7 +70,7 @@ class Dbt(Eraser):
 
 
 def _project(pipeline: Pipeline) -> Project:
-    return Project(pipeline.settings.but(dbt=pipeline.settings.dbt or DbtSettings()))
+    return Project(pipeline.settings.replace(dbt=pipeline.settings.dbt or DbtSettings()))
 
 
 def _models(project: Project) -> dict[tuple[str, str], str]:

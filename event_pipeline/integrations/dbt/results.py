@@ -32,9 +32,9 @@ class Failures:
         found = self._found.items()
         return sorted({name for (_, own), (name, _) in found if region is None or own in (None, region)})
 
-    def add(self, key: str, name: str, region: str | None, moment: str) -> str:
+    def add(self, key: str, name: str, region: str | None, when: str) -> str:
         """Since when it has been failing."""
-        return self._found.setdefault((key, region), (name, moment))[1]
+        return self._found.setdefault((key, region), (name, when))[1]
 
     def clear(self, key: str, region: str | None, everywhere: bool) -> None:
         for each in self.standing():

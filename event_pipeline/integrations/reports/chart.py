@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from event_pipeline.integrations.reports.figures import MOST_BARS, Figures, formatted, written
+from event_pipeline.integrations.reports.figures import MAX_BARS, Figures, formatted, written
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Bar:
 
 def bars(figures: Figures, form: str | None) -> list[Bar]:
     """Every bar starts at zero, and a negative one runs to the left."""
-    points = figures.points[:MOST_BARS]
+    points = figures.points[:MAX_BARS]
     sizes = [float(value or 0) for _, value in points]
     low, high = min([0, *sizes]), max([0, *sizes])
     scale = 100 / ((high - low) or 1)

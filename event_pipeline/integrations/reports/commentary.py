@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from event_pipeline.integrations.reports.figures import MOST_BARS, Figures, is_number, written
+from event_pipeline.integrations.reports.figures import MAX_BARS, Figures, is_number, written
 from event_pipeline.integrations.reports.settings import Report
 from event_pipeline.llm.answers import LlmError
 from event_pipeline.llm.client import Llm
@@ -33,7 +33,7 @@ def write_commentary(llm: Llm, home: Path, name: str, report: Report, figures: F
         "region": figures.region,
         "figures": {column: screen.shown(column, value) for column, value in figures.values.items()},
         "chart_title": report.chart_title,
-        "chart": [[screen.shown(title, each) for each in point] for point in figures.points[:MOST_BARS]],
+        "chart": [[screen.shown(title, each) for each in point] for point in figures.points[:MAX_BARS]],
     }
     instructions = f"{_first_prompt(home, 'rules.md')}\n\n{prompt}"
     answer = llm.ask(instructions, fenced("figures", facts), Commentary, partner=None)

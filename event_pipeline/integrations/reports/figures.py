@@ -12,7 +12,7 @@ from typing import Any
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.reports.settings import Report
 
-MOST_BARS = 30
+MAX_BARS = 30
 NO_VALUE = "–"
 
 Row = Mapping[str, Any]

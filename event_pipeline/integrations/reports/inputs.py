@@ -12,7 +12,7 @@ from event_pipeline.integrations.reports.figures import Row
 from event_pipeline.integrations.reports.settings import Report
 from event_pipeline.settings import Settings
 
-MOST_ROWS = 100_000
+MAX_ROWS = 100_000
 _TRIES = 3
 _BUILT_FROM = "reports"
 
@@ -45,8 +45,8 @@ def read_rows(pipeline: Pipeline, name: str, report: Report, region: str) -> tup
             _require_sound(pipeline, manifest, lineage, region)
         else:
             found = _from_tables(pipeline, queries)
-        if large := [setting for setting, rows in found.items() if len(rows) > MOST_ROWS]:
-            raise PipelineError(f"`{large[0]}` gives more than {MOST_ROWS:,} rows. Sum them up in the query.")
+        if large := [setting for setting, rows in found.items() if len(rows) > MAX_ROWS]:
+            raise PipelineError(f"`{large[0]}` gives more than {MAX_ROWS:,} rows. Sum them up in the query.")
         if enriched == _snapshots(pipeline, enriched):
             return found["figures"], found.get("chart", [])
     raise Held(f"Rows are arriving faster than {', '.join(enrichers)} can fill them.")
@@ -120,7 +120,7 @@ def _from_tables(pipeline: Pipeline, queries: dict[str, str]) -> dict[str, list[
             try:
                 result = db.execute(sql)
                 names = [column[0] for column in result.description]
-                found[setting] = [dict(zip(names, row, strict=True)) for row in result.fetchmany(MOST_ROWS + 1)]
+                found[setting] = [dict(zip(names, row, strict=True)) for row in result.fetchmany(MAX_ROWS + 1)]
             except duckdb.Error as error:
                 raise PipelineError(f"`{setting}` failed: {error}") from None
     return found

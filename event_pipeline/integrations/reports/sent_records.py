@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 import sqlalchemy as sa
 
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.tables import Moment, metadata
+from event_pipeline.ledger.tables import UtcDateTime, metadata
 
 sent_reports = sa.Table(
     "sent_reports",
@@ -16,7 +16,7 @@ sent_reports = sa.Table(
     sa.Column("route", sa.Text, primary_key=True),
     sa.Column("number", sa.BigInteger, primary_key=True),
     sa.Column("figures", sa.Text, nullable=False),
-    sa.Column("sent_at", Moment, nullable=False),
+    sa.Column("sent_at", UtcDateTime, nullable=False),
 )
 
 

@@ -11,7 +11,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.search.indexer import COLUMNS, caught_up
 
 LONGEST_TEXT = 2000
-MOST_PASSAGES = 1000
+MAX_PASSAGES = 1000
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ def search(pipeline: Pipeline, text: str, limit: int = 5, partner: str | None = 
     text = text.encode(errors="replace").decode().strip()
     if not 0 < len(text) <= LONGEST_TEXT:
         raise PipelineError(f"Say what to search for, in up to {LONGEST_TEXT:,} characters.")
-    if not 0 < limit <= MOST_PASSAGES:
-        raise PipelineError(f"Ask for between 1 and {MOST_PASSAGES:,} passages.")
+    if not 0 < limit <= MAX_PASSAGES:
+        raise PipelineError(f"Ask for between 1 and {MAX_PASSAGES:,} passages.")
     with caught_up(pipeline) as current:
         if current is None:
             return []

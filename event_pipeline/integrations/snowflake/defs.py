@@ -37,10 +37,10 @@ def snowflake_sensors(settings: Settings) -> list[dg.SensorDefinition]:
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def run_snowflake() -> list[dg.RunRequest] | dg.SkipReason:
-        moment = now()
+        when = now()
         with opened(settings) as pipeline:
-            due = {table: sync.due(pipeline, target, moment) for table, target in chosen.items()}
-        period = int(moment.timestamp() // _RELAUNCH_SECONDS)
+            due = {table: sync.due(pipeline, target, when) for table, target in chosen.items()}
+        period = int(when.timestamp() // _RELAUNCH_SECONDS)
         requests = [
             dg.RunRequest(f"{name}/{period}", asset_selection=[snowflake_key(table)], tags=home_tag(settings))
             for table, name in due.items()

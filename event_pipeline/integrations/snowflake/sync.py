@@ -60,7 +60,7 @@ def sync(pipeline: Pipeline, table: str, afresh: bool = False) -> Synced:
     return synced
 
 
-def due(pipeline: Pipeline, target: Target, moment: datetime) -> str | None:
+def due(pipeline: Pipeline, target: Target, when: datetime) -> str | None:
     """A name for the sync that should start now, if one should. It asks nothing of Snowflake."""
     state = None if is_managed(pipeline, target) else _last_marker(pipeline, target)
     if state is None or pipeline.ledger.locks.is_held(_lock(target)):
@@ -75,7 +75,7 @@ def due(pipeline: Pipeline, target: Target, moment: datetime) -> str | None:
         return None
     if last and last.unfinished:
         wait = RETRY_SECONDS[min(last.unfinished, len(RETRY_SECONDS)) - 1]
-        if moment < last.tried_at + timedelta(seconds=wait):
+        if when < last.tried_at + timedelta(seconds=wait):
             return None
     # Commits that come while a run is queued start no second one.
     return f"{target.table}/{last.tried_at.isoformat() if last else 'first'}"

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from event_pipeline.ledger.commits import Effects
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import State
-from event_pipeline.ledger.tables import Moment, commits, files, metadata
+from event_pipeline.ledger.tables import UtcDateTime, commits, files, metadata
 
 snowflake_syncs = sa.Table(
     "snowflake_syncs",
@@ -16,7 +16,7 @@ snowflake_syncs = sa.Table(
     sa.Column("table_name", sa.Text, primary_key=True),
     sa.Column("position", sa.Text),
     sa.Column("unfinished", sa.Integer, nullable=False),
-    sa.Column("tried_at", Moment, nullable=False),
+    sa.Column("tried_at", UtcDateTime, nullable=False),
 )
 
 

@@ -14,8 +14,8 @@ from event_pipeline.settings import Settings
 
 # A graph stands in one schema. No namespace starts with an underscore.
 TASK_SCHEMA = "_TASKS"
-MOST_TASKS = 1000
-MOST_RELATIVES = 100
+MAX_TASKS = 1000
+MAX_RELATIVES = 100
 LONGEST_INTERVAL_SECONDS = 8 * 86_400
 
 
@@ -80,14 +80,14 @@ def _add_stream(script: Script, task: str, stream: str, target: Target, append_o
 
 
 def _check_limits(root: str, graph: dict[str, TaskSettings]) -> None:
-    if len(graph) > MOST_TASKS:
-        raise PipelineError(f"The graph of {root} has {len(graph):,} tasks. Snowflake allows {MOST_TASKS:,}: split it.")
+    if len(graph) > MAX_TASKS:
+        raise PipelineError(f"The graph of {root} has {len(graph):,} tasks. Snowflake allows {MAX_TASKS:,}: split it.")
     children = Counter(parent for task in graph.values() for parent in set(task.after))
     for name, task in graph.items():
         for count, kind in ((len(set(task.after)), "parents"), (children[name], "children")):
-            if count > MOST_RELATIVES:
+            if count > MAX_RELATIVES:
                 raise PipelineError(
-                    f"The task {name} has {count:,} {kind}. Snowflake allows {MOST_RELATIVES}: put a task between."
+                    f"The task {name} has {count:,} {kind}. Snowflake allows {MAX_RELATIVES}: put a task between."
                 )
     if (graph[root].every_seconds or 0) > LONGEST_INTERVAL_SECONDS:
         raise PipelineError(f"The task {root} has an interval over Snowflake's 8 days. Use `cron`.")

@@ -43,7 +43,7 @@ def attached(db: duckdb.DuckDBPyConnection, path: Path, read_only: bool = False)
             db.execute(f"ATTACH {_text(str(path))} AS _results {'(READ_ONLY)' if read_only else ''}")
         except (duckdb.IOException, duckdb.BinderException) as error:
             raise Unavailable(f"{path} cannot be opened. Close any program that has it open. {error}") from None
-        _refuse_namesakes(db, views)
+        _refuse_name_clashes(db, views)
         schemas = ["_results.main", *(f"memory.{_name(each)}" for each in ["main", *{schema for schema, _ in views}])]
         db.execute(f"SET search_path = {_text(','.join(schemas))}; SET temp_directory = {_text(folder)}")
         db.execute("SET enable_progress_bar = false")
@@ -134,7 +134,7 @@ class TaskDatabase:
         return count if count or statement.type == duckdb.StatementType.SELECT else None
 
 
-def _refuse_namesakes(db: duckdb.DuckDBPyConnection, views: Sequence[tuple[str, str]]) -> None:
+def _refuse_name_clashes(db: duckdb.DuckDBPyConnection, views: Sequence[tuple[str, str]]) -> None:
     """Every namespace is on the search path, where a bare name would find the first table that has it."""
     names = Counter(name for schema, name in views if not schema.endswith(QUARANTINE_SUFFIX))
     for name in {name for name, count in names.items() if count > 1 and ("main", name) not in views}:

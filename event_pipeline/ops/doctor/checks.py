@@ -124,7 +124,7 @@ def llm(pipeline: Pipeline, seconds: float) -> Iterator[Finding]:
     from event_pipeline.llm.client import Llm
 
     assert pipeline.settings.llm
-    settings = pipeline.settings.llm.but(attempts=1, timeout_seconds=seconds)
+    settings = pipeline.settings.llm.replace(attempts=1, timeout_seconds=seconds)
     model = Llm(settings, _NoCache(), pipeline.connect_snowflake)
     yield _tried(
         f"ask {settings.model} one question",
@@ -143,7 +143,9 @@ def workers(settings: Settings, seconds: float) -> Iterator[Finding]:
     from event_pipeline.integrations.dask.cluster import Workers
 
     assert settings.workers
-    impatient = settings.but(workers=settings.workers.but(wait_seconds=min(settings.workers.wait_seconds, seconds / 3)))
+    impatient = settings.replace(
+        workers=settings.workers.replace(wait_seconds=min(settings.workers.wait_seconds, seconds / 3))
+    )
     yield _tried(f"find workers at {settings.workers.scheduler}", lambda: Workers(impatient).close())
 
 

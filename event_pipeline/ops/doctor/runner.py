@@ -42,7 +42,7 @@ def examine(settings: Settings, connect_snowflake: ConnectSnowflake, seconds: fl
 
 
 def _without_ledger(settings: Settings, scratch: str) -> Settings:
-    return settings.but(storage=settings.storage.but(ledger=f"sqlite:///{Path(scratch) / 'ledger.db'}"))
+    return settings.replace(storage=settings.storage.replace(ledger=f"sqlite:///{Path(scratch) / 'ledger.db'}"))
 
 
 def _checks(pipeline: Pipeline, seconds: float) -> Iterator[tuple[str, Check]]:

@@ -95,8 +95,8 @@ class _Maintenance:
 
     def _expire(self) -> None:
         with self._locked() as live:
-            moment = self._clock()
-            expired = set(expired_snapshots(self._pipeline.ledger, self._settings, live, moment))
+            when = self._clock()
+            expired = set(expired_snapshots(self._pipeline.ledger, self._settings, live, when))
             upkeep.expire_snapshots(live, {each.snapshot_id for each in live.iceberg.snapshots()} - expired)
         self._done.snapshots_expired = len(expired)
         with self._pipeline.ledger.read() as db:
@@ -104,7 +104,7 @@ class _Maintenance:
                 f"The hold of {hold.holder} dates from {in_utc(hold.held_since)}, and is no longer honoured "
                 "(maintenance.hold_days)."
                 for hold in holds.list_(db, self._name)
-                if hold.held_since <= moment - timedelta(days=self._settings.hold_days)
+                if hold.held_since <= when - timedelta(days=self._settings.hold_days)
             ]
 
     def _apply_deletes(self) -> None:
@@ -144,10 +144,10 @@ class _Maintenance:
             recover(self._pipeline, self._owner)
             if self._opened().metadata_location != live.metadata_location:
                 raise CommitConflict(f"Another writer changed {self._name} meanwhile. Try again.")
-            moment = self._clock()
+            when = self._clock()
             with self._pipeline.ledger.write() as db:
-                since = note_orphans(db, self._name, {file.base_name for file in orphans}, moment)
-        due = [f for f in orphans if moment - since[f.base_name] >= timedelta(hours=self._settings.orphan_hours)]
+                since = note_orphans(db, self._name, {file.base_name for file in orphans}, when)
+        due = [f for f in orphans if when - since[f.base_name] >= timedelta(hours=self._settings.orphan_hours)]
         self._done.orphans_waiting = len(orphans) - len(due)
         for file in due:
             with suppress(FileNotFoundError):

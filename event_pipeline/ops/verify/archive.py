@@ -68,7 +68,7 @@ def resume(pipeline: Pipeline, stopped: list[FileRecord]) -> None:
         for file in stopped:
             decision = plans.decision(db, file.decision_id)
             approval = decision.id if decision and decision.resolved_id == file.plan_id else None
-            files.save(db, [file.but(state=State.ARCHIVED, reason=None, retry_at=None, decision_id=approval)])
+            files.save(db, [file.replace(state=State.ARCHIVED, reason=None, retry_at=None, decision_id=approval)])
         batches.touch(db, {file.batch for file in stopped})
 
 

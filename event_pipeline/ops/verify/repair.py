@@ -79,7 +79,7 @@ def finish_landed(pipeline: Pipeline, name: str) -> None:
         with pipeline.ledger.read() as db:
             landed = commits.unfinished(db, name, live.marker if live else None)
         if live and landed:
-            effects = landed.effects.but(quarantine_paths=(), quarantine_removes=())
+            effects = landed.effects.replace(quarantine_paths=(), quarantine_removes=())
             finish(pipeline, replace(landed, effects=effects), live.snapshot_id)
 
 

@@ -101,7 +101,7 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
     elif found.is_out_of_step:
         found.untrusted |= (good.keys() | bad.keys()) - {None}
     else:
-        _check_strays(pipeline, found, good + bad)
+        _check_unknown_rows(pipeline, found, good + bad)
     for file in loaded.values():
         expected = file.rows_loaded - file.rows_superseded, file.rows_quarantined
         if (good[file.id], bad[file.id]) == expected:
@@ -211,7 +211,7 @@ def _as_restored(pipeline: Pipeline, found: Survey, live: LakeTable) -> LakeTabl
 def _note_emptied(found: Survey, table: str, dropped: set[str]) -> None:
     found.emptied.setdefault(table, set()).update(dropped)
     for file in found.loaded.values():
-        filled = file.terms.mapping.columns if file.terms else set()
+        filled = file.read_spec.mapping.columns if file.read_spec else set()
         if table != found.table.name:
             is_emptied = bool(dropped and file.rows_quarantined)
         else:
@@ -228,7 +228,7 @@ def _check_updates(pipeline: Pipeline, found: Survey, live: LakeTable) -> None:
         again = list(found.loaded.values())
     emptied = found.emptied.get(live.name, set())
     with suppress(PipelineError):  # the repair says what is wrong with the archive
-        for file_id in sorted(files_with_changed_values(pipeline, live, again, but=emptied)):
+        for file_id in sorted(files_with_changed_values(pipeline, live, again, excluding=emptied)):
             found.changed_by_others.add(file_id)
             cause = f"Another engine has changed values in rows of {found.loaded[file_id].uri}, which must be rebuilt."
             found.add_lossy("updated_rows", cause, "Change them back with that engine", "give those changes up")
@@ -241,7 +241,7 @@ def _check_schema(found: Survey, live: LakeTable) -> None:
     found.changes = diff_columns(stored, found.table.columns)
     added = {change.column.name for change in found.changes if isinstance(change, AddColumn)}
     emptied = added | {change.name for change in found.changes if isinstance(change, RebuildColumn)}
-    found.untrusted |= {f.id for f in found.loaded.values() if f.terms and f.terms.mapping.columns & emptied}
+    found.untrusted |= {f.id for f in found.loaded.values() if f.read_spec and f.read_spec.mapping.columns & emptied}
     for change in () if found.is_out_of_step else found.changes:
         if isinstance(change, AddColumn):
             found.add("schema", f'{name} lacks the column "{change.column.name}" of version {found.table.version}.')
@@ -284,14 +284,14 @@ def _read_through(live: LakeTable, path: str) -> None:
             pass
 
 
-def _check_strays(pipeline: Pipeline, found: Survey, counts: Counter[Any]) -> None:
-    name, strays = found.table.name, counts.keys() - found.loaded.keys() - {None}
+def _check_unknown_rows(pipeline: Pipeline, found: Survey, counts: Counter[Any]) -> None:
+    name, unknown_ids = found.table.name, counts.keys() - found.loaded.keys() - {None}
     with pipeline.ledger.read() as db:
-        known = {file.id: file for file in files.among(db, "id", strays, table_name=name)}
-    found.untrusted |= strays
+        known = {file.id: file for file in files.among(db, "id", unknown_ids, table_name=name)}
+    found.untrusted |= unknown_ids
     for file in known.values():
         found.add("stray_rows", f"{name} has {counted(counts[file.id], 'row')} of {file.uri}, which is {file.state}.")
-    if unknown := sum(counts[file_id] for file_id in strays - known.keys()):
+    if unknown := sum(counts[file_id] for file_id in unknown_ids - known.keys()):
         cause = f"{name} has {counted(unknown, 'row')} of files that the ledger does not hold."
         found.add_lossy("stray_rows", cause, "Move them to another table", "delete them")
 

@@ -1,4 +1,4 @@
-"""Compares each loaded file's stored rows with what its archived bytes give on its terms.
+"""Compares each loaded file's stored rows with what its archived bytes give by its read spec.
 
 Both sides are reduced to a hash of each row, in a database that spills to disk.
 """

@@ -72,7 +72,7 @@ def _spelled(value: Any, schema: Any, _: object) -> Any:
     if isinstance(value, float):
         return float(str(np.float32(value)))
     if isinstance(value, int):
-        return _moment(value, meaning)
+        return _datetime(value, meaning)
     if meaning == "decimal":
         return format(Decimal(f"{int.from_bytes(value, signed=True)}e{-schema.get('scale', 0)}"), "f").encode()
     if meaning == "uuid" and len(value) == 16:
@@ -83,7 +83,7 @@ def _spelled(value: Any, schema: Any, _: object) -> Any:
     return f"0x{value.hex()}"
 
 
-def _moment(count: int, meaning: str) -> str | int:
+def _datetime(count: int, meaning: str) -> str | int:
     if meaning == "date":
         return str(np.datetime64(count, "D"))
     kind, _, precision = meaning.rpartition("-")

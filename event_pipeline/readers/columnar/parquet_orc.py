@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.archives.containers import is_disk_fault
 from event_pipeline.readers.read_ahead import read_ahead
-from event_pipeline.readers.rows import BadRow, Chunk, Doubt, Reader
+from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk, Reader
 from event_pipeline.readers.trees.keys import (
     first_notes,
     name_fields,
@@ -32,7 +32,7 @@ from event_pipeline.values.spelling import spell
 
 _CHUNK_BYTES = 1 << 23
 _CHUNK_CELLS = 1 << 19
-_MOST_ROWS = 1 << 16
+_MAX_ROWS = 1 << 16
 _FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
 
 # With each batch may come the same rows with coarser timestamps. See `_spell_old_timestamps`.
@@ -95,7 +95,7 @@ def _decode_names(fields: Iterable[pa.Field]) -> None:
 
 
 def _rows_in_chunk(columns: int, row_bytes: int) -> int:
-    return max(1, min(_MOST_ROWS, _CHUNK_CELLS // max(columns, 1), _CHUNK_BYTES // max(row_bytes, 1)))
+    return max(1, min(_MAX_ROWS, _CHUNK_CELLS // max(columns, 1), _CHUNK_BYTES // max(row_bytes, 1)))
 
 
 def _damaged(kind: str, place: str, error: Exception) -> UnreadableFile:
@@ -126,7 +126,7 @@ class _ColumnarReader:
             header: from_arrow(self._renamed(type, header, 0, notes))
             for header, type in zip(self.headers, schema.types, strict=True)
         }
-        self.doubts: Sequence[Doubt] = ()
+        self.ambiguities: Sequence[Ambiguity] = ()
         self.notes: Sequence[str] = first_notes(notes)
 
     def _renamed(self, type: pa.DataType, path: str, depth: int, notes: list[str]) -> pa.DataType:
@@ -157,10 +157,10 @@ class _ColumnarReader:
 
     def _chunk(self, batch: pa.RecordBatch, coarse: pa.RecordBatch | None, first: int) -> Chunk:
         span = f"in records {first:,} to {first + len(batch) - 1:,}"
-        twins = (batch if coarse is None else coarse).columns
+        coarsers = (batch if coarse is None else coarse).columns
         columns = [
-            self._spelled(column, twin, f'"{header}" {span}', is_column=True)
-            for header, column, twin in zip(self.headers, batch.columns, twins, strict=True)
+            self._spelled(column, coarser, f'"{header}" {span}', is_column=True)
+            for header, column, coarser in zip(self.headers, batch.columns, coarsers, strict=True)
         ]
         cells, lines = pa.RecordBatch.from_arrays(columns, self.headers), np.arange(first, first + len(batch))
         bad = []
@@ -171,22 +171,22 @@ class _ColumnarReader:
             cells, lines = cells.take(kept), lines[kept]
         return Chunk(cells, pa.array(lines, pa.int64()), bad, partial(_raws, cells))
 
-    def _spelled(self, array: pa.Array, twin: pa.Array, place: str, is_column: bool = False) -> pa.Array:
+    def _spelled(self, array: pa.Array, coarser: pa.Array, place: str, is_column: bool = False) -> pa.Array:
         type = array.type
         if isinstance(type, pa.BaseExtensionType) and type.storage_type.num_fields:
-            return self._spelled(array.storage, twin.storage, place)
+            return self._spelled(array.storage, coarser.storage, place)
         if pa.types.is_struct(type) and type.num_fields:
-            fields = [self._spelled(*pair, place) for pair in zip(array.flatten(), twin.flatten(), strict=True)]
+            fields = [self._spelled(*pair, place) for pair in zip(array.flatten(), coarser.flatten(), strict=True)]
             return pa.StructArray.from_arrays(fields, name_fields([f.name for f in type]), mask=array.is_null())
         if _is_sequence(type):
             if pa.types.is_map(type):
-                array, twin = (maps.cast(pa.list_(_item_type(maps.type))) for maps in (array, twin))
-            items = self._spelled(array.flatten(), twin.flatten(), place)
+                array, coarser = (maps.cast(pa.list_(_item_type(maps.type))) for maps in (array, coarser))
+            items = self._spelled(array.flatten(), coarser.flatten(), place)
             return pa.ListArray.from_arrays(offsets_of(array), items, mask=array.is_null())
         if pa.types.is_union(type):
             cells = self._spell_union(array, place)
-        elif type != twin.type:
-            cells = _spell_old_timestamps(array, twin)
+        elif type != coarser.type:
+            cells = _spell_old_timestamps(array, coarser)
         else:
             cells = _spell_scalars(array)
         return cells if is_nested(cells) else finish_leaves(cells, self._null_words, self._limits, place, is_column)

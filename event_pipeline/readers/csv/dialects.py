@@ -11,7 +11,7 @@ from event_pipeline.readers.csv.records import FORMULA, ONE_COLUMN, Dialect, Rec
 from event_pipeline.readers.csv.samples import SEPARATOR_NAMES, Sample
 from event_pipeline.readers.csv.text_layouts import explained
 from event_pipeline.readers.encodings import Text
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import (
     COMMENT_MARKS,
     are_labels,
@@ -29,7 +29,7 @@ _SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _SINGLE_QUOTED = re.compile(r"'[^'\r\n]*'(?:[,;|\t] ?'[^'\r\n]*')+[\r\n]")
 _BARE_SEPARATOR = re.compile(r"[\t;|]|,(?! )")
 _STRUCTURAL_COMMA = re.compile(r"(?<!\d),(?! )|,(?![\d ])")
-_MOST_ROWS, _STEADY_ROWS, _MOST_BYTES = 500, 16, 1 << 20
+_MAX_ROWS, _STEADY_ROWS, _MAX_BYTES = 500, 16, 1 << 20
 
 
 def sample_dialect(text: Text, head: str, file_format: FileFormat, limits: Limits) -> Sample:
@@ -84,7 +84,7 @@ def _likeliest(samples: list[Sample], tried: Callable[[str], Sample], taken: tup
     }
     example = choices[0].rows[min(1, len(choices[0].rows) - 1)]
     question = f"What separates the fields? Line {example.line} reads {example.raw[:80]!r}."
-    return replace(choices[0], doubt=Doubt("delimiter", question, options))
+    return replace(choices[0], ambiguity=Ambiguity("delimiter", question, options))
 
 
 def _first_rows(text: Text, dialect: Dialect, limits: Limits, from_line: int) -> list[Record]:
@@ -100,7 +100,7 @@ def _first_rows(text: Text, dialect: Dialect, limits: Limits, from_line: int) ->
         size += len(record.raw)
         rows.append(record)
         enough = _STEADY_ROWS * (1 if sum(map(bool, cells[:4])) > 2 else 3)  # export details come in pairs
-        if steady >= enough or len(rows) >= _MOST_ROWS or (size > _MOST_BYTES and len(rows) > 1):
+        if steady >= enough or len(rows) >= _MAX_ROWS or (size > _MAX_BYTES and len(rows) > 1):
             break
     return rows
 

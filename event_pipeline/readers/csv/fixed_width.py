@@ -11,7 +11,7 @@ from event_pipeline.readers.tables.headers import are_labels, kind
 WIDE_GAP = re.compile(r"\S {2,}\S")
 _SPACES = re.compile(" +")
 _FILLER = "\uffff"  # no character, so it can stand for the further places that a wide one takes
-_MOST_TITLES, _MOST_FOOTERS = 10, 3
+_MAX_TITLES, _MAX_FOOTERS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ def fixed_widths(lines: Sequence[tuple[int, str]], rules: Sequence[str]) -> Iter
     dashes = [rule for rule in rules if " " in rule.strip()][:1]
     last = max((at for at, (_, line) in enumerate(lines) if WIDE_GAP.search(line)), default=0) or len(lines)
     for unit in ("characters",) if all(line.isascii() for _, line in lines) else ("characters", "places", "bytes"):
-        table = [_spread(line, unit) for _, line in lines[: max(last + 1, len(lines) - _MOST_FOOTERS)]]
+        table = [_spread(line, unit) for _, line in lines[: max(last + 1, len(lines) - _MAX_FOOTERS)]]
         most = 0
-        for top in range(min(_MOST_TITLES, len(table) - 1)):
+        for top in range(min(_MAX_TITLES, len(table) - 1)):
             if " " not in table[top].strip():
                 continue
             layout = _layout(table[top:], dashes, unit, lines[top][0])

@@ -23,7 +23,7 @@ _AFTER_TIME = re.compile(r":\d\d\S* .*[^\W\d]{4}")
 _OPENING = re.compile(rf"""(?:[bNu](?='))?\\?([{_QUOTES}])\1{{0,2}}""")
 _CLOSING = re.compile(rf"""\\?([{_QUOTES}])\1{{0,2}}$""")
 _STRAY_END = re.compile(rf"[^{_QUOTES}]*[^\W\d]([{_QUOTES}])|[^|;~^]*[\w%]([|;~^]+)")
-_MOST_LOOKED_AT, _LONGEST_LOOKED_AT = 30, 2000
+_MAX_LOOKED_AT, _LONGEST_LOOKED_AT = 30, 2000
 
 
 def nearly_all(signs: Iterable[object]) -> bool:
@@ -53,7 +53,7 @@ def leftover(sample: Sample) -> str | None:
 
 def border_of(sample: Sample) -> tuple[str, str]:
     """The marks that begin and end every row."""
-    rows = [row.cells for row in sample.table[:_MOST_LOOKED_AT]]
+    rows = [row.cells for row in sample.table[:_MAX_LOOKED_AT]]
     if len(rows) < 2:
         return "", ""
     opening, closing = rows[0][0][:1], rows[0][-1][-1:]
@@ -118,7 +118,7 @@ def _on_every_cell(sample: Sample) -> dict[int, tuple[str, str]]:
 
 
 def _columns(sample: Sample) -> list[tuple[str, ...]]:
-    return list(zip(*(row.cells for row in sample.table[:_MOST_LOOKED_AT]), strict=True))
+    return list(zip(*(row.cells for row in sample.table[:_MAX_LOOKED_AT]), strict=True))
 
 
 def _is_one_row(sample: Sample) -> bool:
@@ -129,7 +129,7 @@ def _is_one_row(sample: Sample) -> bool:
 
 
 def _has_separator_pieces(sample: Sample) -> bool:
-    rows = [row.cells for row in sample.table[:_MOST_LOOKED_AT]]
+    rows = [row.cells for row in sample.table[:_MAX_LOOKED_AT]]
     top = rows[0]
     if len(top) > 2 and len(top) % 2 and not any(map(str.isalnum, top[1])):
         # Spreadsheets have empty columns as spacers.
@@ -147,7 +147,7 @@ def _has_separator_pieces(sample: Sample) -> bool:
 
 def _hides_columns(sample: Sample) -> bool:
     """Whether the top row has gaps or an unusual separator inside its cells, and the other rows have just as many."""
-    rows = sample.table[:_MOST_LOOKED_AT]
+    rows = sample.table[:_MAX_LOOKED_AT]
     top = "a".join(cell.strip() for cell in rows[0].cells)
     unquoted = re.sub(r'"[^"]*"', "", rows[0].raw)  # what is in quotes separates nothing
     marks = {run for run in runs_in(top) if len(run) > 1 and not ORDINARY.fullmatch(run) and run in unquoted}
@@ -160,7 +160,7 @@ def _hides_columns(sample: Sample) -> bool:
 
 
 def _are_whole_lines(sample: Sample) -> bool:
-    lines = ["".join(row.cells).strip()[:_LONGEST_LOOKED_AT] for row in sample.table[:_MOST_LOOKED_AT]]
+    lines = ["".join(row.cells).strip()[:_LONGEST_LOOKED_AT] for row in sample.table[:_MAX_LOOKED_AT]]
     if len(lines) < 2 or not nearly_all(map(_may_be_several, lines[1:])):
         return False
     counts = [len(_SEPARATOR.findall(line)) for line in lines]

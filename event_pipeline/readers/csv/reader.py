@@ -16,9 +16,9 @@ from event_pipeline.readers.csv.records import UNCLOSED, Record, RecordParser, r
 from event_pipeline.readers.csv.row_widths import Widths, fit_widths
 from event_pipeline.readers.encodings import Text, printable
 from event_pipeline.readers.read_ahead import read_ahead
-from event_pipeline.readers.rows import BadRow, Chunk, Doubt
+from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk
 from event_pipeline.readers.tables.headers import DECIMAL_COMMA, clean, layout_notes, name_columns, usual_width
-from event_pipeline.readers.tables.non_data_rows import EMPTY, Asides
+from event_pipeline.readers.tables.non_data_rows import EMPTY, NonDataRows
 from event_pipeline.readers.tables.row_batch import RowBatch
 from event_pipeline.readers.tables.row_patterns import RowPatterns
 from event_pipeline.readers.tables.table_top import find_top, joined
@@ -71,7 +71,7 @@ class DelimitedReader:
             raise UnreadableFile("it is empty. Ask for it to be sent again.")
         self.headers: Sequence[str] = list(self._names.values())
         self.native: Mapping[str, ColumnType] = {}
-        self._doubts = [*text.doubts, *filter(None, (sample.doubt, choice.doubt, widths.doubt))]
+        self._ambiguities = [*text.ambiguities, *filter(None, (sample.ambiguity, choice.ambiguity, widths.ambiguity))]
         self.notes: Sequence[str] = [
             *text.notes,
             *sample.notes,
@@ -83,13 +83,13 @@ class DelimitedReader:
         )
 
     @cached_property
-    def doubts(self) -> Sequence[Doubt]:
+    def ambiguities(self) -> Sequence[Ambiguity]:
         """Reads the first block. Where that is the whole file, it is kept, and not read twice."""
         patterns = RowPatterns(self._format)
         with suppress(UnreadableFile):  # reading the rows reports it
             chunk, final = next(self._read(patterns), (None, False))
             self._only_chunk = chunk if chunk and final and chunk.cells.nbytes < _KEPT_BYTES else None
-        return [*self._doubts, *filter(None, [patterns.doubt])]
+        return [*self._ambiguities, *filter(None, [patterns.ambiguity])]
 
     def chunks(self) -> Iterator[Chunk]:
         read = [(self._only_chunk, True)] if self._only_chunk else self._read(RowPatterns(self._format))
@@ -99,9 +99,9 @@ class DelimitedReader:
         """Each chunk, and whether it is the last."""
         strict = RecordParser(self._text, self._dialect, self._limits, self._width)
         bulk = BulkParser(strict, self._dialect, self._limits, self._width)
-        asides = Asides(self._top_row, self._repeatable, self._format.edition)
+        non_data_rows = NonDataRows(self._top_row, self._repeatable, self._format.edition)
         for block in blocks(self._text.pieces(self._block_bytes), self._limits, self._from_line):
-            yield self._chunk(block, strict, bulk, asides, patterns), block.final
+            yield self._chunk(block, strict, bulk, non_data_rows, patterns), block.final
 
     def _check_header(self, header: Record) -> None:
         self._check_lengths(header)
@@ -130,21 +130,25 @@ class DelimitedReader:
         return blank - unseen
 
     def _chunk(
-        self, block: Block, strict: RecordParser, bulk: BulkParser, asides: Asides, patterns: RowPatterns
+        self, block: Block, strict: RecordParser, bulk: BulkParser, non_data_rows: NonDataRows, patterns: RowPatterns
     ) -> Chunk:
         rows, others = self._named_columns(*bulk.read(block), block, strict)
         faults = [(record, self._fault(record)) for record in others]
         rows = self._merged(rows, [record for record, fault in faults if not fault], block)
         first = block.first_line
-        found = asides.among(rows.columns, rows.starts + first, rows.stops + first, block.final)
+        found = non_data_rows.among(rows.columns, rows.starts + first, rows.stops + first, block.final)
         last = next((at for at in range(len(rows.stops) - 1, -1, -1) if at not in found), None)
         after_data = first + (0 if last is None else int(rows.stops[last]))
         misfits = {record.line: (record, fault) for record, fault in faults if fault}
         known = {first + int(rows.starts[at]): reason for at, reason in found.items()}
         for line, (record, _) in misfits.items():
-            if reason := asides.misfit(record.cells, line, block.final and line >= after_data, line > after_data):
+            if reason := non_data_rows.misfit(
+                record.cells, line, block.final and line >= after_data, line > after_data
+            ):
                 known[line] = reason
-        known = self._by_pattern(rows, [record for record, _ in misfits.values()], known, block, asides, patterns)
+        known = self._by_pattern(
+            rows, [record for record, _ in misfits.values()], known, block, non_data_rows, patterns
+        )
         dropped = np.searchsorted(rows.starts, [line - first for line in known if line not in misfits]).tolist()
         raws = {first + int(rows.starts[at]): strict.raw(block, rows.starts[at], rows.stops[at]) for at in dropped}
         raws |= {line: printable(record.raw) for line, (record, _) in misfits.items()}
@@ -176,11 +180,11 @@ class DelimitedReader:
         misfits: list[Record],
         known: dict[int, str],
         block: Block,
-        asides: Asides,
+        non_data_rows: NonDataRows,
         patterns: RowPatterns,
     ) -> dict[int, str]:
         """All the rows that are not data, by line. Rows of another width take their place among the rest."""
-        labelled = rows.starts[asides.labelled]
+        labelled = rows.starts[non_data_rows.labelled]
         rows = self._merged(rows, [record._replace(cells=[]) if record.fault else record for record in misfits], block)
         lines = rows.starts + block.first_line
         placed = dict(zip(np.searchsorted(lines, list(known)).tolist(), known.values(), strict=True))

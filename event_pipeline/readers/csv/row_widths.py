@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from event_pipeline.readers.csv.records import Dialect, Record
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import (
     COMMENT_MARKS,
     HEADER_WORD,
@@ -31,7 +31,7 @@ class Widths:
     least: int  # a row with fewer cells is faulty
     least_at_end: int  # and a file that stops after fewer is cut off
     note: str | None = None
-    doubt: Doubt | None = None
+    ambiguity: Ambiguity | None = None
 
 
 def fit_widths(header: list[str], body: Sequence[Record], dialect: Dialect, file_format: FileFormat) -> Widths:
@@ -45,13 +45,15 @@ def fit_widths(header: list[str], body: Sequence[Record], dialect: Dialect, file
     if named == len(header) and ended > 1 and len(longer) >= 0.75 * len(rows) and ended * 2 >= len(longer):
         answer = dict(file_format.settled).get(EXTRA_CELL)
         place, *rivals = [answer] if answer else _extra_places(header, longer, dialect)
-        doubt = _about_extra(header, longer[0], [place, *rivals]) if rivals else None
+        ambiguity = _about_extra(header, longer[0], [place, *rivals]) if rivals else None
         if place == "bad_rows":
-            return Widths(header, named, named, doubt=doubt)
+            return Widths(header, named, named, ambiguity=ambiguity)
         note = f"The rows have one field more than the header, so their {place} field is a column of its own."
         least = named + (place == "first")
         at_end = max(least, min(len(row.cells) for row in rows[:-1] if len(row.cells) >= named))
-        return Widths(["", *header] if place == "first" else [*header, ""], least, min(at_end, named + 1), note, doubt)
+        return Widths(
+            ["", *header] if place == "first" else [*header, ""], least, min(at_end, named + 1), note, ambiguity
+        )
     if short := _short_by_habit(rows, named):
         counts = Counter(len(row.cells) for row in short)
         varied = len(counts) > 1 and (len(short) < len(rows) or sum(count > 1 for count in counts.values()) > 1)
@@ -68,8 +70,8 @@ def _table_rows(body: Sequence[Record]) -> list[Record]:
     for at, row in enumerate(body):
         if rows and follows_gap(body, at) and are_labels(row.cells) and len(row.cells) != len(rows[-1].cells):
             break
-        is_aside = is_ruled(row.cells) or row.cells[0].startswith(COMMENT_MARKS) or has_total_word(row.cells[0])
-        if not row.fault and filled(row.cells) > 1 and not is_aside:
+        is_non_data = is_ruled(row.cells) or row.cells[0].startswith(COMMENT_MARKS) or has_total_word(row.cells[0])
+        if not row.fault and filled(row.cells) > 1 and not is_non_data:
             rows.append(row)
     return rows
 
@@ -130,10 +132,10 @@ def _may_be_split(rows: list[Record], columns: list[list[str]], dialect: Dialect
     )
 
 
-def _about_extra(header: list[str], row: Record, places: list[str]) -> Doubt:
+def _about_extra(header: list[str], row: Record, places: list[str]) -> Ambiguity:
     text = (
         f"The rows have one field more than the header, {', '.join(header)[:80]!r}. Line {row.line} reads "
         f"{row.raw[:80]!r}. Which field has no header, the `first` or the `last`? If a separator has cut a value in "
         "two, `bad_rows` quarantines such rows."
     )
-    return Doubt(EXTRA_CELL, text, {place: FileFormat(settled=((EXTRA_CELL, place),)) for place in places})
+    return Ambiguity(EXTRA_CELL, text, {place: FileFormat(settled=((EXTRA_CELL, place),)) for place in places})

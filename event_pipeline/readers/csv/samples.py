@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from event_pipeline.readers.csv.records import ONE_COLUMN, SPACE_RUNS, Dialect, Record, is_rule
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import are_labels, heads_values, usual_width
 
 SEPARATOR_NAMES = {
@@ -20,14 +20,14 @@ SEPARATOR_NAMES = {
     SPACE_RUNS: "spaces",
     ONE_COLUMN: "none",
 }
-_MOST_FOOTERS = 2
+_MAX_FOOTERS = 2
 
 
 @dataclass(frozen=True)
 class Sample:
     dialect: Dialect
     rows: list[Record]  # the first that are not empty
-    doubt: Doubt | None = None
+    ambiguity: Ambiguity | None = None
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -52,7 +52,7 @@ class Sample:
     def fit(self) -> float:
         """The share of rows that are in the table, from its top down to any footer."""
         below = [row for row in self.lines if row.line >= self.table[0].line]
-        footers = sum(len(row.cells) == 1 < self.width for row in below[-_MOST_FOOTERS:])
+        footers = sum(len(row.cells) == 1 < self.width for row in below[-_MAX_FOOTERS:])
         return len(self.table) / (len(below) - footers)
 
     @property

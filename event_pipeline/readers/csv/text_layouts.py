@@ -10,7 +10,7 @@ from event_pipeline.readers.csv.leftovers import ORDINARY, border_of, enclosed_c
 from event_pipeline.readers.csv.records import ONE_COLUMN, SPACE_RUNS, Dialect, is_rule
 from event_pipeline.readers.csv.samples import SEPARATOR_NAMES, Sample
 from event_pipeline.readers.encodings import is_damaged, printable
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import follows_gap, kind
 from event_pipeline.schema.formats import FileFormat
 
@@ -19,7 +19,7 @@ Read = Callable[[Dialect], Sample]
 _LAYOUT, _MARKS = "text_layout", "value_marks"
 _FIXED, _QUOTED, _BORDERED, _SEPARATED = "fixed_width", "quoted_lines", "bordered", "separated"
 _LIKELY_FIT, _SURE_FIT = 0.6, 0.75
-_MOST_SEPARATORS, _LONGEST_SEPARATOR, _MOST_OPTIONS = 6, 8, 3
+_MAX_SEPARATORS, _LONGEST_SEPARATOR, _MAX_OPTIONS = 6, 8, 3
 _LONGEST_LINED_UP = 4000
 
 
@@ -68,7 +68,7 @@ def _split(plain: Sample, read: Read, file_format: FileFormat) -> Sample:
         if named := [each for each in _candidates(plain, read) if each.layout == layout]:
             return _taken(max(named, key=lambda each: (_explains(each, plain, True), each.score)))
     elif layout or given == ONE_COLUMN:
-        return replace(plain, doubt=None)
+        return replace(plain, ambiguity=None)
     flaw = leftover(plain)
     is_drawn = _is_drawn(plain) or _has_quoted_lines(plain)
     has_header = plain.is_labelled if plain.table[0] is plain.lines[0] else plain.is_headed
@@ -80,12 +80,12 @@ def _split(plain: Sample, read: Read, file_format: FileFormat) -> Sample:
         # A separator that a person has set gives way only when asked.
         if not given or rivals[0].sample.dialect.delimiter == given:
             return _taken(rivals[0])
-    elif plain.doubt and (not rivals or rivals[0].name in plain.doubt.options):
+    elif plain.ambiguity and (not rivals or rivals[0].name in plain.ambiguity.options):
         return plain  # the question about its separator holds it
     if not (flaw or rivals):
         return plain
     options: dict[str, FileFormat] = {}
-    for rival in rivals[:_MOST_OPTIONS]:
+    for rival in rivals[:_MAX_OPTIONS]:
         options.setdefault(rival.name, rival.option)
     kept = "one_column" if plain.width == 1 else "as_written"
     options[kept] = FileFormat(settled=((_LAYOUT, kept),))
@@ -94,10 +94,10 @@ def _split(plain: Sample, read: Read, file_format: FileFormat) -> Sample:
         text += (
             f"No other reading explains it. Set the separator, answer `{kept}` if this is right, or reject the file."
         )
-        return replace(plain, doubt=Doubt(_LAYOUT, text, options))
+        return replace(plain, ambiguity=Ambiguity(_LAYOUT, text, options))
     best = rivals[0].sample
     text += f"`{rivals[0].name}` reads line {best.table[-1].line} as {str(best.table[-1].cells)[:160]}. Which is right?"
-    return replace(best, doubt=Doubt(_LAYOUT, text, options))
+    return replace(best, ambiguity=Ambiguity(_LAYOUT, text, options))
 
 
 def _taken(candidate: _Candidate) -> Sample:
@@ -169,7 +169,7 @@ def _separators(lines: list[str], base: Dialect) -> list[str]:
     """The top line's runs of punctuation and the commonest ones, if most lines hold them. The longest come first."""
     common = Counter(run for line in lines[:30] for run in runs_in(line))
     top = Counter(runs_in(lines[0]))
-    runs = [run for counts in (top, common) for run, _ in counts.most_common(_MOST_SEPARATORS)]
+    runs = [run for counts in (top, common) for run, _ in counts.most_common(_MAX_SEPARATORS)]
     return [
         mark
         for mark in sorted(dict.fromkeys([*runs, *"\t;|,"]), key=len, reverse=True)
@@ -243,7 +243,7 @@ def _without_marks(sample: Sample, read: Read, answer: str | None) -> Sample:
     """The same fields, without the padding or the stray quotes that every value of a column has."""
 
     def again(dialect: Dialect, note: str) -> Sample:
-        return Sample(dialect, read(dialect).rows, sample.doubt, (*sample.notes, note))
+        return Sample(dialect, read(dialect).rows, sample.ambiguity, (*sample.notes, note))
 
     if answer == "keep":
         return sample
@@ -258,13 +258,13 @@ def _without_marks(sample: Sample, read: Read, answer: str | None) -> Sample:
     only = () if is_general and (len(columns) > 1 or all(pairs[0])) else tuple(columns)
     dialect = replace(sample.dialect, enclosures=sample.dialect.enclosures + pairs, enclosed_columns=only)
     bare = again(dialect, f"Values are written as {shown}, and the marks were dropped.")
-    if answer or sample.doubt or _are_no_data(sample, columns):
+    if answer or sample.ambiguity or _are_no_data(sample, columns):
         return bare
     text = f"Every value in column {min(columns) + 1} is written as {shown}. {_shown(sample)} Are the marks to be kept?"
     # A mark on one side only may well be part of a name or a measure.
     answers = ("remove", "keep") if all(map(all, pairs)) else ("keep", "remove")
     options = {name: FileFormat(settled=((_MARKS, name),)) for name in answers}
-    return replace(bare if answers[0] == "remove" else sample, doubt=Doubt(_MARKS, text, options))
+    return replace(bare if answers[0] == "remove" else sample, ambiguity=Ambiguity(_MARKS, text, options))
 
 
 def _are_no_data(sample: Sample, columns: dict[int, tuple[str, str]]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from event_pipeline.readers.encodings import printable
 from event_pipeline.readers.json.cursor import with_every_key
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.trees.outlines import json_text
 from event_pipeline.readers.trees.wrappers import Route, is_about_delivery, is_record_key, written
 from event_pipeline.schema.formats import FileFormat
@@ -43,7 +43,7 @@ class Layout:
     header_rows: int = 0
     key_field: str | None = None  # the field that repeats each record's key
     passed_over: frozenset[str] = frozenset()  # keys that describe the delivery
-    doubts: Sequence[Doubt] = ()
+    ambiguities: Sequence[Ambiguity] = ()
 
     @property
     def note(self) -> str:
@@ -85,7 +85,7 @@ def find_layout(
     if rivals:
         options = {written(one.route): FileFormat(record_path=written(one.route)) for one in (layout, *rivals[:7])}
         text = printable(f"Which part holds the records? Each of these is a table: {', '.join(options)}.")
-        return replace(layout, doubts=[Doubt("record_path", text, options)])
+        return replace(layout, ambiguities=[Ambiguity("record_path", text, options)])
     return _settled(layout, next(value for route, value, _ in parts if route == layout.route), file_format)
 
 
@@ -101,8 +101,8 @@ def _settled(layout: Layout, value: Any, file_format: FileFormat) -> Layout | No
         return layout
     options = {answer: FileFormat(settled=((name, answer),)) for answer in (_ANSWERS[layout.kind], _ONE_ROW)}
     text = f"Is the file one row, or is {written(layout.route)} a table with {_ANSWERS[layout.kind]}? "
-    doubt = Doubt("record_layout", printable(f"{text}It starts {json_text(value)[:200]}"), options)
-    return replace(layout, doubts=[doubt, *layout.doubts])
+    ambiguity = Ambiguity("record_layout", printable(f"{text}It starts {json_text(value)[:200]}"), options)
+    return replace(layout, ambiguities=[ambiguity, *layout.ambiguities])
 
 
 def _parts(value: Any, route: Route, is_alone: bool) -> Iterator[tuple[Route, Any, bool]]:
@@ -143,7 +143,7 @@ def _arrays(rows: Any, route: Route, parts: list[tuple[Route, Any, bool]], file_
 def headed_arrays(rows: list[Any], route: Route, file_format: FileFormat) -> Layout:
     """Rows whose columns are named by one of them, or by none."""
     rows = [row if isinstance(row, list) else [] for row in rows]
-    first, stated, doubts = rows[0], file_format.header_row, []
+    first, stated, ambiguities = rows[0], file_format.header_row, []
     is_labels = bool(first) and all(isinstance(cell, str) for cell in first) and _is_label(first[0] or first[-1])
     count = int(is_labels) if stated is None else min(stated, len(rows))
     # Names stand out where a column beneath them has no words.
@@ -152,11 +152,16 @@ def headed_arrays(rows: list[Any], route: Route, file_format: FileFormat) -> Lay
     if stated is None and not (is_labels and stands_out):
         options = {"line 1": FileFormat(header_row=1), "none": FileFormat(header_row=0)}
         text = printable(f"Does the first list name the columns? The first are {json_text(rows[:3])[:300]}")
-        doubts = [Doubt("header_row", text, options if count else dict(reversed(options.items())))]
+        ambiguities = [Ambiguity("header_row", text, options if count else dict(reversed(options.items())))]
     header = rows[count - 1] if count else [None] * Counter(map(len, rows)).most_common(1)[0][0]
     names = [_text(cell).strip() or f"column {at}" for at, cell in enumerate(header, 1)]
     return Layout(
-        "arrays", route, not route or (is_labels and stands_out), names=names, header_rows=count, doubts=doubts
+        "arrays",
+        route,
+        not route or (is_labels and stands_out),
+        names=names,
+        header_rows=count,
+        ambiguities=ambiguities,
     )
 
 

@@ -57,7 +57,7 @@ def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits:
     if file_format.edition >= 2 and (rows := _array_lines(head)):
         headed = headed_arrays(rows, (), file_format)
         batches = partial(array_line_batches, text, headed, limits)
-        return TreeReader(batches, rules, [*text.doubts, *headed.doubts], text.notes)
+        return TreeReader(batches, rules, [*text.ambiguities, *headed.ambiguities], text.notes)
     is_lines = stated in (None, WHOLE) and _has_object_lines(head)
     survey = _Survey(limits)
     if not is_lines and head.startswith("{"):
@@ -65,16 +65,16 @@ def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits:
         is_named = survey.is_one_line and _NAMED_AS_LINES.search(name)
         is_lines = stated in (None, WHOLE) and bool(is_named or survey.is_lines)
     if is_lines:
-        return TreeReader(partial(line_batches, text, limits), rules, text.doubts, text.notes)
+        return TreeReader(partial(line_batches, text, limits), rules, text.ambiguities, text.notes)
     if file_format.edition >= 2 and (layout := survey.layout(text, file_format, stated)):
         others = [route for route in (*survey.lists, *survey.fields) if route != layout.names_route]
         notes = [*text.notes, layout.note, *wrapper_notes(others, written(layout.route))]
         batches = partial(layout_batches, partial(members_at, text, layout, limits), layout, limits)
-        return TreeReader(batches, rules, [*text.doubts, *layout.doubts], notes)
+        return TreeReader(batches, rules, [*text.ambiguities, *layout.ambiguities], notes)
     choice = Choice(stated) if stated else survey.choice()
     notes = [*text.notes, *wrapper_notes([*survey.lists, *survey.fields], choice.path)]
     return TreeReader(
-        partial(document_batches, text, choice.path, limits), rules, [*text.doubts, *choice.doubts], notes
+        partial(document_batches, text, choice.path, limits), rules, [*text.ambiguities, *choice.ambiguities], notes
     )
 
 

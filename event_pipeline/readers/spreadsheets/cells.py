@@ -30,7 +30,7 @@ class Kind(IntEnum):
     TEXT = 0
     WHOLE = 1
     FRACTION = 2
-    MOMENT = 3
+    DATETIME = 3
     UNCOMPUTED = 4  # a formula with no stored value; its text is the formula
 
 
@@ -92,8 +92,8 @@ def display_of(code: str, edition: int) -> Display:
 
 
 def number_cell(written: str | float, display: Display, epoch_1904: bool = False) -> Value:
-    if (display.date or display.clock or display.elapsed) and (moment := _moment(float(written), display, epoch_1904)):
-        return moment
+    if (display.date or display.clock or display.elapsed) and (when := _datetime(float(written), display, epoch_1904)):
+        return when
     plain = isinstance(written, str) and written.isdecimal() and written[0] != "0"
     text = str(written) if plain else _digits(float(written))
     if display.unit == "%":
@@ -121,7 +121,7 @@ def _digits(number: float) -> str:
     return format(Decimal(text), "f") if "e" in text and 1e-15 < abs(number) < 1e30 else text.removesuffix(".0")
 
 
-def _moment(serial: float, display: Display, epoch_1904: bool) -> Value | None:
+def _datetime(serial: float, display: Display, epoch_1904: bool) -> Value | None:
     """None for a number that no date has, which a spreadsheet shows as ####."""
     if not abs(serial) < 2_957_004 + 1462 * (not epoch_1904) - 1e-8:
         return None
@@ -137,18 +137,18 @@ def _moment(serial: float, display: Display, epoch_1904: bool) -> Value | None:
         days += 1
     if days < -693_593:
         return None
-    return moment_cell(datetime(1899, 12, 30) + timedelta(days, milliseconds=rest), display.clock)
+    return datetime_cell(datetime(1899, 12, 30) + timedelta(days, milliseconds=rest), display.clock)
 
 
-def moment_cell(moment: datetime, timed: bool) -> Value:
-    text = moment.isoformat()
-    if moment.microsecond and not moment.tzinfo:
+def datetime_cell(when: datetime, timed: bool) -> Value:
+    text = when.isoformat()
+    if when.microsecond and not when.tzinfo:
         text = text.rstrip("0")
-    return (text if timed else text.removesuffix("T00:00:00")), Kind.MOMENT
+    return (text if timed else text.removesuffix("T00:00:00")), Kind.DATETIME
 
 
 def clock_cell(microseconds: int) -> Value:
     """A time of day, or a length of time such as 36:30:00."""
     seconds, fraction = divmod(abs(microseconds), 1_000_000)
     text = f"{'-' * (microseconds < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    return text + f".{fraction:06}".rstrip("0").rstrip("."), Kind.MOMENT
+    return text + f".{fraction:06}".rstrip("0").rstrip("."), Kind.DATETIME

@@ -9,7 +9,7 @@ from itertools import islice
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.archives.expansion import Allowance
 from event_pipeline.readers.encodings import Text, is_damaged, open_text
-from event_pipeline.readers.rows import Doubt, Reader
+from event_pipeline.readers.rows import Ambiguity, Reader
 from event_pipeline.readers.spreadsheets.cells import Cell, Kind, Merge
 from event_pipeline.readers.spreadsheets.grid import Grid
 from event_pipeline.readers.spreadsheets.sheets import SheetReader
@@ -30,7 +30,7 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 _UNSEEN = frozenset({"script", "style", "select", "xml"})
 _BREAKS = frozenset({"br", "p", "div", "li"})
 _ANSWER = "html_table"
-_MOST_OPTIONS = 8
+_MAX_OPTIONS = 8
 
 
 def is_html(head: str, edition: int) -> bool:
@@ -51,13 +51,13 @@ def open_html(text: Text, head: str, file_format: FileFormat, limits: Limits) ->
             f"it is a web page{page.title and f' ({page.title[:80]!r})'} with no table of data. "
             "Check the address and the sign-in, or ask for it as CSV."
         )
-    name, doubts = _chosen(tables, dict(file_format.settled).get(_ANSWER))
+    name, ambiguities = _chosen(tables, dict(file_format.settled).get(_ANSWER))
     notes = list(text.notes)
     if others := sum(bool(table.rows) for table in page.tables) - len(tables[name]):
         notes.append(f"The page's {name} was read. Other tables passed over: {others:,}.")
     grid = Grid(_joined(tables[name]), limits, Allowance(size, limits, "document_bytes"))
     reader = SheetReader(grid, file_format, notes)
-    reader.doubts = [*text.doubts, *doubts, *reader.doubts]
+    reader.ambiguities = [*text.ambiguities, *ambiguities, *reader.ambiguities]
     return reader
 
 
@@ -207,16 +207,16 @@ def _parsed(text: Text, limits: Limits) -> _Page:
     return page
 
 
-def _chosen(tables: dict[str, list[_Table]], answer: str | None) -> tuple[str, list[Doubt]]:
+def _chosen(tables: dict[str, list[_Table]], answer: str | None) -> tuple[str, list[Ambiguity]]:
     sizes = {name: sum(len(page.rows) for page in pages) for name, pages in tables.items()}
-    ranked = sorted(tables, key=lambda name: -sizes[name])[:_MOST_OPTIONS]
+    ranked = sorted(tables, key=lambda name: -sizes[name])[:_MAX_OPTIONS]
     if answer and answer in tables:
         return answer, []
     if len(ranked) == 1:
         return ranked[0], []
     shown = (f'{name} has {sizes[name]:,} rows from "{", ".join(tables[name][0].first_row)[:80]}"' for name in ranked)
     options = {name: FileFormat(settled=((_ANSWER, name),)) for name in ranked}
-    return ranked[0], [Doubt(_ANSWER, f"Which of the page's tables holds the data? {'; '.join(shown)}.", options)]
+    return ranked[0], [Ambiguity(_ANSWER, f"Which of the page's tables holds the data? {'; '.join(shown)}.", options)]
 
 
 def _joined(tables: list[_Table]) -> Iterator[Cell | Merge]:

@@ -14,7 +14,7 @@ from event_pipeline.readers.spreadsheets.cells import (
     Merge,
     Value,
     clock_cell,
-    moment_cell,
+    datetime_cell,
     number_cell,
 )
 from event_pipeline.readers.spreadsheets.zipped_xml import Attributes, parse
@@ -59,15 +59,15 @@ class _Handler:
         self._hiding_styles: set[str] = set()
         self._style = self._sheet = ""
         self._row = self._repeats = self._column = self._paragraphs = 0
-        self._aside = 0  # how deep inside a comment or a drawing
+        self._non_data = 0  # how deep inside a comment or a drawing
         self._cells: list[tuple[int, str, Kind]] = []
         self._cell: Attributes = {}
         self._pieces: list[str] = []
         self._listening = False
 
     def start(self, tag: str, attributes: Attributes) -> None:
-        if self._aside or tag == "office:annotation" or tag.startswith("draw:"):
-            self._aside += 1
+        if self._non_data or tag == "office:annotation" or tag.startswith("draw:"):
+            self._non_data += 1
         elif tag in _CELLS:
             self._cell, self._pieces, self._paragraphs = attributes, [], 0
         elif tag == "text:p":
@@ -89,12 +89,12 @@ class _Handler:
             self._hiding_styles.add(self._style)
 
     def text(self, text: str) -> None:
-        if self._listening and not self._aside:
+        if self._listening and not self._non_data:
             self._pieces.append(text)
 
     def end(self, tag: str) -> None:
-        if self._aside:
-            self._aside -= 1
+        if self._non_data:
+            self._non_data -= 1
         elif tag == "text:p":
             self._listening = False
         elif tag in _CELLS:
@@ -147,10 +147,10 @@ def _value(cell: Attributes, shown: str, has_paragraph: bool, edition: int) -> V
         padded = shown != text and shown[:1] == "0" and re.sub("[- ]", "", shown).lstrip("0") == text
         return (shown, Kind.TEXT) if padded else (text, kind)
     if type == "date" and (written := cell.get("office:date-value")):
-        moment = datetime.fromisoformat(written)
-        if moment.microsecond % 1000 in (1, 999):  # the noise of a serial number
-            moment += timedelta(microseconds=round(moment.microsecond, -3) - moment.microsecond)
-        return moment_cell(moment, ":" in shown)
+        when = datetime.fromisoformat(written)
+        if when.microsecond % 1000 in (1, 999):  # the noise of a serial number
+            when += timedelta(microseconds=round(when.microsecond, -3) - when.microsecond)
+        return datetime_cell(when, ":" in shown)
     if type == "time" and (parts := _DURATION.fullmatch(cell.get("office:time-value", ""))):
         days, hours, minutes, seconds = (Decimal(part or 0) for part in parts.groups()[1:])
         length = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * (-1 if parts[1] else 1)

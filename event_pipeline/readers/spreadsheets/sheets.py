@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.blocks import Positions
 from event_pipeline.readers.csv.bulk import with_nulls
-from event_pipeline.readers.rows import BadRow, Chunk, Doubt
+from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk
 from event_pipeline.readers.spreadsheets.cells import Kind
 from event_pipeline.readers.spreadsheets.grid import Grid, SheetRow
 from event_pipeline.readers.tables.headers import (
@@ -23,7 +23,7 @@ from event_pipeline.readers.tables.headers import (
     layout_notes,
     name_columns,
 )
-from event_pipeline.readers.tables.non_data_rows import EMPTY, Asides
+from event_pipeline.readers.tables.non_data_rows import EMPTY, NonDataRows
 from event_pipeline.readers.tables.row_batch import RowBatch
 from event_pipeline.readers.tables.row_patterns import OTHER_TABLE, RowPatterns
 from event_pipeline.readers.tables.table_top import TableTop, find_top, joined
@@ -57,14 +57,14 @@ class SheetReader:
             notes = [*notes, "A cell that is merged over several rows gives its value to each of them."]
         self._rows = np.arange(grid.position(from_line), len(grid.lines))
         self._name_columns(self._rows)
-        found, doubt = self._survey()
+        found, ambiguity = self._survey()
         # What another table holds says nothing of this one's columns.
         own = np.setdiff1d(self._rows, [at for at, reason in found.items() if reason == OTHER_TABLE])
         if len(own) < len(self._rows):
             self._name_columns(own)
         self._found = found
         self.headers: Sequence[str] = list(self._names.values())
-        self.doubts: Sequence[Doubt] = [*filter(None, (choice.doubt, doubt))]
+        self.ambiguities: Sequence[Ambiguity] = [*filter(None, (choice.ambiguity, ambiguity))]
         self.notes: Sequence[str] = [*notes, *layout_notes(self._titles, self._header, self._names, choice.depth)]
         data = self._rows if file_format.edition < 2 else np.setdiff1d(self._rows, list(found))
         self.native: Mapping[str, ColumnType] = {
@@ -85,10 +85,13 @@ class SheetReader:
         self.comma_likely = any(_any(self._typed(at, rows), DECIMAL_COMMA.pattern) for at in self._names)
         self._faults = dict(self._faulty_rows())
 
-    def _survey(self) -> tuple[dict[int, str], Doubt | None]:
+    def _survey(self) -> tuple[dict[int, str], Ambiguity | None]:
         """The rows that are not data, by their place in the grid, and the question about those that are unclear."""
         grid, batches = self._grid, self._batches()
-        asides, patterns = Asides(self._header, self._repeatable, self._format.edition), RowPatterns(self._format)
+        non_data_rows, patterns = (
+            NonDataRows(self._header, self._repeatable, self._format.edition),
+            RowPatterns(self._format),
+        )
         found: dict[int, str] = {}
         labelled: list[int] = []
         misfits = {at: grid.row(at, formulas=False) for at in self._faults}
@@ -97,11 +100,11 @@ class SheetReader:
             columns, lines = [grid.text(at, sound) for at in self._names], grid.lines[sound]
             found |= {
                 int(sound[at]): why
-                for at, why in asides.among(columns, lines, lines + 1, number == len(batches)).items()
+                for at, why in non_data_rows.among(columns, lines, lines + 1, number == len(batches)).items()
             }
-            labelled += sound[asides.labelled].tolist()
+            labelled += sound[non_data_rows.labelled].tolist()
         for at, row in misfits.items():
-            if (reason := asides.misfit(row.cells, row.line, False, False)) and reason != EMPTY:
+            if (reason := non_data_rows.misfit(row.cells, row.line, False, False)) and reason != EMPTY:
                 found[at] = reason
         if not len(self._rows):
             return found, None
@@ -114,7 +117,7 @@ class SheetReader:
             {at - first: [row.cells[column] for column in self._names] for at, row in misfits.items()},
         )
         judged = patterns.among(batch, [at - first for at in labelled], final=True)
-        return {at + first: reason for at, reason in judged.items()}, patterns.doubt
+        return {at + first: reason for at, reason in judged.items()}, patterns.ambiguity
 
     def _chunk(self, rows: Positions) -> Chunk:
         grid = self._grid

@@ -11,8 +11,8 @@ from event_pipeline.readers.spreadsheets.cells import (
     Merge,
     Value,
     clock_cell,
+    datetime_cell,
     display_of,
-    moment_cell,
     number_cell,
 )
 from event_pipeline.readers.xml.events import parse
@@ -129,7 +129,7 @@ class _Handler:
             if self._type == "Number":
                 return number_cell(written.strip(), display, bool(self._epoch_1904))
             if self._type == "DateTime":
-                return _moment(datetime.fromisoformat(written.strip()), display)
+                return _datetime(datetime.fromisoformat(written.strip()), display)
         except ValueError:  # programs that write this format by hand call anything a number
             return written, Kind.TEXT
         if self._type == "Boolean":
@@ -137,8 +137,8 @@ class _Handler:
         return written, Kind.TEXT
 
 
-def _moment(moment: datetime, display: Display) -> Value:
-    if not moment.tzinfo and (display.elapsed or moment.date() == _DAY_ZERO.date()):
-        leap_day = timedelta(days=moment >= datetime(1900, 3, 1))  # which Excel counts, though it never was
-        return clock_cell((moment - _DAY_ZERO + leap_day) // timedelta(microseconds=1))
-    return moment_cell(moment, display.clock)
+def _datetime(when: datetime, display: Display) -> Value:
+    if not when.tzinfo and (display.elapsed or when.date() == _DAY_ZERO.date()):
+        leap_day = timedelta(days=when >= datetime(1900, 3, 1))  # which Excel counts, though it never was
+        return clock_cell((when - _DAY_ZERO + leap_day) // timedelta(microseconds=1))
+    return datetime_cell(when, display.clock)

@@ -17,8 +17,8 @@ from event_pipeline.readers.spreadsheets.cells import (
     Merge,
     Value,
     any_filled,
+    datetime_cell,
     display_of,
-    moment_cell,
     number_cell,
 )
 from event_pipeline.readers.spreadsheets.packages import Package
@@ -175,7 +175,7 @@ class _SheetHandler:
             return str(text in _TRUE).lower(), Kind.TEXT
         if type == "d" and "-" in text:
             display = self._displays.get(self._cell.get("s", "0"), _PLAIN)
-            return moment_cell(datetime.fromisoformat(text), display.clock)
+            return datetime_cell(datetime.fromisoformat(text), display.clock)
         return _unescaped(text), Kind.TEXT
 
 

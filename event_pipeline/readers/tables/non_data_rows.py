@@ -51,7 +51,7 @@ def is_unit(cell: str) -> bool:
     return cell == "-" or _UNIT.fullmatch(cell) is not None
 
 
-class Asides:
+class NonDataRows:
     """Serves one pass over a grid. `header` is as written, for the columns kept; it is empty if there is none."""
 
     def __init__(self, header: Sequence[str], titles: Sequence[Sequence[str]], edition: int) -> None:
@@ -78,7 +78,7 @@ class Asides:
             worth_a_look = self._worth_a_look(chosen, leading.take(notable))
             rows = zip(*(column.take(worth_a_look).to_pylist() for column in chosen), strict=True)
             for at, row in zip(notable[worth_a_look].tolist(), rows, strict=True):
-                if reason := self._plain_aside([cell or "" for cell in row], int(lines[at])):
+                if reason := self._plain_non_data([cell or "" for cell in row], int(lines[at])):
                     found[at] = reason
                 elif not _RULE.fullmatch(next(filter(None, row), "").strip()):
                     labelled.append(at)
@@ -90,7 +90,7 @@ class Asides:
 
     def misfit(self, cells: Sequence[str], line: int, at_end: bool, after_gap: bool) -> str | None:
         """What a row of the wrong shape is, if it is not a faulty data row."""
-        if reason := self._plain_aside(cells, line):
+        if reason := self._plain_non_data(cells, line):
             return reason
         first, *others = _words(cells)
         if first.startswith(("# ", "//")) or (first.startswith(COMMENT_MARKS) and not others):
@@ -120,7 +120,7 @@ class Asides:
         opens = _mask(pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(leading)), pa.array(self._openers, pa.string())))
         return np.flatnonzero(opens | ~labelled | (worded < 2))
 
-    def _plain_aside(self, cells: Sequence[str], line: int) -> str | None:
+    def _plain_non_data(self, cells: Sequence[str], line: int) -> str | None:
         words = _words(cells)
         if not words:
             return EMPTY

@@ -66,12 +66,12 @@ class RowBatch:
         columns: list[pa.Array],
         lines: Positions,
         ends: Positions,
-        asides: Mapping[int, str],
+        non_data_rows: Mapping[int, str],
         misfits: Mapping[int, list[str]],
     ) -> None:
         """`ends` are the lines just after the rows. `misfits` has the cells of the rows of another width."""
         self.columns, self.lines, self._ends, self.misfits = columns, lines, ends, misfits
-        self.asides = dict(asides)  # the rows known not to be data; the rules add to it
+        self.non_data_rows = dict(non_data_rows)  # the rows known not to be data; the rules add to it
         self.count = len(lines)
         self._texts: dict[int, list[str | None]] = {}
 
@@ -91,7 +91,7 @@ class RowBatch:
     def near(self, at: int, step: int, most: int = 1) -> list[int]:
         """The nearest rows above (-1) or below (1) that may be data."""
         others = range(at + step, self.count if step > 0 else -1, step)
-        return list(islice((other for other in others if other not in self.asides), most))
+        return list(islice((other for other in others if other not in self.non_data_rows), most))
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -107,7 +107,7 @@ class RowBatch:
         """The rows below a blank line, unless the whole file is double-spaced."""
         gaps = set((np.flatnonzero(self.lines[1:] > self._ends[:-1]) + 1).tolist())
         gaps = set() if len(gaps) > 2 and len(gaps) > 0.75 * self.count else gaps
-        return gaps | {at + 1 for at in self.asides if at + 1 < self.count and not any(self.written(at))}
+        return gaps | {at + 1 for at in self.non_data_rows if at + 1 < self.count and not any(self.written(at))}
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -117,4 +117,4 @@ class RowBatch:
         return [usual_kind(row[column] for row in rows) for column in range(len(self.columns))]
 
     def opens_section(self, at: int) -> bool:
-        return at == 0 or at in self.after_gap or at - 1 in self.asides
+        return at == 0 or at in self.after_gap or at - 1 in self.non_data_rows

@@ -6,7 +6,7 @@ from itertools import chain, islice, pairwise
 
 import numpy as np
 
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import filled
 from event_pipeline.readers.tables.non_data_rows import EMPTY, FOOTER, HEADER, RULED
 from event_pipeline.readers.tables.row_batch import RowBatch, usual_kind, value_kind
@@ -39,29 +39,31 @@ class RowPatterns:
     def among(self, batch: RowBatch, labelled: list[int], final: bool) -> dict[int, str]:
         """The rows that are not data, and what each is. `labelled` rows say something like "total"."""
         if self._keeps_all:
-            return {at: reason for at, reason in batch.asides.items() if reason in _NEVER_DATA or at in batch.misfits}
+            return {
+                at: reason for at, reason in batch.non_data_rows.items() if reason in _NEVER_DATA or at in batch.misfits
+            }
         if self._is_off or not batch.count or len(batch.columns) < 2:
-            return batch.asides
+            return batch.non_data_rows
         # Each rule sees what those before it have found.
         for at, reason, is_sure in chain(self._other_tables(batch), self._odd_rows(batch, labelled, final)):
-            if at not in batch.asides and (is_sure or self._sets_aside_unclear(reason)):
-                batch.asides[at] = reason
+            if at not in batch.non_data_rows and (is_sure or self._sets_aside_unclear(reason)):
+                batch.non_data_rows[at] = reason
                 if not is_sure and not self._answer and len(self._unclear) < _MAX_TRIED:
                     cells = ", ".join(filter(None, map(str.strip, batch.written(at))))
                     self._unclear[int(batch.lines[at])] = f"reads {cells[:80]!r} and looks like {reason}"
-                    if reason != OTHER_TABLE or batch.asides.get(at - 1) != reason:
+                    if reason != OTHER_TABLE or batch.non_data_rows.get(at - 1) != reason:
                         self._about.add("".join(filter(str.isalpha, cells[:200])).casefold())
         if not final:
             self._learn_optional(batch)
         self._is_first = False
-        return batch.asides
+        return batch.non_data_rows
 
     def counts(self, reason: str) -> bool:
         """Whether a row that is set aside counts toward holding the file."""
         return reason == OTHER_TABLE and self._counts_other_table
 
     @property
-    def doubt(self) -> Doubt | None:
+    def ambiguity(self) -> Ambiguity | None:
         """About the rows seen so far."""
         if not self._unclear:
             return None
@@ -71,7 +73,7 @@ class RowPatterns:
             "`set_aside` quarantines such rows; `keep` loads them."
         )
         options = {answer: FileFormat(settled=((UNCLEAR_ROWS, answer),)) for answer in ("set_aside", "keep")}
-        return Doubt(UNCLEAR_ROWS, text, options, frozenset(self._about))
+        return Ambiguity(UNCLEAR_ROWS, text, options, frozenset(self._about))
 
     def _sets_aside_unclear(self, reason: str) -> bool:
         """Only the first batch is asked about. Further down, a row that may be data stays."""
@@ -82,7 +84,7 @@ class RowPatterns:
 
     def _learn_optional(self, batch: RowBatch) -> None:
         for index, column in enumerate(batch.columns):
-            if column.null_count > len(batch.asides):
+            if column.null_count > len(batch.non_data_rows):
                 self._optional.add(index)
 
     def _odd_rows(self, batch: RowBatch, labelled: list[int], final: bool) -> Iterator[Verdict]:
@@ -91,22 +93,24 @@ class RowPatterns:
         lone: list[int] = []
         lacking = [at for at, column in enumerate(batch.columns) if 0 < column.null_count < batch.count]
         if lacking and (self._sums.is_following or final or not self._optional.issuperset(lacking)):
-            lone = [at for at in np.flatnonzero(batch.sizes == 1).tolist() if at not in batch.asides]
+            lone = [at for at in np.flatnonzero(batch.sizes == 1).tolist() if at not in batch.non_data_rows]
             sparse = np.flatnonzero(~batch.filled[lacking].all(axis=0)).tolist()
         yield from (verdict for verdict in _headings(batch, lone, final) if verdict.is_sure)
         yield from self._sums.among(batch, sparse, labelled, whole)
-        yield from _headings(batch, [at for at in lone if at not in batch.asides], final)  # totals mark sections too
+        yield from _headings(
+            batch, [at for at in lone if at not in batch.non_data_rows], final
+        )  # totals mark sections too
 
     def _other_tables(self, batch: RowBatch) -> Iterator[Verdict]:
         """From a row that heads other columns, until this table's header comes again."""
-        starts = batch.after_gap | batch.misfits.keys() | {at + 1 for at in batch.asides}
+        starts = batch.after_gap | batch.misfits.keys() | {at + 1 for at in batch.non_data_rows}
         starts |= {at + 1 for at in starts if at < batch.count and len(starts) < _MAX_TRIED and _is_lone(batch, at)}
         starts |= _where_types_change(batch)
         resumed = 0
         if self._in_other_table:
             resumed = yield from self._until_header(batch, 0, True)
         for at in sorted(starts)[-_MAX_TRIED:]:
-            if not resumed <= at < batch.count or at in batch.asides:
+            if not resumed <= at < batch.count or at in batch.non_data_rows:
                 continue
             is_sure = _heads_other_table(batch, at)
             if is_sure is not None and (is_sure or self._sets_aside_unclear(OTHER_TABLE)):
@@ -115,7 +119,9 @@ class RowPatterns:
                 resumed = yield from self._until_header(batch, above if titled else at, is_sure)
 
     def _until_header(self, batch: RowBatch, start: int, is_sure: bool) -> Generator[Verdict, None, int]:
-        stop = min((at for at, reason in batch.asides.items() if reason == HEADER and at >= start), default=batch.count)
+        stop = min(
+            (at for at, reason in batch.non_data_rows.items() if reason == HEADER and at >= start), default=batch.count
+        )
         self._in_other_table = stop == batch.count
         yield from (Verdict(at, OTHER_TABLE, is_sure) for at in range(start, stop))
         return stop
@@ -191,7 +197,7 @@ def _headings(batch: RowBatch, lone: list[int], final: bool) -> Iterator[Verdict
         misplaced &= " " in text or not any(map(str.isdigit, text))  # A12 may be a code among numbers
         # A short line amid the rows may be the rest of a cell with a line break in it.
         is_placed = batch.opens_section(at) or batch.opens_section(lone[0])
-        if (below and batch.opens_section(at) and any(batch.asides[other] == HEADER for other in between)) or (
+        if (below and batch.opens_section(at) and any(batch.non_data_rows[other] == HEADER for other in between)) or (
             misplaced and below and (is_placed or (len(batch.columns) > 2 and at not in batch.misfits))
         ):
             yield Verdict(at, HEADING, is_placed)
@@ -201,7 +207,7 @@ def _headings(batch: RowBatch, lone: list[int], final: bool) -> Iterator[Verdict
             rest.append(at)
     if not rest or not batch.near(rest[-1], 1) or any(later == at + 1 for at, later in pairwise(rest)):
         return
-    others = np.delete(batch.filled, [*rest, *batch.asides], axis=1)
+    others = np.delete(batch.filled, [*rest, *batch.non_data_rows], axis=1)
     missed = int((others.all(axis=1) & ~batch.filled[:, rest].any(axis=1)).sum())  # columns that no other row lacks
     if not missed or others.shape[1] < max(2, 1.5 * len(rest)):
         return

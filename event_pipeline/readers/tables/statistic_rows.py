@@ -7,16 +7,16 @@ from event_pipeline.readers.tables.row_batch import RowBatch, figure
 from event_pipeline.readers.tables.totals import TOTAL, is_statistic_label
 
 STATISTIC = "a statistic of the rows above"
-_MOST_ROWS, _LEAST_BODY = 5, 3
+_MAX_ROWS, _MIN_BODY = 5, 3
 _MEASURES: tuple[Callable[[Sequence[float]], float], ...] = (fmean, median, max, min)
 
 
 def closing_statistics(batch: RowBatch) -> list[int]:
     """They follow a total, or start with one that is labelled. Any row's figure may equal a maximum."""
-    for first in reversed(batch.near(batch.count, -1, _MOST_ROWS)):
-        if first and (batch.asides.get(first - 1) == TOTAL or is_statistic_label(batch.cells(first)[0])):
-            body, closing = batch.near(first, -1, batch.count), batch.near(first - 1, 1, _MOST_ROWS)
-            if len(body) >= _LEAST_BODY and all(_measures(batch, at, body) for at in closing):
+    for first in reversed(batch.near(batch.count, -1, _MAX_ROWS)):
+        if first and (batch.non_data_rows.get(first - 1) == TOTAL or is_statistic_label(batch.cells(first)[0])):
+            body, closing = batch.near(first, -1, batch.count), batch.near(first - 1, 1, _MAX_ROWS)
+            if len(body) >= _MIN_BODY and all(_measures(batch, at, body) for at in closing):
                 return closing
     return []
 

@@ -96,12 +96,12 @@ class SumRows:
         running = self._running or _Running(dict.fromkeys(_figure_columns(batch), 0.0))
         sums: dict[_Shape, list[_Sum]] = defaultdict(list)
         misses: dict[_Shape, list[int]] = defaultdict(list)
-        waiting = {at for at in shapes if at not in batch.asides}
+        waiting = {at for at in shapes if at not in batch.non_data_rows}
         follows_sum, is_following = not running.starts, self.is_following
         for at in range(batch.count):
             if not waiting and (whole or not (is_following or any(sums.values()))):
                 break
-            if at in batch.asides:
+            if at in batch.non_data_rows:
                 follows_sum = True
                 continue
             if follows_sum or at in batch.after_gap:
@@ -134,7 +134,7 @@ class SumRows:
         has_blanks, says_total = any(shape[0]), shape[1]
         if not sums or (others * 2 > len(sums) and shape not in self._proved):
             return
-        beside_totals = all_sums > 1 or TOTAL in batch.asides.values()
+        beside_totals = all_sums > 1 or TOTAL in batch.non_data_rows.values()
         if says_total:
             is_sure = (has_blanks and (beside_totals or digits > 3)) or (digits > 1 and beside_totals)
         else:
@@ -162,7 +162,7 @@ def _may_be_entry(batch: RowBatch, at: int) -> bool:
 def _shapes(batch: RowBatch, rows: set[int]) -> dict[int, _Shape]:
     """Of the rows that have figures, and little else but a label."""
     shapes: dict[int, _Shape] = {}
-    for at in sorted(rows - batch.asides.keys()):
+    for at in sorted(rows - batch.non_data_rows.keys()):
         cells = batch.cells(at)
         if sum(cell[:2].isalpha() for cell in cells) > 3:
             continue
@@ -243,7 +243,7 @@ def _unmarked_sums(batch: RowBatch) -> Iterator[Verdict]:
         return
     running, sums, follows_sum = _Running(dict.fromkeys(_figure_columns(batch), 0.0)), list[_Sum](), True
     for at in range(batch.count):
-        if at in batch.asides:
+        if at in batch.non_data_rows:
             follows_sum = True
             continue
         if follows_sum or at in batch.after_gap:
@@ -283,7 +283,7 @@ def _reaches(batch: RowBatch, at: int, column: int, least: int) -> bool:
     value = figure(batch.cell(at, column)) or 0
     total, is_mixed = 0.0, False
     stop = max(-1, at - _MAX_GROUP) if batch.near(at, 1) else max(-1, at - 10 * _MAX_UNMARKED)
-    for count, above in enumerate((other for other in range(at - 1, stop, -1) if other not in batch.asides), 1):
+    for count, above in enumerate((other for other in range(at - 1, stop, -1) if other not in batch.non_data_rows), 1):
         total += (term := figure(batch.cell(above, column)) or 0)
         is_mixed |= term * value < 0
         if count >= least and _equal(total, value):
@@ -299,11 +299,11 @@ def _leading_sums(batch: RowBatch, shapes: dict[int, _Shape]) -> Iterator[Verdic
     if not first or first[0] not in shapes or not any(shapes[first[0]][0]):
         return
     heads = np.flatnonzero((batch.filled[:, first[0]] == batch.filled.T).all(axis=1)).tolist()
-    groups = list(pairwise([*(at for at in heads if at not in batch.asides), batch.count]))
+    groups = list(pairwise([*(at for at in heads if at not in batch.non_data_rows), batch.count]))
 
     def is_sum(head: int, stop: int, column: int) -> bool:
-        terms = [figure(batch.cell(at, column)) or 0 for at in range(head + 1, stop) if at not in batch.asides]
-        return bool(value := figure(batch.cell(head, column))) and _equal(sum(terms), value or 0)
+        addends = [figure(batch.cell(at, column)) or 0 for at in range(head + 1, stop) if at not in batch.non_data_rows]
+        return bool(value := figure(batch.cell(head, column))) and _equal(sum(addends), value or 0)
 
     has_several = len(groups) > 1 and any(stop - head > 2 for head, stop in groups)
     if has_several and any(all(is_sum(*group, column) for group in groups) for column in _figure_columns(batch)):
@@ -313,8 +313,8 @@ def _leading_sums(batch: RowBatch, shapes: dict[int, _Shape]) -> Iterator[Verdic
 def _undated_edges(batch: RowBatch, shapes: dict[int, _Shape]) -> Iterator[Verdict]:
     """A labelled figure that opens or closes a list of dated rows, and alone has no date, may be a balance."""
     edges = {at for at in (*batch.near(-1, 1), *batch.near(batch.count, -1)) if at in shapes and _label(batch, at)}
-    if not edges or batch.count - len(batch.asides) < len(edges) + 2 or "date" not in batch.kinds:
+    if not edges or batch.count - len(batch.non_data_rows) < len(edges) + 2 or "date" not in batch.kinds:
         return
-    undated = set(np.flatnonzero(~batch.filled[batch.kinds.index("date")]).tolist()) - batch.asides.keys()
+    undated = set(np.flatnonzero(~batch.filled[batch.kinds.index("date")]).tolist()) - batch.non_data_rows.keys()
     if undated <= edges and (len(undated) > 1 or batch.kinds.index("date") < 2):
         yield from (Verdict(at, BALANCE, False) for at in sorted(undated))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import (
     COMMENT_MARKS,
     GridRow,
@@ -34,7 +34,7 @@ _PROSE = re.compile(r"^ |\d{4}|:|\S+ \S+ \S")
 class TableTop:
     index: int | None  # of the header's first row, among the rows given; None if there is no header
     depth: int = 1
-    doubt: Doubt | None = None
+    ambiguity: Ambiguity | None = None
 
 
 class _Row(NamedTuple):
@@ -51,12 +51,12 @@ def find_top(rows: Sequence[GridRow], file_format: FileFormat) -> TableTop:
         if choice.index is not None and choice.index + depth > len(rows):
             raise UnreadableFile(f"it ends within its header of {depth} rows. Ask for it to be sent again.")
         readings = [(index, 1) for index in (choice.index, *choice.rivals)]
-        return TableTop(choice.index, depth, _doubt(rows, readings) if choice.rivals else None)
+        return TableTop(choice.index, depth, _ambiguity(rows, readings) if choice.rivals else None)
     plain = _without_rules(rows) or list(rows)
     readings = _readings(plain)
     index, depth = readings[0]
     place = None if index is None else [row.line for row in rows].index(plain[index].line)
-    return TableTop(place, depth, _doubt(plain, readings) if len(readings) > 1 else None)
+    return TableTop(place, depth, _ambiguity(plain, readings) if len(readings) > 1 else None)
 
 
 def joined(rows: Sequence[GridRow]) -> list[str]:
@@ -106,7 +106,7 @@ def _readings(rows: Sequence[GridRow]) -> list[_Reading]:
     return list(dict.fromkeys([(lowest, 1), *by_words]))
 
 
-def _doubt(rows: Sequence[GridRow], readings: list[_Reading]) -> Doubt:
+def _ambiguity(rows: Sequence[GridRow], readings: list[_Reading]) -> Ambiguity:
     options: dict[str, FileFormat] = {}
     shown: dict[int, str] = {}
     for index, depth in readings:
@@ -117,7 +117,7 @@ def _doubt(rows: Sequence[GridRow], readings: list[_Reading]) -> Doubt:
         settled = (("header_rows", str(depth)),) if depth > 1 else ()
         options[f"lines {first}-{last}" if settled else f"line {first}"] = FileFormat(header_row=first, settled=settled)
         shown |= {row.line: f"line {row.line} reads {excerpt(row)}" for row in rows[index : index + depth]}
-    return Doubt("header_row", f"Which line is the header, if any? Here {'; '.join(shown.values())}.", options)
+    return Ambiguity("header_row", f"Which line is the header, if any? Here {'; '.join(shown.values())}.", options)
 
 
 def _without_rules(rows: Sequence[GridRow]) -> list[GridRow]:

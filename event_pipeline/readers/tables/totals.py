@@ -79,10 +79,10 @@ class _Figures:
 class _Batch:
     """The rows at hand. Only they are summed, and only on demand, so that clean blocks cost nothing."""
 
-    def __init__(self, columns: list[pa.Array], asides: Collection[int], candidates: int) -> None:
-        self._columns, self._asides = columns, asides
+    def __init__(self, columns: list[pa.Array], non_data_rows: Collection[int], candidates: int) -> None:
+        self._columns, self._non_data_rows = columns, non_data_rows
         self._figures: dict[int, _Figures] = {}
-        spare = len(asides) + candidates
+        spare = len(non_data_rows) + candidates
         self.always_filled = [column.null_count <= spare for column in columns]
 
     def cells(self, at: int) -> list[str]:
@@ -106,7 +106,7 @@ class _Batch:
     def figures(self, index: int) -> _Figures:
         if index not in self._figures:
             ignored = np.zeros(len(self._columns[0]), np.bool_)
-            ignored[list(self._asides)] = True
+            ignored[list(self._non_data_rows)] = True
             self._figures[index] = _Figures(self._columns[index], ignored)
         return self._figures[index]
 
@@ -120,11 +120,11 @@ class Totals:
         self._has_subtotals = False
 
     def among(
-        self, columns: list[pa.Array], labelled: list[int], asides: Collection[int], last: int | None
+        self, columns: list[pa.Array], labelled: list[int], non_data_rows: Collection[int], last: int | None
     ) -> list[int]:
         """Which of the `labelled` rows and the file's `last` row are totals."""
-        candidates = sorted({*labelled, *([] if last is None or last in asides else [last])})
-        batch = _Batch(columns, asides, len(candidates))
+        candidates = sorted({*labelled, *([] if last is None or last in non_data_rows else [last])})
+        batch = _Batch(columns, non_data_rows, len(candidates))
         totals: list[int] = []
         for at in candidates:
             if self._is_total(batch, at, last, totals) if at or self._continued else batch.opens_with_total():

@@ -7,7 +7,7 @@ from event_pipeline.readers.tables.headers import clean
 from event_pipeline.schema.formats import Limits
 from event_pipeline.schema.names import header_key
 
-_MOST_NOTED = 10
+_MAX_NOTED = 10
 
 
 def name_headers(keys: Sequence[str]) -> list[str]:
@@ -41,8 +41,8 @@ def renamings(keys: Sequence[str], names: Sequence[str], inside: str = "") -> It
 
 
 def first_notes(notes: Sequence[str]) -> list[str]:
-    more = len(notes) - _MOST_NOTED
-    return [*notes[:_MOST_NOTED], *([f"There are {more:,} more such notes."] if more > 0 else [])]
+    more = len(notes) - _MAX_NOTED
+    return [*notes[:_MAX_NOTED], *([f"There are {more:,} more such notes."] if more > 0 else [])]
 
 
 def too_many_columns(limits: Limits) -> UnreadableFile:

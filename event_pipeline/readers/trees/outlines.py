@@ -22,7 +22,7 @@ from event_pipeline.values.spelling import spell
 # A declared number type that holds no value, so that the digits choose the column's type as they do in a CSV.
 WRITTEN_NUMBER = decimal(0, -1)
 # An object with more fields than this, counted at every depth, has data for keys.
-MOST_FIELDS = 500
+MAX_FIELDS = 500
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,12 @@ class Outline:
                 keys[text_key] = None
             self.size = 1 + len(keys)
             for key in keys:
-                if self.size > MOST_FIELDS:
+                if self.size > MAX_FIELDS:
                     break
                 field = self._fields.get(key) or self._fields.setdefault(key, Outline(self._rules, self._depth + 1))
                 field.add(values_at(objects, key))
                 self.size += field.size - 1
-            self._is_irregular = self.size > MOST_FIELDS
+            self._is_irregular = self.size > MAX_FIELDS
         if self._is_irregular:
             self._fields, self.size = {}, 1
             _check_depth(values, self._depth, self._rules.limits)

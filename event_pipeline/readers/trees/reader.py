@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.readers.rows import BadRow, Chunk, Doubt
+from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk
 from event_pipeline.readers.trees.keys import first_notes, name_headers, no_records, renamings, too_many_columns
 from event_pipeline.readers.trees.outlines import Outline, Rules, name_keys, values_at
 from event_pipeline.schema.names import header_key
@@ -34,7 +34,7 @@ class TreeReader:
         self,
         batches: Callable[[], Iterator[Batch]],
         rules: Rules,
-        doubts: Sequence[Doubt] = (),
+        ambiguities: Sequence[Ambiguity] = (),
         notes: Sequence[str] = (),
         declared_keys: Sequence[str] = (),
         is_typed: bool = True,
@@ -49,7 +49,7 @@ class TreeReader:
         self.headers: Sequence[str] = name_keys(keys, rules, name_headers)
         columns = dict(zip(self.headers, self._outlines.values(), strict=True))
         self.native: Mapping[str, ColumnType] = {name: part.native() for name, part in columns.items() if is_typed}
-        self.doubts = doubts
+        self.ambiguities = ambiguities
         inside = chain.from_iterable(outline.notes(header) for header, outline in columns.items())
         renamed = renamings(list(map(rules.label, keys)), self.headers)
         self.notes: Sequence[str] = [*notes, *first_notes([*renamed, *inside])]

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from event_pipeline.readers.encodings import printable
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.names import column_name
 
 Route = tuple[str, ...]
 
 WHOLE = "$"
-_MOST_OPTIONS = 8
-_MOST_NAMED = 20
+_MAX_OPTIONS = 8
+_MAX_NAMED = 20
 _RECORD_KEYS = frozenset(
     {"data", "results", "records", "rows", "row", "record", "features", "value", "hits", "entries"}
 )
@@ -29,7 +29,7 @@ _IDENTIFIER = re.compile(r"(?:^|_)(?:id|uuid|key)$")
 @dataclass(frozen=True)
 class Choice:
     path: str
-    doubts: Sequence[Doubt] = ()
+    ambiguities: Sequence[Ambiguity] = ()
 
 
 def written(route: Route) -> str:
@@ -57,15 +57,15 @@ def choose(lists: Mapping[Route, int], fields: Iterable[Route], whole: Route) ->
     best = ranked[0]
     others = left_out([*ranked, *fields], written(best))
     own = [route for route in others if not is_about_delivery(route[-1])]
-    has_rival = any(route[: len(other)] == other for other in own for route in ranked[1:_MOST_OPTIONS])
+    has_rival = any(route[: len(other)] == other for other in own for route in ranked[1:_MAX_OPTIONS])
     is_named = is_record_key(best[-1]) and not any(_IDENTIFIER.search(column_name(r[-1])) for r in own)
     if not has_rival and (is_named or not own) and not (others and is_about_delivery(best[-1])):
         return Choice(written(best))
-    counts = {written(route): lists[route] for route in ranked[:_MOST_OPTIONS]}
+    counts = {written(route): lists[route] for route in ranked[:_MAX_OPTIONS]}
     shown = "; ".join(f"{path} has {count:,}" for path, count in counts.items())
     text = f"Which part holds the records? {shown}; {written(whole)} is one record with all the rest nested in it."
     options = {path: FileFormat(record_path=path) for path in (*counts, written(whole))}
-    return Choice(written(best), [Doubt("record_path", text, options)])
+    return Choice(written(best), [Ambiguity("record_path", text, options)])
 
 
 def left_out(routes: Iterable[Route], path: str) -> list[Route]:
@@ -84,5 +84,5 @@ def left_out(routes: Iterable[Route], path: str) -> list[Route]:
 
 def wrapper_notes(routes: Iterable[Route], path: str) -> list[str]:
     names = [printable(written(route)) for route in left_out(routes, path)]
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return [f"The records are at {path}. Left out: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []
+    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
+    return [f"The records are at {path}. Left out: {', '.join(names[:_MAX_NAMED])}{more}."] if names else []

@@ -3,15 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from event_pipeline.readers.rows import Doubt
+from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.trees.wrappers import Route
 from event_pipeline.schema.formats import FileFormat
 
 VALUE_ATTRIBUTES = ("value", "val", "v")
 _NAMING = ("name", "key", "field", "column", "col", "fieldname", "n", "k")
 _FIELD_TAGS = frozenset({"field", "column", "col", "cell", "f", "c", "attribute", "attr", "property", "value", "data"})
-_MOST_NAMES = 2000
-_MOST_SHOWN = 5
+_MAX_NAMES = 2000
+_MAX_SHOWN = 5
 _ANSWER, _NAMED, _LISTED = "named_fields", "a column for each name", "a list"
 
 
@@ -47,14 +47,14 @@ class Namings:
             use.siblings[name] = route[-1]
             use.names[name] += 1
             use.tags[route[-1]] += 1
-            use.is_ruled_out = len(use.names) > _MOST_NAMES or not any(map(str.isalpha, name))
+            use.is_ruled_out = len(use.names) > _MAX_NAMES or not any(map(str.isalpha, name))
 
     def choose(
         self, counts: Counter[Route], attributes: dict[Route, None], file_format: FileFormat
-    ) -> tuple[dict[Route, str], list[Doubt]]:
+    ) -> tuple[dict[Route, str], list[Ambiguity]]:
         """The attribute that names the element at each route."""
         chosen: dict[Route, str] = {}
-        doubts = []
+        ambiguities = []
         answer = dict(file_format.settled).get(_ANSWER)
         parents = {route[:-1] for route in counts if route[-1].lower() not in VALUE_ATTRIBUTES}
         ranked = sorted(self._uses.items(), key=lambda one: (one[0][1].lower() not in _NAMING, -len(one[1].names)))
@@ -75,11 +75,11 @@ class Namings:
             )
             if is_sure or (recurs and is_all and (is_bare or is_field) and len(parent) == 2 and answer != _LISTED):
                 chosen |= dict.fromkeys(routes, attribute)
-                doubts += [] if is_sure or answer else [_doubt(routes[0][-1], attribute, use)]
-        return chosen, doubts[:1]
+                ambiguities += [] if is_sure or answer else [_ambiguity(routes[0][-1], attribute, use)]
+        return chosen, ambiguities[:1]
 
 
-def _doubt(tag: str, attribute: str, use: _Use) -> Doubt:
-    shown = ", ".join(f'<{tag} {attribute}="{name[:40]}">' for name in list(use.names)[:_MOST_SHOWN])
+def _ambiguity(tag: str, attribute: str, use: _Use) -> Ambiguity:
+    shown = ", ".join(f'<{tag} {attribute}="{name[:40]}">' for name in list(use.names)[:_MAX_SHOWN])
     options = {answer: FileFormat(settled=((_ANSWER, answer),)) for answer in (_NAMED, _LISTED)}
-    return Doubt("named_fields", f"Each record holds only {shown}. Does {attribute} name its columns?", options)
+    return Ambiguity("named_fields", f"Each record holds only {shown}. Does {attribute} name its columns?", options)

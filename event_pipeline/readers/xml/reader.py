@@ -52,12 +52,12 @@ def open_xml(text: Text, head: str, file_format: FileFormat, limits: Limits) -> 
     route = next(route for route in survey.counts if written(route) == choice.path)
     batches_at = partial(_batches, text, survey.named, limits)
     batches = partial(batches_at, route)
-    doubts = [*text.doubts, *survey.doubts, *choice.doubts]
+    ambiguities = [*text.ambiguities, *survey.ambiguities, *choice.ambiguities]
     if file_format.edition >= 2 and (found := _layout(survey, route, batches_at, file_format)):
         layout, members = found
         batches = partial(layout_batches, members, layout, limits)
-        doubts, notes = [*doubts, *layout.doubts], [*notes, layout.note]
-    return TreeReader(batches, rules, doubts, notes, (), False)
+        ambiguities, notes = [*ambiguities, *layout.ambiguities], [*notes, layout.note]
+    return TreeReader(batches, rules, ambiguities, notes, (), False)
 
 
 def _layout(
@@ -113,7 +113,7 @@ class _Survey:
         for _ in parse(text, limits, self._start, lambda _: self._open.pop()):
             if len(self.counts) + len(self.attributes) > 10 * limits.columns + 100:
                 raise too_many_columns(limits)
-        self.named, self.doubts = (
+        self.named, self.ambiguities = (
             self._namings.choose(self.counts, self.attributes, file_format) if file_format.edition >= 2 else ({}, [])
         )
 

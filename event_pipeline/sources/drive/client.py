@@ -19,7 +19,7 @@ from googleapiclient.http import MediaIoBaseDownload
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.settings.drive import DriveSettings
-from event_pipeline.sources.drive.transfer import TIMEOUT_SECONDS, Passing, Patience, Refused
+from event_pipeline.sources.drive.transfer import TIMEOUT_SECONDS, Passing, Refused, RetryPolicy
 
 _SCOPE = "https://www.googleapis.com/auth/drive.readonly"
 _BLOCK_BYTES = 16 << 20
@@ -81,7 +81,7 @@ class Calls:
     def __init__(self, account: Account) -> None:
         self.files, self.changes, self._account = account.files, account.changes, account
         self._http = httplib2.Http(timeout=TIMEOUT_SECONDS)
-        self._patience = Patience(account.settings.retry_seconds)
+        self._retries = RetryPolicy(account.settings.retry_seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -126,7 +126,7 @@ class Calls:
                 self._http.close()
                 raise Passing(f"Google Drive cannot be reached ({type(error).__name__}). Check the network") from None
 
-        return self._patience.run(attempt)
+        return self._retries.run(attempt)
 
     def _failure(self, error: Any) -> Exception:
         status = error.resp.status

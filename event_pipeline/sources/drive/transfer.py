@@ -33,7 +33,7 @@ class Refused(Exception):
         self.status, self.code = status, code
 
 
-class Patience:
+class RetryPolicy:
     """One allowance for all the waits and failed tries of a listing or a download."""
 
     def __init__(self, seconds: float) -> None:

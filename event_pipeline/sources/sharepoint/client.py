@@ -10,7 +10,7 @@ import msal
 import requests
 
 from event_pipeline.settings.sharepoint import SharePointSettings
-from event_pipeline.sources.drive.transfer import TIMEOUT_SECONDS, Passing, Patience, Refused
+from event_pipeline.sources.drive.transfer import TIMEOUT_SECONDS, Passing, Refused, RetryPolicy
 
 _BLOCK_BYTES = 1 << 20
 _FIXES = {
@@ -91,7 +91,7 @@ class Calls:
     def __init__(self, account: Account) -> None:
         self._account, self._endpoint = account, account.settings.endpoint
         self._session = requests.Session()
-        self._patience = Patience(account.settings.retry_seconds)
+        self._retries = RetryPolicy(account.settings.retry_seconds)
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +100,7 @@ class Calls:
         self._session.close()
 
     def sign_in(self) -> None:
-        self._patience.run(lambda: self._account.token(None))
+        self._retries.run(lambda: self._account.token(None))
 
     def get(self, link: str) -> dict[str, Any]:
         """A path under the endpoint, or a link that Graph gave."""
@@ -111,10 +111,10 @@ class Calls:
                     raise _refusal(reply)
                 return reply.json()
 
-        return self._patience.run(attempt)
+        return self._retries.run(attempt)
 
     def download(self, path: str) -> Iterator[bytes]:
-        with self._patience.run(lambda: self._start_download(path)) as reply:
+        with self._retries.run(lambda: self._start_download(path)) as reply:
             try:
                 yield from reply.iter_content(_BLOCK_BYTES)
             except requests.RequestException as error:

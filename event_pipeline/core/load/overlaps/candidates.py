@@ -56,7 +56,7 @@ class Candidates:
         return [*sorted(hits.keys() - set(apart_from), key=promise, reverse=True), *unsampled[:_MAX_UNSAMPLED]]
 
     def possible(self, file: FileRecord, probe: Probe, apart_from: Collection[int]) -> list[int]:
-        """Once an overlap is certain, it is worth reading the files that were sampled on other terms too."""
+        """Once an overlap is certain, it is worth reading the files that were sampled with other read specs too."""
         basis = probe.sample.basis
         unlike = [other for other, sample in self._samples.items() if sample.basis != basis and other not in apart_from]
         reached = [other for other in reversed(unlike) if self._samples[other].rows and self._meet(other, file, probe)]
@@ -97,5 +97,5 @@ class Candidates:
 
 
 def _by_column(file: FileRecord, sample: RowSample) -> dict[str, tuple[str, int, int]]:
-    entries = file.terms.mapping.entries if file.terms else ()
+    entries = file.read_spec.mapping.entries if file.read_spec else ()
     return {entry.column: sample.ranges[entry.key] for entry in entries if entry.column and entry.key in sample.ranges}

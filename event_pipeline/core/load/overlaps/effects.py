@@ -30,7 +30,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Effect:
-    """The file on its new terms, and the earlier files that give up rows on theirs."""
+    """The file with its new read spec, and the earlier files that give up rows with theirs."""
 
     file: FileRecord
     cut: Sequence[FileRecord] = ()
@@ -48,7 +48,7 @@ def replacing_period(
 ) -> tuple[Effect, Replacement]:
     """An earlier arrival never replaces a later one, so against those it is this file's rows that stay out."""
     span = matches[0].new.span(column)
-    assert file.terms and span
+    assert file.read_spec and span
     changes, rows, lost, yielded, is_doubtful = _Changes(file, record_of), 0, 0, 0, False
     repeated_lines = np.concatenate([match.new.lines[match.repeats.new] for match in matches])
     for match in matches:
@@ -74,8 +74,8 @@ def replacing_period(
         is_doubtful |= not np.isin(old.times[column][is_lost] // DAY, new.times[column] // DAY).all()
         changes.add(match, goes | _mended_here(match))
         rows, lost = rows + int(goes.sum()), lost + int(is_lost.sum())
-    key = next(entry.key for entry in file.terms.mapping.entries if entry.column == column)
-    first, last = (_spelled(moment, kind) for moment in span)
+    key = next(entry.key for entry in file.read_spec.mapping.entries if entry.column == column)
+    first, last = (_spelled(when, kind) for when in span)
     replacement = Replacement(column, first, last, rows, lost, yielded, bool(is_doubtful))
     return changes.effect(covers=Period(key=key, first=span[0], last=span[1])), replacement
 
@@ -105,12 +105,12 @@ class _Changes:
     def effect(self, covers: Period | None = None) -> Effect:
         file = _omitting(self._file, self._own)
         cut = [_omitting(self._record_of(file_id), omissions) for file_id, omissions in self._theirs.items()]
-        return Effect(file.but(terms=file.terms and file.terms.but(covers=covers)), cut)
+        return Effect(file.replace(read_spec=file.read_spec and file.read_spec.replace(covers=covers)), cut)
 
 
 def _omitting(file: FileRecord, omissions: Sequence[Omission]) -> FileRecord:
-    assert file.terms
-    return file.but(terms=file.terms.but(omissions=(*file.terms.omissions, *omissions)))
+    assert file.read_spec
+    return file.replace(read_spec=file.read_spec.replace(omissions=(*file.read_spec.omissions, *omissions)))
 
 
 def _mended_here(match: Match) -> Mask:
@@ -134,5 +134,5 @@ def _marked(rows: HashedRows, places: Numbers) -> Mask:
 
 
 def _spelled(microseconds: int, kind: ColumnType) -> str:
-    moment = datetime(1970, 1, 1) + timedelta(microseconds=microseconds)
-    return str(moment.date()) if kind.kind == "date" else f"{moment}{' UTC' * (kind.kind == 'timestamptz')}"
+    when = datetime(1970, 1, 1) + timedelta(microseconds=microseconds)
+    return str(when.date()) if kind.kind == "date" else f"{when}{' UTC' * (kind.kind == 'timestamptz')}"

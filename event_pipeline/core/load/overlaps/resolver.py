@@ -43,21 +43,25 @@ class Overlaps:
         self._records: dict[int, FileRecord] = {}
 
     def add(self, file: FileRecord, probe: Probe | None = None) -> None:
-        """With its terms as this commit leaves them."""
+        """With its read spec as this commit leaves them."""
         self._records[file.id] = file
         if probe and self._remembered(file.partner) != ADD_ALL:
             self._candidates(file.partner).add(file.id, probe.sample)
 
     def resolve(self, file: FileRecord, probe: Probe, leaving: Collection[int]) -> Effect | Question | None:
         """None where the file loads as it is."""
-        assert file.terms
-        answered, remembered = dict(file.terms.answers).get("overlap"), self._remembered(file.partner)
+        assert file.read_spec
+        answered, remembered = dict(file.read_spec.answers).get("overlap"), self._remembered(file.partner)
         if answered == ADD_TO_EARLIER:
             answered, leaving = None, {*leaving, *self._candidates(file.partner).before(file.id)}
         if (answered or remembered or "").startswith(ADD_ALL) or not probe.sample.rows:
             return None
         # A person who was shown the file of the same name has said that the two overlap.
-        told = [file.terms.namesake] if answered and file.terms.namesake and file.terms.namesake not in leaving else []
+        told = (
+            [file.read_spec.previous_version]
+            if answered and file.read_spec.previous_version and file.read_spec.previous_version not in leaving
+            else []
+        )
         if not (matches := self._search(file, probe, leaving, told, is_expected=bool(answered or remembered))):
             return None
         replaced, replacement = self._replacing_period(file, probe, matches, leaving)
@@ -119,29 +123,33 @@ class Overlaps:
 
         Those of another stream, such as another shop's, cover the same days again.
         """
-        assert file.terms
+        assert file.read_spec
         members = {file_id for match in matches for file_id in np.unique(match.old.file_ids).tolist()}
         names = {_without_digits(self._record(file_id)) for file_id in members}
         covered = np.unique(np.concatenate([match.old.times[column] for match in matches]) // DAY)
-        key = next(entry.key for entry in file.terms.mapping.entries if entry.column == column)
+        key = next(entry.key for entry in file.read_spec.mapping.entries if entry.column == column)
         found, span = [], matches[0].new.span(column)
         for file_id in set(self._candidates(file.partner).in_span(key, probe)) - members - set(leaving):
             other, basis = self._record(file_id), matches[0].basis
-            if _without_digits(other) in names and other.terms and other.terms.mapping.columns >= set(basis.columns):
+            if (
+                _without_digits(other) in names
+                and other.read_spec
+                and other.read_spec.mapping.columns >= set(basis.columns)
+            ):
                 rows = self._comparison.rows(other, replace(basis, unmapped=()))
                 if len(rows) and not np.isin(rows.times[column][rows.within(column, span)] // DAY, covered).any():
                     found.append(rows)
         return found
 
     def _counts(self, file: FileRecord, matches: Sequence[Match], replacement: Replacement | None) -> OverlapCounts:
-        assert file.terms
+        assert file.read_spec
         first = matches[0]
         owners = (file_id for match in matches for file_id in match.old.file_ids[match.repeats.old].tolist())
         example = int(first.repeats.new.argmin())
         source = int(first.old.file_ids[first.repeats.old[example]])
         sources = [self._record(file_id) for file_id in dict.fromkeys([source, *sorted(set(owners))])]
         strict = self._comparison.basis(sources[0], file) or first.basis
-        headers = {entry.key: entry.source for entry in file.terms.mapping.entries}
+        headers = {entry.key: entry.source for entry in file.read_spec.mapping.entries}
         ignored = [name for name in strict.columns if name not in first.basis.columns]
         ignored += [headers.get(key, key) for key in strict.unmapped if key not in first.basis.unmapped]
         return OverlapCounts(
@@ -176,15 +184,19 @@ class Overlaps:
 
 def foreseen(pipeline: Pipeline, file: FileRecord) -> Question | None:
     """What the load would ask of a released file that is not in the ledger."""
-    assert file.terms
+    assert file.read_spec
     table = pipeline.table_state(file.table_name or "")
-    if pipeline.settings.table(table.name).mode != "auto" or not file.terms.mapping.columns <= table.types.keys():
+    if pipeline.settings.table(table.name).mode != "auto" or not file.read_spec.mapping.columns <= table.types.keys():
         return None
-    conversion, sampler = convert(pipeline, file, table.types), RowSampler(file.terms.mapping, table.types)
+    conversion, sampler = convert(pipeline, file, table.types), RowSampler(file.read_spec.mapping, table.types)
     for rows in conversion:
         sampler.add(rows)
-    latest = file.but(id=_AFTER_ALL_OTHERS, parent_id=None, rows_read=conversion.read)
-    leaving = [file.terms.namesake] if file.terms.corrects_namesake and file.terms.namesake else []
+    latest = file.replace(id=_AFTER_ALL_OTHERS, parent_id=None, rows_read=conversion.read)
+    leaving = (
+        [file.read_spec.previous_version]
+        if file.read_spec.corrects_previous and file.read_spec.previous_version
+        else []
+    )
     found = Overlaps(pipeline, table.name, table.types).resolve(latest, sampler.finish(), leaving)
     return found if isinstance(found, Question) else None
 

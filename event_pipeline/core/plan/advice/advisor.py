@@ -30,10 +30,10 @@ from event_pipeline.privacy.unsure_headers import HEADER_QUESTION, doubted_layou
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
 
-MOST_HEADERS = 100
+MAX_HEADERS = 100
 LONGEST_MESSAGE = 300_000
 # A header with room for a sentence is never made sure.
-LONGEST_SURE_HEADER, MOST_SURE_WORDS = 40, 4
+LONGEST_SURE_HEADER, MAX_SURE_WORDS = 40, 4
 
 
 class Adviser:
@@ -58,7 +58,7 @@ class Adviser:
         asked = self._open_headers(local)
         advice = self._advice(local, asked) if asked else None
         if advice is None:
-            return local.but(match=local.match.but(notes=(*local.match.notes, *self._notes))), ""
+            return local.replace(match=local.match.replace(notes=(*local.match.notes, *self._notes))), ""
         said = {each.header: each for each in advice.headers if each.header in asked}
         settled = self._settled(asked, said)
         if local.match.related:
@@ -67,16 +67,16 @@ class Adviser:
         advised = {match.source: match for match in (settled | named).values()}
         columns = tuple(advised.get(match.source, match) for match in local.match.columns)
         # Whether the file belongs stays as the matcher found it.
-        match = local.match.but(columns=columns, notes=(*local.match.notes, *self._notes))
+        match = local.match.replace(columns=columns, notes=(*local.match.notes, *self._notes))
         table_doc = "" if self._table.version else plain_text(advice.table_description)
-        return local.but(match=match, docs=docs, table_doc=table_doc, llm=self._use), advice.table_name
+        return local.replace(match=match, docs=docs, table_doc=table_doc, llm=self._use), advice.table_name
 
     @cached_property
     def _questions(self) -> Questions:
-        # The profile's reader has been told which line to assume, and has no doubt left.
+        # The profile's reader has been told which line to assume, and has no ambiguity left.
         asked = open_as_told(self._pipeline, self._file, {}).questions
-        doubts = [question for question in asked if question.kind == HEADER_QUESTION]
-        in_doubt = any(not each.answer or not are_plainly_headers(self._profile.headers) for each in doubts)
+        ambiguities = [question for question in asked if question.kind == HEADER_QUESTION]
+        in_doubt = any(not each.answer or not are_plainly_headers(self._profile.headers) for each in ambiguities)
         with self._pipeline.ledger.read() as db:
             doubted = doubted_layouts(db)
         return Questions(self._table, self._profile, in_doubt, doubted)
@@ -97,12 +97,12 @@ class Adviser:
         # The intent has named and described these already.
         matches = [m for m in matches if m.decision == "ask" or m.target is None]
         matches.sort(key=lambda match: (match.decision != "ask", header_key(match.source)))
-        if len(matches) > MOST_HEADERS:
-            self._notes.append(f"The model was asked about only {MOST_HEADERS} of {len(matches):,} open headers.")
+        if len(matches) > MAX_HEADERS:
+            self._notes.append(f"The model was asked about only {MAX_HEADERS} of {len(matches):,} open headers.")
         suggester = Suggester(self._pipeline, table, self._partner, self._layout, self._profile)
-        unfit = {m.source: suggester.source_of(self._profile.of(m.source)).cannot_fill for m in matches[:MOST_HEADERS]}
+        unfit = {m.source: suggester.source_of(self._profile.of(m.source)).cannot_fill for m in matches[:MAX_HEADERS]}
         # Whether to turn a column into text is for a person alone.
-        matches = [m for m in matches[:MOST_HEADERS] if m.target not in unfit[m.source]]
+        matches = [m for m in matches[:MAX_HEADERS] if m.target not in unfit[m.source]]
         sources = {match.source for match in matches}
         taken = {match.target for match in local.match.columns if match.source not in sources}
         refused = {(spelling(header), column) for header, column in table.refusals}
@@ -139,7 +139,7 @@ class Adviser:
         if answer is None:
             return None
         use = self._use or ModelUse(model=self._llm.settings.model, cached=True)
-        self._use = use.but(
+        self._use = use.replace(
             input_tokens=use.input_tokens + answer.input_tokens,
             output_tokens=use.output_tokens + answer.output_tokens,
             cached=use.cached and answer.cached,
@@ -169,7 +169,7 @@ class Adviser:
             for number, match in settled.items()
             if match.decision == "ask" and match.target and match.target == asked[number].local.target
             if said[number].confidence == "high" and not self._questions.hidden.hides(match.source)
-            if len(match.source) <= LONGEST_SURE_HEADER and column_name(match.source).count("_") < MOST_SURE_WORDS
+            if len(match.source) <= LONGEST_SURE_HEADER and column_name(match.source).count("_") < MAX_SURE_WORDS
             if self._evidence.values_agree(match.source, match.target)
             if not self._evidence.words_object(match.source, match.target)
         }
@@ -179,7 +179,7 @@ class Adviser:
         confirmation = self._ask("confirm", message, Confirmation, message)
         why = "Sure, since the values agree and the model confirmed the match from the names alone."
         return {
-            number: match.but(decision="map", evidence=(*match.evidence, why))
+            number: match.replace(decision="map", evidence=(*match.evidence, why))
             for number, match in pairs.items()
             if confirmation and number in confirmation.same
         }
@@ -195,7 +195,7 @@ class Adviser:
             if match.decision != "new":
                 continue
             if name := self._name(match.source, said[number].new_name, taken):
-                named[number] = match.but(target=name, evidence=(*match.evidence, "Named by the model."))
+                named[number] = match.replace(target=name, evidence=(*match.evidence, "Named by the model."))
                 taken.add(name)
             if doc := plain_text(said[number].description):
                 docs[header_key(match.source)] = doc
@@ -209,7 +209,7 @@ class Adviser:
 def _as_advised(local: ColumnMatch, column: str | None, advice: HeaderAdvice) -> ColumnMatch:
     words = f'The model ({advice.confidence} confidence) says: "{plain_text(advice.reason)}"'
     if column == local.target:
-        return local.but(evidence=(*local.evidence, words))
+        return local.replace(evidence=(*local.evidence, words))
     before = f"The matcher suggested {local.target}." if local.target else "The matcher found no column for it."
     decision, confidence = ("ask", 0.5) if column else ("new", 0)
-    return local.but(decision=decision, target=column, confidence=confidence, evidence=(before, words))
+    return local.replace(decision=decision, target=column, confidence=confidence, evidence=(before, words))

@@ -22,7 +22,7 @@ from event_pipeline.settings.llm import SendValues
 SAMPLE_ROWS = 5
 JUDGED_ROWS = 200  # which show whether a column holds labels
 LONGEST_CELL = 120
-MOST_ALIASES = 10
+MAX_ALIASES = 10
 
 
 class HeaderAdvice(BaseModel):
@@ -68,7 +68,7 @@ class Questions:
         entries = [entry for stored in table.mappings for entry in stored.mapping.entries]
         labels = {entry.source for entry in entries if entry.derived}
         aliases = {
-            hidden.name(name): [h for h in headers if h not in labels and not hidden.hides(h)][:MOST_ALIASES]
+            hidden.name(name): [h for h in headers if h not in labels and not hidden.hides(h)][:MAX_ALIASES]
             for name, headers in table.headers.items()
         }
         self._schema = avro_schema("target.table", list(map(hidden.column, table.columns)), "", aliases)

@@ -37,7 +37,7 @@ class Alerts(Eraser):
         with pipeline.ledger.write() as db:
             for entry_id, text in db.execute(sa.select(outbox.c.id, outbox.c.message)).all():
                 if (message := Message.model_validate_json(text)).details:
-                    bare = message.but(details=()).model_dump_json()
+                    bare = message.replace(details=()).model_dump_json()
                     db.execute(outbox.update().filter_by(id=entry_id).values(message=bare))
 
 

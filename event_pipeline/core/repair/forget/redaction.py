@@ -18,25 +18,25 @@ def redacted(plan: Plan, partner: str) -> Plan:
     """Nothing records whose values were quoted, so all go. None of this is part of a plan's id."""
     if plan.repair and plan.repair.kind == "forget":
         return plan
-    plan = plan.but(
+    plan = plan.replace(
         notes=tuple(note for note in plan.notes if not (plan.repair and note.startswith(f"{partner}, "))),
-        columns=tuple(_without_evidence(column).but(column_samples=()) for column in plan.columns),
+        columns=tuple(_without_evidence(column).replace(column_samples=()) for column in plan.columns),
         questions=tuple(map(_without_text, plan.questions)),
     )
     if plan.suggestion:
         match = plan.suggestion.match
-        blank = match.but(columns=tuple(map(_without_evidence, match.columns)), notes=())
+        blank = match.replace(columns=tuple(map(_without_evidence, match.columns)), notes=())
         notes = tuple(note for note in plan.notes if note not in match.notes)
-        plan = plan.but(suggestion=plan.suggestion.but(match=blank), notes=notes)
+        plan = plan.replace(suggestion=plan.suggestion.replace(match=blank), notes=notes)
     return _without_rows(plan, partner) if plan.repair and not plan.partner else plan
 
 
 def _without_evidence(column: Matched) -> Matched:
-    return column.but(evidence=(ERASED,)) if column.evidence else column
+    return column.replace(evidence=(ERASED,)) if column.evidence else column
 
 
 def _without_text(question: Question) -> Question:
-    return question.but(text=ERASED) if question.kind in _COMPARING else question
+    return question.replace(text=ERASED) if question.kind in _COMPARING else question
 
 
 def _without_rows(plan: Plan, partner: str) -> Plan:
@@ -45,14 +45,14 @@ def _without_rows(plan: Plan, partner: str) -> Plan:
     assert repair
     others = tuple(each for each in repair.mappings if each.partner != partner)
     if others != repair.mappings:
-        plan = plan.but(mapping=Mapping(entries=()), columns=(), questions=())
+        plan = plan.replace(mapping=Mapping(entries=()), columns=(), questions=())
     request = repair.request
     if repair.kind == Import.kind:
         request = Import.model_validate(request).without(partner).model_dump(mode="json")
     answers = tuple(pair for pair in repair.forgets_answers if pair[0] != partner)
-    return plan.but(
-        repair=repair.but(mappings=others, request=request, forgets_answers=answers),
-        columns=tuple(column.but(samples=()) for column in plan.columns),
+    return plan.replace(
+        repair=repair.replace(mappings=others, request=request, forgets_answers=answers),
+        columns=tuple(column.replace(samples=()) for column in plan.columns),
         sketches={},
         preview=Preview(rows=plan.preview.rows, quarantined=plan.preview.quarantined),
     )

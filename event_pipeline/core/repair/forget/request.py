@@ -58,7 +58,7 @@ class Forget(Request):
             f"erases {self.partner}: {counted(rows, 'row')}, {counted(len(own), 'file')}, and their mappings, plans, "
             "samples and runs. The tables lose all their earlier snapshots"
         )
-        request = self.but(last_file=own[-1].id if own else 0, effects=tuple(self._effects(pipeline)))
+        request = self.replace(last_file=own[-1].id if own else 0, effects=tuple(self._effects(pipeline)))
         first = pipeline.table_state(names[0]) if names else TableState("")
         plan = spanning(
             request.plan(first, summary, warning=WARNING, notes=(*request.effects, *self._kept(pipeline))), names
@@ -167,7 +167,7 @@ class Forget(Request):
         with archive_to_itself(pipeline), pipeline.ledger.write() as db:
             own = files.find(db, partner=self.partner)
             tombstones.add(db, {digest for file in own if not _is_sealed(file) for digest in _hashes(file)})
-            files.save(db, [file.but(**_TURNED_AWAY) for file in own if file.state is not State.LOADED])
+            files.save(db, [file.replace(**_TURNED_AWAY) for file in own if file.state is not State.LOADED])
 
     def _remove_rows(self, pipeline: Pipeline, approved: Plan, table: TableState) -> None:
         loaded = loaded_files(pipeline, table, partner=self.partner)
