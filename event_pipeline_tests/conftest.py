@@ -6,7 +6,8 @@ from hypothesis import settings
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline_tests.homes import Home
 
-pytest_plugins = [f"event_pipeline_tests.{name}" for name in ("postgres", "servers", "snowflake_server")]
+_FIXTURES = ("commands", "defs.deployments", "postgres", "servers", "snowflake_server")
+pytest_plugins = [f"event_pipeline_tests.{name}" for name in _FIXTURES]
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",

@@ -83,7 +83,7 @@ def view_statements(tables: Mapping[str, LakeTable], path_for: Callable[[Served]
 
 
 def tables_named(sql: str, names: Iterable[str]) -> list[str]:
-    """The tables that the query may use. Tables of one name come together, so that a bare name is never taken for unique."""
+    """The tables that the query may use. Those of one name come together, so a bare name is never taken for unique."""
     words = set(re.findall(r"\w+", sql.lower()))
     lists_tables = words & {"show", "information_schema", "duckdb_views", "duckdb_columns", "pg_catalog"}
     return [name for name in names if lists_tables or name.partition(".")[2].lower() in words]

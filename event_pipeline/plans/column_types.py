@@ -82,8 +82,7 @@ class Typing:
         shown = ", ".join(f'"{example}"' for example in found.invalid_examples[:3])
         text = (
             f"{found.invalid_values:,} of {self.profile.filled:,} values, such as {shown}, are not {wanted}. "
-            "`text` turns "
-            f"{name} into text and keeps them; `quarantine` sets their rows aside"
+            f"`text` turns {name} into text and keeps them; `quarantine` sets their rows aside"
         )
         codes = wanted.is_number and all(any(map(str.isdigit, example)) for example in found.invalid_examples)
         blanks = all(example.strip().casefold() in _BLANK_WORDS for example in found.invalid_examples)

@@ -4,6 +4,7 @@ import re
 from urllib.parse import unquote
 
 import dagster as dg
+import pytest
 import yaml
 
 from event_pipeline.core.intake import arrivals, discovery
@@ -79,3 +80,10 @@ def plan_page(result):
 
 def linked_form(result):
     return yaml.safe_load(unquote(re.search(r"playground/setup\?config=([^)]*)\)", plan_page(result))[1]))
+
+
+@pytest.fixture
+def dagster(home):
+    made = Deployment(home)
+    yield made
+    made.instance.dispose()

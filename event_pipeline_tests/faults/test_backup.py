@@ -13,8 +13,8 @@ from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.processes import disconnect, restart
 from event_pipeline_tests.faults.scenarios import checkpoint, outcome
-from event_pipeline_tests.faults.test_verify import contents, kinds, repair
 from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.ops.test_verify import contents, kinds, repair
 
 pytestmark = pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 program")
 

@@ -11,7 +11,7 @@ from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.integrations.snowflake.doctor import findings
 from event_pipeline.integrations.snowflake.names import target_of
-from event_pipeline_tests.snowflake.copies import ask, synced
+from event_pipeline_tests.integrations.snowflake.copies import ask, synced
 
 VARIABLES = {
     name: f"EVENT_PIPELINE_LIVE_SNOWFLAKE_{name.upper()}"

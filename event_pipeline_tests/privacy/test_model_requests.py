@@ -3,9 +3,9 @@ import json
 import pytest
 
 from event_pipeline.integrations.ask.from_tables import ask_tables
+from event_pipeline_tests.core.plan.test_advice import advising
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import ALL, KEYED, WITH_HEADERS, found_in
-from event_pipeline_tests.workflow.test_advising import advising
 
 pytest_plugins = ["event_pipeline_tests.llm_server"]
 

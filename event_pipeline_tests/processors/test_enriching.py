@@ -255,7 +255,7 @@ def test_an_enricher_runs_after_the_one_whose_column_it_needs(home):
 
 
 def test_a_partitioned_table_and_its_snowflake_copy_follow(home, fake_snowflake):
-    from event_pipeline_tests.snowflake.copies import synced
+    from event_pipeline_tests.integrations.snowflake.copies import synced
 
     fake_snowflake.copy_tables(
         home, TABLE, tables={TABLE: {"partition_by": ["_partner"]}}, processors={"step": shout()}

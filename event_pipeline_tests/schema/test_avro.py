@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.types import LINEAGE, LONG, TEXT, Column, parse_type
-from event_pipeline_tests.lake.tables import columns, list_of, struct
+from event_pipeline_tests.iceberg.tables import columns, list_of, struct
 
 
 def aliases(schema):

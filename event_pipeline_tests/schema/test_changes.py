@@ -12,7 +12,7 @@ from event_pipeline.schema.changes import (
     retype,
 )
 from event_pipeline.schema.types import DOUBLE, LONG, TEXT, TIMESTAMP, TIMESTAMPTZ, Column, decimal
-from event_pipeline_tests.lake.tables import columns, create, list_of, struct
+from event_pipeline_tests.iceberg.tables import columns, create, list_of, struct
 
 CHANGES = [
     *create(a=LONG, b=decimal(5, 2), c=TEXT),

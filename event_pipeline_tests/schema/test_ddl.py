@@ -1,7 +1,7 @@
 from event_pipeline.schema.changes import AddColumn, CreateTable, DropColumn, RenameColumn, apply_changes, retype
 from event_pipeline.schema.ddl import describe_changes, diff_columns, render_ddl
 from event_pipeline.schema.types import LINEAGE, LONG, TEXT, TIMESTAMP, Column, decimal
-from event_pipeline_tests.lake.tables import columns, list_of, struct
+from event_pipeline_tests.iceberg.tables import columns, list_of, struct
 
 CHANGES = [
     AddColumn(column=Column(name="genre", type=TEXT)),

@@ -9,9 +9,8 @@ from click.testing import CliRunner
 from event_pipeline.cli.main import main
 from event_pipeline.core.approve import decisions
 from event_pipeline.plans.edits import parse_edits
-from event_pipeline_tests.defs.conftest import dagster  # noqa: F401
 from event_pipeline_tests.homes import TABLE, sales
-from event_pipeline_tests.snowflake.copies import copied_rows
+from event_pipeline_tests.integrations.snowflake.copies import copied_rows
 
 
 def watch_all(deployment):
@@ -39,7 +38,7 @@ def run_all(deployment):
 
 def test_three_sources_fill_one_table_and_its_snowflake_copy(
     home,
-    dagster,  # noqa: F811
+    dagster,
     drive_folder,
     sharepoint_folder,
     s3_with_queue,
@@ -75,7 +74,7 @@ def test_three_sources_fill_one_table_and_its_snowflake_copy(
 
 def test_no_secret_is_shown_logged_or_stored(
     home,
-    dagster,  # noqa: F811
+    dagster,
     site,
     s3,
     drive_folder,

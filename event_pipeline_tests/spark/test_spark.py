@@ -8,13 +8,13 @@ from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ops.maintain.tables import maintain
+from event_pipeline_tests.core.changes.test_streams import read, told
+from event_pipeline_tests.core.commit.test_other_engines import QUARANTINE, UPSERT, faults, ids, orders, query, repair
+from event_pipeline_tests.core.repair.forget.test_forget import MARK, decoded, marked
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_writer import OtherWriter
 from event_pipeline_tests.spark.conftest import SparkError
-from event_pipeline_tests.workflow.test_forgetting import MARK, decoded, marked
-from event_pipeline_tests.workflow.test_other_engines import QUARANTINE, UPSERT, faults, ids, orders, query, repair
-from event_pipeline_tests.workflow.test_streams import read, told
 
 ALTER = f"ALTER TABLE {TABLE}"
 COMPACT = f"CALL event_pipeline.system.rewrite_data_files(table => '{TABLE}', options => map('rewrite-all', 'true'))"

@@ -88,7 +88,7 @@ def _is_superseded(pipeline: Pipeline, copy: FileRecord, successor: FileRecord) 
 def reinstated(
     pipeline: Pipeline, types: Lookup[str, ColumnType], leavers: Sequence[Leaver], changed: Lookup[int, FileRecord]
 ) -> list[FileRecord]:
-    """The files that left rows out for the leavers' sake, with read specs that bring back those which no other file has.
+    """The files that left rows out for the leavers' sake, read so as to bring back those which no other file has.
 
     `changed` are loaded files to which the same commit gives new read specs.
     """

@@ -54,7 +54,7 @@ def receipt_of(file: FileRecord) -> Receipt:
 
 
 def receipts_of(found: Sequence[FileRecord]) -> list[Receipt]:
-    """Files that were read from the ledger with equal read specs share one object, whose headers are worked out once."""
+    """Files from the ledger with equal read specs share one object, whose headers are worked out once."""
     distinct = {id(file.read_spec): file.read_spec for file in found}
     mappings = {key: read_spec.mapping.by_header if read_spec else {} for key, read_spec in distinct.items()}
     return [_receipt(file, mappings[id(file.read_spec)]) for file in found]
