@@ -96,7 +96,7 @@ def test_a_row_of_units_may_be_all_dashes(read):
 
 
 @pytest.mark.parametrize(
-    ("rows", "aside"),
+    ("rows", "non_data"),
     [
         ("Oslo,4.5\nRome,6.5\nTotal,5.3\n", [(4, False)]),
         ("Total,10\nOslo,4\nRome,6\n", [(2, False)]),

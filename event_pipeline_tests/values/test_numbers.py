@@ -69,7 +69,7 @@ def test_what_a_number_would_change_stays_text(cells):
 
 
 @pytest.mark.parametrize(
-    ("cells", "wanted", "type", "strays"),
+    ("cells", "wanted", "type", "invalid_values"),
     [
         (["12.0", "TBD"], LONG, "long", 1),
         (["7.25", "TBD"], LONG, "decimal(21,2)", 1),
@@ -85,7 +85,7 @@ def test_what_a_number_would_change_stays_text(cells):
         (["Y", "no", "1", "0", "True", "2", "maybe"], BOOLEAN, "boolean", 2),
     ],
 )
-def test_valid_values_widen_a_column_and_strays_do_not(cells, wanted, type, invalid_values):
+def test_valid_values_widen_a_column_and_invalid_ones_do_not(cells, wanted, type, invalid_values):
     assert loaded(cells, wanted)[0] == type
     assert fitted(cells, wanted).invalid_values == invalid_values
 
