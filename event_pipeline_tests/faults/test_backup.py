@@ -1,4 +1,4 @@
-"""Runs the very commands of docs/backup.md."""
+"""Runs the very commands of docs/reference/operations/backup.md."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from event_pipeline_tests.ops.test_verify import contents, kinds, repair
 
 pytestmark = pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs the sqlite3 program")
 
-PAGE = (Path(__file__).parents[2] / "docs" / "backup.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/operations/backup.md").read_text()
 BACK_UP, RESTORE = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL))
 
 

@@ -1,4 +1,4 @@
-"""Against a real account, if its credentials are in the environment. See docs/snowflake.md."""
+"""Against a real account, if its credentials are in the environment. See docs/reference/integrations/snowflake.md."""
 
 import os
 import uuid

@@ -1,4 +1,4 @@
-"""The sources' contract against real accounts. docs/sources/README.md names the variables."""
+"""The sources' contract against real accounts. docs/reference/sources/README.md names the variables."""
 
 import os
 import uuid

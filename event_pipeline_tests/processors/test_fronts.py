@@ -20,7 +20,7 @@ from event_pipeline.processors.testing import run_enricher, run_reader
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.processors.samples import Shout, attach, notes, run, shout
 
-PAGE = (Path(__file__).parents[2] / "docs" / "processors.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/tables/processors.md").read_text()
 
 
 def examples(language):
