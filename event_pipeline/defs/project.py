@@ -55,7 +55,10 @@ def build_definitions(settings: Settings) -> dg.Definitions:
         executor=dg.in_process_executor,
     )
     used = (section for section in _OPTIONAL if getattr(settings, section))
-    whole = dg.Definitions.merge(core, *(import_module(f"{__package__}.{each}").definitions(settings) for each in used))
+    modules = ("defs.processors" if each == "processors" else f"integrations.{each}.defs" for each in used)
+    whole = dg.Definitions.merge(
+        core, *(import_module(f"event_pipeline.{each}").definitions(settings) for each in modules)
+    )
     return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, whole)))
 
 

@@ -9,7 +9,7 @@ from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.release import written_by_release
 
 BUG_AT_LOAD = """
-from event_pipeline.core.load.table_write import TableWrite
+from event_pipeline.workflow.table_write import TableWrite
 home.load("a.csv", sales(1, 2))
 assert home.send("broken.csv", bytes(range(256))).status == "failed"
 held = home.send("b.csv", sales(3, 2, ",iban,courier", ",GB33,Swift"))

@@ -202,8 +202,8 @@ def test_a_home_that_the_release_wrote_verifies_and_is_erased(home):
     home.write("items.sql", "CREATE OR REPLACE TABLE items AS SELECT item FROM sales", home.path)
     home.configure(tasks={"items": {"sql": "items.sql"}})
     script = f"""
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.integrations.tasks.runner import run_task
+from event_pipeline.workflow.repairs.forgetting import Forget
+from event_pipeline.workflow.tasks import run_task
 home.load("a.csv", sales(1, 3, ",seen", ",10:30:00"))
 home.load("b.csv", sales(4, 3, ",seen", ",10:30:00") + "9,cup,TBD,2025-04-01,10:30:00")
 home.load("g.csv", {marked(10)!r}, partner="gone")

@@ -6,16 +6,16 @@ from event_pipeline.core.repair.work import Request
 from event_pipeline.plans.plan import Plan
 
 _KINDS = {
-    "remap": ("remapping", "Remap"),
-    "rollback": ("rolling_back", "Rollback"),
+    "remap": ("remap", "Remap"),
+    "rollback": ("rollback", "Rollback"),
     "rename": ("columns", "Rename"),
     "merge": ("columns", "Merge"),
     "retire": ("columns", "Retire"),
-    "unload": ("unloading", "Unload"),
+    "unload": ("unload", "Unload"),
     "replay": ("replay", "Replay"),
-    "forget": ("forgetting", "Forget"),
+    "forget": ("forget.request", "Forget"),
     "enrich": ("enriched_columns", "Enrich"),
-    "import": ("importing", "Import"),
+    "import": ("mapping_import", "Import"),
 }
 
 

@@ -18,7 +18,7 @@ class Question:
             raise PipelineError(
                 f"Questions need a language model, and {settings.home / SETTINGS_FILE} names none. Add, for example, "
                 "`llm: {model: anthropic:claude-sonnet-4-5}`, set ANTHROPIC_API_KEY, and run "
-                "pip install 'event-pipeline[llm]'. Other providers and local models are in docs/reference/loading/llm.md."
+                "pip install 'event-pipeline[llm]'. Other providers: see docs/reference/loading/llm.md."
             )
         if not 0 < len(text.strip()) <= LONGEST_QUESTION:
             raise PipelineError(f"Give a question of 1 to {LONGEST_QUESTION:,} characters.")

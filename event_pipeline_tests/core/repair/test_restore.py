@@ -229,8 +229,8 @@ def test_a_rollback_names_the_files_that_it_takes_out_and_brings_back(home):
 
 def test_a_file_that_the_release_unloaded_comes_back_as_it_was(home):
     script = """
-from event_pipeline.core.repair.columns import Rename
-from event_pipeline.core.repair.unload import Unload
+from event_pipeline.workflow.repairs.columns import Rename
+from event_pipeline.workflow.repairs.unloading import Unload
 def priced(first, spelled):
     return "sale_id,price\\n" + "".join(f"{first + n},{10 + n % 40}{spelled}\\n" for n in range(60))
 home.load("a.csv", priced(0, ".25"))
