@@ -11,3 +11,8 @@ class UnreadableFile(PipelineError):
 
 class Unavailable(PipelineError):
     """A service is out of reach. No file is at fault, so the run fails and is tried again."""
+
+
+def install_step(extra: str) -> str:
+    """The package is on no index, so installing it by name would find nothing, or a stranger's."""
+    return f"Run `pip install '.[{extra}]'` in the event-pipeline project's folder."

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.ledger.locks import AdvisoryLocks, FileLocks, Locks, advisory_key
 
 FORMAT = "0004"
@@ -34,7 +34,7 @@ class Ledger:
                 url or sa.URL.create("sqlite", database=str(state / "ledger.db")), pool_pre_ping=bool(url)
             )
         except ImportError:
-            raise PipelineError("A PostgreSQL ledger needs the postgres extra: pip install '.[postgres]'.") from None
+            raise PipelineError(f"A PostgreSQL ledger needs the postgres extra. {install_step('postgres')}") from None
         except sa.exc.ArgumentError:
             raise PipelineError("storage.ledger is not a database URL such as postgresql://host/name.") from None
         self.locks: Locks

@@ -9,6 +9,7 @@ from functools import cached_property
 from threading import Thread
 from typing import Protocol
 
+from event_pipeline.errors import install_step
 from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.llm.answers import TIMED_OUT, Answer, AttemptFailed, Backend, LlmError, Output
 from event_pipeline.settings.llm import CORTEX_SQL, LlmSettings
@@ -69,7 +70,7 @@ class Llm:
         try:
             from event_pipeline.llm.providers import ProviderModel
         except ImportError:
-            raise LlmError(f"{self.settings.model} needs an extra: pip install 'event-pipeline[llm]'") from None
+            raise LlmError(f"{self.settings.model} needs the llm extra. {install_step('llm')}") from None
         return ProviderModel(self.settings)
 
     def _with_retries(self, instructions: str, message: str, output_type: type[Output]) -> Answer[Output]:

@@ -9,6 +9,7 @@ from pydantic_ai import exceptions
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
+from event_pipeline.errors import install_step
 from event_pipeline.llm.answers import MALFORMED, TIMED_OUT, Answer, AttemptFailed, LlmError, Output
 from event_pipeline.settings.llm import LlmSettings
 
@@ -32,7 +33,7 @@ class ProviderModel:
         try:
             self._model()
         except ImportError as error:
-            raise LlmError(f"{settings.model} needs an extra: pip install 'event-pipeline[llm]'. {error}") from None
+            raise LlmError(f"{settings.model} needs the llm extra. {install_step('llm')} {error}") from None
         except Exception as error:
             is_ours = isinstance(error, exceptions.UserError) or str(error).startswith("Unknown provider")
             cause = str(error).partition(" or pass it via")[0].rstrip(".") if is_ours else type(error).__name__

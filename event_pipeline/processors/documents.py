@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.errors import PipelineError, UnreadableFile, install_step
 from event_pipeline.processors.base import Reader, Row
 from event_pipeline.processors.passages import Stretch, passages, tidied
 
@@ -30,7 +30,7 @@ class Documents(Reader):
 
     def prepare(self) -> None:
         if not all(map(find_spec, _LIBRARIES)):
-            raise PipelineError("its libraries are missing. Install them with: pip install 'event-pipeline[documents]'")
+            raise PipelineError(f"its libraries are missing. {install_step('documents')}")
 
     def read(self, path: Path, name: str) -> Iterator[Row]:
         """A page with no text gives one record with none, so that every page is accounted for."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.errors import PipelineError, UnreadableFile, install_step
 from event_pipeline.processors.base import Reader, Row
 from event_pipeline.processors.gtfs_records import flattened, possible_names
 
@@ -38,7 +38,7 @@ class GtfsRealtime(Reader):
         try:
             import google.transit.gtfs_realtime_pb2  # noqa: F401
         except ImportError:
-            raise PipelineError("The gtfs_realtime reader needs an extra: pip install 'event-pipeline[gtfs]'") from None
+            raise PipelineError(f"The gtfs_realtime reader needs the gtfs extra. {install_step('gtfs')}") from None
 
     def read(self, path: Path, name: str) -> Iterator[Row]:
         message = _parsed(path)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from event_pipeline.errors import PipelineError, UnreadableFile
+from event_pipeline.errors import PipelineError, UnreadableFile, install_step
 from event_pipeline.processors.base import Reader, Row
 
 _ARROW = "-->"
@@ -26,7 +26,7 @@ class WebVtt(Reader):
         try:
             import webvtt  # noqa: F401
         except ImportError:
-            raise PipelineError("The webvtt reader needs an extra: pip install 'event-pipeline[webvtt]'") from None
+            raise PipelineError(f"The webvtt reader needs the webvtt extra. {install_step('webvtt')}") from None
 
     def read(self, path: Path, name: str) -> Iterator[Row]:
         for number, cue in enumerate(_cues(path), 1):

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from pydantic import SecretStr
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.settings import Settings
 from event_pipeline.settings.sources import SourceSettings, is_url, without_secrets
 from event_pipeline.sources.listing import Source, SourceUnavailable
@@ -70,7 +70,7 @@ class Sources:
                 try:
                     self._clients[name] = make()
                 except ImportError:
-                    raise SourceUnavailable(f"It needs an extra: pip install 'event-pipeline[{name}]'.") from None
+                    raise SourceUnavailable(f"It needs the {name} extra. {install_step(name)}") from None
             return self._clients[name]
 
     def _drive(self) -> Any:

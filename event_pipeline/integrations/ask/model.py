@@ -1,7 +1,7 @@
 """The language model, as `ask` uses it."""
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.llm.answers import Output
 from event_pipeline.llm.client import Llm
 from event_pipeline.llm.prompts import fenced
@@ -17,8 +17,8 @@ class Question:
         if not settings.llm:
             raise PipelineError(
                 f"Questions need a language model, and {settings.home / SETTINGS_FILE} names none. Add, for example, "
-                "`llm: {model: anthropic:claude-sonnet-4-5}`, set ANTHROPIC_API_KEY, and run "
-                "pip install 'event-pipeline[llm]'. Other providers: see docs/reference/loading/llm.md."
+                "`llm: {model: anthropic:claude-sonnet-4-5}`, and set ANTHROPIC_API_KEY. "
+                f"{install_step('llm')} Other providers: see docs/reference/loading/llm.md."
             )
         if not 0 < len(text.strip()) <= LONGEST_QUESTION:
             raise PipelineError(f"Give a question of 1 to {LONGEST_QUESTION:,} characters.")

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 import yaml
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.integrations.dbt.manifest import Manifest
 from event_pipeline.settings import SETTINGS_FILE, Settings
 
@@ -147,7 +147,7 @@ class Project:
         try:
             facts: list[object] = [version("dbt-core"), self.folder, self.options.model_dump_json(), self.regions]
         except PackageNotFoundError:
-            raise PipelineError("dbt is not installed. Run: pip install 'event-pipeline[dbt]'") from None
+            raise PipelineError(f"dbt is not installed. {install_step('dbt')}") from None
         paths = [path for kind in _FOLDERS for folder in self.folders(kind) for path in folder.rglob("*")]
         paths += [*self.folder.glob("*.yml"), self.folder / ".dbtignore"]
         if self.options.profile:

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.errors import PipelineError, Unavailable, install_step
 from event_pipeline.integrations.kafka.settings import GUARANTEES, KafkaSettings
 
 _ROWS_AT_ONCE = 1000
@@ -25,7 +25,7 @@ class Topic:
         try:
             from confluent_kafka import KafkaException, Producer
         except ImportError:
-            raise PipelineError("Publishing needs an extra: pip install 'event-pipeline[kafka]'") from None
+            raise PipelineError(f"Publishing needs the kafka extra. {install_step('kafka')}") from None
         self._settings, self._name = settings, name
         self._refusal: Any = None
         self._trouble = ""

@@ -17,7 +17,7 @@ from event_pipeline.cli.session import login_name, run_in_dagster, working
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.plans import plan_view
 from event_pipeline.core.views.receipts import Receipt
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.examples.regional_sales.generator import columns_meant
 from event_pipeline.examples.regional_sales.home import LATER, make_home
 from event_pipeline.plans.edits import parse_edits
@@ -34,7 +34,7 @@ def example() -> None:
     Each run makes a new home under ./event-pipeline-example/. Nothing is mailed.
     """
     if not (find_spec("dagster_dbt") and find_spec("dbt") and find_spec("dbt.adapters.duckdb")):
-        raise PipelineError("The example needs the dbt extra: pip install 'event-pipeline[dbt]'")
+        raise PipelineError(f"The example needs the dbt extra. {install_step('dbt')}")
     from event_pipeline.integrations.reports.in_process import run_downstream
 
     make_home(home := _new_home())

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.errors import PipelineError, Unavailable, install_step
 from event_pipeline.integrations.search.settings import SearchSettings
 from event_pipeline.matching.embedding import Matrix
 from event_pipeline.settings import Settings
@@ -92,7 +92,7 @@ def connected(settings: Settings, given: SearchSettings) -> Iterator[Any]:
         import lancedb
         from lancedb.remote.errors import LanceDBClientError
     except ImportError:
-        raise PipelineError("Search needs LanceDB. Install it with: pip install 'event-pipeline[search]'") from None
+        raise PipelineError(f"Search needs LanceDB. {install_step('search')}") from None
     uri = given.uri or str(settings.state / FOLDER)
     uri = uri if "://" in uri else str(settings.home / uri)
     key = given.api_key.get_secret_value() if given.api_key else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def _resource(settings: Settings) -> "SnowflakeResource":
     try:
         from dagster_snowflake import SnowflakeResource
     except ImportError:
-        raise PipelineError("Snowflake needs an extra: pip install 'event-pipeline[snowflake]'") from None
+        raise PipelineError(f"Snowflake needs the snowflake extra. {install_step('snowflake')}") from None
     key, path, password = given.private_key, given.private_key_path, given.private_key_password
     return SnowflakeResource(
         account=given.account,

@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.llm.answers import MALFORMED, Answer, AttemptFailed, LlmError, Output
 from event_pipeline.settings.llm import LlmSettings
@@ -24,7 +24,7 @@ class CortexSql:
         try:
             from snowflake.connector.errors import Error
         except ImportError:
-            raise LlmError(f"{settings.model} needs an extra: pip install 'event-pipeline[snowflake]'") from None
+            raise LlmError(f"{settings.model} needs the snowflake extra. {install_step('snowflake')}") from None
         self._sql_error = Error
 
     def attempt(self, instructions: str, message: str, output_type: type[Output], seconds: float) -> Answer[Output]:

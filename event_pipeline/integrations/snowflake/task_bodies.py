@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.integrations.snowflake.names import Target
 from event_pipeline.integrations.snowflake.quotes import literal, stored_name
 
@@ -21,7 +21,7 @@ def task_body(
         import sqlglot
         from sqlglot import exp
     except ImportError:
-        raise PipelineError("This needs an extra: pip install 'event-pipeline[snowflake]'") from None
+        raise PipelineError(f"This needs the snowflake extra. {install_step('snowflake')}") from None
 
     def placed(node: exp.Expr) -> exp.Expr:
         if not isinstance(node, exp.Table) or node.catalog:

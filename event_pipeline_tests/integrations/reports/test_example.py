@@ -141,5 +141,5 @@ def test_a_missing_extra_names_itself(missing, tmp_path, monkeypatch):
     monkeypatch.setattr(example_command, "find_spec", lambda name: name != missing)
     result = CliRunner().invoke(main, ["example"])
     assert result.exit_code
-    assert "event-pipeline[dbt]" in result.output
+    assert "pip install '.[dbt]'" in result.output
     assert not (tmp_path / example_command.EXAMPLE_FOLDER).exists()
