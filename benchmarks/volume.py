@@ -10,7 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 import yaml
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.in_process import run_batch
@@ -47,7 +47,7 @@ def main(url, home):
         return discovery.offers_at(pipeline, [str(path) for path in paths])
 
     def load(offered):
-        assert {each.status for each in run.ingest(pipeline, offered, run_batch, "bench")} == {"loaded"}
+        assert {each.status for each in ingest.ingest(pipeline, offered, run_batch, "bench")} == {"loaded"}
 
     def stored():
         with pipeline.ledger.read() as db:

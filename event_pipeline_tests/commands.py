@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core.run import run_directly
+from event_pipeline.core.ingest import run_directly
 from event_pipeline.defs import in_process
 
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import mean
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
@@ -38,7 +38,7 @@ class Loader:
         path.write_text(f"id,label,amount\n{''.join(rows)}1,a,1.25,extra\n")
         started = time.perf_counter()
         offers = discovery.offers_at(self.pipeline, [str(path)], "partner", TABLE)
-        [receipt] = run.ingest(self.pipeline, offers, run.run_directly, "benchmark")
+        [receipt] = ingest.ingest(self.pipeline, offers, ingest.run_directly, "benchmark")
         with self.pipeline.ledger.read() as db:
             [file] = files.among(db, "id", [receipt.id])
         loaded = time.perf_counter()

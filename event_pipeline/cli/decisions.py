@@ -62,7 +62,7 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
     files held on a new plan, and the exit code is then 3.
     """
     from event_pipeline.cli.forget import erase_forgotten_runs
-    from event_pipeline.core import run
+    from event_pipeline.core import ingest
     from event_pipeline.core.approve import decisions
 
     reading = parse_reading(**{name: edits.pop(name) for name in _READING})
@@ -73,7 +73,7 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
         else:
             parsed = parse_edits(view.plan, table=table, reading=reading, **edits)
             decided = decisions.approve(pipeline, view.id, parsed, by)
-        receipts = run.carry_out(pipeline, decided, run_in_dagster)
+        receipts = ingest.carry_out(pipeline, decided, run_in_dagster)
         if decided.is_repair:
             erase_forgotten_runs(pipeline)
         outcome = plan_view(pipeline, decided.plan_id) if decided.is_repair else None
@@ -92,9 +92,9 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
 @output.json_option
 def reject(plan_id: str, reason: str, by: str, as_json: bool) -> None:
     """Turn away the files that wait on a plan. To try one again, ingest it by name."""
-    from event_pipeline.core import run
+    from event_pipeline.core import ingest
     from event_pipeline.core.approve import decisions
 
     with working() as pipeline:
-        receipts = run.carry_out(pipeline, decisions.reject(pipeline, plan_id, reason, by), run_in_dagster)
+        receipts = ingest.carry_out(pipeline, decisions.reject(pipeline, plan_id, reason, by), run_in_dagster)
     report(receipts, as_json)

@@ -136,14 +136,14 @@ class _Telling:
         return receipt
 
     def _drop(self, step: Step) -> Receipt:
-        from event_pipeline.core import run
+        from event_pipeline.core import ingest
         from event_pipeline.core.intake import discovery
 
         path = self._home / "inbox" / step.file
         path.parent.mkdir(parents=True)
         shutil.copyfile(SAMPLES / step.file, path)
         with working(self._home) as pipeline:
-            [receipt] = run.ingest(pipeline, discovery.offers_at(pipeline, [str(path)]), run_in_dagster)
+            [receipt] = ingest.ingest(pipeline, discovery.offers_at(pipeline, [str(path)]), run_in_dagster)
         return receipt
 
     def _plan_of(self, receipt: Receipt) -> Plan | None:
@@ -159,7 +159,7 @@ class _Telling:
 
     def _review(self, step: Step, receipt: Receipt, plan: Plan) -> Receipt | None:
         """None if the reader declines."""
-        from event_pipeline.core import run
+        from event_pipeline.core import ingest
         from event_pipeline.core.approve import decisions
 
         show_mapping(plan, in_brief=True)
@@ -181,7 +181,7 @@ class _Telling:
         with working(self._home) as pipeline:
             by = login_name() if self._pauses else f"{login_name()} (demo)"
             decided = decisions.approve(pipeline, receipt.plan or "", parse_edits(plan, maps=maps, table=table), by)
-            return run.carry_out(pipeline, decided, run_in_dagster)[0]
+            return ingest.carry_out(pipeline, decided, run_in_dagster)[0]
 
     def _show_query(self) -> None:
         story = self._story

@@ -9,7 +9,7 @@ from event_pipeline.cli.decisions import by_option
 from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.query import destination
 from event_pipeline.cli.session import run_in_dagster, working
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve.decisions import Decided
 from event_pipeline.core.repair import mapping_yaml
 from event_pipeline.core.repair.mapping_import import import_mappings
@@ -49,7 +49,7 @@ def import_(context: click.Context, file: Path, by: str, as_json: bool) -> None:
     with working() as pipeline:
         results = import_mappings(pipeline, given, by)
         if any(each.is_approved for each in results):
-            run.carry_out(pipeline, Decided("", [], [], is_repair=True), run_in_dagster)
+            ingest.carry_out(pipeline, Decided("", [], [], is_repair=True), run_in_dagster)
         views = {each.table: plan_view(pipeline, each.plan_id) if each.plan_id else None for each in results}
     if as_json:
         unchanged = {"id": None, "status": "unchanged"}

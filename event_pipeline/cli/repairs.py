@@ -10,7 +10,7 @@ from event_pipeline.cli.decisions import edit_options
 from event_pipeline.cli.plan_page import show_next_steps, show_plan
 from event_pipeline.cli.receipts import exit_code, report
 from event_pipeline.cli.session import run_in_dagster, working
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve.decisions import Decided
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair import columns
@@ -126,6 +126,6 @@ def restore(context: click.Context, file: str, as_json: bool) -> None:
     with working() as pipeline:
         found = repair_unload.restore(pipeline, file)
         again = Decided("", [each.id for each in found], list({each.batch for each in found}))
-        receipts = run.carry_out(pipeline, again, run_in_dagster)
+        receipts = ingest.carry_out(pipeline, again, run_in_dagster)
     report(receipts, as_json)
     context.exit(exit_code(receipts))

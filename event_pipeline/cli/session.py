@@ -53,7 +53,7 @@ def ingest_in_dagster(pipeline: Pipeline, offers: Sequence["Offer"], approver: s
     intake = register(pipeline, offers)
     if intake.batches and _RUNNER not in sys.modules:
         _archive_while_importing(pipeline, intake.batches[0])
-    from event_pipeline.core.run import run_intake
+    from event_pipeline.core.ingest import run_intake
 
     return run_intake(pipeline, intake, run_in_dagster, approver)
 

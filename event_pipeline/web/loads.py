@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve.decisions import Decided
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
@@ -31,7 +31,7 @@ class Loads:
 
     def _run(self, plan_id: str, decided: Decided) -> None:
         try:
-            run.carry_out(self._pipeline, decided, run.run_directly)
+            ingest.carry_out(self._pipeline, decided, ingest.run_directly)
         except PipelineError as error:
             self.failures[plan_id] = str(error)
         except Exception as error:

@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from event_pipeline.cli.main import COMMANDS
-from event_pipeline.core.run import run_directly
+from event_pipeline.core.ingest import run_directly
 from event_pipeline.defs import in_process
 from event_pipeline.settings import SETTINGS_FILE
 from event_pipeline_tests.homes import sales

@@ -2,7 +2,7 @@ import dagster as dg
 import sqlalchemy as sa
 import yaml
 
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance

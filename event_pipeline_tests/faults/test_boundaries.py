@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.repair import replay_runner
 from event_pipeline.core.repair import unload as repair_unload

@@ -2,9 +2,9 @@ import pytest
 
 from event_pipeline.core.failures import poison
 from event_pipeline.core.intake import arrivals
-from event_pipeline.core.load.table_write import TableWrite
 from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.views.receipts import recent_receipts
+from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.ledger import commits

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.commit import recovery
 from event_pipeline.core.load import loader
 from event_pipeline.iceberg.storage import local_path

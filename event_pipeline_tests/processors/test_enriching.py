@@ -123,8 +123,8 @@ def test_a_row_that_changes_while_it_is_processed_gets_no_stale_value(home, prob
 
 
 def test_a_row_that_is_blanked_before_the_stream_saw_it_filled_is_filled_again(home, probe):
-    from event_pipeline.core.modes.upsert import begin_write
     from event_pipeline.core.repair.work import loaded_files
+    from event_pipeline.core.write.keyed_rows import begin_write
 
     home.load("a.csv", notes("good"))
     attach(home)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import boto3
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.intake import discovery
 from event_pipeline.ledger import batches, files
@@ -26,7 +26,7 @@ def tick(home):
             moving = {file.batch for file in files.find(db, state=files.IN_MOTION)}
             due = [batch.key for batch in batches.due(db) if batch.key in moving]
         for key in due:
-            run.run_directly(pipeline, key)
+            ingest.run_directly(pipeline, key)
         for plan_id in home.pending()[:1]:
             decisions.approve_unattended(pipeline, plan_id, "tester")
     with pipeline.ledger.read() as db:

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery, overwrites
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.views.receipts import recent_receipts
@@ -33,7 +33,7 @@ class Inbox:
             return self.home.ingest(self.path, partner=None, yes=True)
         [feed] = pipeline.settings.feeds
         found = discovery.watch(pipeline, feed, feed.sources[0])
-        return run.run_intake(pipeline, found, run.run_directly, "tester")
+        return ingest.run_intake(pipeline, found, ingest.run_directly, "tester")
 
     def arrivals(self):
         return len(recent_receipts(self.home.pipeline, limit=99))

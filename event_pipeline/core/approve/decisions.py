@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from event_pipeline.core.approve.approvers import NotAllowed, check_approver
 from event_pipeline.core.approve.reading_edits import changes_headers, check_reading, on_chosen_sheet
 from event_pipeline.core.commit.recovery import recover_idle
-from event_pipeline.core.load.orphans import duplicates_of, reopening
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
 from event_pipeline.core.plan.proposals import outdated, propose, record, replan_waiting
 from event_pipeline.core.repair.decisions import approve_repair, edited_repair, record_repair_decision
 from event_pipeline.core.repair.proposals import renew_outdated
+from event_pipeline.core.repeats.orphans import duplicates_of, reopening
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs
 from event_pipeline.ledger.database import now

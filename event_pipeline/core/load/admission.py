@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from event_pipeline.core.failures.retries import failed
-from event_pipeline.core.load.orphans import Leaver, duplicates_left, reinstated
-from event_pipeline.core.load.overlaps.effects import Effect
-from event_pipeline.core.load.overlaps.resolver import Overlaps
-from event_pipeline.core.load.replans import CommitHeld, asked, sent_back
-from event_pipeline.core.load.table_write import Staged, TableWrite
 from event_pipeline.core.modes import whole_snapshots
-from event_pipeline.core.modes.duplicates import Duplicates, as_duplicate
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.repeats.duplicates import Duplicates, as_duplicate
+from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
+from event_pipeline.core.repeats.overlaps.effects import Effect
+from event_pipeline.core.repeats.overlaps.resolver import Overlaps
+from event_pipeline.core.write.replans import CommitHeld, asked, sent_back
+from event_pipeline.core.write.table_write import Staged, TableWrite
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, ReplanReason, State
 from event_pipeline.plans.plan import Question

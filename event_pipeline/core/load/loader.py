@@ -11,15 +11,15 @@ from event_pipeline.core.failures.retries import failed, postponed
 from event_pipeline.core.failures.rounds import Rounds
 from event_pipeline.core.gate import plans_to_apply
 from event_pipeline.core.load.admission import Admission
-from event_pipeline.core.load.replans import CommitHeld, sent_back
-from event_pipeline.core.load.table_write import TableWrite
-from event_pipeline.core.modes.upsert import begin_write
 from event_pipeline.core.modes.whole_snapshots import ready_together
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.proposals import propose_batch, replan_waiting
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.views.receipts import TABLE_STOPPED
+from event_pipeline.core.write.keyed_rows import begin_write
+from event_pipeline.core.write.replans import CommitHeld, sent_back
+from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import batches, files

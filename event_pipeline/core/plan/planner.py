@@ -7,14 +7,14 @@ from functools import cache
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.convert.profiler import with_derived
 from event_pipeline.convert.trial import Trial, try_out
-from event_pipeline.core.modes.deliveries import Resend, judge_resend
-from event_pipeline.core.modes.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import drift_questions, drifts
 from event_pipeline.core.plan.edits_in_force import EditsInForce
 from event_pipeline.core.plan.table_choice import Router
 from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of, with_reading
 from event_pipeline.core.read.cache import kept_by
+from event_pipeline.core.repeats.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
+from event_pipeline.core.repeats.resends import Resend, judge_resend
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.integrations.dask.profiles import Profiler
 from event_pipeline.integrations.search.passages_table import is_document, with_passage_types

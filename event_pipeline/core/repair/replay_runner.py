@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from event_pipeline.core.commit.recovery import writing
-from event_pipeline.core.modes.upsert import WouldOverwrite, begin_write
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.proposals import propose_repair
 from event_pipeline.core.repair.replay import Replay, perhaps_sent_since
 from event_pipeline.core.views.receipts import Receipt, receipts_for
 from event_pipeline.core.views.tables import history
+from event_pipeline.core.write.keyed_rows import WouldOverwrite, begin_write
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.mapping import Fix
 

@@ -4,13 +4,13 @@ from event_pipeline.core.commit.recovery import MAX_CONFLICTS, recover_idle, wri
 from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.gate import check_approved
-from event_pipeline.core.modes.upsert import begin_write
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.proposals import propose, replan_waiting
 from event_pipeline.core.read.earlier_specs import fates_after
 from event_pipeline.core.repair.kinds import request_of
 from event_pipeline.core.repair.proposals import renew, renew_outdated
 from event_pipeline.core.repair.work import Work, loaded_files, mapping_of
+from event_pipeline.core.write.keyed_rows import begin_write
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs

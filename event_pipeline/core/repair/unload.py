@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import ClassVar
 
-from event_pipeline.core.load.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import carried_forward
 from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files
+from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, registry
 from event_pipeline.ledger.files import Earlier, FileRecord, State

@@ -10,9 +10,9 @@ from typing import Any
 
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core.commit.quarantine import quarantined_lines
-from event_pipeline.core.load.staged_output import Output
-from event_pipeline.core.load.table_write import Staged, TableWrite
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.write.outputs import Output
+from event_pipeline.core.write.table_write import Staged, TableWrite
 from event_pipeline.iceberg.delegation import Delegation, delegated
 from event_pipeline.integrations.dask.cluster import WorkersUnavailable, is_for_workers, outcome, workers_of
 from event_pipeline.ledger.files import FileRecord

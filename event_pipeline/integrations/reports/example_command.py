@@ -53,7 +53,7 @@ def example() -> None:
 
 
 def load_files(settings: Settings) -> None:
-    from event_pipeline.core import run
+    from event_pipeline.core import ingest
     from event_pipeline.core.intake import discovery
 
     for feed in settings.feeds:
@@ -62,7 +62,7 @@ def load_files(settings: Settings) -> None:
             offers = discovery.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
             regions = settings.reports.regions if settings.reports else ()
             for offer in sorted(offers, key=lambda each: regions.index(each.partner)):
-                [receipt] = run.ingest(pipeline, [offer], run_in_dagster)
+                [receipt] = ingest.ingest(pipeline, [offer], run_in_dagster)
                 while receipt.status == "held" and receipt.plan:
                     [receipt] = _approve(pipeline, receipt.plan, said)
                 if receipt.status != "loaded":
@@ -84,7 +84,7 @@ def enrich(settings: Settings) -> None:
 
 def _approve(pipeline: Pipeline, plan_id: str, said: list[str]) -> list[Receipt]:
     """As a reviewer would, who knows what the headers mean."""
-    from event_pipeline.core import run
+    from event_pipeline.core import ingest
     from event_pipeline.core.approve import decisions
 
     plan = plan_view(pipeline, plan_id).plan
@@ -92,7 +92,7 @@ def _approve(pipeline: Pipeline, plan_id: str, said: list[str]) -> list[Receipt]
     maps = [f"{each.source}={meant[each.source]}" for each in plan.columns if each.target != meant[each.source]]
     decided = decisions.approve(pipeline, plan_id, parse_edits(plan, maps=maps), f"{login_name()} (example)")
     said.append(f"Plan {plan_id} {summary(plan)}. The example approves it.")
-    return run.carry_out(pipeline, decided, run_in_dagster)
+    return ingest.carry_out(pipeline, decided, run_in_dagster)
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from dataclasses import replace
 from event_pipeline.core.commit.other_engines import unlisted_fields
 from event_pipeline.core.commit.quarantine import begin_quarantine
 from event_pipeline.core.commit.recovery import catch_up, finish, recover
-from event_pipeline.core.modes.upsert import begin_write
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
+from event_pipeline.core.write.keyed_rows import begin_write
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.iceberg.errors import OutOfStep

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from event_pipeline.core.ingest import RunBatch
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.proposals import outdated, replan_waiting
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repair.runner import apply_approved
-from event_pipeline.core.run import RunBatch
 from event_pipeline.core.views.tables import history
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.repair.columns import Rename, Retire
 from event_pipeline.core.repair.rollback import Rollback
@@ -30,7 +30,7 @@ def decide_only(home, receipt, **edits):
 
 
 def finish(home, decided):
-    run.carry_out(home.pipeline, decided, run.run_directly)
+    ingest.carry_out(home.pipeline, decided, ingest.run_directly)
 
 
 def of_file(home, receipt, column):

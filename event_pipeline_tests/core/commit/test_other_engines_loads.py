@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from pyiceberg import types
 
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.intake.arrivals import register
 from event_pipeline.core.repair.columns import Retire

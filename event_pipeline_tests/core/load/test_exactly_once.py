@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.commit import recovery
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.pipeline import Pipeline
@@ -74,7 +74,7 @@ def test_a_file_that_changes_after_its_listing_is_not_loaded_half(home):
     offers = discovery.offers_at(home.pipeline, [str(path)], "acme", TABLE)
     path.write_text(sales(4, 3))
 
-    [receipt] = run.ingest(home.pipeline, offers, run.run_directly)
+    [receipt] = ingest.ingest(home.pipeline, offers, ingest.run_directly)
 
     assert (receipt.status, len(home.rows())) == ("failed", 3)
     assert home.ingest(path)[0].rows.loaded == 3
@@ -110,7 +110,7 @@ def test_racing_loaders_load_each_row_once(home):
     def race(start):
         pipeline = Pipeline(home.pipeline.settings)
         offers = discovery.offers_at(pipeline, paths[start:], "acme", TABLE)
-        return {receipt.status for receipt in run.ingest(pipeline, offers, run.run_directly)}
+        return {receipt.status for receipt in ingest.ingest(pipeline, offers, ingest.run_directly)}
 
     with ThreadPoolExecutor(4) as pool:
         statuses = set().union(*pool.map(race, [3, 2, 1, 0]))

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve.decisions import Decided
 from event_pipeline.core.plan import table_choice
 from event_pipeline.core.repair import mapping_yaml
@@ -23,7 +23,7 @@ def export(home):
 
 def bring(home, text):
     results = import_mappings(home.pipeline, mapping_yaml.read(home.write("mappings.yaml", text)), "ada")
-    run.carry_out(home.pipeline, Decided("", [], []), run.run_directly)
+    ingest.carry_out(home.pipeline, Decided("", [], []), ingest.run_directly)
     return results
 
 

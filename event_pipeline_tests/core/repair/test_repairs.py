@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.commit import recovery
@@ -214,7 +214,7 @@ def test_an_unloaded_file_does_not_come_back_until_it_is_restored(home):
     assert home.send("moved.csv", content, partner="done", yes=True).status == "held"
     assert (home.column("sale_id"), home.quarantined()) == ([1, 2], [])
     [again] = unload.restore(home.pipeline, "b.csv")
-    run.run_directly(home.pipeline, again.batch)
+    ingest.run_directly(home.pipeline, again.batch)
     assert home.column("sale_id") == [1, 2, 3, 4]
 
 

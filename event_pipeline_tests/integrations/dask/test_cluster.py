@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 from distributed import Client
 
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.intake.discovery import offers_at
-from event_pipeline.core.load.table_write import TableWrite
 from event_pipeline.core.read import archived_files
+from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dask.cluster import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline.schema.names import quarantine_table

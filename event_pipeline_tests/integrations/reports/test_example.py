@@ -11,7 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.project import build_definitions

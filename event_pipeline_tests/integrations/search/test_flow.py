@@ -1,6 +1,6 @@
 import re
 
-from event_pipeline.core import run
+from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.integrations.search.searcher import search
@@ -63,7 +63,7 @@ def test_a_pdf_dropped_into_a_feed_is_found_by_meaning_with_its_page(library):
     library.write("acme/handbook.pdf", pdf(PAYING, PETS, FIRE), library.path / "inbox")
     [feed] = library.pipeline.settings.feeds
     for batch in discovery.watch(library.pipeline, feed, feed.sources[0]).batches:
-        run.run_directly(library.pipeline, batch)
+        ingest.run_directly(library.pipeline, batch)
     [plan] = library.pending()
     library.approve(plan)
 

@@ -15,7 +15,7 @@ import pytest
 
 from event_pipeline.archive.local import Archive
 from event_pipeline.cli.forget import erase_forgotten_runs
-from event_pipeline.core import run as core_run
+from event_pipeline.core import ingest as core_run
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.intake import discovery

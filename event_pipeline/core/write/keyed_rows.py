@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.keys import Contest, contest, key_schema
 from event_pipeline.convert.lineage import Lineage
-from event_pipeline.core.load.replans import CommitHeld, asked
-from event_pipeline.core.load.table_write import Staged, TableWrite
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
+from event_pipeline.core.write.replans import CommitHeld, asked
+from event_pipeline.core.write.table_write import Staged, TableWrite
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dask.writer import DelegatedWrite
 from event_pipeline.ledger import files, registry

@@ -13,13 +13,13 @@ from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.rounds import Rounds
 from event_pipeline.core.intake.arrivals import Intake, Offer, fetch, register, take_in
 from event_pipeline.core.load.loader import load_batch
-from event_pipeline.core.load.overlaps.resolver import foreseen
-from event_pipeline.core.load.replans import asked
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
 from event_pipeline.core.plan.proposals import propose, propose_batch, propose_safely
 from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.repeats.overlaps.resolver import foreseen
 from event_pipeline.core.views.receipts import Receipt, receipt_of, receipt_of_unchanged, receipts_for
+from event_pipeline.core.write.replans import asked
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files

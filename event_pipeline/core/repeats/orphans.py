@@ -9,10 +9,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from event_pipeline.convert.compare.hashed_rows import paired
-from event_pipeline.core.modes.deliveries import full_name
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import on_its_own
 from event_pipeline.core.read.hashed_files import RowComparison
+from event_pipeline.core.repeats.resends import full_name
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import Earlier, FileRecord, ReplanReason, State
 from event_pipeline.plans.file_questions import about_lost_original

@@ -13,11 +13,11 @@ from event_pipeline.convert.compare.hashed_rows import DAY, HashedRows, joined, 
 from event_pipeline.convert.compare.repeats import Repeats, Verdict, find_repeats
 from event_pipeline.convert.compare.row_sampler import Probe, RowSampler
 from event_pipeline.core.commit.other_engines import rows_taken_out
-from event_pipeline.core.load.overlaps.candidates import MAX_FILES, Candidates
-from event_pipeline.core.load.overlaps.effects import Effect, Match, adding_new, replacing_period
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.hashed_files import Basis, RowComparison
+from event_pipeline.core.repeats.overlaps.candidates import MAX_FILES, Candidates
+from event_pipeline.core.repeats.overlaps.effects import Effect, Match, adding_new, replacing_period
 from event_pipeline.ledger import files, registry, row_samples
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.plans import overlaps

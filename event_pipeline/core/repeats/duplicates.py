@@ -7,9 +7,9 @@ from typing import Any
 from event_pipeline.convert.compare.identity import rows_digest
 from event_pipeline.convert.compare.unmapped import unmapped_keys, with_unmapped
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.core.modes.deliveries import full_name
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
+from event_pipeline.core.repeats.resends import full_name
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.schema.types import ColumnType

@@ -18,10 +18,10 @@ from event_pipeline.convert.conversion import Conversion, Rows
 from event_pipeline.convert.lineage import Lineage
 from event_pipeline.core.commit.quarantine import begin_quarantine, quarantined_lines
 from event_pipeline.core.commit.recovery import finish
-from event_pipeline.core.load.staged_output import Output
-from event_pipeline.core.modes.deliveries import Precedence
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert_for_load
+from event_pipeline.core.repeats.resends import Precedence
+from event_pipeline.core.write.outputs import Output
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.iceberg.errors import CommitConflict
