@@ -2,7 +2,9 @@
 
 import json
 import uuid
-from functools import partial
+from contextlib import nullcontext
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -15,6 +17,12 @@ from event_pipeline.integrations.snowflake.connection import snowflake_connectio
 from event_pipeline.integrations.snowflake.setup import setup_sql
 
 KEY_PASSWORD = "not-to-be-shown"
+
+
+def connect_to(connection, monkeypatch):
+    """Every sign-in gives this connection, and leaves it open."""
+    resource = SimpleNamespace(get_connection=lambda: nullcontext(Mock(wraps=connection, close=Mock())))
+    monkeypatch.setattr("event_pipeline.integrations.snowflake.connection._resource", lambda settings: resource)
 
 
 class FakeSnowflake:
@@ -45,13 +53,12 @@ class FakeSnowflake:
 
     def configure(self, home, **sections):
         home.configure(snowflake=self.settings, **sections)
-        home.pipeline.connect_snowflake = partial(snowflake_connection, home.pipeline.settings)
 
     def copy_tables(self, home, *tables, **sections):
         """Lists the tables with `mode: copy`, and makes the schemas that `snowflake setup` asks for."""
         self.settings["tables"] = {table: {"mode": "copy"} for table in tables}
         self.configure(home, **sections)
-        with home.pipeline.connect_snowflake() as connection:
+        with snowflake_connection(home.pipeline.settings) as connection:
             for statement in setup_sql(home.pipeline.settings):
                 if statement.startswith("CREATE SCHEMA"):
                     connection.cursor().execute(statement)

@@ -7,9 +7,8 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import exit_code, report
-from event_pipeline.cli.session import login_name, run_in_dagster, working
+from event_pipeline.cli.session import around_work, login_name, run_in_dagster, working
 from event_pipeline.core.views.plans import plan_view
-from event_pipeline.integrations.alerts.after_command import alerted
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.readings import parse_reading
 from event_pipeline.plans.summaries import summary
@@ -66,7 +65,7 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
     from event_pipeline.core.approve import decisions
 
     reading = parse_reading(**{name: edits.pop(name) for name in _READING})
-    with working() as pipeline, alerted(pipeline):
+    with working() as pipeline, around_work(pipeline):
         view = plan_view(pipeline, plan_id)
         if view.plan.repair and view.status == "approved":
             decided = decisions.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it

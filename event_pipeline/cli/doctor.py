@@ -3,13 +3,11 @@
 import logging
 import sys
 from contextlib import redirect_stdout
-from functools import partial
 
 import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
-from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.ops.doctor.runner import examine
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
@@ -33,7 +31,7 @@ def doctor(context: click.Context, timeout: float, as_json: bool) -> None:
     logging.disable()
     try:
         with redirect_stdout(sys.stderr):
-            findings = examine(settings, partial(snowflake_connection, settings), timeout)
+            findings = examine(settings, timeout)
     finally:
         logging.disable(logging.NOTSET)
     problems = sum(bool(finding.problem) for finding in findings)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import click
 
+from event_pipeline import plugins
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MAX_LISTED, exit_code, report, show_receipts
-from event_pipeline.cli.session import ingest_in_dagster, login_name, working
+from event_pipeline.cli.session import around_work, ingest_in_dagster, login_name, working
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.receipts import Receipt
-from event_pipeline.integrations.alerts.after_command import alerted
-from event_pipeline.integrations.snowflake.planned import planned_ddl
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import Settings
@@ -58,7 +57,7 @@ def ingest(
 
             trials = try_out(pipeline, offers)
         else:
-            with alerted(pipeline):
+            with around_work(pipeline):
                 approver = f"{login_name()} (--yes)" if yes else None
                 receipts = ingest_in_dagster(pipeline, offers, approver)
     if dry_run:
@@ -87,7 +86,7 @@ def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], settings: Sett
     plans = list({receipt.plan: plan for receipt, plan in trials if plan}.values())
     for plan in plans[:MAX_LISTED]:
         output.heading(f"Proposed for {plan.partner} -> {plan.table}")
-        show_proposal(plan, planned_ddl(plan, settings))
+        show_proposal(plan, plugins.impacts(plan, settings))
     output.line()
     unshown = f" --json also has the other {counted(len(plans) - MAX_LISTED, 'plan')}." * (len(plans) > MAX_LISTED)
     output.say(f"This was a dry run: nothing was recorded or loaded.{unshown}")
@@ -95,5 +94,4 @@ def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], settings: Sett
 
 
 def _as_json(plan: Plan, receipt: Receipt, settings: Settings) -> dict[str, object]:
-    ddl = tuple(planned_ddl(plan, settings))
-    return PlanView(plan.id, plan, "proposed", receipt.arrived_at, [receipt], [], None, ddl).as_json()
+    return PlanView(plan.id, plan, "proposed", receipt.arrived_at, [receipt], [], None, settings).as_json()

@@ -9,61 +9,59 @@ from typing import Any
 
 import click
 
+from event_pipeline import plugins
 from event_pipeline.cli.failures import reported
 
-# The module that defines a click command of the same name, and its line in --help.
+# Under each heading of --help: the module that defines a click command of the same name, and its line.
+_OWN = {
+    "Start": {
+        "demo": ("demo", "See the whole job on sample files, in a home of its own."),
+        "init": ("init", "Write a settings file, editable prompts and an inbox."),
+        "up": ("up", "Run the Dagster UI and the sensors."),
+        "review": ("review", "Run the review page alone."),
+    },
+    "Load and review": {
+        "ingest": ("ingest", "Load files, folders or S3 prefixes."),
+        "plans": ("plans", "List the plans that wait for a decision."),
+        "plan": ("plans", "Show a plan's mapping, questions, DDL and preview."),
+        "approve": ("decisions", "Approve a plan, with any edits, and load its files."),
+        "reject": ("decisions", "Turn away the files that wait on a plan."),
+        "match": ("match", "Match one file's headers to another's, with no state."),
+        "files": ("files", "Show what became of each file."),
+        "quarantine": ("quarantine", "List a table's bad rows, or export them for their partner."),
+        "replay": ("quarantine", "Load quarantined rows again after a fix."),
+    },
+    "Undo": {
+        "remap": ("repairs", "Change a stored mapping, and repair the rows it loaded."),
+        "rollback": ("repairs", "Return a table to an earlier version."),
+        "rename": ("repairs", "Rename a column."),
+        "merge": ("repairs", "Merge one column into another."),
+        "retire": ("repairs", "Drop a column."),
+        "unload": ("repairs", "Take one file's rows out."),
+        "restore": ("repairs", "Take an unloaded file in again."),
+        "forget": ("forget", "Erase a partner for good."),
+    },
+    "Operate": {
+        "mappings": ("mappings", "Export or import mappings as YAML."),
+        "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
+        "verify": ("verify", "Check ledger, archive and tables against each other."),
+        "doctor": ("doctor", "Try each configured connection and permission."),
+    },
+    "Use the tables": {
+        "tables": ("tables", "List the tables."),
+        "schema": ("tables", "Show a table's columns, Avro schema or history."),
+        "changes": ("changes", "Read a table's changes since a consumer's last read."),
+        "consumers": ("changes", "List the consumers of change streams."),
+        "processors": ("processors", "List the processors and their properties."),
+        "enrich": ("processors", "Fill the columns that enrichers add."),
+        "query": ("query", "Run SQL over the tables."),
+    },
+}
 COMMANDS = {
-    "demo": ("demo", "See the whole job on sample files, in a home of its own."),
-    "example": ("example", "Run the worked example, from files through dbt to e-mails."),
-    "init": ("init", "Write a settings file, editable prompts and an inbox."),
-    "up": ("up", "Run the Dagster UI and the sensors."),
-    "review": ("review", "Run the review page alone."),
-    "ingest": ("ingest", "Load files, folders or S3 prefixes."),
-    "plans": ("plans", "List the plans that wait for a decision."),
-    "plan": ("plans", "Show a plan's mapping, questions, DDL and preview."),
-    "approve": ("decisions", "Approve a plan, with any edits, and load its files."),
-    "reject": ("decisions", "Turn away the files that wait on a plan."),
-    "match": ("match", "Match one file's headers to another's, with no state."),
-    "files": ("files", "Show what became of each file."),
-    "quarantine": ("quarantine", "List a table's bad rows, or export them for their partner."),
-    "replay": ("quarantine", "Load quarantined rows again after a fix."),
-    "remap": ("repairs", "Change a stored mapping, and repair the rows it loaded."),
-    "rollback": ("repairs", "Return a table to an earlier version."),
-    "rename": ("repairs", "Rename a column."),
-    "merge": ("repairs", "Merge one column into another."),
-    "retire": ("repairs", "Drop a column."),
-    "unload": ("repairs", "Take one file's rows out."),
-    "restore": ("repairs", "Take an unloaded file in again."),
-    "forget": ("forget", "Erase a partner for good."),
-    "mappings": ("mappings", "Export or import mappings as YAML."),
-    "alerts": ("alerts", "List the alerts, or send those that are due."),
-    "tables": ("tables", "List the tables."),
-    "schema": ("tables", "Show a table's columns, Avro schema or history."),
-    "changes": ("changes", "Read a table's changes since a consumer's last read."),
-    "consumers": ("changes", "List the consumers of change streams."),
-    "processors": ("processors", "List the processors and their properties."),
-    "enrich": ("processors", "Fill the columns that enrichers add."),
-    "query": ("query", "Run SQL over the tables."),
-    "ask": ("ask", "Answer a question in plain English, from tables or documents."),
-    "search": ("search", "Find passages of documents by meaning."),
-    "tasks": ("tasks", "List or run the SQL tasks, or read their results."),
-    "publish": ("publish", "Send tables' changes to Kafka."),
-    "report": ("reports", "E-mail each region its current figures."),
-    "snowflake": ("snowflake", "Print Snowflake's setup SQL, or sync tables to it."),
-    "dbt": ("dbt", "Write the dbt sources file, or build and test the models."),
-    "maintain": ("maintain", "Compact tables, and clear what is no longer needed."),
-    "verify": ("verify", "Check ledger, archive and tables against each other."),
-    "doctor": ("doctor", "Try each configured connection and permission."),
-}
-# In --help, each heading starts at its command.
-_HEADINGS = {
-    "demo": "Start",
-    "ingest": "Load and review",
-    "remap": "Undo",
-    "tables": "Use the tables",
-    "mappings": "Operate",
-    "maintain": "Operate",
-}
+    name: plugins.Command(name, f"event_pipeline.cli.{module}", summary, heading)
+    for heading, commands in _OWN.items()
+    for name, (module, summary) in commands.items()
+} | {command.name: command for integration in plugins.every() for command in integration.commands}
 _WANTS_JSON = "event_pipeline.wants_json"
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -85,14 +83,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(import_module(f"event_pipeline.cli.{COMMANDS[cmd_name][0]}"), cmd_name)
+        return getattr(import_module(COMMANDS[cmd_name].module), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
-        rows: list[tuple[str, str]] = []
-        for name, (_, summary) in COMMANDS.items():
-            rows = sections.setdefault(_HEADINGS[name], []) if name in _HEADINGS else rows
-            rows.append((name, summary))
+        for command in COMMANDS.values():
+            sections.setdefault(command.heading, []).append((command.name, command.summary))
         for heading, rows in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(rows)

@@ -11,6 +11,7 @@ from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.plans.plan import Plan, PlannedColumn, Question
 from event_pipeline.plans.summaries import approve_command, counted, subject, summary
+from event_pipeline.plugins import Impact
 from event_pipeline.schema.ddl import describe_changes
 
 _ORDER = ("ask", "new", "map")
@@ -31,12 +32,13 @@ def show_plan(view: PlanView) -> None:
     if used := plan.suggestion and plan.suggestion.llm:
         cost = "a cached answer" if used.cached else f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
         output.say(f"Advised by {used.model} ({cost}).", dim=True)
-    show_proposal(plan, view.snowflake_ddl)
-    if models := view.dbt_models():
-        output.heading("dbt models")
-    for each in models:
-        text = each.model + f": {each.reason}" * bool(each.reason)
-        output.say(text, f"  {each.effect:<11}", fg={"breaks": "red", "affected": None}.get(each.effect, "yellow"))
+    show_proposal(plan, impacts := view.impacts())
+    for impact in impacts:
+        if impact.models:
+            output.heading(impact.heading)
+        for each in impact.models:
+            text = each.model + f": {each.reason}" * bool(each.reason)
+            output.say(text, f"  {each.effect:<11}", fg={"breaks": "red", "affected": None}.get(each.effect, "yellow"))
     if view.waiting:
         output.heading("Waiting files")
         for receipt in view.waiting[:MAX_LISTED]:
@@ -52,7 +54,7 @@ def show_plan(view: PlanView) -> None:
         output.say(f"{decision.verdict} by {decision.decided_by} at {when}{edited}{reason}", "  ", "    ")
 
 
-def show_proposal(plan: Plan, snowflake_ddl: Sequence[str] = ()) -> None:
+def show_proposal(plan: Plan, impacts: Sequence[Impact] = ()) -> None:
     if plan.columns:
         show_mapping(plan)
     if plan.notes:
@@ -68,7 +70,8 @@ def show_proposal(plan: Plan, snowflake_ddl: Sequence[str] = ()) -> None:
         for change in describe_changes(plan.changes):
             output.say(change, "  ", "    ")
     show_ddl(plan)
-    _show_statements("Snowflake DDL", snowflake_ddl)
+    for impact in impacts:
+        _show_statements(impact.heading, impact.statements)
     if plan.preview.after or plan.preview.quarantined or not plan.repair:
         _show_preview(plan)
 

@@ -3,7 +3,6 @@
 import signal
 import time
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -32,8 +31,6 @@ def review(port: int | None) -> None:
 def served_pipeline() -> "Pipeline":
     """For a command that stays up: it shows no progress and leaves standard output alone."""
     from event_pipeline.core.pipeline import Pipeline
-    from event_pipeline.integrations.snowflake.connection import snowflake_connection
     from event_pipeline.settings import load_settings
 
-    settings = load_settings()
-    return Pipeline(settings, connect_snowflake=partial(snowflake_connection, settings))
+    return Pipeline(load_settings())

@@ -5,16 +5,18 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
 
+import click
+
+from event_pipeline import plugins
 from event_pipeline.cli.progress import shown_progress
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -42,9 +44,13 @@ def working(home: Path | None = None, *, read_only: bool = False) -> Iterator[Pi
             settings = _ScratchState(**dict(settings), scratch=scratch)
         stack.enter_context(redirect_stdout(sys.stderr))
         progress = stack.enter_context(shown_progress())
-        pipeline = Pipeline(settings, progress=progress, connect_snowflake=partial(snowflake_connection, settings))
+        pipeline = Pipeline(settings, progress=progress)
         stack.callback(pipeline.ledger.engine.dispose)
         yield pipeline
+
+
+def around_work(pipeline: Pipeline) -> AbstractContextManager[None]:
+    return plugins.around_work(pipeline, partial(click.echo, err=True))
 
 
 def ingest_in_dagster(pipeline: Pipeline, offers: Sequence["Offer"], approver: str | None) -> list["Receipt"]:

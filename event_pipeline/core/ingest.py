@@ -85,7 +85,7 @@ def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Recei
 def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:
     """What would become of each file on its own, with nothing recorded. `loaded` means that it would load unasked."""
     with tempfile.TemporaryDirectory() as scratch:
-        trial = Pipeline(pipeline.settings, progress=pipeline.progress, connect_snowflake=pipeline.connect_snowflake)
+        trial = Pipeline(pipeline.settings, progress=pipeline.progress)
         trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
         planner, results = Planner(trial), []
         fetched = (file for offer in offers for file in fetch(pipeline, offer.as_record(), trial.archive))

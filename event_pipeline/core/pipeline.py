@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from event_pipeline.archive.local import Archive
 from event_pipeline.core.failures.damaged_copies import meet_damage
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.matching.intent import Intent, load_intents
@@ -32,11 +31,9 @@ class Pipeline:
         settings: Settings,
         make_s3_client: Callable[[], Any] | None = None,
         progress: Progress | None = None,
-        connect_snowflake: ConnectSnowflake | None = None,
     ) -> None:
         self.settings = settings
         self.sources = Sources(settings, make_s3_client)
-        self.connect_snowflake: ConnectSnowflake = connect_snowflake or _no_snowflake
         self.progress: Progress = progress or (lambda what, done, total: None)
         try:
             make_private(settings.state)
@@ -83,7 +80,7 @@ class Pipeline:
         from event_pipeline.ledger.llm_answers import LlmAnswers
         from event_pipeline.llm.client import Llm
 
-        return Llm(self.settings.llm, LlmAnswers(self.ledger), self.connect_snowflake)
+        return Llm(self.settings.llm, LlmAnswers(self.ledger), self.settings)
 
     def intents(self) -> dict[str, Intent]:
         return load_intents(self.settings.home)
@@ -92,7 +89,3 @@ class Pipeline:
         intent = self.intents().get(table)
         with self.ledger.read() as db:
             return registry.table_state(db, table, intent)
-
-
-def _no_snowflake() -> NoReturn:
-    raise PipelineError("This command has no connection to Snowflake.")

@@ -161,8 +161,9 @@ def _pending_plan(view: PlanView, screen: Screen) -> str:
     rows = [(*_mapping_row(column, hidden), *(_values(column) if in_full else ())) for column in columns]
     parts += ["#### Mapping", markdown.table(headings, rows, rest)]
     parts += ["#### DDL", markdown.sql(screen.ddl(plan.ddl, hidden), rest) if plan.ddl else "None."]
-    if view.snowflake_ddl:
-        parts += ["#### Snowflake DDL", markdown.sql(screen.ddl(view.snowflake_ddl, hidden), rest)]
+    for impact in view.impacts():
+        if impact.statements:
+            parts += [f"#### {impact.heading}", markdown.sql(screen.ddl(impact.statements, hidden), rest)]
     return "\n\n".join(parts)
 
 

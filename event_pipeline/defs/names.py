@@ -47,4 +47,4 @@ def batch_lock(batch: str) -> str:
 
 
 def regions_partitions(settings: Settings) -> dg.StaticPartitionsDefinition:
-    return dg.StaticPartitionsDefinition(list(settings.reports.regions) if settings.reports else [])
+    return dg.StaticPartitionsDefinition(settings.regions)

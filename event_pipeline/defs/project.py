@@ -1,9 +1,8 @@
 """Puts a home's feeds, tables, jobs and sensors together."""
 
-from importlib import import_module
-
 import dagster as dg
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.feeds import lineage
@@ -18,18 +17,11 @@ from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review
 from event_pipeline.defs.screen import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
-from event_pipeline.integrations.alerts import queue
-from event_pipeline.integrations.alerts.defs import alert_sensor
-from event_pipeline.integrations.snowflake.defs import snowflake_assets, snowflake_sensors
 from event_pipeline.settings import Settings
-
-# Sections of the settings. Each has a module of its name here, which is imported only if the section is set.
-_OPTIONAL = ("processors", "tasks", "kafka", "dbt", "reports", "search")
 
 
 def build_definitions(settings: Settings) -> dg.Definitions:
     with opened(settings) as pipeline:
-        queue.start(pipeline)
         found = lineage(pipeline)
         table_specs = [_table_spec(pipeline, name, feeds) for name, feeds in found.tables.items()]
     chains = {feed: feed_assets(feed) for feed in found.feeds}
@@ -39,7 +31,7 @@ def build_definitions(settings: Settings) -> dg.Definitions:
     ]
     watchers = [source_sensor(settings, feed, each) for feed in settings.feeds for each in dict.fromkeys(feed.sources)]
     core = dg.Definitions(
-        assets=[*(asset for chain in chains.values() for asset in chain), *table_specs, *snowflake_assets(settings)],
+        assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
         asset_checks=[check for feed in found.feeds for check in feed_checks(feed)],
         jobs=[*jobs, review, maintenance],
         schedules=maintenance_schedules(settings),
@@ -48,17 +40,16 @@ def build_definitions(settings: Settings) -> dg.Definitions:
             batch_sensor(settings, jobs),
             repair_sensor(settings),
             *commit_sensors(settings),
-            *snowflake_sensors(settings),
-            *([alert_sensor(settings)] if settings.alerts.channels else []),
         ],
         resources={"pipeline": pipeline_resource(settings)},
         executor=dg.in_process_executor,
     )
-    used = (section for section in _OPTIONAL if getattr(settings, section))
-    modules = ("defs.processors" if each == "processors" else f"integrations.{each}.defs" for each in used)
-    whole = dg.Definitions.merge(
-        core, *(import_module(f"event_pipeline.{each}").definitions(settings) for each in modules)
-    )
+    parts = [part for each in plugins.in_use(settings) if (part := each.definitions(settings))]
+    if settings.processors:
+        from event_pipeline.defs import processors
+
+        parts.append(processors.definitions(settings))
+    whole = dg.Definitions.merge(core, *parts)
     return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, whole)))
 
 

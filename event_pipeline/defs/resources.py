@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -11,7 +10,6 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
 from event_pipeline.defs.screen import screening
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.settings import Settings
 
 
@@ -25,7 +23,7 @@ def s3_client() -> Any:
 @contextmanager
 def opened(settings: Settings) -> Iterator[Pipeline]:
     """The code server lives long, so each use gives its connections back."""
-    pipeline = Pipeline(settings, make_s3_client=s3_client, connect_snowflake=partial(snowflake_connection, settings))
+    pipeline = Pipeline(settings, make_s3_client=s3_client)
     try:
         # A sensor reads no file, so its own messages hold no cell. An error of the ledger may quote a stored one.
         with screening(pipeline, sparing=(PipelineError, dg.Failure)):

@@ -9,10 +9,11 @@ from functools import cached_property
 from threading import Thread
 from typing import Protocol
 
+from event_pipeline import plugins
 from event_pipeline.errors import install_step
-from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.llm.answers import TIMED_OUT, Answer, AttemptFailed, Backend, LlmError, Output
-from event_pipeline.settings.llm import CORTEX_SQL, LlmSettings
+from event_pipeline.settings import Settings
+from event_pipeline.settings.llm import LlmSettings
 
 FIRST_WAIT_SECONDS = 1.0
 FAILURES_BEFORE_PAUSE = 2
@@ -27,8 +28,8 @@ class Cache(Protocol):
 class Llm:
     """It sends what it is given: masking is the caller's job. Threads may share one."""
 
-    def __init__(self, settings: LlmSettings, cache: Cache, connect_snowflake: ConnectSnowflake) -> None:
-        self.settings, self._cache, self._connect_snowflake = settings, cache, connect_snowflake
+    def __init__(self, settings: LlmSettings, cache: Cache, home: Settings) -> None:
+        self.settings, self._cache, self._home = settings, cache, home
         self._failures, self._last_cause, self._paused_until = 0, "", 0.0
 
     def ask(
@@ -63,10 +64,9 @@ class Llm:
 
     @cached_property
     def _backend(self) -> Backend:
-        if self.settings.provider == CORTEX_SQL:
-            from event_pipeline.integrations.snowflake.cortex_sql import CortexSql
-
-            return CortexSql(self.settings, self._connect_snowflake)
+        for integration in plugins.every():
+            if backend := integration.llm_backend(self.settings, self._home):
+                return backend
         try:
             from event_pipeline.llm.providers import ProviderModel
         except ImportError:

@@ -3,26 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.settings import Settings
 
 Row = Mapping[str, Any]
 
 
-def _no_snowflake() -> NoReturn:
-    raise PipelineError("There is no connection to Snowflake here.")
-
-
 @dataclass(frozen=True)
 class Context:
     settings: Settings
-    connect_snowflake: ConnectSnowflake = _no_snowflake
 
 
 class Processor(BaseModel):

@@ -87,7 +87,7 @@ class Prompt(Enricher):
     @cached_property
     def _llm(self) -> Llm:
         # Two bad rows in a row must not shut out the others. An outage ends the run anyway.
-        return Llm(self._settings().replace(pause_seconds=0), _NoCache(), self.context.connect_snowflake)
+        return Llm(self._settings().replace(pause_seconds=0), _NoCache(), self.context.settings)
 
     @cached_property
     def _answer(self) -> type[BaseModel]:

@@ -1,4 +1,4 @@
-"""Scores a text from -1 to 1, with a local model or Snowflake Cortex."""
+"""Scores a text from -1 to 1, with a local model or one that an integration serves."""
 
 import math
 import re
@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
-from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline import plugins
+from event_pipeline.errors import PipelineError
 from event_pipeline.processors.base import Enricher, Row
 
 if TYPE_CHECKING:
     from event_pipeline.processors.local_models import LocalModel
 
 DEFAULT_MODEL = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-CORTEX = "cortex"
-# Well within the 512 tokens that the function takes.
-_CORTEX_CHARACTERS = 1000
-_CORTEX_PIECES = 200
+_SERVED = {name: make for each in plugins.every() for name, make in each.sentiment_models().items()}
+_MODELS = ["A name on the Hugging Face hub", "a folder", *_SERVED]
+# Well within the 512 tokens that such models take.
+_SERVED_CHARACTERS = 1000
 _WORDS = {"negative": -1.0, "neg": -1.0, "neutral": 0.0, "neu": 0.0, "positive": 1.0, "pos": 1.0}
 
 
@@ -32,7 +33,7 @@ class Sentiment(Enricher):
 
     column: str = Field(description="The text to score.")
     into: str = Field("sentiment", description="The column to add.")
-    model: str = Field(DEFAULT_MODEL, description=f"A name on the Hugging Face hub, a folder, or {CORTEX}.")
+    model: str = Field(DEFAULT_MODEL, description=f"{', '.join(_MODELS[:-1])}, or {_MODELS[-1]}.")
 
     def needs(self) -> Sequence[str]:
         return [self.column]
@@ -41,18 +42,19 @@ class Sentiment(Enricher):
         return {self.into: "double"}
 
     def prepare(self) -> None:
-        if self.model != CORTEX:
+        if self.model in _SERVED:
+            _SERVED[self.model](self.context.settings)
+        else:
             self._worths(self._local())
-        elif not self.context.settings.snowflake:
-            raise PipelineError(f"`model: {CORTEX}` needs a `snowflake` section in the settings.")
 
     def enrich_batch(self, rows: Sequence[Row]) -> Sequence[Row]:
         """A long text is scored in pieces, which count by their length."""
         texts = [str(row[self.column]) for row in rows]
         pieces: Sequence[Sequence[Sequence[object]]]
-        if self.model == CORTEX:
-            pieces = worded = [textwrap.wrap(text, _CORTEX_CHARACTERS) for text in texts]
-            scores = iter(self._by_cortex([piece for own in worded for piece in own]))
+        if self.model in _SERVED:
+            pieces = worded = [textwrap.wrap(text, _SERVED_CHARACTERS) for text in texts]
+            score = _SERVED[self.model](self.context.settings)
+            scores = iter(score([piece for own in worded for piece in own]))
         else:
             model = self._local()
             pieces = windows = [_evenly(model.tokens(text), model.window) for text in texts]
@@ -76,25 +78,6 @@ class Sentiment(Enricher):
             f"{self.model} labels texts as {', '.join(labels[:5])}. Choose a model whose labels are negative, neutral "
             "and positive, or 1 to 5 stars."
         )
-
-    def _by_cortex(self, pieces: list[str]) -> list[float]:
-        from snowflake.connector.errors import Error
-
-        scores: list[float | None] = []
-        try:
-            with self.context.connect_snowflake() as connection:
-                for start in range(0, len(pieces), _CORTEX_PIECES):
-                    group = pieces[start : start + _CORTEX_PIECES]
-                    given = ", ".join(f"({place}, ?)" for place in range(len(group)))
-                    sql = f"SELECT SNOWFLAKE.CORTEX.SENTIMENT(body) FROM (VALUES {given}) AS t (n, body) ORDER BY n"
-                    scores += [score for (score,) in connection.cursor().execute(sql, group).fetchall()]
-        except PipelineError as error:
-            raise Unavailable(str(error)) from None
-        except Error as error:
-            raise Unavailable(f"Snowflake said: {error.msg}") from None
-        if None in scores:
-            raise PipelineError("Cortex gave no score")
-        return [float(score) for score in scores if score is not None]
 
 
 def _evenly(tokens: list[int], most: int) -> list[list[int]]:

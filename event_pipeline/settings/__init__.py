@@ -3,28 +3,20 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
+from event_pipeline import plugins
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.integrations.alerts.settings import AlertSettings
-from event_pipeline.integrations.ask.settings import AskSettings
-from event_pipeline.integrations.dask.settings import WorkerSettings
-from event_pipeline.integrations.dbt.settings import DbtSettings
-from event_pipeline.integrations.kafka.settings import KafkaSettings
-from event_pipeline.integrations.reports.settings import ReportSettings
-from event_pipeline.integrations.search.settings import SearchSettings
-from event_pipeline.integrations.snowflake.settings import SnowflakeSettings
-from event_pipeline.integrations.tasks.settings import Tasks
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.settings.dagster import DagsterSettings
 from event_pipeline.settings.drive import DriveSettings
-from event_pipeline.settings.llm import CORTEX_SQL, LlmSettings
+from event_pipeline.settings.llm import LlmSettings
 from event_pipeline.settings.maintenance import Arrangement, MaintenanceSettings
 from event_pipeline.settings.processors import ProcessorSettings
 from event_pipeline.settings.review import ReviewSettings
@@ -34,6 +26,10 @@ from event_pipeline.settings.sources import SourceSettings, check_together
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
 SETTINGS_FILE = "event_pipeline.yaml"
 STATE_FOLDER = ".event_pipeline"
+# For what reads a change stream under a name that the settings give it.
+CONSUMER_NAME = r"^[a-z][a-z0-9_]{0,59}$"
+
+Section = TypeVar("Section", bound=BaseModel)
 
 
 def _table_name(name: str) -> str:
@@ -113,22 +109,14 @@ class Settings(Frozen):
     sensors: SensorSettings = SensorSettings()
     review: ReviewSettings = ReviewSettings()
     dagster: DagsterSettings = DagsterSettings()
-    alerts: AlertSettings = AlertSettings()
     maintenance: MaintenanceSettings = MaintenanceSettings()
     limits: Limits = Limits()
     storage: StorageSettings = StorageSettings()
-    workers: WorkerSettings | None = None
     drive: DriveSettings | None = None
     sharepoint: SharePointSettings | None = None
     llm: LlmSettings | None = None
-    snowflake: SnowflakeSettings | None = None
     processors: dict[str, ProcessorSettings] = Field(default_factory=dict)
-    tasks: Tasks = Field(default_factory=dict)
-    kafka: KafkaSettings | None = None
-    dbt: DbtSettings | None = None
-    reports: ReportSettings | None = None
-    search: SearchSettings | None = None
-    ask: AskSettings = AskSettings()
+    sections: dict[str, Any] = Field(default_factory=dict)  # the integrations' own, by name
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
@@ -145,8 +133,8 @@ class Settings(Frozen):
         for scheme, section in (("gdrive", "drive"), ("sharepoint", "sharepoint")):
             if scheme in schemes and not getattr(self, section):
                 raise ValueError(f"a {scheme}:// source needs a `{section}` section")
-        if self.llm and self.llm.provider == CORTEX_SQL and not self.snowflake:
-            raise ValueError(f"llm.model: {CORTEX_SQL} needs a `snowflake` section")
+        for integration in plugins.every():
+            integration.check_settings(self)
         return self
 
     @property
@@ -159,14 +147,18 @@ class Settings(Frozen):
                 return feed
         raise PipelineError(f'There is no feed "{name}". The feeds are: {", ".join(f.name for f in self.feeds)}.')
 
-    @property
-    def passages_table(self) -> str:
-        return (self.search or SearchSettings()).table
+    def section(self, model: type[Section]) -> Section | None:
+        """An integration's section, if it is written."""
+        return next((each for each in self.sections.values() if isinstance(each, model)), None)
 
     def table(self, name: str) -> TableSettings:
         given = self.tables.get(name) or TableSettings()
-        is_by_name = name == self.passages_table and "mode" not in given.model_fields_set
-        return given.replace(mode="by_name") if is_by_name else given
+        defaults = {key: value for each in plugins.every() for key, value in each.table_defaults(self, name).items()}
+        return given.replace(**{key: value for key, value in defaults.items() if key not in given.model_fields_set})
+
+    @property
+    def regions(self) -> list[str]:
+        return [region for each in plugins.in_use(self) for region in each.regions(self)]
 
     def file_format(self, feed: str, partner: str) -> FileFormat:
         """The partner's named format, else the feed's."""
@@ -193,12 +185,30 @@ def load_settings(home: Path | None = None) -> Settings:
     sections = {name: value for name, value in _with_variables(written or {}, path).items() if value is not None}
     if "home" in sections:
         raise PipelineError(f"{path}: home: there is no such setting. Set {HOME_VARIABLE} instead.")
+    if "sections" in sections:
+        raise PipelineError(f"{path}: sections: there is no such setting.")
+    return _validated(sections, home, path)
+
+
+def _validated(written: dict[str, Any], home: Path, path: Path) -> Settings:
+    """An integration's model is imported only if its section is written."""
+    sections, problems = {}, []
+    for integration in plugins.every():
+        if (name := integration.section) and name in written and (model := integration.section_model()):
+            try:
+                sections[name] = model.model_validate(written.pop(name))
+            except ValidationError as error:
+                problems += [{**problem, "loc": (name, *problem["loc"])} for problem in error.errors()]
     try:
-        return Settings.model_validate({**sections, "home": home})
+        settings = Settings.model_validate({**written, "home": home, "sections": sections})
     except ValidationError as error:
-        # An item's fault is reported again for the list that holds it.
-        problems = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
-        raise PipelineError("\n".join(f"{path}: {_explain(problem)}" for problem in problems)) from None
+        # A check across sections would take a faulty one for missing.
+        problems[:0] = [{**problem} for problem in error.errors() if problem["loc"] or not problems]
+    if not problems:
+        return settings
+    # An item's fault is reported again for the list that holds it.
+    problems = [problem for problem in problems if problem["type"] != "too_short"] or problems
+    raise PipelineError("\n".join(f"{path}: {_explain(problem)}" for problem in problems))
 
 
 def _explain(problem: Any) -> str:

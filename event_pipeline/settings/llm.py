@@ -1,12 +1,10 @@
 """The `llm` section of the settings."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator
 
 from event_pipeline.frozen import Frozen
-
-CORTEX_SQL = "cortex-sql"
 
 # "shapes": where nobody has asked for cells to be sent, those that may be personal go only as their shapes.
 SendValues = bool | Literal["shapes"]
@@ -31,12 +29,6 @@ class LlmSettings(Frozen):
         if not provider.strip() or not name.strip():
             raise ValueError("write PROVIDER:NAME, such as anthropic:claude-sonnet-4-5")
         return f"{provider.strip().lower()}:{name.strip()}"
-
-    @model_validator(mode="after")
-    def _sql_has_no_endpoint(self) -> Self:
-        if self.provider == CORTEX_SQL and (self.base_url or self.api_key):
-            raise ValueError(f"{CORTEX_SQL} signs in through the `snowflake` section; remove `base_url` and `api_key`")
-        return self
 
     @property
     def provider(self) -> str:

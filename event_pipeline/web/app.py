@@ -8,9 +8,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.search import pages
 from event_pipeline.web import file_pages, plan_pages, repair_pages, table_pages
 from event_pipeline.web.guard import Form, Guard, checked_form
 from event_pipeline.web.loads import Loads
@@ -27,7 +27,9 @@ def create_app(pipeline: Pipeline, login: str, dagster_url: str | None = None) -
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for router in (plan_pages.router, table_pages.router, repair_pages.router, file_pages.router, _sessions):
         app.include_router(router)
-    app.include_router(pages.router)
+    for integration in plugins.every():
+        if pages := integration.pages():
+            app.include_router(pages)
     for kind in (PipelineError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _problem)
     return app

@@ -2,15 +2,17 @@
 
 import re
 from datetime import UTC, datetime
+from importlib.resources import files
 from typing import Any
 
 import jinja2
 
-from event_pipeline.integrations.snowflake.planned import planned_ddl
+from event_pipeline import plugins
 from event_pipeline.plans.summaries import counted, summary
 
 # Controls, and the marks that would make text read in another order than it is stored.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PACKAGES = ["event_pipeline.web", *(f"{plugins.PACKAGE}.{name}" for name in plugins.registered())]
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
@@ -26,7 +28,7 @@ def _age(when: datetime) -> str:
 
 
 TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("event_pipeline.web"),
+    loader=jinja2.FileSystemLoader([f"{files(package)}/templates" for package in _PACKAGES]),
     autoescape=True,
     finalize=_shown,
     trim_blocks=True,
@@ -36,7 +38,7 @@ TEMPLATES.filters |= {
     "age": _age,
     "counted": counted,
     "summary": summary,
-    "snowflake_ddl": planned_ddl,
+    "impacts": plugins.impacts,
     "number": "{:,}".format,
     "datetime": "{:%Y-%m-%d %H:%M} UTC".format,
     "file_name": lambda uri: uri.rpartition("/")[2],

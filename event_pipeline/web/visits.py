@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.web.loads import Loads
@@ -23,6 +24,11 @@ class Site:
     sign_in: SignIn
     login: str
     dagster_url: str | None
+
+    @property
+    def links(self) -> dict[str, str]:
+        """The integrations' pages, by label."""
+        return {label: path for each in plugins.in_use(self.pipeline.settings) for label, path in each.links().items()}
 
     def runs_of(self, batch: str) -> str:
         return f"{self.dagster_url}/runs?{urlencode({'q[0]': f'tag:dagster/partition={batch}'})}"

@@ -1,12 +1,12 @@
 import importlib
-import pkgutil
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from event_pipeline import ledger
+import event_pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files
 from event_pipeline.ledger.database import VERSION_TABLE, Ledger
@@ -16,8 +16,11 @@ from event_pipeline_tests.homes import sales
 
 @pytest.mark.both_ledgers
 def test_the_migrations_build_the_tables_that_the_code_uses(home):
-    for module in pkgutil.iter_modules(ledger.__path__):
-        importlib.import_module(f"{ledger.__name__}.{module.name}")
+    # Importing a module adds its tables to the metadata.
+    root = Path(event_pipeline.__file__).parent
+    for path in root.rglob("*.py"):
+        if "sa.Table(" in path.read_text():
+            importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
 
     with home.pipeline.ledger.read() as db:
         context = MigrationContext.configure(db, opts={"version_table": VERSION_TABLE})

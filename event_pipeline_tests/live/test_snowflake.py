@@ -2,13 +2,11 @@
 
 import os
 import uuid
-from functools import partial
 
 import pytest
 
 from event_pipeline.core.repair.columns import Rename
 from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.integrations.snowflake.doctor import findings
 from event_pipeline.integrations.snowflake.names import target_of
 from event_pipeline_tests.integrations.snowflake.copies import ask, synced
@@ -31,7 +29,6 @@ def test_a_copy_follows_its_table(home):
     table = f"live_{uuid.uuid4().hex[:8]}.records"
     given = {name: f"${{{variable}}}" for name, variable in VARIABLES.items()}
     home.configure(snowflake=given | {"tables": {table: {"mode": "copy"}}})
-    home.pipeline.connect_snowflake = partial(snowflake_connection, home.pipeline.settings)
     target = target_of(home.pipeline.settings, table)
     ask(home, f"CREATE SCHEMA IF NOT EXISTS {target.work_schema}")
     ask(home, f"CREATE SCHEMA {target.schema}")

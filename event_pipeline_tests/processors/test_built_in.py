@@ -1,11 +1,11 @@
 import json
 import socket
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.llm import client
 from event_pipeline.processors import companies, local_models, sentiment
 from event_pipeline.processors.companies import Companies
@@ -14,6 +14,7 @@ from event_pipeline.processors.testing import run_enricher
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.llm_server import Status
 from event_pipeline_tests.processors.samples import attach, notes, run
+from event_pipeline_tests.snowflake_server import connect_to
 
 pytest_plugins = ["event_pipeline_tests.llm_server", "event_pipeline_tests.snowflake_server"]
 
@@ -86,15 +87,15 @@ def test_a_model_that_cannot_serve_is_a_clear_error(monkeypatch):
             scores("a", model="some/model")
 
 
-def test_cortex_scores_bound_texts_and_its_outage_fails_the_run(home, fake_snowflake):
+def test_cortex_scores_bound_texts_and_its_outage_fails_the_run(home, fake_snowflake, monkeypatch):
     from fakesnow.server import shared_fs
 
     home.load("a.csv", notes("it's good ?); --", "bad", "good " * 200 + "bad " * 750))
     entry = {"use": "sentiment", "table": TABLE, "properties": {"column": "note", "model": "cortex"}}
     fake_snowflake.configure(home, processors={"step": entry})
     home.approve(run(home).plan)
-    with home.pipeline.connect_snowflake() as connection:
-        home.pipeline.connect_snowflake = lambda: nullcontext(connection)
+    with snowflake_connection(home.pipeline.settings) as connection:
+        connect_to(connection, monkeypatch)
         with pytest.raises(Unavailable, match="Snowflake said"):
             run(home)
         shared_fs.duck_conn.execute(

@@ -72,7 +72,7 @@ def enrich(
 
 
 def enrichment_of(pipeline: Pipeline, name: str) -> Enrichment:
-    enricher = make(name, pipeline.settings.processors[name], Context(pipeline.settings, pipeline.connect_snowflake))
+    enricher = make(name, pipeline.settings.processors[name], Context(pipeline.settings))
     assert isinstance(enricher, Enricher)
     try:
         return Enrichment(pipeline, name, enricher)

@@ -4,20 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from event_pipeline import plugins
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.convert.profiler import with_derived
+from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.convert.trial import Trial, try_out
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import drift_questions, drifts
 from event_pipeline.core.plan.edits_in_force import EditsInForce
-from event_pipeline.core.plan.table_choice import Router
+from event_pipeline.core.plan.table_choice import Router, known_layout
 from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of, with_reading
 from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.repeats.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
 from event_pipeline.core.repeats.resends import Resend, judge_resend
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.integrations.dask.profiles import Profiler
-from event_pipeline.integrations.search.passages_table import is_document, with_passage_types
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.files import FileRecord, State
@@ -55,7 +54,8 @@ class Planner:
         self._settings = pipeline.settings
         self._started = now()
         self._router = Router(pipeline)
-        self._profiler = Profiler(pipeline, self._router, upcoming)
+        profilers = (each.profiler(pipeline, self._router, upcoming) for each in plugins.in_use(pipeline.settings))
+        self._profiler = next(filter(None, profilers), _profile_here)
         self._edits = EditsInForce(pipeline, self._router.state)
         self._remembered = cache(self._read_remembered)
         self._layout_of = cache(layout_of)
@@ -144,7 +144,7 @@ class Planner:
         resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if resend.question:
             return None
-        if not is_document(self._pipeline, file) and drifts(table, file.partner, read_spec.mapping, trial):
+        if not known_layout(self._pipeline, file) and drifts(table, file.partner, read_spec.mapping, trial):
             return None
         keep_for_load(self._pipeline, file, trial)
         return file.replace(state=State.RELEASED, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
@@ -170,7 +170,7 @@ class Planner:
         whole = self._is_small(file) or may_be_held or file.replan is not None
         trial = try_out(Conversion(reader, read_spec, types, rules.key), whole)
         is_as_before = _is_as_before(file, read_spec.mapping)
-        is_checked = not (is_as_before or is_document(self._pipeline, file))
+        is_checked = not (is_as_before or known_layout(self._pipeline, file))
         found = drifts(table, file.partner, read_spec.mapping, trial, profile) if is_checked else []
         drifted = list(drift_questions(found, read_spec.mapping, edits.answers))
         for question, remedy in drifted:
@@ -229,7 +229,7 @@ class Planner:
         own = file.earlier.read_spec.mapping if file.earlier and file.earlier.is_exact else None
 
         def attempt(edits: Edits) -> tuple[FileProfile, Draft]:
-            edits = with_passage_types(edits, table) if is_document(self._pipeline, file) else edits
+            edits = known.edits(table).then(edits) if (known := known_layout(self._pipeline, file)) else edits
             profile = with_derived(plain, derived_in_effect(suggestion, edits))
             given = PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine, own)
             return profile, build_plan(given)
@@ -319,3 +319,7 @@ def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tup
     given = dict(file.earlier.read_spec.answers if file.earlier else ()) | {each.id: each.choice for each in asked}
     given |= file.edits.answers if file.edits else {}
     return tuple(sorted(pair for pair in given.items() if pair[0].rpartition(".")[2] in file_questions.LOAD_KINDS))
+
+
+def _profile_here(file: FileRecord, reader: Reader, file_format: FileFormat) -> FileProfile:
+    return profile_file(reader, file.uri, file_format.edition)

@@ -3,22 +3,38 @@
 import re
 from functools import cache
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Protocol
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.advice.advisor import Adviser
 from event_pipeline.core.plan.advice.checks import free_name
 from event_pipeline.core.plan.suggestions import Suggester
-from event_pipeline.integrations.search.passages_table import is_document, passage_suggestion
 from event_pipeline.ledger import files, lessons, plans, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.matching.columns import SourceColumn
+from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name
 
 DEFAULT_NAMESPACE = "feeds"
+
+
+class KnownLayout(Protocol):
+    """A layout whose meaning an integration knows, so that it is neither matched nor checked for drift."""
+
+    table: str
+
+    def suggestion(self, table: TableState) -> Suggestion: ...
+
+    def edits(self, table: TableState) -> Edits:
+        """They go before a reviewer's own."""
+
+
+def known_layout(pipeline: Pipeline, file: FileRecord) -> KnownLayout | None:
+    return next(filter(None, (each.known_layout(pipeline, file) for each in plugins.every())), None)
 
 
 class Router:
@@ -38,9 +54,9 @@ class Router:
 
     def settled_table(self, file: FileRecord, layout: str) -> TableState | None:
         """The table that is named for the file, or that its layout is known to fill."""
-        passages = self._pipeline.settings.passages_table if is_document(self._pipeline, file) else None
+        known = known_layout(self._pipeline, file)
         was_in = file.table_name if file.earlier else None
-        name = (file.edits and file.edits.table) or was_in or passages or file.named_table
+        name = (file.edits and file.edits.table) or was_in or (known and known.table) or file.named_table
         name = name or self._table_of_layout(file.partner, layout)
         return self.state(name) if name else None
 
@@ -58,8 +74,9 @@ class Router:
     def _afresh(
         self, file: FileRecord, layout: str, profile: FileProfile, settled: TableState | None
     ) -> tuple[TableState, Suggestion]:
-        if settled and is_document(self._pipeline, file) and not settled.mapping_for(file.partner, layout):
-            return settled, passage_suggestion(settled)
+        known = known_layout(self._pipeline, file)
+        if settled and known and not settled.mapping_for(file.partner, layout):
+            return settled, known.suggestion(settled)
         table, suggestion = (
             (settled, self._suggest(settled, file, layout, profile)) if settled else self._best(file, layout, profile)
         )

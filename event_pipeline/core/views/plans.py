@@ -1,17 +1,14 @@
 """Plans and batches as the fronts show them. Nothing here decides anything."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.receipts import Receipt, receipts_of
-from event_pipeline.integrations.dbt.impact import AffectedModel, affected_models
-from event_pipeline.integrations.snowflake.planned import planned_ddl
 from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.files import State
@@ -19,6 +16,7 @@ from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import summary
 from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -30,12 +28,11 @@ class PlanView:
     waiting: list[Receipt]
     decisions: list[Decision]
     successor: str | None
-    snowflake_ddl: tuple[str, ...] = ()
-    find_dbt_models: Callable[[Plan], list[AffectedModel]] = field(default=lambda plan: [], compare=False, repr=False)
+    settings: Settings = field(compare=False, repr=False)
 
-    def dbt_models(self, edited: Plan | None = None) -> list[AffectedModel]:
-        """Only while it waits: today's project says nothing of what an old plan did."""
-        return self.find_dbt_models(edited or self.plan) if self.status == "pending" else []
+    def impacts(self, edited: Plan | None = None) -> list[plugins.Impact]:
+        """What it would do to the integrations."""
+        return plugins.impacts(edited or self.plan, self.settings, self.status == "pending")
 
     def as_json(self) -> dict[str, Any]:
         plan = self.plan
@@ -50,8 +47,7 @@ class PlanView:
             "summary": summary(plan),
             "created_at": self.created_at.isoformat(),
             "ddl": plan.ddl,
-            "snowflake_ddl": list(self.snowflake_ddl),
-            "dbt_models": [asdict(each) for each in self.dbt_models()],
+            **{impact.key: impact.as_json() for impact in self.impacts()},
             "diff": describe_changes(plan.changes),
             "columns": [column.model_dump(mode="json") for column in plan.columns],
             "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
@@ -117,6 +113,6 @@ def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView
         status = verdicts[-1]
     else:
         status = "outdated" if stored.plan.needs_approval else "approved"
-    ddl = tuple(planned_ddl(stored.plan, pipeline.settings))
-    dbt = partial(affected_models, settings=pipeline.settings)
-    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, ddl, dbt)
+    return PlanView(
+        stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, pipeline.settings
+    )

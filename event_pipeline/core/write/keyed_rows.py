@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline import plugins
 from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.keys import Contest, contest, key_schema
 from event_pipeline.convert.lineage import Lineage
@@ -19,7 +20,6 @@ from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.write.replans import CommitHeld, asked
 from event_pipeline.core.write.table_write import Staged, TableWrite
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.dask.writer import DelegatedWrite
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.plans.file_questions import about_absent, absent_key
@@ -42,7 +42,7 @@ class WouldOverwrite(PipelineError):
 def begin_write(
     pipeline: Pipeline, table: TableState, changes: Sequence[Change] = (), is_repair: bool = False
 ) -> TableWrite:
-    plain = DelegatedWrite if pipeline.settings.workers else TableWrite
+    plain = next(filter(None, (each.writer() for each in plugins.in_use(pipeline.settings))), TableWrite)
     kind = KeyedWrite if pipeline.settings.table(table.name).mode == "upsert" else plain
     return kind(pipeline, table, changes, is_repair)
 

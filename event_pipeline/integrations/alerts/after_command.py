@@ -1,33 +1,32 @@
 """Sends the alerts that a command's work gives rise to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import click
-
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.integrations.alerts.settings import alert_settings
 
 
 @contextmanager
-def alerted(pipeline: Pipeline) -> Iterator[None]:
+def alerted(pipeline: Pipeline, warn: Callable[[str], None]) -> Iterator[None]:
     from event_pipeline.integrations.alerts import queue
 
-    with _harmless():
+    with _harmless(warn):
         queue.start(pipeline)
     yield
-    if pipeline.settings.alerts.channels:
-        with _harmless():
+    if alert_settings(pipeline.settings).channels:
+        with _harmless(warn):
             from event_pipeline.integrations.alerts.delivery import send_due
 
             pipeline.progress("Sending alerts", 0, None)
-            for warning in send_due(pipeline, pipeline.settings.alerts.wait_seconds).warnings():
-                click.echo(f"{warning} See: event-pipeline alerts", err=True)
+            for warning in send_due(pipeline, alert_settings(pipeline.settings).wait_seconds).warnings():
+                warn(f"{warning} See: event-pipeline alerts")
 
 
 @contextmanager
-def _harmless() -> Iterator[None]:
+def _harmless(warn: Callable[[str], None]) -> Iterator[None]:
     """The exit code is the load's alone."""
     try:
         yield
     except Exception as error:
-        click.echo(f"Alerts stopped with {type(error).__name__}. Try: event-pipeline alerts --send", err=True)
+        warn(f"Alerts stopped with {type(error).__name__}. Try: event-pipeline alerts --send")

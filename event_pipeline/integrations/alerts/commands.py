@@ -10,6 +10,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.alerts import delivery, sender
 from event_pipeline.integrations.alerts.message import Message
 from event_pipeline.integrations.alerts.outbox import Entry, Status, newest
+from event_pipeline.integrations.alerts.settings import alert_settings
 from event_pipeline.plans.summaries import counted
 
 _SEND_SECONDS = 50
@@ -34,7 +35,7 @@ def alerts(
         _list(status, limit, as_json)
         return
     with working() as pipeline:
-        if not pipeline.settings.alerts.channels:
+        if not alert_settings(pipeline.settings).channels:
             raise PipelineError(_NO_CHANNEL)
         if retry:
             delivery.retry_now(pipeline)
@@ -54,7 +55,7 @@ def alerts(
 
 def _list(status: Status | None, limit: int, as_json: bool) -> None:
     with working(read_only=True) as pipeline, pipeline.ledger.read() as db:
-        entries, channels = newest(db, limit, status), pipeline.settings.alerts.channels
+        entries, channels = newest(db, limit, status), alert_settings(pipeline.settings).channels
     if as_json:
         output.print_json(list(map(_as_json, entries)))
         return

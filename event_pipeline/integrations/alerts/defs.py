@@ -3,14 +3,21 @@
 import dagster as dg
 
 from event_pipeline.defs.resources import opened
+from event_pipeline.integrations.alerts import queue
 from event_pipeline.integrations.alerts.delivery import send_due
+from event_pipeline.integrations.alerts.settings import alert_settings
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
 
 _TICK_SECONDS = 30  # Dagster allows a tick 60
 
 
-def alert_sensor(settings: Settings) -> dg.SensorDefinition:
+def definitions(settings: Settings) -> dg.Definitions:
+    with opened(settings) as pipeline:
+        queue.start(pipeline)
+    if not alert_settings(settings).channels:
+        return dg.Definitions()
+
     @dg.sensor(
         description="Finds waiting plans, loads, failures and late files in the ledger, and tells the channels.",
         minimum_interval_seconds=settings.sensors.interval_seconds,
@@ -23,4 +30,4 @@ def alert_sensor(settings: Settings) -> dg.SensorDefinition:
             raise dg.Failure(" ".join(delivery.warnings()))
         return dg.SkipReason(f"Sent {counted(len(delivery.sent), 'message')}." if delivery.sent else "Nothing is due.")
 
-    return send_alerts
+    return dg.Definitions(sensors=[send_alerts])

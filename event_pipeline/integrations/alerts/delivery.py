@@ -10,6 +10,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.integrations.alerts import outbox, queue, sender, texts
 from event_pipeline.integrations.alerts.message import Message
 from event_pipeline.integrations.alerts.outbox import Entry, Mark
+from event_pipeline.integrations.alerts.settings import alert_settings
 from event_pipeline.ledger.database import now
 
 # Seconds to wait after one, two, three... failures. Then hourly, for about a day.
@@ -37,7 +38,7 @@ def send_due(pipeline: Pipeline, seconds: float) -> Delivery:
     # The last send is left time to be answered.
     threads = {
         name: Thread(target=_serve, args=(pipeline, name, began + seconds * 0.6, delivery), daemon=True)
-        for name in (pipeline.settings.alerts.channels if seconds else ())
+        for name in (alert_settings(pipeline.settings).channels if seconds else ())
     }
     for thread in threads.values():
         thread.start()
@@ -50,14 +51,14 @@ def send_due(pipeline: Pipeline, seconds: float) -> Delivery:
 def retry_now(pipeline: Pipeline) -> None:
     with pipeline.ledger.write() as db:
         outbox.revive(db, now())
-        for name in pipeline.settings.alerts.channels:
+        for name in alert_settings(pipeline.settings).channels:
             outbox.set_mark(db, f"pause {name}", None)
 
 
 def send_test(pipeline: Pipeline) -> Delivery:
     """To every channel, past the outbox."""
     delivery = Delivery()
-    for name, channel in pipeline.settings.alerts.channels.items():
+    for name, channel in alert_settings(pipeline.settings).channels.items():
         lines = (f'The channel "{name}" works. It gets: {", ".join(channel.events)}.',)
         message = Message(title="A test from event-pipeline", lines=lines, link=pipeline.settings.review.address)
         if fault := sender.send(channel.url, message):
@@ -95,7 +96,7 @@ def _next_message(pipeline: Pipeline, name: str, last_start: float) -> list[Entr
 
 def _send(pipeline: Pipeline, name: str, entries: Sequence[Entry]) -> str | None:
     settings = pipeline.settings
-    channel = settings.alerts.channels[name]
+    channel = alert_settings(settings).channels[name]
     messages = [Message.model_validate_json(entry.message) for entry in entries]
     message = messages[0] if len(messages) == 1 else texts.digest(entries[0].event, messages, settings.review)
     attempts = 1 + min(entry.attempts for entry in entries)

@@ -14,7 +14,7 @@ from event_pipeline.integrations.alerts import outbox as alerts_outbox
 from event_pipeline.integrations.alerts import texts
 from event_pipeline.integrations.alerts.message import Message
 from event_pipeline.integrations.alerts.outbox import Mark, told_failures
-from event_pipeline.integrations.alerts.settings import Event
+from event_pipeline.integrations.alerts.settings import Event, alert_settings
 from event_pipeline.ledger import commits, files, plans, registry, repairs, tables
 from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
@@ -50,7 +50,7 @@ def queue_alert(
 
 def start(pipeline: Pipeline) -> None:
     """Call before any load. What was loaded or failed while there was no channel is never told."""
-    is_on = bool(pipeline.settings.alerts.channels)
+    is_on = bool(alert_settings(pipeline.settings).channels)
     with pipeline.ledger.read() as db:
         if bool(alerts_outbox.mark(db, _STARTED)) == is_on:
             return
@@ -70,7 +70,7 @@ def start(pipeline: Pipeline) -> None:
 def look(pipeline: Pipeline) -> None:
     """Queue an alert for each event that has none yet."""
     start(pipeline)
-    if not pipeline.settings.alerts.channels:
+    if not alert_settings(pipeline.settings).channels:
         return
     with _outbox(pipeline) as outbox:
         _waiting_plans(outbox)
@@ -78,7 +78,7 @@ def look(pipeline: Pipeline) -> None:
         _stopped_tables(outbox)
         for table in outbox.db.scalars(sa.select(tables.versions.c.table_name).distinct()).all():
             _loads(outbox, table)
-        for partner, hours in pipeline.settings.alerts.expected_hours.items():
+        for partner, hours in alert_settings(pipeline.settings).expected_hours.items():
             _lateness(outbox, partner, hours)
 
 
@@ -95,7 +95,7 @@ class _Outbox:
         message = message.printable()
         messages = {
             name: (message if channel.send_values else message.replace(details=())).model_dump_json()
-            for name, channel in self.settings.alerts.channels.items()
+            for name, channel in alert_settings(self.settings).channels.items()
             if channel.wants(event, about)
         }
         alerts_outbox.add(self.db, key, event, partner, messages, self.at)
@@ -119,7 +119,7 @@ def _waiting_plans(outbox: _Outbox) -> None:
         current |= {alerts_outbox.hashed(f"{event} {wait}") for event in ("plan_waiting", "plan_overdue")}
         told = alerts_outbox.mark(db, f"plan_waiting {wait}")
         event: Event = "plan_overdue" if told else "plan_waiting"
-        if told and outbox.at < told.when + timedelta(hours=settings.alerts.overdue_hours):
+        if told and outbox.at < told.when + timedelta(hours=alert_settings(settings).overdue_hours):
             continue
         if not alerts_outbox.mark(db, f"{event} {wait}"):
             plan = plans.get(db, plan_id).plan

@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr, field_validator
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.schema.names import check_table_name
+from event_pipeline.settings import Settings
 
 Event = Literal["plan_waiting", "plan_overdue", "batch_loaded", "file_failed", "file_late", "check_failed"]
 Hours = Annotated[float, Field(gt=0, le=100_000)]
@@ -44,3 +45,7 @@ class AlertSettings(Frozen):
     overdue_hours: Hours = 24
     expected_hours: dict[str, Hours] = Field(default_factory=dict)  # by partner: the longest gap between files
     wait_seconds: float = Field(5, ge=0, le=60)  # at the end of `ingest`
+
+
+def alert_settings(settings: Settings) -> AlertSettings:
+    return settings.section(AlertSettings) or AlertSettings()

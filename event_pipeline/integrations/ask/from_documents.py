@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.ask.model import Question
+from event_pipeline.integrations.ask.settings import ask_settings
 from event_pipeline.integrations.search import searcher
 from event_pipeline.llm.masking import mask_all
 
@@ -41,7 +42,7 @@ def ask_documents(pipeline: Pipeline, text: str) -> DocumentAnswer:
             "An answer from documents sends their passages to the model, and llm.send_values is false. "
             "Remove that setting, or read the passages yourself with `event-pipeline search`."
         )
-    passages = dict(enumerate(searcher.search(pipeline, text, pipeline.settings.ask.passages), 1))
+    passages = dict(enumerate(searcher.search(pipeline, text, ask_settings(pipeline.settings).passages), 1))
     if not passages:
         return DocumentAnswer(None, {}, 0)
     told = [{"number": number, "section": each.section, "text": each.text} for number, each in passages.items()]

@@ -14,6 +14,7 @@ from event_pipeline.iceberg.query import tables_named
 from event_pipeline.integrations.ask import sandbox
 from event_pipeline.integrations.ask.guard import Unusable, check
 from event_pipeline.integrations.ask.model import Question
+from event_pipeline.integrations.ask.settings import ask_settings
 from event_pipeline.integrations.ask.worker import Rows
 from event_pipeline.ledger import registry
 from event_pipeline.llm.masking import mask
@@ -55,7 +56,7 @@ def ask_tables(pipeline: Pipeline, text: str, show: Callable[[str], None] = lamb
         try:
             check(query.sql, names)
             used = {name: live for name in tables_named(query.sql, names) if (live := pipeline.lake.open(name))}
-            return TableAnswer(query, sandbox.run(query.sql, used, pipeline.settings.ask))
+            return TableAnswer(query, sandbox.run(query.sql, used, ask_settings(pipeline.settings)))
         except Unusable as error:
             # Only these go back to the model: an error met among the rows may quote a cell.
             cause = str(error)

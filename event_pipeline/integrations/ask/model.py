@@ -22,7 +22,7 @@ class Question:
             )
         if not 0 < len(text.strip()) <= LONGEST_QUESTION:
             raise PipelineError(f"Give a question of 1 to {LONGEST_QUESTION:,} characters.")
-        self.llm = Llm(settings.llm, _Unkept(), pipeline.connect_snowflake)
+        self.llm = Llm(settings.llm, _Unkept(), settings)
         self._text = text.strip()
         paths = (folder / "ask" / f"{prompt}.md" for folder in prompt_folders(settings.home))
         path = next(path for path in paths if path.exists())

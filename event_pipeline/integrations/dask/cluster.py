@@ -17,6 +17,7 @@ from event_pipeline.archive.local import Archive
 from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.integrations.dask.settings import WorkerSettings
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.settings import Settings, StorageSettings
 
@@ -31,8 +32,9 @@ class WorkersUnavailable(OSError):
 
 class Workers:
     def __init__(self, settings: Settings) -> None:
-        assert settings.workers
-        self._address, self._wait = settings.workers.scheduler, settings.workers.wait_seconds
+        given = settings.section(WorkerSettings)
+        assert given
+        self._address, self._wait = given.scheduler, given.wait_seconds
         # Built up and not pared down, so that no secret can travel.
         storage = StorageSettings(archive=settings.storage.archive)
         self._settings = Settings(home=settings.home, limits=settings.limits, storage=storage)
@@ -128,7 +130,8 @@ def workers_of(pipeline: Pipeline) -> Workers:
 
 
 def is_for_workers(pipeline: Pipeline, file: FileRecord) -> bool:
-    return pipeline.settings.workers is not None and file.size >= pipeline.settings.workers.min_file_bytes
+    given = pipeline.settings.section(WorkerSettings)
+    return given is not None and file.size >= given.min_file_bytes
 
 
 def outcome(pipeline: Pipeline, future: Any, file: FileRecord) -> Any:

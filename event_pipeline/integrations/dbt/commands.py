@@ -7,8 +7,7 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
-from event_pipeline.cli.session import working
-from event_pipeline.integrations.alerts.after_command import alerted
+from event_pipeline.cli.session import around_work, working
 from event_pipeline.integrations.dbt import builds
 from event_pipeline.integrations.dbt import sources as dbt_sources
 from event_pipeline.integrations.dbt.builds import Outcome
@@ -40,7 +39,7 @@ def build(partition: str | None, full_refresh: bool, as_json: bool) -> None:
     """Build and test the models."""
     if partition and full_refresh:
         raise click.UsageError("--full-refresh with --partition would empty the other regions. Give one of them.")
-    with working() as pipeline, alerted(pipeline):
+    with working() as pipeline, around_work(pipeline):
         pipeline.progress("Running dbt", 0, None)
         done = builds.build(pipeline, partition, full_refresh=full_refresh)
     _finish(done.outcomes, as_json)
@@ -50,7 +49,7 @@ def build(partition: str | None, full_refresh: bool, as_json: bool) -> None:
 @output.json_option
 def freshness(as_json: bool) -> None:
     """Check how long ago each source was last loaded."""
-    with working() as pipeline, alerted(pipeline):
+    with working() as pipeline, around_work(pipeline):
         pipeline.progress("Running dbt", 0, None)
         outcomes = builds.check_freshness(pipeline)
     _finish(outcomes, as_json)

@@ -105,9 +105,8 @@ def _models(name: str, specs: dict[str, dg.AssetSpec], checks: dict[str, dg.Asse
 
 
 def _freshness(settings: Settings, manifest: Manifest, sources: dict[str, dg.AssetKey]) -> dg.AssetsDefinition:
-    assert settings.dbt
     try:
-        due: Any = dg.AutomationCondition.cron_tick_passed(settings.dbt.freshness.schedule)
+        due: Any = dg.AutomationCondition.cron_tick_passed(Project(settings).options.freshness.schedule)
     except Exception:  # Dagster raises an internal class
         raise PipelineError('dbt.freshness.schedule is not a cron schedule such as "0 * * * *".') from None
     specs = {}

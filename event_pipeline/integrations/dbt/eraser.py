@@ -17,7 +17,7 @@ from event_pipeline.integrations.dbt.settings import DbtSettings
 _ERASED = "erased"
 
 
-class Dbt(Eraser):
+class DbtEraser(Eraser):
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
         project = _project(pipeline)
         if project.options.profile:
@@ -61,7 +61,7 @@ class Dbt(Eraser):
         project = _project(pipeline)
         if not (due := project.recall(_ERASED).get("models")):
             return
-        is_local = pipeline.settings.dbt and not project.options.profile
+        is_local = pipeline.settings.section(DbtSettings) and not project.options.profile
         failures = builds.build(pipeline, only=due).failures if is_local else []
         project.keep(_ERASED, {})
         if failures:
@@ -70,7 +70,7 @@ class Dbt(Eraser):
 
 
 def _project(pipeline: Pipeline) -> Project:
-    return Project(pipeline.settings.replace(dbt=pipeline.settings.dbt or DbtSettings()))
+    return Project(pipeline.settings.replace(sections={"dbt": DbtSettings(), **pipeline.settings.sections}))
 
 
 def _models(project: Project) -> dict[tuple[str, str], str]:

@@ -3,31 +3,20 @@
 import logging
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from graphlib import TopologicalSorter
-from typing import Literal
 
 from event_pipeline.integrations.dbt.manifest import Manifest
 from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.plans.plan import Plan
+from event_pipeline.plugins import AffectedModel, Effect
 from event_pipeline.schema.changes import DropColumn, RebuildColumn, RenameColumn
 from event_pipeline.settings import Settings
 
-Effect = Literal["breaks", "may break", "blocked", "affected"]
 _WORST_FIRST: tuple[Effect, ...] = ("breaks", "may break", "blocked", "affected")
-
-
-@dataclass(frozen=True)
-class AffectedModel:
-    model: str
-    effect: Effect
-    reason: str = ""
 
 
 def affected_models(plan: Plan, settings: Settings) -> list[AffectedModel]:
     """From the last parse and build. It runs nothing, and a fault here leaves the list empty."""
-    if not settings.dbt:
-        return []
     try:
         project = Project(settings)
         manifest = project.last_manifest()

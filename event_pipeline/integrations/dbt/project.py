@@ -17,6 +17,7 @@ import yaml
 
 from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.integrations.dbt.manifest import Manifest
+from event_pipeline.integrations.dbt.settings import DbtSettings
 from event_pipeline.settings import SETTINGS_FILE, Settings
 
 # Not a var, since dbt parses the whole project again whenever one of those changes.
@@ -42,13 +43,13 @@ _LONGEST_FAULT = 1500
 
 class Project:
     def __init__(self, settings: Settings) -> None:
-        if not settings.dbt:
+        if not (options := settings.section(DbtSettings)):
             raise PipelineError(f"There is no dbt project. Add `dbt: {{project: FOLDER}}` to {SETTINGS_FILE}.")
-        self.settings, self.options = settings, settings.dbt
+        self.settings, self.options = settings, options
         self.folder = settings.home / self.options.project.expanduser()
         self.state = settings.state / "dbt"
         self.database = self.state / "event_pipeline_dbt.duckdb"
-        self.regions = list(settings.reports.regions) if settings.reports else []
+        self.regions = settings.regions
 
     def folders(self, kind: str) -> list[Path]:
         path = self.folder / "dbt_project.yml"

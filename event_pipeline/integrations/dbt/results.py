@@ -7,6 +7,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dbt.manifest import Manifest
 from event_pipeline.integrations.dbt.project import NO_DOWNLOADS, Project
+from event_pipeline.integrations.dbt.settings import DbtSettings
 from event_pipeline.integrations.dbt.sources import show_tables
 
 # DuckDB lets one process open a database for writing, and none read it meanwhile.
@@ -53,7 +54,7 @@ class Failures:
 
 def failed_tests(pipeline: Pipeline, partition: str | None = None) -> list[str]:
     """With models that failed, and "dbt build" if it did not finish: their tests never ran. Waits for a build."""
-    if not pipeline.settings.dbt:
+    if not pipeline.settings.section(DbtSettings):
         return []
     with pipeline.ledger.locks.hold(LOCK):
         return Failures(Project(pipeline.settings)).names(partition)
@@ -97,7 +98,7 @@ def _from_snowflake(pipeline: Pipeline, manifest: Manifest, sql: str, parameters
     import sqlglot
     from sqlglot import exp
 
-    if manifest.raw["metadata"]["adapter_type"] != "snowflake" or not pipeline.settings.snowflake:
+    if manifest.raw["metadata"]["adapter_type"] != "snowflake" or "snowflake" not in pipeline.settings.sections:
         raise PipelineError("With dbt.profile, models can be read only from Snowflake, and by a `snowflake` section.")
     try:
         statement, *others = sqlglot.parse(sql, "snowflake")
@@ -110,7 +111,9 @@ def _from_snowflake(pipeline: Pipeline, manifest: Manifest, sql: str, parameters
     for table in list(statement.find_all(exp.Table)):
         if not table.db and (name := table.name.lower()) in relations and name not in own:
             table.replace(exp.to_table(relations[name], dialect="snowflake").as_(table.alias_or_name))
-    with pipeline.connect_snowflake() as connection:
+    from event_pipeline.integrations.snowflake.connection import snowflake_connection
+
+    with snowflake_connection(pipeline.settings) as connection:
         cursor = connection.cursor().execute(statement.sql("snowflake"), parameters)
         names = [column[0].lower() for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]

@@ -8,11 +8,18 @@ from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings
 from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import regions_partitions, table_key
 from event_pipeline.integrations.dbt.manifest import Manifest, Node
-from event_pipeline.integrations.snowflake.defs import snowflake_key
-from event_pipeline.integrations.snowflake.names import targets
 from event_pipeline.settings import Settings
 
 _RETRY = "23 * * * *"
+
+
+def _synced_keys(settings: Settings) -> dict[str, dg.AssetKey]:
+    if "snowflake" not in settings.sections:
+        return {}
+    from event_pipeline.integrations.snowflake.defs import snowflake_key
+    from event_pipeline.integrations.snowflake.names import targets
+
+    return {table: snowflake_key(table) for table in targets(settings)}
 
 
 class Translator(DagsterDbtTranslator):
@@ -22,14 +29,14 @@ class Translator(DagsterDbtTranslator):
         super().__init__(options)
         self._project = manifest
         self._regions = regions_partitions(settings)
-        self._synced = targets(settings) if manifest.raw["metadata"]["adapter_type"] == "snowflake" else {}
-        self.regional = manifest.regional if settings.reports else set()
+        self._synced = _synced_keys(settings) if manifest.raw["metadata"]["adapter_type"] == "snowflake" else {}
+        self.regional = manifest.regional if settings.regions else set()
 
     def get_asset_key(self, dbt_resource_props: Node) -> dg.AssetKey:
         key = dbt_resource_props["unique_id"]
         if table := self._project.tables.get(key):
             # A build in Snowflake has to wait for the sync.
-            return snowflake_key(table) if table in self._synced else table_key(table)
+            return self._synced.get(table) or table_key(table)
         if dbt_resource_props["resource_type"] == "source":
             return dg.AssetKey(["dbt", dbt_resource_props["source_name"], dbt_resource_props["name"]])
         return dg.AssetKey(["dbt", self._project.name(key)])

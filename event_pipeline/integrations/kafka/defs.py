@@ -8,7 +8,7 @@ from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.screen import screened
 from event_pipeline.integrations.kafka.publisher import publish
-from event_pipeline.integrations.kafka.settings import PublisherSettings
+from event_pipeline.integrations.kafka.settings import KafkaSettings, PublisherSettings
 from event_pipeline.settings import Settings
 
 _RETRY_CRON = "*/5 * * * *"
@@ -19,8 +19,9 @@ def publisher_key(name: str) -> dg.AssetKey:
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    assert settings.kafka
-    return dg.Definitions(assets=[_asset(name, given) for name, given in settings.kafka.publishers.items()])
+    kafka = settings.section(KafkaSettings)
+    assert kafka
+    return dg.Definitions(assets=[_asset(name, given) for name, given in kafka.publishers.items()])
 
 
 def _asset(name: str, given: PublisherSettings) -> dg.AssetsDefinition:

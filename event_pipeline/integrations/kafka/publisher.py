@@ -21,9 +21,10 @@ class Published:
 
 
 def kafka_settings(settings: Settings) -> KafkaSettings:
-    if not settings.kafka or not settings.kafka.publishers:
+    given = settings.section(KafkaSettings)
+    if not given or not given.publishers:
         raise PipelineError("Nothing is set to be published. Add `kafka.publishers` to the settings.")
-    return settings.kafka
+    return given
 
 
 def publish(pipeline: Pipeline, name: str) -> Published:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, SecretStr, model_validator
 
 from event_pipeline.frozen import Frozen
-from event_pipeline.integrations.tasks.settings import NAME, StreamedTable
+from event_pipeline.settings import CONSUMER_NAME, TableName
 
 # Order and acknowledgement depend on these.
 GUARANTEES = {"enable.idempotence": True, "acks": "all"}
@@ -15,7 +15,7 @@ _SECRET_NAME = re.compile(r"pass|secret|token|key\.pem|jaas|oauthbearer\.config"
 
 
 class PublisherSettings(Frozen):
-    table: StreamedTable
+    table: TableName
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
     append_only: bool = False
 
@@ -26,7 +26,7 @@ class KafkaSettings(Frozen):
     password: SecretStr | None = None
     timeout_seconds: float = Field(60, ge=1, le=3600)
     client: dict[str, str | int | float | bool] = Field(default_factory=dict, repr=False)  # for librdkafka
-    publishers: dict[Annotated[str, Field(pattern=NAME)], PublisherSettings] = Field(default_factory=dict)
+    publishers: dict[Annotated[str, Field(pattern=CONSUMER_NAME)], PublisherSettings] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _is_safe(self) -> Self:

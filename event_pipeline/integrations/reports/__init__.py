@@ -1,0 +1,53 @@
+"""E-mails each region its figures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from event_pipeline.plugins import Command, Integration
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from dagster import Definitions
+    from pydantic import BaseModel
+
+    from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.settings import Settings
+
+
+class Reports(Integration):
+    section = "reports"
+    commands = (
+        Command("report", f"{__name__}.commands", "E-mail each region its current figures."),
+        Command(
+            "example",
+            f"{__name__}.example_command",
+            "Run the worked example, from files through dbt to e-mails.",
+            "Start",
+        ),
+    )
+
+    def section_model(self) -> type[BaseModel]:
+        from event_pipeline.integrations.reports.settings import ReportSettings
+
+        return ReportSettings
+
+    def definitions(self, settings: Settings) -> Definitions:
+        from event_pipeline.integrations.reports.defs import definitions
+
+        return definitions(settings)
+
+    def eraser(self) -> Eraser:
+        from event_pipeline.integrations.reports.eraser import ReportsEraser
+
+        return ReportsEraser()
+
+    def regions(self, settings: Settings) -> Sequence[str]:
+        from event_pipeline.integrations.reports.settings import ReportSettings
+
+        given = settings.section(ReportSettings)
+        return given.regions if given else ()
+
+
+integration = Reports()

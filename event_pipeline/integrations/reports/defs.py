@@ -11,10 +11,9 @@ from event_pipeline.defs.commits import When, on_change
 from event_pipeline.defs.names import regions_partitions, table_key
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.dbt.project import Project
-from event_pipeline.integrations.reports.inputs import enrichers_of, tables_read
+from event_pipeline.integrations.reports.inputs import enrichers_of, last_manifest, tables_read
 from event_pipeline.integrations.reports.sender import send_report
-from event_pipeline.integrations.reports.settings import Report
+from event_pipeline.integrations.reports.settings import Report, ReportSettings
 from event_pipeline.settings import Settings
 
 _RETRY_CRON = "*/15 * * * *"
@@ -22,12 +21,13 @@ _LONGEST_MESSAGE = 2000
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    assert settings.reports
-    return dg.Definitions(assets=[_asset(settings, name, report) for name, report in settings.reports.send.items()])
+    section = settings.section(ReportSettings)
+    assert section
+    return dg.Definitions(assets=[_asset(settings, name, report) for name, report in section.send.items()])
 
 
 def _asset(settings: Settings, name: str, report: Report) -> dg.AssetsDefinition:
-    manifest = Project(settings).last_manifest() if settings.dbt else None
+    manifest = last_manifest(settings)
     inputs = [*(dg.AssetKey(["dbt", model]) for model in report.models), *map(table_key, report.tables)]
     enrichers = [dg.AssetKey(["processors", each]) for each in enrichers_of(settings, tables_read(report, manifest))]
 

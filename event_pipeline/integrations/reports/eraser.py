@@ -7,18 +7,17 @@ from contextlib import ExitStack
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.integrations.reports import sent_records
-from event_pipeline.integrations.reports.inputs import tables_read
+from event_pipeline.integrations.reports.inputs import last_manifest, tables_read
 from event_pipeline.integrations.reports.sender import report_lock, send_report
 from event_pipeline.integrations.reports.settings import ReportSettings
 
 _WRITTEN = re.compile(r".+-\d{4,}-[0-9a-f]{6}\.(?:eml|html)")
 
 
-class Reports(Eraser):
+class ReportsEraser(Eraser):
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
-        section = pipeline.settings.reports
+        section = pipeline.settings.section(ReportSettings)
         with pipeline.ledger.read() as db:
             written = sent_records.written(db)
         if names := [name for name in _concerned(pipeline, forgotten) if name in written]:
@@ -28,7 +27,7 @@ class Reports(Eraser):
             yield "Out of reach: reports that have been e-mailed."
 
     def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
-        section = pipeline.settings.reports
+        section = pipeline.settings.section(ReportSettings)
         folder = pipeline.settings.home / (section.folder if section else ReportSettings.model_fields["folder"].default)
         for name in _concerned(pipeline, forgotten):
             with ExitStack() as stack:
@@ -42,7 +41,7 @@ class Reports(Eraser):
 
     def rebuild(self, pipeline: Pipeline) -> None:
         """Forgetting sends no e-mail."""
-        section = pipeline.settings.reports
+        section = pipeline.settings.section(ReportSettings)
         if not section or section.smtp:
             return
         with pipeline.ledger.read() as db:
@@ -58,8 +57,8 @@ class Reports(Eraser):
 def _concerned(pipeline: Pipeline, forgotten: Forgotten) -> list[str]:
     """All but those that are known to read only other tables."""
     settings = pipeline.settings
-    declared = settings.reports.send if settings.reports else {}
-    manifest = Project(settings).last_manifest() if settings.dbt else None
+    declared = section.send if (section := settings.section(ReportSettings)) else {}
+    manifest = last_manifest(settings)
     read = {name: tables_read(report, manifest) for name, report in declared.items()}
     with pipeline.ledger.read() as db:
         names = {*declared, *sent_records.written(db)} if forgotten.tables else set()

@@ -36,11 +36,11 @@ def example() -> None:
     if not (find_spec("dagster_dbt") and find_spec("dbt") and find_spec("dbt.adapters.duckdb")):
         raise PipelineError(f"The example needs the dbt extra. {install_step('dbt')}")
     from event_pipeline.integrations.reports.in_process import run_downstream
+    from event_pipeline.integrations.reports.sender import report_settings
 
     make_home(home := _new_home())
     settings = load_settings(home)
-    assert settings.reports
-    output.say(f"The settings list the regions {', '.join(settings.reports.regions)}. Only their files load.")
+    output.say(f"The settings list the regions {', '.join(settings.regions)}. Only their files load.")
     with own_dagster_instance():
         output.heading("1. Load each region's files, whatever their headers")
         load_files(settings)
@@ -49,7 +49,7 @@ def example() -> None:
         output.heading("3. Build and test the dbt models, and write each region's report")
         with _session(settings) as (pipeline, said):
             said.extend(run_downstream(pipeline))
-    _show_results(settings, home / settings.reports.folder)
+    _show_results(settings, home / report_settings(settings).folder)
 
 
 def load_files(settings: Settings) -> None:
@@ -60,8 +60,7 @@ def load_files(settings: Settings) -> None:
         with _session(settings) as (pipeline, said):
             # One at a time, as they would arrive, and in the order of the list.
             offers = discovery.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
-            regions = settings.reports.regions if settings.reports else ()
-            for offer in sorted(offers, key=lambda each: regions.index(each.partner)):
+            for offer in sorted(offers, key=lambda each: settings.regions.index(each.partner)):
                 [receipt] = ingest.ingest(pipeline, [offer], run_in_dagster)
                 while receipt.status == "held" and receipt.plan:
                     [receipt] = _approve(pipeline, receipt.plan, said)

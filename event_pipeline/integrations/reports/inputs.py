@@ -52,6 +52,10 @@ def read_rows(pipeline: Pipeline, name: str, report: Report, region: str) -> tup
     raise Held(f"Rows are arriving faster than {', '.join(enrichers)} can fill them.")
 
 
+def last_manifest(settings: Settings) -> Manifest | None:
+    return Project(settings).last_manifest() if "dbt" in settings.sections else None
+
+
 def tables_read(report: Report, manifest: Manifest | None) -> set[str]:
     if not (report.models and manifest):
         return set(report.tables)

@@ -45,9 +45,10 @@ class Outcome:
 
 
 def report_settings(settings: Settings) -> ReportSettings:
-    if not (settings.reports and settings.reports.send):
+    section = settings.section(ReportSettings)
+    if not (section and section.send):
         raise PipelineError(f"No report is set. Add one under `reports.send` in {SETTINGS_FILE}.")
-    return settings.reports
+    return section
 
 
 def check_names(section: ReportSettings, names: Sequence[str], regions: Sequence[str]) -> None:

@@ -8,6 +8,7 @@ from event_pipeline.cli import output
 from event_pipeline.cli.session import working
 from event_pipeline.integrations.search import searcher
 from event_pipeline.integrations.search.indexer import update_index
+from event_pipeline.integrations.search.settings import passages_table
 from event_pipeline.integrations.snowflake.search_service import service_sql
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
@@ -60,7 +61,7 @@ def _rebuild(as_json: bool) -> None:
 
 def _print_service(as_json: bool) -> None:
     settings = load_settings()
-    statement = service_sql(settings, settings.passages_table)
+    statement = service_sql(settings, passages_table(settings))
     if as_json:
         output.print_json([statement])
     else:

@@ -7,6 +7,7 @@ from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.screen import screened
+from event_pipeline.integrations.search.settings import passages_table
 from event_pipeline.settings import Settings
 
 INDEX_KEY = dg.AssetKey(["search", "index"])
@@ -16,10 +17,10 @@ _RETRY_CRON = "*/5 * * * *"
 def definitions(settings: Settings) -> dg.Definitions:
     @dg.asset(
         key=INDEX_KEY,
-        deps=[table_key(settings.passages_table)],
+        deps=[table_key(passages_table(settings))],
         group_name="search",
         kinds={"lancedb"},
-        description=markdown.text(f"A vector for each passage in {settings.passages_table}."),
+        description=markdown.text(f"A vector for each passage in {passages_table(settings)}."),
         automation_condition=on_change(_RETRY_CRON),
     )
     @screened

@@ -39,11 +39,11 @@ class Current:
 
 
 def search_settings(settings: Settings) -> SearchSettings:
-    if not settings.search:
+    if not (given := settings.section(SearchSettings)):
         raise PipelineError(
             "Search is not set up. Add `processors: {documents: {feed: inbox}}` and `search: {}` to the settings."
         )
-    return settings.search
+    return given
 
 
 def update_index(pipeline: Pipeline, rebuild: bool = False) -> Indexed:
@@ -53,7 +53,7 @@ def update_index(pipeline: Pipeline, rebuild: bool = False) -> Indexed:
 
 def erase_removed(pipeline: Pipeline) -> None:
     """For `forget`, which must not wait on a model: if the index cannot catch up it goes, to be rebuilt later."""
-    given, folder = pipeline.settings.search, pipeline.settings.state / FOLDER
+    given, folder = pipeline.settings.section(SearchSettings), pipeline.settings.state / FOLDER
     if folder.exists() and (not given or given.uri):  # left by earlier settings
         shutil.rmtree(folder)
     if not given or not (given.uri or folder.exists()):

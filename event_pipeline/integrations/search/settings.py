@@ -7,10 +7,13 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.schema.names import check_table_name
+from event_pipeline.settings import Settings
+
+DEFAULT_TABLE = "documents.passages"
 
 
 class SearchSettings(Frozen):
-    table: str = "documents.passages"
+    table: str = DEFAULT_TABLE
     uri: str | None = Field(None, min_length=1)  # a folder, s3://BUCKET/PREFIX, or db://NAME on a server
     server: str | None = Field(None, pattern=r"^https?://[^/]+")  # else db:// is LanceDB Cloud
     api_key: SecretStr | None = None
@@ -33,3 +36,8 @@ class SearchSettings(Frozen):
     @property
     def is_remote(self) -> bool:
         return (self.uri or "").startswith("db://")
+
+
+def passages_table(settings: Settings) -> str:
+    given = settings.section(SearchSettings)
+    return given.table if given else DEFAULT_TABLE

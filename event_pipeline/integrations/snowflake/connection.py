@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from event_pipeline.errors import PipelineError, install_step
+from event_pipeline.integrations.snowflake.settings import snowflake_settings
 from event_pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -23,8 +24,7 @@ def snowflake_connection(settings: Settings) -> Iterator[Any]:
         try:
             connection = stack.enter_context(resource.get_connection())
         except Error as error:
-            assert settings.snowflake
-            cause = settings.snowflake.without_secrets(str(error.msg))
+            cause = snowflake_settings(settings).without_secrets(str(error.msg))
             raise PipelineError(f"Snowflake sign-in failed: {cause} Check the `snowflake` settings.") from None
         except (OSError, TypeError, ValueError):
             raise PipelineError(
@@ -40,8 +40,7 @@ def snowflake_connection(settings: Settings) -> Iterator[Any]:
 
 
 def _resource(settings: Settings) -> "SnowflakeResource":
-    if not (given := settings.snowflake):
-        raise PipelineError("Snowflake is not set up. Add a `snowflake` section to the settings.")
+    given = snowflake_settings(settings)
     try:
         from dagster_snowflake import SnowflakeResource
     except ImportError:

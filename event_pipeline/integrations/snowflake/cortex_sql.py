@@ -6,8 +6,9 @@ import re
 from typing import Any
 
 from event_pipeline.errors import PipelineError, install_step
-from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.llm.answers import MALFORMED, Answer, AttemptFailed, LlmError, Output
+from event_pipeline.settings import Settings
 from event_pipeline.settings.llm import LlmSettings
 
 STATEMENT = (
@@ -19,8 +20,8 @@ _KEPT_AS_IS = ("type", "description", "enum", "const", "$ref")
 
 
 class CortexSql:
-    def __init__(self, settings: LlmSettings, connect: ConnectSnowflake) -> None:
-        self._settings, self._connect = settings, connect
+    def __init__(self, settings: LlmSettings, home: Settings) -> None:
+        self._settings, self._home = settings, home
         try:
             from snowflake.connector.errors import Error
         except ImportError:
@@ -35,7 +36,7 @@ class CortexSql:
             json.dumps({"type": "json", "schema": cortex_schema(output_type.model_json_schema())}),
         )
         try:
-            with self._connect() as connection:
+            with snowflake_connection(self._home) as connection:
                 [cell] = connection.cursor().execute(STATEMENT, values, timeout=math.ceil(seconds)).fetchone()
         except PipelineError as error:
             raise AttemptFailed(str(error), may_pass=False) from None

@@ -22,13 +22,9 @@ def snowflake_key(table: str) -> dg.AssetKey:
     return dg.AssetKey(["snowflake", *table.split(".")])
 
 
-def snowflake_assets(settings: Settings) -> list[dg.AssetsDefinition]:
-    return [_asset(target) for target in targets(settings).values()]
-
-
-def snowflake_sensors(settings: Settings) -> list[dg.SensorDefinition]:
+def definitions(settings: Settings) -> dg.Definitions:
     if not (chosen := targets(settings)):
-        return []
+        return dg.Definitions()
 
     @dg.sensor(
         job=dg.define_asset_job("sync_snowflake", list(map(snowflake_key, chosen))),
@@ -48,7 +44,7 @@ def snowflake_sensors(settings: Settings) -> list[dg.SensorDefinition]:
         ]
         return requests or dg.SkipReason("No sync is due.")
 
-    return [run_snowflake]
+    return dg.Definitions(assets=list(map(_asset, chosen.values())), sensors=[run_snowflake])
 
 
 def _asset(target: Target) -> dg.AssetsDefinition:

@@ -10,15 +10,14 @@ from event_pipeline.integrations.snowflake.link_statements import link_ddl
 from event_pipeline.integrations.snowflake.names import Target, targets
 from event_pipeline.integrations.snowflake.quotes import identifier
 from event_pipeline.integrations.snowflake.session import Session
+from event_pipeline.integrations.snowflake.settings import snowflake_settings
 from event_pipeline.integrations.snowflake.sync import is_managed, snowflake_session
 from event_pipeline.sources.listing import Finding
 
-_SIGN_IN = "Snowflake: sign in"
+_SIGN_IN = "sign in"
 
 
 def findings(pipeline: Pipeline) -> list[Finding]:
-    if not pipeline.settings.snowflake:
-        return []
     try:
         with snowflake_session(pipeline) as session:
             return [Finding(_SIGN_IN), *_permissions(pipeline, session)]
@@ -54,16 +53,15 @@ def _for_copy(session: Session, target: Target) -> Iterator[Finding]:
 
 def _for_link(pipeline: Pipeline, session: Session, target: Target) -> Iterator[Finding]:
     settings, probe = pipeline.settings, _probe(target)
-    assert settings.snowflake
     try:
         live = pipeline.lake.open(target.table)
         statements = link_ddl(settings, target, live.metadata_location if live else None)
     except PipelineError as error:
-        yield Finding(f"Snowflake: reach the files of {target.table}", str(error))
+        yield Finding(f"reach the files of {target.table}", str(error))
         return
     volume, catalog = (
-        identifier(settings.snowflake.link.volume),
-        identifier(settings.snowflake.link.catalog_integration),
+        identifier(snowflake_settings(settings).link.volume),
+        identifier(snowflake_settings(settings).link.catalog_integration),
     )
     yield _tried(session, f"use the volume {volume}", f"DESCRIBE EXTERNAL VOLUME {volume}")
     yield _tried(session, f"use the catalog integration {catalog}", f"DESCRIBE CATALOG INTEGRATION {catalog}")
@@ -88,5 +86,5 @@ def _tried(session: Session, what: str, first: str, *rest: str, undo: str | None
             if undo:
                 session.run(undo)
     except PipelineError as error:
-        return Finding(f"Snowflake: {what}", str(error))
-    return Finding(f"Snowflake: {what}")
+        return Finding(f"{what}", str(error))
+    return Finding(f"{what}")

@@ -6,6 +6,7 @@ from typing import Literal
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake.names import Target
 from event_pipeline.integrations.snowflake.quotes import literal, name_literal
+from event_pipeline.integrations.snowflake.settings import snowflake_settings
 from event_pipeline.settings import Settings
 
 Route = Literal["object_store", "glue", "rest", "horizon"]
@@ -32,9 +33,8 @@ def check_reachable(settings: Settings) -> None:
 
 def volume_url(settings: Settings) -> str:
     """With its closing slash."""
-    assert settings.snowflake
     check_reachable(settings)
-    url = settings.snowflake.link.volume_url or settings.storage.catalog.get("warehouse", "")
+    url = snowflake_settings(settings).link.volume_url or settings.storage.catalog.get("warehouse", "")
     if not _is_remote(url):
         raise PipelineError("Set `snowflake.link.volume_url` to the s3:// prefix under which the tables' files lie.")
     return url.rstrip("/") + "/"
@@ -42,8 +42,7 @@ def volume_url(settings: Settings) -> str:
 
 def link_ddl(settings: Settings, target: Target, metadata_location: str | None, create: bool = True) -> list[str]:
     """Each can be run again. With no location, they are for a plan to show."""
-    assert settings.snowflake
-    link, route = settings.snowflake.link, route_of(settings.storage.catalog)
+    link, route = snowflake_settings(settings).link, route_of(settings.storage.catalog)
     if route == "horizon":
         return []
     check_reachable(settings)

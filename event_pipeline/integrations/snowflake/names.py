@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake.quotes import identifier
+from event_pipeline.integrations.snowflake.settings import SnowflakeSettings
 from event_pipeline.settings import Settings
 
 # No namespace starts with an underscore.
@@ -50,7 +51,7 @@ class Target:
 
 
 def targets(settings: Settings) -> dict[str, Target]:
-    given = settings.snowflake
+    given = settings.section(SnowflakeSettings)
     if not given or not given.database:
         return {}
     return {table: Target(table, given.database, chosen.mode) for table, chosen in given.tables.items()}

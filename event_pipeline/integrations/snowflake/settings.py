@@ -1,19 +1,15 @@
 """The `snowflake` section of the settings."""
 
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.schema.names import check_table_name
-
-# Opens a snowflake-connector connection whose placeholder is `?`.
-ConnectSnowflake = Callable[[], AbstractContextManager[Any]]
+from event_pipeline.settings import Settings
 
 _SECRET_NAME = re.compile("pass|secret|token", re.IGNORECASE)
 
@@ -70,3 +66,9 @@ class SnowflakeSettings(Frozen):
         for secret in sorted(filter(None, secrets), key=len, reverse=True):
             text = text.replace(secret, "***")
         return text
+
+
+def snowflake_settings(settings: Settings) -> SnowflakeSettings:
+    if given := settings.section(SnowflakeSettings):
+        return given
+    raise PipelineError("Snowflake is not set up. Add a `snowflake` section to the settings.")

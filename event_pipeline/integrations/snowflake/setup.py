@@ -4,20 +4,18 @@ import base64
 from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
-from event_pipeline.errors import PipelineError
+from event_pipeline.integrations.snowflake import CORTEX_SQL
 from event_pipeline.integrations.snowflake.link_statements import route_of, volume_url
 from event_pipeline.integrations.snowflake.names import Target, targets
 from event_pipeline.integrations.snowflake.quotes import identifier, literal
-from event_pipeline.integrations.snowflake.settings import LinkSettings, SnowflakeSettings
+from event_pipeline.integrations.snowflake.settings import LinkSettings, SnowflakeSettings, snowflake_settings
 from event_pipeline.settings import Settings
-from event_pipeline.settings.llm import CORTEX_SQL
 
 DEFAULT_ROLE = "EVENT_PIPELINE"
 
 
 def setup_sql(settings: Settings) -> list[str]:
-    if not (given := settings.snowflake):
-        raise PipelineError("Snowflake is not set up. Add a `snowflake` section to the settings.")
+    given = snowflake_settings(settings)
     role, chosen = identifier(given.role or DEFAULT_ROLE), targets(settings).values()
     statements = list(_user(settings, given, role))
     if given.database:

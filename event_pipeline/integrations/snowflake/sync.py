@@ -8,10 +8,12 @@ from datetime import datetime, timedelta
 from event_pipeline.core.commit.recovery import writing
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.integrations.snowflake import sync_records
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.integrations.snowflake.link_statements import check_reachable, link_ddl, route_of
 from event_pipeline.integrations.snowflake.names import Target, target_of
 from event_pipeline.integrations.snowflake.native_copy import copy_marker, copy_table
 from event_pipeline.integrations.snowflake.session import Session
+from event_pipeline.integrations.snowflake.settings import snowflake_settings
 from event_pipeline.ledger import commits
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.summaries import counted
@@ -39,9 +41,8 @@ class Synced:
 
 @contextmanager
 def snowflake_session(pipeline: Pipeline) -> Iterator[Session]:
-    with pipeline.connect_snowflake() as connection:
-        assert pipeline.settings.snowflake
-        yield Session(connection, pipeline.settings.snowflake)
+    with snowflake_connection(pipeline.settings) as connection:
+        yield Session(connection, snowflake_settings(pipeline.settings))
 
 
 def sync(pipeline: Pipeline, table: str, afresh: bool = False) -> Synced:
@@ -109,8 +110,7 @@ def _last_marker(pipeline: Pipeline, target: Target) -> str | None:
 
 
 def _position(pipeline: Pipeline, target: Target, state: str) -> str:
-    assert pipeline.settings.snowflake
-    return digest([pipeline.settings.snowflake.account, target.name, target.mode, state], 16)
+    return digest([snowflake_settings(pipeline.settings).account, target.name, target.mode, state], 16)
 
 
 def _lock(target: Target) -> str:

@@ -8,8 +8,9 @@ from pathlib import Path
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake.names import Target, target_of, targets
 from event_pipeline.integrations.snowflake.quotes import identifier, literal
+from event_pipeline.integrations.snowflake.settings import SnowflakeSettings
 from event_pipeline.integrations.snowflake.task_bodies import task_body
-from event_pipeline.integrations.tasks.settings import TaskSettings, graphs
+from event_pipeline.integrations.tasks.settings import TaskSettings, graphs, tasks_of
 from event_pipeline.settings import Settings
 
 # A graph stands in one schema. No namespace starts with an underscore.
@@ -27,8 +28,8 @@ class Script:
 
 def task_script(settings: Settings, read_sql: Callable[[Path], str]) -> Script:
     """It can be run again after a change: tasks are replaced, and streams keep their offsets."""
-    account = settings.snowflake
-    if not settings.tasks or not account or not account.database:
+    account, tasks = settings.section(SnowflakeSettings), tasks_of(settings)
+    if not tasks or not account or not account.database:
         raise PipelineError("This needs `tasks` and `snowflake.database` in the settings.")
     database, tables = account.database, targets(settings)
 
@@ -36,11 +37,11 @@ def task_script(settings: Settings, read_sql: Callable[[Path], str]) -> Script:
         return identifier(database, TASK_SCHEMA, name)
 
     script = Script([f"CREATE SCHEMA IF NOT EXISTS {identifier(database, TASK_SCHEMA)}"])
-    for root, names in graphs(settings.tasks).items():
-        _check_limits(root, {name: settings.tasks[name] for name in names})
+    for root, names in graphs(tasks).items():
+        _check_limits(root, {name: tasks[name] for name in names})
         script.statements.append(f"ALTER TASK IF EXISTS {named(root)} SUSPEND")
         for name in names:
-            task, stream = settings.tasks[name], None
+            task, stream = tasks[name], None
             if task.stream:
                 # The table is in the name, so that a task that is given another one gets another stream.
                 stream = named(f"{name}${task.stream.replace('.', '$')}{'$appends' if task.append_only else ''}")
@@ -61,7 +62,7 @@ def task_script(settings: Settings, read_sql: Callable[[Path], str]) -> Script:
             script.statements.append("\n  ".join([f"CREATE OR REPLACE TASK {named(name)}", *clauses]) + f"\nAS {body}")
             script.warnings.extend(warnings)
         # New tasks are suspended. The root goes last, since a graph cannot be changed while it is resumed.
-        first = settings.tasks[root]
+        first = tasks[root]
         resumed = names if first.cron or first.every_seconds or first.is_triggered else names[1:]
         script.statements.extend(f"ALTER TASK {named(name)} RESUME" for name in reversed(resumed))
     return script

@@ -1,0 +1,37 @@
+"""Runs SQL tasks over the tables' change streams, in DuckDB."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from event_pipeline.plugins import Command, Integration
+
+if TYPE_CHECKING:
+    from dagster import Definitions
+    from pydantic import BaseModel
+
+    from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.settings import Settings
+
+
+class Tasks(Integration):
+    section = "tasks"
+    commands = (Command("tasks", f"{__name__}.commands", "List or run the SQL tasks, or read their results."),)
+
+    def section_model(self) -> type[BaseModel]:
+        from event_pipeline.integrations.tasks.settings import TasksSettings
+
+        return TasksSettings
+
+    def definitions(self, settings: Settings) -> Definitions:
+        from event_pipeline.integrations.tasks.defs import definitions
+
+        return definitions(settings)
+
+    def eraser(self) -> Eraser:
+        from event_pipeline.integrations.tasks.eraser import TasksEraser
+
+        return TasksEraser()
+
+
+integration = Tasks()

@@ -12,7 +12,7 @@ from event_pipeline.cli import output, results
 from event_pipeline.cli.query import TABLE_ROWS, destination, output_format, write_rows
 from event_pipeline.cli.session import working
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.tasks.settings import TaskSettings, graphs
+from event_pipeline.integrations.tasks.settings import TaskSettings, graphs, tasks_of
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
 
@@ -38,7 +38,7 @@ def tasks(name: str | None, sql: str | None, path: Path | None, snowflake: bool,
 
 
 def _list(as_json: bool) -> None:
-    given = load_settings().tasks
+    given = tasks_of(load_settings())
     ordered = {name: given[name] for names in graphs(given).values() for name in names}
     if as_json:
         output.print_json([{"name": name, **task.model_dump(mode="json")} for name, task in ordered.items()])

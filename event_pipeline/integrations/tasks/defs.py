@@ -14,7 +14,7 @@ from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.tasks import runner
-from event_pipeline.integrations.tasks.settings import graphs
+from event_pipeline.integrations.tasks.settings import graphs, tasks_of
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
 
@@ -28,12 +28,12 @@ def task_key(name: str) -> dg.AssetKey:
 
 
 def definitions(settings: Settings) -> dg.Definitions:
-    parts = [_graph(settings, root, names) for root, names in graphs(settings.tasks).items()]
-    return dg.Definitions.merge(dg.Definitions(assets=[_asset(settings, name) for name in settings.tasks]), *parts)
+    parts = [_graph(settings, root, names) for root, names in graphs(tasks_of(settings)).items()]
+    return dg.Definitions.merge(dg.Definitions(assets=[_asset(settings, name) for name in tasks_of(settings)]), *parts)
 
 
 def _graph(settings: Settings, root: str, names: list[str]) -> dg.Definitions:
-    task = settings.tasks[root]
+    task = tasks_of(settings)[root]
     job = dg.define_asset_job(f"task_{root}", list(map(task_key, names)), description=f"`{root}` and what follows it.")
 
     def request(instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
@@ -73,7 +73,7 @@ def _graph(settings: Settings, root: str, names: list[str]) -> dg.Definitions:
 
 
 def _asset(settings: Settings, name: str) -> dg.AssetsDefinition:
-    task, description = settings.tasks[name], None
+    task, description = tasks_of(settings)[name], None
     # A missing file fails this task's runs, and not the loading of files.
     with suppress(PipelineError):
         description = markdown.sql(runner.read_sql(settings, task.sql).splitlines(), str(task.sql))

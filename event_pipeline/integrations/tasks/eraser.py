@@ -12,10 +12,11 @@ from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.tasks import database, runner
 from event_pipeline.integrations.tasks.lineage import Restart, TaskSql, in_order, restart_for
+from event_pipeline.integrations.tasks.settings import tasks_of
 from event_pipeline.settings import Settings
 
 
-class Tasks(Eraser):
+class TasksEraser(Eraser):
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
         path = runner.database_path(pipeline.settings)
         if not (forgotten.tables and path.exists()):
@@ -76,7 +77,7 @@ def _restart(settings: Settings, results: Sequence[Relation], forgotten: Forgott
 def _read(settings: Settings) -> list[TaskSql]:
     """What a task without its SQL has written counts as of unknown origin."""
     found = []
-    for name, task in settings.tasks.items():
+    for name, task in tasks_of(settings).items():
         with suppress(PipelineError):
             found.append(TaskSql.of(name, runner.read_sql(settings, task.sql), task.stream, task.after))
     return found

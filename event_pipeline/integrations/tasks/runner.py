@@ -12,7 +12,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.tasks.database import Applied, Executed, TaskDatabase, attached
-from event_pipeline.integrations.tasks.settings import TaskSettings
+from event_pipeline.integrations.tasks.settings import TaskSettings, tasks_of
 from event_pipeline.settings import Settings
 
 # DuckDB lets one process at a time write to a file.
@@ -117,6 +117,6 @@ def _finish_earlier_run(pipeline: Pipeline, results: TaskDatabase, name: str, ta
 
 
 def _task(settings: Settings, name: str) -> TaskSettings:
-    if name not in settings.tasks:
-        raise PipelineError(f'There is no task "{name}". The tasks are: {", ".join(settings.tasks) or "none"}.')
-    return settings.tasks[name]
+    if name not in tasks_of(settings):
+        raise PipelineError(f'There is no task "{name}". The tasks are: {", ".join(tasks_of(settings)) or "none"}.')
+    return tasks_of(settings)[name]

@@ -8,22 +8,14 @@ from pathlib import Path
 from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, RootModel, model_validator
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.schema.names import check_table_name
+from event_pipeline.settings import CONSUMER_NAME, Settings, TableName
 
-NAME = r"^[a-z][a-z0-9_]{0,59}$"
 # What Dagster and Snowflake read alike.
 _CRON_FIELD = r"(?:[\d*,/-]|[A-Za-z]{3})+"
-
-
-def _table_name(name: str) -> str:
-    try:
-        return check_table_name(name)
-    except PipelineError as error:
-        raise ValueError(str(error)) from None
 
 
 def _cron(text: str) -> str:
@@ -46,13 +38,10 @@ def _zone(name: str) -> str:
         raise ValueError(f'"{name}" is not a time zone. Use a name such as Europe/Paris') from None
 
 
-StreamedTable = Annotated[str, AfterValidator(_table_name)]
-
-
 class TaskSettings(Frozen):
     sql: Path  # relative to the home
     snowflake_sql: Path | None = None  # for `tasks --snowflake`, instead of a translation
-    stream: StreamedTable | None = None
+    stream: TableName | None = None
     append_only: bool = False
     only_with_data: bool = False
     every_seconds: int | None = Field(None, ge=10)
@@ -77,7 +66,7 @@ class TaskSettings(Frozen):
 def graphs(tasks: Mapping[str, TaskSettings]) -> dict[str, list[str]]:
     """By root: the root and the tasks that follow from it, each after its parents."""
     for name, task in tasks.items():
-        if not re.fullmatch(NAME, name):
+        if not re.fullmatch(CONSUMER_NAME, name):
             raise PipelineError(f'"{name}" cannot name a task. Use up to 60 lower-case letters, digits and _')
         if unknown := [parent for parent in task.after if parent not in tasks]:
             raise PipelineError(f'"{name}" runs after "{unknown[0]}", which is not a task')
@@ -107,4 +96,10 @@ def _form_graphs(tasks: dict[str, TaskSettings]) -> dict[str, TaskSettings]:
     return tasks
 
 
-Tasks = Annotated[dict[str, TaskSettings], AfterValidator(_form_graphs)]
+class TasksSettings(RootModel[Annotated[dict[str, TaskSettings], AfterValidator(_form_graphs)]]):
+    """By name."""
+
+
+def tasks_of(settings: Settings) -> dict[str, TaskSettings]:
+    given = settings.section(TasksSettings)
+    return given.root if given else {}

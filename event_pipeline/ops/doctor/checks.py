@@ -38,7 +38,7 @@ def cause_of(error: Exception) -> str:
     return f"{first_line.rstrip('.') or type(error).__name__}."
 
 
-def _tried(what: str, action: Callable[[], object], next_step: str = "") -> Finding:
+def tried(what: str, action: Callable[[], object], next_step: str = "") -> Finding:
     try:
         action()
     except Exception as error:  # each service's client has errors of its own
@@ -51,7 +51,7 @@ def ledger(pipeline: Pipeline) -> Iterator[Finding]:
         with pipeline.ledger.write() as db:
             db.execute(cursors.delete().where(sa.false()))
 
-    yield _tried("open it and write", write, "Let the user of storage.ledger write to its tables.")
+    yield tried("open it and write", write, "Let the user of storage.ledger write to its tables.")
 
 
 def archive(pipeline: Pipeline) -> Iterator[Finding]:
@@ -64,13 +64,13 @@ def archive(pipeline: Pipeline) -> Iterator[Finding]:
         finally:
             pipeline.archive.discard(content)
 
-    yield _tried("write, read and delete a file", round_trip, "It needs leave to list, read, write and delete.")
+    yield tried("write, read and delete a file", round_trip, "It needs leave to list, read, write and delete.")
 
 
 def catalog(pipeline: Pipeline) -> Iterator[Finding]:
     from pyiceberg.io import load_file_io
 
-    listed = _tried("list its namespaces", lambda: pipeline.lake.catalog.list_namespaces(), "Check storage.catalog.")
+    listed = tried("list its namespaces", lambda: pipeline.lake.catalog.list_namespaces(), "Check storage.catalog.")
     yield listed
     properties = {} if listed.problem else pipeline.lake.catalog.properties
     warehouse = properties.get("warehouse", "")
@@ -89,7 +89,7 @@ def catalog(pipeline: Pipeline) -> Iterator[Finding]:
     # A REST catalog's warehouse is a name, and its credentials come with each table.
     if "/" in warehouse and properties.get("type") != "rest":
         next_step = "Check storage.catalog.warehouse, and allow reading, writing and deleting there."
-        yield _tried("write, read and delete a file in the warehouse", round_trip, next_step)
+        yield tried("write, read and delete a file in the warehouse", round_trip, next_step)
 
 
 def source(pipeline: Pipeline, settings: SourceSettings) -> Iterator[Finding]:
@@ -108,7 +108,7 @@ def source(pipeline: Pipeline, settings: SourceSettings) -> Iterator[Finding]:
             with pipeline.sources.at(first.uri, home).open(first.fingerprint) as stream:
                 stream.read(1)
 
-    yield _tried(f"list and read {folder}", read, "Check the source's path, and that this user may read it.")
+    yield tried(f"list and read {folder}", read, "Check the source's path, and that this user may read it.")
 
 
 def embedding_model(settings: Settings) -> Iterator[Finding]:
@@ -117,7 +117,7 @@ def embedding_model(settings: Settings) -> Iterator[Finding]:
     model = settings.matching.embedding_model or ""
     place = str(settings.home / model) if (settings.home / model).is_dir() else model
     next_step = "Set matching.embedding_model to a folder that holds it, or to null."
-    yield _tried(f"load {model}", lambda: Embedder(place), next_step)
+    yield tried(f"load {model}", lambda: Embedder(place), next_step)
 
 
 def llm(pipeline: Pipeline, seconds: float) -> Iterator[Finding]:
@@ -125,31 +125,8 @@ def llm(pipeline: Pipeline, seconds: float) -> Iterator[Finding]:
 
     assert pipeline.settings.llm
     settings = pipeline.settings.llm.replace(attempts=1, timeout_seconds=seconds)
-    model = Llm(settings, _NoCache(), pipeline.connect_snowflake)
-    yield _tried(
+    model = Llm(settings, _NoCache(), pipeline.settings)
+    yield tried(
         f"ask {settings.model} one question",
         lambda: model.ask("This is a connection test.", "Answer with ready set to true.", _Ready, partner=None),
     )
-
-
-def alert_channels(settings: Settings) -> Iterator[Finding]:
-    from event_pipeline.integrations.alerts.sender import BAD_URL, is_usable
-
-    for name, channel in settings.alerts.channels.items():
-        yield Finding(f"read the URL of {name} (nothing is sent)", None if is_usable(channel.url) else f"{BAD_URL}.")
-
-
-def workers(settings: Settings, seconds: float) -> Iterator[Finding]:
-    from event_pipeline.integrations.dask.cluster import Workers
-
-    assert settings.workers
-    impatient = settings.replace(
-        workers=settings.workers.replace(wait_seconds=min(settings.workers.wait_seconds, seconds / 3))
-    )
-    yield _tried(f"find workers at {settings.workers.scheduler}", lambda: Workers(impatient).close())
-
-
-def snowflake(pipeline: Pipeline) -> Iterator[Finding]:
-    from event_pipeline.integrations.snowflake.doctor import findings
-
-    yield from findings(pipeline)

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from threading import Thread
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.snowflake.settings import ConnectSnowflake
 from event_pipeline.ops.doctor import checks
 from event_pipeline.ops.doctor.secrets import secrets_in, withheld
 from event_pipeline.settings import Settings
@@ -18,20 +18,18 @@ from event_pipeline.sources.listing import Finding
 Check = Callable[[], Iterable[Finding]]
 
 
-def examine(settings: Settings, connect_snowflake: ConnectSnowflake, seconds: float) -> list[Finding]:
+def examine(settings: Settings, seconds: float) -> list[Finding]:
     """The ledger gets these seconds, and then the rest share as many again."""
     opened: list[Pipeline] = []
 
     def ledger() -> Iterator[Finding]:
-        opened.append(Pipeline(settings, connect_snowflake=connect_snowflake))
+        opened.append(Pipeline(settings))
         yield from checks.ledger(opened[0])
 
     findings = _run({"ledger": ledger}, seconds)
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            pipeline = (
-                opened[0] if opened else Pipeline(_without_ledger(settings, scratch), None, None, connect_snowflake)
-            )
+            pipeline = opened[0] if opened else Pipeline(_without_ledger(settings, scratch))
         except PipelineError:  # the home is at fault, as the first finding says
             pass
         else:
@@ -56,12 +54,9 @@ def _checks(pipeline: Pipeline, seconds: float) -> Iterator[tuple[str, Check]]:
         yield "embedding model", partial(checks.embedding_model, settings)
     if settings.llm:
         yield "llm", partial(checks.llm, pipeline, seconds)
-    if settings.alerts.channels:
-        yield "alerts", partial(checks.alert_channels, settings)
-    if settings.workers:
-        yield "workers", partial(checks.workers, settings, seconds)
-    if settings.snowflake:
-        yield "snowflake", partial(checks.snowflake, pipeline)
+    for name, integration in plugins.registered().items():
+        if integration.is_on(settings):
+            yield integration.section or name, partial(integration.checks, pipeline, seconds)
 
 
 def _run(named: dict[str, Check], seconds: float) -> list[Finding]:
@@ -83,5 +78,5 @@ def _run(named: dict[str, Check], seconds: float) -> list[Finding]:
         thread.join(max(0, deadline - time.monotonic()))
         late = f"There was no answer in {seconds:g} s. Check its address and the network, or raise --timeout."
         results = [*found[name], Finding("finish in time", late)] if thread.is_alive() else found[name]
-        findings += [Finding(f"{name}: {each.tried.removeprefix('Snowflake: ')}", each.problem) for each in results]
+        findings += [Finding(f"{name}: {each.tried}", each.problem) for each in results]
     return findings

@@ -9,6 +9,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.ask import sandbox
 from event_pipeline.integrations.ask.from_tables import ask_tables
 from event_pipeline.integrations.ask.guard import check, lock, new_database
+from event_pipeline.integrations.ask.settings import ask_settings
 from event_pipeline.integrations.search import searcher
 from event_pipeline.integrations.search.searcher import Passage
 from event_pipeline.ledger.tables import llm_answers
@@ -183,7 +184,7 @@ def test_a_warehouse_on_s3_serves_only_the_tables_files(home, bucket, aws_endpoi
     tables = {TABLE: home.pipeline.lake.open(TABLE)}
     for path in (f"s3://{bucket.name}/lake/private.csv", "lake://private.csv"):
         with pytest.raises(PipelineError, match=r"disabled by configuration|requires the extension"):
-            sandbox.run(f"FROM read_text('{path}')", tables, home.pipeline.settings.ask)
+            sandbox.run(f"FROM read_text('{path}')", tables, ask_settings(home.pipeline.settings))
 
 
 @pytest.mark.parametrize("flags", [(), ("--documents",)])

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from event_pipeline.cli.session import working
 from event_pipeline.defs.resources import opened
+from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.llm.answers import LlmError
 
 LLM = {"model": "cortex-sql:claude-sonnet-4-5"}
@@ -85,7 +86,7 @@ def test_a_wrong_password_is_named_but_not_shown(home, fake_snowflake):
 
 def test_the_connection_probes_nothing_and_closes_on_a_fault(home, fake_snowflake):
     fake_snowflake.configure(home)
-    with pytest.raises(KeyError), home.pipeline.connect_snowflake() as connection:
+    with pytest.raises(KeyError), snowflake_connection(home.pipeline.settings) as connection:
         assert connection.platform_detection_timeout_seconds == 0
         connection.close = Mock(wraps=connection.close)  # on fakesnow, is_closed() never turns true
         raise KeyError

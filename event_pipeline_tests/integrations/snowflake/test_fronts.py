@@ -49,7 +49,6 @@ def test_setup_prints_the_public_key_alone(copying, fake_snowflake):
 
 
 def test_doctor_names_what_is_missing(home, fake_snowflake):
-    assert findings(home.pipeline) == []
     fake_snowflake.copy_tables(home, TABLE)
     assert [found.problem for found in findings(home.pipeline)] == [None] * 4
     ask(home, "DROP SCHEMA shop")

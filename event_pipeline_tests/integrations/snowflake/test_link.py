@@ -18,6 +18,7 @@ from event_pipeline.integrations.snowflake.sync import due, sync
 from event_pipeline.ledger.database import now
 from event_pipeline.ops.maintain import tables
 from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.snowflake_server import connect_to
 
 NAME = '"DB"."SHOP"."SALES"'
 REGISTER = (
@@ -28,14 +29,20 @@ ARN = "arn:aws:iam::123456789012:role/reader"
 REST = {"type": "rest", "uri": "https://me:hush@catalog.invalid/api", "warehouse": "main", "credential": "id:hush"}
 
 
-def linked(home, catalog, mode="link", **link):
-    """Returns the `execute` of a connection that only records."""
-    account = {"account": "a", "user": "loader", "private_key": "hush", "database": "db", "warehouse": "loading"}
-    home.configure(storage={"catalog": catalog}, snowflake=account | {"tables": {TABLE: {"mode": mode}}, "link": link})
-    connection = MagicMock()
-    connection.cursor.return_value = nullcontext(connection)
-    home.pipeline.connect_snowflake = lambda: nullcontext(connection)
-    return connection.execute
+@pytest.fixture
+def linked(monkeypatch):
+    def link_to(home, catalog, mode="link", **link):
+        """Returns the `execute` of a connection that only records."""
+        account = {"account": "a", "user": "loader", "private_key": "hush", "database": "db", "warehouse": "loading"}
+        home.configure(
+            storage={"catalog": catalog}, snowflake=account | {"tables": {TABLE: {"mode": mode}}, "link": link}
+        )
+        connection = MagicMock()
+        connection.cursor.return_value = nullcontext(connection)
+        connect_to(connection, monkeypatch)
+        return connection.execute
+
+    return link_to
 
 
 def sent(execute):
@@ -44,7 +51,7 @@ def sent(execute):
     return statements
 
 
-def test_a_link_is_refreshed_after_loads_renames_and_maintenance(home, bucket, aws_endpoint):
+def test_a_link_is_refreshed_after_loads_renames_and_maintenance(linked, home, bucket, aws_endpoint):
     base = f"s3://{bucket.name}/"
     execute = linked(home, {"warehouse": f"{base}lake", "s3.endpoint": aws_endpoint}, volume_url=base)
     target = target_of(home.pipeline.settings, TABLE)
@@ -83,7 +90,7 @@ def test_a_link_is_refreshed_after_loads_renames_and_maintenance(home, bucket, a
 
 
 @pytest.mark.parametrize("catalog", [{"type": "glue"}, REST])
-def test_a_catalog_is_asked_by_name(home, catalog):
+def test_a_catalog_is_asked_by_name(linked, home, catalog):
     linked(home, catalog)
     settings = home.pipeline.settings
     assert link_ddl(settings, target_of(settings, TABLE), "s3://b/t/metadata/1.json") == [
@@ -92,13 +99,13 @@ def test_a_catalog_is_asked_by_name(home, catalog):
     ]
 
 
-def test_horizon_needs_nothing(home):
+def test_horizon_needs_nothing(linked, home):
     execute = linked(home, REST | {"scope": "session:role:LOADER"})
     assert (sync(home.pipeline, TABLE).how, sent(execute)) == ("managed", [])
     assert not any("INTEGRATION" in each for each in setup_sql(home.pipeline.settings))
 
 
-def test_files_that_snowflake_cannot_reach_are_refused_before_anything_is_sent(home):
+def test_files_that_snowflake_cannot_reach_are_refused_before_anything_is_sent(linked, home):
     execute = linked(home, {})
     home.load("a.csv", sales(1, 5))
     with pytest.raises(PipelineError, match=r"local disk\. Use `mode: copy`"):
@@ -109,7 +116,7 @@ def test_files_that_snowflake_cannot_reach_are_refused_before_anything_is_sent(h
         link_ddl(home.pipeline.settings, target_of(home.pipeline.settings, TABLE), "s3://b/lake2/metadata/1.json")
 
 
-def test_setup_for_a_copy_grants_no_more_than_it_needs(home):
+def test_setup_for_a_copy_grants_no_more_than_it_needs(linked, home):
     linked(home, {}, mode="copy")
     role, work = '"EVENT_PIPELINE"', '"DB"."_EVENT_PIPELINE"'
     statements = setup_sql(home.pipeline.settings)
@@ -143,7 +150,7 @@ def test_setup_for_a_copy_grants_no_more_than_it_needs(home):
         ),
     ],
 )
-def test_setup_for_a_link_fits_the_catalog_and_holds_no_secret(home, catalog, source):
+def test_setup_for_a_link_fits_the_catalog_and_holds_no_secret(linked, home, catalog, source):
     linked(home, catalog, volume_url="s3://b/lake", aws_role_arn=ARN, storage_integration="lake")
     statements = setup_sql(home.pipeline.settings)
     assert {

@@ -4,20 +4,10 @@ import hashlib
 import time
 from contextlib import suppress
 
-import sqlalchemy as sa
-
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
-from event_pipeline.integrations.alerts import outbox as alerts_outbox
-from event_pipeline.integrations.alerts.message import Message
-from event_pipeline.integrations.search.indexer import erase_removed
 from event_pipeline.ledger import files, tables
 from event_pipeline.sources.url import DOWNLOAD_SECONDS
-
-
-class Search(Eraser):
-    def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
-        erase_removed(pipeline)
 
 
 class ModelAnswers(Eraser):
@@ -27,18 +17,6 @@ class ModelAnswers(Eraser):
         if forgotten.tables:
             with pipeline.ledger.write() as db:
                 db.execute(tables.llm_answers.delete().where(tables.llm_answers.c.partner.is_(None)))
-
-
-class Alerts(Eraser):
-    """An alert about another partner's plan, or about dbt, may quote cells in its details."""
-
-    def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
-        outbox = alerts_outbox.outbox
-        with pipeline.ledger.write() as db:
-            for entry_id, text in db.execute(sa.select(outbox.c.id, outbox.c.message)).all():
-                if (message := Message.model_validate_json(text)).details:
-                    bare = message.replace(details=()).model_dump_json()
-                    db.execute(outbox.update().filter_by(id=entry_id).values(message=bare))
 
 
 class Spills(Eraser):

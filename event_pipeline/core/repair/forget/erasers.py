@@ -1,28 +1,18 @@
-"""Every integration's eraser, in the order in which they run."""
+"""The integrations' erasers and the core's own, in the order in which they run."""
 
 import logging
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.repair.forget.caches import Alerts, Downloads, ModelAnswers, Search, Spills
+from event_pipeline.core.repair.forget.caches import Downloads, ModelAnswers, Spills
 from event_pipeline.core.repair.forget.eraser import Eraser
-from event_pipeline.core.repair.forget.outside import Kafka, Snowflake
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.dbt.eraser import Dbt
-from event_pipeline.integrations.reports.eraser import Reports
-from event_pipeline.integrations.tasks.eraser import Tasks
 
-# Reports read dbt's models, and both leave alerts and answers.
 ERASERS: tuple[Eraser, ...] = (
-    Search(),
-    Tasks(),
-    Dbt(),
-    Reports(),
+    *filter(None, (each.eraser() for each in plugins.every())),
     ModelAnswers(),
-    Alerts(),
     Spills(),
     Downloads(),
-    Kafka(),
-    Snowflake(),
 )
 
 

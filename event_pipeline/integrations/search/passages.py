@@ -1,6 +1,7 @@
 """Documents all give the same columns, so their table, mapping and types are known and not inferred."""
 
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.integrations.search.settings import passages_table
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.matching.columns import ColumnMatch, Match
 from event_pipeline.plans.edits import Edits
@@ -9,6 +10,7 @@ from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import TEXT, parse_type
+from event_pipeline.settings import Settings
 
 _COLUMNS = {
     "page": (parse_type("long"), "The page or slide, from 1. Null where the format has no pages."),
@@ -20,32 +22,39 @@ _LAYOUT = layout_of(tuple(_COLUMNS))
 
 def is_document(pipeline: Pipeline, file: FileRecord) -> bool:
     """Whether a reader gave its records, and they are passages."""
-    if file.layout != _LAYOUT or not pipeline.settings.processors:
+    if file.layout != _LAYOUT:
         return False
     from event_pipeline.core.read.reader_processors import with_reader
 
     return with_reader(pipeline, file, FileFormat()).reader is not None
 
 
-def passage_suggestion(table: TableState) -> Suggestion:
-    """A column that has been renamed is still known by its header."""
-    columns = []
-    for header in _COLUMNS:
-        target = _column_of(header, table)
-        why = ("Every document has this column.",)
-        columns.append(
-            ColumnMatch(source=header, decision="map" if target else "new", target=target, confidence=1, evidence=why)
+class Passages:
+    def __init__(self, settings: Settings) -> None:
+        self.table = passages_table(settings)
+
+    def suggestion(self, table: TableState) -> Suggestion:
+        """A column that has been renamed is still known by its header."""
+        columns = []
+        for header in _COLUMNS:
+            target = _column_of(header, table)
+            why = ("Every document has this column.",)
+            columns.append(
+                ColumnMatch(
+                    source=header, decision="map" if target else "new", target=target, confidence=1, evidence=why
+                )
+            )
+        return Suggestion(
+            match=Match(columns=tuple(columns), related=True, share=1, coverage=1),
+            docs={header: doc for header, (_, doc) in _COLUMNS.items()},
+            table_doc="Passages of documents, in reading order.",
         )
-    return Suggestion(
-        match=Match(columns=tuple(columns), related=True, share=1, coverage=1),
-        docs={header: doc for header, (_, doc) in _COLUMNS.items()},
-        table_doc="Passages of documents, in reading order.",
-    )
 
-
-def with_passage_types(edits: Edits, table: TableState) -> Edits:
-    types = {header: table.types.get(_column_of(header, table) or "", kind) for header, (kind, _) in _COLUMNS.items()}
-    return Edits(types=types).then(edits)
+    def edits(self, table: TableState) -> Edits:
+        types = {
+            header: table.types.get(_column_of(header, table) or "", kind) for header, (kind, _) in _COLUMNS.items()
+        }
+        return Edits(types=types)
 
 
 def _column_of(header: str, table: TableState) -> str | None:
