@@ -1,4 +1,4 @@
-"""What grows with the number of files, for the deployment page. Give it the URL of an empty PostgreSQL database."""
+"""What grows with the number of files, for docs/performance.md. Give it the URL of an empty PostgreSQL database."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Every figure of docs/performance.md. Exits with 1 if one is past its limit; the limits are set for 1,000 MB."""
+"""The load figures of docs/performance.md. Exits with 1 if one is past its limit, which is set for 1,000 MB."""
 
 import argparse
 import os
