@@ -47,7 +47,7 @@ def main(url, home):
         return discovery.offers_at(pipeline, [str(path) for path in paths])
 
     def load(offered):
-        assert {each.status for each in ingest.ingest(pipeline, offered, run_batch, "bench")} == {"loaded"}
+        assert {each.status for each in ingest.ingest(pipeline, offered, "bench", run_batch)} == {"loaded"}
 
     def stored():
         with pipeline.ledger.read() as db:

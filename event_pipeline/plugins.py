@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.plan.table_choice import KnownLayout, Router
     from event_pipeline.core.repair.forget.eraser import Eraser
-    from event_pipeline.core.write.table_write import TableWrite
+    from event_pipeline.core.write.stager import Stager
     from event_pipeline.ledger.files import FileRecord
     from event_pipeline.llm.answers import Backend
     from event_pipeline.plans.plan import Plan
@@ -153,7 +153,7 @@ class Integration:
         """What profiles the files of one pass of planning, instead of this process."""
         return None
 
-    def writer(self) -> type[TableWrite] | None:
+    def stager(self) -> type[Stager] | None:
         """What converts and writes a load's files, instead of this process."""
         return None
 

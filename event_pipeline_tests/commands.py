@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core.ingest import run_directly
+from event_pipeline.core.run import run_batch
 from event_pipeline.defs import in_process
 
 
@@ -29,5 +29,5 @@ def real_cli(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(real_cli, home, monkeypatch):
     """Its batches skip Dagster, which is quicker."""
-    monkeypatch.setattr(in_process, "run_batch", run_directly)
+    monkeypatch.setattr(in_process, "run_batch", run_batch)
     return real_cli

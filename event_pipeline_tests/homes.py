@@ -62,7 +62,7 @@ class Home:
 
     def ingest(self, *paths, table=TABLE, partner="acme", yes=False):
         offers = discovery.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
-        return core_ingest.ingest(self.pipeline, offers, core_ingest.run_directly, "tester (--yes)" if yes else None)
+        return core_ingest.ingest(self.pipeline, offers, "tester (--yes)" if yes else None)
 
     def send(self, name, content, **options):
         """Write one file, ingest it and return its receipt."""
@@ -93,11 +93,11 @@ class Home:
 
     def approve(self, plan_id, by="tester", **edits):
         decided = decisions.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), by)
-        return core_ingest.carry_out(self.pipeline, decided, core_ingest.run_directly)
+        return core_ingest.carry_out(self.pipeline, decided)
 
     def reject(self, plan_id, reason="not wanted"):
         decided = decisions.reject(self.pipeline, plan_id, reason, "tester")
-        return core_ingest.carry_out(self.pipeline, decided, core_ingest.run_directly)
+        return core_ingest.carry_out(self.pipeline, decided)
 
     def propose(self, request, table=TABLE):
         return propose_repair(self.pipeline, table, request)
@@ -111,7 +111,7 @@ class Home:
     def restore(self, receipt):
         [file] = restore(self.pipeline, str(receipt.id))
         decided = decisions.Decided("", [file.id], [file.batch])
-        return core_ingest.carry_out(self.pipeline, decided, core_ingest.run_directly)[0]
+        return core_ingest.carry_out(self.pipeline, decided)[0]
 
     def remap(self, partner="acme", table=TABLE, **edits):
         """The request, as the command would make it."""

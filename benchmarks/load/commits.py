@@ -38,7 +38,7 @@ class Loader:
         path.write_text(f"id,label,amount\n{''.join(rows)}1,a,1.25,extra\n")
         started = time.perf_counter()
         offers = discovery.offers_at(self.pipeline, [str(path)], "partner", TABLE)
-        [receipt] = ingest.ingest(self.pipeline, offers, ingest.run_directly, "benchmark")
+        [receipt] = ingest.ingest(self.pipeline, offers, "benchmark")
         with self.pipeline.ledger.read() as db:
             [file] = files.among(db, "id", [receipt.id])
         loaded = time.perf_counter()

@@ -143,7 +143,7 @@ class _Telling:
         path.parent.mkdir(parents=True)
         shutil.copyfile(SAMPLES / step.file, path)
         with working(self._home) as pipeline:
-            [receipt] = ingest.ingest(pipeline, discovery.offers_at(pipeline, [str(path)]), run_in_dagster)
+            [receipt] = ingest.ingest(pipeline, discovery.offers_at(pipeline, [str(path)]), run=run_in_dagster)
         return receipt
 
     def _plan_of(self, receipt: Receipt) -> Plan | None:

@@ -53,7 +53,7 @@ def ingest(
         pipeline.progress("Listing", 0, None)
         offers = discovery.offers_at(pipeline, places, partner, table, feed, include, exclude)
         if dry_run:
-            from event_pipeline.core.ingest import dry_run as try_out
+            from event_pipeline.core.dry_run import dry_run as try_out
 
             trials = try_out(pipeline, offers)
         else:

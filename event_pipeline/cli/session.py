@@ -61,7 +61,7 @@ def ingest_in_dagster(pipeline: Pipeline, offers: Sequence["Offer"], approver: s
         _archive_while_importing(pipeline, intake.batches[0])
     from event_pipeline.core.ingest import run_intake
 
-    return run_intake(pipeline, intake, run_in_dagster, approver)
+    return run_intake(pipeline, intake, approver, run_in_dagster)
 
 
 def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
@@ -73,7 +73,7 @@ def run_in_dagster(pipeline: Pipeline, batch: str) -> None:
 
 def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
     """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""
-    from event_pipeline.core.intake.arrivals import take_in_early
+    from event_pipeline.core.intake.arrivals import archive_early
 
     def warm_up() -> None:
         with suppress(Exception):
@@ -82,7 +82,7 @@ def _archive_while_importing(pipeline: Pipeline, batch: str) -> None:
     importer = Thread(target=warm_up, name="imports", daemon=True)
     importer.start()
     # Whatever fails on either thread is done again by the run, which records and reports it.
-    take_in_early(pipeline, batch)
+    archive_early(pipeline, batch)
     importer.join()
 
 

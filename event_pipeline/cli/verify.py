@@ -26,7 +26,7 @@ def verify(
         raise click.UsageError("--trust-ledger needs --repair and a TABLE.")
     with working(read_only=not repair) as pipeline:
         if repair:
-            report = runner.repair(pipeline, run_in_dagster, table, deep, trust_ledger)
+            report = runner.repair(pipeline, table, deep, trust_ledger, run_in_dagster)
         else:
             report = runner.verify(pipeline, table, deep)
     if as_json:

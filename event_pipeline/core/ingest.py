@@ -1,49 +1,39 @@
-"""Takes files or a decision all the way to receipts. The front says how a batch is run."""
+"""Takes files, or a decision, all the way to receipts, by running every batch that they set moving."""
 
-import tempfile
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from pathlib import Path
 
-from event_pipeline.archive.local import Archive
 from event_pipeline.core.approve.decisions import Decided, approve_unattended
 from event_pipeline.core.commit.other_engines import without_false_duplicates
 from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.rounds import Rounds
-from event_pipeline.core.intake.arrivals import Intake, Offer, fetch, register, take_in
-from event_pipeline.core.load.loader import load_batch
+from event_pipeline.core.intake.arrivals import Intake, Offer, register
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan.planner import Planner, Proposal
-from event_pipeline.core.plan.proposals import propose, propose_batch, propose_safely
+from event_pipeline.core.plan.proposals import propose
 from event_pipeline.core.repair.runner import apply_approved
-from event_pipeline.core.repeats.overlaps.resolver import foreseen
-from event_pipeline.core.views.receipts import Receipt, receipt_of, receipt_of_unchanged, receipts_for
-from event_pipeline.core.write.replans import asked
+from event_pipeline.core.run import run_batch
+from event_pipeline.core.views.receipts import Receipt, receipt_of_unchanged, receipts_for
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import IN_MOTION, State
-from event_pipeline.plans.plan import Plan
 
+# `run_batch`, or the same steps inside a Dagster run.
 RunBatch = Callable[[Pipeline, str], None]
 
 
-@bugs.deferring()
-def run_directly(pipeline: Pipeline, batch: str) -> None:
-    """The steps of the four assets, without Dagster."""
-    take_in(pipeline, batch)
-    propose_batch(pipeline, batch)
-    load_batch(pipeline, batch)
-
-
-def ingest(pipeline: Pipeline, offers: Sequence[Offer], run: RunBatch, approver: str | None = None) -> list[Receipt]:
+def ingest(
+    pipeline: Pipeline, offers: Sequence[Offer], approver: str | None = None, run: RunBatch = run_batch
+) -> list[Receipt]:
     """With an approver, plans that need no guess are approved in that name, one at a time."""
-    return run_intake(pipeline, register(pipeline, offers), run, approver)
+    return run_intake(pipeline, register(pipeline, offers), approver, run)
 
 
 @bugs.deferring()
-def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str | None) -> list[Receipt]:
+def run_intake(
+    pipeline: Pipeline, intake: Intake, approver: str | None = None, run: RunBatch = run_batch
+) -> list[Receipt]:
     recover_idle(pipeline)
     # A repair that cannot be finished waits for a decision again, and is no reason to hold these files up.
     with suppress(PipelineError), bugs.contained():
@@ -70,7 +60,7 @@ def run_intake(pipeline: Pipeline, intake: Intake, run: RunBatch, approver: str 
 
 
 @bugs.deferring()
-def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Receipt]:
+def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch = run_batch) -> list[Receipt]:
     """Apply or load what a decision has released, and whatever that in turn sets free."""
     with pipeline.ledger.read() as db:
         waiting = {file.id for file in files.find(db, state=State.HELD)} - set(decided.file_ids)
@@ -81,30 +71,12 @@ def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch) -> list[Recei
     return [*receipts_for(pipeline, concerned), *freed]
 
 
-@bugs.deferring()
-def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:
-    """What would become of each file on its own, with nothing recorded. `loaded` means that it would load unasked."""
-    with tempfile.TemporaryDirectory() as scratch:
-        trial = Pipeline(pipeline.settings, progress=pipeline.progress)
-        trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
-        planner, results = Planner(trial), []
-        fetched = (file for offer in offers for file in fetch(pipeline, offer.as_record(), trial.archive))
-        for file in (file for file in fetched if file.state is not State.UNPACKED):
-            proposal = propose_safely(planner, file) if file.state is State.ARCHIVED else Proposal(file)
-            if proposal.file.state is State.RELEASED and (question := foreseen(trial, proposal.file)):
-                proposal = propose_safely(planner, asked(proposal.file, question))
-            file = proposal.file.replace(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
-            [file] = without_false_duplicates(pipeline, [file])
-            results.append((receipt_of(file), proposal.plan))
-    return results
-
-
 def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> list[OutOfStep]:
     """A change of schema can release files of other batches, and there may be no sensor to run those.
 
     Returns the refusals of stopped tables, which hold up no other batch.
     """
-    rounds, stopped = Rounds(pipeline), dict[str, OutOfStep]()
+    rounds, stopped = Rounds(pipeline.ledger), dict[str, OutOfStep]()
 
     with pipeline.ledger.read() as db:
         tables = {file.table_name for file in files.find(db, state=State.HELD)}

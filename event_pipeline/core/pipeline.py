@@ -52,7 +52,6 @@ class Pipeline:
 
     @cached_property
     def lake(self) -> "Lake":
-        from event_pipeline.core.commit.other_engines import check_rebuild
         from event_pipeline.core.commit.snapshot_expiry import expired_snapshots
         from event_pipeline.iceberg.catalog import Lake
 
@@ -65,7 +64,7 @@ class Pipeline:
         given = self.settings.storage.catalog
         properties = local | given if given.get("type", "sql") == "sql" else given
         expired = partial(expired_snapshots, self.ledger, self.settings.maintenance)
-        return Lake(properties, self.settings.tables, expired, partial(check_rebuild, self))
+        return Lake(properties, self.settings.tables, expired)
 
     @cached_property
     def matcher(self) -> "Matcher":

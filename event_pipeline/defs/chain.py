@@ -4,10 +4,8 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from event_pipeline.core.intake import arrivals
-from event_pipeline.core.load import loader
+from event_pipeline.core import run
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan import proposals
 from event_pipeline.core.views.plans import BatchView, batch_view
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.commits import report_commits
@@ -24,14 +22,14 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
     @screened
     def raw_feed(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """The batch's files, archived as they came."""
-        arrivals.take_in(pipeline, context.partition_key)
+        run.take_in(pipeline, context.partition_key)
         return dg.MaterializeResult(metadata=metadata.of_arrivals(batch_view(pipeline, context.partition_key)))
 
     @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[raw_feed])
     @screened
     def inferred_schema(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """A plan for each layout: its mapping and DDL."""
-        proposals.propose_batch(pipeline, context.partition_key)
+        run.plan(pipeline, context.partition_key)
         view = batch_view(pipeline, context.partition_key)
         _log_failures(context, view, Screen(pipeline))
         return dg.MaterializeResult(metadata=metadata.of_proposals(view, Screen(pipeline)))
@@ -51,7 +49,7 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
     def iceberg_table(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The released files' rows, committed once."""
         before = batch_view(pipeline, context.partition_key)
-        loader.load_batch(pipeline, context.partition_key)
+        run.load(pipeline, context.partition_key)
         view = batch_view(pipeline, context.partition_key)
         _log_failures(context, view, Screen(pipeline), since=before)
         filled = sorted({receipt.table for receipt in metadata.with_status(view, "loaded") if receipt.table})

@@ -35,14 +35,12 @@ class Lake:
         properties: Mapping[str, str],
         arrangements: Mapping[str, Arrangement] | None = None,
         expired: Callable[[LakeTable], Collection[int]] = lambda table: (),
-        check_rebuild: Callable[[LakeTable, Collection[int]], None] = lambda table, file_ids: None,
     ) -> None:
         """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters.
 
         Each commit gives its table the arrangement under its name, and drops the snapshots that `expired` names.
-        One that writes files' rows afresh is first put to `check_rebuild`.
         """
-        self._properties, self._check_rebuild = dict(properties), check_rebuild
+        self._properties = dict(properties)
         self._time_type = self._properties.pop("time_type", "string")
         if self._time_type not in ("string", "time"):
             raise PipelineError("storage.catalog.time_type must be string or time.")
@@ -57,8 +55,17 @@ class Lake:
         table = self._load(name)
         return LakeTable(table) if table and not _is_unborn(table) else None
 
-    def begin(self, name: str, changes: Sequence[Change], lineage: Sequence[Column] = LINEAGE) -> Commit:
-        """Raises CommitConflict if the changes were planned for another state of the table."""
+    def begin(
+        self,
+        name: str,
+        changes: Sequence[Change],
+        lineage: Sequence[Column] = LINEAGE,
+        check_rebuild: Callable[[LakeTable, Collection[int]], None] = lambda table, file_ids: None,
+    ) -> Commit:
+        """Raises CommitConflict if the changes were planned for another state of the table.
+
+        If the commit writes files' rows afresh, `check_rebuild` may refuse that.
+        """
         from event_pipeline.iceberg.arrangement import Arranging
         from event_pipeline.iceberg.commit import Commit, Rules
         from event_pipeline.iceberg.fields import checked_schema, evolve
@@ -88,7 +95,7 @@ class Lake:
         else:
             raise PipelineError(f"The catalog has no table {name}. Check the catalog's settings.")
         arranging = Arranging(base.iceberg.metadata, schema, self._arrangements.get(name) or Arrangement())
-        return Commit(base, arranging, listing(own, text_times), Rules(self._expired, self._check_rebuild))
+        return Commit(base, arranging, listing(own, text_times), Rules(self._expired, check_rebuild))
 
     def unborn(self, name: str) -> Table | None:
         """A table that does not exist, at the location where a first load would have written. Nothing is created."""

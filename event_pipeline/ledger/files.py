@@ -99,6 +99,11 @@ class FileRecord:
         """Its place in the order of arrival, which the members of one archive share."""
         return self.parent_id or self.id
 
+    @property
+    def full_name(self) -> tuple[str | None, ...]:
+        """Equal for the versions of one partner's file, member or sheet."""
+        return self.partner, self.origin, self.member, self.sheet
+
     def replace(self, **changed: Any) -> "FileRecord":
         values = vars(self) | changed
         if len(values) > len(vars(self)):

@@ -31,7 +31,7 @@ class Loads:
 
     def _run(self, plan_id: str, decided: Decided) -> None:
         try:
-            ingest.carry_out(self._pipeline, decided, ingest.run_directly)
+            ingest.carry_out(self._pipeline, decided)
         except PipelineError as error:
             self.failures[plan_id] = str(error)
         except Exception as error:

@@ -6,7 +6,6 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from event_pipeline.archive.s3 import ArchiveUnavailable, S3Archive
-from event_pipeline.core import ingest
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.views.tables import connect
 from event_pipeline.errors import UnreadableFile
@@ -125,7 +124,7 @@ def test_verify_looks_past_the_cache_and_repairs_the_bucket(in_s3, bucket):
     bucket.Object(key_of(sales(1, 5))).delete()
     bucket.Object(key_of(sales(6, 5))).put(Body=b"other")
     assert [len(runner.verify(in_s3.pipeline, deep=deep).faults) for deep in (False, True)] == [1, 2]
-    runner.repair(in_s3.pipeline, ingest.run_directly, deep=True)
+    runner.repair(in_s3.pipeline, deep=True)
     assert not runner.verify(in_s3.pipeline, deep=True).faults
     assert bucket.Object(key_of(sales(6, 5))).get()["Body"].read().decode() == sales(6, 5)
 

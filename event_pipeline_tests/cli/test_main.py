@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from event_pipeline.cli.main import COMMANDS
-from event_pipeline.core.ingest import run_directly
+from event_pipeline.core.run import run_batch
 from event_pipeline.defs import in_process
 from event_pipeline.settings import SETTINGS_FILE
 from event_pipeline_tests.homes import sales
@@ -83,7 +83,7 @@ def test_a_run_that_stops(cli, home, monkeypatch, failure, code, cause):
 
 
 def test_a_chatty_library_cannot_spoil_the_json(cli, home, monkeypatch):
-    monkeypatch.setattr(in_process, "run_batch", lambda *given: (print("hello"), run_directly(*given)))
+    monkeypatch.setattr(in_process, "run_batch", lambda *given: (print("hello"), run_batch(*given)))
     assert cli.json("ingest", home.write("a.csv", sales(1, 5)), "--yes")[0]["status"] == "loaded"
 
 

@@ -5,7 +5,7 @@ import fastavro
 import pyarrow.parquet as pq
 import pytest
 
-from event_pipeline.core import ingest
+from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
@@ -137,7 +137,7 @@ def test_each_version_is_valid_avro_with_the_headers_as_aliases(home):
 def test_a_dry_run_records_nothing(home):
     offers = discovery.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
 
-    [(receipt, plan)] = ingest.dry_run(home.pipeline, offers)
+    [(receipt, plan)] = dry_run(home.pipeline, offers)
 
     assert (receipt.status, plan.preview.after[0]["price"]) == ("held", "1.25")
     assert home.pending() == []

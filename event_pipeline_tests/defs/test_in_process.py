@@ -2,8 +2,8 @@ import signal
 
 import pytest
 
+from event_pipeline.core import run
 from event_pipeline.core.approve import decisions
-from event_pipeline.core.load import loader
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.errors import PipelineError
@@ -40,7 +40,7 @@ def test_a_failure_is_raised_with_its_cause(home, dagster, monkeypatch, capfd, e
         raise error
 
     home.load("first.csv", sales(1, 5))
-    monkeypatch.setattr(loader, "load_batch", fail)
+    monkeypatch.setattr(run, "load", fail)
     with pytest.raises(PipelineError, match="The disk is full") as raised:
         run_batch(home.pipeline, dagster.batch(second=sales(6, 5)))
     assert "Traceback" not in str(raised.value) and tuple(capfd.readouterr()) == ("", "")

@@ -2,7 +2,7 @@ import dagster as dg
 import sqlalchemy as sa
 import yaml
 
-from event_pipeline.core import ingest as core_run
+from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
@@ -20,7 +20,7 @@ def test_the_ledger_the_catalog_and_dagster_share_one_server(home, postgres_url,
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "d"))
     offers = discovery.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 3)))], "acme", TABLE)
 
-    [receipt] = core_run.ingest(home.pipeline, offers, run_batch, "tester")
+    [receipt] = core_ingest.ingest(home.pipeline, offers, "tester", run_batch)
 
     assert (receipt.status, len(home.rows())) == ("loaded", 3)
     with open_instance(home.pipeline) as instance:

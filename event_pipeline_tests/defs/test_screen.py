@@ -5,8 +5,8 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from event_pipeline.core import run
 from event_pipeline.core.intake import arrivals, discovery
-from event_pipeline.core.plan import proposals
 from event_pipeline.core.repair.forget import request
 from event_pipeline.defs.erasure import erase_runs
 from event_pipeline.defs.in_process import run_batch
@@ -146,7 +146,7 @@ def test_an_unexpected_error_keeps_its_types_and_tracebacks(home):
 
 def test_a_command_sees_the_error_that_dagster_does_not(home, dagster, monkeypatch):
     cell = "Orla Quennell"
-    monkeypatch.setattr(proposals, "propose_batch", lambda pipeline, batch: int(cell))
+    monkeypatch.setattr(run, "plan", lambda pipeline, batch: int(cell))
     with pytest.raises(ValueError, match=cell):
         run_batch(home.pipeline, dagster.batch(a=sales(1, 5)))
     assert "ValueError" in stored(home) and "int(cell)" in stored(home) and not found_in(stored(home))

@@ -5,7 +5,6 @@ import dagster as dg
 import pytest
 
 from event_pipeline.core.approve import decisions
-from event_pipeline.core.load import loader
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs import sensors
 from event_pipeline.defs.names import ATTEMPT_TAG, HOME_TAG, PARTITION_TAG, batch_lock, home_tag, run_lock
@@ -86,7 +85,7 @@ def test_a_batch_that_keeps_failing_is_tried_ever_more_rarely(home, dagster, mon
     approve(home)
     keys = set()
     with monkeypatch.context() as broken:
-        broken.setattr(loader, "load_batch", lambda *_: 1 / 0)
+        broken.setattr("event_pipeline.core.run.load", lambda *_: 1 / 0)
         for wait in sensors.BACK_OFF[:3]:
             keys.add(dagster.tick().run_requests[0].run_key)
             assert [run.success for run in dagster.run_due()] == [False]

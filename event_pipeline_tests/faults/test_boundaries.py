@@ -5,8 +5,8 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 
-from event_pipeline.core import ingest as core_run
 from event_pipeline.core.intake import arrivals, discovery
+from event_pipeline.core.run import run_batch
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits
 from event_pipeline_tests.faults import scenarios
@@ -75,7 +75,7 @@ def test_the_run_of_any_batch_finishes_a_repair_whose_process_died(home, monkeyp
         assert exit_code(start(home, run)) == KILLED
     offers = discovery.offers_at(home.pipeline, [str(home.write("c.csv", sales(20, 1)))], "acme", TABLE)
 
-    core_run.run_directly(home.pipeline, *arrivals.register(home.pipeline, offers).batches)
+    run_batch(home.pipeline, *arrivals.register(home.pipeline, offers).batches)
 
     assert [float(price) for price in home.column("price")] == [(n + 0.25) / 100 for n in (1, 2, 3, 4, 5, 6, 20)]
     outcome(home)

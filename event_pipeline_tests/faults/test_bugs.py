@@ -13,6 +13,7 @@ from event_pipeline.core.failures import retries, rounds
 from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.core.load import admission
 from event_pipeline.core.plan.planner import Planner
+from event_pipeline.core.run import run_batch
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
@@ -102,7 +103,7 @@ def test_a_reviewers_decision_survives_the_retry(home, monkeypatch, step, error)
             files.save(db, [files.find(db, id=held.id)[0].replace(state=State.ARCHIVED)])
     with monkeypatch.context() as patch, pytest.raises(TypeError) if error is TypeError else patch.context():
         break_step(patch, step, error)
-        ingest.carry_out(home.pipeline, decided, ingest.run_directly)
+        ingest.carry_out(home.pipeline, decided)
     decision = record(home, "odd.csv").decision_id
 
     assert [receipt.status for receipt in home.ingest(home.drop / "odd.csv")] == ["loaded"]
@@ -127,7 +128,7 @@ def test_a_file_is_unpacked_again_from_the_archive_once_its_source_has_gone(home
     (folder / "odd.csv").unlink()
 
     retries.retry_due(home.pipeline, at_once=True)
-    ingest.run_directly(home.pipeline, record(home, "odd.csv").batch)
+    run_batch(home.pipeline, record(home, "odd.csv").batch)
     assert home.column("sale_id") == list(range(1, 9))
 
 
@@ -146,7 +147,7 @@ def test_the_waits_grow_to_a_limit_and_never_end(home, monkeypatch):
         when = file.retry_at
         retries.retry_due(home.pipeline)
         with pytest.raises(TypeError):
-            ingest.run_directly(home.pipeline, file.batch)
+            run_batch(home.pipeline, file.batch)
 
     assert waits == sorted(waits) and waits[0] <= timedelta(minutes=1) and waits[-8:] == [timedelta(hours=6)] * 8
 
@@ -184,10 +185,10 @@ def test_a_batch_may_take_many_more_rounds_than_that(home):
     offers = discovery.offers_at(home.pipeline, [str(home.drop / "in")], None, None)
     offers = [arrivals.Offer(each.listed, each.feed, each.partner, f"{TABLE}_{n}") for n, each in enumerate(offers)]
     [batch] = arrivals.register(home.pipeline, offers).batches
-    ingest.run_directly(home.pipeline, batch)
+    run_batch(home.pipeline, batch)
     for plan in home.pending():
         decisions.approve(home.pipeline, plan, Edits(), "Ada")
-    ingest.run_directly(home.pipeline, batch)
+    run_batch(home.pipeline, batch)
 
     assert len(recent_receipts(home.pipeline, limit=99, status="loaded")) == count
 
@@ -195,6 +196,6 @@ def test_a_batch_may_take_many_more_rounds_than_that(home):
 def test_a_bug_that_no_file_provokes_ends_the_command_and_fails_no_file(home):
     offers = discovery.offers_at(home.pipeline, [str(home.write("a.csv", sales(1, 2)))], "acme", TABLE)
     with pytest.raises(ZeroDivisionError) as raised:
-        ingest.ingest(home.pipeline, offers, lambda *_: 1 / 0)
+        ingest.ingest(home.pipeline, offers, run=lambda *_: 1 / 0)
 
     assert isinstance(raised.value.__context__, PipelineError) and not failures(home)

@@ -7,7 +7,6 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core import ingest
 from event_pipeline.core.repair import replay_runner
 from event_pipeline.core.repair.unload import Unload
 from event_pipeline.errors import PipelineError
@@ -25,7 +24,7 @@ def damage(home, text):
 
 
 def repair(home):
-    return runner.repair(home.pipeline, ingest.run_directly, deep=True)
+    return runner.repair(home.pipeline, deep=True)
 
 
 @pytest.mark.parametrize("settings", [{}, {"mode": "upsert", "key": ["sale_id"]}], ids=["auto", "upsert"])

@@ -7,13 +7,14 @@ from datetime import date, timedelta
 
 import pytest
 
-from event_pipeline.core import ingest as core_run
+from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.repair import replay_runner
 from event_pipeline.core.repair import unload as repair_unload
 from event_pipeline.core.repair.columns import Merge, Rename, Retire
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.rollback import Rollback
+from event_pipeline.core.run import run_batch
 from event_pipeline.core.views import plans, tables
 from event_pipeline.ledger import files
 from event_pipeline.ops.verify import runner
@@ -161,8 +162,8 @@ class History:
     def restore(self):
         self.model.restore(delivery := self.chance.choice(self.model.unloaded))
         [file] = repair_unload.restore(self.home.pipeline, str(delivery.arrival))
-        self._crash(lambda: core_run.run_directly(self.home.pipeline, file.batch))
-        core_run.run_directly(self.home.pipeline, file.batch)
+        self._crash(lambda: run_batch(self.home.pipeline, file.batch))
+        run_batch(self.home.pipeline, file.batch)
         self._settle()
 
     @step(2, when=lambda self: self.model.versions and min(self.model.versions) < self._version())
@@ -228,7 +229,7 @@ class History:
         self.home.ingest(self.home.drop, partner=None)
         with self.home.pipeline.ledger.read() as db:
             due = {file.batch for file in files.find(db, state=files.IN_MOTION)}
-        core_run.carry_out(self.home.pipeline, decisions.Decided("", [], sorted(due)), core_run.run_directly)
+        core_ingest.carry_out(self.home.pipeline, decisions.Decided("", [], sorted(due)))
 
     def _version(self):
         return tables.history(self.home.pipeline, TABLE, last=1)[0].number

@@ -2,6 +2,7 @@ import pytest
 
 from event_pipeline.core.failures import poison
 from event_pipeline.core.intake import arrivals
+from event_pipeline.core.plan import rehearsal
 from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.core.write.table_write import TableWrite
@@ -31,8 +32,8 @@ def bug(*_):
 def test_a_file_that_kills_its_process_fails_alone_on_the_third_run(home, folder, monkeypatch, step):
     monkeypatch.setattr(poison, "START_METHOD", "fork")
     poisoned(monkeypatch, *step, die)
-    convert = poison.convert
-    monkeypatch.setattr(poison, "convert", lambda p, f, t: die() if f.uri.endswith("odd.csv") else convert(p, f, t))
+    convert = rehearsal.convert
+    monkeypatch.setattr(rehearsal, "convert", lambda p, f, t: die() if f.uri.endswith("odd.csv") else convert(p, f, t))
 
     assert [exit_code(start(home, lambda: home.ingest(folder))) for _ in range(3)] == [KILLED, KILLED, 0]
     assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]

@@ -3,6 +3,7 @@
 from event_pipeline.core import ingest
 from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery
+from event_pipeline.core.run import run_batch
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.ledger import batches
 from event_pipeline_tests.homes import TABLE
@@ -31,7 +32,7 @@ def test_a_file_that_a_bug_failed_loads_as_its_reviewer_decided(home):
     with home.pipeline.ledger.read() as db:
         due = batches.due(db)
     for batch in due:
-        ingest.run_directly(home.pipeline, batch.key)
+        run_batch(home.pipeline, batch.key)
 
     assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=9)] == ["loaded", "failed", "loaded"]
     assert home.column("courier") == [None, None, "Swift", "Swift"] and "iban" not in home.types()
@@ -44,6 +45,6 @@ def test_only_the_overwrite_that_it_missed_is_a_new_delivery(home):
     written_by_release(home, OVERWRITE)
     [feed] = home.pipeline.settings.feeds
     found = discovery.watch(home.pipeline, feed, feed.sources[0])
-    [receipt] = ingest.run_intake(home.pipeline, found, ingest.run_directly, None)
+    [receipt] = ingest.run_intake(home.pipeline, found)
 
     assert receipt.file.endswith("c.csv") and home.column("sale_id") == [40, 41]

@@ -8,7 +8,6 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core import ingest as core_run
 from event_pipeline.core.commit import recovery
 from event_pipeline.core.load import loader
 from event_pipeline.iceberg.storage import local_path
@@ -33,7 +32,7 @@ def kinds(report):
 
 
 def repair(home, **options):
-    return runner.repair(home.pipeline, core_run.run_directly, **options)
+    return runner.repair(home.pipeline, **options)
 
 
 def iceberg(home, name=TABLE):

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from event_pipeline.archive import blob_checks
-from event_pipeline.core import ingest
 from event_pipeline.core.repair import replay_runner
 from event_pipeline.core.repair.columns import Rename, Retire
 from event_pipeline.core.repair.enriched_columns import Enrich
@@ -27,7 +26,7 @@ def faults(home, deep=True):
 
 
 def repair(home):
-    return runner.repair(home.pipeline, ingest.run_directly, deep=True)
+    return runner.repair(home.pipeline, deep=True)
 
 
 def rewrite(home, change, name=TABLE):

@@ -123,15 +123,16 @@ def test_a_row_that_changes_while_it_is_processed_gets_no_stale_value(home, prob
 
 
 def test_a_row_that_is_blanked_before_the_stream_saw_it_filled_is_filled_again(home, probe):
+    from event_pipeline.core import gate
     from event_pipeline.core.repair.work import loaded_files
-    from event_pipeline.core.write.keyed_rows import begin_write
+    from event_pipeline.core.write.choice import begin_write
 
     home.load("a.csv", notes("good"))
     attach(home)
     once(probe, lambda: home.load("b.csv", notes("bad", first=5)))
     run(home)
     table = home.pipeline.table_state(TABLE)
-    with begin_write(home.pipeline, table) as write:
+    with begin_write(home.pipeline, gate.for_rows_only(table)) as write:
         write.reload(loaded_files(home.pipeline, table)[0])
         write.commit([])
     run(home)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from event_pipeline.core import ingest
+from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.ops.doctor import checks
 from event_pipeline.sources.listing import SourceUnavailable
@@ -64,7 +64,7 @@ class Contract:
         place.tick(home, exclude="*.csv")
         place.configure(home)
 
-        [(tried, _)] = ingest.dry_run(home.pipeline, discovery.offers_at(home.pipeline, [place.uri]))
+        [(tried, _)] = dry_run(home.pipeline, discovery.offers_at(home.pipeline, [place.uri]))
         assert (tried.partner, tried.table, tried.status) == ("acme", TABLE, "held")
         assert states(place.tick(home)) == ["loaded"]
         assert [receipt.status for receipt in home.ingest(place.uri)] == ["duplicate"]

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import boto3
 
-from event_pipeline.core import ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.intake import discovery
+from event_pipeline.core.run import run_batch
 from event_pipeline.ledger import batches, files
 from event_pipeline_tests.drive_server import serving
 from event_pipeline_tests.homes import TABLE
@@ -26,7 +26,7 @@ def tick(home):
             moving = {file.batch for file in files.find(db, state=files.IN_MOTION)}
             due = [batch.key for batch in batches.due(db) if batch.key in moving]
         for key in due:
-            ingest.run_directly(pipeline, key)
+            run_batch(pipeline, key)
         for plan_id in home.pending()[:1]:
             decisions.approve_unattended(pipeline, plan_id, "tester")
     with pipeline.ledger.read() as db:

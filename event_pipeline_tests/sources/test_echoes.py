@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery
+from event_pipeline.core.run import run_batch
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.sources.places import states, tick
 
@@ -47,7 +47,7 @@ def test_a_copy_is_known_even_if_its_batch_runs_first(home, folder, s3):
     [feed] = home.pipeline.settings.feeds
 
     for batch in reversed([discovery.watch(home.pipeline, feed, source).batches[0] for source in feed.sources]):
-        ingest.run_directly(home.pipeline, batch)
+        run_batch(home.pipeline, batch)
 
     assert prices(home) == ["1.75", "2.75"]
 

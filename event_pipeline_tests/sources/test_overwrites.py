@@ -33,7 +33,7 @@ class Inbox:
             return self.home.ingest(self.path, partner=None, yes=True)
         [feed] = pipeline.settings.feeds
         found = discovery.watch(pipeline, feed, feed.sources[0])
-        return ingest.run_intake(pipeline, found, ingest.run_directly, "tester")
+        return ingest.run_intake(pipeline, found, "tester")
 
     def arrivals(self):
         return len(recent_receipts(self.home.pipeline, limit=99))

@@ -1,6 +1,6 @@
 import threading
 
-from event_pipeline.core import ingest
+from event_pipeline.core import run
 from event_pipeline.core.views import plans
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
@@ -103,7 +103,7 @@ def test_a_long_load_does_not_hold_the_page_and_a_failed_one_can_be_finished(hom
 
     with monkeypatch.context() as patch:
         patch.setattr(loads, "RETRY_SECONDS", 0)
-        patch.setattr(ingest, "run_directly", slow_then_broken)
+        patch.setattr(run, "load", slow_then_broken)
         page = visitor.decide(waiting)
         assert "Working on it" in page.text
         go_on.set()

@@ -13,6 +13,7 @@ import pyarrow as pa
 from event_pipeline.convert.compare.hashed_rows import paired
 from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.convert.lineage import QUARANTINE_COLUMNS, Lineage
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.hashed_files import RowComparison
@@ -119,12 +120,12 @@ def check_rebuild(pipeline: Pipeline, live: "LakeTable", file_ids: Collection[in
 def files_with_changed_values(
     pipeline: Pipeline, live: "LakeTable", loaded: Sequence[FileRecord], excluding: Collection[str] = ()
 ) -> set[int]:
-    """Those with a stored row that their archived bytes do not give, leaving the columns in `replace` aside."""
+    """Those with a stored row that their archived bytes do not give, leaving the `excluding` columns aside."""
     from event_pipeline.iceberg.times import spelled_as
 
     table, live = pipeline.table_state(live.name), live.own_part()
     as_stored = live.as_stored()
-    is_keyed = pipeline.settings.table(live.name).mode == "upsert"
+    is_keyed = mode_of(pipeline.settings, live.name).merges_by_key
     comparable = [name for name in table.types if name not in table.enriched and name not in excluding]
     groups: dict[tuple[str, ...], list[FileRecord]] = {}
     for file in loaded:

@@ -1,19 +1,18 @@
 """Writes an enricher's values into the rows that lack them, by writing their data files again."""
 
-import uuid
 from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from event_pipeline.core.commit.recovery import finish
+from event_pipeline.core import gate
+from event_pipeline.core.commit.transaction import Transaction
 from event_pipeline.core.enrich.rows import Enrichment
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.iceberg.table import LakeTable
-from event_pipeline.ledger import commits, files, registry
-from event_pipeline.ledger.commits import Effects, Outcome, Prepared
+from event_pipeline.ledger import files
+from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.files import State
 
 _ROWS_AT_ONCE = 2048
@@ -26,10 +25,10 @@ def write_values(
 
     Each row gets the result for the inputs that it has now, so one that has changed meanwhile gets no stale value.
     """
-    commit, count, touched = pipeline.lake.begin(live.name, ()), 0, set[int]()
+    table = pipeline.table_state(live.name)
+    transaction, count, touched = Transaction(pipeline, gate.for_rows_only(table)), 0, set[int]()
+    commit = transaction.commit
     try:
-        if commit.base_marker != live.marker:
-            raise CommitConflict(f"{live.name} has changed since it was last looked at.")
         base, writer = commit.base, commit.writer()
         for data_file in base.data_files(file_ids):
             if not any(_among(batch, row_keys).any() for batch in base.read(data_file, ["_row_key"])):
@@ -45,17 +44,13 @@ def write_values(
         commit.add(writer.close())
         if not count:
             return live, 0
-        with pipeline.ledger.write() as db:
-            # An outcome with a state tells copies of the table that the file's rows were written.
+        with pipeline.ledger.read() as db:
             loaded = files.among(db, "id", touched, state=State.LOADED)
-            outcomes = tuple(Outcome(id=file.id, state=State.LOADED) for file in loaded)
-            effects = Effects(version=registry.current_versions(db)[live.name], outcomes=outcomes)
-            commits.prepare(db, prepared := Prepared(uuid.uuid4().hex, live.name, effects))
-        after = commit.commit(prepared.marker)
+        # An outcome with a state tells copies of the table that the file's rows were written.
+        outcomes = tuple(Outcome(id=file.id, state=State.LOADED) for file in loaded)
+        return transaction.land(Effects(version=table.version, outcomes=outcomes)), count
     finally:
         commit.abandon()  # it deletes nothing that may have landed
-    finish(pipeline, prepared, after.snapshot_id)
-    return after, count
 
 
 def _among(batch: pa.RecordBatch, row_keys: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from event_pipeline.core.modes import mode_of
 from event_pipeline.errors import Unavailable
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, State
@@ -56,7 +57,7 @@ def is_cleared(pipeline: "Pipeline", reason: str) -> bool:
 def _lost_with(pipeline: "Pipeline", file: FileRecord) -> list[FileRecord]:
     """It, and the other damaged files that unloading it could read. They can only go together."""
     settings = pipeline.settings.table(file.table_name or "")
-    is_keyed = settings.mode == "upsert"
+    is_keyed = mode_of(pipeline.settings, file.table_name or "").merges_by_key
     with pipeline.ledger.read() as db:
         loaded = files.find(db, table_name=file.table_name, state=State.LOADED)
     scope = [each for each in loaded if each.partner == file.partner or (is_keyed and settings.key_scope == "table")]

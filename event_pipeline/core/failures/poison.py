@@ -1,20 +1,16 @@
 """Keeps a file that provokes a bug, or kills its process, from blocking its batch for ever."""
 
 import multiprocessing
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.retries import failed
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.read.archived_files import convert
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.files import FileRecord, State
-from event_pipeline.schema.changes import apply_changes
 from event_pipeline.settings import Settings
 
 DEATHS_BEFORE_SCREENING = 2
@@ -22,13 +18,6 @@ START_METHOD = "spawn"
 
 # Does to one file, in another process, all that a step would, and stores nothing.
 Rehearsal = Callable[[Pipeline, FileRecord], None]
-
-
-@contextmanager
-def surviving(pipeline: Pipeline, batch: str, step: str) -> Iterator[None]:
-    """For a step that reads archived files."""
-    with bugs.deferring(), screened(pipeline, batch, step, (State.ARCHIVED, State.HELD, State.RELEASED), _read):
-        yield
 
 
 @contextmanager
@@ -85,12 +74,3 @@ def _rehearse(settings: Settings, rehearsal: Rehearsal, suspects: list[FileRecor
         with suppress(Exception):
             rehearsal(pipeline, file)
     told.send(None)
-
-
-def _read(pipeline: Pipeline, file: FileRecord) -> None:
-    from event_pipeline.core.plan.planner import Planner  # slow to import, and archiving starts without it
-
-    proposal = Planner(pipeline).propose(file)
-    columns = pipeline.table_state(proposal.file.table_name or "").columns
-    columns = apply_changes(columns, proposal.plan.changes if proposal.plan else ())
-    deque(convert(pipeline, proposal.file, {column.name: column.type for column in columns}), maxlen=0)

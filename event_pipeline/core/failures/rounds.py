@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 
 from event_pipeline.core.failures.retries import failed
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import batches, files
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.files import IN_MOTION, FileRecord
 
 MAX_IDLE_ROUNDS = 10
@@ -18,8 +18,8 @@ class NoProgress(Exception):
 class Rounds:
     """Any number may go by while files get settled or their tables get new versions."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._ledger = pipeline.ledger
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._times: Counter[int] = Counter()
         self._revisions: dict[int, int] = {}
 

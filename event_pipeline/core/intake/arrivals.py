@@ -112,26 +112,26 @@ def _latest(db: sa.Connection, offers: Sequence[Offer]) -> dict[tuple[str, str],
     return {(file.feed, file.origin): file for file in earlier}
 
 
-def take_in(pipeline: Pipeline, batch: str) -> None:
+def archive_batch(pipeline: Pipeline, batch: str) -> None:
     """Archive the bytes of the batch's new files."""
     with bugs.deferring():
-        _take_in_order(pipeline, batch)
+        _archive_order(pipeline, batch)
 
 
-def take_in_early(pipeline: Pipeline, batch: str) -> None:
+def archive_early(pipeline: Pipeline, batch: str) -> None:
     """Ahead of the batch's run. Whatever goes wrong is left for the run to meet, record and report."""
     with suppress(Exception), bugs.collected_in(None):
-        _take_in_order(pipeline, batch)
+        _archive_order(pipeline, batch)
 
 
-def _take_in_order(pipeline: Pipeline, batch: str) -> None:
+def _archive_order(pipeline: Pipeline, batch: str) -> None:
     for key in (*batches_before(pipeline, batch), batch):
         with ExitStack() as fetching:
             with pipeline.ledger.locks.hold("archive"):
                 fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {key}"))
             with screened(pipeline, key, "fetch", (State.SEEN,), _rehearse) as keeps_dying:
                 # Files that each fit in memory may not fit together.
-                _take_in(pipeline, key, 1 if keeps_dying else FETCHERS)
+                _archive(pipeline, key, 1 if keeps_dying else FETCHERS)
 
 
 def _rehearse(pipeline: Pipeline, file: FileRecord) -> None:
@@ -151,7 +151,7 @@ def archive_to_itself(pipeline: Pipeline) -> Iterator[None]:
         yield
 
 
-def _take_in(pipeline: Pipeline, batch: str, fetchers: int) -> None:
+def _archive(pipeline: Pipeline, batch: str, fetchers: int) -> None:
     with pipeline.ledger.read() as db:
         seen = files.find(db, batch=batch, state=State.SEEN)
         # Forgetting waits for this batch's fetches, so the answer holds for all of them.

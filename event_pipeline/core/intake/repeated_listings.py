@@ -9,6 +9,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import files, sightings, tables
 from event_pipeline.ledger.files import FileRecord, State
@@ -23,7 +24,7 @@ _NEVER_TAKEN = (State.FAILED, State.REJECTED, State.UNLOADED)
 
 
 def _replacing_tables(settings: Settings) -> set[str]:
-    return {name for name, table in settings.tables.items() if table.mode in ("snapshot", "upsert")}
+    return {name for name in settings.tables if mode_of(settings, name).resending_takes_effect}
 
 
 def batches_before(pipeline: Pipeline, batch: str) -> list[str]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
+from event_pipeline.convert import admission
 from event_pipeline.core.failures.retries import failed
-from event_pipeline.core.modes import whole_snapshots
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repeats.duplicates import Duplicates, as_duplicate
 from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.core.repeats.overlaps.effects import Effect
 from event_pipeline.core.repeats.overlaps.resolver import Overlaps
-from event_pipeline.core.write.replans import CommitHeld, asked, sent_back
-from event_pipeline.core.write.table_write import Staged, TableWrite
+from event_pipeline.core.replans import CommitHeld, asked, sent_back
+from event_pipeline.core.write.stager import Staged
+from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.ledger import files
 from event_pipeline.ledger.files import FileRecord, ReplanReason, State
 from event_pipeline.plans.plan import Question
@@ -25,27 +26,26 @@ class Admission:
         self._pipeline, self._write, self._group = pipeline, write, group
         self._duplicates = Duplicates(pipeline, write.table.name, write.version, write.types)
         self._overlaps = Overlaps(pipeline, write.table.name, write.types)
-        self._precedence = write.precedence
+        self._mode = write.mode
         self._cut: dict[int, FileRecord] = {}  # loaded files that give up rows, with their new read specs
         self.kept: list[FileRecord] = []
         self.set_aside: list[FileRecord] = []
 
     def run(self) -> None:
         """Raises CommitHeld."""
-        for done, file in enumerate(self._write.expect(self._precedence.line_up(self._group))):
+        for done, file in enumerate(self._write.expect(self._mode.line_up(self._group))):
             self._pipeline.progress("Loading", done, len(self._group))
             try:
-                objection = self._precedence.objection(file) or self._load(file)
+                objection = self._mode.objection(file) or self._load(file)
             except _NextCommit:
                 self._write.drop()
                 break
             if objection:
                 self._write.drop()
                 self.set_aside.append(objection)
-        replaced = self._precedence.replaced()
-        if self._precedence.mode == "snapshot":
-            self._check_snapshots(replaced)
-        self._replace([Leaver(old, new) for old, new in replaced])
+        if held := self._mode.held_back(self._group, self.set_aside):
+            raise CommitHeld(held)
+        self._replace([Leaver(old, new) for old, new in self._mode.replaced()])
         for file_id in self._duplicates.digests.keys() - {file.id for file in self.set_aside}:
             self._write.note(file_id, rows_digest=self._duplicates.digests[file_id])
 
@@ -67,7 +67,7 @@ class Admission:
         self._write.keep(staged)
         self._duplicates.add(staged.file)
         self._overlaps.add(staged.file, staged.probe)
-        self._precedence.keep(staged.file)
+        self._mode.keep(staged.file)
         self.kept.append(staged.file)
         for earlier in overlap.cut if overlap else ():
             self._overlaps.add(earlier)
@@ -80,7 +80,7 @@ class Admission:
             return file
         with self._pipeline.ledger.read() as db:
             others = files.among(db, "id", {each.by for each in file.read_spec.omissions}, state=State.LOADED)
-        standing = {other.id for other in others} - {old.id for old, _ in self._precedence.replaced()}
+        standing = {other.id for other in others} - {old.id for old, _ in self._mode.replaced()}
         omissions = tuple(omission for omission in file.read_spec.omissions if omission.by in standing)
         return file.replace(read_spec=file.read_spec.replace(omissions=omissions))
 
@@ -88,17 +88,11 @@ class Admission:
         """What becomes of the file instead, if it may not load."""
         assert file.read_spec
         seen = staged.conversion
-        if seen.replan:
-            return sent_back(file, ReplanReason(reason=seen.replan))
-        if not file.read_spec.accepts_bad_rows and self._pipeline.settings.quarantine.is_exceeded(
-            seen.counted, seen.read
-        ):
-            return sent_back(file, ReplanReason(reason=f"{seen.counted:,} of its {seen.read:,} rows are bad"))
-        if not file.read_spec.is_profiled and any(seen.filled[column] for column in self._write.table.unfilled):
-            return sent_back(file, ReplanReason(reason="it brings a column's first values"))
+        if cause := admission.objection(seen, file.read_spec, self._write.table, self._pipeline.settings.quarantine):
+            return sent_back(file, ReplanReason(reason=cause))
         original = self._duplicates.find(staged.file) if seen.read else None
         if original and original.partner == file.partner:
-            self._precedence.repeated(original, file)
+            self._mode.repeated(original, file)
             return as_duplicate(file, original)
         if original and not file.read_spec.accepts_duplicate:
             return sent_back(file, ReplanReason(reason=f"its rows came with {original.uri}", original=original.id))
@@ -107,9 +101,9 @@ class Admission:
     def _overlap(self, staged: Staged) -> Effect | Question | None:
         file = staged.file
         assert file.read_spec
-        if staged.probe is None or self._precedence.mode != "auto":
+        if staged.probe is None:
             return None
-        leaving = {old.id for old, _ in self._precedence.replaced()}
+        leaving = {old.id for old, _ in self._mode.replaced()}
         if file.read_spec.corrects_previous and file.read_spec.previous_version:
             if self._cut or any(each.rows_omitted for each in self.kept):
                 raise _NextCommit
@@ -117,7 +111,7 @@ class Admission:
         found = self._overlaps.resolve(file, staged.probe, leaving)
         # Which rows a correction gives back to other files is known only once it has been committed.
         cut = {earlier.id for earlier in found.cut} if isinstance(found, Effect) else set()
-        if found and (self._precedence.replaced() or any(each.id in cut for each in self.kept)):
+        if found and (self._mode.replaced() or any(each.id in cut for each in self.kept)):
             raise _NextCommit
         return found
 
@@ -134,20 +128,3 @@ class Admission:
         given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)
         for file in (self._cut | {file.id: file for file in given_back}).values():
             self._write.reload(file)
-
-    def _check_snapshots(self, replaced: Sequence[tuple[FileRecord, FileRecord]]) -> None:
-        kept, held = {file.id for file in self.kept}, list[FileRecord]()
-        in_order = kept | {file.id for file in self.set_aside if file.state is State.DUPLICATE}
-        for arrival, latest in {new.arrival: new for _, new in replaced}.items():
-            members = [file for file in self._group if file.arrival == arrival and file.id in in_order]
-            rivals = self._precedence.rivals(latest)
-            going = {old.id for old, _ in replaced}
-            rows_after = sum(file.rows_loaded for file in rivals if file.id not in going)
-            standing = [file for file in rivals if file.id not in kept]
-            with self._pipeline.ledger.read() as db:
-                question = whole_snapshots.objection(db, members, self.set_aside, standing, rows_after)
-            if question:
-                held += [asked(file, question) for file in members]
-                held += [file for file in self.set_aside if file.arrival == arrival and file.id not in in_order]
-        if held:
-            raise CommitHeld(held)

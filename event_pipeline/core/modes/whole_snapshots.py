@@ -71,13 +71,15 @@ def _missing(
         return []
     before = {(file.origin, file.parent_id) for file in standing if file.parent_id}
     siblings_before = [each for origin, parent in before for each in files.find(db, origin=origin, parent_id=parent)]
-    non_data = {_name(file) for file in siblings_before if file.state not in _IN or file.table_name != first.table_name}
-    non_data -= set(map(_name, standing))
+    never_loaded = {
+        _name(file) for file in siblings_before if file.state not in _IN or file.table_name != first.table_name
+    }
+    never_loaded -= set(map(_name, standing))
     siblings = (latest.get(file.id, file) for file in files.find(db, origin=first.origin, parent_id=first.parent_id))
     return [
         f"{_name(file)} {_WHY.get(file.state, 'waits')}"
         for file in siblings
-        if file.id not in in_hand and file.state not in _IN and _name(file) not in non_data
+        if file.id not in in_hand and file.state not in _IN and _name(file) not in never_loaded
         if file.table_name in (None, first.table_name) or not file.version
     ]
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from event_pipeline import plugins
+from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.convert.trial import Trial, try_out
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import drift_questions, drifts
 from event_pipeline.core.plan.edits_in_force import EditsInForce
@@ -117,14 +119,8 @@ class Planner:
         return file.replace(state=State.RELEASED, plan_id=file.earlier.plan_id, read_spec=resend.added_to(read_spec))
 
     def _may_outdate_others(self, original: FileRecord) -> bool:
-        """A snapshot that repeats only some of the partner's files takes the rest out, which is for the load to do."""
-        if original.state is not State.LOADED or self._settings.table(original.table_name or "").mode != "snapshot":
-            return False
-        with self._pipeline.ledger.read() as db:
-            standing = files.find(
-                db, table_name=original.table_name, partner=original.partner, state=State.LOADED, limit=2
-            )
-        return len(standing) > 1
+        table = original.table_name or ""
+        return mode_of(self._settings, table)(self._pipeline.ledger, table).repeat_may_replace(original)
 
     def _as_stored(
         self, file: FileRecord, reader: Reader, file_format: FileFormat, stored: StoredMapping, table: TableState
@@ -137,9 +133,8 @@ class Planner:
             )
         rules = self._settings.table(table.name)
         trial = try_out(Conversion(reader, read_spec, table.types, rules.key), whole=self._is_small(file))
-        tried = trial.conversion
-        too_bad = trial.is_complete and self._settings.quarantine.is_exceeded(tried.counted, tried.read)
-        if tried.replan or too_bad or trial.has_only_bad_rows or any(tried.filled[column] for column in table.unfilled):
+        limit = self._settings.quarantine
+        if trial.has_only_bad_rows or objection(trial.conversion, read_spec, table, limit, trial.is_complete):
             return None
         resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if resend.question:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from event_pipeline.core.commit.other_engines import without_false_duplicates
-from event_pipeline.core.failures.poison import surviving
 from event_pipeline.core.failures.retries import failed
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
+from event_pipeline.core.plan.rehearsal import surviving
 from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.plans.file_questions import DELIVERY_KINDS, LOAD_KINDS

@@ -8,6 +8,7 @@ import numpy as np
 from event_pipeline.convert.compare.identity import rows_digest
 from event_pipeline.convert.conversion import without_lines
 from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.hashed_files import RowComparison
@@ -40,7 +41,7 @@ class Replay(Request):
         lines = {file_id: [n for each, n in self.at_risk if each == file_id] for file_id in mended}
         if not any(lines.values()):
             raise PipelineError("Those rows are no longer in the quarantine.")
-        is_keyed = pipeline.settings.table(table.name).mode == "upsert"
+        is_keyed = mode_of(pipeline.settings, table.name).merges_by_key
         risk = _OVERWRITES if is_keyed else _MAY_DOUBLE
         notes = file_notes(
             (mended[file_id], f"once mended, {_named(own)} {risk}") for file_id, own in lines.items() if own

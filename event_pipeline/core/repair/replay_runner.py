@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from event_pipeline.core import gate
 from event_pipeline.core.commit.recovery import writing
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.proposals import propose_repair
 from event_pipeline.core.repair.replay import Replay, perhaps_sent_since
 from event_pipeline.core.views.receipts import Receipt, receipts_for
 from event_pipeline.core.views.tables import history
-from event_pipeline.core.write.keyed_rows import WouldOverwrite, begin_write
+from event_pipeline.core.write.choice import begin_write
+from event_pipeline.core.write.keyed_rows import WouldOverwrite
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.mapping import Fix
 
@@ -26,7 +28,7 @@ def replay(
     """Read with today's file formats and these fixes. As long as that only adds rows, it needs no plan."""
     history(pipeline, table, last=1)
     request, at_risk = Replay(fixes=tuple(fixes), partner=partner, search=search), list[tuple[int, int]]()
-    with writing(pipeline, table), begin_write(pipeline, pipeline.table_state(table)) as write:
+    with writing(pipeline, table), begin_write(pipeline, gate.for_rows_only(pipeline.table_state(table))) as write:
         chosen = {file.id: file for file in request.chosen(pipeline, write.table)}
         for file, bad_lines in request.mended(pipeline, write.table):
             write.only_adds[file.id] = bad_lines
@@ -34,7 +36,7 @@ def replay(
             write.reload(file)
         try:
             if write.removed and not at_risk:
-                write.commit([])
+                write.commit()
         except WouldOverwrite as found:
             at_risk += found.lines
     plan_id = None

@@ -1,19 +1,24 @@
 """Applies approved repairs. One that was cut short is finished by whoever calls this next."""
 
+from contextlib import suppress
+
+from event_pipeline.core import gate
 from event_pipeline.core.commit.recovery import MAX_CONFLICTS, recover_idle, writing
+from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.failures.damaged_copies import DamagedCopy
-from event_pipeline.core.gate import check_approved
+from event_pipeline.core.gate import Approved
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.proposals import propose, replan_waiting
 from event_pipeline.core.read.earlier_specs import fates_after
 from event_pipeline.core.repair.kinds import request_of
 from event_pipeline.core.repair.proposals import renew, renew_outdated
 from event_pipeline.core.repair.work import Work, loaded_files, mapping_of
-from event_pipeline.core.write.keyed_rows import begin_write
+from event_pipeline.core.write.choice import begin_write
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.files import State
 from event_pipeline.plans.plan import Plan
 from event_pipeline.schema.changes import RebuildColumn
@@ -31,7 +36,7 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
     concerned: list[int] = []
     with pipeline.ledger.locks.hold("repairs"):
         recover_idle(pipeline)
-        while approved := _next(pipeline):
+        while approved := _next(pipeline.ledger):
             plan_id, plan = approved
             try:
                 concerned += _apply(pipeline, plan)
@@ -54,6 +59,13 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
     return concerned
 
 
+def finish_interrupted(pipeline: Pipeline) -> None:
+    """One whose process died. If it cannot be finished, it waits for a decision again, and holds no file up."""
+    if not pipeline.ledger.locks.is_held("repairs"):
+        with suppress(PipelineError), bugs.contained():
+            apply_approved(pipeline)
+
+
 def _may_last(error: Exception) -> bool:
     """A damaged copy may never come back, and its repair would hold up the `unload` that gets round it."""
     is_refusal = isinstance(error, PipelineError) and not isinstance(error, Unavailable)
@@ -71,13 +83,13 @@ def _apply(pipeline: Pipeline, plan: Plan) -> list[int]:
     raise conflict
 
 
-def _next(pipeline: Pipeline) -> tuple[str, Plan] | None:
-    with pipeline.ledger.read() as db:
-        for plan_id, decision_id in sorted(repairs.at(db, "approved").items(), key=lambda found: found[1] or 0):
-            stored = plans.get(db, plan_id)
-            check_approved(db, stored, decision_id)
-            return plan_id, stored.plan
-    return None
+def _next(ledger: Ledger) -> tuple[str, Plan] | None:
+    with ledger.read() as db:
+        if not (approved := repairs.at(db, "approved")):
+            return None
+        stored = plans.get(db, min(approved, key=lambda plan_id: approved[plan_id] or 0))
+    gate.check_repair(ledger, stored.id)
+    return stored.id, stored.plan
 
 
 def _commit(pipeline: Pipeline, approved: Plan) -> list[int]:
@@ -92,14 +104,13 @@ def _commit(pipeline: Pipeline, approved: Plan) -> list[int]:
                 f"{table.name} has changed since plan {approved.id} was made, so nothing was applied. "
                 "`event-pipeline plans` shows it planned afresh."
             )
-        return commit_work(pipeline, work)
+        return commit_work(pipeline, gate.for_repair(pipeline.ledger, table, work.plan), work)
 
 
-def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
-    """One commit, with the table's lock held and the plan's approval checked."""
-    plan = work.plan
+def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]:
+    """One commit, with the table's lock held."""
+    plan, table = work.plan, approved.table
     assert plan.repair
-    table = pipeline.table_state(plan.table)
     loaded = {file.id: file for file in loaded_files(pipeline, table)}
     own = {file.id for file in work.reload} | {file.id for file, _ in work.remove}
     loaded |= {file.id: file for file in work.relabel}
@@ -107,7 +118,7 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
     along = [file for file in loaded.values() if file.id not in own and mapping_of(file).columns & rebuilt]
     is_rollback = plan.repair.kind == "rollback"
 
-    with begin_write(pipeline, table, plan.changes, is_repair=True) as write:
+    with begin_write(pipeline, approved) as write:
         for file, outcome in work.remove:
             write.remove(file)
             write.note(file.id, **outcome)
@@ -115,7 +126,7 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
             write.note(file_id, **changed)
         write.columns = work.columns or write.columns
         for file in work.relabel:
-            write.relabel(file)
+            write.note(file.id, read_spec=file.read_spec)
         remapped = [file.replace(plan_id=plan.id) if plan.repair.is_correction else file for file in work.reload]
         for done, file in enumerate(write.expect([*remapped, *along], again=True)):
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
@@ -124,6 +135,6 @@ def commit_work(pipeline: Pipeline, work: Work) -> list[int]:
                 raise PipelineError(f"Nothing was applied: the new type would lose a value ({file.uri}, {lost}).")
         untouched = (file for file in loaded.values() if file.id not in write.removed)
         fates = fates_after(table.types, plan.changes)
-        write.keep_sketches({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, fates)
-        write.commit([plan.id])
+        write.sketches.keep_only({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, fates)
+        write.commit()
     return sorted(own | {file_id for file_id, _ in work.note})

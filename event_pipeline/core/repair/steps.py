@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from event_pipeline.core.gate import check_approved
+from event_pipeline.core import gate
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.runner import commit_work
 from event_pipeline.core.repair.work import Work
@@ -16,16 +16,9 @@ def spanning(plan: Plan, tables: tuple[str, ...]) -> Plan:
 
 
 def commit_step(pipeline: Pipeline, approved: Plan, step: Work) -> list[int]:
-    """With the table's lock held. The step is recorded under the name of whoever approved the whole."""
-    with pipeline.ledger.write() as db:
-        decision_id = repairs.at(db, "approved").get(approved.id)
-        check_approved(db, plans.get(db, approved.id), decision_id)
-        decision = plans.decision(db, decision_id)
-        assert decision
-        plans.store(db, step.plan.replace(notes=(f"It is a step of plan {approved.id}.",)))
-        if not plans.decisions_on(db, step.plan.id):
-            plans.decide(db, step.plan.id, step.plan.id, "approved", decision.decided_by)
-    return commit_work(pipeline, step)
+    """With the table's lock held."""
+    table = pipeline.table_state(step.plan.table)
+    return commit_work(pipeline, gate.for_step(pipeline.ledger, table, step.plan, of=approved), step)
 
 
 def close(db: sa.Connection, approved: Plan) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 from event_pipeline.convert.compare.identity import rows_digest
 from event_pipeline.convert.compare.unmapped import unmapped_keys, with_unmapped
 from event_pipeline.convert.conversion import Conversion
+from event_pipeline.core.modes import WriteMode, mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
-from event_pipeline.core.repeats.resends import full_name
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import FileRecord, State
 from event_pipeline.schema.types import ColumnType
@@ -56,22 +56,22 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
     found = [
         other for other in found if other.uri == file.uri or not (other.read_spec and other.read_spec.mapping.uses_path)
     ]
-    found = [other for other in found if _may_repeat(pipeline, table, file, other)]
+    mode = mode_of(pipeline.settings, table)(pipeline.ledger, table)
+    found = [other for other in found if _may_repeat(mode, file, other)]
     duplicates = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
     duplicates = [other for other in duplicates if other.partner == file.partner or other.rows_loaded]
     duplicates = duplicates or [other for other in found if other.state is State.UNLOADED]
-    if not duplicates and pipeline.settings.table(table).mode == "auto":
+    if not duplicates and mode.compares_rows:
         duplicates = [other for other in found if other.state is State.REPLACED and other.origin != file.origin]
     return min(duplicates, key=lambda other: other.partner != file.partner, default=None)
 
 
-def _may_repeat(pipeline: Pipeline, table: str, file: FileRecord, other: FileRecord) -> bool:
-    """Where names are replaced one by one, each needs rows of its own. Rows changed since are not there to repeat."""
+def _may_repeat(mode: WriteMode, file: FileRecord, other: FileRecord) -> bool:
+    """Rows that have been changed since are not there to repeat."""
     is_changed = other.read_spec and any(omission.is_changed for omission in other.read_spec.omissions)
-    if is_changed and other.state is State.LOADED and full_name(file) != full_name(other):
+    if is_changed and other.state is State.LOADED and file.full_name != other.full_name:
         return False
-    is_barred = other.state is State.UNLOADED and other.partner == file.partner
-    return pipeline.settings.table(table).mode != "by_name" or is_barred or full_name(file) == full_name(other)
+    return mode.may_repeat(file, other)
 
 
 class Duplicates:
@@ -79,6 +79,7 @@ class Duplicates:
 
     def __init__(self, pipeline: Pipeline, table: str, version: int, types: Lookup[str, ColumnType]) -> None:
         self._pipeline, self._table, self._version, self._types = pipeline, table, version, types
+        self._mode = mode_of(pipeline.settings, table)(pipeline.ledger, table)
         self._unhashed: dict[str, list[FileRecord]] = {}
         self._hashed: dict[str, list[FileRecord]] = {}
         self.digests: dict[int, str] = {}  # newly worked out, and worth storing
@@ -86,7 +87,7 @@ class Duplicates:
     def find(self, file: FileRecord) -> FileRecord | None:
         """The partner's own file comes first."""
         alike = [*self._with_same_rows(file), *self._mended_alike(file)]
-        duplicates = (other for other in alike if _may_repeat(self._pipeline, self._table, file, other))
+        duplicates = (other for other in alike if _may_repeat(self._mode, file, other))
         by_partner = sorted(duplicates, key=lambda other: other.partner != file.partner)
         return next((other for other in by_partner if self._agree_where_unmapped(file, other)), None)
 

@@ -9,10 +9,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from event_pipeline.convert.compare.hashed_rows import paired
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import on_its_own
 from event_pipeline.core.read.hashed_files import RowComparison
-from event_pipeline.core.repeats.resends import full_name
 from event_pipeline.ledger import files, tables
 from event_pipeline.ledger.files import Earlier, FileRecord, ReplanReason, State
 from event_pipeline.plans.file_questions import about_lost_original
@@ -36,8 +36,8 @@ def duplicates_of(db: sa.Connection, originals: Sequence[FileRecord]) -> list[tu
     """Each original with the latest copy of it under every other name."""
     by_id = {file.id: file for file in originals}
     copies = files.among(db, "covered_by", by_id, state=State.DUPLICATE)
-    latest = {(copy.covered_by, full_name(copy)): (by_id[copy.covered_by or 0], copy) for copy in copies}
-    return [(original, copy) for original, copy in latest.values() if full_name(copy) != full_name(original)]
+    latest = {(copy.covered_by, copy.full_name): (by_id[copy.covered_by or 0], copy) for copy in copies}
+    return [(original, copy) for original, copy in latest.values() if copy.full_name != original.full_name]
 
 
 def reopening(copy: FileRecord, original: FileRecord, fate: str) -> dict[str, Any]:
@@ -81,8 +81,8 @@ def duplicates_left(pipeline: Pipeline, leavers: Sequence[Leaver]) -> Iterator[t
 
 
 def _is_superseded(pipeline: Pipeline, copy: FileRecord, successor: FileRecord) -> bool:
-    is_snapshot = pipeline.settings.table(copy.table_name or "").mode == "snapshot"
-    return copy.partner == successor.partner and (is_snapshot or full_name(copy) == full_name(successor))
+    table = copy.table_name or ""
+    return mode_of(pipeline.settings, table)(pipeline.ledger, table).supersedes(successor, copy)
 
 
 def reinstated(

@@ -1,0 +1,1 @@
+"""Writes files' rows into one approved commit."""

@@ -1,11 +1,17 @@
-"""Holds one file's rows back until all of them have been checked."""
+"""The data files of a commit. Each file's rows are held back until all of them have been checked."""
 
 from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
+from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.lineage import Lineage
+from event_pipeline.iceberg.commit import Commit
 from event_pipeline.iceberg.writer import DataWriter
+from event_pipeline.ledger.files import FileRecord
 
 HELD_BYTES = 16 * 2**20
 
@@ -62,3 +68,41 @@ class Output:
         for batch in self._held:
             writer.write(batch)
         self._held, self._held_bytes = [], 0
+
+
+class Outputs:
+    """Where a commit's rows go: the good ones to its table, and the bad ones to that table's quarantine."""
+
+    def __init__(self, commit: Commit, begin_quarantine: Callable[[], Commit], started: datetime) -> None:
+        self.commit, self._begin_quarantine, self.started = commit, begin_quarantine, started
+        self.rows, self.bad_rows = Output(commit.writer), Output(lambda: self.quarantine.writer())
+
+    @cached_property
+    def quarantine(self) -> Commit:
+        """Only its writers are used. The rows are committed after the table's own, by `recovery.finish`."""
+        return self._begin_quarantine()
+
+    def loaded_at(self, file: FileRecord) -> datetime:
+        return file.loaded_at or self.started
+
+    def write(self, file: FileRecord, rows: Rows) -> None:
+        lineage = Lineage(file.id, file.partner, file.uri, file.plan_id or "", self.loaded_at(file))
+        if len(rows.lines):
+            self.rows.write(lineage.rows(rows.columns, rows.lines, self.commit.arrow_schema))
+        if rows.bad:
+            self.bad_rows.write(lineage.quarantined(rows.bad, self.quarantine.arrow_schema))
+
+    def keep(self) -> None:
+        self.rows.keep()
+        self.bad_rows.keep()
+
+    def drop(self) -> None:
+        self.rows.drop()
+        self.bad_rows.drop()
+
+    def abort(self) -> None:
+        self.rows.abort()
+        self.bad_rows.abort()
+        self.commit.abandon()
+        if "quarantine" in vars(self):
+            self.quarantine.abandon()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.plan.table_choice import Router
-    from event_pipeline.core.write.table_write import TableWrite
+    from event_pipeline.core.write.stager import Stager
     from event_pipeline.integrations.dask.profiles import Profiler
     from event_pipeline.ledger.files import FileRecord
     from event_pipeline.sources.listing import Finding
@@ -37,10 +37,10 @@ class Dask(Integration):
 
         return Profiler(pipeline, router, upcoming)
 
-    def writer(self) -> type[TableWrite]:
-        from event_pipeline.integrations.dask.writer import DelegatedWrite
+    def stager(self) -> type[Stager]:
+        from event_pipeline.integrations.dask.writer import DelegatedStager
 
-        return DelegatedWrite
+        return DelegatedStager
 
 
 integration = Dask()

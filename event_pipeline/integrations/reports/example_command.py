@@ -61,7 +61,7 @@ def load_files(settings: Settings) -> None:
             # One at a time, as they would arrive, and in the order of the list.
             offers = discovery.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
             for offer in sorted(offers, key=lambda each: settings.regions.index(each.partner)):
-                [receipt] = ingest.ingest(pipeline, [offer], run_in_dagster)
+                [receipt] = ingest.ingest(pipeline, [offer], run=run_in_dagster)
                 while receipt.status == "held" and receipt.plan:
                     [receipt] = _approve(pipeline, receipt.plan, said)
                 if receipt.status != "loaded":

@@ -5,12 +5,14 @@ import uuid
 from collections import deque
 from dataclasses import replace
 
+from event_pipeline.core import gate
 from event_pipeline.core.commit.other_engines import unlisted_fields
 from event_pipeline.core.commit.quarantine import begin_quarantine
 from event_pipeline.core.commit.recovery import catch_up, finish, recover
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
-from event_pipeline.core.write.keyed_rows import begin_write
+from event_pipeline.core.write.choice import begin_write
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.iceberg.errors import OutOfStep
@@ -34,7 +36,7 @@ def mend(pipeline: Pipeline, found: Survey) -> None:
         recover(pipeline, table.name)
         return
     again = [file for file in found.loaded.values() if file.id in found.miscounted or file.id in found.untrusted]
-    is_keyed = pipeline.settings.table(table.name).mode == "upsert"
+    is_keyed = mode_of(pipeline.settings, table.name).merges_by_key
     rebuilt = list(found.loaded.values()) if is_keyed and again else again
     for file in rebuilt:
         _check_readable(pipeline, found, file)
@@ -43,11 +45,11 @@ def mend(pipeline: Pipeline, found: Survey) -> None:
     _prepare(pipeline, found, [file.id for file in rebuilt])
     recover(pipeline, table.name)
     if again:
-        with begin_write(pipeline, table) as write:
+        with begin_write(pipeline, gate.for_rows_only(table)) as write:
             for done, file in enumerate(again):
                 pipeline.progress("Rebuilding", done, len(again))
                 write.reload(file)
-            write.commit([])
+            write.commit()
     for live in filter(None, map(pipeline.lake.open, (table.name, quarantine_table(table.name)))):
         if live.files_to_rebuild or live.columns_to_refill:
             set_properties(live, {TO_REBUILD: "[]", TO_REFILL: "[]"})

@@ -10,6 +10,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.proposals import outdated, replan_waiting
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repair.runner import apply_approved
+from event_pipeline.core.run import run_batch
 from event_pipeline.core.views.tables import history
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
@@ -69,7 +70,11 @@ def _survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
 
 
 def repair(
-    pipeline: Pipeline, run: RunBatch, table: str | None = None, deep: bool = False, trust_ledger: bool = False
+    pipeline: Pipeline,
+    table: str | None = None,
+    deep: bool = False,
+    trust_ledger: bool = False,
+    run: RunBatch = run_batch,
 ) -> Report:
     """Whatever is still found afterwards is reported, with the reason where one stopped its repair."""
     before, obstacles = verify(pipeline, table, deep), list[Finding]()

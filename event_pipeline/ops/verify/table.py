@@ -10,6 +10,7 @@ from pyiceberg.manifest import DataFile
 
 from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.core.commit.other_engines import files_with_changed_values, unlisted_fields
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
@@ -224,7 +225,7 @@ def _check_updates(pipeline: Pipeline, found: Survey, live: LakeTable) -> None:
     again = [file for file in found.loaded.values() if file.id in found.miscounted | found.untrusted]
     if not again or found.changes or found.is_out_of_step or live.files_to_rebuild:
         return
-    if pipeline.settings.table(live.name).mode == "upsert":
+    if mode_of(pipeline.settings, live.name).merges_by_key:
         again = list(found.loaded.values())
     emptied = found.emptied.get(live.name, set())
     with suppress(PipelineError):  # the repair says what is wrong with the archive

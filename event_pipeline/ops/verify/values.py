@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.lineage import Lineage
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.errors import PipelineError
@@ -99,7 +100,7 @@ class _Comparison:
         self._live = live.as_stored()
         self._quarantine = pipeline.lake.open(quarantine_table(found.table.name))
         settings = pipeline.settings.table(found.table.name)
-        self._is_keyed = settings.mode == "upsert"
+        self._is_keyed = mode_of(pipeline.settings, found.table.name).merges_by_key
         self._overwritten = [file.id for file in found.loaded.values() if file.rows_superseded]
         # An upserted row inherits its row key. A reason's wording may change between versions.
         passed_over = {*found.table.enriched, *([ROW_KEY] if self._is_keyed or self._overwritten else [])}

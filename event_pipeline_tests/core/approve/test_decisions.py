@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
+from event_pipeline.core import run
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.gate import NotApproved
-from event_pipeline.core.load import loader
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, plans
 from event_pipeline.ledger.files import State
@@ -25,7 +25,7 @@ def force_release(home, decision_id=None):
 def test_loading_a_held_batch_does_nothing(home):
     held = home.send("a.csv", sales(1, 2))
 
-    loader.load_batch(home.pipeline, held.batch)
+    run.load(home.pipeline, held.batch)
 
     assert home.pipeline.lake.open(TABLE) is None
 
@@ -42,7 +42,7 @@ def test_the_commit_checks_the_stored_decision_itself(home, decision):
     force_release(home, decision_id)
 
     with pytest.raises(NotApproved):
-        loader.load_batch(home.pipeline, held.batch)
+        run.load(home.pipeline, held.batch)
     assert home.pipeline.lake.open(TABLE) is None
 
 
@@ -111,7 +111,7 @@ def test_an_approval_does_not_outlive_its_table_version(home):
         decisions.approve(home.pipeline, held.plan, Edits(), "tester")
 
     for held in (courier, colour):
-        loader.load_batch(home.pipeline, held.batch)
+        run.load(home.pipeline, held.batch)
 
     assert "colour" not in home.types()
     assert len(home.pending()) == 1

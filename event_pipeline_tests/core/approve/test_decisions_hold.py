@@ -30,7 +30,7 @@ def decide_only(home, receipt, **edits):
 
 
 def finish(home, decided):
-    ingest.carry_out(home.pipeline, decided, ingest.run_directly)
+    ingest.carry_out(home.pipeline, decided)
 
 
 def of_file(home, receipt, column):

@@ -8,7 +8,6 @@ from uuid import UUID
 import pytest
 from pyiceberg import types
 
-from event_pipeline.core import ingest
 from event_pipeline.core.commit import recovery
 from event_pipeline.core.commit.other_engines import rows_taken_out
 from event_pipeline.core.repair.columns import Rename, Retire
@@ -51,7 +50,7 @@ def faults(home):
 
 
 def repair(home, **options):
-    return runner.repair(home.pipeline, ingest.run_directly, **options).findings
+    return runner.repair(home.pipeline, **options).findings
 
 
 def query(home, sql, as_of=None):

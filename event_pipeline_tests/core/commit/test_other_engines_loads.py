@@ -6,7 +6,9 @@ from datetime import timedelta
 import pytest
 from pyiceberg import types
 
-from event_pipeline.core import ingest as core_run
+from event_pipeline.core import ingest as core_ingest
+from event_pipeline.core import run
+from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.intake.arrivals import register
 from event_pipeline.core.repair.columns import Retire
@@ -39,7 +41,7 @@ def test_a_file_whose_rows_are_gone_is_no_duplicate(home, lose):
     offers = discovery.offers_at(home.pipeline, [str(home.drop / "b.csv")], "acme", TABLE)
 
     receipts = [
-        core_run.dry_run(home.pipeline, offers)[0][0],
+        dry_run(home.pipeline, offers)[0][0],
         *home.ingest(home.drop / "b.csv"),
         *home.ingest(home.drop),
         home.send("copy.csv", sales(11, 3)),
@@ -59,9 +61,9 @@ def test_nor_is_an_unchanged_file_or_one_with_the_same_rows(home):
         assert receipt.status == "rejected" and "taken 1 of them out" in receipt.reason
 
 
-@pytest.mark.parametrize("run", [core_run.run_directly, run_batch])
+@pytest.mark.parametrize("runner", [run.run_batch, run_batch])
 @pytest.mark.parametrize("max_files", [1, 10])
-def test_a_stopped_table_stops_no_other_and_fails_no_file(home, run, max_files):
+def test_a_stopped_table_stops_no_other_and_fails_no_file(home, runner, max_files):
     home.configure(batches={"max_files": max_files})
     home.load("a.csv", sales(1, 3))
     home.load("x.csv", "who,team\nann,red\n", table="shop.staff")
@@ -70,7 +72,7 @@ def test_a_stopped_table_stops_no_other_and_fails_no_file(home, run, max_files):
     intake = register(home.pipeline, discovery.offers_at(home.pipeline, paths, "acme", None))
 
     with pytest.raises(OutOfStep, match=f"{TABLE} is stopped"):
-        core_run.run_intake(home.pipeline, intake, run, None)
+        core_ingest.run_intake(home.pipeline, intake, run=runner)
 
     assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=2)] == ["loaded", "held"]
     assert (repair(home), ids(home)) == ([], [1, 2, 3, 11, 12, 13])

@@ -74,7 +74,7 @@ def test_a_file_that_changes_after_its_listing_is_not_loaded_half(home):
     offers = discovery.offers_at(home.pipeline, [str(path)], "acme", TABLE)
     path.write_text(sales(4, 3))
 
-    [receipt] = ingest.ingest(home.pipeline, offers, ingest.run_directly)
+    [receipt] = ingest.ingest(home.pipeline, offers)
 
     assert (receipt.status, len(home.rows())) == ("failed", 3)
     assert home.ingest(path)[0].rows.loaded == 3
@@ -110,7 +110,7 @@ def test_racing_loaders_load_each_row_once(home):
     def race(start):
         pipeline = Pipeline(home.pipeline.settings)
         offers = discovery.offers_at(pipeline, paths[start:], "acme", TABLE)
-        return {receipt.status for receipt in ingest.ingest(pipeline, offers, ingest.run_directly)}
+        return {receipt.status for receipt in ingest.ingest(pipeline, offers)}
 
     with ThreadPoolExecutor(4) as pool:
         statuses = set().union(*pool.map(race, [3, 2, 1, 0]))

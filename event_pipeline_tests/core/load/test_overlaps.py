@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.convert.compare import row_sampler
-from event_pipeline.core import ingest
+from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.read import hashed_files
 from event_pipeline.core.repair import mapping_yaml, replay_runner
@@ -294,7 +294,7 @@ def test_a_dry_run_says_that_it_would_wait(home):
     home.load("0.csv", sales(1, 20))
     offers = discovery.offers_at(home.pipeline, [str(home.write("1.csv", sales(11, 20)))], "acme", TABLE)
 
-    [(receipt, plan)] = ingest.dry_run(home.pipeline, offers)
+    [(receipt, plan)] = dry_run(home.pipeline, offers)
 
     assert (receipt.status, [question.id for question in plan.questions]) == ("held", ["overlap"])
 

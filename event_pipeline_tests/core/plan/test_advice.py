@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from event_pipeline.core import ingest
+from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.llm_server import KEY, Status
@@ -194,7 +194,7 @@ def test_the_intents_names_win(home, llm_server):
 def test_a_layout_gets_one_plan_id_whatever_the_model_would_say_next(shop, llm_server):
     llm_server.reply(advising({"zz": {"new_name": "first"}}), advising({"zz": {"new_name": "second"}}))
     path = shop.write("dry.csv", renamed(extra=(",zz", ",abc")))
-    [(_, dry)] = ingest.dry_run(shop.pipeline, discovery.offers_at(shop.pipeline, [str(path)], "bolt", TABLE))
+    [(_, dry)] = dry_run(shop.pipeline, discovery.offers_at(shop.pipeline, [str(path)], "bolt", TABLE))
     _, plan, columns = planned(shop, renamed(200, (",zz", ",def")))
     assert (plan.id, columns["zz"].target, plan.suggestion.llm.cached) == (dry.id, "first", True)
     assert len(llm_server.requests) == 1

@@ -9,8 +9,8 @@ import pytest
 
 from event_pipeline.archive import local
 from event_pipeline.convert.conversion import Conversion
+from event_pipeline.core import run
 from event_pipeline.core.intake import arrivals, discovery
-from event_pipeline.core.load import loader
 from event_pipeline.core.plan import proposals
 from event_pipeline.core.read.cache import BoundedCache, kept_by
 from event_pipeline.ledger import files
@@ -20,7 +20,7 @@ from event_pipeline_tests.homes import TABLE, sales
 
 def planned(home, path):
     [batch] = arrivals.register(home.pipeline, discovery.offers_at(home.pipeline, [str(path)], "acme", TABLE)).batches
-    arrivals.take_in(home.pipeline, batch)
+    run.take_in(home.pipeline, batch)
     proposals.propose_batch(home.pipeline, batch)
     return batch
 
@@ -59,7 +59,7 @@ def test_kept_rows_are_not_used_on_other_terms(home):
         [file] = files.find(db, batch=batch)
         file_format = file.read_spec.file_format.replace(null_words=("item 0",))
         files.save(db, [file.replace(read_spec=file.read_spec.replace(file_format=file_format))])
-    loader.load_batch(home.pipeline, batch)
+    run.load(home.pipeline, batch)
     assert home.column("item")[20:22] == [None, "item 1"]
 
 
@@ -68,7 +68,7 @@ def test_kept_rows_do_not_load_once_their_bytes_are_lost(home):
     batch = planned(home, home.write("b.csv", sales(21, 20)))
     home.pipeline.archive.erase(home.pipeline.archive.contents())
     (home.drop / "b.csv").unlink()
-    loader.load_batch(home.pipeline, batch)
+    run.load(home.pipeline, batch)
     assert len(home.rows()) == 20
 
 

@@ -23,7 +23,7 @@ def export(home):
 
 def bring(home, text):
     results = import_mappings(home.pipeline, mapping_yaml.read(home.write("mappings.yaml", text)), "ada")
-    ingest.carry_out(home.pipeline, Decided("", [], []), ingest.run_directly)
+    ingest.carry_out(home.pipeline, Decided("", [], []))
     return results
 
 

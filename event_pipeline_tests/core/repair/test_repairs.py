@@ -3,7 +3,6 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.core import ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.commit import recovery
@@ -13,6 +12,7 @@ from event_pipeline.core.repair.columns import Merge, Rename, Retire
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.repair.unload import Unload
+from event_pipeline.core.run import run_batch
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.errors import PipelineError
@@ -214,7 +214,7 @@ def test_an_unloaded_file_does_not_come_back_until_it_is_restored(home):
     assert home.send("moved.csv", content, partner="done", yes=True).status == "held"
     assert (home.column("sale_id"), home.quarantined()) == ([1, 2], [])
     [again] = unload.restore(home.pipeline, "b.csv")
-    ingest.run_directly(home.pipeline, again.batch)
+    run_batch(home.pipeline, again.batch)
     assert home.column("sale_id") == [1, 2, 3, 4]
 
 

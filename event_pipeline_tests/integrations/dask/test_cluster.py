@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 from distributed import Client
 
-from event_pipeline.core import ingest as core_run
+from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake.discovery import offers_at
 from event_pipeline.core.read import archived_files
-from event_pipeline.core.write.table_write import TableWrite
+from event_pipeline.core.write.stager import Stager
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dask.cluster import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline.schema.names import quarantine_table
@@ -111,7 +111,7 @@ def test_workers_give_the_single_process_result(spread, alone, bucket, sent, mon
 
     expected = story(alone)
     assert not sent
-    monkeypatch.setattr(TableWrite, "stage", lambda *_: pytest.fail("The committer converted a file."))
+    monkeypatch.setattr(Stager, "stage", lambda *_: pytest.fail("The committer converted a file."))
     monkeypatch.setattr(
         "event_pipeline.integrations.dask.profiles.profile_file", lambda *_: pytest.fail("It profiled a file.")
     )
@@ -233,7 +233,7 @@ def test_a_missing_extra_is_named_and_a_dry_run_needs_none(home, monkeypatch):
     home.configure(workers={"scheduler": f"tcp://{LOOPBACK}:8786", "min_file_bytes": 0})
     with pytest.raises(WorkersUnavailable, match=r"event-pipeline\[dask\]"):
         home.send("a.csv", sales(1, 20))
-    [(receipt, _)] = core_run.dry_run(home.pipeline, offers_at(home.pipeline, [str(home.drop / "a.csv")]))
+    [(receipt, _)] = dry_run(home.pipeline, offers_at(home.pipeline, [str(home.drop / "a.csv")]))
     assert receipt.status == "held"
 
 

@@ -11,7 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core import ingest as core_run
+from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.project import build_definitions
@@ -96,7 +96,7 @@ def test_a_new_file_is_reported_and_a_failing_test_alerts_instead(home, mailbox,
         return job.execute_in_process(asset_selection=keys, partition_key=region, raise_on_error=False)
 
     def load(path):
-        [receipt] = core_run.ingest(home.pipeline, discovery.offers_at(home.pipeline, [str(path)]), run_batch)
+        [receipt] = core_ingest.ingest(home.pipeline, discovery.offers_at(home.pipeline, [str(path)]), run=run_batch)
         assert receipt.status == "loaded"
 
     def assert_reported(region):

@@ -1,8 +1,8 @@
 import re
 
-from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.repair.forget.request import Forget
+from event_pipeline.core.run import run_batch
 from event_pipeline.integrations.search.searcher import search
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.integrations.search.papers import FIRE, PAYING, PETS, TABLE, deck, pdf, word
@@ -63,7 +63,7 @@ def test_a_pdf_dropped_into_a_feed_is_found_by_meaning_with_its_page(library):
     library.write("acme/handbook.pdf", pdf(PAYING, PETS, FIRE), library.path / "inbox")
     [feed] = library.pipeline.settings.feeds
     for batch in discovery.watch(library.pipeline, feed, feed.sources[0]).batches:
-        ingest.run_directly(library.pipeline, batch)
+        run_batch(library.pipeline, batch)
     [plan] = library.pending()
     library.approve(plan)
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from event_pipeline.core.commit.recovery import writing
-from event_pipeline.core.intake.arrivals import archive_to_itself, take_in
+from event_pipeline.core.intake.arrivals import archive_batch, archive_to_itself
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.forget import ownership
 from event_pipeline.core.repair.forget.eraser import Forgotten
@@ -163,7 +163,7 @@ class Forget(Request):
         with pipeline.ledger.read() as db:
             unfetched = {file.batch for file in files.find(db, partner=self.partner, state=State.SEEN)}
         for batch in sorted(unfetched):
-            take_in(pipeline, batch)
+            archive_batch(pipeline, batch)
         with archive_to_itself(pipeline), pipeline.ledger.write() as db:
             own = files.find(db, partner=self.partner)
             tombstones.add(db, {digest for file in own if not _is_sealed(file) for digest in _hashes(file)})

@@ -13,6 +13,7 @@ from event_pipeline.convert.compare.hashed_rows import DAY, HashedRows, joined, 
 from event_pipeline.convert.compare.repeats import Repeats, Verdict, find_repeats
 from event_pipeline.convert.compare.row_sampler import Probe, RowSampler
 from event_pipeline.core.commit.other_engines import rows_taken_out
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.hashed_files import Basis, RowComparison
@@ -186,7 +187,9 @@ def foreseen(pipeline: Pipeline, file: FileRecord) -> Question | None:
     """What the load would ask of a released file that is not in the ledger."""
     assert file.read_spec
     table = pipeline.table_state(file.table_name or "")
-    if pipeline.settings.table(table.name).mode != "auto" or not file.read_spec.mapping.columns <= table.types.keys():
+    if not (
+        mode_of(pipeline.settings, table.name).compares_rows and file.read_spec.mapping.columns <= table.types.keys()
+    ):
         return None
     conversion, sampler = convert(pipeline, file, table.types), RowSampler(file.read_spec.mapping, table.types)
     for rows in conversion:

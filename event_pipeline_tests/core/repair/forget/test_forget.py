@@ -15,7 +15,7 @@ import pytest
 
 from event_pipeline.archive.local import Archive
 from event_pipeline.cli.forget import erase_forgotten_runs
-from event_pipeline.core import ingest as core_run
+from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.intake import discovery
@@ -110,7 +110,7 @@ def watch(home):
     feed = home.pipeline.settings.feeds[0]
     found = discovery.watch(home.pipeline, feed, feed.sources[0])
     for batch in found.batches:
-        core_run.run_directly(home.pipeline, batch)
+        run_batch(home.pipeline, batch)
     return found.fresh
 
 
@@ -305,7 +305,7 @@ def test_it_passes_the_gate_of_every_table(shared):
 def test_its_runs_are_erased_and_others_kept(home):
     def send(name, content, partner, table):
         offers = discovery.offers_at(home.pipeline, [str(home.write(name, content))], partner, table)
-        return core_run.ingest(home.pipeline, offers, run_batch, "tester")[0].batch
+        return core_ingest.ingest(home.pipeline, offers, "tester", run_batch)[0].batch
 
     kept = send("a.csv", "code\nk\n", "acme", "shop.codes")
     send(f"{MARK}.csv", marked(1), "gone", TABLE)

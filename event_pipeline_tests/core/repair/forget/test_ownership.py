@@ -7,7 +7,6 @@ import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
 from event_pipeline.archive.local import Archive
-from event_pipeline.core import ingest
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.errors import PipelineError
 from event_pipeline.ops.verify import runner
@@ -127,7 +126,7 @@ def test_a_first_load_that_died_with_its_metadata_written_is_erased(home, monkey
     assert any(path.name.endswith(".metadata.json") for path in warehouse(home))
     home.repair(FORGET)
     assert (traces(home), warehouse(home)) == ([], set())
-    assert not runner.repair(home.pipeline, ingest.run_directly).findings
+    assert not runner.repair(home.pipeline).findings
 
 
 def test_the_ledger_can_be_trusted_after_a_first_forget(home, tmp_path):

@@ -1,0 +1,44 @@
+"""Rebuilds loaded rows when an approved plan gives their column another type."""
+
+from event_pipeline.core.gate import Approved
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.replans import sent_back
+from event_pipeline.core.write.table_write import TableWrite
+from event_pipeline.ledger import files
+from event_pipeline.ledger.files import FileRecord, ReplanReason, State
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.standing_edits import about_lapsed
+from event_pipeline.schema.changes import RebuildColumn
+from event_pipeline.schema.types import TEXT
+
+
+def rebuild_retyped(pipeline: Pipeline, write: TableWrite, approved: Approved) -> str | None:
+    """Fill retyped columns again from the archive. Returns the first loaded value that its new type cannot keep."""
+    rebuilt = {change.name for change in approved.changes if isinstance(change, RebuildColumn)}
+    live = pipeline.lake.open(write.table.name) if rebuilt else None
+    rebuilt = {
+        name for name in rebuilt if live and any(b[0].null_count < len(b) for b in live.as_stored().batches([name]))
+    }
+    if not rebuilt:
+        return None
+    with pipeline.ledger.read() as db:
+        loaded = files.find(db, table_name=write.table.name, state=State.LOADED)
+    concerned = [
+        f for f in loaded if f.read_spec and f.read_spec.mapping.columns & rebuilt and f.id not in write.removed
+    ]
+    for done, file in enumerate(write.expect(concerned, again=True)):
+        pipeline.progress("Rebuilding", done, len(concerned))
+        if lost := write.reload(file):
+            return f"{file.uri}, {lost}"
+    return None
+
+
+def as_text_instead(file: FileRecord, approved: Approved, lost: str) -> FileRecord:
+    """Only text keeps both the loaded values and the new ones. That is another plan, with its own approval."""
+    rebuilt = {change.name for change in approved.changes if isinstance(change, RebuildColumn)}
+    entries = [entry for plan in approved.plans.values() for entry in plan.mapping.entries if entry.column in rebuilt]
+    blamed = [entry for entry in entries if entry.source in lost] or entries
+    edits, reason = file.edits or Edits(), f"the new type would lose a loaded value ({lost})"
+    lapsed = (about_lapsed(e.source, f"The type would lose a value: {lost}.") for e in blamed if e.key in edits.types)
+    replan = ReplanReason(reason=reason, questions=tuple(lapsed))
+    return sent_back(file.replace(edits=edits.then(Edits(types={entry.key: TEXT for entry in blamed}))), replan)
