@@ -79,6 +79,7 @@ class Integration:
     """An integration's package has an instance of a subclass, named `integration`. Override only what it needs."""
 
     section: str | None = None  # the name of its section in the settings
+    example_settings = ""  # commented lines that `init` adds to a new settings file
     commands: tuple[Command, ...] = ()
 
     # These are asked of every registered integration.
@@ -172,7 +173,7 @@ def in_use(settings: Settings) -> list[Integration]:
 
 
 def require(name: str, purpose: str) -> None:
-    """Call it before importing from another integration."""
+    """Call it before importing from another integration, unless that one's section is in `settings.sections`."""
     if name not in registered():
         raise PipelineError(f"{purpose} needs the {name} integration, which this installation lacks.")
 

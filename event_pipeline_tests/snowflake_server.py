@@ -13,9 +13,6 @@ from fakesnow import info_schema
 from fakesnow import server as serve  # taken now: once it has run, the name is a module's
 from fakesnow.cursor import FakeSnowflakeCursor
 
-from event_pipeline.integrations.snowflake.connection import snowflake_connection
-from event_pipeline.integrations.snowflake.setup import setup_sql
-
 KEY_PASSWORD = "not-to-be-shown"
 
 
@@ -56,6 +53,9 @@ class FakeSnowflake:
 
     def copy_tables(self, home, *tables, **sections):
         """Lists the tables with `mode: copy`, and makes the schemas that `snowflake setup` asks for."""
+        from event_pipeline.integrations.snowflake.connection import snowflake_connection
+        from event_pipeline.integrations.snowflake.setup import setup_sql
+
         self.settings["tables"] = {table: {"mode": "copy"} for table in tables}
         self.configure(home, **sections)
         with snowflake_connection(home.pipeline.settings) as connection:

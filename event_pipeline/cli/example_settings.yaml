@@ -68,11 +68,5 @@ feeds:
 
 ## A language model can advise on unsure and new columns. It is sent headers and five masked rows.
 # llm:
-#   model: anthropic:claude-sonnet-4-5  # or openai:, bedrock:, snowflake: (Cortex REST), cortex-sql: (AI_COMPLETE)
+#   model: anthropic:claude-sonnet-4-5  # or openai:, bedrock:, snowflake: (Cortex REST)
 #   send_values: true                 # false sends no cell values at all
-
-# snowflake:
-#   account: myorg-myaccount
-#   user: EVENT_PIPELINE
-#   private_key_path: snowflake_key.p8
-#   warehouse: LOADING

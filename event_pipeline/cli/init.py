@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from event_pipeline import plugins
 from event_pipeline.cli import output
 from event_pipeline.matching.prompts import packaged_prompts
 from event_pipeline.settings import SETTINGS_FILE, find_home
@@ -19,8 +20,9 @@ def init(as_json: bool) -> None:
     Whatever is already there is kept as it is.
     """
     home, prompts = find_home(), packaged_prompts()
-    originals = {SETTINGS_FILE: EXAMPLE_SETTINGS}
-    originals |= {f"prompts/{path.relative_to(prompts)}": path for path in sorted(prompts.rglob("*.md"))}
+    settings = EXAMPLE_SETTINGS.read_bytes() + "".join(each.example_settings for each in plugins.every()).encode()
+    originals = {SETTINGS_FILE: settings}
+    originals |= {f"prompts/{path.relative_to(prompts)}": path.read_bytes() for path in sorted(prompts.rglob("*.md"))}
     is_new = {name: _copy_unless_there(original, home / name) for name, original in originals.items()}
     is_new["inbox/"] = not (home / "inbox").exists()
     (home / "inbox").mkdir(exist_ok=True)
@@ -36,11 +38,11 @@ def init(as_json: bool) -> None:
     output.say("Put each partner's files in inbox/PARTNER/, then watch them with: event-pipeline up")
 
 
-def _copy_unless_there(original: Path, copy: Path) -> bool:
+def _copy_unless_there(original: bytes, copy: Path) -> bool:
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
         with copy.open("xb") as stream:
-            stream.write(original.read_bytes())
+            stream.write(original)
     except FileExistsError:
         return False
     return True

@@ -199,3 +199,6 @@ llm_answers = sa.Table(
     _text("body"),
     _datetime("created_at"),
 )
+
+# The migrations also make the integrations' tables, which outlive them. Rows of these may lead to any partner's cells.
+QUOTING_TABLES = {"alert_outbox": "the details of stored alerts", "sent_reports": "the messages that reports wrote"}

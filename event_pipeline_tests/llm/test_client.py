@@ -159,7 +159,7 @@ def test_it_can_be_asked_from_an_event_loop(llm_server, ask):
 def test_a_missing_extra_names_itself(ask, monkeypatch):
     monkeypatch.delitem(sys.modules, "event_pipeline.llm.providers", raising=False)
     monkeypatch.setitem(sys.modules, "pydantic_ai", None)
-    with pytest.raises(LlmError, match=r"event-pipeline\[llm\]"):
+    with pytest.raises(LlmError, match=r"\.\[llm\]"):
         ask()
 
 

@@ -2,10 +2,9 @@ import json
 
 import pytest
 
-from event_pipeline.integrations.ask.from_tables import ask_tables
 from event_pipeline_tests.core.plan.test_advice import advising
-from event_pipeline_tests.homes import TABLE, sales
-from event_pipeline_tests.privacy.files import ALL, KEYED, WITH_HEADERS, found_in
+from event_pipeline_tests.homes import sales
+from event_pipeline_tests.privacy.files import ALL, WITH_HEADERS, found_in
 
 pytest_plugins = ["event_pipeline_tests.llm_server"]
 
@@ -51,18 +50,3 @@ def test_advice_on_a_hidden_header_and_a_hidden_column_finds_both(home, llm_serv
     [column] = [each for each in home.plan(receipt.plan).columns if "@" in each.source]
     assert (column.source, column.target) == ("yorick@example.org", "zelda_at_example_com")
     assert any("The model" in line for line in column.evidence) and not found_in(sent(llm_server))
-
-
-def test_ask_hides_names_made_from_data_and_still_queries_them(home, llm_server):
-    home.load("a.json", KEYED["keys.json"])
-    home.load("b.json", KEYED["nested_keys.json"], table="shop.votes")
-    home.configure(llm=llm_server.settings())
-
-    def answer(request):
-        [sales_table, _] = request.fenced("tables")
-        name = sales_table["columns"][1]["name"]
-        return {"sql": f'SELECT sum("{name}"){"" if request.fenced("failed") else ", nothing"} FROM {TABLE}'}
-
-    llm_server.reply(answer)
-    assert 'sum("zelda_at_example_com")' in ask_tables(home.pipeline, "How many?").query.sql
-    assert len(llm_server.requests) == 2 and not found_in(sent(llm_server))

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.llm import client
 from event_pipeline.processors import companies, local_models, sentiment
 from event_pipeline.processors.companies import Companies
@@ -14,9 +13,8 @@ from event_pipeline.processors.testing import run_enricher
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.llm_server import Status
 from event_pipeline_tests.processors.samples import attach, notes, run
-from event_pipeline_tests.snowflake_server import connect_to
 
-pytest_plugins = ["event_pipeline_tests.llm_server", "event_pipeline_tests.snowflake_server"]
+pytest_plugins = ["event_pipeline_tests.llm_server"]
 
 GOOD, BAD = "I love it and it works beautifully.", "It broke at once and was a waste of money."
 
@@ -85,25 +83,6 @@ def test_a_model_that_cannot_serve_is_a_clear_error(monkeypatch):
         monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda *_: f"http://127.0.0.1:{closed.getsockname()[1]}/a")
         with pytest.raises(PipelineError, match=r"The model some/model cannot be loaded .* set `model` to a folder"):
             scores("a", model="some/model")
-
-
-def test_cortex_scores_bound_texts_and_its_outage_fails_the_run(home, fake_snowflake, monkeypatch):
-    from fakesnow.server import shared_fs
-
-    home.load("a.csv", notes("it's good ?); --", "bad", "good " * 200 + "bad " * 750))
-    entry = {"use": "sentiment", "table": TABLE, "properties": {"column": "note", "model": "cortex"}}
-    fake_snowflake.configure(home, processors={"step": entry})
-    home.approve(run(home).plan)
-    with snowflake_connection(home.pipeline.settings) as connection:
-        connect_to(connection, monkeypatch)
-        with pytest.raises(Unavailable, match="Snowflake said"):
-            run(home)
-        shared_fs.duck_conn.execute(
-            "ATTACH IF NOT EXISTS ':memory:' AS SNOWFLAKE; CREATE SCHEMA SNOWFLAKE.CORTEX; CREATE MACRO "
-            "SNOWFLAKE.CORTEX.SENTIMENT(body) AS (CASE WHEN body LIKE '%good%' THEN 0.8 ELSE -0.8 END)::DOUBLE"
-        )
-        run(home)
-    assert home.column("sentiment") == pytest.approx([0.8, -0.8, -0.4], abs=0.01)
 
 
 def test_a_prompt_fills_typed_columns_from_masked_and_fenced_text(home, llm_server, monkeypatch):

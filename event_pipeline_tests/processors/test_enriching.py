@@ -19,8 +19,6 @@ from event_pipeline.ops.verify import runner as verify_runner
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.processors.samples import Shout, attach, notes, run, shout
 
-pytest_plugins = ["event_pipeline_tests.snowflake_server"]
-
 UPSERT = {TABLE: {"mode": "upsert", "key": ["sale_id"]}}
 
 
@@ -253,16 +251,3 @@ def test_an_enricher_runs_after_the_one_whose_column_it_needs(home):
     home.load("b.csv", notes("bad", first=4))
     runner.enrich(home.pipeline)
     assert home.column("louder") == ["GOOD!", "BAD!"]
-
-
-def test_a_partitioned_table_and_its_snowflake_copy_follow(home, fake_snowflake):
-    from event_pipeline_tests.integrations.snowflake.copies import synced
-
-    fake_snowflake.copy_tables(
-        home, TABLE, tables={TABLE: {"partition_by": ["_partner"]}}, processors={"step": shout()}
-    )
-    home.load("a.csv", notes("good", "bad"))
-    home.approve(run(home).plan)
-    synced(home)
-    run(home)
-    assert (synced(home).how, home.column("loud")) == ("merged", ["GOOD", "BAD"])

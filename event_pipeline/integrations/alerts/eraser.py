@@ -11,6 +11,8 @@ from event_pipeline.integrations.alerts.outbox import outbox
 class AlertsEraser(Eraser):
     """An alert about another partner's plan, or about a check, may quote cells in its details."""
 
+    stores = (outbox.name,)
+
     def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
         with pipeline.ledger.write() as db:
             for entry_id, text in db.execute(sa.select(outbox.c.id, outbox.c.message)).all():

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.ask.model import Question
 from event_pipeline.integrations.ask.settings import ask_settings
-from event_pipeline.integrations.search import searcher
 from event_pipeline.llm.masking import mask_all
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ class DocumentAnswer:
 
 
 def ask_documents(pipeline: Pipeline, text: str) -> DocumentAnswer:
+    plugins.require("search", "An answer from documents")
+    from event_pipeline.integrations.search import searcher
+
     question = Question(pipeline, text, "documents")
     if not question.llm.settings.send_values:
         raise PipelineError(

@@ -8,14 +8,13 @@ from typing import Any
 from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.alerts.message import Message
-from event_pipeline.integrations.alerts.queue import queue_alert
 from event_pipeline.integrations.dbt.manifest import Manifest
 from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.integrations.dbt.results import LOCK, Failures
 from event_pipeline.integrations.dbt.sources import missing_sources
 from event_pipeline.ledger.database import now
 from event_pipeline.plans.summaries import counted
+from event_pipeline.plugins import Alert, raise_alert
 
 _WHOLE = "dbt build"
 _STATUSES = {"success": "built", "pass": "passed", "fail": "failed", "warn": "warned", "skipped": "skipped"}
@@ -106,8 +105,8 @@ def check_freshness(pipeline: Pipeline) -> list[Outcome]:
         message = "It has no rows." if latest.startswith("0001") else message
         outcomes.append(Outcome(key, name, _STATUSES.get(result["status"], "failed"), message=message))
         if outcomes[-1].is_failure:
-            alert = Message(title=f"The dbt source {name} is stale", lines=(message,))
-            queue_alert(pipeline, f"dbt {key} {latest}", "check_failed", alert, tables=manifest.tables_above(key))
+            title, tables = f"The dbt source {name} is stale", manifest.tables_above(key)
+            raise_alert(pipeline, Alert(f"dbt {key} {latest}", title, (message,), tables=tables))
     return outcomes
 
 
@@ -137,8 +136,7 @@ def _failed_until_done(
         yield
     except PipelineError as error:
         first, *rest = str(error).splitlines()
-        alert = Message(title="dbt could not run", lines=(first,), details=tuple(rest[-8:]))
-        queue_alert(pipeline, f"dbt {since}", "check_failed", alert)
+        raise_alert(pipeline, Alert(f"dbt {since}", "dbt could not run", (first,), details=tuple(rest[-8:])))
         raise
     failures.clear(_WHOLE, partition, everywhere=partition is None and only is None)
     failures.save()
@@ -191,14 +189,15 @@ def _note(pipeline: Pipeline, manifest: Manifest, failures: Failures, outcome: O
     if outcome.failing_rows:
         title += f": {counted(outcome.failing_rows, 'failing row')}"
     stopped = sorted(manifest.name(each) for each in manifest.stopped_by(key) & manifest.stored.keys())
-    alert = Message(
+    alert = Alert(
+        key=f"dbt {key} {region} {since} {outcome.failing_rows}",
         title=title + (f" ({region})" if region else ""),
         lines=(f"Not built until it is mended: {', '.join(stopped)}.",) if stopped else (),
         details=(outcome.message,) if outcome.status == "error" else (),
         steps=("Mend the data or the project. Then materialise it in Dagster, or run: event-pipeline dbt build",),
+        tables=manifest.tables_above(key),
     )
-    alert_key = f"dbt {key} {region} {since} {outcome.failing_rows}"
-    queue_alert(pipeline, alert_key, "check_failed", alert, tables=manifest.tables_above(key))
+    raise_alert(pipeline, alert)
 
 
 def _keep_built(project: Project, manifest: Manifest, results: list[dict[str, Any]]) -> None:

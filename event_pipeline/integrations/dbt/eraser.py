@@ -18,6 +18,8 @@ _ERASED = "erased"
 
 
 class DbtEraser(Eraser):
+    stores = ("dbt",)
+
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
         project = _project(pipeline)
         if project.options.profile:

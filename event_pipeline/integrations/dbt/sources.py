@@ -10,9 +10,8 @@ from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dbt.manifest import TABLE_META, Manifest
 from event_pipeline.integrations.dbt.project import Project, literal
-from event_pipeline.integrations.snowflake.names import targets
-from event_pipeline.integrations.snowflake.quotes import stored_name
 from event_pipeline.schema.types import LINEAGE
+from event_pipeline.settings import Settings
 
 if TYPE_CHECKING:
     import duckdb
@@ -37,7 +36,7 @@ def write_sources(pipeline: Pipeline) -> Path:
 def sources_yaml(pipeline: Pipeline) -> str:
     project = Project(pipeline.settings)
     hours = {"warn_after": project.options.freshness.warn_hours, "error_after": project.options.freshness.error_hours}
-    synced = targets(pipeline.settings) if project.options.profile else {}
+    synced = _stored_names(pipeline.settings) if project.options.profile else {}
     sources: dict[str, dict[str, Any]] = {}
     for table in tables.table_names(pipeline):
         [latest] = tables.history(pipeline, table, last=1)
@@ -53,16 +52,27 @@ def sources_yaml(pipeline: Pipeline) -> str:
         }
         entry = {"name": name, "description": literal(latest.schema.doc), "config": config, "columns": columns}
         source = sources.setdefault(namespace, {"name": namespace})
-        if target := synced.get(table):
-            places = {"database": target.database, "schema": namespace}
-            source |= {part: literal(stored_name(place)) for part, place in places.items()}
+        if stored := synced.get(table):
+            database, schema, identifier = stored
+            source |= {"database": literal(database), "schema": literal(schema)}
             source["quoting"] = dict.fromkeys(("database", "schema", "identifier"), True)
-            entry["identifier"] = stored_name(name)
+            entry["identifier"] = identifier
         source.setdefault("tables", []).append(entry)
     if not sources:
         raise PipelineError("There are no tables yet. Load a file first.")
     document = {"version": 2, "sources": list(sources.values())}
     return _HEADING + yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _stored_names(settings: Settings) -> dict[str, list[str]]:
+    """For each table that goes to Snowflake: its database, schema and name there."""
+    if "snowflake" not in settings.sections:
+        return {}
+    from event_pipeline.integrations.snowflake.names import targets
+    from event_pipeline.integrations.snowflake.quotes import stored_name
+
+    synced = targets(settings)
+    return {table: list(map(stored_name, (each.database, *table.split(".")))) for table, each in synced.items()}
 
 
 def missing_sources(pipeline: Pipeline, manifest: Manifest) -> dict[str, str]:

@@ -16,6 +16,8 @@ _WRITTEN = re.compile(r".+-\d{4,}-[0-9a-f]{6}\.(?:eml|html)")
 
 
 class ReportsEraser(Eraser):
+    stores = (sent_records.sent_reports.name,)
+
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
         section = pipeline.settings.section(ReportSettings)
         with pipeline.ledger.read() as db:

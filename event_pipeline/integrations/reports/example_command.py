@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from event_pipeline import plugins
 from event_pipeline.cli import output
 from event_pipeline.cli.demo import own_dagster_instance, program
 from event_pipeline.cli.receipts import short_path
@@ -18,8 +19,8 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.plans import plan_view
 from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.errors import PipelineError, install_step
-from event_pipeline.examples.regional_sales.generator import columns_meant
-from event_pipeline.examples.regional_sales.home import LATER, make_home
+from event_pipeline.integrations.reports.example.generator import columns_meant
+from event_pipeline.integrations.reports.example.home import LATER, make_home
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.settings import HOME_VARIABLE, Settings, load_settings
@@ -33,6 +34,7 @@ def example() -> None:
 
     Each run makes a new home under ./event-pipeline-example/. Nothing is mailed.
     """
+    plugins.require("dbt", "The example")
     if not (find_spec("dagster_dbt") and find_spec("dbt") and find_spec("dbt.adapters.duckdb")):
         raise PipelineError(f"The example needs the dbt extra. {install_step('dbt')}")
     from event_pipeline.integrations.reports.in_process import run_downstream

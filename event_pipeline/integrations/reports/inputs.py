@@ -1,16 +1,20 @@
-"""Runs a report's queries, once what they read is fit to be sent."""
+"""Runs a report's queries, once what they read is fit to be sent. Only `models` need the dbt integration."""
+
+from __future__ import annotations
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.dbt import builds, results
-from event_pipeline.integrations.dbt.manifest import Manifest
-from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.integrations.reports.figures import Row
 from event_pipeline.integrations.reports.settings import Report
 from event_pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from event_pipeline.integrations.dbt.manifest import Manifest
 
 MAX_ROWS = 100_000
 _TRIES = 3
@@ -26,7 +30,7 @@ class Held(Exception):
 def read_rows(pipeline: Pipeline, name: str, report: Report, region: str) -> tuple[list[Row], list[Row]]:
     """Of the figures and of the chart, for every region. Raises Held."""
     queries = {"figures": report.figures} | ({"chart": report.chart} if report.chart else {})
-    manifest = builds.parse(pipeline) if report.models else None
+    manifest = _parsed(pipeline) if report.models else None
     if manifest and (unknown := set(report.models) - set(map(manifest.name, manifest.stored))):
         raise PipelineError(f'The dbt project has no model "{min(unknown)}". Check `models`.')
     if missing := tables_read(report, manifest) - set(tables.table_names(pipeline)):
@@ -53,7 +57,11 @@ def read_rows(pipeline: Pipeline, name: str, report: Report, region: str) -> tup
 
 
 def last_manifest(settings: Settings) -> Manifest | None:
-    return Project(settings).last_manifest() if "dbt" in settings.sections else None
+    if "dbt" not in settings.sections:
+        return None
+    from event_pipeline.integrations.dbt.project import Project
+
+    return Project(settings).last_manifest()
 
 
 def tables_read(report: Report, manifest: Manifest | None) -> set[str]:
@@ -65,6 +73,13 @@ def tables_read(report: Report, manifest: Manifest | None) -> set[str]:
 def enrichers_of(settings: Settings, names: Collection[str]) -> dict[str, str]:
     """Each with its table."""
     return {name: given.table for name, given in settings.processors.items() if given.table and given.table in names}
+
+
+def _parsed(pipeline: Pipeline) -> Manifest:
+    plugins.require("dbt", "A report on `models`")
+    from event_pipeline.integrations.dbt import builds
+
+    return builds.parse(pipeline)
 
 
 def _lineage(report: Report, manifest: Manifest) -> set[str]:
@@ -90,6 +105,9 @@ def _build_after_enrichers(
     pipeline: Pipeline, name: str, manifest: Manifest, lineage: set[str], enriched: Snapshots, region: str
 ) -> None:
     """A load starts dbt and the enrichers together, so the last build may have seen rows that were still blank."""
+    from event_pipeline.integrations.dbt import builds
+    from event_pipeline.integrations.dbt.project import Project
+
     _require_sound(pipeline, manifest, lineage, region)
     if not enriched:
         return
@@ -104,6 +122,8 @@ def _build_after_enrichers(
 
 
 def _require_sound(pipeline: Pipeline, manifest: Manifest, lineage: set[str], region: str) -> None:
+    from event_pipeline.integrations.dbt import results
+
     tests = {key for each in lineage for key in manifest.children(each) if manifest.is_test(key)}
     unrelated = set(map(manifest.name, manifest.nodes)) - set(map(manifest.name, lineage | tests))
     if failed := [each for each in results.failed_tests(pipeline, region) if each not in unrelated]:
@@ -111,6 +131,8 @@ def _require_sound(pipeline: Pipeline, manifest: Manifest, lineage: set[str], re
 
 
 def _from_models(pipeline: Pipeline, queries: dict[str, str]) -> dict[str, list[Row]]:
+    from event_pipeline.integrations.dbt import results
+
     return {setting: list(results.query(pipeline, sql)) for setting, sql in queries.items()}
 
 

@@ -4,12 +4,12 @@ from dataclasses import asdict
 
 import click
 
+from event_pipeline import plugins
 from event_pipeline.cli import output
 from event_pipeline.cli.session import working
 from event_pipeline.integrations.search import searcher
 from event_pipeline.integrations.search.indexer import update_index
 from event_pipeline.integrations.search.settings import passages_table
-from event_pipeline.integrations.snowflake.search_service import service_sql
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
 
@@ -60,6 +60,9 @@ def _rebuild(as_json: bool) -> None:
 
 
 def _print_service(as_json: bool) -> None:
+    plugins.require("snowflake", "`search --snowflake`")
+    from event_pipeline.integrations.snowflake.search_service import service_sql
+
     settings = load_settings()
     statement = service_sql(settings, passages_table(settings))
     if as_json:

@@ -21,10 +21,19 @@ if TYPE_CHECKING:
     from event_pipeline.sources.listing import Finding
 
 CORTEX_SQL = "cortex-sql"
+_EXAMPLE = """
+## With this section, llm.model may also be cortex-sql:NAME (AI_COMPLETE).
+# snowflake:
+#   account: myorg-myaccount
+#   user: EVENT_PIPELINE
+#   private_key_path: snowflake_key.p8
+#   warehouse: LOADING
+"""
 
 
 class Snowflake(Integration):
     section = "snowflake"
+    example_settings = _EXAMPLE
     commands = (Command("snowflake", f"{__name__}.commands", "Print Snowflake's setup SQL, or sync tables to it."),)
 
     def section_model(self) -> type[BaseModel]:

@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake.names import Target, target_of, targets
 from event_pipeline.integrations.snowflake.quotes import identifier, literal
 from event_pipeline.integrations.snowflake.settings import SnowflakeSettings
 from event_pipeline.integrations.snowflake.task_bodies import task_body
-from event_pipeline.integrations.tasks.settings import TaskSettings, graphs, tasks_of
 from event_pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from event_pipeline.integrations.tasks.settings import TaskSettings
 
 # A graph stands in one schema. No namespace starts with an underscore.
 TASK_SCHEMA = "_TASKS"
@@ -26,9 +29,11 @@ class Script:
     warnings: list[str] = field(default_factory=list)
 
 
-def task_script(settings: Settings, read_sql: Callable[[Path], str]) -> Script:
+def task_script(
+    settings: Settings, tasks: dict[str, "TaskSettings"], graphs: dict[str, list[str]], read_sql: Callable[[Path], str]
+) -> Script:
     """It can be run again after a change: tasks are replaced, and streams keep their offsets."""
-    account, tasks = settings.section(SnowflakeSettings), tasks_of(settings)
+    account = settings.section(SnowflakeSettings)
     if not tasks or not account or not account.database:
         raise PipelineError("This needs `tasks` and `snowflake.database` in the settings.")
     database, tables = account.database, targets(settings)
@@ -37,7 +42,7 @@ def task_script(settings: Settings, read_sql: Callable[[Path], str]) -> Script:
         return identifier(database, TASK_SCHEMA, name)
 
     script = Script([f"CREATE SCHEMA IF NOT EXISTS {identifier(database, TASK_SCHEMA)}"])
-    for root, names in graphs(tasks).items():
+    for root, names in graphs.items():
         _check_limits(root, {name: tasks[name] for name in names})
         script.statements.append(f"ALTER TASK IF EXISTS {named(root)} SUSPEND")
         for name in names:
@@ -80,7 +85,7 @@ def _add_stream(script: Script, task: str, stream: str, target: Target, append_o
     script.statements.append(f"CREATE STREAM IF NOT EXISTS {stream} ON TABLE {target.name} {options}")
 
 
-def _check_limits(root: str, graph: dict[str, TaskSettings]) -> None:
+def _check_limits(root: str, graph: dict[str, "TaskSettings"]) -> None:
     if len(graph) > MAX_TASKS:
         raise PipelineError(f"The graph of {root} has {len(graph):,} tasks. Snowflake allows {MAX_TASKS:,}: split it.")
     children = Counter(parent for task in graph.values() for parent in set(task.after))

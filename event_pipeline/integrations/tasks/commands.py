@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from event_pipeline import plugins
 from event_pipeline.cli import output, results
 from event_pipeline.cli.query import TABLE_ROWS, destination, output_format, write_rows
 from event_pipeline.cli.session import working
@@ -95,11 +96,13 @@ def _query(sql: str, path: Path | None, as_json: bool) -> None:
 
 
 def _print_for_snowflake(as_json: bool) -> None:
+    plugins.require("snowflake", "`tasks --snowflake`")
     from event_pipeline.integrations.snowflake.task_graph import task_script
     from event_pipeline.integrations.tasks.runner import read_sql
 
     settings = load_settings()
-    script = task_script(settings, partial(read_sql, settings))
+    given = tasks_of(settings)
+    script = task_script(settings, given, graphs(given), partial(read_sql, settings))
     if as_json:
         output.print_json(asdict(script))
         return

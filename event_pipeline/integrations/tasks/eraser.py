@@ -17,6 +17,8 @@ from event_pipeline.settings import Settings
 
 
 class TasksEraser(Eraser):
+    stores = ("tasks",)
+
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
         path = runner.database_path(pipeline.settings)
         if not (forgotten.tables and path.exists()):

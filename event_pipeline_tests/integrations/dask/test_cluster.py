@@ -231,7 +231,7 @@ def test_a_scheduler_that_stops_midway_blames_no_file(home, aws_endpoint, tmp_pa
 def test_a_missing_extra_is_named_and_a_dry_run_needs_none(home, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     home.configure(workers={"scheduler": f"tcp://{LOOPBACK}:8786", "min_file_bytes": 0})
-    with pytest.raises(WorkersUnavailable, match=r"event-pipeline\[dask\]"):
+    with pytest.raises(WorkersUnavailable, match=r"\.\[dask\]"):
         home.send("a.csv", sales(1, 20))
     [(receipt, _)] = dry_run(home.pipeline, offers_at(home.pipeline, [str(home.drop / "a.csv")]))
     assert receipt.status == "held"

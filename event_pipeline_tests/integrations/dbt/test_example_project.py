@@ -68,7 +68,7 @@ def channel():
 
 
 def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
-    project = shutil.copytree(files("event_pipeline") / "examples/regional_sales/dbt", home.path / "dbt")
+    project = shutil.copytree(files("event_pipeline") / "integrations/reports/example/dbt", home.path / "dbt")
     (project / "tests/sales_have_units.sql").write_text("select 1 from {{ source('retail', 'sales') }} where units < 0")
     channels = {"team": {"url": channel, "events": ["check_failed"]}}
     home.configure(dbt={}, reports={"regions": [NORTH, COAST]}, alerts={"channels": channels, "wait_seconds": 0})

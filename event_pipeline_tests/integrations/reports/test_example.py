@@ -15,10 +15,10 @@ from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core.intake import discovery
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.project import build_definitions
-from event_pipeline.examples.regional_sales.generator import write_week
-from event_pipeline.examples.regional_sales.home import make_home
 from event_pipeline.integrations.alerts import delivery
 from event_pipeline.integrations.reports import example_command
+from event_pipeline.integrations.reports.example.generator import write_week
+from event_pipeline.integrations.reports.example.home import make_home
 from event_pipeline.integrations.reports.sender import send_report
 from event_pipeline.processors.base import Enricher
 from event_pipeline.settings import SETTINGS_FILE

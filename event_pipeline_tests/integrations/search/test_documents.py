@@ -104,7 +104,7 @@ def test_a_file_that_cannot_be_read_says_why(read, name, make, cause):
 
 def test_a_missing_extra_is_named(read, monkeypatch):
     monkeypatch.setattr(documents, "find_spec", lambda name: None)
-    with pytest.raises(PipelineError, match=r"event-pipeline\[documents\]"):
+    with pytest.raises(PipelineError, match=r"\.\[documents\]"):
         read("a.md", "text")
 
 

@@ -127,7 +127,7 @@ def test_what_is_missing_is_named(reading, monkeypatch):
 
 def test_a_missing_extra_is_named(library, monkeypatch):
     monkeypatch.setitem(sys.modules, "lancedb", None)
-    with pytest.raises(PipelineError, match=r"event-pipeline\[search\]"):
+    with pytest.raises(PipelineError, match=r"\.\[search\]"):
         texts(library)
 
 

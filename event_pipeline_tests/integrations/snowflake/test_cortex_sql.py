@@ -96,5 +96,5 @@ def test_the_connection_probes_nothing_and_closes_on_a_fault(home, fake_snowflak
 def test_a_missing_extra_names_itself(home, fake_snowflake, monkeypatch):
     fake_snowflake.configure(home, llm=LLM)
     monkeypatch.setitem(sys.modules, "dagster_snowflake", None)
-    with pytest.raises(LlmError, match=r"event-pipeline\[snowflake\]"):
+    with pytest.raises(LlmError, match=r"\.\[snowflake\]"):
         ask(home.pipeline)

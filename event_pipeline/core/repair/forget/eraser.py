@@ -15,6 +15,9 @@ class Forgotten:
 class Eraser:
     """It goes by what is stored, and not by the settings, which may no longer name its integration."""
 
+    # What it looks after: entries of the state folder, by their names up to the first dot, and tables of the ledger.
+    stores: tuple[str, ...] = ()
+
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterable[str]:
         """For the plan: what is rebuilt, what is lost and what is out of reach."""
         return ()

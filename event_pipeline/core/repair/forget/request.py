@@ -9,6 +9,7 @@ from event_pipeline.core.intake.arrivals import archive_batch, archive_to_itself
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.forget import ownership
 from event_pipeline.core.repair.forget.eraser import Forgotten
+from event_pipeline.core.repair.forget.leftovers import leftovers
 from event_pipeline.core.repair.forget.redaction import redacted
 from event_pipeline.core.repair.runner import Outdated
 from event_pipeline.core.repair.steps import close, commit_step, spanning
@@ -73,6 +74,11 @@ class Forget(Request):
         if not self._has_begun(pipeline):
             self._check_history_known(pipeline)
             self._check_effects_shown(pipeline, approved)
+        elif unseen := [note for note in self._left_over(pipeline) if note not in self.effects]:
+            raise Outdated(
+                f"The erasure is not finished, since plan {approved.id} does not say this: {unseen[0]} "
+                "`event-pipeline plans` shows it planned afresh."
+            )
         self._seal(pipeline)
         for name in self._tables(pipeline):
             pipeline.progress(f"Erasing from {name}", 0, None)
@@ -110,9 +116,20 @@ class Forget(Request):
                 yield from eraser.notes(pipeline, self._forgotten(pipeline))
             except Unavailable as error:
                 yield str(error)
+        yield from self._left_over(pipeline)
         if self.trust_ledger:
             unknown = counted(ownership.unknown_blobs(pipeline), "archived file")
             yield f"Lost, whoever sent them: {unknown} and any commits of these tables that the ledger does not know."
+
+    def _left_over(self, pipeline: Pipeline) -> Iterator[str]:
+        from event_pipeline.core.repair.forget.erasers import ERASERS
+
+        claimed = {store for eraser in ERASERS for store in eraser.stores}
+        for place in leftovers(pipeline.settings, pipeline.ledger, claimed):
+            yield (
+                f"Kept: {place}, with any data of the partner's, since no installed integration looks after it. "
+                "To have it erased, first put back the integration that wrote it."
+            )
 
     def _kept(self, pipeline: Pipeline) -> Iterator[str]:
         for name in ownership.tables_beyond(pipeline, self._tables(pipeline)):

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from event_pipeline.examples.regional_sales.generator import REGIONS, write_week
+from event_pipeline.integrations.reports.example.generator import REGIONS, write_week
 from event_pipeline.settings import SETTINGS_FILE
 
 _HERE = Path(__file__).parent

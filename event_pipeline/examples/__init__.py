@@ -1,1 +1,0 @@
-"""Homes that ship with the package, to run and to copy from."""
