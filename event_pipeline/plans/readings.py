@@ -1,6 +1,5 @@
 """What a reviewer says about how a file is read, and how that is kept for its partner's later files."""
 
-import codecs
 import json
 from collections.abc import Iterable, Sequence
 from collections.abc import Mapping as Lookup
@@ -11,6 +10,8 @@ from pydantic import Field, ValidationError
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.mapping import digest
+from event_pipeline.readers.csv.samples import SEPARATOR_NAMES
+from event_pipeline.readers.encodings import codec_name
 from event_pipeline.readers.excluded_rows import Rule
 from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.schema.formats import FileFormat
@@ -20,7 +21,7 @@ from event_pipeline.schema.names import header_key
 Reading = dict[str, Any]
 
 STORED_PREFIX, SHEET_PREFIX = "reading.", "sheet."
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_SEPARATORS = {name: separator for separator, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
 _FIXED_WIDTH = "fixed_width"
 _SETTLED = ("text_layout", "non_data_rows")
 _LISTS = ("leave_out", "null_words")
@@ -57,9 +58,9 @@ def parse_reading(
     if separator == _FIXED_WIDTH:
         reading |= {"delimiter": None, "text_layout": _FIXED_WIDTH}
     elif separator:
-        reading |= {"delimiter": _SEPARATOR_NAMES.get(separator.lower(), separator), "text_layout": None}
+        reading |= {"delimiter": _SEPARATORS.get(separator.lower(), separator), "text_layout": None}
     if encoding:
-        reading["encoding"] = _text_encoding(encoding)
+        reading["encoding"] = codec_name(encoding)
     if sheet:
         reading["sheet"] = sheet
     if null_words:
@@ -82,14 +83,6 @@ def _checked(rule: Rule) -> str:
             f'"{rule.written}" would leave out every row. Put the words that they start with before it.'
         )
     return rule.written
-
-
-def _text_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except (LookupError, ValueError):
-        raise PipelineError(f'"{name}" is no known encoding. Some are utf-8, cp1252, cp1250 and shift_jis.') from None
-    return codecs.lookup(name).name
 
 
 def applied(file_format: FileFormat, reading: Reading) -> FileFormat:

@@ -1,4 +1,4 @@
-"""Which encoding a file has, and its text as a stream of UTF-8."""
+"""A file's text as a stream of UTF-8. chardet names every other encoding, and a person confirms a legacy one."""
 
 import codecs
 import os
@@ -17,17 +17,11 @@ from event_pipeline.schema.formats import FileFormat
 _SAMPLE_BYTES = 1 << 16
 _MAX_OPTIONS = 5
 _COMMONEST_LEGACY = "cp1252"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# On a few words chardet's order is noise, unless it has this confidence or this many times that of the commonest.
+_SOME_CONFIDENCE, _CLEAR_LEAD = 0.05, 6
 _CONTROLS = bytes(set(range(32)) - set(b"\x01\x02\t\n\v\r\f\x1a\x1b\x1c\x1d\x1e\x1f"))
 _JAPANESE_SHIFT = b"\x1b$B"  # ISO-2022-JP is all ASCII bytes
 _CONTROL = re.compile(f"[{re.escape(_CONTROLS.decode())}]")
-_IN_COMMON_USE = re.compile(r"cp125|cp9|cp874|gb|big5|euc|shift_jis")
 # NUL bytes that fill out a cell, or lie between joined files. Those go in fours, so wide characters keep their places.
 _LONG_PADDING = re.compile(rb'\0\0\0\0(?:\0*+(?=[,;|\t"\r\n])|(?:\0\0\0\0)+)')
 _UNDECODED = re.compile("[\udc00-\udcff]")
@@ -118,8 +112,13 @@ def _end_of_text(file: BinaryIO, end: int) -> int:
 
 
 def _with_encoding(path: Path, head: bytes, encoding: str | None) -> Text:
-    stated = _codec(encoding) if encoding else None
-    if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
+    """UTF-8 is settled here: chardet rules it out for one bad byte, which should cost only its row."""
+    stated = codec_name(encoding) if encoding else None
+    if head.startswith(codecs.BOM_UTF8):
+        return _proven(path, "utf-8", stated)
+    # For the same reason it is shown a wide byte-order mark without the text.
+    mark = head[: 4 if b"\0\0" in head[:4] else 2]
+    if b"\xff" in mark and (marked := next(iter(_guesses(mark)), None)) in ("utf-16", "utf-32"):
         return _proven(path, marked, stated)
     if stated and stated.startswith("utf"):
         order = "-le" if head[1::2].count(0) >= head[::2].count(0) else "-be"
@@ -136,14 +135,17 @@ def _with_encoding(path: Path, head: bytes, encoding: str | None) -> Text:
             return _proven(path, "utf-8", stated)
     if stated or not lines:
         return Text(path, stated or "utf-8")
-    return _guessed(path, head if controls * 100 > len(head) and b"\0" in sample else sample)
+    # The spaces keep the start of a line from passing for a file's mark or signature.
+    return _guessed(path, head if controls * 100 > len(head) and b"\0" in sample else b"  " + sample)
 
 
-def _codec(encoding: str) -> str:
+def codec_name(encoding: str) -> str:
     try:
         "a".encode(encoding)
-    except (LookupError, UnicodeError):
-        raise UnreadableFile(f'"{encoding}" is not an encoding. Set one such as utf-8 or cp1252.') from None
+    except (LookupError, ValueError):
+        raise UnreadableFile(
+            f'"{encoding}" is no known encoding. Set one such as utf-8, cp1252, cp1250 or shift_jis.'
+        ) from None
     return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
@@ -155,7 +157,7 @@ def _proven(path: Path, encoding: str, stated: str | None) -> Text:
 
 
 def _lines_beyond_ascii(path: Path) -> list[bytes]:
-    """The first lines that tell encodings apart, however far into the file they are."""
+    """The first lines that tell encodings apart, however far into the file they are. chardet reads only a start."""
     lines: list[bytes] = []
     size = 0
     with path.open("rb") as file:
@@ -179,38 +181,57 @@ def _decoded(sample: bytes, encoding: str) -> str | None:
         return None
 
 
-def _guessed(path: Path, sample: bytes) -> Text:
+def _guesses(sample: bytes) -> dict[str, float]:
+    """Each encoding that fits, likeliest first, with chardet's confidence. Binary data has none."""
     import chardet
 
-    # A byte-order mark says nothing about a file unless it starts it.
-    sample = b"  " + sample if sample.startswith(tuple(_MARKS)) else sample
-    guesses = chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False)
-    scores = {_codec(guess["encoding"]): guess["confidence"] for guess in reversed(guesses) if guess["encoding"]}
-    best = _codec(guesses[0]["encoding"] or _COMMONEST_LEGACY)
-    # Nearly any bytes decode as UTF-16, so the guess counts only if no control characters are left.
-    wide = sample.decode(best, "ignore") if best.startswith(("utf-16", "utf-32")) else None
-    if not scores or (wide is not None and _CONTROL.search(wide)):
+    guesses: dict[str, float] = {}
+    for guess in chardet.detect_all(sample, ignore_threshold=True, prefer_superset=True, compat_names=False):
+        if guess["encoding"]:
+            guesses.setdefault(codec_name(guess["encoding"]), guess["confidence"])
+    return guesses
+
+
+def _guessed(path: Path, sample: bytes) -> Text:
+    if not (guesses := _guesses(sample)):
         raise _not_text(sample)
-    if wide is not None:
-        return Text(path, best)
-    # On a few words the scores are close to noise, so the code pages in common use get a head start.
-    scores = {name: score * (2 if _IN_COMMON_USE.match(name) else 1) for name, score in scores.items()}
-    scores[_COMMONEST_LEGACY] = scores.get(_COMMONEST_LEGACY, 0.0) * 3
-    readings: dict[str, str] = {}
-    for name in sorted(scores, key=lambda name: (-scores[name], name != best, name)):
-        if len(readings) < _MAX_OPTIONS - 1 or name == _COMMONEST_LEGACY:
-            text = _decoded(sample, name)
-            if text is not None and (text not in readings or name == _COMMONEST_LEGACY):
-                readings[text] = name
-    readings = readings or {printable(sample.decode(best, "event_pipeline.keep_bytes")): best}
+    best = next(iter(guesses))
+    if not best.startswith(("utf-16", "utf-32")):
+        question = _question(sample, guesses)
+        return Text(path, next(iter(question.options)), (question,))
+    # Nearly any bytes decode as UTF-16, so the guess counts only if no control characters are left.
+    if _CONTROL.search(sample.decode(best, "ignore")):
+        raise _not_text(sample)
+    return Text(path, best)
+
+
+def _question(sample: bytes, guesses: dict[str, float]) -> Ambiguity:
+    """Offers the likeliest readings that differ, and the commonest code page first unless it is clearly beaten."""
+    names = list(guesses)
+    if _decoded(sample, _COMMONEST_LEGACY):
+        is_beaten = max(guesses.values()) > min(_SOME_CONFIDENCE, _CLEAR_LEAD * guesses.get(_COMMONEST_LEGACY, 0))
+        names.insert(len(names) if is_beaten else 0, _COMMONEST_LEGACY)
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(sample.decode(name, "event_pipeline.keep_bytes"), []).append(name)
+    readings = {
+        _usual_name(each): text
+        for place, (text, each) in enumerate(alike.items())
+        if place < _MAX_OPTIONS - 1 or _COMMONEST_LEGACY in each
+    }
     if any(not line.isascii() and _decoded(line, "utf-8") for line in sample.splitlines()):
-        readings.setdefault(printable(sample.decode("utf-8", "surrogateescape")), "utf-8")
-    shown = "; ".join(f"{name}: {_sample_words(text)}" for text, name in readings.items())
-    options = {name: FileFormat(encoding=name) for name in readings.values()}
-    ambiguity = Ambiguity(
-        "encoding", f"The file is not UTF-8 and does not name its encoding. Which reads right? {shown}", options
+        readings.setdefault("utf-8", sample.decode("utf-8", "surrogateescape"))
+    shown = "; ".join(f"{name}: {_sample_words(printable(text))}" for name, text in readings.items())
+    return Ambiguity(
+        "encoding",
+        f"The file is not UTF-8 and does not name its encoding. Which reads right? {shown}",
+        {name: FileFormat(encoding=name) for name in readings},
     )
-    return Text(path, next(iter(options)), (ambiguity,))
+
+
+def _usual_name(alike: list[str]) -> str:
+    """Windows' name for a reading, so that a partner's stored answer is among the options of their next file."""
+    return min(alike, key=lambda name: (name != _COMMONEST_LEGACY, not name.startswith("cp125")))
 
 
 def _not_text(sample: bytes) -> UnreadableFile:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from event_pipeline.errors import UnreadableFile
@@ -14,6 +16,8 @@ def test_unicode_needs_no_question(read, encoding):
     [
         ("cp1252", "Café – €5"),
         ("cp1252", "Müller"),
+        ("cp1252", "£5.00"),
+        ("cp1255", "שלום לכולם מירושלים"),
         ("cp1250", "Łukasz Łódź"),
         ("cp1251", "Москва и область"),
         ("cp932", "東京の天気です"),
@@ -45,6 +49,7 @@ def test_a_sample_never_ends_inside_a_character(read, shift):
     ("content", "encoding", "raw"),
     [
         ("n,label\n1,é\n2,".encode() + b"\xe9\n" + "3,ü\n".encode(), None, "2,\\xe9"),
+        ("n,label\n1,é\n2,".encode("utf-8-sig") + b"\xe9\n" + "3,ü\n".encode(), "cp1252", "2,\\xe9"),
         (b"n,label\n1,\xe9\n2,\x81\n3,\xfc\n", "cp1252", "2,\\x81"),
         ("n,label\n1,é\n2,\ud800\n3,ü\n".encode("utf-16", "surrogatepass"), None, "2,\\x00\\xd8"),
     ],
@@ -54,10 +59,18 @@ def test_bytes_that_do_not_decode_cost_their_row(read, content, encoding, raw):
     assert (got.rows, [row.raw for row in got.bad]) == ([["1", "é"], ["3", "ü"]], [raw])
 
 
-def test_a_stored_code_page_does_not_garble_a_file_that_is_utf8(read):
-    got = read("n,label\n1,Crème\n", encoding="cp1252")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_stored_code_page_does_not_garble_a_file_that_is_unicode(read, encoding):
+    mark = "" if encoding.startswith("utf-8") else "\ufeff"
+    got = read(f"{mark}n,label\n1,Crème\n".encode(encoding), encoding="cp1252")
     assert got.rows == [["1", "Crème"]]
     assert "not as cp1252" in got.notes[0]
+
+
+@pytest.mark.parametrize(("mark", "word"), [("", "plain"), ("", "Crème"), ("\ufeff", "Crème")])
+def test_utf8_does_not_wait_for_chardet(read, monkeypatch, mark, word):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    assert read(f"{mark}n,label\n1,{word}\n").rows == [["1", word]]
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "zip"])
