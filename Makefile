@@ -1,24 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+CORE_INSTALLED := .venv/.core-installed
 MYPY := .venv/mypy/bin/mypy
 SPARK := .venv/spark
 APT_INSTALL = $(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update -qq && apt-get install -y -qq --no-install-recommends $$0'
+PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install test test-long test-spark lint demo bench
+.PHONY: install test test-long test-lowest test-spark lint demo bench
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed, as in: make PYTHON=python3.12")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	$(PYTHON) -m venv .venv
+
+$(CORE_INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/python $(PIP_INSTALL) --constraint constraints.txt --editable .
 	@touch $@
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/python $(PIP_INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(CORE_INSTALLED)
 
 # It has an environment of its own, since it needs a later pathspec than dbt allows.
 $(MYPY): $(INSTALLED)
 	$(PYTHON) -m venv .venv/mypy
-	.venv/mypy/bin/python -m pip install --quiet --disable-pip-version-check mypy==2.5.0 "$$(grep '^pydantic==' constraints.txt)"
+	.venv/mypy/bin/python $(PIP_INSTALL) mypy==2.5.0 "$$(grep '^pydantic==' constraints.txt)"
 	@touch $@
 
 test: install
@@ -32,7 +40,7 @@ $(SPARK)/.installed:
 	command -v java >/dev/null || $(APT_INSTALL) default-jre-headless
 	test -e /usr/share/java/sqlite-jdbc.jar || $(APT_INSTALL) libxerial-sqlite-jdbc-java
 	$(PYTHON) -m venv $(SPARK)
-	$(SPARK)/bin/python -m pip install --quiet --disable-pip-version-check pyspark==3.5.10 snowpark-connect-deps-iceberg==1.0.3
+	$(SPARK)/bin/python $(PIP_INSTALL) pyspark==3.5.10 snowpark-connect-deps-iceberg==1.0.3
 	@touch $@
 
 test-spark: install $(SPARK)/.installed
@@ -45,8 +53,8 @@ lint: $(MYPY)
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	$(BIN)/python $(PIP_INSTALL) --editable '.[bench]'
 	$(BIN)/python benchmarks/load/run.py $(BENCH)
 
-demo: install
+demo: $(CORE_INSTALLED)
 	@$(BIN)/event-pipeline demo
