@@ -6,8 +6,8 @@ from hypothesis import settings
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline_tests.homes import Home
 
-_FIXTURES = ("commands", "defs.deployments", "postgres", "servers", "snowflake_server")
-pytest_plugins = [f"event_pipeline_tests.{name}" for name in _FIXTURES]
+_PLUGINS = ("commands", "defs.deployments", "postgres", "servers", "skips", "snowflake_server")
+pytest_plugins = [f"event_pipeline_tests.{name}" for name in _PLUGINS]
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",

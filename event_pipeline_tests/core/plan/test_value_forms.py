@@ -3,8 +3,6 @@
 from datetime import date
 from decimal import Decimal
 
-import pytest
-
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.ops.verify.runner import verify
 from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
@@ -76,8 +74,8 @@ def test_year_first_is_the_only_answer_that_such_dates_need(home):
     assert home.column("date") == [date(2025, 3, 14), date(2025, 4, 30)]
 
 
-@pytest.mark.skipif(date.today().year > 2029, reason="2031 must lie ahead")
-def test_the_century_is_asked_for_once_the_year_is_known_to_come_last(home):
+def test_the_century_is_asked_for_once_the_year_is_known_to_come_last(home, monkeypatch):
+    monkeypatch.setattr("event_pipeline.values.datetime_fits.last_likely_year", lambda _: 2027)
     held = home.send("a.csv", "id,date\n1,25/03/14\n2,25/03/31\n3,24/01/31\n")
     home.approve(held.plan, answers=["date=dmy"])
     assert list(home.asked(held)) == ["date.century"]
