@@ -18,7 +18,7 @@ _SAMPLE_BYTES = 1 << 16
 _MAX_OPTIONS = 5
 _COMMONEST_LEGACY = "cp1252"
 # On a few words chardet's order is noise, unless it has this confidence or this many times that of the commonest.
-_SOME_CONFIDENCE, _CLEAR_LEAD = 0.05, 6
+_SOME_CONFIDENCE, _CLEAR_LEAD = 0.05, 5
 _CONTROLS = bytes(set(range(32)) - set(b"\x01\x02\t\n\v\r\f\x1a\x1b\x1c\x1d\x1e\x1f"))
 _JAPANESE_SHIFT = b"\x1b$B"  # ISO-2022-JP is all ASCII bytes
 _CONTROL = re.compile(f"[{re.escape(_CONTROLS.decode())}]")

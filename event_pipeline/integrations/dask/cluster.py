@@ -16,7 +16,7 @@ from uuid import uuid4
 from event_pipeline.archive.local import Archive
 from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.errors import UnreadableFile
+from event_pipeline.errors import UnreadableFile, install_step
 from event_pipeline.integrations.dask.settings import WorkerSettings
 from event_pipeline.ledger.files import FileRecord
 from event_pipeline.settings import Settings, StorageSettings
@@ -41,7 +41,7 @@ class Workers:
         try:
             from distributed import Client
         except ImportError:
-            raise WorkersUnavailable(f"workers.scheduler needs Dask. Install {_PACKAGE}[dask].") from None
+            raise WorkersUnavailable(f"workers.scheduler needs Dask. {install_step('dask')}") from None
         try:
             self._client = Client(self._address, timeout=self._wait, set_as_default=False)
         except (OSError, TypeError, RuntimeError) as error:
