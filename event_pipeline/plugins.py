@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from event_pipeline.core.plan.table_choice import KnownLayout, Router
     from event_pipeline.core.repair.forget.eraser import Eraser
     from event_pipeline.core.write.stager import Stager
-    from event_pipeline.ledger.files import FileRecord
+    from event_pipeline.ledger.file_record import FileRecord
     from event_pipeline.llm.answers import Backend
     from event_pipeline.plans.plan import Plan
     from event_pipeline.plans.profiles import FileProfile

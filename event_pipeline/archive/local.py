@@ -18,10 +18,13 @@ _MIN_BLOCK = 2**14  # each read reserves its whole size first
 _UNAIDED_BYTES = 16 * 2**20
 _BLOCKS_BETWEEN_SYNCS = 16
 
-BLAMELESS = "by no fault of the file"
 _DAMAGE = {"missing": "are missing from", "corrupt": "have changed in"}
-# Is given a damaged copy's hash and fault. It may mend the copy, or raise an error that says more.
-OnDamage = Callable[[str, str], None]
+# Is given the archive, and a damaged copy's hash and fault. It may mend the copy, or raise an error that says more.
+OnDamage = Callable[["Archive", str, str], None]
+
+
+class OwnCopyDamaged(UnreadableFile):
+    """The file fails, but is tried again once its copy is whole."""
 
 
 def _blocks(stream: IO[bytes], listed_size: int, max_bytes: int) -> Iterator[bytes]:
@@ -96,16 +99,16 @@ class Archive:
             return self._fallback.path(content)
         found = self._checked(content)
         if isinstance(found, str) and self._on_damage:
-            self._on_damage(content, found)
+            self._on_damage(self, content, found)
             found = self._checked(content)
         if isinstance(found, str):
             raise self.unreadable(content, found)
         return found
 
     def unreadable(self, content: str, fault: str, name: str = "this file") -> UnreadableFile:
-        return UnreadableFile(
-            f"the bytes of {name} {_DAMAGE[fault]} the archive ({self.location(content)}), {BLAMELESS}. Ingest it "
-            "again, or restore that copy from a backup and run `event-pipeline verify --repair`."
+        return OwnCopyDamaged(
+            f"the bytes of {name} {_DAMAGE[fault]} the archive ({self.location(content)}), by no fault of the file. "
+            "Ingest it again, or restore that copy from a backup and run `event-pipeline verify --repair`."
         )
 
     def fault(self, content: str, deep: bool) -> str | None:

@@ -38,7 +38,7 @@ def quarantine(
     table: str, partner: str | None, search: str | None, limit: int | None, path: Path | None, as_json: bool
 ) -> None:
     """List the rows that were set aside, or write a report to send to their partner."""
-    from event_pipeline.core.commit.quarantine import quarantined_rows
+    from event_pipeline.core.views.quarantine import quarantined_rows
 
     form = path.suffix.lower().removeprefix(".") if path else "json"
     if path and form not in ("xlsx", "csv"):

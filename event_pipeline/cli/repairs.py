@@ -20,7 +20,7 @@ from event_pipeline.core.repair import unload as repair_unload
 from event_pipeline.core.repair.proposals import propose_repair
 from event_pipeline.core.views.plans import plan_view
 from event_pipeline.core.views.tables import history
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.edits import Edits, parse_edits
 
 if TYPE_CHECKING:

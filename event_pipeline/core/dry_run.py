@@ -14,7 +14,8 @@ from event_pipeline.core.plan.proposals import propose_safely
 from event_pipeline.core.repeats.overlaps.resolver import foreseen
 from event_pipeline.core.replans import asked
 from event_pipeline.core.views.receipts import Receipt, receipt_of
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger import transitions
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.plan import Plan
 
 
@@ -30,7 +31,7 @@ def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, 
             proposal = propose_safely(planner, file) if file.state is State.ARCHIVED else Proposal(file)
             if proposal.file.state is State.RELEASED and (question := foreseen(trial, proposal.file)):
                 proposal = propose_safely(planner, asked(proposal.file, question))
-            file = proposal.file.replace(state=State.LOADED) if proposal.file.state is State.RELEASED else proposal.file
+            file = transitions.LOAD(proposal.file) if proposal.file.state is State.RELEASED else proposal.file
             [file] = without_false_duplicates(pipeline, [file])
             results.append((receipt_of(file), proposal.plan))
     return results

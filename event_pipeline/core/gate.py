@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import plans, repairs
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.ledger.plans import StoredPlan
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.state import TableState

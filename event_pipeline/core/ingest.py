@@ -17,7 +17,7 @@ from event_pipeline.core.views.receipts import Receipt, receipt_of_unchanged, re
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import IN_MOTION, State
+from event_pipeline.ledger.file_record import IN_MOTION, State
 
 # `run_batch`, or the same steps inside a Dagster run.
 RunBatch = Callable[[Pipeline, str], None]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from event_pipeline.archive.local import Archive
-from event_pipeline.core.failures.damaged_copies import meet_damage
+from event_pipeline.core.failures.damaged_copies import DamagedCopies
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.database import Ledger
@@ -40,10 +40,11 @@ class Pipeline:
         except OSError as error:
             raise PipelineError(f"The home {settings.home} cannot be written to: {error.strerror}.") from None
         self.ledger = Ledger(settings.storage.ledger, settings.state)
+        self.damaged_copies = DamagedCopies(settings, self.ledger, self.sources)
 
     @cached_property
     def archive(self) -> Archive:
-        state, on_damage = self.settings.state, partial(meet_damage, self)
+        state, on_damage = self.settings.state, self.damaged_copies.meet
         if uri := self.settings.storage.archive:
             from event_pipeline.archive.s3 import S3Archive
 

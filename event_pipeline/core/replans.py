@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger.files import FileRecord, ReplanReason, State
+from event_pipeline.ledger import transitions
+from event_pipeline.ledger.file_record import FileRecord, ReplanReason
 from event_pipeline.plans.plan import Question
 
 
@@ -18,8 +19,8 @@ class CommitHeld(PipelineError):
 
 def sent_back(file: FileRecord, replan: ReplanReason) -> FileRecord:
     if file.replan == replan:
-        return file.replace(state=State.FAILED, reason=f"no plan fits it: {replan.reason}.")
-    return file.replace(state=State.ARCHIVED, replan=replan)
+        return transitions.FAIL(file, reason=f"no plan fits it: {replan.reason}.")
+    return transitions.SEND_BACK(file, replan=replan)
 
 
 def asked(file: FileRecord, *questions: Question) -> FileRecord:

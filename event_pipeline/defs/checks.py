@@ -12,7 +12,7 @@ from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.names import partitions_name
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.ledger import batches
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.summaries import counted
 
 WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import IN_MOTION
+from event_pipeline.ledger.file_record import IN_MOTION
 from event_pipeline.ledger.tables import batches, files
 
 

@@ -15,7 +15,7 @@ from pydantic import Field
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import batches, files, plans, registry, repairs, row_samples
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import Earlier, ReplanReason, State
+from event_pipeline.ledger.file_record import Cause, Earlier, ReplanReason, State, with_changes
 from event_pipeline.ledger.tables import commits
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import ReadSpec
@@ -32,6 +32,8 @@ class Outcome(Frozen):
     id: int
     state: State | None = None
     reason: str | None = None
+    cause: Cause | None = None
+    awaited_content: str | None = None
     version: int | None = None
     plan_id: str | None = None
     decision_id: int | None = None
@@ -199,5 +201,5 @@ def _record_outcomes(db: sa.Connection, outcomes: tuple[Outcome, ...]) -> None:
     """The table has spoken, so these hold whatever else has happened to the files."""
     changes = {outcome.id: {name: getattr(outcome, name) for name in outcome.model_fields_set} for outcome in outcomes}
     while changes:
-        for saved in files.save(db, [file.replace(**changes[file.id]) for file in files.among(db, "id", changes)]):
+        for saved in files.save(db, [with_changes(file, changes[file.id]) for file in files.among(db, "id", changes)]):
             del changes[saved.id]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import batches, files, registry, repairs, tables, tombstones
+from event_pipeline.ledger import batches, files, registry, repairs, tables, tombstones, transitions
 from event_pipeline.ledger.commits import Effects
 from event_pipeline.ledger.database import Ledger, in_groups
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.versions import redescribe
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.plan import Plan
@@ -145,14 +145,18 @@ def _redact_waiting(db: sa.Connection, partner: str, own: list[FileRecord]) -> N
 
 def _redacted_file(file: FileRecord, own_ids: set[int], quoting: set[str]) -> FileRecord:
     if file.covered_by in own_ids:
-        blank = dict.fromkeys(("covered_by", "plan_id", "read_spec", "edits", "decision_id"))
-        return file.replace(state=State.REJECTED, reason=_REPEATED, **blank)
+        return transitions.FORGET_ORIGINAL(file, reason=_REPEATED)
     if file.state is State.HELD and file.plan_id in quoting:
         file = file.replace(reason=f"its plan waits. See it with: event-pipeline plan {file.plan_id}")
     if file.replan and not file.replan.needs_person:
         cause = "its load sent it back"
         reason = file.reason and file.reason.replace(file.replan.reason, cause)
-        file = file.replace(reason=reason, replan=file.replan.replace(reason=cause))
+        file = file.replace(
+            reason=reason,
+            cause=file.cause,
+            awaited_content=file.awaited_content,
+            replan=file.replan.replace(reason=cause),
+        )
     return file
 
 

@@ -1,122 +1,18 @@
-"""Each arrival of a file, and what has become of it."""
+"""Stores and finds files' records."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from datetime import datetime
-from enum import StrEnum
+from dataclasses import fields
 from functools import cache, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import Field
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import in_groups
+from event_pipeline.ledger.file_record import Cause, Earlier, FileRecord, ReplanReason, State, record_of
 from event_pipeline.ledger.tables import files
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import ReadSpec
-from event_pipeline.plans.plan import Question
-
-
-class State(StrEnum):
-    SEEN = "seen"
-    ARCHIVED = "archived"
-    UNPACKED = "unpacked"  # its members or sheets are files of their own
-    HELD = "held"
-    RELEASED = "released"
-    LOADED = "loaded"
-    REPLACED = "replaced"  # a later file's rows stand in its place
-    UNLOADED = "unloaded"
-    DUPLICATE = "duplicate"
-    REJECTED = "rejected"
-    FAILED = "failed"
-
-
-IN_MOTION = (State.SEEN, State.ARCHIVED, State.RELEASED)
-
-
-class ReplanReason(Frozen):
-    """Why the load sent a file back to be planned in full."""
-
-    reason: str
-    original: int | None = Field(None, alias="twin")  # another partner's file with the same rows
-    needs_person: bool = False
-    questions: tuple[Question, ...] = ()  # what only the load could ask
-
-
-class Earlier(Frozen):
-    """How a file was read before it was taken out."""
-
-    read_spec: ReadSpec = Field(alias="terms")
-    is_exact: bool  # it is being restored. Otherwise it was rolled back, and is decided afresh.
-    plan_id: str | None = None  # the one that read it
-
-
-@dataclass(frozen=True, kw_only=True)
-class FileRecord:
-    id: int = 0
-    revision: int = 0
-    batch: str = ""
-    feed: str
-    partner: str
-    origin: str  # where its source lists it
-    fingerprint: str
-    size: int
-    uri: str  # the origin, and the member or sheet where it has several
-    parent_id: int | None = None
-    member: str | None = None
-    sheet: str | None = None
-    named_table: str | None = None
-    arrived_at: datetime
-    state: State = State.SEEN
-    reason: str | None = None
-    retry_at: datetime | None = None
-    raw_content: str | None = None  # the archived bytes as they came
-    content: str | None = None  # the archived bytes to read, once unpacked
-    table_name: str | None = None
-    version: int | None = None  # the table's, when the file was planned
-    planned_at: datetime | None = None
-    layout: str | None = None
-    plan_id: str | None = None
-    decision_id: int | None = None
-    read_spec: ReadSpec | None = None
-    edits: Edits | None = None
-    replan: ReplanReason | None = None
-    earlier: Earlier | None = None
-    rows_read: int = 0
-    rows_loaded: int = 0
-    rows_quarantined: int = 0
-    rows_superseded: int = 0  # loaded, and overwritten by a later file with the same keys
-    rows_omitted: int = 0  # left out, since another file stands for them
-    cells_nulled: int = 0
-    covered_by: int | None = None  # the file that a duplicate repeats, or that replaced this one
-    outline: str | None = None
-    rows_digest: str | None = None
-    loaded_at: datetime | None = None
-
-    @property
-    def arrival(self) -> int:
-        """Its place in the order of arrival, which the members of one archive share."""
-        return self.parent_id or self.id
-
-    @property
-    def full_name(self) -> tuple[str | None, ...]:
-        """Equal for the versions of one partner's file, member or sheet."""
-        return self.partner, self.origin, self.member, self.sheet
-
-    def replace(self, **changed: Any) -> "FileRecord":
-        values = vars(self) | changed
-        if len(values) > len(vars(self)):
-            raise TypeError(f"A file's record has no {', '.join(changed.keys() - vars(self).keys())}.")
-        return _record(values)
-
-
-def _record(values: dict[str, Any]) -> FileRecord:
-    """From every field's value. A frozen dataclass's own constructor takes ten times as long."""
-    record = object.__new__(FileRecord)
-    vars(record).update(values)
-    return record
-
 
 _MODELS: dict[str, type[Frozen]] = {"read_spec": ReadSpec, "edits": Edits, "replan": ReplanReason, "earlier": Earlier}
 _FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
@@ -241,7 +137,7 @@ def _to_row(record: FileRecord) -> dict[str, Any]:
 def _from_row(row: Sequence[Any]) -> FileRecord:
     values = dict(zip(_COLUMNS, row, strict=True))
     values.update({name: _parse(name, values[name]) for name in _MODELS if values[name]}, state=State(values["state"]))
-    return _record(values)
+    return record_of(values | {"cause": Cause(values["cause"])} if values["cause"] else values)
 
 
 @lru_cache(maxsize=256)

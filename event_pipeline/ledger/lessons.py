@@ -5,7 +5,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.ledger.tables import UtcDateTime, decisions, plans
 
 # An approval teaches once it is applied. Edits that led to a further plan teach at once.

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import repairs
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import decisions, files, plans
 from event_pipeline.plans.plan import Plan
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import files, metadata
 from event_pipeline.plans.row_samples import RowSample
 

@@ -6,7 +6,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.ledger.tables import metadata
 
 # Somebody ingested it by name; it is the file last seen at its path; it is an earlier delivery at another path.

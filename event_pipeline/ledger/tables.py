@@ -78,6 +78,8 @@ files = sa.Table(
     _datetime("arrived_at"),
     _text("state", index=True),
     _text("reason", nullable=True),
+    _text("cause", nullable=True),
+    _text("awaited_content", nullable=True),
     _datetime("retry_at", nullable=True),
     _text("raw_content", nullable=True),
     _text("content", nullable=True, index=True),

@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.files import IN_MOTION, State
+from event_pipeline.ledger.file_record import IN_MOTION, State
 from event_pipeline.ledger.tables import UtcDateTime, batches, commits, files, metadata, versions
 
 orphans = sa.Table(

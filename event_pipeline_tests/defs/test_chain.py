@@ -3,7 +3,7 @@ import pytest
 
 from event_pipeline.core.approve import decisions
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline_tests.defs.deployments import CHAIN, check, linked_form, made, plan_page
 from event_pipeline_tests.homes import TABLE, sales
 

@@ -17,9 +17,9 @@ from event_pipeline.core.run import run_batch
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
-from event_pipeline.ledger import files
+from event_pipeline.ledger import files, transitions
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.edits import Edits, parse_edits
 from event_pipeline_tests.faults.scenarios import outcome
 from event_pipeline_tests.homes import TABLE, sales
@@ -100,7 +100,7 @@ def test_a_reviewers_decision_survives_the_retry(home, monkeypatch, step, error)
     decided = decisions.approve(home.pipeline, held.plan, parse_edits(home.plan(held.plan), skips=["iban"]), "Ada")
     if step == "plan":
         with home.pipeline.ledger.write() as db:
-            files.save(db, [files.find(db, id=held.id)[0].replace(state=State.ARCHIVED)])
+            files.save(db, [transitions.SEND_BACK(files.find(db, id=held.id)[0])])
     with monkeypatch.context() as patch, pytest.raises(TypeError) if error is TypeError else patch.context():
         break_step(patch, step, error)
         ingest.carry_out(home.pipeline, decided)
@@ -116,7 +116,7 @@ def test_a_decision_on_an_earlier_plan_releases_nothing(home, monkeypatch):
     held = home.send("odd.csv", sales(3, 2, ",courier", ",Swift"))
     with home.pipeline.ledger.write() as db:
         earlier = files.find(db, state=State.LOADED)[0].decision_id
-        files.save(db, [files.find(db, id=held.id)[0].replace(decision_id=earlier, state=State.FAILED)])
+        files.save(db, [transitions.FAIL(files.find(db, id=held.id)[0], decision_id=earlier)])
 
     assert [receipt.status for receipt in home.ingest(home.drop / "odd.csv")] == ["held"]
 
@@ -158,7 +158,7 @@ def test_a_file_that_is_planned_again_and_again_is_set_aside_as_our_bug(home, fo
         patch.setattr(
             admission.Admission,
             "_load",
-            lambda self, file: file.replace(state=State.ARCHIVED) if file.uri.endswith("odd.csv") else load(self, file),
+            lambda self, file: transitions.SEND_BACK(file) if file.uri.endswith("odd.csv") else load(self, file),
         )
         home.write("in/z.csv", sales(9, 2, ",courier", ",Swift"))
         home.ingest(folder, yes=True)

@@ -17,6 +17,7 @@ from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.run import run_batch
 from event_pipeline.core.views import plans, tables
 from event_pipeline.ledger import files
+from event_pipeline.ledger.file_record import IN_MOTION
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.plans.mapping import Fix
@@ -228,7 +229,7 @@ class History:
         """What a sensor would do."""
         self.home.ingest(self.home.drop, partner=None)
         with self.home.pipeline.ledger.read() as db:
-            due = {file.batch for file in files.find(db, state=files.IN_MOTION)}
+            due = {file.batch for file in files.find(db, state=IN_MOTION)}
         core_ingest.carry_out(self.home.pipeline, decisions.Decided("", [], sorted(due)))
 
     def _version(self):

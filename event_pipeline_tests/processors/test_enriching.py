@@ -5,12 +5,12 @@ import pytest
 import sqlalchemy as sa
 
 from event_pipeline.core.changes import streams
-from event_pipeline.core.commit.quarantine import quarantined_rows
 from event_pipeline.core.enrich import runner
 from event_pipeline.core.repair.columns import Merge, Retire
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.views import tables
+from event_pipeline.core.views.quarantine import quarantined_rows
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.integrations.snowflake import sync_records

@@ -12,6 +12,7 @@ from event_pipeline.core.approve import decisions
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.run import run_batch
 from event_pipeline.ledger import batches, files
+from event_pipeline.ledger.file_record import IN_MOTION
 from event_pipeline_tests.drive_server import serving
 from event_pipeline_tests.homes import TABLE
 
@@ -23,7 +24,7 @@ def tick(home):
     ids = [file.id for each in watched for file in discovery.watch(pipeline, *each).fresh]
     for _ in range(4):
         with pipeline.ledger.read() as db:
-            moving = {file.batch for file in files.find(db, state=files.IN_MOTION)}
+            moving = {file.batch for file in files.find(db, state=IN_MOTION)}
             due = [batch.key for batch in batches.due(db) if batch.key in moving]
         for key in due:
             run_batch(pipeline, key)

@@ -14,9 +14,9 @@ from event_pipeline.core.repair.decisions import approve_repair, edited_repair, 
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repeats.orphans import duplicates_of, reopening
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs
+from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs, transitions
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.ledger.file_record import IN_MOTION, FileRecord, State
 from event_pipeline.ledger.plans import StoredPlan
 from event_pipeline.plans.edits import Edits, as_suggested, check_answers, unattended_edits
 from event_pipeline.plans.plan import Plan
@@ -61,7 +61,7 @@ def approve(
         proposals = [_as_reviewed(planner.propose(file, edits), plan, edits, seen) for file in waiting]
         check_approver(pipeline.settings, [proposal.plan for proposal in proposals if proposal.plan], by, is_signed_in)
     else:
-        proposals = [Proposal(file.replace(state=State.RELEASED, reason=None)) for file in waiting]
+        proposals = [Proposal(transitions.RELEASE(file)) for file in waiting]
     with pipeline.ledger.write() as db:
         resolved = {proposal.file.plan_id for proposal in proposals if proposal.file.state is State.RELEASED}
         decisions = {each: plans.decide(db, stored.id, each or stored.id, "approved", by) for each in resolved}
@@ -70,22 +70,16 @@ def approve(
         _record_rest(db, stored, [file for file in saved if not file.decision_id], by)
         file_decisions.add(db, [(file, file.decision_id) for file in saved if file.decision_id])
         if saved:
-            saved += _pass_over(db, other_sheets, f'the sheet "{edits.reading.get("sheet")}" was chosen instead.', by)
+            saved += _reject(db, other_sheets, f'the sheet "{edits.reading.get("sheet")}" was chosen instead.', by)
         return _decided(db, stored, saved)
 
 
-def _pass_over(db: sa.Connection, sheets: list[FileRecord], reason: str, by: str) -> list[FileRecord]:
-    decisions = {
-        plan_id: plans.decide(db, plan_id, plan_id, "rejected", by, reason)
-        for plan_id in dict.fromkeys(file.plan_id or "" for file in sheets)
-    }
-    saved = files.save(
-        db,
-        [
-            file.replace(state=State.REJECTED, reason=reason, decision_id=decisions[file.plan_id or ""])
-            for file in sheets
-        ],
-    )
+def _reject(db: sa.Connection, held: list[FileRecord], reason: str, by: str) -> list[FileRecord]:
+    """Each of their plans gets a decision."""
+    plan_ids = dict.fromkeys(file.plan_id or "" for file in held)
+    decisions = {plan_id: plans.decide(db, plan_id, plan_id, "rejected", by, reason) for plan_id in plan_ids}
+    rejected = (transitions.REJECT(file, reason=reason, decision_id=decisions[file.plan_id or ""]) for file in held)
+    saved = files.save(db, rejected)
     file_decisions.add(db, [(file, decisions[file.plan_id or ""]) for file in saved])
     return saved
 
@@ -136,13 +130,11 @@ def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_
             raise _overtaken(stored)
         return Decided(stored.id, [], [])
     with pipeline.ledger.write() as db:
-        decision = plans.decide(db, stored.id, stored.id, "rejected", by, reason)
-        turned_away = [file.replace(state=State.REJECTED, reason=reason, decision_id=decision) for file in waiting]
-        saved = files.save(db, turned_away)
-        file_decisions.add(db, [(file, decision) for file in saved])
+        saved = _reject(db, waiting, reason, by)
         # A file that was rolled back may have had duplicates, which only waited to see it loaded again.
         reopened = files.save(
-            db, [copy.replace(**reopening(copy, file, "rejected")) for file, copy in duplicates_of(db, saved)]
+            db,
+            [transitions.REOPEN(copy, **reopening(copy, file, "rejected")) for file, copy in duplicates_of(db, saved)],
         )
         batches.touch(db, {file.batch for file in reopened})
         decided = _decided(db, stored, saved)
@@ -178,8 +170,8 @@ def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits, seen: str | None
     if proposal.plan is None:
         return proposal
     if raises_more(shown, proposal.plan, edits, seen):
-        return Proposal(proposal.file.replace(state=State.HELD, reason=why_held(proposal.plan)), proposal.plan)
-    return Proposal(proposal.file.replace(state=State.RELEASED, reason=None), proposal.plan)
+        return Proposal(transitions.HOLD(proposal.file, reason=why_held(proposal.plan)), proposal.plan)
+    return Proposal(transitions.RELEASE(proposal.file), proposal.plan)
 
 
 def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> Decided:

@@ -6,7 +6,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import open_as_told
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, registry
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import layout_of
 from event_pipeline.plans.readings import Reading, names_lines

@@ -19,8 +19,8 @@ from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.hashed_files import RowComparison
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
-from event_pipeline.ledger import files, registry
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger import files, registry, transitions
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.omissions import lines_of
 from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import owner_table, quarantine_table
@@ -68,9 +68,8 @@ def without_false_duplicates(pipeline: Pipeline, judged: Sequence[FileRecord]) -
     with pipeline.ledger.read() as db:
         originals = files.among(db, "id", set(repeated), state=State.LOADED)
     gone = rows_taken_out(pipeline, originals)
-    refused = {"state": State.REJECTED, "covered_by": None, "rows_read": 0, "rows_loaded": 0, "rows_quarantined": 0}
     return [
-        file.replace(reason=gone[original], **refused) if original in gone else file
+        transitions.FIND_ROWS_GONE(file, reason=gone[original]) if original in gone else file
         for file, original in zip(judged, repeated, strict=True)
     ]
 

@@ -1,24 +1,12 @@
 """The table beside each table that holds its bad rows."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
-
-import pyarrow as pa
 
 from event_pipeline.convert.lineage import QUARANTINE_COLUMNS
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.iceberg.commit import Commit
-from event_pipeline.ledger import enrichments
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.names import quarantine_table
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
-
-_TEXT, _NUMBER = pa.string(), pa.int64()
-_SHOWN = pa.schema(
-    {"_source_file": _TEXT, "_line": _NUMBER, "_partner": _TEXT, "reason": _TEXT, "raw": _TEXT, "_row_key": _NUMBER}
-)
 
 
 def begin_quarantine(pipeline: Pipeline, table: str) -> Commit:
@@ -31,29 +19,3 @@ def quarantined_lines(pipeline: Pipeline, table: str, file_ids: Collection[int])
     kept = pipeline.lake.open(quarantine_table(table))
     batches = kept.batches(["_line"], file_ids) if kept else ()
     return {line for batch in batches for line in batch.column("_line").to_pylist()}
-
-
-def quarantined_rows(
-    pipeline: Pipeline, table: str, partner: str | None, search: str | None, with_enrichers: bool = True
-) -> "DuckDBPyRelation":
-    """file, line, partner, reason and raw, in order of arrival. Rows that an enricher failed on are among them."""
-    from event_pipeline.core.views.tables import connect, history
-
-    history(pipeline, table, last=1)
-    name = ".".join(f'"{part}"' for part in quarantine_table(table).split("."))
-    if pipeline.lake.open(quarantine_table(table)) is None:
-        name = "(SELECT '' _source_file, 0 _line, '' _partner, '' reason, '' AS raw, 0 _row_key LIMIT 0)"
-    both = f"SELECT {', '.join(_SHOWN.names)} FROM {name} UNION ALL FROM unenriched"
-    sql = f"SELECT _source_file AS file, _line AS line, _partner AS partner, reason, raw FROM ({both})"
-    wanted = "WHERE coalesce(_partner = $partner, true) AND contains(_source_file, $search) ORDER BY _row_key"
-    db = connect(pipeline, f"SELECT * FROM {name}")
-    db.register("unenriched", _unenriched(pipeline, table) if with_enrichers else _SHOWN.empty_table())
-    return db.sql(f"{sql} {wanted}", params={"partner": partner, "search": search or ""})
-
-
-def _unenriched(pipeline: Pipeline, table: str) -> pa.Table:
-    """They are in the table, and so are kept out of the quarantine table, whose rows the receipts count."""
-    with pipeline.ledger.read() as db:
-        found = enrichments.list_failures(db, table, list(pipeline.settings.processors))
-    names = ("uri", "line", "partner", "reason", "raw", "row_key")
-    return pa.table([[each[name] for each in found] for name in names], schema=_SHOWN)

@@ -13,7 +13,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import files
 from event_pipeline.ledger.commits import Effects, Outcome
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 
 _ROWS_AT_ONCE = 2048
 

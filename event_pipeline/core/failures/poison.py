@@ -10,7 +10,7 @@ from event_pipeline.core.failures.retries import failed
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger import batches, files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.settings import Settings
 
 DEATHS_BEFORE_SCREENING = 2

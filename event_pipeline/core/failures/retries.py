@@ -5,13 +5,14 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from event_pipeline.archive.local import OwnCopyDamaged
 from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.ledger import batches, files, plans, tables
+from event_pipeline.ledger import batches, files, plans, tables, transitions
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 
 OUR_BUG = "event-pipeline met a bug of its own"
 RETRY_FOR = timedelta(days=1)
@@ -21,11 +22,13 @@ _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=6)
 def failed(file: FileRecord, error: Exception) -> FileRecord:
     """The file set aside, for its own fault, a copy that it needs or our bug. Any other error would meet every file."""
     # A decision that a held file still carries was on an earlier plan.
-    file = file.replace(state=State.FAILED, decision_id=None if file.state is State.HELD else file.decision_id)
+    file = transitions.FAIL(file, decision_id=None if file.state is State.HELD else file.decision_id)
     if isinstance(error, UnreadableFile):
-        return file.replace(reason=str(error))
+        return file.replace(
+            reason=str(error), cause=Cause.OWN_COPY_DAMAGED if isinstance(error, OwnCopyDamaged) else None
+        )
     if isinstance(error, DamagedCopy):
-        return postponed(file, error)
+        return postponed(file, error).replace(cause=Cause.NEEDED_COPY_DAMAGED, awaited_content=error.content)
     if not bugs.is_bug(error):
         raise error
     error.add_note(f"This is a bug in event-pipeline, met on {file.uri}. The file will be tried again.")
@@ -35,13 +38,13 @@ def failed(file: FileRecord, error: Exception) -> FileRecord:
         f"{OUR_BUG} ({cause}), so the file is not at fault. Report the traceback of the failed run or command. "
         "The sensor keeps trying the file, and `ingest` tries it at once."
     )
-    return file.replace(reason=reason, retry_at=now() + min(_waited(file), _LONGEST_WAIT))
+    return file.replace(reason=reason, cause=Cause.OUR_BUG, retry_at=now() + min(_waited(file), _LONGEST_WAIT))
 
 
 def postponed(file: FileRecord, error: PipelineError) -> FileRecord:
     """For an obstacle that may pass, such as a source that is down."""
     waited = _waited(file)
-    return file.replace(state=State.FAILED, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
+    return transitions.FAIL(file, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
 
 
 def _waited(file: FileRecord) -> timedelta:
@@ -77,4 +80,4 @@ def _restarted(db: sa.Connection, file: FileRecord) -> FileRecord:
     if file.replan and not (file.retry_at or file.replan.needs_person):
         # No plan has fitted it, so a person gets another look.
         file = file.replace(plan_id=None, decision_id=None, replan=None)
-    return file.replace(state=State.ARCHIVED if file.content else State.SEEN, reason=None, retry_at=None)
+    return transitions.RETRY(file) if file.content else transitions.FETCH_AGAIN(file)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from event_pipeline.core.failures.retries import failed
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import IN_MOTION, FileRecord
+from event_pipeline.ledger.file_record import IN_MOTION, FileRecord
 
 MAX_IDLE_ROUNDS = 10
 

@@ -16,9 +16,9 @@ from event_pipeline.core.failures.retries import failed, postponed, start_over
 from event_pipeline.core.intake.overwrites import overwritten
 from event_pipeline.core.intake.repeated_listings import batches_before, without_repeated_listings
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones
+from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones, transitions
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
+from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 from event_pipeline.plans.readings import passed_over
 from event_pipeline.readers.parts import Part, parts_of
 from event_pipeline.settings import BatchSettings
@@ -26,7 +26,6 @@ from event_pipeline.sources.listing import Listed, SourceUnavailable
 
 FETCHERS = 8
 
-_FORGOTTEN = "it has been forgotten, and cannot be loaded again."
 _BEING_FORGOTTEN = "its partner is being forgotten. Run `event-pipeline forget --finish`, and ingest it again."
 
 
@@ -42,10 +41,17 @@ class Offer:
 
     def as_record(self) -> FileRecord:
         uri, fingerprint, size, *_ = self.listed
-        where = {"feed": self.feed, "partner": self.partner, "named_table": self.table}
-        if self.fault:
-            where |= {"state": State.FAILED, "reason": self.fault}
-        return FileRecord(origin=uri, uri=uri, fingerprint=fingerprint, size=size, arrived_at=now(), **where)  # type: ignore[arg-type]
+        record = FileRecord(
+            origin=uri,
+            uri=uri,
+            fingerprint=fingerprint,
+            size=size,
+            arrived_at=now(),
+            feed=self.feed,
+            partner=self.partner,
+            named_table=self.table,
+        )
+        return transitions.FAIL(record, reason=self.fault) if self.fault else record
 
 
 @dataclass
@@ -78,11 +84,11 @@ def register(pipeline: Pipeline, offers: Sequence[Offer]) -> Intake:
         for offer in offers:
             record, last = offer.as_record(), latest.get((offer.feed, offer.listed.uri))
             if offer.partner in held_off:
-                intake.unchanged.append(record.replace(state=State.FAILED, reason=_BEING_FORGOTTEN))
+                intake.unchanged.append(transitions.FAIL(record, reason=_BEING_FORGOTTEN))
                 continue
             if last is None or _identity(last) != _identity(record) or last.id in changed:
                 if forgotten and _listing_hash(record) in forgotten:
-                    intake.unchanged.append(record.replace(state=State.REJECTED, reason=_FORGOTTEN))
+                    intake.unchanged.append(_as_forgotten(record))
                 else:
                     new.append(record)
                 continue
@@ -172,11 +178,13 @@ def _archive(pipeline: Pipeline, batch: str, fetchers: int) -> None:
     fetched, repeats = without_repeated_listings(pipeline, fetched)
     with pipeline.ledger.write() as db:
         arrived = [file for file, *_ in fetched]
-        tombstones.add(db, {_listing_hash(file) for file in arrived if file.reason == _FORGOTTEN})
-        saved = {file.id for file in files.save(db, [_nameless(f) if f.reason == _FORGOTTEN else f for f in arrived])}
+        tombstones.add(db, {_listing_hash(file) for file in arrived if file.cause is Cause.FORGOTTEN})
+        saved = {
+            file.id for file in files.save(db, [_nameless(f) if f.cause is Cause.FORGOTTEN else f for f in arrived])
+        }
         files.add(db, [part for file, *parts in fetched if file.id in saved for part in parts])
         sightings.add(db, [(file, repeats[file.id]) for file in arrived if file.id in saved and file.id in repeats])
-    if any(file.reason == _FORGOTTEN for file in arrived):
+    if any(file.cause is Cause.FORGOTTEN for file in arrived):
         # Its path was in the ledger until its bytes showed what it is.
         erasure.wipe_ledger(pipeline.ledger)
 
@@ -199,11 +207,15 @@ def fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRe
         whole, *parts = fetched
         others = {part.content for part in parts if part.content} - barred
         if whole.raw_content in barred or not others:
-            return [file.replace(state=State.REJECTED, reason=_FORGOTTEN)]
+            return [_as_forgotten(file)]
         # A container with a forgotten member is not kept either, but its other members are.
         archive.adopt(scratch, others)
-    gone = {"state": State.REJECTED, "reason": _FORGOTTEN, "content": None}
-    return [each.replace(raw_content=None, **(gone if each.content in barred else {})) for each in fetched]
+    kept = (_as_forgotten(each).replace(content=None) if each.content in barred else each for each in fetched)
+    return [each.replace(raw_content=None) for each in kept]
+
+
+def _as_forgotten(file: FileRecord) -> FileRecord:
+    return transitions.FORGET(file, reason="it has been forgotten, and cannot be loaded again.", cause=Cause.FORGOTTEN)
 
 
 def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileRecord]:
@@ -221,7 +233,7 @@ def _fetch(pipeline: Pipeline, file: FileRecord, archive: Archive) -> list[FileR
         return [_as_part(file, parts[0])]
     names = ("#".join(filter(None, (file.origin, part.member, part.sheet))) for part in parts)
     members = (_as_part(file.replace(parent_id=file.id, uri=uri), part) for part, uri in zip(parts, names, strict=True))
-    return [file.replace(state=State.UNPACKED), *members]
+    return [transitions.UNPACK(file), *members]
 
 
 def _parts(pipeline: Pipeline, file: FileRecord, content: str, archive: Archive) -> list[Part]:
@@ -247,7 +259,7 @@ def _bytes_of(pipeline: Pipeline, file: FileRecord) -> AbstractContextManager[IO
 
 def _as_part(file: FileRecord, part: Part) -> FileRecord:
     file = file.replace(content=part.content, size=part.size, member=part.member, sheet=part.sheet)
-    return file.replace(state=State.FAILED, reason=part.fault) if part.fault else file.replace(state=State.ARCHIVED)
+    return transitions.FAIL(file, reason=part.fault) if part.fault else transitions.ARCHIVE(file)
 
 
 def _listing_hash(file: FileRecord) -> str:

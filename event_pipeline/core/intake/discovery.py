@@ -8,7 +8,7 @@ from event_pipeline.core.intake.overwrites import overwritten
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import cursors, files, stamps, tombstones
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.mapping import digest
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.settings import FeedSettings

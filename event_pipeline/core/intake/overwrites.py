@@ -12,7 +12,7 @@ from typing import IO
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger import files, stamps, tombstones
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.readers.parts import parts_of
 from event_pipeline.sources.listing import Listed, SourceUnavailable
 

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.ledger import files, sightings, tables
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger import files, sightings, tables, transitions
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.sightings import Kind
 from event_pipeline.settings import Settings
 from event_pipeline.sources.listing import SourceUnavailable
@@ -51,7 +51,7 @@ def without_repeated_listings(pipeline: Pipeline, fetched: Sequence[Fetched]) ->
             first, repeats[file.id] = found
             what = "has only been touched" if repeats[file.id] == "touched" else f"is {first.origin}, moved or copied"
             reason = f"it {what}. To load these rows again, ingest it by name."
-            parts = [file.replace(state=State.DUPLICATE, reason=reason, table_name=first.table_name)]
+            parts = [transitions.FIND_DUPLICATE(file, reason=reason, table_name=first.table_name)]
         judged.append(parts)
     return judged, repeats
 

@@ -12,8 +12,8 @@ from event_pipeline.core.repeats.overlaps.resolver import Overlaps
 from event_pipeline.core.replans import CommitHeld, asked, sent_back
 from event_pipeline.core.write.stager import Staged
 from event_pipeline.core.write.table_write import TableWrite
-from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, ReplanReason, State
+from event_pipeline.ledger import files, transitions
+from event_pipeline.ledger.file_record import FileRecord, ReplanReason, State
 from event_pipeline.plans.plan import Question
 
 
@@ -122,7 +122,7 @@ class Admission:
             self._write.remove(old)
             later = "a later file of its name" if new.uri == old.uri else new.uri
             reason = f"its rows have been replaced by those of {later}."
-            self._write.note(old.id, state=State.REPLACED, reason=reason, covered_by=new.id)
+            self._write.note(old.id, **transitions.REPLACE.changes(old, reason=reason, covered_by=new.id))
         for file_id, changed in duplicates_left(self._pipeline, leavers):
             self._write.note(file_id, **changed, version=self._write.table.version)
         given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)

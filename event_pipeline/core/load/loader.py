@@ -16,7 +16,7 @@ from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import batches, files, plans
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.state import TableState
 from event_pipeline.settings import Settings
 

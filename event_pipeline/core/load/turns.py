@@ -7,11 +7,10 @@ from event_pipeline.core.commit.recovery import MAX_CONFLICTS
 from event_pipeline.core.failures.rounds import Rounds
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.rehearsal import surviving
-from event_pipeline.core.views.receipts import TABLE_STOPPED
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import Cause, State
 
 
 class Turns:
@@ -51,7 +50,10 @@ class Turns:
         return first[0].table_name if first else None
 
     def _say_why(self, table: str, stop: OutOfStep) -> None:
-        reason = f"{TABLE_STOPPED} {stop}"
+        reason = f"it loads once its table can be written to. {stop}"
         with self._ledger.write() as db:
             waiting = files.find(db, batch=self._batch, state=State.RELEASED, table_name=table)
-            files.save(db, [file.replace(reason=reason) for file in waiting if file.reason != reason])
+            files.save(
+                db,
+                [file.replace(reason=reason, cause=Cause.TABLE_STOPPED) for file in waiting if file.reason != reason],
+            )

@@ -5,7 +5,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.replans import sent_back
 from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, ReplanReason, State
+from event_pipeline.ledger.file_record import FileRecord, ReplanReason, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.standing_edits import about_lapsed
 from event_pipeline.schema.changes import RebuildColumn

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from event_pipeline.core.modes.base import Replacement, WriteMode
 from event_pipeline.core.modes.versions import STOOD_IN_FOR, previous_version, stand_in
-from event_pipeline.ledger import files
+from event_pipeline.ledger import files, transitions
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 
 
 class Auto(WriteMode):
@@ -42,7 +42,7 @@ class Auto(WriteMode):
         repeats = (each for each in self._repeating if each.origin == file.origin)
         is_unsettled = other.id in corrected if other else previous_version(file, repeats)
         if (other.id if other else None) != file.read_spec.previous_version or is_unsettled:
-            return file.replace(state=State.ARCHIVED)
+            return transitions.SEND_BACK(file)
         return self._outranked(file, [other] if other and file.read_spec.corrects_previous else [])
 
     def keep(self, file: FileRecord) -> None:

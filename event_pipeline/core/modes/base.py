@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import ClassVar
 
-from event_pipeline.ledger import files
+from event_pipeline.ledger import files, transitions
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord
 
 Replacement = tuple[FileRecord, FileRecord]  # a loaded file whose rows must go, and the file that replaces it
 
@@ -74,6 +74,4 @@ class WriteMode:
 
     def _outranked(self, file: FileRecord, rivals: Collection[FileRecord]) -> FileRecord | None:
         later = next((rival for rival in rivals if self.rank(rival) > file.arrival), None)
-        return later and file.replace(
-            state=State.DUPLICATE, reason=f"a later file, {later.uri}, stands in its place.", rows_read=0
-        )
+        return later and transitions.FIND_DUPLICATE(file, reason=f"a later file, {later.uri}, stands in its place.")

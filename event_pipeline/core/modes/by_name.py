@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from event_pipeline.core.modes.latest_wins import LatestWins
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 
 
 class ByName(LatestWins):

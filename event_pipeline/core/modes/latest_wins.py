@@ -7,7 +7,7 @@ from typing import ClassVar
 from event_pipeline.core.modes.base import Replacement, WriteMode
 from event_pipeline.ledger import files
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 
 
 class LatestWins(WriteMode):

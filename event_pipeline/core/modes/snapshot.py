@@ -6,7 +6,7 @@ from event_pipeline.core.modes import whole_snapshots
 from event_pipeline.core.modes.latest_wins import LatestWins
 from event_pipeline.core.replans import asked
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 
 
 class Snapshot(LatestWins):

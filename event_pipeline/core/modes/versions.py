@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 
 STOOD_IN_FOR = (State.DUPLICATE, State.REPLACED)
 

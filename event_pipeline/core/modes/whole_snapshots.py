@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import file_questions
 from event_pipeline.plans.plan import Question
 

@@ -8,7 +8,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import column_fates
 from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
 from event_pipeline.ledger import file_decisions, files, tables
-from event_pipeline.ledger.files import Earlier, FileRecord, State
+from event_pipeline.ledger.file_record import Earlier, FileRecord, State
 from event_pipeline.plans import standing_edits
 from event_pipeline.plans.edits import Choice, Edits
 from event_pipeline.plans.plan import Question, Suggestion

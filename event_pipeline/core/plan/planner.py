@@ -19,9 +19,9 @@ from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.repeats.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
 from event_pipeline.core.repeats.resends import Resend, judge_resend
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.ledger import files, registry
+from event_pipeline.ledger import files, registry, transitions
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import file_questions
 from event_pipeline.plans.builder import Draft, PlanInputs, build_plan
 from event_pipeline.plans.edits import Edits
@@ -89,7 +89,7 @@ class Planner:
                     return Proposal(as_duplicate(file, original))
                 if not (file.replan or file.edits):
                     same = original.read_spec and original.read_spec.replace(answers=())
-                    return Proposal(file.replace(state=State.RELEASED, plan_id=original.plan_id, read_spec=same))
+                    return Proposal(transitions.RELEASE(file, plan_id=original.plan_id, read_spec=same))
             edits = file.edits or Edits()
             is_edited = edits.answers or edits.reading or unmet(edits, stored.mapping, table)
             is_plain = not (opened.questions or original or file.replan or is_edited)
@@ -116,7 +116,7 @@ class Planner:
         resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if trial.conversion.replan or resend.question:
             return None
-        return file.replace(state=State.RELEASED, plan_id=file.earlier.plan_id, read_spec=resend.added_to(read_spec))
+        return transitions.RELEASE(file, plan_id=file.earlier.plan_id, read_spec=resend.added_to(read_spec))
 
     def _may_outdate_others(self, original: FileRecord) -> bool:
         table = original.table_name or ""
@@ -142,7 +142,7 @@ class Planner:
         if not known_layout(self._pipeline, file) and drifts(table, file.partner, read_spec.mapping, trial):
             return None
         keep_for_load(self._pipeline, file, trial)
-        return file.replace(state=State.RELEASED, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
+        return transitions.RELEASE(file, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
 
     def _plan(self, file: FileRecord, opened: Opened, fresh: Edits | None) -> Proposal:
         edits, reader, file_format = file.edits or Edits(), opened.reader, opened.file_format
@@ -156,9 +156,9 @@ class Planner:
         if original and (settles(original, file) or edits.answers.get("duplicate") == "skip"):
             return Proposal(as_duplicate(file, original))
         if edits.answers.get("no_rows") == "reject":
-            return Proposal(file.replace(state=State.REJECTED, reason="it has no good row.", replan=None))
+            return Proposal(transitions.TURN_AWAY(file, reason="it has no good row."))
         if edits.answers.get("original") == "skip":
-            return Proposal(file.replace(state=State.REJECTED, reason="a reviewer left its rows out.", replan=None))
+            return Proposal(transitions.TURN_AWAY(file, reason="a reviewer left its rows out."))
 
         rules = self._settings.table(table.name)
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.invalid_values, profile.rows)
@@ -211,8 +211,8 @@ class Planner:
         file = file.replace(plan_id=plan.id, read_spec=resend.added_to(read_spec))
         keep_for_load(self._pipeline, file, trial)
         if plan.needs_approval and not is_approved:
-            return Proposal(file.replace(state=State.HELD, reason=why_held(plan)), plan)
-        return Proposal(file.replace(state=State.RELEASED), plan)
+            return Proposal(transitions.HOLD(file, reason=why_held(plan)), plan)
+        return Proposal(transitions.RELEASE(file), plan)
 
     def _draft(
         self, file: FileRecord, reader: Reader, file_format: FileFormat, fresh: Edits | None

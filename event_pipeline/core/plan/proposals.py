@@ -10,7 +10,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
 from event_pipeline.core.plan.rehearsal import surviving
 from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.file_questions import DELIVERY_KINDS, LOAD_KINDS
 
 _PLANNED = (State.HELD, State.RELEASED)

@@ -9,7 +9,7 @@ from event_pipeline.core.failures.poison import screened
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.read.archived_files import convert
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.schema.changes import apply_changes
 
 

@@ -11,7 +11,7 @@ from event_pipeline.core.plan.advice.advisor import Adviser
 from event_pipeline.core.plan.advice.checks import free_name
 from event_pipeline.core.plan.suggestions import Suggester
 from event_pipeline.ledger import files, lessons, plans, registry
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.matching.columns import SourceColumn
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Suggestion

@@ -10,7 +10,7 @@ from event_pipeline.convert.trial import Trial
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.cache import kept_by
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.file_questions import REMEMBERED_KINDS, about_reading
 from event_pipeline.plans.mapping import layout_of

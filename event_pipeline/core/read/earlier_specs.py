@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from event_pipeline.ledger import commits, plans, registry
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
 from event_pipeline.plans.overlaps import ADD_ALL, ADD_TO_EARLIER
 from event_pipeline.schema.changes import Change, DropColumn, RenameColumn

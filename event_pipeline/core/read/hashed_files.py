@@ -10,7 +10,7 @@ from event_pipeline.convert.compare.hashed_rows import HashedRows, hashed
 from event_pipeline.convert.compare.unmapped import identifying_keys, label, telling_keys, with_unmapped
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.schema.types import ColumnType
 
 _FEWEST_SHARED = 0.6

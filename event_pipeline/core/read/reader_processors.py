@@ -9,7 +9,7 @@ from typing import Any
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.frozen import Frozen
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.processors.base import Context, Reader
 from event_pipeline.processors.properties import explained, plain_properties
 from event_pipeline.processors.records import Records

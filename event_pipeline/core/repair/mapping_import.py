@@ -16,7 +16,7 @@ from event_pipeline.core.repair.steps import close, commit_step, spanning
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, plans, registry
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.versions import redescribe
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import LayoutMapping, Plan

@@ -11,7 +11,7 @@ from event_pipeline.core.read.archived_files import open_archived
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry, tables
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.matching.columns import Match
 from event_pipeline.plans.builder import PlanInputs, build_plan
 from event_pipeline.plans.edits import Choice, Edits

@@ -15,7 +15,7 @@ from event_pipeline.core.read.hashed_files import RowComparison
 from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files, mapping_of
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, tables
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.mapping import Fix
 from event_pipeline.plans.readings import applied
 from event_pipeline.plans.state import TableState

@@ -8,9 +8,9 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import column_fates, fates_after, on_its_own
 from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files, mapping_of
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import commits, files, plans, registry
+from event_pipeline.ledger import commits, files, plans, registry, transitions
 from event_pipeline.ledger.commits import Outcome
-from event_pipeline.ledger.files import Earlier, FileRecord, ReplanReason, State
+from event_pipeline.ledger.file_record import Earlier, FileRecord, ReplanReason, State
 from event_pipeline.plans.mapping import Fix, Mapping, ReadSpec
 from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.reversal import reversal
@@ -19,12 +19,7 @@ from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import AddColumn
 from event_pipeline.schema.names import header_key
 
-_WAITS_AGAIN = {
-    "state": State.ARCHIVED,
-    "replan": ReplanReason(reason="its load was rolled back", needs_person=True),
-    **dict.fromkeys(("plan_id", "decision_id", "read_spec", "edits", "outline", "rows_digest", "loaded_at")),
-    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_superseded", "rows_omitted", "cells_nulled"), 0),
-}
+_ROLLED_BACK = ReplanReason(reason="its load was rolled back", needs_person=True)
 
 
 class Rollback(Request):
@@ -98,6 +93,7 @@ def _as_then(file: FileRecord, then: Outcome, latest: ReadSpec | None, undone: S
         read_spec = read_spec.replace(
             fixes=fixes, file_format=file_format if planned is None else read_spec.file_format
         )
+    file = file if file.state is State.LOADED else transitions.BRING_BACK(file)
     return file.replace(read_spec=read_spec, plan_id=then.plan_id, loaded_at=then.loaded_at)
 
 
@@ -120,7 +116,8 @@ def _waiting(
     planned = _planned_fixes(file, undone) or ()
     fixes = tuple(fix for fix in file.read_spec.fixes if fix not in planned)
     read_spec = on_its_own(file.read_spec).replace(mapping=Mapping(entries=entries), fixes=fixes)
-    return _WAITS_AGAIN | {"earlier": Earlier(read_spec=read_spec, is_exact=False), "version": table.version}
+    earlier = Earlier(read_spec=read_spec, is_exact=False)
+    return transitions.ROLL_BACK.changes(file, replan=_ROLLED_BACK, earlier=earlier, version=table.version)
 
 
 def _requests(file: FileRecord, undone: Sequence[Plan], kind: str) -> list[dict[str, Any]]:

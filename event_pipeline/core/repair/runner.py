@@ -19,7 +19,7 @@ from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.plan import Plan
 from event_pipeline.schema.changes import RebuildColumn
 

@@ -8,17 +8,11 @@ from event_pipeline.core.read.earlier_specs import carried_forward
 from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files
 from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import batches, files, registry
-from event_pipeline.ledger.files import Earlier, FileRecord, State
+from event_pipeline.ledger import batches, files, registry, transitions
+from event_pipeline.ledger.file_record import Earlier, FileRecord, State
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
 from event_pipeline.sources.registry import absolute
-
-_UNLOADED = {
-    "state": State.UNLOADED,
-    "reason": "its rows were unloaded.",
-    **dict.fromkeys(("rows_loaded", "rows_quarantined", "rows_omitted", "cells_nulled"), 0),
-}
 
 
 class Unload(Request):
@@ -48,7 +42,7 @@ class Unload(Request):
         return Work(
             self.plan(table, summary, partner=min(partners) if len(partners) == 1 else "", notes=file_notes(effects)),
             reload=given_back,
-            remove=[(file, _UNLOADED) for file in found],
+            remove=[(file, transitions.UNLOAD.changes(file, reason="its rows were unloaded.")) for file in found],
             note=[(file_id, changed | {"version": table.version}) for file_id, changed in reopened.items()],
         )
 
@@ -73,14 +67,12 @@ def restore(pipeline: Pipeline, name: str) -> list[FileRecord]:
     """Let an unloaded file in again, with the read spec that it had."""
     found = files_called(pipeline, name, State.UNLOADED)
     with pipeline.ledger.write() as db:
-        versions, blank = registry.current_versions(db), dict.fromkeys(("reason", "read_spec", "edits", "replan"))
+        versions = registry.current_versions(db)
         again = [
-            file.replace(
-                state=State.ARCHIVED,
+            transitions.RESTORE(
+                file,
                 version=versions[file.table_name or ""],
                 earlier=Earlier(read_spec=carried_forward(db, file), is_exact=True, plan_id=file.plan_id),
-                rows_superseded=0,
-                **blank,
             )
             for file in found
         ]

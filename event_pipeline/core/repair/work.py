@@ -10,7 +10,7 @@ from event_pipeline.core.read.archived_files import convert
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import LayoutMapping, Plan, Preview, Repair

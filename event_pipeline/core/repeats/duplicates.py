@@ -10,8 +10,8 @@ from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core.modes import WriteMode, mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
-from event_pipeline.ledger import files, tables
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger import files, tables, transitions
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.schema.types import ColumnType
 
 ONCE_LOADED = (State.LOADED, State.REPLACED, State.UNLOADED)
@@ -25,17 +25,10 @@ def settles(original: FileRecord, file: FileRecord) -> bool:
 def as_duplicate(file: FileRecord, original: FileRecord) -> FileRecord:
     if original.state is State.UNLOADED:
         reason = f"it was unloaded. To load it after all: event-pipeline restore {original.id}"
-        return file.replace(state=State.REJECTED, reason=reason, rows_read=0, replan=None)
+        return transitions.TURN_AWAY(file, reason=reason, rows_read=0)
     reason = f"its rows came with {original.uri}." if original.uri != file.uri else "its rows are already in the table."
-    return file.replace(
-        state=State.DUPLICATE,
-        reason=reason,
-        covered_by=original.id,
-        plan_id=original.plan_id,
-        read_spec=original.read_spec,
-        rows_read=0,
-        replan=None,
-        earlier=None,
+    return transitions.FIND_DUPLICATE(
+        file, reason=reason, covered_by=original.id, plan_id=original.plan_id, read_spec=original.read_spec
     )
 
 

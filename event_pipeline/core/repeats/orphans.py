@@ -13,8 +13,8 @@ from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import on_its_own
 from event_pipeline.core.read.hashed_files import RowComparison
-from event_pipeline.ledger import files, tables
-from event_pipeline.ledger.files import Earlier, FileRecord, ReplanReason, State
+from event_pipeline.ledger import files, tables, transitions
+from event_pipeline.ledger.file_record import Earlier, FileRecord, ReplanReason, State
 from event_pipeline.plans.file_questions import about_lost_original
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.omissions import Lines, Omission, lines_of
@@ -41,7 +41,7 @@ def duplicates_of(db: sa.Connection, originals: Sequence[FileRecord]) -> list[tu
 
 
 def reopening(copy: FileRecord, original: FileRecord, fate: str) -> dict[str, Any]:
-    """What changes in the record of a duplicate whose original has gone. A person says whether it loads."""
+    """What a duplicate whose original has gone is reopened with. A person says whether it loads."""
     question = about_lost_original(original.uri if original.partner == copy.partner else "another partner's file", fate)
     answers = {
         asked: answer for asked, answer in (copy.edits.answers if copy.edits else {}).items() if asked != "duplicate"
@@ -55,13 +55,11 @@ def reopening(copy: FileRecord, original: FileRecord, fate: str) -> dict[str, An
         is_exact = is_alike and original.content == copy.content and original.state is State.LOADED
         earlier = Earlier(read_spec=read_spec, is_exact=is_exact, plan_id=original.plan_id)
     return {
-        "state": State.ARCHIVED,
         "replan": ReplanReason(
             reason=f"the file that it repeated was {fate}", needs_person=True, questions=(question,)
         ),
         "earlier": earlier,
         "edits": copy.edits and copy.edits.replace(answers=answers),
-        **dict.fromkeys(("reason", "plan_id", "decision_id", "read_spec", "covered_by")),
     }
 
 
@@ -73,11 +71,11 @@ def duplicates_left(pipeline: Pipeline, leavers: Sequence[Leaver]) -> Iterator[t
     for original, copy in pairs:
         successor = by_id[original.id].successor
         if successor is None:
-            yield copy.id, reopening(copy, original, "unloaded")
+            yield copy.id, transitions.REOPEN.changes(copy, **reopening(copy, original, "unloaded"))
         elif by_id[original.id].is_carried_on:
             yield copy.id, {"covered_by": successor.id}
         elif not _is_superseded(pipeline, copy, successor):
-            yield copy.id, reopening(copy, original, "replaced")
+            yield copy.id, transitions.REOPEN.changes(copy, **reopening(copy, original, "replaced"))
 
 
 def _is_superseded(pipeline: Pipeline, copy: FileRecord, successor: FileRecord) -> bool:

@@ -10,7 +10,7 @@ from event_pipeline.core.modes.versions import STOOD_IN_FOR, previous_version, s
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import overlaps, resends
 from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Question

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, registry
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import files
 
 

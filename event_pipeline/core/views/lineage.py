@@ -10,7 +10,7 @@ from event_pipeline.core.views.tables import connect, history
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import file_decisions, files, plans, registry
 from event_pipeline.ledger import tables as ledger
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.plans import Decision, StoredPlan
 
 Row = dict[str, str | None]

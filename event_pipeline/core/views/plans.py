@@ -11,7 +11,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.receipts import Receipt, receipts_of
 from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.summaries import summary

@@ -9,7 +9,7 @@ from pydantic import Field
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 
 Status = Literal["loaded", "duplicate", "held", "rejected", "failed"]
 
@@ -21,7 +21,6 @@ STATES: dict[Status, tuple[State, ...]] = {
     "failed": (State.FAILED,),
 }
 _STATUS = {state: status for status, states in STATES.items() for state in states}
-TABLE_STOPPED = "it loads once its table can be written to."
 _UNDER_WAY = "its run has not finished. A sensor picks it up, or ingest it again."
 
 
@@ -83,8 +82,8 @@ def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
 
 
 def _reason(file: FileRecord) -> str | None:
-    is_stopped = file.state is State.RELEASED and (file.reason or "").startswith(TABLE_STOPPED)
-    return _UNDER_WAY if file.state in files.IN_MOTION and not is_stopped else file.reason
+    is_stopped = file.state is State.RELEASED and file.cause is Cause.TABLE_STOPPED
+    return _UNDER_WAY if file.state in IN_MOTION and not is_stopped else file.reason
 
 
 def receipt_of_unchanged(file: FileRecord) -> Receipt:

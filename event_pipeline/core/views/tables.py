@@ -10,7 +10,7 @@ from event_pipeline.core.commit.recovery import recover_idle, writing
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry, versions
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.registry import Version
 from event_pipeline.schema.avro import avro_schema
 from event_pipeline.schema.names import quarantine_table

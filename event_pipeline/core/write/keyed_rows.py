@@ -20,7 +20,7 @@ from event_pipeline.core.write.stager import Staged, Stager, stage_file
 from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.file_questions import about_absent, absent_key
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.formats import ValueFormat

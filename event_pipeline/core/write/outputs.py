@@ -11,7 +11,7 @@ from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.lineage import Lineage
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.iceberg.writer import DataWriter
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 
 HELD_BYTES = 16 * 2**20
 

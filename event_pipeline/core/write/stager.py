@@ -13,7 +13,7 @@ from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert_for_load
 from event_pipeline.core.write.outputs import Outputs
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.schema.types import ColumnType
 
 

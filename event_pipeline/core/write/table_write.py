@@ -13,10 +13,10 @@ from event_pipeline.core.write.outputs import Outputs
 from event_pipeline.core.write.sketches import Sketches
 from event_pipeline.core.write.stager import Staged, Stager
 from event_pipeline.errors import PipelineError, UnreadableFile
-from event_pipeline.ledger import registry
+from event_pipeline.ledger import registry, transitions
 from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.row_samples import RowSample
 from event_pipeline.schema.changes import CreateTable, apply_changes
 
@@ -69,9 +69,8 @@ class TableWrite:
     def keep(self, staged: Staged) -> None:
         self._stager.keep(staged)
         file = staged.file.replace(loaded_at=self.outputs.loaded_at(staged.file))
-        spent = dict.fromkeys(("reason", "replan", "edits", "earlier"))
         found = {name: getattr(file, name) for name in _FOUND_BY_STAGING}
-        self.note(file.id, state=State.LOADED, rows_superseded=0, **spent, **found)
+        self.note(file.id, **transitions.LOAD.changes(file, **found))
         if staged.probe:
             self._row_samples[file.id] = staged.probe.sample
         self.sketches.add(staged)

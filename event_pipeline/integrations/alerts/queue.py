@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.views.receipts import TABLE_STOPPED
 from event_pipeline.integrations.alerts import outbox as alerts_outbox
 from event_pipeline.integrations.alerts import texts
 from event_pipeline.integrations.alerts.message import Message
@@ -18,7 +17,7 @@ from event_pipeline.integrations.alerts.settings import Event, alert_settings
 from event_pipeline.ledger import commits, files, plans, registry, repairs, tables
 from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import Cause, FileRecord, State
 from event_pipeline.privacy.names import hidden_in
 from event_pipeline.privacy.unsure_headers import doubted_layouts
 from event_pipeline.settings import Settings
@@ -145,7 +144,7 @@ def _failed_files(outbox: _Outbox) -> None:
 def _stopped_tables(outbox: _Outbox) -> None:
     """Once for each stop, which lasts until the table's next commit."""
     groups: dict[str, list[FileRecord]] = defaultdict(list)
-    for file in files.find(outbox.db, _file.reason.startswith(TABLE_STOPPED), state=State.RELEASED):
+    for file in files.find(outbox.db, state=State.RELEASED, cause=Cause.TABLE_STOPPED):
         groups[file.table_name or ""].append(file)
     for table, found in groups.items():
         key = f"check_failed stopped {table} {commits.last_marker(outbox.db, table)}"

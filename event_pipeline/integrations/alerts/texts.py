@@ -9,7 +9,7 @@ from event_pipeline.core.failures.retries import OUR_BUG
 from event_pipeline.integrations.alerts.message import Message, one_line
 from event_pipeline.integrations.alerts.settings import Event
 from event_pipeline.ledger.commits import Outcome
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import Cause, FileRecord
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.summaries import counted, summary
 from event_pipeline.privacy.names import HiddenNames
@@ -133,7 +133,7 @@ def _asks(question: Question, hidden: HiddenNames) -> str:
 def _fault(file: FileRecord) -> str:
     if file.retry_at:
         obstacle = "its table could not take it" if file.content else "its source could not be reached"
-        cause = OUR_BUG if (file.reason or "").startswith(OUR_BUG) else obstacle
+        cause = OUR_BUG if file.cause is Cause.OUR_BUG else obstacle
         return f"{cause}, and it will be tried again"
     return "it could not be read or loaded" if file.raw_content else "it could not be fetched or opened"
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from event_pipeline.core.plan.table_choice import Router
     from event_pipeline.core.write.stager import Stager
     from event_pipeline.integrations.dask.profiles import Profiler
-    from event_pipeline.ledger.files import FileRecord
+    from event_pipeline.ledger.file_record import FileRecord
     from event_pipeline.sources.listing import Finding
 
 

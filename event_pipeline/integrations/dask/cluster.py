@@ -18,7 +18,7 @@ from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import UnreadableFile, install_step
 from event_pipeline.integrations.dask.settings import WorkerSettings
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.settings import Settings, StorageSettings
 
 _PACKAGE = "event-pipeline"

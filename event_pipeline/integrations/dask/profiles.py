@@ -11,7 +11,7 @@ from event_pipeline.core.plan.table_choice import Router
 from event_pipeline.core.read.archived_files import open_archived, open_as_told
 from event_pipeline.integrations.dask.cluster import is_for_workers, outcome, workers_of
 from event_pipeline.ledger import registry
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.mapping import layout_of
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.readers.rows import Reader

@@ -16,7 +16,7 @@ from event_pipeline.core.write.outputs import Outputs
 from event_pipeline.core.write.stager import Staged, Stager, stage_file
 from event_pipeline.iceberg.delegation import Delegation, delegated
 from event_pipeline.integrations.dask.cluster import WorkersUnavailable, is_for_workers, outcome, workers_of
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.schema.types import ColumnType
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.plan.table_choice import KnownLayout
     from event_pipeline.core.repair.forget.eraser import Eraser
-    from event_pipeline.ledger.files import FileRecord
+    from event_pipeline.ledger.file_record import FileRecord
     from event_pipeline.settings import Settings
 
 

@@ -2,7 +2,7 @@
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.integrations.search.settings import passages_table
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.matching.columns import ColumnMatch, Match
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import layout_of

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from event_pipeline.ledger.commits import Effects
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import UtcDateTime, commits, files, metadata
 
 snowflake_syncs = sa.Table(

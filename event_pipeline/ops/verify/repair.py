@@ -19,8 +19,7 @@ from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.iceberg.marks import TO_REBUILD, TO_REFILL
 from event_pipeline.iceberg.restoration import restore, set_properties
 from event_pipeline.ledger import commits, registry
-from event_pipeline.ledger.files import FileRecord
-from event_pipeline.ops.verify.archive import blob_fault
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.ops.verify.table import Survey
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.names import quarantine_table
@@ -87,7 +86,7 @@ def finish_landed(pipeline: Pipeline, name: str) -> None:
 
 def _check_readable(pipeline: Pipeline, found: Survey, file: FileRecord) -> None:
     """No row is taken out until it is known that it can be put back."""
-    if fault := blob_fault(pipeline, file.content or "", deep=True):
+    if fault := pipeline.archive.fault(file.content or "", deep=True):
         raise PipelineError(f"The archive's copy of {file.uri} is {fault}. Restore it from a backup.")
     try:
         deque(convert(pipeline, file, found.table.types), maxlen=0)

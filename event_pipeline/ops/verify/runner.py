@@ -15,8 +15,8 @@ from event_pipeline.core.views.tables import history
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import commits, files, plans, registry, repairs
-from event_pipeline.ledger.files import IN_MOTION, FileRecord, State
-from event_pipeline.ops.verify.archive import fetch_again, lost_blobs, resume, stopped_by_damage
+from event_pipeline.ledger.file_record import IN_MOTION, FileRecord, State
+from event_pipeline.ops.verify.archive import lost_blobs, resume, stopped_by_damage
 from event_pipeline.ops.verify.repair import finish_landed, mend, unstop
 from event_pipeline.ops.verify.table import REPAIR, Finding, Survey, survey
 from event_pipeline.ops.verify.values import compare_values
@@ -81,7 +81,7 @@ def repair(
     if not before.findings:
         return before
     for file, *_ in lost_blobs(pipeline, _records(pipeline, table), deep):
-        fetch_again(pipeline, file)
+        pipeline.damaged_copies.fetch_again(pipeline.archive, file)
     resume(pipeline, stopped_by_damage(pipeline, table))
     for name in sorted({each.table for each in before.faults if each.table} & set(before.tables)):
         try:

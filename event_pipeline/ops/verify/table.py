@@ -21,7 +21,7 @@ from event_pipeline.iceberg.restoration import restored
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.iceberg.times import as_shown
 from event_pipeline.ledger import commits, files
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import AddColumn, Change, DropColumn, RebuildColumn

@@ -20,7 +20,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.iceberg.times import NotATime, spelled_as
 from event_pipeline.iceberg.trees import by_id
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.ops.verify.table import ROW_KEY, Survey
 from event_pipeline.plans.summaries import counted
 from event_pipeline.readers.rows import BadRow

@@ -6,8 +6,8 @@ from event_pipeline.core import run
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.gate import NotApproved
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import files, plans
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger import files, plans, transitions
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.edits import Edits
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -19,7 +19,7 @@ def with_courier(first):
 def force_release(home, decision_id=None):
     with home.pipeline.ledger.write() as db:
         held = files.find(db, state=State.HELD)
-        files.save(db, [file.replace(state=State.RELEASED, decision_id=decision_id) for file in held])
+        files.save(db, [transitions.RELEASE(file, decision_id=decision_id) for file in held])
 
 
 def test_loading_a_held_batch_does_nothing(home):

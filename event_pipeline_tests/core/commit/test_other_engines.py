@@ -19,7 +19,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import data_files
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
-from event_pipeline.ledger.files import State
+from event_pipeline.ledger.file_record import State
 from event_pipeline.ops.maintain.tables import maintain
 from event_pipeline.ops.verify import repair as verify_repair
 from event_pipeline.ops.verify import runner

@@ -15,7 +15,7 @@ from event_pipeline.core.plan.advice.questions import (
 )
 from event_pipeline.core.plan.suggestions import Suggester
 from event_pipeline.core.read.archived_files import open_as_told
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.llm.answers import Answer, LlmError, Output
 from event_pipeline.llm.client import Llm
 from event_pipeline.llm.prompts import read_prompt

@@ -15,7 +15,7 @@ from event_pipeline.iceberg.marks import MARKER
 from event_pipeline.iceberg.neighbours import all_tables
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import erasure, files, registry, tables
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.readers.parts import parts_of
 from event_pipeline.schema.names import owner_table, quarantine_table
 

@@ -15,15 +15,15 @@ from event_pipeline.core.repair.runner import Outdated
 from event_pipeline.core.repair.steps import close, commit_step, spanning
 from event_pipeline.core.repair.work import Request, Work, loaded_files
 from event_pipeline.errors import PipelineError, Unavailable
-from event_pipeline.ledger import cursors, erasure, files, tombstones
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger import cursors, erasure, files, tombstones, transitions
+from event_pipeline.ledger.file_record import Cause, FileRecord, State
 from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.names import quarantine_table
 
 WARNING = "This cannot be undone."
-_TURNED_AWAY = {"state": State.REJECTED, "reason": "its partner is being forgotten."}
+_TURNED_AWAY = {"reason": "its partner is being forgotten.", "cause": Cause.BEING_FORGOTTEN}
 
 
 class Forget(Request):
@@ -64,7 +64,7 @@ class Forget(Request):
         plan = spanning(
             request.plan(first, summary, warning=WARNING, notes=(*request.effects, *self._kept(pipeline))), names
         )
-        return Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded])
+        return Work(plan, remove=[(file, transitions.FORGET.changes(file, **_TURNED_AWAY)) for file in loaded])
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
         """From its approval on, intake takes no file from the partner."""
@@ -184,7 +184,7 @@ class Forget(Request):
         with archive_to_itself(pipeline), pipeline.ledger.write() as db:
             own = files.find(db, partner=self.partner)
             tombstones.add(db, {digest for file in own if not _is_sealed(file) for digest in _hashes(file)})
-            files.save(db, [file.replace(**_TURNED_AWAY) for file in own if file.state is not State.LOADED])
+            files.save(db, [transitions.FORGET(file, **_TURNED_AWAY) for file in own if file.state is not State.LOADED])
 
     def _remove_rows(self, pipeline: Pipeline, approved: Plan, table: TableState) -> None:
         loaded = loaded_files(pipeline, table, partner=self.partner)
@@ -192,7 +192,11 @@ class Forget(Request):
         if loaded or own:
             unknown = [LayoutMapping(partner=self.partner, layout=stored.layout, mapping=None) for stored in own]
             plan = self.plan(table, f"erases {self.partner}", unknown, warning=WARNING)
-            commit_step(pipeline, approved, Work(plan, remove=[(file, _TURNED_AWAY) for file in loaded]))
+            commit_step(
+                pipeline,
+                approved,
+                Work(plan, remove=[(file, transitions.FORGET.changes(file, **_TURNED_AWAY)) for file in loaded]),
+            )
 
 
 def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> None:
@@ -213,7 +217,7 @@ def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> N
 
 
 def _is_sealed(file: FileRecord) -> bool:
-    return file.reason == _TURNED_AWAY["reason"]
+    return file.cause is Cause.BEING_FORGOTTEN
 
 
 def _hashes(file: FileRecord) -> list[str]:

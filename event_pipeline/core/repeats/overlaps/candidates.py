@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from event_pipeline.convert.compare.row_sampler import SAMPLED_ROWS, Probe
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.row_samples import RowSample
 
 # These bound the cost of a load, whatever the size of the table.

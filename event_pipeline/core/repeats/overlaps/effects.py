@@ -10,7 +10,7 @@ import numpy as np
 from event_pipeline.convert.compare.hashed_rows import DAY, HashedRows, Mask, Numbers
 from event_pipeline.convert.compare.repeats import Repeats
 from event_pipeline.core.read.hashed_files import Basis
-from event_pipeline.ledger.files import FileRecord
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.omissions import Omission, Period
 from event_pipeline.plans.overlaps import Replacement
 from event_pipeline.schema.types import ColumnType

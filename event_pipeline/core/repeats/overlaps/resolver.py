@@ -20,7 +20,7 @@ from event_pipeline.core.read.hashed_files import Basis, RowComparison
 from event_pipeline.core.repeats.overlaps.candidates import MAX_FILES, Candidates
 from event_pipeline.core.repeats.overlaps.effects import Effect, Match, adding_new, replacing_period
 from event_pipeline.ledger import files, registry, row_samples
-from event_pipeline.ledger.files import FileRecord, State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import overlaps
 from event_pipeline.plans.overlaps import ADD_ALL, ADD_NEW, ADD_TO_EARLIER, OverlapCounts, Replacement
 from event_pipeline.plans.plan import Question
