@@ -24,7 +24,7 @@ from event_pipeline.matching.names import spelling
 from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.sketch import Sketch, blend
-from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.values.profiler import ColumnProfiler
 
 Sketches = dict[str, Sketch]
 SLICE_ROWS = (10, 25, 50)

@@ -13,7 +13,7 @@ from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.settings import Settings
-from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.values.profiler import ColumnProfiler
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Files' bytes as they came, kept by their hash."""

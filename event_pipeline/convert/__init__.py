@@ -1,0 +1,1 @@
+"""Turns a file's chunks into table rows and quarantined rows."""

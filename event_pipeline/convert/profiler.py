@@ -13,7 +13,7 @@ from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.formats import EDITION, ValueFormat
 from event_pipeline.schema.names import header_key
 from event_pipeline.values.fits import fit
-from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.values.profiler import ColumnProfiler
 
 
 def profile_file(reader: Reader, file_path: str, edition: int = EDITION) -> FileProfile:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from event_pipeline.archive.local import Archive
-from event_pipeline.core.failures.damaged_copies import DamagedCopies
+from event_pipeline.core.damaged_copies import DamagedCopies
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.database import Ledger
@@ -53,7 +53,7 @@ class Pipeline:
 
     @cached_property
     def lake(self) -> "Lake":
-        from event_pipeline.core.commit.snapshot_expiry import expired_snapshots
+        from event_pipeline.core.snapshot_expiry import expired_snapshots
         from event_pipeline.iceberg.catalog import Lake
 
         state = self.settings.state

@@ -1,0 +1,1 @@
+"""Finds values that have changed their meaning under the same header."""

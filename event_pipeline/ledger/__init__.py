@@ -1,1 +1,1 @@
-"""The record of files, plans, decisions, mappings and versions, and the archive of raw bytes."""
+"""The SQL record of files, plans, decisions, mappings and versions."""

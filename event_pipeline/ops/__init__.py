@@ -1,0 +1,1 @@
+"""Looking after a home: maintain, verify and doctor."""

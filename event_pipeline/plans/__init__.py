@@ -1,0 +1,1 @@
+"""Plans, their questions and a reviewer's edits. No I/O."""

@@ -1,0 +1,1 @@
+"""Turns a file's bytes into chunks of text cells with line numbers."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import BOOLEAN, TEXT, TIME, Column, ColumnType
@@ -16,10 +15,8 @@ from event_pipeline.values.header_hints import hints
 from event_pipeline.values.lookalikes import unless_codes, unless_durations
 from event_pipeline.values.nested import TEXT_KEY, field_type, pair_fields
 from event_pipeline.values.number_fits import fit_numbers
+from event_pipeline.values.profile import ColumnProfile
 from event_pipeline.values.scalar_casts import is_whole
-
-if TYPE_CHECKING:
-    from event_pipeline.values.profile import ColumnProfile
 
 
 def fit(

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
-from event_pipeline.core.commit import snapshot_expiry
+from event_pipeline.core import snapshot_expiry
 from event_pipeline.core.repair.columns import Rename, Retire
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.rollback import Rollback

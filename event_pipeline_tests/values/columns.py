@@ -5,7 +5,7 @@ import pyarrow as pa
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.values.casts import cast
 from event_pipeline.values.fits import fit
-from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.values.profiler import ColumnProfiler
 
 UNKNOWN = ValueFormat()
 

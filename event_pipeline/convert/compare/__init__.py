@@ -1,0 +1,1 @@
+"""Compares files by their rows."""

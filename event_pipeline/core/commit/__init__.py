@@ -1,0 +1,1 @@
+"""The commit protocol, and recovery from a commit that was cut short."""

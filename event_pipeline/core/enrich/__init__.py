@@ -1,0 +1,1 @@
+"""Keeps the columns of enrichers filled."""

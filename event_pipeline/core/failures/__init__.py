@@ -1,0 +1,1 @@
+"""Keeps one file's failure from holding up the others."""

@@ -6,8 +6,8 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from event_pipeline.archive.local import OwnCopyDamaged
+from event_pipeline.core.damaged_copies import DamagedCopy
 from event_pipeline.core.failures import bugs
-from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import batches, files, plans, tables, transitions

@@ -1,0 +1,1 @@
+"""Finds files, notes them in the ledger and archives their bytes."""

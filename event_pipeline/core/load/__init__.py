@@ -1,0 +1,1 @@
+"""Commits released files, after checking every row."""

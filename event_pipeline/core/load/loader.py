@@ -2,8 +2,8 @@
 
 from event_pipeline.core.commit.other_engines import without_false_duplicates
 from event_pipeline.core.commit.recovery import recover
+from event_pipeline.core.damaged_copies import DamagedCopy
 from event_pipeline.core.failures import bugs
-from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.failures.retries import failed, postponed
 from event_pipeline.core.gate import Approved
 from event_pipeline.core.load.admission import Admission

@@ -1,0 +1,1 @@
+"""Works out each file's table, mapping and questions."""

@@ -1,0 +1,1 @@
+"""Opens archived files, and gives their rows by their read specs."""

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from event_pipeline.core import gate
 from event_pipeline.core.commit.recovery import MAX_CONFLICTS, recover_idle, writing
+from event_pipeline.core.damaged_copies import DamagedCopy
 from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.bugs import is_bug
-from event_pipeline.core.failures.damaged_copies import DamagedCopy
 from event_pipeline.core.gate import Approved
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.proposals import propose, replan_waiting

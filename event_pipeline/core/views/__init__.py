@@ -1,0 +1,1 @@
+"""What the fronts show. Nothing here decides anything."""

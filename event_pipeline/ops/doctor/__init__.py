@@ -1,0 +1,1 @@
+"""Tries each configured connection and permission."""

@@ -1,0 +1,1 @@
+"""Compacts tables, and clears what is no longer needed."""

@@ -12,8 +12,8 @@ from functools import partial
 from pyiceberg.manifest import DataFile
 
 from event_pipeline.core.commit.recovery import recover, writing
-from event_pipeline.core.commit.snapshot_expiry import expired_snapshots
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.snapshot_expiry import expired_snapshots
 from event_pipeline.core.views.tables import history, in_utc, table_names
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import compaction, upkeep

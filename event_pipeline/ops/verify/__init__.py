@@ -1,0 +1,1 @@
+"""Checks the ledger, the archive and the tables against each other."""

@@ -1,0 +1,1 @@
+"""Workbooks, and HTML tables that pass for them."""

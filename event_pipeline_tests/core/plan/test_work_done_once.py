@@ -14,7 +14,7 @@ from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.core.plan import proposals
 from event_pipeline.core.read.cache import BoundedCache, kept_by
 from event_pipeline.ledger import files
-from event_pipeline.values.profile import ColumnProfiler
+from event_pipeline.values.profiler import ColumnProfiler
 from event_pipeline_tests.homes import TABLE, sales
 
 

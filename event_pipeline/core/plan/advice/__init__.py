@@ -1,0 +1,1 @@
+"""The language model's advice on a plan."""

@@ -1,0 +1,1 @@
+"""Erases a partner for good."""

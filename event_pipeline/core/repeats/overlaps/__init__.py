@@ -1,0 +1,1 @@
+"""Files that repeat some of their partner's earlier rows."""
