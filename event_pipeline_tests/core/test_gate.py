@@ -20,7 +20,7 @@ def test_a_plan_that_waits_gives_no_approval(home):
     pipeline = home.pipeline
     home.load("a.csv", sales(1, 3))
     held = home.send("b.csv", sales(4, 3, ",courier", ",Ann"))
-    table, rename = pipeline.table_state(TABLE), Rename(old="item", new="article")
+    table, rename = pipeline.table_state(TABLE), Rename(column="item", new_name="article")
     propose_repair(pipeline, TABLE, rename)
     with pipeline.ledger.read() as db:
         waiting = files.find(db, id=held.id)
