@@ -16,6 +16,7 @@ import pytest
 from event_pipeline.archive.local import Archive
 from event_pipeline.cli.forget import erase_forgotten_runs
 from event_pipeline.core import ingest as core_ingest
+from event_pipeline.core import run
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.intake import discovery
@@ -110,7 +111,7 @@ def watch(home):
     feed = home.pipeline.settings.feeds[0]
     found = discovery.watch(home.pipeline, feed, feed.sources[0])
     for batch in found.batches:
-        run_batch(home.pipeline, batch)
+        run.run_batch(home.pipeline, batch)
     return found.fresh
 
 
