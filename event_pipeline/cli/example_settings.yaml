@@ -66,7 +66,7 @@ feeds:
 #     uri: https://catalog.example.com
 #     token: ${CATALOG_TOKEN}
 
-## A language model can advise on unsure and new columns. It is sent headers and five masked rows.
+## A language model can advise on unsure and new columns. It is sent headers and the shapes of values.
 # llm:
 #   model: anthropic:claude-sonnet-4-5  # or openai:, bedrock:, snowflake: (Cortex REST)
-#   send_values: true                 # false sends no cell values at all
+#   send_values: shapes               # true sends five masked rows, and false no values at all

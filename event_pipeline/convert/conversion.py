@@ -115,6 +115,7 @@ class Conversion:
     def _convert(self, chunk: Chunk) -> Rows:
         columns: dict[str, pa.Array] = {}
         reasons: dict[int, list[str]] = {}
+        unfit: dict[int, tuple[str, ...]] = {}
         marks = [np.zeros(0, np.intp)]
         for entry in self._entries:
             if entry.spread:
@@ -126,6 +127,7 @@ class Conversion:
             marks.append(result.nulled)
             for misfit in result.misfits:
                 reasons.setdefault(misfit.position, []).append(reason := f"{entry.source}: {misfit.reason}")
+                unfit[misfit.position] = (*unfit.get(misfit.position, ()), entry.column)
                 if misfit.needs_plan and not self.replan:
                     self.replan = f"line {chunk.lines[misfit.position].as_py()}, {reason}"
         for name in self._key:
@@ -137,7 +139,10 @@ class Conversion:
 
         positions = sorted(reasons)
         lines = chunk.lines.take(positions).to_pylist()
-        misfits = map(BadRow, lines, chunk.raw(positions), ("; ".join(reasons[position]) for position in positions))
+        misfits = (
+            BadRow(line, raw, "; ".join(reasons[position]), columns=unfit.get(position, ()))
+            for position, line, raw in zip(positions, lines, chunk.raw(positions), strict=True)
+        )
         keep = np.ones(len(chunk.lines), dtype=bool)
         keep[positions] = False
         mask = pa.array(keep)

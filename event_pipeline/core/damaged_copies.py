@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from event_pipeline.archive.local import Archive
-from event_pipeline.core.modes import mode_of
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.ledger import files
 from event_pipeline.ledger.database import Ledger
@@ -74,6 +73,8 @@ class DamagedCopies:
 
     def _lost_with(self, archive: Archive, file: FileRecord) -> list[FileRecord]:
         """It, and the other damaged files that unloading it could read. They can only go together."""
+        from event_pipeline.core.modes import mode_of
+
         table = file.table_name or ""
         is_keyed = mode_of(self._settings, table).merges_by_key
         shares_keys = is_keyed and self._settings.table(table).key_scope == "table"

@@ -16,13 +16,20 @@ TIMED_OUT = "no answer came in time"
 class LlmError(PipelineError):
     """The model gave no usable answer. The message holds no secret."""
 
+    def __init__(self, message: str, *, is_of_question: bool = False) -> None:
+        super().__init__(message)
+        self.is_of_question = is_of_question  # and not of the service, so another question may get its answer
+
 
 class AttemptFailed(Exception):
     """Between a back end and the client. A provider's own words stay out of `cause`, since they may quote the key."""
 
-    def __init__(self, cause: str, *, may_pass: bool = True, retry_after: float | None = None) -> None:
+    def __init__(
+        self, cause: str, *, may_pass: bool = True, retry_after: float | None = None, is_of_question: bool = False
+    ) -> None:
         super().__init__(cause)
         self.cause, self.may_pass, self.retry_after = cause, may_pass, retry_after
+        self.is_of_question = is_of_question
 
 
 @dataclass(frozen=True)

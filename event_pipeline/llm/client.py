@@ -31,6 +31,7 @@ class Llm:
     def __init__(self, settings: LlmSettings, cache: Cache, home: Settings) -> None:
         self.settings, self._cache, self._home = settings, cache, home
         self._failures, self._last_cause, self._paused_until = 0, "", 0.0
+        self._is_of_question = False
 
     def ask(
         self,
@@ -76,7 +77,10 @@ class Llm:
     def _with_retries(self, instructions: str, message: str, output_type: type[Output]) -> Answer[Output]:
         settings, backend = self.settings, self._backend
         if time.monotonic() < self._paused_until:
-            raise LlmError(f"{settings.model} is not being asked for now, after repeated failures: {self._last_cause}.")
+            raise LlmError(
+                f"{settings.model} is not being asked for now, after repeated failures: {self._last_cause}.",
+                is_of_question=self._is_of_question,
+            )
         deadline = time.monotonic() + settings.total_seconds
         attempts = 1 if self._failures >= FAILURES_BEFORE_PAUSE else settings.attempts
         for made in range(1, attempts + 1):
@@ -84,7 +88,7 @@ class Llm:
             try:
                 answer = _attempt(backend, instructions, message, output_type, seconds)
             except AttemptFailed as failure:
-                cause = failure.cause.rstrip(".")
+                cause, self._is_of_question = failure.cause.rstrip("."), failure.is_of_question
                 wait = max(failure.retry_after or 0, FIRST_WAIT_SECONDS * 2 ** (made - 1) * random.uniform(0.5, 1))
                 if not failure.may_pass or made == attempts or time.monotonic() + wait >= deadline:
                     break
@@ -95,7 +99,10 @@ class Llm:
         self._failures, self._last_cause = self._failures + 1, cause
         if self._failures >= FAILURES_BEFORE_PAUSE:
             self._paused_until = time.monotonic() + settings.pause_seconds
-        raise LlmError(f"{settings.model} failed after {made} attempt{'s' * (made > 1)}: {cause}.")
+        raise LlmError(
+            f"{settings.model} failed after {made} attempt{'s' * (made > 1)}: {cause}.",
+            is_of_question=self._is_of_question,
+        )
 
 
 def _attempt(

@@ -46,16 +46,21 @@ class ProviderModel:
             status = error.status_code
             # Cortex also throttles with a 400.
             may_pass = status in (408, 429) or status >= 500 or (status, self._settings.provider) == (400, "snowflake")
+            is_of_question = status in (400, 413, 422) and not may_pass
             cause = f"HTTP {status}. {_NEXT_STEPS.get(status, '')}".strip()
-            raise AttemptFailed(cause, may_pass=may_pass, retry_after=error.retry_after) from None
+            raise AttemptFailed(
+                cause, may_pass=may_pass, retry_after=error.retry_after, is_of_question=is_of_question
+            ) from None
         except (TimeoutError, exceptions.ModelTimeoutError):
             raise AttemptFailed(TIMED_OUT) from None
         except exceptions.ModelConnectionError:
             raise AttemptFailed("it could not be reached. Check the network and `llm.base_url`") from None
         except exceptions.OutputTokenLimitExceeded:
-            raise AttemptFailed("the answer was cut short. Raise `llm.max_tokens`", may_pass=False) from None
+            raise AttemptFailed(
+                "the answer was cut short. Raise `llm.max_tokens`", may_pass=False, is_of_question=True
+            ) from None
         except exceptions.UnexpectedModelBehavior:
-            raise AttemptFailed(MALFORMED) from None
+            raise AttemptFailed(MALFORMED, is_of_question=True) from None
 
     async def _run(self, instructions: str, message: str, output_type: type[Output]) -> Answer[Output]:
         tuning: Any = {"temperature": self._settings.temperature, "max_tokens": self._settings.max_tokens}

@@ -10,11 +10,10 @@ from pydantic import Field, ValidationError
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.mapping import digest
-from event_pipeline.readers.csv.samples import SEPARATOR_NAMES
 from event_pipeline.readers.encodings import codec_name
 from event_pipeline.readers.excluded_rows import Rule
 from event_pipeline.readers.rows import Ambiguity
-from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.formats import SEPARATOR_NAMES, FileFormat
 from event_pipeline.schema.names import header_key
 
 # Fields of a FileFormat, or names that it settles. Unlike one, it can also set a field back to its default.

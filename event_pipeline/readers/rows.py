@@ -16,6 +16,7 @@ class BadRow:
     raw: str
     reason: str
     counted: bool = True  # total rows and repeated headers do not count toward holding the file
+    columns: tuple[str, ...] = ()  # those whose type its cells do not fit
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,22 @@ from event_pipeline.frozen import Frozen
 # The rules for what a format leaves to inference. A loaded file keeps the edition that read it, and so its rows.
 EDITION = 2
 
+ONE_COLUMN = "\x1f"  # a separator that text does not hold
+SPACE_RUNS = "  "  # as a separator: two spaces or more
+SEPARATOR_NAMES = {
+    "\t": "tab",
+    ";": "semicolon",
+    "|": "pipe",
+    ",": "comma",
+    "\x01": "control-a",
+    "^": "caret",
+    "~": "tilde",
+    ":": "colon",
+    " ": "space",
+    SPACE_RUNS: "spaces",
+    ONE_COLUMN: "none",
+}
+
 
 class FileFormat(Frozen):
     """What is set here overrides inference."""

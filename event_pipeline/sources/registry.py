@@ -112,6 +112,6 @@ def absolute(uri: str, base: Path) -> str:
     if uri.startswith("file://"):
         return os.fsdecode(unquote_to_bytes(uri.removeprefix("file://")))
     if re.match(r"[a-zA-Z][\w+.-]*://", uri):
-        kinds = "s3://, gdrive://, sharepoint:// or https://"
+        kinds = f"{', '.join(_REMOTE)} or https://"
         raise PipelineError(f"{uri.partition(':')[0]}:// is not a kind of source. Use a path, {kinds}.")
     return str((base / Path(uri).expanduser()).resolve())

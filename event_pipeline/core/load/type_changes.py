@@ -1,5 +1,7 @@
 """Rebuilds loaded rows when an approved plan gives their column another type."""
 
+from typing import NamedTuple
+
 from event_pipeline.core.gate import Approved
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.replans import sent_back
@@ -8,11 +10,17 @@ from event_pipeline.ledger import files
 from event_pipeline.ledger.file_record import FileRecord, ReplanReason, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.standing_edits import about_lapsed
+from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
 
 
-def rebuild_retyped(pipeline: Pipeline, write: TableWrite, approved: Approved) -> str | None:
+class Loss(NamedTuple):
+    uri: str
+    row: BadRow
+
+
+def rebuild_retyped(pipeline: Pipeline, write: TableWrite, approved: Approved) -> Loss | None:
     """Fill retyped columns again from the archive. Returns the first loaded value that its new type cannot keep."""
     rebuilt = {change.name for change in approved.changes if isinstance(change, RebuildColumn)}
     live = pipeline.lake.open(write.table.name) if rebuilt else None
@@ -29,15 +37,16 @@ def rebuild_retyped(pipeline: Pipeline, write: TableWrite, approved: Approved) -
     for done, file in enumerate(write.expect(concerned, again=True)):
         pipeline.progress("Rebuilding", done, len(concerned))
         if lost := write.reload(file):
-            return f"{file.uri}, {lost}"
+            return Loss(file.uri, lost)
     return None
 
 
-def as_text_instead(file: FileRecord, approved: Approved, lost: str) -> FileRecord:
+def as_text_instead(file: FileRecord, approved: Approved, loss: Loss) -> FileRecord:
     """Only text keeps both the loaded values and the new ones. That is another plan, with its own approval."""
     rebuilt = {change.name for change in approved.changes if isinstance(change, RebuildColumn)}
     entries = [entry for plan in approved.plans.values() for entry in plan.mapping.entries if entry.column in rebuilt]
-    blamed = [entry for entry in entries if entry.source in lost] or entries
+    blamed = [entry for entry in entries if entry.column in loss.row.columns] or entries
+    lost = f"{loss.uri}, line {loss.row.line}, {loss.row.reason}"
     edits, reason = file.edits or Edits(), f"the new type would lose a loaded value ({lost})"
     lapsed = (about_lapsed(e.source, f"The type would lose a value: {lost}.") for e in blamed if e.key in edits.types)
     replan = ReplanReason(reason=reason, questions=tuple(lapsed))

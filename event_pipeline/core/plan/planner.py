@@ -13,8 +13,9 @@ from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import drift_questions, drifts
 from event_pipeline.core.plan.edits_in_force import EditsInForce
+from event_pipeline.core.plan.remembered_reading import with_reading
 from event_pipeline.core.plan.table_choice import Router, known_layout
-from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of, with_reading
+from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of
 from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.repeats.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
 from event_pipeline.core.repeats.resends import Resend, judge_resend

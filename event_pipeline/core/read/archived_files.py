@@ -1,4 +1,4 @@
-"""Opens an archived file, and keeps one file's faults from reaching the others."""
+"""Opens an archived file as its partner's settings, answers and edits say, and converts it."""
 
 from collections.abc import Callable
 from collections.abc import Mapping as Lookup
@@ -12,22 +12,18 @@ from event_pipeline.core.read.cache import kept_by
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.file_questions import REMEMBERED_KINDS, about_reading
+from event_pipeline.plans.file_questions import about_reading
 from event_pipeline.plans.mapping import layout_of
-from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.plan import Question
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.readings import (
-    SHEET_PREFIX,
-    STORED_PREFIX,
     StoredReading,
     applied,
-    described,
     stored_readings,
 )
 from event_pipeline.readers.detection import open_file
 from event_pipeline.readers.excluded_rows import leaving_out
 from event_pipeline.readers.rows import Reader
-from event_pipeline.readers.spreadsheets.workbooks import sheets_to_read
 from event_pipeline.readers.tables.row_batch import starts_with_names
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.schema.types import ColumnType
@@ -100,26 +96,6 @@ def _settle_ambiguities(
         else:
             questions.append(question)
         file_format = file_format.then(ambiguity.options[question.choice])
-
-
-def with_reading(pipeline: Pipeline, plan: Plan, file: FileRecord, opened: Opened) -> Plan:
-    """It says how a reviewer has had the file read, and keeps that for the partner once it is applied."""
-    edited = file.edits.reading if file.edits else {}
-    answers = {each.kind: each.choice for each in opened.questions if each.kind not in REMEMBERED_KINDS}
-    remembers: dict[str, str | None] = {}
-    if "sheet" in edited:
-        sheets = sheets_to_read(pipeline.archive.path(file.content or ""), FileFormat(), pipeline.settings.limits)
-        names = [name.casefold() for name in sheets]
-        chosen = edited["sheet"].casefold()
-        remembers = {SHEET_PREFIX + name: None for name in names}
-        remembers[SHEET_PREFIX + chosen] = "\n".join(name for name in names if name != chosen)
-    if (edited or answers) and not plan.is_one_off:
-        stored = opened.stored.then(edited, answers, opened.about, opened.reader.headers)
-        is_empty = not (stored.fields or stored.answers)
-        remembers[STORED_PREFIX + plan.layout] = None if is_empty else stored.model_dump_json(exclude_defaults=True)
-    in_force = opened.stored.fields | edited
-    notes = [f"Read as a reviewer has set it: {described(in_force)}."] * bool(in_force)
-    return plan.replace(reading=edited, remembers=plan.remembers | remembers, notes=(*notes, *plan.notes))
 
 
 def profile_of(

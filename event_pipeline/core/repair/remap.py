@@ -41,9 +41,9 @@ class Remap(Request):
         if self.edits.table:
             raise PipelineError("A remap stays in its table. To move a file, unload it and ingest it again.")
         remapper = Remapper(pipeline, table)
-        remapper.apply(self.partner, self.edits)
-        asked = {question.id for question in remapper.questions}
-        if unused := sorted(self.edits.answers.keys() - asked):
+        edits = self.edits.replace(answers={_question_id(asked): given for asked, given in self.edits.answers.items()})
+        remapper.apply(self.partner, edits)
+        if unused := sorted(edits.answers.keys() - {question.id for question in remapper.questions}):
             raise PipelineError(f'"{unused[0]}" is not an open question for {self.partner}: their values settle it.')
         if not remapper.mappings and not remapper.changed and remapper.table.columns == table.columns:
             raise PipelineError(
@@ -277,6 +277,12 @@ def _edits_for(mapping: Mapping, edits: Edits) -> Edits:
         derived=derived,
         answers=edits.answers,
     )
+
+
+def _question_id(asked: str) -> str:
+    """No plan shows these ids beforehand, so the header may be written as the file has it."""
+    header, dot, kind = asked.partition(".")
+    return column_name(header) + dot + kind
 
 
 def _topics(answers: Lookup[str, str]) -> set[str]:

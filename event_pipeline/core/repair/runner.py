@@ -132,7 +132,8 @@ def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
             lost = write.reload(file)
             if lost and file.id not in own and not is_rollback:
-                raise PipelineError(f"Nothing was applied: the new type would lose a value ({file.uri}, {lost}).")
+                place = f"{file.uri}, line {lost.line}, {lost.reason}"
+                raise PipelineError(f"Nothing was applied: the new type would lose a value ({place}).")
         untouched = (file for file in loaded.values() if file.id not in write.removed)
         fates = fates_after(table.types, plan.changes)
         write.sketches.keep_only({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, fates)

@@ -14,6 +14,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert_for_load
 from event_pipeline.core.write.outputs import Outputs
 from event_pipeline.ledger.file_record import FileRecord
+from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.types import ColumnType
 
 
@@ -22,7 +23,7 @@ class Staged:
     file: FileRecord  # with its counts and outline
     conversion: Conversion
     sample: dict[str, pa.Array]
-    newly_bad: str | None  # the first bad row that was not expected to be one
+    newly_bad: BadRow | None  # the first bad row that was not expected to be one
     probe: Probe | None  # where overlaps are looked for
 
 
@@ -72,7 +73,7 @@ def stage_file(
         sample = sample or (rows.columns if len(rows.lines) else {})
         emit(file, rows)
         if expected_bad is not None and not newly_bad:
-            newly_bad = next((f"line {r.line}, {r.reason}" for r in rows.bad if r.line not in expected_bad), None)
+            newly_bad = next((row for row in rows.bad if row.line not in expected_bad), None)
         pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
     file = file.replace(
         rows_read=conversion.read,

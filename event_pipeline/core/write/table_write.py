@@ -18,6 +18,7 @@ from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.row_samples import RowSample
+from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.changes import CreateTable, apply_changes
 
 _FOUND_BY_STAGING = (
@@ -87,7 +88,7 @@ class TableWrite:
             )
         self.removed[file.id] = file
 
-    def reload(self, file: FileRecord) -> str | None:
+    def reload(self, file: FileRecord) -> BadRow | None:
         """Replace a loaded file's rows, from the archive and by its read spec. Returns the first that is newly bad."""
         bad_before = quarantined_lines(self._pipeline, self.table.name, [file.id]) if file.rows_quarantined else set()
         try:

@@ -49,7 +49,7 @@ class CortexSql:
             given, usage = details["structured_output"][0]["raw_message"], details.get("usage", {})
             output = output_type.model_validate_json(given if isinstance(given, str) else json.dumps(given))
         except (ValueError, LookupError, TypeError):
-            raise AttemptFailed(MALFORMED) from None
+            raise AttemptFailed(MALFORMED, is_of_question=True) from None
         return Answer(output, usage.get("prompt_tokens", 0), usage.get("completion_tokens", 0))
 
 

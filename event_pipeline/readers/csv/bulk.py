@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from event_pipeline.readers.blocks import CR, LF, Block, Positions, places_of
-from event_pipeline.readers.csv.records import FORMULA, ONE_COLUMN, PADDING, Dialect, Record, RecordParser
-from event_pipeline.schema.formats import Limits
+from event_pipeline.readers.csv.records import FORMULA, PADDING, Dialect, Record, RecordParser
+from event_pipeline.schema.formats import ONE_COLUMN, Limits
 
 # Arrow would set up a signal handler for each block. One is read in milliseconds, and then Python sees the signal.
 pa.enable_signal_handlers(False)

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import islice
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.readers.csv.records import FORMULA, ONE_COLUMN, Dialect, Record, records
-from event_pipeline.readers.csv.samples import SEPARATOR_NAMES, Sample
+from event_pipeline.readers.csv.records import FORMULA, Dialect, Record, records
+from event_pipeline.readers.csv.samples import Sample
 from event_pipeline.readers.csv.text_layouts import explained
 from event_pipeline.readers.encodings import Text
 from event_pipeline.readers.rows import Ambiguity
@@ -20,7 +20,7 @@ from event_pipeline.readers.tables.headers import (
     kind,
     usual_width,
 )
-from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline.schema.formats import ONE_COLUMN, SEPARATOR_NAMES, FileFormat, Limits
 
 _USUAL = "\t;|," + ONE_COLUMN
 # Tried only where the first line has none of the usual ones.

@@ -13,14 +13,13 @@ from typing import NamedTuple
 from event_pipeline.readers.blocks import Block, blocks, field_too_long
 from event_pipeline.readers.csv.fixed_width import FixedWidth
 from event_pipeline.readers.encodings import Text, is_damaged
-from event_pipeline.schema.formats import Limits
+from event_pipeline.schema.formats import SPACE_RUNS, Limits
 
 UNCLOSED = "a quote is opened and never closed"
 _AFTER_QUOTE = "text follows a closing quote"
 _SAMPLE_PIECE = 1 << 15
 _SPACES = re.compile(" *")
-ONE_COLUMN = "\x1f"  # a separator that text does not hold
-SPACE_RUNS = "  "  # as a separator: two spaces or more
+
 PADDING = " \t\0\xa0\u3000"
 FORMULA = ('="', '"')  # how exporters make a spreadsheet keep a cell as text
 _RULE = re.compile(r"(?=.*(?:--|==|__|[─━═]|:-|\|-\|))[-=_+|: \t\u2500-\u257f]+")

@@ -3,23 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from event_pipeline.readers.csv.records import ONE_COLUMN, SPACE_RUNS, Dialect, Record, is_rule
+from event_pipeline.readers.csv.records import Dialect, Record, is_rule
 from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import are_labels, heads_values, usual_width
 
-SEPARATOR_NAMES = {
-    "\t": "tab",
-    ";": "semicolon",
-    "|": "pipe",
-    ",": "comma",
-    "\x01": "control-a",
-    "^": "caret",
-    "~": "tilde",
-    ":": "colon",
-    " ": "space",
-    SPACE_RUNS: "spaces",
-    ONE_COLUMN: "none",
-}
 _MAX_FOOTERS = 2
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from event_pipeline.readers.csv.fixed_width import WIDE_GAP, fixed_widths
 from event_pipeline.readers.csv.leftovers import ORDINARY, border_of, enclosed_columns, is_padded, leftover, runs_in
-from event_pipeline.readers.csv.records import ONE_COLUMN, SPACE_RUNS, Dialect, is_rule
-from event_pipeline.readers.csv.samples import SEPARATOR_NAMES, Sample
+from event_pipeline.readers.csv.records import Dialect, is_rule
+from event_pipeline.readers.csv.samples import Sample
 from event_pipeline.readers.encodings import is_damaged, printable
 from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.readers.tables.headers import follows_gap, kind
-from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.formats import ONE_COLUMN, SEPARATOR_NAMES, SPACE_RUNS, FileFormat
 
 Read = Callable[[Dialect], Sample]
 

@@ -56,6 +56,13 @@ def test_a_type_that_would_lose_a_loaded_value_gives_way_to_text(home):
     assert home.column("value") == ["9007199254740993", "1.5e+300"]
 
 
+def test_only_the_column_that_would_lose_a_value_becomes_text(home):
+    home.load("a.csv", "ref,a,value\nx,1,9007199254740993\n")
+    home.load("b.csv", "ref,a,value\ny,1.5e+300,1.5e+300\n")
+
+    assert (home.types()["a"], home.types()["value"]) == ("double", "text")
+
+
 def test_a_finer_value_past_the_trial_still_raises_a_plan(home, monkeypatch):
     monkeypatch.setattr(planner, "WHOLE_TRIAL_BYTES", 0)
     home.load("a.csv", column_of("1.25"))

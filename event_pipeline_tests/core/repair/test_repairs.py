@@ -80,10 +80,11 @@ def test_remap_fills_the_history_of_a_skipped_header(home):
     assert home.column("price") == [Decimal("1.25"), Decimal("2.25")]
 
 
-def test_remap_puts_a_wrong_answer_right(home):
+@pytest.mark.parametrize("header", ["day", "Day"])
+def test_remap_puts_a_wrong_answer_right(home, header):
     home.approve(home.send("a.csv", "ref,day\nA,03/04/2025\n").plan, answers=["day=dmy"])
 
-    home.repair(home.remap(answers=["day=mdy"]))
+    home.repair(home.remap(answers=[f"{header}=mdy"]))
     home.load("b.csv", "ref,day\nB,05/06/2025\n")
 
     assert home.column("day") == [date(2025, 3, 4), date(2025, 5, 6)]
