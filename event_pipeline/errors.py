@@ -5,6 +5,10 @@ class PipelineError(Exception):
     """The message names the place, the cause and the next step."""
 
 
+class UsageError(PipelineError):
+    """The arguments do not go together, whatever the home holds. A command then exits with 2."""
+
+
 class UnreadableFile(PipelineError):
     """The file itself is at fault, so trying again cannot help. The caller adds the file's name."""
 

@@ -2,14 +2,15 @@
 
 import sys
 from contextlib import ExitStack, redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 import click
 
 from event_pipeline.cli import output, results
 from event_pipeline.cli.query import TABLE_ROWS, destination, output_format, write_rows
 from event_pipeline.cli.session import working
-from event_pipeline.ledger import consumers as offsets
 from event_pipeline.plans.summaries import counted
 
 
@@ -24,23 +25,28 @@ from event_pipeline.plans.summaries import counted
 )
 @output.json_option
 def changes(
-    table: str, consumer: str, commit: bool, append_only: bool, reset: str | None, path: Path | None, as_json: bool
+    table: str,
+    consumer: str,
+    commit: bool,
+    append_only: bool,
+    reset: Literal["start", "now"] | None,
+    path: Path | None,
+    as_json: bool,
 ) -> None:
     """Show the rows inserted and deleted since the consumer's last --commit."""
 
     from event_pipeline.convert.compare.overlap import scratch_database
-    from event_pipeline.core.changes import streams
 
     form = output_format(None, path, as_json)
     with ExitStack() as stack:
         # The rows are printed while the home is open, since the offset may move only afterwards.
-        stdout, pipeline = sys.stdout, stack.enter_context(working())
+        stdout, home = sys.stdout, stack.enter_context(working())
         stack.enter_context(redirect_stdout(stdout))
         if reset:
-            streams.reset(pipeline, table, consumer, to_now=reset == "now")
+            home.reset_consumer(table, consumer, reset)
             output.print_json([]) if as_json else output.say(f"{consumer} now reads {table} from {reset}.")
             return
-        stream = stack.enter_context(streams.open_stream(pipeline, table, consumer, append_only))
+        stream = stack.enter_context(home.changes(table, consumer, append_only=append_only, commit=commit))
         db = stack.enter_context(scratch_database()).execute("SET TimeZone = 'UTC'")
         db.from_arrow(stream.schema.empty_table()).create("changes")
         # An error that was raised under DuckDB's own reading would come back as a bug.
@@ -57,33 +63,18 @@ def changes(
                 output.print_json({"file": str(path), "rows": count})
             elif path:
                 output.say(f"Wrote {counted(count, 'change')} to {path}")
-        if commit:
-            stream.commit()
 
 
 @click.command()
 @output.json_option
 def consumers(as_json: bool) -> None:
     """List the consumers of change streams, and whether each has changes to read."""
-    from event_pipeline.core.changes import streams
-
-    def standing(offset: offsets.Offset) -> str:
-        try:
-            return "behind" if streams.has_changes(pipeline, offset.table, offset.name) else "current"
-        except streams.StaleStream:
-            return "stale"
-
-    with working(read_only=True) as pipeline:
-        with pipeline.ledger.read() as db:
-            found = offsets.list_(db)
-        rows = [(offset, standing(offset)) for offset in found]
+    with working() as home:
+        found = home.consumers()
     if as_json:
-        shown = [{"table": o.table, "name": o.name, "read_at": o.read_at.isoformat(), "status": s} for o, s in rows]
-        output.print_json(shown)
-    elif rows:
-        output.grid(
-            ("Table", "Consumer", "Last read", "Status"),
-            [(o.table, o.name, output.when(o.read_at), s) for o, s in rows],
-        )
+        output.print_json([asdict(each) | {"read_at": each.read_at.isoformat()} for each in found])
+    elif found:
+        rows = [(each.table, each.name, output.when(each.read_at), each.status) for each in found]
+        output.grid(("Table", "Consumer", "Last read", "Status"), rows)
     else:
         output.say("No consumer has committed yet.")

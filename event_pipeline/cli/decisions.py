@@ -7,31 +7,26 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import exit_code, report
-from event_pipeline.cli.session import around_work, login_name, run_in_dagster, working
-from event_pipeline.core.views.plans import plan_view
-from event_pipeline.plans.edits import parse_edits
-from event_pipeline.plans.readings import parse_reading
-from event_pipeline.plans.summaries import summary
+from event_pipeline.cli.session import working
 
 
-def _decider(_: click.Context, __: click.Parameter, name: str | None) -> str:
+def _decider(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
     if name is not None and not name.strip():
         raise click.BadParameter("the name is empty.")
-    return name or login_name()
+    return name
 
 
 by_option = click.option("--by", metavar="NAME", callback=_decider, help="Who decides. By default, your login name.")
 
 
 _EDITS = {
-    ("--map", "maps"): ("HEADER=COLUMN", "Fill this existing column."),
-    ("--new", "news"): ("HEADER[=NAME]", "Give the header a new column."),
-    ("--skip", "skips"): ("HEADER", "Leave the header's values out."),
+    ("--map", "map"): ("HEADER=COLUMN", "Fill this existing column."),
+    ("--new", "new"): ("HEADER[=NAME]", "Give the header a new column."),
+    ("--skip", "skip"): ("HEADER", "Leave the header's values out."),
     ("--type", "types"): ("HEADER=TYPE", "Set its column's type, such as text."),
     ("--transform", "transforms"): ("'HEADER: KIND ...'", "Such as 'cost: divide 100'."),
     ("--answer", "answers"): ("ID=OPTION", "Answer a question."),
 }
-_READING = ("header_row", "leave_out", "separator", "encoding", "sheet", "null_words", "keep_rows")
 
 
 def edit_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,31 +49,18 @@ def edit_options(command: Callable[..., None]) -> Callable[..., None]:
 @by_option
 @output.json_option
 @click.pass_context
-def approve(context: click.Context, /, plan_id: str, table: str | None, by: str, as_json: bool, **edits: Any) -> None:
+def approve(context: click.Context, /, plan_id: str, as_json: bool, **edits: Any) -> None:
     """Approve a plan and load the files that wait on it.
 
     What you do not edit is taken as suggested. Edits may be repeated. One that raises a further question leaves the
     files held on a new plan, and the exit code is then 3.
     """
-    from event_pipeline.cli.forget import erase_forgotten_runs
-    from event_pipeline.core import ingest
-    from event_pipeline.core.approve import decisions
-
-    reading = parse_reading(**{name: edits.pop(name) for name in _READING})
-    with working() as pipeline, around_work(pipeline):
-        view = plan_view(pipeline, plan_id)
-        if view.plan.repair and view.status == "approved":
-            decided = decisions.Decided(view.id, [], [], is_repair=True)  # it was cut short, so finish it
-        else:
-            parsed = parse_edits(view.plan, table=table, reading=reading, **edits)
-            decided = decisions.approve(pipeline, view.id, parsed, by)
-        receipts = ingest.carry_out(pipeline, decided, run_in_dagster)
-        if decided.is_repair:
-            erase_forgotten_runs(pipeline)
-        outcome = plan_view(pipeline, decided.plan_id) if decided.is_repair else None
+    with working() as home:
+        receipts = home.approve(plan_id, **edits)
+    outcome = receipts.repair
     if outcome and not as_json:
         waits = f"The edits raise more to decide: event-pipeline plan {outcome.id}"
-        output.say(waits if outcome.status == "pending" else f"Applied plan {outcome.id}. It {summary(outcome.plan)}.")
+        output.say(waits if outcome.status == "pending" else f"Applied plan {outcome.id}. It {outcome.summary}.")
     if receipts or as_json or not outcome:
         report(receipts, as_json)
     context.exit((3 if outcome.status == "pending" else 0) if outcome else exit_code(receipts))
@@ -89,11 +71,8 @@ def approve(context: click.Context, /, plan_id: str, table: str | None, by: str,
 @click.option("--reason", required=True, help="Why. It goes on each file's receipt.")
 @by_option
 @output.json_option
-def reject(plan_id: str, reason: str, by: str, as_json: bool) -> None:
+def reject(plan_id: str, reason: str, by: str | None, as_json: bool) -> None:
     """Turn away the files that wait on a plan. To try one again, ingest it by name."""
-    from event_pipeline.core import ingest
-    from event_pipeline.core.approve import decisions
-
-    with working() as pipeline:
-        receipts = ingest.carry_out(pipeline, decisions.reject(pipeline, plan_id, reason, by), run_in_dagster)
+    with working() as home:
+        receipts = home.reject(plan_id, reason, by=by)
     report(receipts, as_json)

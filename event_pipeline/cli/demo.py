@@ -13,19 +13,15 @@ import click
 import yaml
 from pydantic import Field
 
+from event_pipeline.api import Plan, Receipt
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_ddl, show_mapping
 from event_pipeline.cli.query import TABLE_ROWS, result_of
 from event_pipeline.cli.receipts import SOME_FAILED, short_path, show_receipts
 from event_pipeline.cli.results import show_table
-from event_pipeline.cli.session import login_name, run_in_dagster, working
-from event_pipeline.core.views.plans import plan_view
-from event_pipeline.core.views.receipts import Receipt
-from event_pipeline.core.views.tables import table_view
+from event_pipeline.cli.session import working
 from event_pipeline.frozen import Frozen
-from event_pipeline.plans.edits import parse_edits
-from event_pipeline.plans.plan import Plan
-from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import HOME_VARIABLE
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -125,69 +121,61 @@ class _Telling:
                 output.line(f"  {header} -> {column}")
             output.line()
         while receipt.status == "held" and plan:
-            output.say(f"The file waits at the gate. Plan {receipt.plan} {summary(plan)}.", fg="yellow")
+            output.say(f"The file waits at the gate. Plan {receipt.plan} {plan.summary}.", fg="yellow")
             if step.is_stranger:
                 output.say(f"Nothing of it is in {self._story.table}. The demo leaves that plan for you to decide.")
                 return receipt
-            if not (released := self._review(step, receipt, plan)):
+            if not (released := self._review(step, plan)):
                 return receipt
             receipt, plan = released, self._plan_of(released)
         show_receipts([receipt])
         return receipt
 
     def _drop(self, step: Step) -> Receipt:
-        from event_pipeline.core import ingest
-        from event_pipeline.core.intake import discovery
-
         path = self._home / "inbox" / step.file
         path.parent.mkdir(parents=True)
         shutil.copyfile(SAMPLES / step.file, path)
-        with working(self._home) as pipeline:
-            [receipt] = ingest.ingest(pipeline, discovery.offers_at(pipeline, [str(path)]), run=run_in_dagster)
+        with working(self._home) as home:
+            [receipt] = home.ingest(path)
         return receipt
 
     def _plan_of(self, receipt: Receipt) -> Plan | None:
         if not receipt.plan:
             return None
-        with working(self._home) as pipeline:
-            plan = plan_view(pipeline, receipt.plan).plan
+        with working(self._home) as home:
+            plan = home.plan(receipt.plan)
         for note in plan.notes:
             if note not in self._told_notes:
                 output.say(note, "Note: ")
         self._told_notes.update(plan.notes)
         return plan
 
-    def _review(self, step: Step, receipt: Receipt, plan: Plan) -> Receipt | None:
+    def _review(self, step: Step, plan: Plan) -> Receipt | None:
         """None if the reader declines."""
-        from event_pipeline.core import ingest
-        from event_pipeline.core.approve import decisions
-
         show_mapping(plan, in_brief=True)
         show_ddl(plan)
         output.line()
         table = self._story.table if plan.table != self._story.table else None
         suggested = {column.source: column.target for column in plan.columns}
-        maps = [
-            f"{header}={column}" for header, column in step.meanings.items() if table or suggested[header] != column
-        ]
+        maps = {header: column for header, column in step.meanings.items() if table or suggested[header] != column}
         if table or maps:
             output.say("Knowing what the headers mean, a reviewer would correct the plan with:")
-            for flag, value in [("--table", table)] * bool(table) + [("--map", each) for each in maps]:
+            for flag, value in [("--table", table)] * bool(table) + [
+                ("--map", "=".join(each)) for each in maps.items()
+            ]:
                 output.line(f"  {flag} {shlex.quote(value or '')}")
         if not self._pauses:
             output.say("The demo approves it.")
         elif not click.confirm("Approve it?", default=True):
             return None
-        with working(self._home) as pipeline:
-            by = login_name() if self._pauses else f"{login_name()} (demo)"
-            decided = decisions.approve(pipeline, receipt.plan or "", parse_edits(plan, maps=maps, table=table), by)
-            return ingest.carry_out(pipeline, decided, run_in_dagster)[0]
+        with working(self._home) as home:
+            return home.approve(plan, map=maps, table=table, by=None if self._pauses else f"{home.user} (demo)")[0]
 
     def _show_query(self) -> None:
         story = self._story
         output.heading(f"{len(story.steps) + 1}. {story.query_title}")
-        with working(self._home) as pipeline:
-            table = table_view(pipeline, story.table)
+        with working(self._home) as home:
+            [table] = [each for each in home.tables() if each.name == story.table]
         output.say(f"{table.name} is at version {table.version}, with {counted(table.rows, 'row')}.")
         output.line()
         for line in story.query.splitlines():

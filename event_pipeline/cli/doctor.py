@@ -1,16 +1,13 @@
 """The `doctor` command."""
 
 import logging
-import sys
-from contextlib import redirect_stdout
 
 import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
-from event_pipeline.ops.doctor.runner import examine
+from event_pipeline.cli.session import working
 from event_pipeline.plans.summaries import counted
-from event_pipeline.settings import load_settings
 
 
 @click.command()
@@ -26,12 +23,11 @@ from event_pipeline.settings import load_settings
 @click.pass_context
 def doctor(context: click.Context, timeout: float, as_json: bool) -> None:
     """Try each configured connection and permission. It loads no file and sends no alert. Exits with 1 on a problem."""
-    settings = load_settings()
     # The libraries' own complaints would repeat the findings, with nothing withheld.
     logging.disable()
     try:
-        with redirect_stdout(sys.stderr):
-            findings = examine(settings, timeout)
+        with working() as home:
+            findings = home.doctor(timeout=timeout)
     finally:
         logging.disable(logging.NOTSET)
     problems = sum(bool(finding.problem) for finding in findings)

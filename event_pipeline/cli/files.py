@@ -8,7 +8,7 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import show_entry
 from event_pipeline.cli.session import working
-from event_pipeline.core.views.receipts import Status, recent_receipts
+from event_pipeline.core.views.receipts import Status
 
 _PAGE = 20
 _LARGEST = 2**31 - 2
@@ -34,10 +34,8 @@ def files(
     as_json: bool,
 ) -> None:
     """Show the files' receipts, newest first, 20 to a page."""
-    with working(read_only=True) as pipeline:
-        found = recent_receipts(
-            pipeline, limit=limit + 1, status=status, table=table, partner=partner, search=search, before=before
-        )
+    with working() as home:
+        found = home.files(limit=limit + 1, status=status, table=table, partner=partner, search=search, before=before)
     page = found[:limit]
     if as_json:
         output.print_json([receipt.model_dump(mode="json") for receipt in page])

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 
 import click
 
-from event_pipeline import plugins
+from event_pipeline.api import Trial
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import show_proposal
 from event_pipeline.cli.receipts import MAX_LISTED, exit_code, report, show_receipts
-from event_pipeline.cli.session import around_work, ingest_in_dagster, login_name, working
-from event_pipeline.core.views.plans import PlanView
-from event_pipeline.core.views.receipts import Receipt
-from event_pipeline.plans.plan import Plan
-from event_pipeline.plans.summaries import counted, summary
-from event_pipeline.settings import Settings
+from event_pipeline.cli.session import working
+from event_pipeline.plans.summaries import counted
 
 
 @click.command()
@@ -43,55 +39,36 @@ def ingest(
 
     Exits with 0 if every file is loaded or a duplicate, 3 if some are held, and 1 if some failed.
     """
-    from event_pipeline.core.intake import discovery
-
     if yes and dry_run:
         raise click.UsageError("--dry-run approves nothing, so it cannot go with --yes.")
-    if not all(places):
-        raise click.UsageError("A path is empty. Write . for the current folder.")
-    with working(read_only=dry_run) as pipeline:
-        pipeline.progress("Listing", 0, None)
-        offers = discovery.offers_at(pipeline, places, partner, table, feed, include, exclude)
-        if dry_run:
-            from event_pipeline.core.dry_run import dry_run as try_out
-
-            trials = try_out(pipeline, offers)
-        else:
-            with around_work(pipeline):
-                approver = f"{login_name()} (--yes)" if yes else None
-                receipts = ingest_in_dagster(pipeline, offers, approver)
     if dry_run:
-        receipts = _report_trials(trials, pipeline.settings, as_json)
-    else:
-        report(receipts, as_json)
+        with working() as home:
+            trials = home.dry_run(*places, partner=partner, table=table, feed=feed, include=include, exclude=exclude)
+        _report_trials(trials, as_json)
+        context.exit(exit_code([trial.receipt for trial in trials]))
+    with working() as home:
+        receipts = home.ingest(
+            *places, partner=partner, table=table, feed=feed, include=include, exclude=exclude, yes=yes
+        )
+    report(receipts, as_json)
     context.exit(exit_code(receipts))
 
 
-def _report_trials(trials: Sequence[tuple[Receipt, Plan | None]], settings: Settings, as_json: bool) -> list[Receipt]:
-    # The plans are not stored, so no reason may send the reader to one.
-    receipts = [
-        receipt.replace(reason=f"its plan {summary(plan)}.") if plan and receipt.status == "held" else receipt
-        for receipt, plan in trials
-    ]
+def _report_trials(trials: Sequence[Trial], as_json: bool) -> None:
     if as_json:
         output.print_json(
             [
-                receipt.model_dump(mode="json", exclude={"id", "batch"})
-                | {"proposal": plan and _as_json(plan, receipt, settings)}
-                for receipt, (_, plan) in zip(receipts, trials, strict=True)
+                trial.receipt.model_dump(mode="json", exclude={"id", "batch"})
+                | {"proposal": trial.plan and trial.plan.as_json()}
+                for trial in trials
             ]
         )
-        return receipts
-    show_receipts(receipts, is_dry_run=True)
-    plans = list({receipt.plan: plan for receipt, plan in trials if plan}.values())
+        return
+    show_receipts([trial.receipt for trial in trials], is_dry_run=True)
+    plans = list({trial.receipt.plan: trial.plan for trial in trials if trial.plan}.values())
     for plan in plans[:MAX_LISTED]:
         output.heading(f"Proposed for {plan.partner} -> {plan.table}")
-        show_proposal(plan, plugins.impacts(plan, settings))
+        show_proposal(plan)
     output.line()
     unshown = f" --json also has the other {counted(len(plans) - MAX_LISTED, 'plan')}." * (len(plans) > MAX_LISTED)
     output.say(f"This was a dry run: nothing was recorded or loaded.{unshown}")
-    return receipts
-
-
-def _as_json(plan: Plan, receipt: Receipt, settings: Settings) -> dict[str, object]:
-    return PlanView(plan.id, plan, "proposed", receipt.arrived_at, [receipt], [], None, settings).as_json()

@@ -7,9 +7,6 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import working
-from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.ledger.database import now
-from event_pipeline.ops.maintain.home import clear_lock_files, clear_partial_files
 from event_pipeline.plans.summaries import counted
 
 
@@ -22,11 +19,9 @@ def maintain(context: click.Context, table: str | None, as_json: bool) -> None:
 
     With no TABLE, it does so for every table, and also tidies the home.
     """
-    from event_pipeline.ops.maintain import tables
-
-    with working(read_only=True) as pipeline:
-        results = tables.maintain(pipeline, table)
-        cleared = {} if table else _tidy_home(pipeline)
+    with working() as home:
+        maintenance = home.maintain(table)
+    results, cleared = maintenance.tables, maintenance.cleared
     if as_json:
         output.print_json({"tables": [asdict(done) for done in results], "cleared": cleared})
     else:
@@ -39,16 +34,3 @@ def maintain(context: click.Context, table: str | None, as_json: bool) -> None:
         if gone := [counted(count, what[:-1].replace("_", " ")) for what, count in cleared.items() if count]:
             output.say(f"Cleared {', '.join(gone)}.")
     context.exit(FAILED if any(done.fault for done in results) else 0)
-
-
-def _tidy_home(pipeline: Pipeline) -> dict[str, int]:
-    from event_pipeline.defs.instance import open_instance
-    from event_pipeline.defs.maintenance import retire_partitions
-
-    with open_instance(pipeline) as instance:
-        retired = retire_partitions(pipeline, instance, now())
-    return {
-        "partition_keys": retired,
-        "partial_files": clear_partial_files(pipeline, now()),
-        "lock_files": clear_lock_files(pipeline, now()),
-    }

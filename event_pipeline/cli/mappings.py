@@ -6,15 +6,9 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.decisions import by_option
-from event_pipeline.cli.plan_page import show_next_steps, show_plan
+from event_pipeline.cli.plan_page import report_plan
 from event_pipeline.cli.query import destination
-from event_pipeline.cli.session import run_in_dagster, working
-from event_pipeline.core import ingest
-from event_pipeline.core.approve.decisions import Decided
-from event_pipeline.core.repair import mapping_yaml
-from event_pipeline.core.repair.mapping_import import import_mappings
-from event_pipeline.core.views.plans import plan_view
-from event_pipeline.plans.summaries import summary
+from event_pipeline.cli.session import working
 
 
 @click.group()
@@ -29,8 +23,8 @@ def mappings() -> None:
 )
 def export(table: str | None, path: Path | None) -> None:
     """Write the columns and mappings of one table, or of all."""
-    with working(read_only=True) as pipeline:
-        text = mapping_yaml.export(pipeline, table)
+    with working() as home:
+        text = home.export_mappings(table)
     with destination(path, is_whole_or_nothing=False) as stream:
         stream.write(text.encode())
 
@@ -40,17 +34,13 @@ def export(table: str | None, path: Path | None) -> None:
 @by_option
 @output.json_option
 @click.pass_context
-def import_(context: click.Context, file: Path, by: str, as_json: bool) -> None:
+def import_(context: click.Context, file: Path, by: str | None, as_json: bool) -> None:
     """Bring the tables in line with FILE.
 
     A table that needs DDL, has rows to rebuild or lists approvers gets a plan, and the exit code is then 3.
     """
-    given = mapping_yaml.read(file)
-    with working() as pipeline:
-        results = import_mappings(pipeline, given, by)
-        if any(each.is_approved for each in results):
-            ingest.carry_out(pipeline, Decided("", [], [], is_repair=True), run_in_dagster)
-        views = {each.table: plan_view(pipeline, each.plan_id) if each.plan_id else None for each in results}
+    with working() as home:
+        views = home.import_mappings(file, by=by)
     if as_json:
         unchanged = {"id": None, "status": "unchanged"}
         output.print_json([view.as_json() if view else {"table": name, **unchanged} for name, view in views.items()])
@@ -58,8 +48,7 @@ def import_(context: click.Context, file: Path, by: str, as_json: bool) -> None:
         if view is None:
             output.say(f"{name} already agrees with the file.")
         elif view.status == "pending":
-            show_plan(view)
-            show_next_steps(view)
+            report_plan(view)
         else:
-            output.say(f"Applied plan {view.id} to {name}. It {summary(view.plan)}.")
+            output.say(f"Applied plan {view.id} to {name}. It {view.summary}.")
     context.exit(3 if any(view and view.status == "pending" for view in views.values()) else 0)

@@ -4,15 +4,11 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from event_pipeline.api import Plan, PlannedColumn, Question, Receipt
 from event_pipeline.cli import output
 from event_pipeline.cli.receipts import MAX_LISTED, short_path
 from event_pipeline.cli.text import printable, shortened
-from event_pipeline.core.views.plans import PlanView
-from event_pipeline.core.views.receipts import Receipt
-from event_pipeline.plans.plan import Plan, PlannedColumn, Question
-from event_pipeline.plans.summaries import approve_command, counted, subject, summary
-from event_pipeline.plugins import Impact
-from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.plans.summaries import counted
 
 _ORDER = ("ask", "new", "map")
 _STYLES: dict[str, dict[str, Any]] = {"ask": {"fg": "yellow"}, "new": {"fg": "green"}, "map": {}}
@@ -21,40 +17,47 @@ _SAMPLE_LENGTH = 20
 _PREVIEW_ROWS = 2
 
 
-def show_plan(view: PlanView) -> None:
-    plan = view.plan
+def report_plan(plan: Plan, as_json: bool = False) -> None:
+    if as_json:
+        output.print_json(plan.as_json())
+    else:
+        _show_plan(plan)
+        _show_next_steps(plan)
+
+
+def _show_plan(plan: Plan) -> None:
     version = f"version {plan.version}" if plan.version else "new"
-    if plan.repair and plan.repair.warning:
-        output.say(plan.repair.warning, fg="red", bold=True)
-    output.line(f"Plan {view.id}: {view.status}", bold=True)
-    output.say(f"{subject(plan)} ({version}), planned {output.when(view.created_at)}")
-    output.say(f"It {summary(plan)}.")
-    if used := plan.suggestion and plan.suggestion.llm:
+    if plan.warning:
+        output.say(plan.warning, fg="red", bold=True)
+    output.line(f"Plan {plan.id}: {plan.status}", bold=True)
+    output.say(f"{plan.subject} ({version}), planned {output.when(plan.created_at)}")
+    output.say(f"It {plan.summary}.")
+    if used := plan.llm:
         cost = "a cached answer" if used.cached else f"{used.input_tokens:,} tokens in, {used.output_tokens:,} out"
         output.say(f"Advised by {used.model} ({cost}).", dim=True)
-    show_proposal(plan, impacts := view.impacts())
-    for impact in impacts:
+    show_proposal(plan)
+    for impact in plan.impacts:
         if impact.models:
             output.heading(impact.heading)
         for each in impact.models:
             text = each.model + f": {each.reason}" * bool(each.reason)
             output.say(text, f"  {each.effect:<11}", fg={"breaks": "red", "affected": None}.get(each.effect, "yellow"))
-    if view.waiting:
+    if plan.waiting:
         output.heading("Waiting files")
-        for receipt in view.waiting[:MAX_LISTED]:
+        for receipt in plan.waiting[:MAX_LISTED]:
             output.line(f"  {short_path(receipt.file)}")
-        if len(view.waiting) > MAX_LISTED:
-            output.line(f"  and {len(view.waiting) - MAX_LISTED:,} more")
-    if view.decisions:
+        if len(plan.waiting) > MAX_LISTED:
+            output.line(f"  and {len(plan.waiting) - MAX_LISTED:,} more")
+    if plan.decisions:
         output.heading("Decisions")
-    for decision in view.decisions:
-        edited = f", edited into plan {decision.resolved_id}" * (decision.resolved_id != view.id)
+    for decision in plan.decisions:
+        edited = f", edited into plan {decision.resolved_id}" * (decision.resolved_id != plan.id)
         reason = f": {decision.reason}" if decision.reason else ""
         when = output.when(decision.decided_at)
         output.say(f"{decision.verdict} by {decision.decided_by} at {when}{edited}{reason}", "  ", "    ")
 
 
-def show_proposal(plan: Plan, impacts: Sequence[Impact] = ()) -> None:
+def show_proposal(plan: Plan) -> None:
     if plan.columns:
         show_mapping(plan)
     if plan.notes:
@@ -65,21 +68,21 @@ def show_proposal(plan: Plan, impacts: Sequence[Impact] = ()) -> None:
         output.heading("Questions")
     for question in plan.questions:
         _show_question(question)
-    if plan.changes:
+    if plan.diff:
         output.heading("Schema changes")
-        for change in describe_changes(plan.changes):
+        for change in plan.diff:
             output.say(change, "  ", "    ")
     show_ddl(plan)
-    for impact in impacts:
+    for impact in plan.impacts:
         _show_statements(impact.heading, impact.statements)
-    if plan.preview.after or plan.preview.quarantined or not plan.repair:
+    if plan.preview.after or plan.preview.quarantined or plan.kind == "load":
         _show_preview(plan)
 
 
 def show_mapping(plan: Plan, in_brief: bool = False) -> None:
     """What needs a look comes first."""
     output.heading("Mapping")
-    skipped = {entry.source for entry in plan.mapping.entries if entry.column is None}
+    skipped = {header for header, column in plan.mapping.items() if column is None}
     for column in sorted(plan.columns, key=lambda column: _ORDER.index(column.decision)):
         if column.source in skipped:
             output.say(column.source, "  skip    ", dim=True)
@@ -99,22 +102,22 @@ def _show_statements(heading: str, statements: Sequence[str]) -> None:
             output.line(f"  {each}")
 
 
-def show_next_steps(view: PlanView) -> None:
-    if view.status != "pending":
-        if view.successor:
+def _show_next_steps(plan: Plan) -> None:
+    if plan.status != "pending":
+        if plan.successor:
             output.line()
-            output.say(f"Its files went on to another plan: event-pipeline plan {view.successor}")
+            output.say(f"Its files went on to another plan: event-pipeline plan {plan.successor}")
         return
-    approve = approve_command(view.plan)
+    approve = plan.command
     output.heading("Next")
-    needs_answers = any(question.suggested is None for question in view.plan.open_questions)
+    needs_answers = any(question.suggested is None for question in plan.open_questions)
     output.say("Approve it, with your own answers:" if needs_answers else "Approve it as suggested:", "  ")
     output.line(f"    {approve}")
-    for column in view.plan.unsure[:1]:
+    for column in plan.unsure[:1]:
         output.say(f'Or keep "{column.source}" apart (--map and --skip are the other edits):', "  ")
         output.line(f"    {approve} --new {shlex.quote(column.source)}")
-    output.say("Or drop it:" if view.plan.repair else "Or turn its files away:", "  ")
-    output.line(f"    event-pipeline reject {view.id} --reason 'why not'")
+    output.say("Or turn its files away:" if plan.kind == "load" else "Or drop it:", "  ")
+    output.line(f"    event-pipeline reject {plan.id} --reason 'why not'")
 
 
 def waiting_files(waiting: Sequence[Receipt]) -> str:
@@ -154,12 +157,12 @@ def _show_preview(plan: Plan) -> None:
     rows = [
         [
             "" if place else str(number),
-            entry.column or "",
-            *(shortened(printable(_cell(cell)), room) for cell in (before.get(entry.source), after[entry.column])),
+            column,
+            *(shortened(printable(_cell(cell)), room) for cell in (before.get(header), after[column])),
         ]
         for number, (before, after) in enumerate(zip(preview.before[:_PREVIEW_ROWS], preview.after, strict=False), 1)
-        for place, entry in enumerate(entry for entry in plan.mapping.entries if entry.column in after)
-        if entry.column
+        for place, (header, column) in enumerate(pair for pair in plan.mapping.items() if pair[1] in after)
+        if column
     ]
     if rows:
         output.grid(("Row", "Column", "In the file", "In the table"), rows, indent="  ")

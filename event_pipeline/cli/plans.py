@@ -3,10 +3,9 @@
 import click
 
 from event_pipeline.cli import output
-from event_pipeline.cli.plan_page import show_next_steps, show_plan, waiting_files
+from event_pipeline.cli.plan_page import report_plan, waiting_files
 from event_pipeline.cli.session import working
-from event_pipeline.core.views.plans import pending_plans, plan_view
-from event_pipeline.plans.summaries import counted, subject, summary
+from event_pipeline.plans.summaries import counted
 
 _MAX_LISTED = 50
 
@@ -15,8 +14,8 @@ _MAX_LISTED = 50
 @output.json_option
 def plans(as_json: bool) -> None:
     """List the plans that wait for a decision, the longest wait first."""
-    with working(read_only=True) as pipeline:
-        views = pending_plans(pipeline)
+    with working() as home:
+        views = home.plans()
     if as_json:
         output.print_json([view.as_json() for view in views])
         return
@@ -24,9 +23,9 @@ def plans(as_json: bool) -> None:
         output.say("No plan waits for a decision.")
         return
     for view in views[:_MAX_LISTED]:
-        output.say(subject(view.plan), f"{view.id}  ", bold=True)
+        output.say(view.subject, f"{view.id}  ", bold=True)
         indent = " " * (len(view.id) + 2)
-        output.say(summary(view.plan), indent)
+        output.say(view.summary, indent)
         if view.waiting:
             output.line(indent + waiting_files(view.waiting))
     output.line()
@@ -43,10 +42,6 @@ def plan(plan_id: str, as_json: bool) -> None:
 
     PLAN is its id, or the first four or more characters of it.
     """
-    with working(read_only=True) as pipeline:
-        view = plan_view(pipeline, plan_id)
-    if as_json:
-        output.print_json(view.as_json())
-        return
-    show_plan(view)
-    show_next_steps(view)
+    with working() as home:
+        found = home.plan(plan_id)
+    report_plan(found, as_json)

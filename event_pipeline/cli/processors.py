@@ -80,10 +80,9 @@ def enrich(name: str | None, retry: bool, as_json: bool) -> None:
     Columns that the table lacks are proposed as a plan first. Approve it, and run this again.
     """
     from event_pipeline.cli.session import working
-    from event_pipeline.core.enrich import runner
 
-    with working() as pipeline:
-        done = runner.enrich(pipeline, name, retry=retry, ask_again=name is not None)
+    with working() as home:
+        done = home.enrich(name, retry=retry)
     if as_json:
         output.print_json([each.model_dump(mode="json") for each in done])
     else:

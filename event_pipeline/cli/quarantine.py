@@ -6,13 +6,11 @@ from pathlib import Path
 import click
 
 from event_pipeline.cli import output, results
-from event_pipeline.cli.plan_page import show_next_steps, show_plan
+from event_pipeline.cli.plan_page import report_plan
 from event_pipeline.cli.query import TABLE_ROWS, destination, write_rows
 from event_pipeline.cli.receipts import SOME_HELD
 from event_pipeline.cli.session import working
-from event_pipeline.core.views.plans import plan_view
 from event_pipeline.errors import PipelineError
-from event_pipeline.plans.mapping import Fix
 from event_pipeline.plans.summaries import counted
 
 partner_option = click.option("--partner", metavar="NAME", help="Only this partner's files.")
@@ -38,17 +36,19 @@ def quarantine(
     table: str, partner: str | None, search: str | None, limit: int | None, path: Path | None, as_json: bool
 ) -> None:
     """List the rows that were set aside, or write a report to send to their partner."""
-    from event_pipeline.core.views.quarantine import quarantined_rows
+    import duckdb
 
     form = path.suffix.lower().removeprefix(".") if path else "json"
     if path and form not in ("xlsx", "csv"):
         raise click.UsageError("A report's name must end in .xlsx or .csv.")
-    with working(read_only=True) as pipeline:
-        rows = quarantined_rows(pipeline, table, partner, search, with_enrichers=not path)
-    if not path and not as_json:
+    is_shown = not path and not as_json
+    most = (limit or TABLE_ROWS) + 1 if is_shown else limit
+    with working() as home:
+        found = home.quarantine(table, partner=partner, search=search, limit=most, with_enrichers=not path)
+    rows = duckdb.connect().from_arrow(found)
+    if is_shown:
         results.show_table(rows, limit or TABLE_ROWS)
         return
-    rows = rows.limit(limit) if limit else rows
     if path and len(partners := sorted(name for (name,) in rows.select("partner").distinct().fetchall())) > 1:
         raise PipelineError(f"A report is for one partner. Add --partner with one of: {', '.join(partners)}.")
     with destination(path, is_whole_or_nothing=True) as stream:
@@ -81,19 +81,14 @@ def replay(
     Rows that are already loaded never change. Where a mended row may overwrite or double one, you get a plan to
     approve, and the exit code is 3.
     """
-    from event_pipeline.core.repair import replay_runner
-
-    with working() as pipeline:
-        given = [Fix(source=source, old=old, new=new) for source, old, new in fixes]
-        replayed = replay_runner.replay(pipeline, table, given, partner, search)
-        waiting = plan_view(pipeline, replayed.plan_id) if replayed.plan_id else None
-    gains = replayed.gains
+    with working() as home:
+        replayed = home.replay(table, fixes=fixes, partner=partner, search=search)
+    gains, waiting = replayed.gains, replayed.plan
     if as_json:
         more = {"waits_on": waiting.id} if waiting else {}
         output.print_json([receipt.model_dump(mode="json") | {"replayed": gained} | more for receipt, gained in gains])
     elif waiting:
-        show_plan(waiting)
-        show_next_steps(waiting)
+        report_plan(waiting)
     else:
         for receipt, gained in gains:
             if gained:

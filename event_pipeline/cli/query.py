@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -16,7 +16,7 @@ import click
 
 from event_pipeline.cli import output, results
 from event_pipeline.cli.session import working
-from event_pipeline.core.views.tables import connect, in_utc, table_names
+from event_pipeline.core.views.tables import in_utc
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.summaries import counted
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 _FILE_FORMATS = ("csv", "json", "parquet", "xlsx")
 TABLE_ROWS = 50
-_PREAMBLE = re.compile(r"^Invalid Input Error: Attempting to .*\n(: )?Error:? ")
 
 
 @click.command()
@@ -69,35 +68,12 @@ def query(
 
 
 @contextmanager
-def result_of(sql: str, home: Path | None = None, as_of: int | datetime | None = None) -> Iterator["Relation"]:
-    """Rows are computed as they are fetched, so a mistake may only show inside the block."""
-    import duckdb
-
-    with working(home, read_only=True) as pipeline:
-        connection, names = connect(pipeline, sql, as_of), table_names(pipeline)
-    try:
-        with connection, tempfile.TemporaryDirectory() as spill:
-            connection.execute("SET temp_directory = ?", [spill]).execute("SET enable_progress_bar = false")
-            statements = connection.extract_statements(sql)
-            if not statements or statements[-1].type != duckdb.StatementType.SELECT:
-                raise PipelineError(
-                    "The SQL must end in a query, such as SELECT or DESCRIBE. It cannot change a table."
-                )
-            relation = connection.sql(sql)
-            try:
-                yield relation
-            except (duckdb.Error, OSError) as error:
-                # When one of its threads fails mid-stream, DuckDB may report only that the rest were stopped.
-                if "INTERRUPT Error" in str(error):
-                    connection.sql(sql).explain(duckdb.ExplainType.ANALYZE)
-                raise
-    except duckdb.Error as error:
-        cause = _PREAMBLE.sub("", str(error).strip()).partition("\n\n")[0]
-        if cause.startswith("Catalog Error: Table with name"):
-            # DuckDB's own suggestion knows only the tables that the query names.
-            known = f"The tables are: {', '.join(names)}." if names else "There are no tables yet."
-            cause = f"{cause.splitlines()[0]} {known}"
-        raise PipelineError(cause) from None
+def result_of(sql: str, path: Path | None = None, as_of: int | datetime | None = None) -> Iterator["Relation"]:
+    """The rows may be printed inside the block, since the home is not needed to fetch them."""
+    with ExitStack() as stack:
+        with working(path) as home:
+            relation = stack.enter_context(home.relation(sql, as_of=as_of))
+        yield relation
 
 
 def _datetime(text: str) -> datetime:

@@ -1,30 +1,22 @@
 """The `tables` and `schema` commands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.session import working
-from event_pipeline.core.commit.recovery import recover_idle
-from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.views.plans import plan_view
-from event_pipeline.core.views.tables import current_avro, history, list_tables
-from event_pipeline.errors import PipelineError
-from event_pipeline.ledger.registry import Version
-from event_pipeline.schema.ddl import describe_changes, diff_columns
 from event_pipeline.schema.types import LINEAGE
-
-Json = dict[str, Any]
 
 
 @click.command()
 @output.json_option
 def tables(as_json: bool) -> None:
     """List the tables. --json adds each one's Iceberg metadata location."""
-    with working(read_only=True) as pipeline:
-        views = list_tables(pipeline)
+    with working() as home:
+        views = home.tables()
     if as_json:
         fields = ("name", "version", "metadata_location", "snapshot_id", "rows")
         output.print_json([{field: getattr(view, field) for field in fields} for view in views])
@@ -50,53 +42,17 @@ def schema(
         raise click.UsageError("--history and --diff each go alone.")
     result: Any
     show: Callable[[Any], None]
-    with working(read_only=True) as pipeline:
-        recover_idle(pipeline)
-        versions = history(pipeline, table)
+    with working() as home:
         if wants_history:
-            result, show = [_described(pipeline, version) for version in versions], _show_history
+            result = [asdict(each) | {"created_at": each.created_at.isoformat()} for each in home.history(table)]
+            show = _show_history
         elif diff:
-            old, new = (_version(table, versions, each).schema.columns for each in diff)
-            result = {"table": table, "from": diff[0], "to": diff[1], "diff": describe_changes(diff_columns(old, new))}
-            show = _show_diff
+            result, show = {"table": table, "from": diff[0], "to": diff[1], "diff": home.diff(table, *diff)}, _show_diff
         elif avro:
-            result = current_avro(pipeline, table) if number is None else _version(table, versions, number).avro
-            show = output.print_json
+            result, show = home.avro(table, number), output.print_json
         else:
-            version = versions[-1] if number is None else _version(table, versions, number)
-            result, show = _columns(pipeline, table, version), _show_columns
+            result, show = asdict(home.schema(table, number)), _show_columns
     (output.print_json if as_json else show)(result)
-
-
-def _version(table: str, versions: Sequence[Version], number: int) -> Version:
-    for version in versions:
-        if version.number == number:
-            return version
-    raise PipelineError(f"{table} has no version {number}. List them with: event-pipeline schema {table} --history")
-
-
-def _columns(pipeline: Pipeline, table: str, version: Version) -> Json:
-    headers = pipeline.table_state(table).headers
-    columns = [
-        {"name": column.name, "type": str(column.type), "doc": column.doc, "headers": headers.get(column.name, [])}
-        for column in version.schema.columns
-    ]
-    return {"table": table, "version": version.number, "doc": version.schema.doc, "columns": columns}
-
-
-def _described(pipeline: Pipeline, version: Version) -> Json:
-    view = plan_view(pipeline, version.plan_id)
-    approvers = (
-        each.decided_by for each in view.decisions if each.verdict == "approved" and each.resolved_id == view.id
-    )
-    return {
-        "version": version.number,
-        "created_at": version.created_at.isoformat(),
-        "plan": view.id,
-        "partner": view.plan.partner,
-        "approved_by": next(approvers, None),
-        "diff": describe_changes(version.schema.changes),
-    }
 
 
 def _show_columns(result: Any) -> None:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from event_pipeline.cli.review import served_pipeline
+from event_pipeline.api import Home
+from event_pipeline.cli.session import warn
 from event_pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
@@ -23,13 +24,13 @@ POLL_SECONDS = 3
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="Dagster's, on 127.0.0.1.")
 def up(port: int) -> None:
     """Run the Dagster UI, the sensors and the review page until Ctrl-C."""
-    from event_pipeline.cli.session import login_name
     from event_pipeline.core.failures.retries import retry_due
     from event_pipeline.core.views.feeds import lineage
     from event_pipeline.defs.server import HOST, serving
     from event_pipeline.web.server import serving_page
 
-    pipeline, address = served_pipeline(), f"http://{HOST}:{port}"
+    home = Home(warn=warn)
+    pipeline, address = home.pipeline, f"http://{HOST}:{port}"
     _require_free(HOST, port)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
@@ -41,7 +42,7 @@ def up(port: int) -> None:
         retry_due(pipeline, at_once=True)
         shown = lineage(pipeline)
         with (
-            serving_page(pipeline, login_name(), dagster_url=address, avoid=port) as page,
+            serving_page(home, dagster_url=address, avoid=port) as page,
             serving(pipeline, port, page.address) as server,
         ):
             with suppress(KeyboardInterrupt):

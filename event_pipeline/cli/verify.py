@@ -2,10 +2,10 @@
 
 import click
 
+from event_pipeline.api import Report
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
-from event_pipeline.cli.session import run_in_dagster, working
-from event_pipeline.ops.verify import runner
+from event_pipeline.cli.session import working
 from event_pipeline.plans.summaries import counted
 
 MAX_SHOWN = 50
@@ -22,13 +22,8 @@ def verify(
     context: click.Context, table: str | None, deep: bool, repair: bool, trust_ledger: bool, as_json: bool
 ) -> None:
     """Check the ledger, the archive and the tables against each other. Exits with 1 if a fault remains."""
-    if trust_ledger and not (repair and table):
-        raise click.UsageError("--trust-ledger needs --repair and a TABLE.")
-    with working(read_only=not repair) as pipeline:
-        if repair:
-            report = runner.repair(pipeline, table, deep, trust_ledger, run_in_dagster)
-        else:
-            report = runner.verify(pipeline, table, deep)
+    with working() as home:
+        report = home.verify(table, deep=deep, repair=repair, trust_ledger=trust_ledger)
     if as_json:
         lists = {"findings": report.findings, "mended": report.mended}
         shown = {name: [each.model_dump() for each in found] for name, found in lists.items()}
@@ -38,7 +33,7 @@ def verify(
     context.exit(FAILED if report.faults else 0)
 
 
-def _show(report: runner.Report) -> None:
+def _show(report: Report) -> None:
     for finding in report.mended[:MAX_SHOWN]:
         output.say(finding.cause, "mended  ", fg="green")
     for finding in report.findings[:MAX_SHOWN]:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from event_pipeline.archive.local import Archive
@@ -22,8 +23,8 @@ from event_pipeline.plans.plan import Plan
 @bugs.deferring()
 def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:
     """What would become of each file on its own, with nothing recorded. `loaded` means that it would load unasked."""
-    with tempfile.TemporaryDirectory() as scratch:
-        trial = Pipeline(pipeline.settings, progress=pipeline.progress)
+    trial = Pipeline(pipeline.settings, progress=pipeline.progress)
+    with closing(trial), tempfile.TemporaryDirectory() as scratch:
         trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
         planner, results = Planner(trial), []
         fetched = (file for offer in offers for file in fetch(pipeline, offer.as_record(), trial.archive))

@@ -82,6 +82,13 @@ class Pipeline:
 
         return Llm(self.settings.llm, LlmAnswers(self.ledger), self.settings)
 
+    def close(self) -> None:
+        """Release the connections of the parts that were opened."""
+        self.ledger.engine.dispose()
+        self.sources.close()
+        if "lake" in vars(self):
+            self.lake.close()
+
     def intents(self) -> dict[str, Intent]:
         return load_intents(self.settings.home)
 

@@ -122,6 +122,10 @@ class Lake:
     def catalog(self) -> Catalog:
         return connect(self._properties)
 
+    def close(self) -> None:
+        if catalog := vars(self).pop("catalog", None):
+            catalog.close()
+
     def drop(self, name: str) -> None:
         with explained():
             self.catalog.drop_table(self._identifier(name))

@@ -14,6 +14,9 @@ from event_pipeline.plans.transform_syntax import parse_transform
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import ColumnType, parse_type
 
+# An edit as a flag takes it, or its two sides, which may then hold any character.
+Written = str | tuple[str, str]
+
 
 class Choice(Frozen):
     """One header's fate: an existing column, a new one, or (with neither) none."""
@@ -56,12 +59,12 @@ class Edits(Frozen):
 def parse_edits(
     plan: Plan,
     *,
-    maps: Sequence[str] = (),
-    news: Sequence[str] = (),
+    maps: Sequence[Written] = (),
+    news: Sequence[Written] = (),
     skips: Sequence[str] = (),
-    types: Sequence[str] = (),
-    transforms: Sequence[str] = (),
-    answers: Sequence[str] = (),
+    types: Sequence[Written] = (),
+    transforms: Sequence[Written] = (),
+    answers: Sequence[Written] = (),
     table: str | None = None,
     reading: Reading | None = None,
 ) -> Edits:
@@ -85,8 +88,8 @@ def parse_edits(
         choices.append((key_of(header), Choice(column=column)))
     for text in news:
         # A header may itself hold "=".
-        named = header_key(text) not in headers and "=" in text
-        header, name = _pair(text, "HEADER=NAME") if named else (text, "")
+        named = not isinstance(text, str) or (header_key(text) not in headers and "=" in text)
+        header, name = _pair(text, "HEADER=NAME") if named else (str(text), "")
         choices.append((key_of(header), Choice(column=check_column_name(name) if named else None, new=True)))
     chosen = dict(choices)
     if torn := [key for key, choice in choices if chosen[key] != choice]:
@@ -141,10 +144,10 @@ def _goes_elsewhere(plan: Plan, question: Question, edits: Edits) -> bool:
     return key not in edits.choices or edits.choices[key].column not in targets
 
 
-def _pair(text: str, form: str) -> tuple[str, str]:
-    left, _, right = text.rpartition("=")
+def _pair(text: Written, form: str) -> tuple[str, str]:
+    left, right = text.rpartition("=")[::2] if isinstance(text, str) else text
     if not left.strip() or not right.strip():
-        raise PipelineError(f'"{text}" should be written as {form}.')
+        raise PipelineError(f'"{text if isinstance(text, str) else "=".join(text)}" should be written as {form}.')
     return left.strip(), right.strip()
 
 

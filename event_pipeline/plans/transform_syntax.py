@@ -32,9 +32,11 @@ class Transform:
     zones: dict[str, str] = field(default_factory=dict)  # by header key
 
 
-def parse_transform(text: str, headers: Mapping[str, str]) -> Transform:
-    """`headers` are the file's own, by key."""
-    found = re.fullmatch(rf"(.+?):\s*({'|'.join(FORMS)})(\s.*)?", text.strip(), re.DOTALL)
+def parse_transform(written: str | tuple[str, str], headers: Mapping[str, str]) -> Transform:
+    """It is one text, or a header and the rest. `headers` are the file's own, by key."""
+    text = written if isinstance(written, str) else ": ".join(written)
+    label = ".+?" if isinstance(written, str) else re.escape(written[0].lstrip())
+    found = re.fullmatch(rf"({label}):\s*({'|'.join(FORMS)})(\s.*)?", text.strip(), re.DOTALL)
     if not found:
         raise PipelineError(f'"{text}" is not a transform. The forms are: {"; ".join(FORMS.values())}.')
     try:

@@ -64,6 +64,13 @@ class Sources:
         s3 = self._client("s3", self._make_s3_client)
         return S3Events(source.uri, s3, source.queue, sqs, source.relist_hours * 3600)
 
+    def close(self) -> None:
+        """A client that cannot be closed lets go of its connections once it is dropped."""
+        with self._lock:
+            while self._clients:
+                if close := getattr(self._clients.popitem()[1], "close", None):
+                    close()
+
     def _client(self, name: str, make: Callable[[], Any]) -> Any:
         with self._lock:
             if name not in self._clients:

@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from event_pipeline import plugins
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.api import Home
 from event_pipeline.errors import PipelineError
 from event_pipeline.web import file_pages, plan_pages, repair_pages, table_pages
 from event_pipeline.web.guard import Form, Guard, checked_form
@@ -19,10 +19,10 @@ from event_pipeline.web.visits import Site, Visit, Visiting, go_to
 _sessions = APIRouter()
 
 
-def create_app(pipeline: Pipeline, login: str, dagster_url: str | None = None) -> FastAPI:
+def create_app(home: Home, dagster_url: str | None = None) -> FastAPI:
     app = FastAPI(openapi_url=None, dependencies=[Depends(checked_form)])
-    guard = Guard(pipeline.settings)
-    app.state.site = Site(pipeline, Loads(pipeline), guard.sign_in, login, dagster_url)
+    guard = Guard(home.settings)
+    app.state.site = Site(home.pipeline, Loads(home), guard.sign_in, home.user, dagster_url)
     app.middleware("http")(guard)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for router in (plan_pages.router, table_pages.router, repair_pages.router, file_pages.router, _sessions):

@@ -3,9 +3,8 @@
 import logging
 import threading
 
-from event_pipeline.core import ingest
+from event_pipeline.api import Home
 from event_pipeline.core.approve.decisions import Decided
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 
 RETRY_SECONDS = 2.0
@@ -14,8 +13,8 @@ RETRY_SECONDS = 2.0
 class Loads:
     """A load may be cut off when the process ends: commits are atomic, and its files stay released."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, home: Home) -> None:
+        self._home = home
         self._threads: dict[str, threading.Thread] = {}
         self.failures: dict[str, str] = {}  # by plan
 
@@ -31,7 +30,7 @@ class Loads:
 
     def _run(self, plan_id: str, decided: Decided) -> None:
         try:
-            ingest.carry_out(self._pipeline, decided)
+            self._home.carry_out(decided)
         except PipelineError as error:
             self.failures[plan_id] = str(error)
         except Exception as error:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
-from event_pipeline.plans.edits import Edits, parse_edits
+from event_pipeline.plans.edits import Edits, Written, parse_edits
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.plan import Plan, PlannedColumn, Question
 from event_pipeline.plans.readings import Reading, parse_reading
@@ -51,22 +51,22 @@ def edits_from(plan: Plan, form: Fields) -> Edits:
         return form.get(f"{field}-{field_id(source)}", "").strip()
 
     proposed = {column.source: column for column in plan.columns}
-    transforms = [f"{source}: {text}" for source in proposed if (text := typed("transform", source))]
-    transforms += filter(str.strip, [form.get("transform", "")])
+    transforms: list[Written] = [(source, text) for source in proposed if (text := typed("transform", source))]
+    transforms += [text for text in [form.get("transform", "")] if text.strip()]
     labels = [label for label, each in parse_edits(plan, transforms=transforms).derived.items() if each]
-    maps, news, skips, types = [], [], [], []
+    maps, news, skips, types = [], list[Written](), [], []
     for source in dict.fromkeys([*proposed, *labels]):
         was = proposed.get(source)
         before = _choice(was) if was else NEW
         choice, name = typed("to", source) or before, typed("name", source)
         if choice == NEW and (before != NEW or (name and not (was and name == was.target))):
-            news.append(f"{source}={name}" if name else source)
+            news.append((source, name) if name else source)
         elif choice == SKIP != before:
             skips.append(source)
         elif choice != before:
-            maps.append(f"{source}={choice}")
+            maps.append((source, choice))
         if choice != SKIP and (kind := typed("type", source)):
-            types.append(f"{source}={kind}")
+            types.append((source, kind))
     table = form.get("table", "").strip()
     edits = parse_edits(
         plan,

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import uvicorn
-
-from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.errors import PipelineError
 from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
+
+from event_pipeline.api import Home
+from event_pipeline.errors import PipelineError
 from event_pipeline.web.app import create_app
 from event_pipeline.web.sign_in import check_exposure
 
@@ -30,15 +30,15 @@ class Page:
 
 @contextmanager
 def serving_page(
-    pipeline: Pipeline, login: str, *, port: int | None = None, avoid: int | None = None, dagster_url: str | None = None
+    home: Home, *, port: int | None = None, avoid: int | None = None, dagster_url: str | None = None
 ) -> Iterator[Page]:
-    """`login` is the name offered where there is no sign-in. `avoid` is a port that something else is about to take."""
-    settings = pipeline.settings.review
+    """The home's user is the name offered where there is no sign-in. `avoid` is a port that is about to be taken."""
+    settings = home.settings.review
     check_exposure(settings)
     with _listening(settings, settings.port if port is None else port, avoid) as listener:
         bound = listener.getsockname()[1]
         config = uvicorn.Config(
-            create_app(pipeline, login, settings.dagster_url or dagster_url),
+            create_app(home, settings.dagster_url or dagster_url),
             log_config=None,
             access_log=False,
             lifespan="off",

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from event_pipeline import Home
 from event_pipeline.web.server import serving_page
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -23,7 +24,10 @@ def browser():
 @pytest.fixture
 def page(home, browser):
     """It fails on a script error, a dialog or anything that the Content-Security-Policy had to block."""
-    with serving_page(home.pipeline, "ada", port=0) as served, browser.new_context(base_url=served.address) as context:
+    with (
+        serving_page(Home(home.path, user="ada"), port=0) as served,
+        browser.new_context(base_url=served.address) as context,
+    ):
         page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -86,7 +86,7 @@ def test_approvers_must_be_signed_in_and_listed(home, waiting, tokens):
 @pytest.mark.parametrize(("trusted", "status"), [("127.0.0.1", 200), ("192.0.2.0/24", 403)])
 def test_a_proxys_header_counts_only_from_the_proxy(home, trusted, status):
     home.configure(review={"proxy": {"header": "X-User", "addresses": [trusted]}})
-    with server.serving_page(home.pipeline, "login", port=0) as page:
+    with server.serving_page(home, port=0) as page:
         assert status_at(page.address, {"X-User": "ada", "X-Forwarded-For": "192.0.2.1"}) == status
         assert status_at(page.address) == 403
 
@@ -94,9 +94,9 @@ def test_a_proxys_header_counts_only_from_the_proxy(home, trusted, status):
 def test_a_taken_port_is_passed_over_unless_it_was_asked_for(home, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         monkeypatch.setattr(server, "USUAL_PORT", port := taken.getsockname()[1])
-        with server.serving_page(home.pipeline, "login") as page:
+        with server.serving_page(home) as page:
             assert not page.address.endswith(f":{port}") and status_at(page.address) == 200
-        with pytest.raises(PipelineError, match="already in use"), server.serving_page(home.pipeline, "", port=port):
+        with pytest.raises(PipelineError, match="already in use"), server.serving_page(home, port=port):
             pass
 
 

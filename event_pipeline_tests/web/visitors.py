@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 from fastapi.testclient import TestClient
 
+from event_pipeline import Home
 from event_pipeline.web.app import create_app
 from event_pipeline.web.mapping_form import field_id
 
@@ -39,7 +40,7 @@ class Page(HTMLParser):
 
 class Visitor:
     def __init__(self, home, app=None, **options):
-        self.app = app or create_app(home.pipeline, "ada", "http://127.0.0.1:3000")
+        self.app = app or create_app(Home(home.path, user="ada"), "http://127.0.0.1:3000")
         self.client = TestClient(self.app, **{"base_url": "http://127.0.0.1:3100"} | options)
 
     def open(self, path, **options):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,8 +13,6 @@ from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.plans.plan import Plan
-from event_pipeline.plans.summaries import summary
-from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.settings import Settings
 
 
@@ -33,39 +30,6 @@ class PlanView:
     def impacts(self, edited: Plan | None = None) -> list[plugins.Impact]:
         """What it would do to the integrations."""
         return plugins.impacts(edited or self.plan, self.settings, self.status == "pending")
-
-    def as_json(self) -> dict[str, Any]:
-        plan = self.plan
-        return {
-            "id": self.id,
-            "table": plan.table,
-            "version": plan.version,
-            "partner": plan.partner,
-            "kind": plan.repair.kind if plan.repair else "load",
-            "warning": plan.repair.warning if plan.repair else "",
-            "status": self.status,
-            "summary": summary(plan),
-            "created_at": self.created_at.isoformat(),
-            "ddl": plan.ddl,
-            **{impact.key: impact.as_json() for impact in self.impacts()},
-            "diff": describe_changes(plan.changes),
-            "columns": [column.model_dump(mode="json") for column in plan.columns],
-            "questions": [question.model_dump(mode="json", exclude={"answer"}) for question in plan.open_questions],
-            "answers": {question.id: question.answer for question in plan.questions if question.answer},
-            "llm": plan.suggestion.llm.model_dump() if plan.suggestion and plan.suggestion.llm else None,
-            "notes": list(plan.notes),
-            "preview": plan.preview.model_dump(mode="json"),
-            "files": [receipt.file for receipt in self.waiting],
-            "decisions": [
-                {
-                    "verdict": each.verdict,
-                    "by": each.decided_by,
-                    "at": each.decided_at.isoformat(),
-                    "reason": each.reason,
-                }
-                for each in self.decisions
-            ],
-        }
 
 
 @dataclass(frozen=True)

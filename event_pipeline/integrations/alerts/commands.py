@@ -34,8 +34,9 @@ def alerts(
     if not (send or retry or test):
         _list(status, limit, as_json)
         return
-    with working() as pipeline:
-        if not alert_settings(pipeline.settings).channels:
+    with working() as home:
+        pipeline = home.pipeline
+        if not alert_settings(home.settings).channels:
             raise PipelineError(_NO_CHANNEL)
         if retry:
             delivery.retry_now(pipeline)
@@ -54,8 +55,8 @@ def alerts(
 
 
 def _list(status: Status | None, limit: int, as_json: bool) -> None:
-    with working(read_only=True) as pipeline, pipeline.ledger.read() as db:
-        entries, channels = newest(db, limit, status), alert_settings(pipeline.settings).channels
+    with working() as home, home.pipeline_to_read.ledger.read() as db:
+        entries, channels = newest(db, limit, status), alert_settings(home.settings).channels
     if as_json:
         output.print_json(list(map(_as_json, entries)))
         return

@@ -32,7 +32,7 @@ def ask(question: str, documents: bool, as_json: bool) -> None:
 
 
 def _from_tables(question: str, as_json: bool) -> None:
-    from event_pipeline.integrations.ask.from_tables import ask_tables
+    from event_pipeline.integrations.ask import api
 
     stdout, tried = sys.stdout, list[str]()
 
@@ -47,8 +47,8 @@ def _from_tables(question: str, as_json: bool) -> None:
         tried.append(sql)
 
     try:
-        with working(read_only=True) as pipeline:
-            answer = ask_tables(pipeline, question, show)
+        with working() as home:
+            answer = api.ask(home, question, show=show)
     except PipelineError as error:
         if as_json and tried:
             raise PipelineError(f"{error} The query was: {tried[-1]}") from None
@@ -74,10 +74,10 @@ def _cell(value: Any) -> str:
 
 
 def _from_documents(question: str, as_json: bool) -> None:
-    from event_pipeline.integrations.ask.from_documents import ask_documents
+    from event_pipeline.integrations.ask import api
 
-    with working(read_only=True) as pipeline:
-        answer = ask_documents(pipeline, question)
+    with working() as home:
+        answer = api.ask_documents(home, question)
     if as_json:
         citations = [
             {"number": number} | {name: getattr(passage, name) for name in _PASSAGE_FIELDS}

@@ -7,8 +7,8 @@ import click
 
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
-from event_pipeline.cli.session import around_work, working
-from event_pipeline.integrations.dbt import builds
+from event_pipeline.cli.session import working
+from event_pipeline.integrations.dbt import api
 from event_pipeline.integrations.dbt import sources as dbt_sources
 from event_pipeline.integrations.dbt.builds import Outcome
 from event_pipeline.plans.summaries import counted
@@ -25,7 +25,8 @@ def dbt() -> None:
 @click.option("--print", "prints", is_flag=True, help="Print it, and write nothing.")
 def sources(prints: bool) -> None:
     """Write the project's sources file from the tables."""
-    with working(read_only=True) as pipeline:
+    with working() as home:
+        pipeline = home.pipeline_to_read
         text = dbt_sources.sources_yaml(pipeline) if prints else f"Wrote {dbt_sources.write_sources(pipeline)}"
     for each in text.splitlines():
         output.line(each)
@@ -37,21 +38,17 @@ def sources(prints: bool) -> None:
 @output.json_option
 def build(partition: str | None, full_refresh: bool, as_json: bool) -> None:
     """Build and test the models."""
-    if partition and full_refresh:
-        raise click.UsageError("--full-refresh with --partition would empty the other regions. Give one of them.")
-    with working() as pipeline, around_work(pipeline):
-        pipeline.progress("Running dbt", 0, None)
-        done = builds.build(pipeline, partition, full_refresh=full_refresh)
-    _finish(done.outcomes, as_json)
+    with working() as home:
+        outcomes = api.build(home, partition=partition, full_refresh=full_refresh)
+    _finish(outcomes, as_json)
 
 
 @dbt.command()
 @output.json_option
 def freshness(as_json: bool) -> None:
     """Check how long ago each source was last loaded."""
-    with working() as pipeline, around_work(pipeline):
-        pipeline.progress("Running dbt", 0, None)
-        outcomes = builds.check_freshness(pipeline)
+    with working() as home:
+        outcomes = api.freshness(home)
     _finish(outcomes, as_json)
 
 

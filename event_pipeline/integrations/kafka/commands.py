@@ -14,11 +14,10 @@ from event_pipeline.plans.summaries import counted
 @output.json_option
 def publish(names: tuple[str, ...], as_json: bool) -> None:
     """Send the changes that are not yet in Kafka, for these publishers or else for all."""
-    from event_pipeline.integrations.kafka import publisher
+    from event_pipeline.integrations.kafka import api
 
-    with working() as pipeline:
-        chosen = names or publisher.kafka_settings(pipeline.settings).publishers
-        done = [publisher.publish(pipeline, name) for name in chosen]
+    with working() as home:
+        done = api.publish(home, *names)
     if as_json:
         output.print_json([asdict(each) for each in done])
         return

@@ -26,16 +26,10 @@ def report(context: click.Context, names: tuple[str, ...], regions: tuple[str, .
 
     Exits with 1 if a message fails, and 3 if a report is held back.
     """
-    from event_pipeline.integrations.reports.sender import check_names, report_settings, send_report
+    from event_pipeline.integrations.reports import api
 
-    with working() as pipeline:
-        section = report_settings(pipeline.settings)
-        check_names(section, names, regions)
-        outcomes = [
-            send_report(pipeline, name, region)
-            for name in names or section.send
-            for region in regions or section.regions
-        ]
+    with working() as home:
+        outcomes = api.report(home, *names, regions=regions)
     if as_json:
         output.print_json([asdict(outcome) for outcome in outcomes])
     else:

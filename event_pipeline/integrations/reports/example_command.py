@@ -11,18 +11,15 @@ from pathlib import Path
 import click
 
 from event_pipeline import plugins
+from event_pipeline.api import Home, Receipt
 from event_pipeline.cli import output
 from event_pipeline.cli.demo import own_dagster_instance, program
 from event_pipeline.cli.receipts import short_path
-from event_pipeline.cli.session import login_name, run_in_dagster, working
-from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.views.plans import plan_view
-from event_pipeline.core.views.receipts import Receipt
+from event_pipeline.cli.session import working
 from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.integrations.reports.example.generator import columns_meant
 from event_pipeline.integrations.reports.example.home import LATER, make_home
-from event_pipeline.plans.edits import parse_edits
-from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import HOME_VARIABLE, Settings, load_settings
 
 EXAMPLE_FOLDER = "event-pipeline-example"
@@ -49,23 +46,22 @@ def example() -> None:
         output.heading("2. Enrich")
         enrich(settings)
         output.heading("3. Build and test the dbt models, and write each region's report")
-        with _session(settings) as (pipeline, said):
-            said.extend(run_downstream(pipeline))
+        with _session(settings) as (opened, said):
+            said.extend(run_downstream(opened.pipeline))
     _show_results(settings, home / report_settings(settings).folder)
 
 
 def load_files(settings: Settings) -> None:
-    from event_pipeline.core import ingest
     from event_pipeline.core.intake import discovery
 
     for feed in settings.feeds:
-        with _session(settings) as (pipeline, said):
+        with _session(settings) as (home, said):
             # One at a time, as they would arrive, and in the order of the list.
-            offers = discovery.offers_at(pipeline, [str(settings.home / source.uri) for source in feed.sources])
+            offers = discovery.offers_at(home.pipeline, [str(settings.home / source.uri) for source in feed.sources])
             for offer in sorted(offers, key=lambda each: settings.regions.index(each.partner)):
-                [receipt] = ingest.ingest(pipeline, [offer], run=run_in_dagster)
+                [receipt] = home.ingest(offer.listed.uri)
                 while receipt.status == "held" and receipt.plan:
-                    [receipt] = _approve(pipeline, receipt.plan, said)
+                    [receipt] = _approve(home, receipt.plan, said)
                 if receipt.status != "loaded":
                     raise PipelineError(
                         f"The file of {offer.partner} in the feed {feed.name} did not load: {receipt.reason}"
@@ -74,34 +70,28 @@ def load_files(settings: Settings) -> None:
 
 
 def enrich(settings: Settings) -> None:
-    from event_pipeline.core.enrich import runner
-
-    with _session(settings) as (pipeline, said):
-        for asked in runner.enrich(pipeline):
+    with _session(settings) as (home, said):
+        for asked in home.enrich():
             if asked.plan:
-                _approve(pipeline, asked.plan, said)
-        said.extend(map(str, runner.enrich(pipeline)))
+                _approve(home, asked.plan, said)
+        said.extend(map(str, home.enrich()))
 
 
-def _approve(pipeline: Pipeline, plan_id: str, said: list[str]) -> list[Receipt]:
+def _approve(home: Home, plan_id: str, said: list[str]) -> list[Receipt]:
     """As a reviewer would, who knows what the headers mean."""
-    from event_pipeline.core import ingest
-    from event_pipeline.core.approve import decisions
-
-    plan = plan_view(pipeline, plan_id).plan
+    plan = home.plan(plan_id)
     meant = columns_meant([column.source for column in plan.columns])
-    maps = [f"{each.source}={meant[each.source]}" for each in plan.columns if each.target != meant[each.source]]
-    decided = decisions.approve(pipeline, plan_id, parse_edits(plan, maps=maps), f"{login_name()} (example)")
-    said.append(f"Plan {plan_id} {summary(plan)}. The example approves it.")
-    return ingest.carry_out(pipeline, decided, run_in_dagster)
+    maps = {each.source: meant[each.source] for each in plan.columns if each.target != meant[each.source]}
+    said.append(f"Plan {plan_id} {plan.summary}. The example approves it.")
+    return home.approve(plan, map=maps, by=f"{home.user} (example)")
 
 
 @contextmanager
-def _session(settings: Settings) -> Iterator[tuple[Pipeline, list[str]]]:
+def _session(settings: Settings) -> Iterator[tuple[Home, list[str]]]:
     """The lines that are added to the list are printed at the end."""
     said: list[str] = []
-    with working(settings.home) as pipeline:
-        yield pipeline, said
+    with working(settings.home) as home:
+        yield home, said
     for line in said:
         output.say(line, "  ", "    ")
 

@@ -7,8 +7,7 @@ import click
 from event_pipeline import plugins
 from event_pipeline.cli import output
 from event_pipeline.cli.session import working
-from event_pipeline.integrations.search import searcher
-from event_pipeline.integrations.search.indexer import update_index
+from event_pipeline.integrations.search import api
 from event_pipeline.integrations.search.settings import passages_table
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
@@ -30,12 +29,12 @@ def search(text: str | None, limit: int, partner: str | None, rebuild: bool, sno
     elif text is None:
         _rebuild(as_json)
     else:
-        with working(read_only=True) as pipeline:
-            found = searcher.search(pipeline, text, limit, partner)
+        with working() as home:
+            found = api.search(home, text, limit=limit, partner=partner)
         _print_passages(found, partner, as_json)
 
 
-def _print_passages(found: list[searcher.Passage], partner: str | None, as_json: bool) -> None:
+def _print_passages(found: list[api.Passage], partner: str | None, as_json: bool) -> None:
     if as_json:
         output.print_json(list(map(asdict, found)))
         return
@@ -51,8 +50,8 @@ def _print_passages(found: list[searcher.Passage], partner: str | None, as_json:
 
 
 def _rebuild(as_json: bool) -> None:
-    with working(read_only=True) as pipeline:
-        done = update_index(pipeline, rebuild=True)
+    with working() as home:
+        done = api.rebuild(home)
     if as_json:
         output.print_json(asdict(done))
     else:

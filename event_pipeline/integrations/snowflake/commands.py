@@ -7,9 +7,7 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.failures import FAILED
 from event_pipeline.cli.session import working
-from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.snowflake import sync as snowflake_sync
-from event_pipeline.integrations.snowflake.names import target_of, targets
+from event_pipeline.integrations.snowflake import api
 from event_pipeline.integrations.snowflake.setup import setup_sql
 from event_pipeline.settings import load_settings
 
@@ -39,16 +37,9 @@ def setup(as_json: bool) -> None:
 @click.pass_context
 def sync(context: click.Context, table: str | None, afresh: bool, as_json: bool) -> None:
     """Bring TABLE, or every table under `snowflake.tables`, up to its latest commit."""
-    done, faults = [], {}
-    with working(read_only=True) as pipeline:
-        names = [target_of(pipeline.settings, table).table] if table else list(targets(pipeline.settings))
-        if not names:
-            raise PipelineError("No table goes to Snowflake. List them under `snowflake.tables` in the settings.")
-        for name in names:
-            try:
-                done.append(snowflake_sync.sync(pipeline, name, afresh))
-            except PipelineError as error:
-                faults[name] = str(error)
+    with working() as home:
+        report = api.sync(home, table, afresh=afresh)
+    done, faults = report.synced, report.faults
     if as_json:
         failed = [{"table": name, "how": "failed", "error": fault} for name, fault in faults.items()]
         output.print_json([*map(asdict, done), *failed])

@@ -12,7 +12,6 @@ from event_pipeline import plugins
 from event_pipeline.cli import output, results
 from event_pipeline.cli.query import TABLE_ROWS, destination, output_format, write_rows
 from event_pipeline.cli.session import working
-from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.tasks.settings import TaskSettings, graphs, tasks_of
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import load_settings
@@ -63,10 +62,10 @@ def _when(task: TaskSettings) -> str:
 
 
 def _run(name: str, as_json: bool) -> None:
-    from event_pipeline.integrations.tasks.runner import run_task
+    from event_pipeline.integrations.tasks import api
 
-    with working() as pipeline:
-        done = run_task(pipeline, name)
+    with working() as home:
+        done = api.run(home, name)
     if as_json:
         output.print_json(asdict(done))
     elif not done.ran:
@@ -78,12 +77,10 @@ def _run(name: str, as_json: bool) -> None:
 
 
 def _query(sql: str, path: Path | None, as_json: bool) -> None:
-    from event_pipeline.integrations.tasks.runner import reading_results
+    from event_pipeline.integrations.tasks import api
 
     form, stdout = output_format(None, path, as_json), sys.stdout
-    with working() as pipeline, reading_results(pipeline, sql) as db, redirect_stdout(stdout):
-        if (rows := db.sql(sql)) is None:
-            raise PipelineError("--query takes a query, such as SELECT or SHOW TABLES.")
+    with working() as home, api.results(home, sql) as rows, redirect_stdout(stdout):
         if form == "table":
             results.show_table(rows, TABLE_ROWS)
             return

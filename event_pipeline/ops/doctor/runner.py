@@ -34,7 +34,7 @@ def examine(settings: Settings, seconds: float) -> list[Finding]:
             pass
         else:
             findings += _run(dict(_checks(pipeline, seconds)), seconds)
-            pipeline.ledger.engine.dispose()
+            pipeline.close()
     secrets = secrets_in(settings)
     return [Finding(each.tried, each.problem and withheld(each.problem, secrets)) for each in findings]
 

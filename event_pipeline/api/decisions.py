@@ -1,0 +1,130 @@
+"""The part of `Home` that shows plans and decides on them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from event_pipeline.api.arguments import Pairs, Texts, of_type
+from event_pipeline.api.edits import New, Rows, edits_of, reading_of
+from event_pipeline.api.loads import Loads
+from event_pipeline.api.plans import Approval, Plan, plan_of, read_plan
+from event_pipeline.core.views.plans import PlanView, pending_plans, plan_view
+from event_pipeline.ledger import tombstones
+from event_pipeline.plans.edits import check_answers
+
+if TYPE_CHECKING:
+    from event_pipeline.core.approve.decisions import Decided
+    from event_pipeline.core.views.receipts import Receipt
+
+
+class Decisions(Loads):
+    def plans(self) -> list[Plan]:
+        """The plans that wait for a decision, the longest wait first."""
+        return [plan_of(view) for view in pending_plans(self.pipeline_to_read)]
+
+    def plan(self, plan: Plan | str) -> Plan:
+        """A plan as it stands now. Here and elsewhere, give a plan, its id, or four or more of its first characters."""
+        return read_plan(self.pipeline_to_read, _id_of(plan))
+
+    def preview(
+        self,
+        plan: Plan | str,
+        *,
+        map: Pairs = (),
+        new: New = (),
+        skip: Texts = (),
+        types: Pairs = (),
+        transforms: Pairs = (),
+        answers: Pairs = (),
+        table: str | None = None,
+        header_row: int | str | None = None,
+        leave_out: Rows = (),
+        separator: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        null_words: Texts = (),
+        keep_rows: bool = False,
+    ) -> Plan | None:
+        """The plan that `approve` would apply with these edits, or None if they make the file a duplicate."""
+        from event_pipeline.core.approve import decisions
+
+        reading = reading_of(header_row, leave_out, separator, encoding, sheet, null_words, keep_rows)
+        view = plan_view(self.pipeline, _id_of(plan))
+        edits = edits_of(view.plan, map, new, skip, types, transforms, answers, table, reading)
+        check_answers(view.plan, edits)
+        if not (edited := decisions.preview(self.pipeline, view.id, edits)):
+            return None
+        return plan_of(PlanView(edited.id, edited, "proposed", view.created_at, view.waiting, [], None, self.settings))
+
+    def approve(
+        self,
+        plan: Plan | str,
+        *,
+        map: Pairs = (),
+        new: New = (),
+        skip: Texts = (),
+        types: Pairs = (),
+        transforms: Pairs = (),
+        answers: Pairs = (),
+        table: str | None = None,
+        header_row: int | str | None = None,
+        leave_out: Rows = (),
+        separator: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        null_words: Texts = (),
+        keep_rows: bool = False,
+        by: str | None = None,
+    ) -> Approval:
+        """Approve a plan and load its files, or apply its repair. What is not edited is taken as suggested.
+
+        `map`, `types` and `transforms` are dicts by header, such as {"Cost": "price"}, {"Zip": "text"} and
+        {"Cost": "divide 100"}. `new` lists headers, or gives each a column's name. `answers` goes by question id.
+        `table` sends the files elsewhere. The arguments from `header_row` on say how the files are read.
+        An edit that raises a further question leaves the files held, and their receipts name the new plan.
+        """
+        from event_pipeline.core.approve import decisions
+
+        by = self._decider(by)
+        reading = reading_of(header_row, leave_out, separator, encoding, sheet, null_words, keep_rows)
+        view = plan_view(self.pipeline, _id_of(plan))
+        if view.plan.repair and view.status == "approved":  # it was cut short, so finish it
+            return self.carry_out(decisions.Decided(view.id, [], [], is_repair=True))
+        edits = edits_of(view.plan, map, new, skip, types, transforms, answers, table, reading)
+        return self.carry_out(decisions.approve(self.pipeline, view.id, edits, by))
+
+    def reject(self, plan: Plan | str, reason: str, *, by: str | None = None) -> list[Receipt]:
+        """Turn away the files that wait on a plan, or drop a repair. The reason goes on each receipt."""
+        from event_pipeline.core.approve import decisions
+
+        by = self._decider(by)
+        return self._load(decisions.reject(self.pipeline, _id_of(plan), of_type("reason", reason, str), by))
+
+    def carry_out(self, decided: Decided) -> Approval:
+        """The second half of `approve`, for a front that records a decision at once and loads in the background."""
+        with self.around_work():
+            receipts = self._load(decided)
+            if not decided.is_repair:
+                return Approval(receipts)
+            runs_remain = not self._erase_runs()
+            return Approval(receipts, read_plan(self.pipeline, decided.plan_id), runs_remain)
+
+    def _load(self, decided: Decided) -> list[Receipt]:
+        from event_pipeline.core.ingest import carry_out
+
+        return carry_out(self.pipeline, decided, self._runner.run_batch)
+
+    def _erase_runs(self) -> bool:
+        """Whether no run of a forgotten partner is left to erase."""
+
+        def is_done() -> bool:
+            with self.pipeline.ledger.read() as db:
+                return not tombstones.batches_to_erase(db)
+
+        if not is_done():
+            self._runner.erase_runs(self.pipeline)
+        return is_done()
+
+
+def _id_of(plan: Plan | str) -> str:
+    return plan.id if isinstance(plan, Plan) else of_type("plan", plan, str)

@@ -1,0 +1,66 @@
+"""The part of `Home` that enriches, maintains and checks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from event_pipeline.api.arguments import check_positive
+from event_pipeline.api.base import Base
+from event_pipeline.errors import UsageError
+
+if TYPE_CHECKING:
+    from event_pipeline.core.enrich.runner import Enriched
+    from event_pipeline.ops.maintain.tables import Maintained
+    from event_pipeline.ops.verify.runner import Report
+    from event_pipeline.sources.listing import Finding
+
+
+@dataclass(frozen=True)
+class Maintenance:
+    tables: list[Maintained]
+    cleared: dict[str, int]  # partition_keys, partial_files and lock_files; empty if a table was named
+
+
+class Upkeep(Base):
+    def enrich(self, name: str | None = None, *, retry: bool = False) -> list[Enriched]:
+        """Fill the columns of one enricher, or of all. Columns that a table lacks are proposed as a plan first."""
+        from event_pipeline.core.enrich.runner import enrich
+
+        return enrich(self.pipeline, name, retry=retry, ask_again=name is not None)
+
+    def maintain(self, table: str | None = None) -> Maintenance:
+        """Compact, expire snapshots and remove orphans. With no table, do so for all, and also tidy the home."""
+        from event_pipeline.ledger.database import now
+        from event_pipeline.ops.maintain.home import clear_lock_files, clear_partial_files
+        from event_pipeline.ops.maintain.tables import maintain
+
+        pipeline = self.pipeline_to_read
+        done = maintain(pipeline, table)
+        if table:
+            return Maintenance(done, {})
+        cleared = {
+            "partition_keys": self._runner.retire_partitions(pipeline),
+            "partial_files": clear_partial_files(pipeline, now()),
+            "lock_files": clear_lock_files(pipeline, now()),
+        }
+        return Maintenance(done, cleared)
+
+    def verify(
+        self, table: str | None = None, *, deep: bool = False, repair: bool = False, trust_ledger: bool = False
+    ) -> Report:
+        """Check the ledger, the archive and the tables against each other. `repair` mends what it can with no loss."""
+        from event_pipeline.ops.verify import runner
+
+        if trust_ledger and not (repair and table):
+            raise UsageError("--trust-ledger needs --repair and a TABLE.")
+        if repair:
+            return runner.repair(self.pipeline, table, deep, trust_ledger, self._runner.run_batch)
+        return runner.verify(self.pipeline_to_read, table, deep)
+
+    def doctor(self, *, timeout: float = 30) -> list[Finding]:
+        """Try each configured connection and permission, waiting up to `timeout` seconds for a service."""
+        from event_pipeline.ops.doctor.runner import examine
+
+        check_positive("timeout", timeout)
+        return examine(self.settings, timeout)

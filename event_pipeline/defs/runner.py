@@ -1,0 +1,54 @@
+"""Records a home's batches as Dagster runs. Dagster is imported only when there is something for it to do."""
+
+import sys
+from contextlib import suppress
+from importlib import import_module
+from threading import Thread
+
+from event_pipeline.api.runner import Runner
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.errors import PipelineError
+from event_pipeline.ledger.database import now
+
+_IN_PROCESS = "event_pipeline.defs.in_process"
+
+
+class DagsterRunner(Runner):
+    """What the commands use. The runs go to DAGSTER_HOME if that is set, or else to the home's own instance."""
+
+    def prepare(self, pipeline: Pipeline, batch: str) -> None:
+        """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""
+        if _IN_PROCESS in sys.modules:
+            return
+        from event_pipeline.core.intake.arrivals import archive_early
+
+        def warm_up() -> None:
+            with suppress(Exception):
+                import_module(_IN_PROCESS).warm_up(pipeline)
+
+        importer = Thread(target=warm_up, name="imports", daemon=True)
+        importer.start()
+        # Whatever fails on either thread is done again by the run, which records and reports it.
+        archive_early(pipeline, batch)
+        importer.join()
+
+    def run_batch(self, pipeline: Pipeline, batch: str) -> None:
+        pipeline.progress("Starting a run", 0, None)
+        from event_pipeline.defs.in_process import run_batch
+
+        run_batch(pipeline, batch)
+
+    def erase_runs(self, pipeline: Pipeline) -> None:
+        from event_pipeline.defs.erasure import erase_runs
+
+        if erase_runs(pipeline):
+            raise PipelineError(
+                "A run to be erased is still going. When it ends, run `event-pipeline forget --finish`."
+            )
+
+    def retire_partitions(self, pipeline: Pipeline) -> int:
+        from event_pipeline.defs.instance import open_instance
+        from event_pipeline.defs.maintenance import retire_partitions
+
+        with open_instance(pipeline) as instance:
+            return retire_partitions(pipeline, instance, now())
