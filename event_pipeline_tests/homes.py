@@ -1,4 +1,4 @@
-"""A home folder to test in, driven through the workflow as the fronts drive it."""
+"""The public `Home`, with conveniences for tests, and sample files."""
 
 import io
 import zipfile
@@ -6,18 +6,11 @@ from decimal import Decimal
 
 import yaml
 
-from event_pipeline.core import ingest as core_ingest
-from event_pipeline.core.approve import decisions
-from event_pipeline.core.intake import discovery
-from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.repair.proposals import propose_repair
-from event_pipeline.core.repair.remap import Remap, current_mapping
-from event_pipeline.core.repair.unload import Unload, restore
-from event_pipeline.core.views import plans
+import event_pipeline
+from event_pipeline.core.views.plans import plan_view
 from event_pipeline.core.views.receipts import receipts_for
-from event_pipeline.plans.edits import parse_edits
 from event_pipeline.schema.names import quarantine_table
-from event_pipeline.settings import SETTINGS_FILE, load_settings
+from event_pipeline.settings import SETTINGS_FILE
 
 TABLE = "shop.sales"
 
@@ -40,7 +33,7 @@ def priced(first, factor=1, count=60):
     return "sale_id,price\n" + "".join(f"{first + n},{price.normalize():f}\n" for n, price in enumerate(prices))
 
 
-class Home:
+class Home(event_pipeline.Home):
     """It has no embedding model and does not wait for files to go quiet, unless `configure` says otherwise."""
 
     def __init__(self, root):
@@ -52,7 +45,14 @@ class Home:
     def configure(self, **sections):
         self._written |= sections
         (self.path / SETTINGS_FILE).write_text(yaml.safe_dump(self._written))
-        self.pipeline = Pipeline(load_settings(self.path))
+        self.reopen()
+
+    def reopen(self):
+        """As a new process would."""
+        if hasattr(self, "settings"):
+            self.close()
+        super().__init__(self.path, user="tester")
+        _ = self.pipeline
 
     def write(self, name, content, folder=None):
         path = (folder or self.drop) / name
@@ -60,9 +60,8 @@ class Home:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
-    def ingest(self, *paths, table=TABLE, partner="acme", yes=False):
-        offers = discovery.offers_at(self.pipeline, [str(path) for path in paths], partner, table)
-        return core_ingest.ingest(self.pipeline, offers, "tester (--yes)" if yes else None)
+    def ingest(self, *places, table=TABLE, partner="acme", **options):
+        return super().ingest(*places, table=table, partner=partner, **options)
 
     def send(self, name, content, **options):
         """Write one file, ingest it and return its receipt."""
@@ -74,11 +73,12 @@ class Home:
         assert receipt.status == "loaded", receipt.reason
         return receipt
 
-    def plan(self, plan_id):
-        return plans.plan_view(self.pipeline, plan_id).plan
+    def stored_plan(self, plan_id):
+        """The core's own value, for tests of its insides."""
+        return plan_view(self.pipeline, plan_id).plan
 
     def pending(self):
-        return [view.id for view in plans.pending_plans(self.pipeline)]
+        return [plan.id for plan in self.plans()]
 
     def asked(self, receipt):
         """The open questions of a held file."""
@@ -90,33 +90,6 @@ class Home:
         """As it stands now."""
         [receipt] = receipts_for(self.pipeline, [earlier.id])
         return receipt
-
-    def approve(self, plan_id, by="tester", **edits):
-        decided = decisions.approve(self.pipeline, plan_id, parse_edits(self.plan(plan_id), **edits), by)
-        return core_ingest.carry_out(self.pipeline, decided)
-
-    def reject(self, plan_id, reason="not wanted"):
-        decided = decisions.reject(self.pipeline, plan_id, reason, "tester")
-        return core_ingest.carry_out(self.pipeline, decided)
-
-    def propose(self, request, table=TABLE):
-        return propose_repair(self.pipeline, table, request)
-
-    def repair(self, request, table=TABLE, by="tester"):
-        return self.approve(self.propose(request, table), by)
-
-    def unload(self, receipt):
-        return self.repair(Unload(file_ids=(receipt.id,)), receipt.table)
-
-    def restore(self, receipt):
-        [file] = restore(self.pipeline, str(receipt.id))
-        decided = decisions.Decided("", [file.id], [file.batch])
-        return core_ingest.carry_out(self.pipeline, decided)[0]
-
-    def remap(self, partner="acme", table=TABLE, **edits):
-        """The request, as the command would make it."""
-        current = current_mapping(self.pipeline.table_state(table), partner)
-        return Remap(partner=partner, edits=parse_edits(current, **edits))
 
     def rows(self, table=TABLE):
         """In order of file, then line."""

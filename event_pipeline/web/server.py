@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import uvicorn
-from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
 
 from event_pipeline.api import Home
 from event_pipeline.errors import PipelineError
+from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
 from event_pipeline.web.app import create_app
 from event_pipeline.web.sign_in import check_exposure
 

@@ -6,7 +6,6 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from event_pipeline.archive.s3 import ArchiveUnavailable, S3Archive
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.views.tables import connect
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ops.verify import runner
@@ -134,7 +133,7 @@ def test_a_partner_is_loaded_queried_and_forgotten_in_s3(in_s3, bucket):
     in_s3.load("b.csv", sales(6, 5), partner="gone")
     sql = f"SELECT count(*) FROM {TABLE}"
     assert connect(in_s3.pipeline, sql).sql(sql).fetchone() == (10,)
-    in_s3.repair(Forget(partner="gone"))
+    in_s3.approve(in_s3.forget("gone"))
     assert in_s3.send("again.csv", sales(6, 5), partner="gone").status == "rejected"
     in_s3.load("c.csv", sales(11, 5))
     assert {item.key for item in bucket.objects.filter(Prefix="lake/archive")} == {key_of(sales(n, 5)) for n in (1, 11)}

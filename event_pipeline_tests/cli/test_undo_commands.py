@@ -1,7 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta, timezone
 
-from event_pipeline.core.repair.columns import Rename
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -9,7 +8,7 @@ def test_query_reads_an_earlier_version_or_time_in_its_schema(cli, home):
     home.load("a.csv", sales(1, 2))
     then = datetime.now(UTC)
     home.load("b.csv", sales(3, 1) + "4,x,oops,2025-03-14\n")
-    home.repair(Rename(column="price", new_name="cost"))
+    home.approve(home.rename(TABLE, "price", "cost"))
     home.load("c.csv", sales(5, 1))
     sql, bad = "SELECT count(price) n FROM sales", "SELECT count(*) n FROM shop_quarantine.sales"
 

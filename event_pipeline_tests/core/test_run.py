@@ -146,7 +146,7 @@ def test_a_dry_run_records_nothing(home):
 
 def test_a_table_that_the_ledger_did_not_make_is_left_alone(home):
     held = home.send("a.csv", sales(1, 3))
-    home.pipeline.lake.begin(TABLE, home.plan(held.plan).changes).commit("somebody else's")
+    home.pipeline.lake.begin(TABLE, home.stored_plan(held.plan).changes).commit("somebody else's")
 
     with pytest.raises(PipelineError, match="not as this ledger last left it"):
         home.approve(held.plan)

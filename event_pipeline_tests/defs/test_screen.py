@@ -7,7 +7,6 @@ import pytest
 
 from event_pipeline.core import run
 from event_pipeline.core.intake import arrivals, discovery
-from event_pipeline.core.repair.forget import request
 from event_pipeline.defs.erasure import erase_runs
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import add_partition, instance_folder
@@ -124,7 +123,7 @@ def test_a_database_error_is_kept_in_the_home_until_a_partner_is_forgotten(home,
     [kept] = (home.pipeline.settings.state / ERRORS_FOLDER).iterdir()
     assert "count.sql, line 2" in said and str(kept) in said
     assert "Orla Quennell" in kept.read_text() and not found_in(stored(home))
-    home.repair(request.Forget(partner="acme"), "")
+    home.approve(home.forget("acme"))
     erase_runs(home.pipeline)
     assert not kept.exists()
 

@@ -8,23 +8,13 @@ import traceback
 
 from pyiceberg.utils.concurrent import ExecutorFactory
 
-from event_pipeline.core.pipeline import Pipeline
-
 KILLED = 9
 FORK = multiprocessing.get_context("fork")
 
 
 def disconnect(home):
     """No database connection may cross a fork, or outlive a restored file."""
-    old = home.pipeline
-    old.ledger.engine.dispose()
-    if "lake" in vars(old) and "catalog" in vars(old.lake):
-        old.lake.catalog.engine.dispose()
-
-
-def restart(home):
-    disconnect(home)
-    home.pipeline = Pipeline(home.pipeline.settings)
+    home.pipeline.close()
 
 
 def start(home, action):

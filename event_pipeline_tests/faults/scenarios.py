@@ -4,7 +4,7 @@ import shutil
 
 from event_pipeline.ledger import files
 from event_pipeline.ops.verify import runner
-from event_pipeline_tests.faults.processes import disconnect, restart
+from event_pipeline_tests.faults.processes import disconnect
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -48,7 +48,7 @@ def upsert(home):
 def remap(home):
     home.load("a.csv", sales(1, 3))
     home.load("b.csv", with_bad_row(4, 3))
-    plan_id = home.propose(home.remap(transforms=["price: divide 100"]))
+    plan_id = home.remap(TABLE, "acme", transforms={"price": "divide 100"}).id
     return lambda: home.approve(plan_id) if plan_id in home.pending() else home.ingest()
 
 
@@ -74,6 +74,6 @@ def checkpoint(home):
         disconnect(home)
         shutil.rmtree(state)
         shutil.copytree(copy, state)
-        restart(home)
+        home.reopen()
 
     return rewind

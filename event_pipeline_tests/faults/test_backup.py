@@ -11,7 +11,7 @@ import pytest
 from event_pipeline.core.commit.recovery import OutOfStep
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.boundaries import at_boundary
-from event_pipeline_tests.faults.processes import disconnect, restart
+from event_pipeline_tests.faults.processes import disconnect
 from event_pipeline_tests.faults.scenarios import checkpoint, outcome
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.ops.test_verify import contents, kinds, repair
@@ -33,7 +33,7 @@ def restore(home, backup):
     shutil.rmtree(home.pipeline.settings.state)
     assert RESTORE[1:] == ["event-pipeline verify --deep --repair"]
     shell(home, RESTORE[:1], backup)
-    restart(home)
+    home.reopen()
     return repair(home, deep=True)
 
 
@@ -85,7 +85,7 @@ def test_tables_ahead_of_a_restored_ledger_refuse_writes_until_the_ledger_is_tru
     home.load("other.csv", "ref,weight\nA,1\n", table="shop.parcels")
     disconnect(home)
     shutil.copy(tmp_path / "backup" / "ledger.db", home.pipeline.settings.state)
-    restart(home)
+    home.reopen()
 
     with pytest.raises(OutOfStep, match="verify"):
         home.send("c.csv", sales(5, 2))

@@ -11,7 +11,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.boundaries import at_boundary
-from event_pipeline_tests.faults.processes import KILLED, die, exit_code, restart, start
+from event_pipeline_tests.faults.processes import KILLED, die, exit_code, start
 from event_pipeline_tests.faults.scenarios import SCENARIOS, checkpoint, outcome
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -62,14 +62,14 @@ def test_a_full_disk_at_any_boundary_changes_nothing_in_the_end(home, scenario):
         rewind()
         with at_boundary(number, full_disk) as met, suppress(OSError, sa.exc.OperationalError, PipelineError):
             run()
-        restart(home)
+        home.reopen()
         assert len(met) > number and keys(home.rows()) in whole, number
         run()
         assert outcome(home) == expected, number
 
 
 def test_the_run_of_any_batch_finishes_a_repair_whose_process_died(home, monkeypatch):
-    run = scenarios.remap(home)
+    run = scenarios.remap(TABLE, home)
     with monkeypatch.context() as patch:
         patch.setattr(commits, "prepare", die)
         assert exit_code(start(home, run)) == KILLED

@@ -97,7 +97,9 @@ def test_a_fault_of_storage_blames_no_file(home, monkeypatch, step, error):
 def test_a_reviewers_decision_survives_the_retry(home, monkeypatch, step, error):
     home.load("a.csv", sales(1, 2))
     held = home.send("odd.csv", sales(3, 2, ",iban,courier", ",GB33,Swift"))
-    decided = decisions.approve(home.pipeline, held.plan, parse_edits(home.plan(held.plan), skips=["iban"]), "Ada")
+    decided = decisions.approve(
+        home.pipeline, held.plan, parse_edits(home.stored_plan(held.plan), skips=["iban"]), "Ada"
+    )
     if step == "plan":
         with home.pipeline.ledger.write() as db:
             files.save(db, [transitions.SEND_BACK(files.find(db, id=held.id)[0])])

@@ -8,7 +8,6 @@ from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
 from event_pipeline.core.repair import replay_runner
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.errors import PipelineError
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
@@ -35,7 +34,7 @@ def test_no_preview_or_replay_reads_a_damaged_copy(home, settings):
     before = home.rows()
     damage(home, text)
     with pytest.raises(PipelineError, match=r"a\.csv is corrupt .*archive/"):
-        home.propose(home.remap(skips=["item"]))
+        home.remap(TABLE, "acme", skip=["item"])
     with pytest.raises(PipelineError, match=r"a\.csv is corrupt .*archive/"):
         replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="x", new="1")])
     assert home.rows() == before
@@ -45,7 +44,7 @@ def test_an_upsert_does_not_replay_a_damaged_copy(home):
     home.configure(tables={TABLE: {"mode": "upsert", "key": ["sale_id"]}})
     home.load("a.csv", text := sales(1, 8))
     later = home.load("b.csv", sales(7, 4))
-    plan, before = home.propose(Unload(file_ids=(later.id,))), home.rows()
+    plan, before = home.unload(later).id, home.rows()
     damage(home, text)
     with pytest.raises(PipelineError, match=r"a\.csv"):
         home.approve(plan)
@@ -63,7 +62,7 @@ def test_a_held_file_with_a_damaged_copy_fails_alone_and_goes_on_once_it_is_whol
     Path(held.file).unlink()
     copy = damage(home, text)
     with pytest.raises(PipelineError, match=r"b\.csv.*by no fault of the file"):
-        home.approve(held.plan, skips=["iban"])
+        home.approve(held.plan, skip=["iban"])
     [receipt] = home.approve(held.plan)
     assert (receipt.status, len(home.rows())) == ("failed", 5)
     home.load("c.csv", sales(20, 2))
@@ -102,7 +101,7 @@ def test_a_file_compared_with_a_damaged_copy_is_not_blamed(home, name, content, 
     assert (waiting.status, unrelated.status) == ("failed", "loaded")
     home.load("later.csv", sales(70, 3), partner="bob")
 
-    copy.write_text(text) if way_out == "restore" else home.repair(Unload(file_ids=(old.id,)))
+    copy.write_text(text) if way_out == "restore" else home.approve(home.unload(old))
     assert not repair(home).faults
     assert home.receipt(waiting).status in ("loaded", "duplicate", "held")
 
@@ -113,7 +112,7 @@ def test_damaged_files_that_need_each_other_are_unloaded_together(home):
     first, *_ = [home.load(f"{n}.csv", text) for n, text in enumerate(texts)]
     damage(home, texts[0]), damage(home, texts[1])
     with pytest.raises(PipelineError, match=r"unload 1 2$"):
-        home.unload(first)
+        home.approve(home.unload(first))
 
     planned = CliRunner().invoke(main, ["unload", "1", "2", "--json"], env={"EVENT_PIPELINE_HOME": str(home.path)})
     home.approve(json.loads(planned.stdout)["id"])

@@ -9,18 +9,13 @@ import pytest
 
 from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core.approve import decisions
-from event_pipeline.core.repair import replay_runner
 from event_pipeline.core.repair import unload as repair_unload
-from event_pipeline.core.repair.columns import Merge, Rename, Retire
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.run import run_batch
 from event_pipeline.core.views import plans, tables
 from event_pipeline.ledger import files
 from event_pipeline.ledger.file_record import IN_MOTION
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.edits import parse_edits
-from event_pipeline.plans.mapping import Fix
 from event_pipeline_tests.faults.boundaries import at_boundary
 from event_pipeline_tests.faults.model import FIXED, Delivery, Model
 from event_pipeline_tests.faults.processes import KILLED, die, disconnect, exit_code, start
@@ -112,12 +107,12 @@ class History:
     def reject(self):
         self.model.waiting.remove(delivery := self.chance.choice(self.model.waiting))
         plan_id = self._plan_of(delivery).id
-        self._decide(plan_id, lambda: self.home.reject(plan_id))
+        self._decide(plan_id, lambda: self.home.reject(plan_id, "not wanted"))
 
     @step(3, when=lambda self: any(None in each.rows.values() and not each.is_fixed for each in self.model.standing))
     def replay(self):
         def action():
-            replay_runner.replay(self.home.pipeline, TABLE, [Fix(source="amount", old="TBD", new=str(FIXED))])
+            self.home.replay(TABLE, fixes=[("amount", "TBD", str(FIXED))])
 
         if self.model.mode == "upsert" and any(None in each.rows.values() for each in self.sent_again):
             return  # that would take a plan, which a rollback undoes
@@ -130,34 +125,34 @@ class History:
     def remap(self):
         partner, columns = self.chance.choice(self.partners), self.model.columns
         if partner not in columns.skipping_note:
-            edit = {"skips": ["note"]}
+            edit = {"skip": ["note"]}
         else:
-            edit = {"maps": ["note=note"]} if columns.has_note else {"news": ["note=note"]}
+            edit = {"map": {"note": "note"}} if columns.has_note else {"new": {"note": "note"}}
         self.model.change(skipping_note=columns.skipping_note ^ {partner}, has_note=True)
-        self._repair(self.home.remap(partner, **edit))
+        self._repair(self.home.remap(TABLE, partner, **edit))
 
     @step()
     def rename(self):
         old = self.model.columns.amount
         self.model.change(amount="total" if old == "amount" else "amount")
-        self._repair(Rename(column=old, new_name=self.model.columns.amount))
+        self._repair(self.home.rename(TABLE, old, self.model.columns.amount))
 
     @step(when=lambda self: self.model.columns.has_note)
     def retire(self):
         self.model.change(has_note=False, skipping_note=frozenset(self.partners))
-        self._repair(Retire(column="note"))
+        self._repair(self.home.retire(TABLE, "note"))
 
     @step(4, when=lambda self: len(self._extra_columns()) > 1)
     def merge(self):
         column, into, *_ = self._extra_columns()
         extras = self.model.columns.extras
         self.model.change(extras={header: into if name == column else name for header, name in extras.items()})
-        self._repair(Merge(column=column, into=into))
+        self._repair(self.home.merge(TABLE, column, into))
 
     @step(2, when=lambda self: self.model.standing)
     def unload(self):
         self.model.unload(delivery := self.chance.choice(self.model.standing))
-        self._repair(repair_unload.Unload(file_ids=(delivery.arrival,)))
+        self._repair(self.home.unload(delivery.arrival))
 
     @step(3, when=lambda self: self.model.unloaded)
     def restore(self):
@@ -172,14 +167,14 @@ class History:
         version = self.chance.choice([each for each in self.model.versions if each < self._version()])
         self.is_rejecting = self._toss()
         self.model.roll_back(version, is_approved_again=not self.is_rejecting)
-        self._repair(Rollback(version=version))
+        self._repair(self.home.rollback(TABLE, version))
         self.is_rejecting = False
 
     @step(when=lambda self: len(self.partners) > 1 and len(self.sent) > 9)
     def forget(self):
         self.model.forget(partner := self.partners.pop())
         shutil.rmtree(self.home.drop / partner)
-        self._repair(Forget(partner=partner))
+        self._repair(self.home.forget(partner))
 
     def _delivery(self, partner, rows, name=None, extra=None):
         return Delivery(len(self.sent) + 1, partner, name or f"{len(self.sent)}.csv", rows, extra)
@@ -202,10 +197,9 @@ class History:
         self._crash(self._ordinary_run)
         self._settle()
 
-    def _repair(self, request):
-        print(repr(request), flush=True)
-        plan_id = self.home.propose(request)
-        self._decide(plan_id, lambda: self.home.approve(plan_id))
+    def _repair(self, plan):
+        print(repr(plan), flush=True)
+        self._decide(plan.id, lambda: self.home.approve(plan))
 
     def _decide(self, plan_id, action):
         self._crash(action)
@@ -250,7 +244,7 @@ class History:
             view = next((view for view in pending if left_waiting.isdisjoint(each.id for each in view.waiting)), None)
             if view is None:
                 return
-            self.home.reject(view.id) if self.is_rejecting else self.home.approve(
+            self.home.reject(view.id, "not wanted") if self.is_rejecting else self.home.approve(
                 view.id, answers=self._answers(view.plan)
             )
         raise AssertionError("The questions do not end.")

@@ -76,7 +76,7 @@ def test_a_loader_against_an_approval(home):
 def test_a_loader_against_an_approval_and_a_rejection_of_its_file(home):
     home.load("a.csv", sales(1, 2))
     held = home.send("in/b.csv", sales(3, 2, ",courier", ",Swift"))
-    decisions = deciding(lambda: home.approve(held.plan)), deciding(lambda: home.reject(held.plan))
+    decisions = deciding(lambda: home.approve(held.plan)), deciding(lambda: home.reject(held.plan, "not wanted"))
 
     race(home, loader(home, home.drop / "in"), one_by_one(home, 5, 1), *decisions)
 
@@ -99,7 +99,7 @@ def test_ingesting_a_held_file_again_does_not_overtake_its_reviewer(home, monkey
 
 def test_a_loader_against_a_remap(home):
     home.load("a.csv", sales(1, 2))
-    plan_id = home.propose(home.remap(transforms=["price: divide 100"]))
+    plan_id = home.remap(TABLE, "acme", transforms={"price": "divide 100"}).id
 
     race(home, one_by_one(home, 3, 3), lambda: home.approve(plan_id))
 

@@ -3,8 +3,6 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.commit import Commit
@@ -31,7 +29,7 @@ def live_a_full_life(home):
     home.load("c.csv", sales(7, 1, ",courier", ",Swift").replace(".25", ".125"))
     assert (home.column("price")[-1], home.column("courier")[-1]) == (Decimal("7.125"), "Swift")
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
 
     assert [done.fault for done in maintain(home.pipeline)] == [None, None]
     assert (home.rows(), len(home.quarantined())) == (first, 1)
@@ -92,7 +90,7 @@ def test_forget_refuses_where_history_is_not_ours_to_erase(home, served):
     home.load("a.csv", sales(1, 2))
 
     with pytest.raises(PipelineError, match="keeps its own history"):
-        home.propose(Forget(partner="acme"), "")
+        home.forget("acme")
     assert len(home.rows()) == 2
 
 

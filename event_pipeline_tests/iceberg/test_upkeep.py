@@ -1,6 +1,5 @@
 from datetime import UTC, datetime, timedelta
 
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.iceberg import upkeep
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -10,7 +9,7 @@ def test_kept_snapshots_and_young_files_survive(home):
     kept = home.pipeline.lake.open(TABLE)
     second = home.load("b.csv", sales(3, 2))
     home.load("c.csv", sales(5, 2))
-    home.repair(Unload(file_ids=(first.id, second.id)))
+    home.approve(home.unload(first, second))
     before = home.pipeline.lake.open(TABLE)
 
     live = upkeep.expire_snapshots(upkeep.rewrite_manifests(before), keep=[kept.snapshot_id])

@@ -51,13 +51,12 @@ def core_alone(folder, home):
     from event_pipeline.integrations import NAMES
 
     use_copy_without(NAMES, folder)
-    from event_pipeline.core.pipeline import Pipeline
-    from event_pipeline.settings import load_settings
+    from event_pipeline import Home
     from event_pipeline.web.app import create_app
 
     (file := folder / "new.csv").write_text("city,people\nLeeds,5\nYork,7\n")
     [held] = run("ingest", file, "--partner", "acme", "--table", "land.cities", "--json", code=3)
-    browser = TestClient(create_app(Pipeline(load_settings()), "ada"), base_url="http://127.0.0.1")
+    browser = TestClient(create_app(Home()), base_url="http://127.0.0.1")
     found = {"page": browser.get(f"/plans/{held['plan']}").text, "search page": browser.get("/search").status_code}
     run("approve", held["plan"])
     run("approve", run("rename", "land.cities", "people", "residents", "--json")["id"])

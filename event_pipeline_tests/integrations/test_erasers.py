@@ -14,16 +14,15 @@ from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteInst
 from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, InstigatorType, TickData, TickStatus
 from dagster._utils.error import SerializableErrorInfo
 
-from event_pipeline.cli.forget import erase_forgotten_runs
 from event_pipeline.cli.main import main
 from event_pipeline.core.changes import streams
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.repair.forget import duckdb_files, erasers
 from event_pipeline.core.repair.runner import apply_approved
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import tables
 from event_pipeline.defs.instance import open_instance
 from event_pipeline.defs.project import build_definitions
+from event_pipeline.defs.runner import DagsterRunner
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.integrations.alerts import outbox as alerts_outbox
 from event_pipeline.integrations.alerts.message import Message
@@ -33,7 +32,7 @@ from event_pipeline.integrations.reports.sender import send_report
 from event_pipeline.integrations.tasks import runner as tasks_runner
 from event_pipeline.ledger.llm_answers import LlmAnswers
 from event_pipeline.ops.verify import runner
-from event_pipeline_tests.core.repair.forget.test_forget import FORGET, MARK, Killed, marked, traces
+from event_pipeline_tests.core.repair.forget.test_forget import MARK, Killed, marked, traces
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.release import written_by_release
 
@@ -116,12 +115,12 @@ def test_results_are_filtered_rebuilt_or_left_alone(with_results):
     home = with_results
     later = home.load("b.csv", sales(20, 2))
     run_tasks(home)
-    home.repair(Unload(file_ids=(later.id,)))
+    home.approve(home.unload(later))
     with duckdb.connect(tasks_runner.database_path(home.pipeline.settings)) as db:
         db.execute("CREATE TABLE by_hand AS FROM items")
     assert tasks_runner.database_path(home.pipeline.settings) in traces(home) and counts(home) == (8, 8, 8, 2)
 
-    plan = home.propose(FORGET)
+    plan = home.forget("gone").id
     assert home.plan(plan).notes[:2] == (
         "Its rows are deleted from the tasks' results log.",
         "Lost: all that earlier runs of tasks left in Items, by_hand, listed, staged. "
@@ -148,7 +147,7 @@ def test_after_a_kill_no_result_is_lost_or_doubled(with_results, monkeypatch, ow
     home = with_results
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(owner, step, die)
-        home.repair(FORGET)
+        home.approve(home.forget("gone"))
     run_tasks(home)
     assert CliRunner().invoke(main, ["forget", "--finish"]).exit_code == 0
     run_tasks(home)
@@ -159,7 +158,7 @@ def test_results_are_erased_though_their_tasks_are_broken_or_gone(with_results, 
     home = with_results
     home.write("drain.sql", f"{TASKS['drain'][1]}; SELECT error('broken')", home.path)
     (home.path / "list.sql").unlink()
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home) == [] and "not everything is rebuilt yet" in caplog.text
 
     home.write("drain.sql", TASKS["drain"][1], home.path)
@@ -173,7 +172,7 @@ def test_a_database_that_cannot_be_opened_keeps_the_erasure_unfinished(with_resu
     whole = path.read_bytes()
     path.write_bytes(b"not a database")
     with pytest.raises(Unavailable, match=r"tasks\.duckdb cannot be erased from"):
-        home.repair(FORGET)
+        home.approve(home.forget("gone"))
     path.write_bytes(whole)
     apply_approved(home.pipeline)
     assert (traces(home), counts(home)) == ([], (3, 3, 3, 1))
@@ -192,7 +191,7 @@ def test_results_keep_their_keys_views_and_macros(filled):
     home.write("once.sql", sql, home.path)
     home.configure(tasks={"once": {"sql": "once.sql"}})
     tasks_runner.run_task(home.pipeline, "once")
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home) == []
     with tasks_runner.reading_results(home.pipeline, "sales") as db:
         assert db.execute("SELECT doubled(count(*)) FROM about JOIN live ON id = _row_key").fetchone() == (6,)
@@ -233,7 +232,7 @@ def test_stored_reports_are_written_again(filled):
     others = [home.write("top/notes.html", "mine", outbox), *outbox.glob("zones/*")]
     assert {path.suffix for path in traces(home)} >= {".eml", ".html"}
 
-    plan = home.propose(FORGET)
+    plan = home.forget("gone").id
     assert "the stored messages of these reports: top." in home.plan(plan).notes[0]
     home.approve(plan)
 
@@ -252,10 +251,10 @@ def test_dbt_is_rebuilt_and_keeps_the_others_history(filled, monkeypatch):
     earlier = home.load("b.csv", sales(4, 2))
     assert not builds.build(home.pipeline).failures
     send_report(home.pipeline, "top", "North")
-    home.repair(Unload(file_ids=(earlier.id,)))
+    home.approve(home.unload(earlier))
     assert {path.suffix for path in traces(home) if "dbt" in path.parts} >= {".duckdb", ".sql", ".json", ".log"}
 
-    plan = home.propose(FORGET)
+    plan = home.forget("gone").id
     assert home.plan(plan).notes[:2] == (
         "Rebuilt without its rows: the dbt models history, items, looked_up, seen.",
         "Lost, for want of a _partner column: what dbt's odd, seen kept from earlier builds.",
@@ -288,9 +287,9 @@ def test_errors_in_dagster_are_erased(filled, is_shown):
         error = SerializableErrorInfo(MARK, [], None)
         tick = (state.instigator_origin_id, "watch", InstigatorType.SENSOR, TickStatus.FAILURE, time.time())
         instance.create_tick(TickData(*tick, error=error, selector_id=state.selector_id))
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert {"runs" if is_shown else "errors", "schedules"} <= {path.parent.name for path in traces(home)}
-    erase_forgotten_runs(home.pipeline)
+    DagsterRunner().erase_runs(home.pipeline)
     with open_instance(home.pipeline) as instance:
         assert traces(home) == [] and [run.job_name for run in instance.get_runs()] == ["task_good"]
 
@@ -306,8 +305,8 @@ def test_another_projects_errors_in_a_shared_dagster_are_kept(filled, tmp_path, 
         dg.GraphDefinition("theirs", node_defs=[fail]).to_job().execute_in_process(
             instance=instance, raise_on_error=False
         )
-        filled.repair(FORGET)
-        erase_forgotten_runs(filled.pipeline)
+        filled.approve(filled.forget("gone"))
+        DagsterRunner().erase_runs(filled.pipeline)
         assert [run.job_name for run in instance.get_runs()] == ["theirs"]
 
 
@@ -317,7 +316,7 @@ def test_alerts_lose_the_details_that_may_quote_it(filled):
     queue_alert(home.pipeline, "dbt", "check_failed", Message(title="A model failed", details=(MARK,)))
     with home.pipeline.ledger.read() as db:
         assert MARK in alerts_outbox.newest(db, 1)[0].message
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     with home.pipeline.ledger.read() as db:
         assert traces(home) == [] and "A model failed" in alerts_outbox.newest(db, 1)[0].message
 
@@ -326,7 +325,7 @@ def test_what_a_query_that_died_has_spilled_is_erased(filled):
     with tables.connect(filled.pipeline, "FROM sales") as db:
         [(folder,)] = db.execute("SELECT current_setting('temp_directory')").fetchall()
     assert filled.write("duckdb_temp_storage-0.tmp", MARK, Path(folder)) in traces(filled)
-    filled.repair(FORGET)
+    filled.approve(filled.forget("gone"))
     assert traces(filled) == []
 
 
@@ -344,6 +343,6 @@ def test_a_download_that_was_never_taken_in_is_erased(home, tmp_path):
                 discovery.offers_at(home.pipeline, [url], "any", TABLE)
         finally:
             server.shutdown()
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     [left] = (home.pipeline.settings.state / "downloads").iterdir()
     assert traces(home) == [] and left.read_text() == sales(10, 3)

@@ -13,7 +13,7 @@ from event_pipeline.core.repair.runner import Outdated, apply_approved
 from event_pipeline.integrations.reports.sender import send_report
 from event_pipeline.integrations.tasks.eraser import TasksEraser
 from event_pipeline.integrations.tasks.runner import database_path, run_task
-from event_pipeline_tests.core.repair.forget.test_forget import FORGET, marked, traces
+from event_pipeline_tests.core.repair.forget.test_forget import marked, traces
 from event_pipeline_tests.homes import TABLE, sales
 
 REPORT = {
@@ -105,7 +105,7 @@ def test_the_others_work_without_any_one(with_task, tmp_path):
 @pytest.mark.parametrize("has_begun", [False, True])
 def test_an_erasure_that_was_planned_with_an_integration_does_not_end_without_it(with_task, monkeypatch, has_begun):
     home = with_task
-    plan = home.propose(FORGET)
+    plan = home.forget("gone").id
     if has_begun:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(TasksEraser, "erase", Mock(side_effect=KeyboardInterrupt))
@@ -119,5 +119,5 @@ def test_an_erasure_that_was_planned_with_an_integration_does_not_end_without_it
         apply_approved(home.pipeline) if has_begun else home.approve(plan)
 
     # The integration is back.
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home) == []

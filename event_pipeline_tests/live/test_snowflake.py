@@ -5,8 +5,6 @@ import uuid
 
 import pytest
 
-from event_pipeline.core.repair.columns import Rename
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.integrations.snowflake.doctor import findings
 from event_pipeline.integrations.snowflake.names import target_of
 from event_pipeline_tests.integrations.snowflake.copies import ask, synced
@@ -37,9 +35,9 @@ def test_a_copy_follows_its_table(home):
         home.load("a.jsonl", RECORD % 1 + RECORD % 2, table=table)
         assert synced(home, table).how == "copied"
         home.load("b.jsonl", RECORD % 3, table=table, partner="gone")
-        home.repair(Rename(column="note", new_name="order"), table)
+        home.approve(home.rename(table, "note", "order"))
         assert synced(home, table).rows_sent == 1
-        home.repair(Forget(partner="gone"), table)
+        home.approve(home.forget("gone"))
         assert synced(home, table).rows == 2
         assert not ask(home, f"LIST @{target.stage}")
     finally:

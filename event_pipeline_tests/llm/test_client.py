@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 from pydantic import BaseModel, Field
 
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import llm_answers
 from event_pipeline.llm import client
@@ -130,7 +129,7 @@ def test_answers_are_cached_by_partner_and_can_be_erased(home, llm_server, ask):
     home.configure()
     assert ask().cached and ask().input_tokens == TOKENS[0]
     home.send("empty.csv", "")
-    home.repair(Forget(partner="acme"), "")
+    home.approve(home.forget("acme"))
     assert not ask().cached and ask(partner="other").cached
     assert len(llm_server.requests) == 3
 

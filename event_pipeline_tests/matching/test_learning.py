@@ -17,7 +17,7 @@ def test_an_approved_alias_helps_the_next_partner(home):
     home.load("a.csv", feed(0, "price"))
     held = home.send("b.csv", feed(100, "levy"), partner="birch")
     assert held.status == "held"
-    home.approve(held.plan, maps=["levy=price"])
+    home.approve(held.plan, map={"levy": "price"})
     receipt = home.send("c.csv", feed(200, "Levy"), partner="cedar")
     assert (receipt.status, receipt.mapping["Levy"]) == ("loaded", "price")
 
@@ -26,7 +26,7 @@ def test_a_refused_pair_is_not_suggested_again(home):
     home.load("a.csv", feed(0, "price"))
     held = home.send("b.csv", feed(100, "member_price"), partner="birch")
     assert suggestion(home, held, "member_price") == ("ask", "price")
-    home.approve(held.plan, news=["member_price=club_rate"])
+    home.approve(held.plan, new={"member_price": "club_rate"})
     # With club_rate taken by its own name, price is the only column left for the header.
     again = home.send("c.csv", feed(200, "member_price", "club_rate"), partner="cedar")
     assert suggestion(home, again, "member_price") == ("new", "member_price")
@@ -34,9 +34,9 @@ def test_a_refused_pair_is_not_suggested_again(home):
 
 def test_one_header_may_mean_two_things_for_two_partners(home):
     home.load("a.csv", feed(0, "net", "gross"))
-    home.approve(home.send("b.csv", feed(100, "charged"), partner="birch").plan, maps=["charged=net"])
+    home.approve(home.send("b.csv", feed(100, "charged"), partner="birch").plan, map={"charged": "net"})
     held = home.send("c.csv", feed(200, "charged", "tip"), partner="cedar")
-    home.approve(held.plan, maps=["charged=gross"], news=["tip"])
+    home.approve(held.plan, map={"charged": "gross"}, new=["tip"])
 
     assert home.send("b2.csv", feed(300, "charged"), partner="birch").status == "loaded"
     assert home.send("c2.csv", feed(400, "charged"), partner="cedar").status == "loaded"

@@ -22,7 +22,7 @@ def test_another_subject_needs_only_its_prompts(home):
     held = send(home, "corner_shop/sales.csv")
     assert (held.status, held.table) == ("held", ORDERS)
     assert [column.source for column in home.plan(held.plan).columns if column.decision != "map"] == ["wholesale_price"]
-    home.approve(held.plan, news=["wholesale_price"])
+    home.approve(held.plan, new=["wholesale_price"])
 
     rows = {row["order_id"]: row for row in home.rows(ORDERS)}
     assert len(rows) == 21

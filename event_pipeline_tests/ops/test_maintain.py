@@ -5,10 +5,6 @@ import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
 from event_pipeline.core import snapshot_expiry
-from event_pipeline.core.repair.columns import Rename, Retire
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.marks import UPKEEP
@@ -71,7 +67,7 @@ def test_compaction_changes_no_row_and_no_marker(home):
     maintained(home)
     assert live(home).metadata_location == settled
     fill(home, 1, first=3)
-    home.repair(Unload(file_ids=(first.id,)))
+    home.approve(home.unload(first))
     assert (len(agreed_rows(live(home))), len(home.quarantined())) == (90, 3)
 
 
@@ -99,13 +95,13 @@ def test_repairs_of_an_arranged_table_leave_it_readable(home):
     fill(home, 2)
     home.load("other.csv", sales(900, 30), partner="beta")
     before, version = agreed_rows(live(home)), home.pipeline.table_state(TABLE).version
-    for request in (Rename(column="sold_on", new_name="day"), Retire(column="day"), Rollback(version=version)):
-        home.repair(request)
+    for repair, *given in ((home.rename, "sold_on", "day"), (home.retire, "day"), (home.rollback, version)):
+        home.approve(repair(TABLE, *given))
         assert len(agreed_rows(live(home))) == 90
         maintained(home)
     assert agreed_rows(live(home)) == before
     assert {len(data_file.partition) for data_file in live(home).data_files()} == {2}
-    home.repair(Forget(partner="beta"), table="")
+    home.approve(home.forget("beta"))
     assert agreed_rows(live(home)) == before[:60]
 
 
@@ -129,10 +125,10 @@ def test_an_orphan_outlives_its_readers_however_old_it_is(home):
 def test_loads_expire_snapshots_but_not_those_that_end_kept_versions(home):
     home.configure(maintenance={"keep_snapshots": 2, "keep_versions": 3})
     fill(home, 1)
-    home.repair(Rename(column="item", new_name="a"))
+    home.approve(home.rename(TABLE, "item", "a"))
     fill(home, 1, first=1)
     for old, new in ("ab", "bc"):
-        home.repair(Rename(column=old, new_name=new))
+        home.approve(home.rename(TABLE, old, new))
     fill(home, 5, first=2)
     assert len(snapshot_ids(home)) == 5
 
@@ -241,8 +237,10 @@ def test_a_commit_in_doubt_is_finished_first(home, monkeypatch):
 
 def test_a_load_between_two_steps_is_not_undone(home):
     first, *_ = fill(home, 3, bad="")
-    waiting = [Unload(file_ids=(first.id,))]
-    home.pipeline.progress = lambda what, *_: "Compacting" in what and waiting and home.repair(waiting.pop())
+    waiting = [first]
+    home.pipeline.progress = lambda what, *_: (
+        "Compacting" in what and waiting and home.approve(home.unload(waiting.pop()))
+    )
 
     assert maintained(home)[0].files_compacted == 2
     assert len(agreed_rows(live(home))) == 60

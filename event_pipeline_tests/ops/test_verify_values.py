@@ -7,8 +7,8 @@ import pytest
 
 from event_pipeline.archive import blob_checks
 from event_pipeline.core.repair import replay_runner
-from event_pipeline.core.repair.columns import Rename, Retire
 from event_pipeline.core.repair.enriched_columns import Enrich
+from event_pipeline.core.repair.proposals import propose_repair
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
 from event_pipeline.schema.names import quarantine_table
@@ -88,7 +88,7 @@ def test_rows_that_a_damaged_copy_once_cost_come_back(home, monkeypatch):
     damage(home, text)
     with monkeypatch.context() as unchecked:
         unchecked.setattr(blob_checks, "fault", lambda *_: None)
-        home.repair(home.remap(skips=["item"]))
+        home.approve(home.remap(TABLE, "acme", skip=["item"]))
     assert len(home.rows()) == 3
     assert [each.kind for each in repair(home).faults] == ["blob"]
 
@@ -102,9 +102,13 @@ def test_repairs_fixes_and_enriched_values_are_no_difference(home):
     home.load("b.csv", with_bad_row(7, 8))
     replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="1")])
     home.load("c.csv", sales(20, 3, ",courier", ",Swift"))
-    home.repair(Rename(column="price", new_name="cost"))
-    home.repair(Retire(column="item"))
-    home.repair(Enrich(processor="mood", columns=(Column(name="mood", type=TEXT, processor="mood"),)))
+    home.approve(home.rename(TABLE, "price", "cost"))
+    home.approve(home.retire(TABLE, "item"))
+    home.approve(
+        propose_repair(
+            home.pipeline, TABLE, Enrich(processor="mood", columns=(Column(name="mood", type=TEXT, processor="mood"),))
+        )
+    )
     rewrite(home, lambda rows: rows[0].update(mood="glad"))
     assert not faults(home)
     rewrite(home, lambda rows: rows[0].update(courier="Swift"))

@@ -35,7 +35,7 @@ def test_the_model_gets_shapes_and_counts_unless_the_settings_ask_for_values(hom
 
 def test_the_column_that_a_header_fills_can_mark_it_as_personal(home, llm_server):
     first = home.send("a.csv", sales(1, 12, ",amt", ",52000"))
-    home.approve(first.plan, news=["amt=salary"])
+    home.approve(first.plan, new={"amt": "salary"})
     home.configure(llm=llm_server.settings())
     llm_server.reply(advising({}))
     home.send("b.csv", sales(20, 12, ",amt,zz", ",52000,7"))

@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.columns import Merge, Retire
 from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.mapping_file import TableSpec
 from event_pipeline.core.repair.mapping_import import Import
+from event_pipeline.core.repair.proposals import propose_repair
+from event_pipeline.core.repair.remap import Remap
 from event_pipeline.core.repair.replay import Replay
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.unload import Unload
@@ -15,14 +17,15 @@ from event_pipeline.core.views import plans
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
 from event_pipeline.integrations.alerts.texts import plan_waits
+from event_pipeline.plans.edits import Choice, Edits
 from event_pipeline.plans.mapping import Fix
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import found_in
 
 
 def rollback(home):
-    home.repair(Retire(column="item"))
-    home.repair(Rename(column="zelda_at_example_com", new_name="votes"))
+    home.approve(home.retire(TABLE, "item"))
+    home.approve(home.rename(TABLE, "zelda_at_example_com", "votes"))
     return Rollback(version=1)
 
 
@@ -45,7 +48,7 @@ REQUESTS = {
     "unload": lambda home: Unload(file_ids=(1,)),
     "merge": merge,
     "retire": lambda home: Retire(column="zelda_at_example_com"),
-    "remap": lambda home: home.remap(news=["item=article"]),
+    "remap": lambda home: Remap(partner="acme", edits=Edits(choices={"item": Choice(column="article", new=True)})),
     "import": lambda home: Import(spec=TableSpec.model_validate({"columns": {"extra": {"type": "text"}}})),
     "forget": lambda home: Forget(partner="acme"),
 }
@@ -54,7 +57,9 @@ REQUESTS = {
 @pytest.mark.parametrize("kind", REQUESTS)
 def test_a_repair_is_told_without_cells(home, kind):
     home.load("a.csv", sales(1, 30, ",zelda@example.com,label", ",3,"))
-    view = plans.plan_view(home.pipeline, home.propose(REQUESTS[kind](home), "" if kind == "forget" else TABLE))
+    view = plans.plan_view(
+        home.pipeline, propose_repair(home.pipeline, "" if kind == "forget" else TABLE, REQUESTS[kind](home))
+    )
     screen = Screen(home.pipeline)
     batch = SimpleNamespace(plans=[view], pending=[view], receipts=[], released=[])
     page = str(metadata.of_proposals(batch, screen) | metadata.of_waiting(batch, screen))

@@ -6,9 +6,6 @@ import sqlalchemy as sa
 
 from event_pipeline.core.changes import streams
 from event_pipeline.core.enrich import runner
-from event_pipeline.core.repair.columns import Merge, Retire
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.quarantine import quarantined_rows
 from event_pipeline.errors import PipelineError, Unavailable
@@ -72,7 +69,7 @@ def test_columns_wait_for_approval_and_then_only_new_rows_are_processed(home, pr
 def test_a_rejected_plan_is_asked_again_only_on_request_and_an_outdated_one_goes(home):
     home.load("a.csv", notes("good"))
     home.configure(processors={"step": shout()})
-    home.reject(run(home).plan)
+    home.reject(run(home).plan, "not wanted")
     assert (run(home).status, home.pending()) == ("rejected", [])
     assert run(home, ask_again=True).status == "waiting"
     home.configure(processors={"step": shout(into="louder")})
@@ -101,19 +98,18 @@ def test_blanked_rows_are_filled_again_from_the_cache(home, probe):
     home.load("b.csv", notes("good", "worse"))
     assert (run(home).processed, home.column("loud")) == (1, ["GOOD", "WORSE"])
     version = home.pipeline.table_state(TABLE).version
-    home.repair(Retire(column="price"))
+    home.approve(home.retire(TABLE, "price"))
     assert home.column("loud") == [None, None]
     assert (run(home).processed, home.column("loud")) == (0, ["GOOD", "WORSE"])
-    home.repair(Retire(column="loud"))
-    home.repair(Rollback(version=version))
+    home.approve(home.retire(TABLE, "loud"))
+    home.approve(home.rollback(TABLE, to=version))
     assert (run(home).processed, home.column("loud")) == (0, ["GOOD", "WORSE"])
 
 
 def test_a_row_that_changes_while_it_is_processed_gets_no_stale_value(home, probe):
     home.load("a.csv", "sale_id,note,other\n1,old,new\n")
     attach(home)
-    swap = home.remap(maps=["note=other", "other=note"])
-    once(probe, lambda: home.repair(swap))
+    once(probe, lambda: home.approve(home.remap(TABLE, "acme", map={"note": "other", "other": "note"})))
     run(home)
     assert (home.column("note"), home.column("loud")) == (["new"], [None])
     run(home)
@@ -217,7 +213,7 @@ def test_forget_erases_a_partners_results_and_failures(home, probe):
     attach(home)
     probe.during = fails_on("bad", ValueError())
     run(home)
-    home.repair(Forget(partner="acme"))
+    home.approve(home.forget("acme"))
     assert (run(home).processed, home.column("loud")) == (0, ["FINE"])
     with home.pipeline.ledger.write() as db:
         enrichments.keep(db, "step", {"late": enrichments.Kept("acme", "{}", None)})
@@ -233,7 +229,7 @@ def test_no_header_fills_an_enriched_column(home):
     run(home)
     assert (home.column("loud"), home.column("loud_2")) == (["GOOD", "FINE"], [None, "YES"])
     with pytest.raises(PipelineError, match="step fills loud"):
-        home.propose(Merge(column="loud_2", into="loud"))
+        home.merge(TABLE, "loud_2", into="loud")
     home.configure(processors={"step": shout(into="price")})
     with pytest.raises(PipelineError, match="already has a column price"):
         run(home)

@@ -4,10 +4,9 @@ import traceback
 import pytest
 
 from event_pipeline.core.read import reader_processors
-from event_pipeline.core.repair.columns import Retire
 from event_pipeline.errors import PipelineError
 from event_pipeline.processors.records import ProcessorBug
-from event_pipeline_tests.homes import sales
+from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.processors.samples import Pairs
 
 PAIRS = {"use": "event_pipeline_tests.processors.samples:Pairs", "feed": "inbox"}
@@ -33,14 +32,14 @@ def test_a_rebuild_reads_as_the_first_load_did_or_not_at_all(home, monkeypatch):
     assert not any(b"hush" in path.read_bytes() for path in home.pipeline.settings.state.glob("ledger.db*"))
     home.configure(processors={})
     reader_processors._slot.cache_clear()
-    home.repair(Retire(column="price"))
+    home.approve(home.retire(TABLE, "price"))
     assert home.column("item") == ["jug", "mug"]
 
     real = Pairs.read
     monkeypatch.setattr(Pairs, "read", lambda *given: (record | {"item": "other"} for record in real(*given)))
     reader_processors._slot.cache_clear()
     with pytest.raises(PipelineError, match="no longer gives the records"):
-        home.repair(Retire(column="sold_on"))
+        home.approve(home.retire(TABLE, "sold_on"))
 
 
 def test_a_readers_bug_is_not_the_files_fault_and_its_traceback_has_no_secret(home, monkeypatch):

@@ -243,7 +243,7 @@ def test_a_file_that_stops_short_of_its_habit_is_cut_off(read, rows):
 def test_an_answer_about_unclear_rows_reaches_the_table(home):
     receipt = home.send("a.csv", "land,people\nPeru,340\nChad,171\nMali,212\nKaikki,723\n", yes=True)
     assert "line 5 reads 'Kaikki, 723'" in home.asked(receipt)["unclear_rows"].text
-    home.approve(receipt.plan, answers=["unclear_rows=set_aside"])
+    home.approve(receipt.plan, answers={"unclear_rows": "set_aside"})
     assert (home.column("people"), len(home.quarantined())) == ([340, 171, 212], 1)
     assert verify(home.pipeline, deep=True).findings == []
 

@@ -269,7 +269,7 @@ def test_the_first_edition_keeps_its_values(read):
 def test_a_layout_is_asked_about_and_loaded(home):
     held = home.send("a.txt", "NAME      TOWN\nAnn Lee   Leeds\nBo        Milton Park\n", yes=True)
     assert home.asked(held)["text_layout"].options[0] == "fixed_width"
-    home.approve(held.plan, answers=["text_layout=fixed_width"])
+    home.approve(held.plan, answers={"text_layout": "fixed_width"})
     assert home.column("town") == ["Leeds", "Milton Park"]
 
 

@@ -8,7 +8,6 @@ import pytest
 
 from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery, overwrites
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.ledger import stamps
 from event_pipeline.sources import local
@@ -119,7 +118,7 @@ def test_a_chmod_brings_back_no_file_that_was_rejected_or_ingested_as_another_pa
     inbox = Inbox(home, is_watched=True)
     paths = [inbox.put("a.csv", sales(10, 2)), inbox.put("b.csv", "x,y\n1,2\n")]
     home.ingest(paths[0], partner="other", yes=True)
-    home.reject(home.ingest(paths[1])[0].plan)
+    home.reject(home.ingest(paths[1])[0].plan, "not wanted")
     for path in paths:
         path.chmod(0o600)
 
@@ -129,7 +128,7 @@ def test_a_chmod_brings_back_no_file_that_was_rejected_or_ingested_as_another_pa
 def test_a_chmod_brings_back_no_forgotten_file(home, inbox, settled):
     path = inbox.put("a.csv", sales(10, 2))
     inbox.look()
-    home.repair(Forget(partner="acme"))
+    home.approve(home.forget("acme"))
     path.chmod(0o600)
     inbox.look()
 
@@ -144,7 +143,7 @@ def test_a_zip_with_a_forgotten_member_is_known_by_its_other_members(home, inbox
         return buffer.getvalue()
 
     home.load("a.csv", sales(10, 2), partner="gone")
-    home.repair(Forget(partner="gone"))
+    home.approve(home.forget("gone"))
     path = inbox.put("a.zip", zipped(20))
     inbox.look()
     path.chmod(0o600)

@@ -31,7 +31,7 @@ def run_all(deployment):
         assert all(run.success for run in deployment.run_due())
         if not home.pending():
             return
-        plan = home.plan(home.pending()[0])
+        plan = home.stored_plan(home.pending()[0])
         unsure = [f"{column.source}={column.target}" for column in plan.columns if column.decision == "ask"]
         decisions.approve(home.pipeline, plan.id, parse_edits(plan, maps=unsure), "Ada")
 

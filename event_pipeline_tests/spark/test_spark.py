@@ -3,8 +3,6 @@ from datetime import time
 
 import pytest
 
-from event_pipeline.core.repair.columns import Retire
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ops.maintain.tables import maintain
@@ -118,7 +116,7 @@ def test_harmless_changes_are_followed(home, spark):
 
     assert home.send("again.csv", sales(1, 4)).status == "duplicate"
     home.load("c.csv", sales(21, 1))
-    home.repair(Retire(column="item"))
+    home.approve(home.retire(TABLE, "item"))
 
     assert [done.fault for done in maintain(home.pipeline)] == [None, None] and faults(home) == []
     assert spark(f"SELECT sale_id, labels FROM {TABLE} WHERE rank = 1") == [{"sale_id": 2, "labels": {"a": 2}}]
@@ -147,7 +145,7 @@ def test_changed_rows_stand_through_an_upsert_and_maintenance(home, spark, mode,
     assert query(home, f"SELECT item FROM {TABLE} WHERE sale_id = 3") == [{"item": "theirs"}]
     assert told(read(home), "sale_id") == [("DELETE", True, 4), ("INSERT", True, 4)]
     with pytest.raises(OutOfStep, match="would undo that"):
-        home.repair(Retire(column="sold_on"))
+        home.approve(home.retire(TABLE, "sold_on"))
     spark(COMPACT), spark(EXPIRE)
     assert agreed_ids(home, spark) == [1, 3, 4, 12, 13]
 
@@ -175,7 +173,7 @@ def test_forget_erases_rows_that_spark_only_marked_as_deleted(home, spark):
     spark(COMPACT)
     spark(f"DELETE FROM {TABLE} WHERE sale_id IN (2, 31, 32, 33)")
 
-    home.repair(Forget(partner="gone"))
+    home.approve(home.forget("gone"))
 
     stored = [path for path in local_path(OtherWriter(home).table.location()).rglob("*") if path.is_file()]
     assert [path for path in stored if MARK.encode() in decoded(path.read_bytes())] == []

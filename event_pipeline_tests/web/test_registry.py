@@ -1,6 +1,5 @@
 import pytest
 
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.web import file_pages
 from event_pipeline.web.pictures import picture
@@ -34,7 +33,7 @@ def test_each_repair_is_a_plan_that_the_page_can_approve(home, visitor):
     assert "formerly item" in visitor.open(f"/tables/{TABLE}").text
     approved(visitor, visitor.post(f"/tables/{TABLE}/repairs/rollback", version="1"))
     assert set(home.types()) == {"sale_id", "item", "price", "sold_on"}
-    home.approve(home.send("b.csv", sales(11, 5, ",courier", ",x"), partner="other").plan, news=["item=article"])
+    home.approve(home.send("b.csv", sales(11, 5, ",courier", ",x"), partner="other").plan, new={"item": "article"})
     approved(visitor, visitor.post(f"/tables/{TABLE}/repairs/merge", column="article", into="item"))
     approved(visitor, visitor.post("/files/1/unload"))
     assert home.column("item") == [f"item {n % 7}" for n in range(11, 16)]
@@ -43,10 +42,10 @@ def test_each_repair_is_a_plan_that_the_page_can_approve(home, visitor):
 
 def test_a_warning_comes_first_and_must_be_ticked(home, visitor):
     home.load("a.csv", sales(1, 5))
-    plan_id = home.propose(Forget(partner="acme"))
+    plan_id = home.forget("acme").id
     page = visitor.decide(plan_id)
     assert page.status == 422 and len(home.rows()) == 5
-    assert page.text.index(home.plan(plan_id).repair.warning) < page.text.index("This plan")
+    assert page.text.index(home.plan(plan_id).warning) < page.text.index("This plan")
     assert visitor.decide(plan_id, fields={"understood": "on"}).status == 200 and not home.rows()
 
 

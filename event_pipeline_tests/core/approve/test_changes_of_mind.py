@@ -5,8 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from event_pipeline.core.repair.columns import Merge
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline_tests.homes import TABLE, priced, sales, zipped
 
 
@@ -16,14 +14,14 @@ def questions(home, receipt):
 
 
 def scale(home, name, content):
-    home.approve(home.send(name, content).plan, answers=["price.scale=scale"])
+    home.approve(home.send(name, content).plan, answers={"price.scale": "scale"})
 
 
 @pytest.fixture
 def two_orders(home):
     """The first file was read day first, and the second month first."""
-    home.approve(home.send("a.csv", "id,day\n1,03/04/2025\n").plan, answers=["day=dmy"])
-    home.approve(home.send("b.csv", "id,day\n2,03/24/2025\n3,05/06/2025\n").plan, answers=["day=mdy"])
+    home.approve(home.send("a.csv", "id,day\n1,03/04/2025\n").plan, answers={"day": "dmy"})
+    home.approve(home.send("b.csv", "id,day\n2,03/24/2025\n3,05/06/2025\n").plan, answers={"day": "mdy"})
     return home
 
 
@@ -32,7 +30,7 @@ def test_a_remap_scales_only_the_files_that_were_scaled(home):
     scale(home, "cents.csv", priced(100, 100))
     before = home.column("price")
 
-    home.repair(home.remap(news=["price=amount"]))
+    home.approve(home.remap(TABLE, "acme", new={"price": "amount"}))
 
     assert (home.column("amount"), home.types()["amount"]) == (before, "decimal(18,2)")
     assert home.send("more cents.csv", priced(200, 100)).status == "loaded"
@@ -40,14 +38,14 @@ def test_a_remap_scales_only_the_files_that_were_scaled(home):
 
 
 def test_a_remap_keeps_each_files_date_order(two_orders):
-    two_orders.repair(two_orders.remap(news=["day=sold_on"]))
+    two_orders.approve(two_orders.remap(TABLE, "acme", new={"day": "sold_on"}))
 
     assert two_orders.column("sold_on") == [date(2025, 4, 3), date(2025, 3, 24), date(2025, 5, 6)]
     assert questions(two_orders, two_orders.send("c.csv", "id,day\n4,07/08/2025\n")) == ["day"]
 
 
 def test_an_answer_that_a_later_file_proves_wrong_can_be_put_right(two_orders):
-    two_orders.repair(two_orders.remap(answers=["day=mdy"]))
+    two_orders.approve(two_orders.remap(TABLE, "acme", answers={"day": "mdy"}))
 
     assert two_orders.column("day") == [date(2025, 3, 4), date(2025, 3, 24), date(2025, 5, 6)]
 
@@ -58,29 +56,29 @@ def test_a_merge_follows_the_column_through_a_swap(home):
         return "id,city,kind\n" + "".join(f"{first + n},{a},{b}\n" for n, (a, b) in enumerate(cells))
 
     home.load("a.csv", places(0, 1))
-    home.approve(home.send("b.csv", places(100, -1)).plan, answers=["city.swap=swap"])
-    home.approve(home.send("c.csv", "id,town\n900,Bern\n", partner="beta").plan, news=["town"])
+    home.approve(home.send("b.csv", places(100, -1)).plan, answers={"city.swap": "swap"})
+    home.approve(home.send("c.csv", "id,town\n900,Bern\n", partner="beta").plan, new=["town"])
 
-    home.repair(Merge(column="city", into="town"))
+    home.approve(home.merge(TABLE, "city", into="town"))
 
     assert set(home.column("town")) == {"Paris", "Rome", "Oslo", "Bern"}
 
 
 def test_a_new_column_keeps_the_values_of_every_layout(home):
-    home.approve(home.send("a.csv", "id,seat\n1,stalls\n").plan, skips=["seat"])
+    home.approve(home.send("a.csv", "id,seat\n1,stalls\n").plan, skip=["seat"])
     home.load("b.csv", "id,seat,note\n2,14,x\n")
 
-    home.repair(home.remap(news=["seat"]))
+    home.approve(home.remap(TABLE, "acme", new=["seat"]))
 
     assert home.column("seat") == ["stalls", "14"]
 
 
 def test_no_column_is_read_by_an_answer_that_another_contradicts(home):
     first = home.send("a.csv", "id,day,paid\n1,03/04/2025,03/04/2025\n")
-    home.approve(first.plan, answers=["day=dmy", "paid=dmy"])
+    home.approve(first.plan, answers={"day": "dmy", "paid": "dmy"})
 
     held = home.send("b.csv", "id,day,paid\n2,03/24/2025,05/06/2025\n")
-    home.approve(held.plan, answers=["day=mdy", "paid=mdy"])
+    home.approve(held.plan, answers={"day": "mdy", "paid": "mdy"})
 
     assert home.column("paid") == [date(2025, 4, 3), date(2025, 5, 6)]
     assert questions(home, home.send("c.csv", "id,day,paid\n3,07/08/2025,07/08/2025\n")) == ["day", "paid"]
@@ -88,7 +86,7 @@ def test_no_column_is_read_by_an_answer_that_another_contradicts(home):
 
 def test_a_remembered_add_does_not_double_a_clear_correction(home):
     home.load("daily.csv", sales(1, 10))
-    home.approve(home.send("daily.csv", sales(5, 10)).plan, answers=["resend=add"])
+    home.approve(home.send("daily.csv", sales(5, 10)).plan, answers={"resend": "add"})
     home.load("march.csv", sales(100, 20))
 
     assert home.send("march.csv", sales(100, 20).replace("\n", "\r\n")).status == "duplicate"
@@ -129,7 +127,7 @@ def test_a_rollback_can_take_an_upserts_key_back_from_text(home):
     keys = home.column("_row_key")
     home.load("b.csv", "ref,count\n1,2\nX2,2\nX3,2\n")
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
 
     assert (home.column("ref"), home.column("count"), home.column("_row_key")) == ([1, 2], [1, 1], keys)
 
@@ -141,17 +139,17 @@ def test_even_one_row_without_the_key_is_held(home):
     held = home.send("b.csv", sales(4, 1).replace("sale_id", "zzz"), yes=True)
 
     assert "No header fills sale_id" in held.reason
-    home.approve(held.plan, maps=["zzz=sale_id"])
+    home.approve(held.plan, map={"zzz": "sale_id"})
     assert home.column("sale_id") == [1, 2, 3, 4]
 
 
 def test_a_rollback_does_not_bring_back_a_file_that_went_to_another_table(home):
     home.load("a.csv", sales(1, 2))
     home.load("b.csv", sales(3, 2, ",courier", ",Swift"))
-    [held] = home.repair(Rollback(version=1))
+    [held] = home.approve(home.rollback(TABLE, to=1))
     home.approve(held.plan, table="shop.other")
 
-    home.repair(Rollback(version=2))
+    home.approve(home.rollback(TABLE, to=2))
 
     assert (home.column("sale_id"), home.column("sale_id", "shop.other")) == ([1, 2], [3, 4])
 

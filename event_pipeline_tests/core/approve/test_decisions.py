@@ -57,7 +57,7 @@ def test_one_decision_covers_every_file_that_waits_on_the_plan(home):
 def test_an_edit_reaches_the_files_of_every_batch(home):
     first, _ = home.send("a.csv", sales(1, 1)), home.send("b.csv", sales(2, 1))
 
-    home.approve(first.plan, news=["item=product"], skips=["price"])
+    home.approve(first.plan, new={"item": "product"}, skip=["price"])
 
     assert list(home.types()) == ["sale_id", "product", "sold_on"]
     assert home.column("product") == ["item 1", "item 2"]
@@ -76,7 +76,7 @@ def test_a_rejection_does_not_cover_a_later_file(home):
 
 def test_a_rejected_file_comes_back_only_when_it_is_named(home):
     path = home.write("in/a.csv", sales(1, 2))
-    home.reject(home.ingest(path.parent)[0].plan)
+    home.reject(home.ingest(path.parent)[0].plan, "not wanted")
 
     assert home.ingest(path.parent, yes=True)[0].status == "rejected"
     assert home.ingest(path, yes=True)[0].status == "loaded"
@@ -87,7 +87,7 @@ def test_a_second_decision_is_refused(home):
     home.approve(held.plan)
 
     with pytest.raises(decisions.NotPending, match="already approved by tester"):
-        home.reject(held.plan)
+        home.reject(held.plan, "not wanted")
 
 
 def test_waiting_files_are_planned_again_when_the_table_moves_on(home):
@@ -135,7 +135,7 @@ def test_a_question_with_no_safe_answer_needs_one(home):
 
     with pytest.raises(PipelineError, match="--answer date="):
         home.approve(held.plan)
-    home.approve(held.plan, answers=["date=mdy"])
+    home.approve(held.plan, answers={"date": "mdy"})
     home.load("b.csv", "ref,date\nB,05/06/2025\n")
 
     assert home.column("date") == [date(2025, 3, 4), date(2025, 5, 6)]
@@ -145,7 +145,7 @@ def test_an_edit_that_needs_unseen_ddl_leads_to_another_plan(home):
     home.load("a.csv", sales(1, 5))
     held = home.send("b.csv", sales(6, 1, ",zq", ",1.23456"))
 
-    [still_held] = home.approve(held.plan, maps=["zq=price"], skips=["price"])
+    [still_held] = home.approve(held.plan, map={"zq": "price"}, skip=["price"])
 
     assert (still_held.status, home.types()["price"]) == ("held", "decimal(18,2)")
     assert home.approve(still_held.plan)[0].status == "loaded"
@@ -154,7 +154,7 @@ def test_an_edit_that_needs_unseen_ddl_leads_to_another_plan(home):
 
 def test_a_skipped_header_stays_skipped_for_the_partner(home):
     held = home.send("a.csv", sales(1, 2, ",card", ",secret"))
-    home.approve(held.plan, skips=["card"])
+    home.approve(held.plan, skip=["card"])
 
     home.load("b.csv", sales(3, 2, ",card,courier", ",secret,Swift"))
 
@@ -172,13 +172,13 @@ def test_the_reviewer_can_name_the_table(home):
 @pytest.mark.parametrize(
     ("edits", "message"),
     [
-        ({"maps": ["nope=item"]}, 'no header "nope"'),
-        ({"maps": ["courier=nope"]}, 'no column "nope"'),
-        ({"maps": ["courier=item", "item=item"]}, "cannot both fill item"),
-        ({"news": ["courier=_line"]}, "_line"),
-        ({"news": ["courier"], "skips": ["courier"]}, "two ways"),
-        ({"types": ["price=long"]}, "does not fit long"),
-        ({"answers": ["when=dmy"]}, 'no question "when"'),
+        ({"map": {"nope": "item"}}, 'no header "nope"'),
+        ({"map": {"courier": "nope"}}, 'no column "nope"'),
+        ({"map": {"courier": "item", "item": "item"}}, "cannot both fill item"),
+        ({"new": {"courier": "_line"}}, "_line"),
+        ({"new": ["courier"], "skip": ["courier"]}, "two ways"),
+        ({"types": {"price": "long"}}, "does not fit long"),
+        ({"answers": {"when": "dmy"}}, 'no question "when"'),
     ],
 )
 def test_a_mistaken_edit_changes_nothing(home, edits, message):

@@ -7,13 +7,12 @@ import pytest
 from event_pipeline.core.repair import replay_runner
 from event_pipeline.core.repair.mapping_file import MappingFile
 from event_pipeline.errors import PipelineError
-from event_pipeline.plans.readings import parse_reading
 from event_pipeline_tests.homes import TABLE, sales
 
 
 def reread(home, receipt, **reading):
     """Approves with the edits, and then the plan that they lead to."""
-    done = home.approve(receipt.plan, reading=parse_reading(**reading))
+    done = home.approve(receipt.plan, **reading)
     return home.approve(done[0].plan) if done[0].status == "held" else done
 
 
@@ -33,7 +32,7 @@ def workbook(**sheets):
 
 
 def test_a_header_row_is_kept_for_files_that_it_fits(home):
-    reread(home, home.send("1.csv", two_headers(1)), header_row="2")
+    reread(home, home.send("1.csv", two_headers(1)), header_row=2)
     assert list(home.types()) == ["sale_id", "item", "note"]
     assert home.send("2.csv", two_headers(3)).status == "loaded"
     assert home.send("3.csv", "sale_id,item,note\nx5,oil,raw\nx6,rye,dry\n").status == "loaded"
@@ -41,7 +40,7 @@ def test_a_header_row_is_kept_for_files_that_it_fits(home):
 
 
 def test_another_partner_does_not_inherit_a_reading(home):
-    reread(home, home.send("1.csv", two_headers(1)), header_row="2")
+    reread(home, home.send("1.csv", two_headers(1)), header_row=2)
     other = home.send("2.csv", two_headers(3), partner="other")
     assert not any("reviewer" in note for note in home.plan(other.plan).notes)
 
@@ -49,8 +48,8 @@ def test_another_partner_does_not_inherit_a_reading(home):
 def test_other_headers_wait_for_a_look_and_take_no_edits_of_the_old(home):
     held = home.send("1.csv", two_headers(1))
     with pytest.raises(PipelineError, match="other headers"):
-        home.approve(held.plan, reading=parse_reading(header_row="2"), skips=["a"])
-    [again] = home.approve(held.plan, reading=parse_reading(header_row="2"))
+        home.approve(held.plan, header_row=2, skip=["a"])
+    [again] = home.approve(held.plan, header_row=2)
     assert again.status == "held" and "Read as a reviewer has set it: header row 2." in home.plan(again.plan).notes
 
 
@@ -72,7 +71,7 @@ def test_null_words_are_kept_and_survive_a_restore(home):
     text = "code,size\n{},4\n{},ask\n"
     [first] = reread(home, home.send("1.csv", text.format(1, 2)), null_words=["ask"])
     home.send("2.csv", text.format(3, 4))
-    home.unload(first)
+    home.approve(home.unload(first))
     home.restore(first)
     assert home.column("size") == [4, None, 4, None]
 
@@ -161,7 +160,7 @@ def test_a_file_with_no_good_row_never_loads(home, share):
     assert "no_rows" in home.asked(held)
     with pytest.raises(PipelineError, match="No row is good"):
         home.approve(held.plan)
-    assert home.approve(held.plan, answers=["no_rows=reject"])[0].status == "rejected"
+    assert home.approve(held.plan, answers={"no_rows": "reject"})[0].status == "rejected"
 
 
 def test_an_edit_that_makes_rows_good_needs_no_answer(home):
@@ -176,12 +175,12 @@ def test_a_mappings_file_with_a_damaged_reading_is_refused():
 
 
 def test_a_reading_without_a_header_is_kept_for_files_of_its_width_only(home):
-    reread(home, home.send("1.csv", "tea,hot\njam,red\n"), header_row="0")
+    reread(home, home.send("1.csv", "tea,hot\njam,red\n"), header_row=0)
     assert home.send("2.csv", "oil,raw\nrye,dry\n").rows.loaded == 2
     wider = home.send("3.csv", "code,name,size\n1,tea,4\n", table="shop.other")
-    assert home.plan(wider.plan).mapping.columns == {"code", "name", "size"}
+    assert home.stored_plan(wider.plan).mapping.columns == {"code", "name", "size"}
     headed = home.send("4.csv", "sku,size\nS1,4\nS2,5\n", table=None)
-    assert headed.status == "held" and home.plan(headed.plan).mapping.columns == {"sku", "size"}
+    assert headed.status == "held" and home.stored_plan(headed.plan).mapping.columns == {"sku", "size"}
 
 
 def test_a_replay_keeps_the_reviewers_null_words_beside_those_of_the_settings(home):
@@ -196,9 +195,9 @@ def test_the_receipt_counts_the_marks_read_as_null(home):
     home.load("1.csv", sales(1, 5))
     done = home.load("2.csv", sales(6, 5) + "11,N/A,N/A,-\n")
     assert (done.rows.loaded, done.rows.nulled_cells) == (6, 2)
-    home.unload(done)
+    home.approve(home.unload(done))
     assert home.receipt(done).rows.nulled_cells == 0
-    assert home.restore(done).rows.nulled_cells == 2
+    assert home.restore(done)[0].rows.nulled_cells == 2
 
 
 def test_fixed_width_can_be_asked_for(home):
@@ -238,6 +237,6 @@ def test_a_snapshot_loads_from_the_chosen_sheet_alone(home):
     second = home.write("2.xlsx", workbook(Lookup="kind,meaning\nh,hot", Data=sales(4, 3)))
     home.ingest(second)
     assert home.column("sale_id") == [4, 5, 6]
-    home.unload(home.load("3.csv", sales(7, 3)))
+    home.approve(home.unload(home.load("3.csv", sales(7, 3))))
     home.ingest(second)
     assert home.column("sale_id") == [4, 5, 6]

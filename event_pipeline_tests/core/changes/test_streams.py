@@ -8,9 +8,6 @@ import pytest
 
 from event_pipeline import api
 from event_pipeline.core.changes import streams
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs.streams import ChangeStreams
@@ -85,7 +82,7 @@ def test_maintenance_keeps_unread_changes_until_the_stream_is_stale(home):
     first = home.load("a.csv", sales(1, 1))
     read(home)
     home.load("b.csv", sales(2, 1))
-    home.repair(Unload(file_ids=(first.id,)))
+    home.approve(home.unload(first))
 
     for days in (8, 9):
         maintain(home.pipeline, clock=lambda days=days: now() + timedelta(days=days))
@@ -104,7 +101,7 @@ def test_after_forget_a_stream_has_the_ids_and_no_values(home):
     home.load("b.csv", "ref,who\nB,secret too\n", partner="gone")
     home.load("c.csv", "ref,who\nC,kept\n")
 
-    home.repair(Forget(partner="gone"), "")
+    home.approve(home.forget("gone"))
 
     deleted, inserted = read(home)
     assert {name: value for name, value in deleted.items() if value is not None} == {
@@ -142,15 +139,19 @@ def test_replaying_any_consumers_changes_rebuilds_the_table(home, rules, seed):
         home.send(f"{chance.random()}.csv", "ref,count\n" + "".join(cells), partner=chance.choice("ab"), yes=True)
 
     def unload():
-        home.repair(Unload(file_ids=(chance.choice(recent_receipts(home.pipeline, limit=99, status="loaded")).id,)))
+        home.approve(home.unload(chance.choice(recent_receipts(home.pipeline, limit=99, status="loaded"))))
 
     steps = [
         *[drop] * 5,
         unload,
         lambda: maintain(home.pipeline),
-        lambda: home.repair(home.remap(chance.choice("ab"), transforms=[f"count: multiply {chance.randrange(2, 4)}"])),
-        lambda: home.repair(Rollback(version=chance.randint(1, tables.table_view(home.pipeline, TABLE).version))),
-        lambda: home.repair(Forget(partner="b"), ""),
+        lambda: home.approve(
+            home.remap(TABLE, chance.choice("ab"), transforms={"count": f"multiply {chance.randrange(2, 4)}"})
+        ),
+        lambda: home.approve(
+            home.rollback(TABLE, to=chance.randint(1, tables.table_view(home.pipeline, TABLE).version))
+        ),
+        lambda: home.approve(home.forget("b")),
     ]
     drop()
     for step in [*chance.sample(steps * 2, 14), None]:

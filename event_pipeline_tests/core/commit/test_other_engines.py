@@ -10,10 +10,7 @@ from pyiceberg import types
 
 from event_pipeline.core.commit import recovery
 from event_pipeline.core.commit.other_engines import rows_taken_out
-from event_pipeline.core.repair.columns import Rename, Retire
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.replay_runner import replay
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import data_files
@@ -120,7 +117,7 @@ def test_a_rename_is_undone_by_id_with_no_row_written(home, other):
 
     assert repair(home) == []
     assert (other.table.metadata.current_snapshot_id, home.column("price")[1]) == (snapshot, Decimal("9.99"))
-    home.repair(Rename(column="price", new_name="amount"))
+    home.approve(home.rename(TABLE, "price", "amount"))
     home.load("c.csv", sales(21, 1))
     assert None not in home.column("amount")
 
@@ -176,7 +173,7 @@ def test_the_quarantine_is_guarded_too(home, other, change):
 
 def test_a_rollback_is_seen_under_later_commits_and_after_expiry(home, other):
     with_both = other.table.metadata.current_snapshot_id
-    home.repair(Unload(file_ids=(1,)))
+    home.approve(home.unload(1))
     expected = ids(home)
     other.roll_back(with_both)
     other.insert(sale_id=99)
@@ -226,7 +223,7 @@ def test_harmless_changes_are_followed(home, other, change):
 
     assert home.send("a again.csv", sales(1, 4)).status == "duplicate"
     home.load("c.csv", sales(21, 2, ",courier", ",Swift"))
-    home.repair(Retire(column="item"))
+    home.approve(home.retire(TABLE, "item"))
 
     assert [done.fault for done in maintain(home.pipeline)] == [None, None] and faults(home) == []
     assert [field for field in other.table.schema().fields if field.name != "courier"] == fields
@@ -262,7 +259,7 @@ def test_added_columns_of_any_type_keep_their_values(home, settings):
     read(home)
 
     home.load("b.csv", sales(2 if settings else 5, 1).replace(".25", ".75"))
-    home.repair(Retire(column="item"))
+    home.approve(home.retire(TABLE, "item"))
     maintain(home.pipeline)
 
     for rows in (home.rows(), query(home, f"FROM {TABLE}"), read(home, "new")):
@@ -280,7 +277,7 @@ def test_added_nested_fields_keep_their_values(home):
     other.update("n = 2", **theirs)
 
     home.load("b.jsonl", orders(4, 1).replace('"zip"', '"door": "d", "zip"'))
-    home.repair(Retire(column="tag"))
+    home.approve(home.retire(TABLE, "tag"))
 
     assert home.column("to")[1::2] == [
         theirs["to"] | {"door": None},
@@ -356,12 +353,12 @@ def test_a_rebuild_does_not_undo_changes_to_rows(home, other, delete):
     before = home.rows()
 
     with pytest.raises(OutOfStep, match=r"b\.csv.*--repair"):
-        home.repair(Retire(column="sold_on"))
+        home.approve(home.retire(TABLE, "sold_on"))
     with pytest.raises(OutOfStep, match=r"b\.csv"):
         replay(home.pipeline, TABLE, [Fix(source="price", old=home.quarantined()[0]["raw"].split(",")[2], new="1.00")])
 
     assert home.rows() == before
-    home.repair(Unload(file_ids=(2,)))
+    home.approve(home.unload(2))
     assert ids(home) == [1, 2, 3, 4]
 
 
@@ -394,7 +391,7 @@ def test_forget_erases_rows_that_were_only_marked_as_deleted(home, other, kind, 
     read(home)
     getattr(other, f"delete_by_{kind}")("item", *home.column("item")[-3:], "item 2")
 
-    home.repair(Forget(partner="gone"))
+    home.approve(home.forget("gone"))
 
     assert (traces(home), ids(home)) == ([], [1, 3, 4, 11, 12, 13])
     assert [row["sale_id"] for row in read(home)] == [2, None, None, None]

@@ -11,8 +11,6 @@ from event_pipeline.core import run
 from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.intake.arrivals import register
-from event_pipeline.core.repair.columns import Retire
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
@@ -95,7 +93,7 @@ def test_forget_erases_rows_inserted_under_the_partners_name(home):
     other = OtherWriter(home)
     other.insert(sale_id=98, item=MARK, _partner="gone"), other.insert(sale_id=99)
 
-    home.repair(Forget(partner="gone"))
+    home.approve(home.forget("gone"))
 
     assert (traces(home), ids(home)) == ([], [1, 2, 3, 99])
 
@@ -119,7 +117,7 @@ def test_a_dagster_home_that_we_make_is_private(home, tmp_path, monkeypatch):
 def test_a_refused_rebuild_goes_ahead_after_the_step_that_it_names(home):
     home.load("a.csv", sales(1, 3))
     OtherWriter(home).update("sale_id = 2", item="theirs")
-    plan = home.propose(Retire(column="sold_on"))
+    plan = home.retire(TABLE, "sold_on").id
     with pytest.raises(OutOfStep, match="--deep --repair"):
         home.approve(plan)
 
@@ -140,7 +138,7 @@ def test_a_renamed_table_keeps_its_files(home):
     assert repair(home, table=TABLE) == []
 
     maintain(home.pipeline), maintain(home.pipeline, clock=lambda: now() + timedelta(days=30))
-    plan = home.propose(Forget(partner="gone"))
+    plan = home.forget("gone").id
     assert "Kept: shop.moved" in home.plan(plan).notes[-1]
     home.approve(plan)
 
@@ -178,7 +176,7 @@ def test_only_a_second_repair_brings_a_deleted_row_back(home, stop):
 @pytest.mark.parametrize(("deleted", "status"), [("sale_id < 5", "duplicate"), ("sale_id < 61", "rejected")])
 def test_rows_that_a_file_left_to_another_count_as_its_own(home, deleted, status):
     home.load("a.csv", sales(1, 100))
-    home.approve(home.send("b.csv", sales(51, 100)).plan, answers=["overlap=add_new"])
+    home.approve(home.send("b.csv", sales(51, 100)).plan, answers={"overlap": "add_new"})
     OtherWriter(home).table.delete(deleted)
 
     receipt = home.send("again.csv", sales(51, 100).replace("\n", "\r\n"))

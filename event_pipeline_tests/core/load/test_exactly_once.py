@@ -56,7 +56,7 @@ def test_another_partners_copy_is_a_question(home, content, answer, status, coun
     held = home.send("done/a.csv", content, partner="done", yes=True)
 
     assert held.status == "held"
-    assert home.approve(held.plan, answers=[f"duplicate={answer}"])[0].status == status
+    assert home.approve(held.plan, answers={"duplicate": answer})[0].status == status
     assert len(home.rows()) == count
 
 

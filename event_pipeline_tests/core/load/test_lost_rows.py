@@ -5,7 +5,6 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.core.repair import replay_runner
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
 from event_pipeline_tests.homes import TABLE, priced, sales, zipped
@@ -122,7 +121,7 @@ def test_an_upsert_that_lacks_a_column_asks_only_where_it_would_empty_it(upserts
 
     assert "overwriting 3 rows" in upserts.asked(held)["item.absent"].text
     assert upserts.column("item").count(None) == 5
-    upserts.approve(held.plan, answers=["item.absent=clear"])
+    upserts.approve(held.plan, answers={"item.absent": "clear"})
     assert upserts.send("more.csv", without_item(1, 2)).status == "loaded"
     assert upserts.column("item").count(None) == 10
 
@@ -147,7 +146,7 @@ def test_a_replay_that_would_overwrite_a_loaded_row_needs_a_plan(upserts, where)
     assert "line 12 would take the place" in upserts.plan(replayed.plan_id).notes[0]
     upserts.approve(replayed.plan_id)
     assert [row["price"] for row in upserts.rows() if row["sale_id"] == key] == [None]
-    upserts.repair(Rollback(version=1))
+    upserts.approve(upserts.rollback(TABLE, to=1))
     assert upserts.rows() == before
 
 
@@ -167,7 +166,7 @@ def test_a_duplicate_waits_once_its_original_is_unloaded(home, mode):
     home.send("jan.csv", sales(101, 20))
     copies = [home.send(name, sales(101, 20)) for name in ("feb.csv", "feb.csv", "february.csv")]
 
-    home.unload(original)
+    home.approve(home.unload(original))
 
     assert [home.receipt(copy).status for copy in copies] == ["duplicate", "held", "held"]
     assert "jan.csv, which has since been unloaded" in home.asked(copies[1])["original"].text
@@ -178,13 +177,13 @@ def test_a_duplicate_waits_once_its_original_is_unloaded(home, mode):
 def test_a_duplicate_waits_once_other_rows_replace_its_original_and_is_read_as_that_was(home):
     home.load("jan.csv", priced(100))
     copy = home.send("feb.csv", priced(100).replace("\n", "\r\n"))
-    home.approve(home.send("cents.csv", priced(200, 100)).plan, answers=["price.scale=scale"])
+    home.approve(home.send("cents.csv", priced(200, 100)).plan, answers={"price.scale": "scale"})
     home.approve(
-        home.send("jan.csv", priced(0, 100) + "100,1025\n101,1125\n102,1225\n").plan, answers=["resend=replace_once"]
+        home.send("jan.csv", priced(0, 100) + "100,1025\n101,1125\n102,1225\n").plan, answers={"resend": "replace_once"}
     )
 
     [held] = home.approve(home.receipt(copy).plan)
-    home.approve(held.plan, answers=["overlap=add_new"])
+    home.approve(held.plan, answers={"overlap": "add_new"})
 
     assert ids(home) == [*range(60), *range(100, 160), *range(200, 260)]
     assert min(home.column("price")) == Decimal("10.25")
@@ -197,8 +196,8 @@ def test_a_duplicate_of_a_file_that_was_put_right_stays_one_until_that_goes_too(
     corrected = home.load("a.csv", sales(1, 10).replace("3.25", "3.75"))
     assert (home.receipt(copy).status, home.pending()) == ("duplicate", [])
 
-    home.unload(corrected)
-    [left_out] = home.approve(home.receipt(copy).plan, answers=["original=skip"])
+    home.approve(home.unload(corrected))
+    [left_out] = home.approve(home.receipt(copy).plan, answers={"original": "skip"})
     assert (left_out.status, home.rows()) == ("rejected", [])
 
 
@@ -206,8 +205,8 @@ def test_a_duplicate_waits_once_its_original_is_rolled_back_and_rejected(home):
     home.load("a.csv", sales(1, 3))
     original = home.load("b.csv", sales(4, 3, ",van", ",Swift"))
     copy = home.send("c.csv", sales(4, 3, ",van", ",Swift"))
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
 
-    home.reject(home.receipt(original).plan)
+    home.reject(home.receipt(original).plan, "not wanted")
 
     assert "original" in home.asked(copy)

@@ -13,8 +13,6 @@ from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.read import hashed_files
 from event_pipeline.core.repair import mapping_yaml, replay_runner
-from event_pipeline.core.repair.columns import Rename, Retire
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.views import tables
 from event_pipeline.ops.verify import runner
 from event_pipeline.plans.mapping import Fix
@@ -47,7 +45,7 @@ def ids(home):
 
 
 def answered(home, name, content, answer):
-    [receipt] = home.approve(home.send(name, content).plan, answers=[f"overlap={answer}"])
+    [receipt] = home.approve(home.send(name, content).plan, answers={"overlap": answer})
     assert receipt.status == "loaded", receipt.reason
     return receipt
 
@@ -109,7 +107,7 @@ def test_one_answer_releases_the_other_waiting_exports(home):
     home.load("0.csv", payments(0, 9))
     held = [home.send(f"{day}.csv", payments(day, day + 9)) for day in (1, 2, 3)]
 
-    home.approve(held[0].plan, answers=["overlap=add_new"])
+    home.approve(held[0].plan, answers={"overlap": "add_new"})
 
     assert (home.pending(), in_table(home)) == ([], lines(payments(0, 12)))
 
@@ -140,7 +138,7 @@ def test_an_export_approved_late_does_not_replace_a_later_one(home):
     corrected = payments(6, 12).replace("08,Elm,10.50", "08,Elm,11.50")
     home.load("2.csv", corrected)
 
-    home.approve(late.plan, answers=["overlap=replace_period"])
+    home.approve(late.plan, answers={"overlap": "replace_period"})
 
     assert in_table(home) == lines(payments(0, 5)) + lines(corrected)
 
@@ -151,11 +149,11 @@ def test_unloading_one_export_leaves_the_rows_of_the_others_once(home, answer, g
     texts = [payments(0, 9), payments(3, 12), payments(6, 15)]
     sent = [home.load("0.csv", texts[0]), answered(home, "1.csv", texts[1], answer), home.load("2.csv", texts[2])]
 
-    home.unload(sent[gone])
+    home.approve(home.unload(sent[gone]))
 
     rest = [lines(text) for place, text in enumerate(texts) if place != gone]
     assert in_table(home) == rest[0] | rest[1]
-    assert home.restore(sent[gone]).status == "loaded"
+    assert home.restore(sent[gone])[0].status == "loaded"
     assert in_table(home) == lines(payments(0, 15))
 
 
@@ -173,7 +171,7 @@ def test_omitted_rows_come_back_when_other_rows_replace_their_file(home):
     home.load("0.csv", sales(1, 20))
     answered(home, "1.csv", sales(11, 20), "add_new")
 
-    home.approve(home.send("0.csv", sales(1, 13)).plan, answers=["resend=replace_once"])
+    home.approve(home.send("0.csv", sales(1, 13)).plan, answers={"resend": "replace_once"})
 
     assert ids(home) == list(range(1, 31))
 
@@ -181,7 +179,7 @@ def test_omitted_rows_come_back_when_other_rows_replace_their_file(home):
 def test_a_copy_of_a_file_that_left_rows_out_is_a_duplicate_even_after_a_rebuild(home):
     home.load("0.csv", sales(1, 20))
     answered(home, "1.csv", sales(11, 20), "add_new_once")
-    home.repair(Retire(column="item"))
+    home.approve(home.retire(TABLE, "item"))
 
     assert home.send("copy.csv", sales(11, 20).replace("\n", "\r\n")).status == "duplicate"
 
@@ -191,12 +189,12 @@ def test_repairs_and_rebuilds_keep_the_omitted_rows_out(home):
     answered(home, "1.csv", sales(11, 20), "add_new")
     before = home.rows()
 
-    home.repair(Rename(column="item", new_name="product"))
+    home.approve(home.rename(TABLE, "item", "product"))
     home.load("2.csv", sales(21, 20).replace("39.25", "39.255"))
-    home.repair(home.remap(news=["sold_on=day"]))
+    home.approve(home.remap(TABLE, "acme", new={"sold_on": "day"}))
     assert ids(home) == list(range(1, 41))
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
     assert home.rows() == before
 
 
@@ -223,7 +221,7 @@ def test_it_is_found_after_the_export_gains_or_renames_a_column(home):
     home.load("0.csv", sales(1, 200))
     held = home.send("1.csv", sales(151, 200, ",courier", ",Swift").replace("item,", "product,", 1))
 
-    [held] = home.approve(held.plan, maps=["product=item"])
+    [held] = home.approve(held.plan, map={"product": "item"})
 
     assert "50 of its 200 rows" in home.asked(held)["overlap"].text
 
@@ -269,7 +267,7 @@ def test_rows_that_are_equal_by_chance_flow_even_under_a_remembered_answer(home)
 
 def test_a_window_under_one_name_may_add_only_its_new_rows(home):
     home.load("latest.csv", payments(0, 9))
-    home.approve(home.send("latest.csv", payments(3, 12)).plan, answers=["resend=add_new"])
+    home.approve(home.send("latest.csv", payments(3, 12)).plan, answers={"resend": "add_new"})
 
     assert home.send("latest.csv", payments(6, 15)).status == "loaded"
     assert in_table(home) == lines(payments(0, 15))
@@ -277,7 +275,7 @@ def test_a_window_under_one_name_may_add_only_its_new_rows(home):
 
 def test_a_remembered_add_does_not_cover_rows_that_nobody_was_shown(home):
     home.load("latest.csv", sales(1, 10))
-    home.approve(home.send("latest.csv", sales(1, 10).replace(".25", ".99")).plan, answers=["resend=add"])
+    home.approve(home.send("latest.csv", sales(1, 10).replace(".25", ".99")).plan, answers={"resend": "add"})
 
     assert "overlap" in home.asked(home.send("latest.csv", sales(5, 10).replace(".25", ".99")))
 
@@ -332,11 +330,11 @@ def changed(text, trip):
     ],
 )
 def test_a_column_that_varies_with_the_export_does_not_hide_an_overlap(home, header, cells, skips):
-    home.approve(home.send("0.csv", trips(0, 9, header, cells[0])).plan, skips=skips)
+    home.approve(home.send("0.csv", trips(0, 9, header, cells[0])).plan, skip=skips)
     held = home.send("1.csv", trips(5, 14, header, cells[1]))
 
     assert f"25 of its 50 rows are in shop.sales already, but for {header[1:]}" in home.asked(held)["overlap"].text
-    home.approve(held.plan, answers=["overlap=add_new"])
+    home.approve(held.plan, answers={"overlap": "add_new"})
     assert fares(home) == lines(trips(0, 14))
 
 
@@ -389,11 +387,11 @@ def test_unloading_and_restoring_gives_the_same_rows(home, answer, which):
     sent = [home.load("0.csv", trips(0, 9)), answered(home, "1.csv", changed(trips(8, 14), "T1902"), answer)]
     before = fares(home)
 
-    home.unload(sent[which])
-    restored = home.restore(sent[which])
+    home.approve(home.unload(sent[which]))
+    restored = home.restore(sent[which])[0]
     if restored.status == "held":
         assert which == 0
-        home.approve(restored.plan, answers=[f"overlap={answer}"])
+        home.approve(restored.plan, answers={"overlap": answer})
 
     assert fares(home) == before
 
@@ -413,14 +411,14 @@ def test_a_file_that_waits_on_an_overlap_still_waits_after_a_rename(home):
     home.load("0.csv", trips(0, 9))
     held = home.send("1.csv", trips(5, 14))
 
-    home.repair(Rename(column="fare", new_name="price"))
+    home.approve(home.rename(TABLE, "fare", "price"))
 
     assert "overlap" in home.asked(held)
 
 
 def test_a_window_under_one_name_that_only_grows_is_a_correction(home):
     home.load("latest.csv", trips(0, 9))
-    home.approve(home.send("latest.csv", trips(3, 12)).plan, answers=["resend=add_new"])
+    home.approve(home.send("latest.csv", trips(3, 12)).plan, answers={"resend": "add_new"})
 
     home.load("latest.csv", trips(3, 14))
 
@@ -434,13 +432,13 @@ def same_but_for_the_number(first):
 @pytest.mark.parametrize("how", ["skipped", "retired"])
 @pytest.mark.parametrize("name", ["a.csv", "b.csv"])
 def test_new_orders_that_differ_only_in_a_header_that_is_left_out_load(home, how, name):
-    home.approve(home.send("a.csv", same_but_for_the_number(1)).plan, skips=["order_id"] * (how == "skipped"))
+    home.approve(home.send("a.csv", same_but_for_the_number(1)).plan, skip=["order_id"] * (how == "skipped"))
     if how == "retired":
-        home.repair(Retire(column="order_id"))
+        home.approve(home.retire(TABLE, "order_id"))
 
     receipt = home.send(name, same_but_for_the_number(13))
     if name == "a.csv":
-        [receipt] = home.approve(receipt.plan, answers=["resend=add_once"])
+        [receipt] = home.approve(receipt.plan, answers={"resend": "add_once"})
 
     assert (receipt.status, len(home.rows())) == ("loaded", 24)
     saved_again = same_but_for_the_number(1).replace("\n", "\r\n0")[:-1]
@@ -448,6 +446,6 @@ def test_new_orders_that_differ_only_in_a_header_that_is_left_out_load(home, how
 
 
 def test_a_skipped_date_of_export_does_not_hide_an_overlap(home):
-    home.approve(home.send("0.csv", sales(1, 20, ",exported", ",2025-04-01")).plan, skips=["exported"])
+    home.approve(home.send("0.csv", sales(1, 20, ",exported", ",2025-04-01")).plan, skip=["exported"])
 
     assert "overlap" in home.asked(home.send("1.csv", sales(1, 20, ",exported", ",2025-04-02")))

@@ -69,7 +69,7 @@ def test_an_unclear_resend_asks(home, later):
 )
 def test_the_answer_is_remembered_unless_it_is_for_once(home, answer, status, rows):
     home.load("a.csv", stock(A=1))
-    home.approve(home.send("a.csv", stock(A=2)).plan, answers=[f"resend={answer}"])
+    home.approve(home.send("a.csv", stock(A=2)).plan, answers={"resend": answer})
 
     assert (home.send("a.csv", stock(A=3)).status, standing(home)) == (status, rows)
 

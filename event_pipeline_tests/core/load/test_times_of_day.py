@@ -7,8 +7,6 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core.repair.columns import Rename
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.ops.maintain.tables import maintain
@@ -31,7 +29,7 @@ def test_a_time_is_stored_as_iso_text_and_read_as_a_time(home):
     held = home.send("a.csv", SHIFTS)
     assert "starts STRING" in home.plan(held.plan).ddl[0]
     home.approve(held.plan)
-    home.repair(Rename(column="starts", new_name="begins"))
+    home.approve(home.rename(TABLE, "starts", "begins"))
     home.load("b.csv", "who,starts\ndee,7:05 pm\n")
     maintain(home.pipeline)
 
@@ -107,6 +105,6 @@ def test_other_text_in_a_time_column_is_a_finding_and_stops_no_erasure(home, set
     shown = CliRunner().invoke(main, ["changes", TABLE, "--consumer", "c"], env={"EVENT_PIPELINE_HOME": str(home.path)})
     assert isinstance(shown.exception, SystemExit) and '"noon" in "starts"' in shown.output
     assert [each.kind for each in runner.verify(home.pipeline, deep=True).faults] == ["values", "times"]
-    home.repair(Forget(partner="gone"))
+    home.approve(home.forget("gone"))
     assert stored(home, "starts") == ["09:30:00", "noon"]
     assert (repair(home, deep=True), home.column("starts")) == ([], TIMES[:2])

@@ -115,7 +115,7 @@ def test_a_refused_pair_stays_refused(shop, llm_server):
     llm_server.reply(advising({"zz": "item"}))
     receipt, _, columns = planned(shop, "sale_id,price,sold_on,zz\n1,2.25,2025-03-14,Q-1\n")
     assert outcome(columns["zz"]) == ("ask", "item")
-    shop.approve(receipt.plan, news=["zz=other"])
+    shop.approve(receipt.plan, new={"zz": "other"})
     _, plan, columns = planned(shop, "sale_id,price,sold_on,other,zz\n2,2.25,2025-03-14,Q-2,Q-3\n", partner="cato")
     assert outcome(columns["zz"]) == ("new", "zz") and any("passed over" in note for note in plan.notes)
 

@@ -37,7 +37,7 @@ def test_drift_holds_the_file_and_the_first_option_loads_it_as_written(history, 
     [question] = history.plan(held.plan).questions
     assert (held.status, question.id) == ("held", asked)
 
-    history.approve(held.plan, answers=[f"{asked}={question.options[0]}"])
+    history.approve(held.plan, answers={asked: question.options[0]})
 
     _, fee, _, plan = DRIFTED[asked].splitlines()[-1].split(",")
     assert (history.column("fee")[-1], history.column("plan")[-1]) == (Decimal(fee) if fee else None, plan)
@@ -47,17 +47,17 @@ def test_drift_holds_the_file_and_the_first_option_loads_it_as_written(history, 
     ("asked", "answer"), [("fee.scale", "scale"), ("fee.swap", "swap"), ("plan.vocabulary", "map")]
 )
 def test_the_remedy_brings_the_values_back_in_line(history, asked, answer):
-    [receipt] = history.approve(history.send("b.csv", DRIFTED[asked]).plan, answers=[f"{asked}={answer}"])
+    [receipt] = history.approve(history.send("b.csv", DRIFTED[asked]).plan, answers={asked: answer})
 
     assert receipt.status == "loaded"
     assert (int(max(history.column("fee"))), set(history.column("plan"))) == (18, {"member", "casual"})
 
 
 def test_a_stored_factor_is_taken_off_when_the_partner_changes_back(history):
-    history.approve(history.send("b.csv", in_cents(100)).plan, answers=["fee.scale=scale"])
+    history.approve(history.send("b.csv", in_cents(100)).plan, answers={"fee.scale": "scale"})
     assert history.send("c.csv", in_cents(200)).status == "loaded"
 
-    [receipt] = history.approve(history.send("d.csv", rides(300)).plan, answers=["fee.scale=scale"])
+    [receipt] = history.approve(history.send("d.csv", rides(300)).plan, answers={"fee.scale": "scale"})
 
     assert (receipt.status, min(history.column("fee"))) == ("loaded", Decimal("10.50"))
 

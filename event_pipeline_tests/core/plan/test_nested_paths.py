@@ -49,9 +49,9 @@ def test_a_new_field_of_a_spread_struct_is_not_lost(shared):
 def test_a_reviewer_can_name_any_path(home):
     held = home.send("a.jsonl", lines(10))
     with pytest.raises(PipelineError, match="gives no value"):
-        home.approve(held.plan, news=["boxes[1].wait=second"])
+        home.approve(held.plan, new={"boxes[1].wait": "second"})
 
-    home.approve(held.plan, news=["boxes[1].weight=second"], skips=["boxes"])
+    home.approve(held.plan, new={"boxes[1].weight": "second"}, skip=["boxes"])
 
     assert [float(weight) for weight in home.column("second")] == [9.5] * 6
 

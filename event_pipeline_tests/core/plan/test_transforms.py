@@ -51,7 +51,7 @@ def test_unattended_a_range_loads_as_written(home):
     ],
 )
 def test_spellings_of_a_range(home, cell, start, end):
-    approved(home, f"room,slot\nR1,{cell}\nR2,\n", transforms=["slot: range"])
+    approved(home, f"room,slot\nR1,{cell}\nR2,\n", transforms={"slot": "range"})
 
     assert (home.column("slot"), home.column("slot_end")) == ([start, None], [end, None])
 
@@ -84,19 +84,19 @@ def test_a_join_is_offered_but_not_chosen(home):
     assert any("first name: join 'last name'" in note.replace("'\"'\"'", "'") for note in plan.notes)
     assert not any(column.transform for column in plan.columns)
 
-    home.approve(held.plan, transforms=["first name: join 'last name'"], maps=["first name=guest_name"])
+    home.approve(held.plan, transforms={"first name": "join 'last name'"}, map={"first name": "guest_name"})
 
     assert home.column("guest_name")[-2:] == ["Bo Ek", "Oz"]
 
 
 def test_a_split_loses_nothing(home):
-    approved(home, "ref,who\n1,Ann van Lee\n2,Bo\n", transforms=["who: split ' ' given family"])
+    approved(home, "ref,who\n1,Ann van Lee\n2,Bo\n", transforms={"who": "split ' ' given family"})
 
     assert (home.column("given"), home.column("family")) == (["Ann", "Bo"], ["van Lee", None])
 
 
 def test_a_factor_is_exact_and_what_it_cannot_multiply_is_quarantined(home):
-    approved(home, "ref;cost\n1;1.999,5\n2;7\n", transforms=["cost: divide 100"])
+    approved(home, "ref;cost\n1;1.999,5\n2;7\n", transforms={"cost": "divide 100"})
     receipt = home.load("b.csv", "ref;cost\n3;12\n4;€5\n")
 
     assert home.column("cost") == [Decimal("19.995"), Decimal("0.07"), Decimal("0.12")]
@@ -104,13 +104,13 @@ def test_a_factor_is_exact_and_what_it_cannot_multiply_is_quarantined(home):
 
 
 def test_a_value_map_leaves_other_values_alone(home):
-    approved(home, "ref,plan\n1,Subscriber\n2,Staff\n3,\n", transforms=["plan: values Subscriber=member"])
+    approved(home, "ref,plan\n1,Subscriber\n2,Staff\n3,\n", transforms={"plan": "values Subscriber=member"})
 
     assert home.column("plan") == ["member", "Staff", None]
 
 
 def test_a_constant_from_the_path_makes_equal_bytes_different_rows(home):
-    approved(home, "ref,count\nA,1\n", "region=north/a.csv", transforms=["region: from_path /region={}/"])
+    approved(home, "ref,count\nA,1\n", "region=north/a.csv", transforms={"region": "from_path /region={}/"})
     home.load("region=south/a.csv", "ref,count\nA,1\n")
 
     assert home.column("region") == ["north", "south"]

@@ -92,7 +92,7 @@ def test_a_file_that_contradicts_the_stored_date_order_is_not_read_by_it(home):
     held = home.send("b.csv", column_of("06/28/2025", "03/04/2025", start=1), yes=True)
 
     assert held.status == "held"
-    home.approve(held.plan, answers=["value=mdy"])
+    home.approve(held.plan, answers={"value": "mdy"})
     assert home.column("value")[1:] == [date(2025, 6, 28), date(2025, 3, 4)]
     assert home.send("c.csv", column_of("05/06/2025", start=3), yes=True).status == "held"
 
@@ -104,7 +104,7 @@ def test_another_currency_is_never_dropped_to_bare_numbers(home, partner):
     held = home.send("b.csv", column_of("€6.00", start=1), partner=partner, yes=True)
 
     assert held.status == "held"
-    home.approve(held.plan, answers=["value.unit=text"])
+    home.approve(held.plan, answers={"value.unit": "text"})
     assert home.column("value") == ["$5.00", "€6.00"]
 
 
@@ -112,7 +112,7 @@ def test_an_encoding_is_asked_once_for_a_partner(home):
     held = home.send("a.csv", column_of("Crème brûlée").encode("cp1252"), yes=True)
     assert "Crème" in home.plan(held.plan).questions[0].text
 
-    home.approve(held.plan, answers=["encoding=cp1252"])
+    home.approve(held.plan, answers={"encoding": "cp1252"})
     home.load("b.csv", column_of("Café – €5", start=1).encode("cp1252"))
     home.load("c.csv", column_of("Łódź", start=2))
 

@@ -56,13 +56,13 @@ def test_a_later_file_is_held_for_a_birth_date_in_the_future(home):
     home.load("a.csv", "id,born\n1,30/06/72\n2,14/02/91\n")
     held = home.send("b.csv", f"id,born\n3,23/04/{ahead}\n")
     assert list(home.asked(held)) == ["born.century"]
-    home.approve(held.plan, answers=["born.century=1900s"])
+    home.approve(held.plan, answers={"born.century": "1900s"})
     assert home.column("born")[-1] == date(1900 + ahead, 4, 23)
 
 
 def test_answers_about_day_numbers_and_credits_hold_for_later_files(home):
     held = home.send("a.csv", "id,date,amount\n1,45750,4.20\n2,45751,9.00 CR\n")
-    home.approve(held.plan, answers=["date.meaning=days_1900", "amount.credit=negative"])
+    home.approve(held.plan, answers={"date.meaning": "days_1900", "amount.credit": "negative"})
     assert home.send("b.csv", "id,date,amount\n3,45752,1.00 CR\n").status == "loaded"
     assert home.column("date") == [date(2025, 4, day) for day in (3, 4, 5)]
     assert home.column("amount") == [Decimal("4.2"), -9, -1]
@@ -70,12 +70,12 @@ def test_answers_about_day_numbers_and_credits_hold_for_later_files(home):
 
 def test_year_first_is_the_only_answer_that_such_dates_need(home):
     held = home.send("a.csv", "id,date\n1,25/03/14\n2,25/04/30\n")
-    home.approve(held.plan, answers=["date=ymd"])
+    home.approve(held.plan, answers={"date": "ymd"})
     assert home.column("date") == [date(2025, 3, 14), date(2025, 4, 30)]
 
 
 def test_the_century_is_asked_for_once_the_year_is_known_to_come_last(home, monkeypatch):
     monkeypatch.setattr("event_pipeline.values.datetime_fits.last_likely_year", lambda _: 2027)
     held = home.send("a.csv", "id,date\n1,25/03/14\n2,25/03/31\n3,24/01/31\n")
-    home.approve(held.plan, answers=["date=dmy"])
+    home.approve(held.plan, answers={"date": "dmy"})
     assert list(home.asked(held)) == ["date.century"]

@@ -7,8 +7,6 @@ from event_pipeline.core import ingest
 from event_pipeline.core.approve.decisions import Decided
 from event_pipeline.core.plan import table_choice
 from event_pipeline.core.repair import mapping_yaml
-from event_pipeline.core.repair.columns import Rename
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.repair.mapping_import import import_mappings
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.views import plans
@@ -39,11 +37,16 @@ def production(tmp_path):
 
 def test_promotion_into_an_empty_home_loads_unasked_in_the_exported_types(home, production, monkeypatch):
     flat = "no,010,Prix €,day,code,junk\n" + "".join(f"{n},a,{n}50,03/04/2025,{n},x\n" for n in range(1, 60))
-    edits = {"types": ["code=text"], "skips": ["junk"], "transforms": ["Prix €: divide 100"], "answers": ["day=mdy"]}
+    edits = {
+        "types": {"code": "text"},
+        "skip": ["junk"],
+        "transforms": {"Prix €": "divide 100"},
+        "answers": {"day": "mdy"},
+    }
     home.approve(home.send("a.csv", flat).plan, **edits)
     nested = json.dumps([{"id": 1, "who": {"name": "secret", "age": 3}, "tags": [{"k": "x"}]}])
     plan_id = home.send("n.json", nested, table="shop.people").plan
-    home.approve(plan_id, news=["tags[0].k=first_tag"])
+    home.approve(plan_id, new={"tags[0].k": "first_tag"})
     text = export(home)
     assert "secret" not in text
 
@@ -83,8 +86,8 @@ def test_docs_are_imported_and_approvers_are_asked(home):
 def test_a_changed_mapping_waits_and_then_repairs_rows_even_after_a_kill(home, production, monkeypatch):
     for each in (home, production):
         each.load("a.csv", sales(1, 2))
-    home.repair(home.remap(transforms=["price: multiply 2"]))
-    home.repair(Rename(column="item", new_name="article"))
+    home.approve(home.remap(TABLE, "acme", transforms={"price": "multiply 2"}))
+    home.approve(home.rename(TABLE, "item", "article"))
     keys = production.column("_row_key")
     [result] = bring(production, export(home))
     assert production.column("price") == [Decimal("1.25"), Decimal("2.25")]
@@ -106,9 +109,9 @@ def test_a_change_to_loaded_rows_is_a_plan_even_without_ddl(home):
 
 
 def test_forget_erases_imported_mappings(home, production):
-    home.approve(home.send("a.csv", "zqx\n1\n").plan, news=["zqx=code"])
+    home.approve(home.send("a.csv", "zqx\n1\n").plan, new={"zqx": "code"})
     promote(home, production)
-    production.repair(Forget(partner="acme"))
+    production.approve(production.forget("acme"))
     with production.pipeline.ledger.read() as db:
         assert "zqx" not in "".join(db.connection.iterdump())
 

@@ -8,10 +8,7 @@ from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.commit import recovery
 from event_pipeline.core.gate import NotApproved
 from event_pipeline.core.repair import unload
-from event_pipeline.core.repair.columns import Merge, Rename, Retire
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.runner import apply_approved
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.run import run_batch
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.receipts import recent_receipts
@@ -31,7 +28,7 @@ def with_fee(first, count=2):
 def mistaken(home):
     """beta's fee was approved into price."""
     home.load("a.csv", sales(1, 3))
-    home.approve(home.send("b.csv", with_fee(4), partner="beta").plan, maps=["fee=price"])
+    home.approve(home.send("b.csv", with_fee(4), partner="beta").plan, map={"fee": "price"})
     home.write("b.csv", "gone from its source")
     return home
 
@@ -45,7 +42,7 @@ def all_agree(home):
 
 def test_remap_rebuilds_only_the_partners_rows_and_only_once_approved(mistaken):
     before = mistaken.rows()
-    plan_id = mistaken.propose(mistaken.remap("beta", news=["fee"]))
+    plan_id = mistaken.remap(TABLE, "beta", new=["fee"]).id
     assert (mistaken.rows(), mistaken.pending()) == (before, [plan_id])
     assert mistaken.plan(plan_id).preview.after[0]["fee"] == "4.25"
 
@@ -64,7 +61,7 @@ def test_remap_rebuilds_only_the_partners_rows_and_only_once_approved(mistaken):
 
 def test_remap_covers_every_layout_and_files_that_load_before_its_approval(mistaken):
     mistaken.load("c.csv", with_fee(6).replace("\n", ",x\n"), partner="beta")
-    plan_id = mistaken.propose(mistaken.remap("beta", news=["fee"]))
+    plan_id = mistaken.remap(TABLE, "beta", new=["fee"]).id
     mistaken.load("d.csv", with_fee(8), partner="beta")
 
     mistaken.approve(plan_id)
@@ -73,25 +70,25 @@ def test_remap_covers_every_layout_and_files_that_load_before_its_approval(mista
 
 
 def test_remap_fills_the_history_of_a_skipped_header(home):
-    home.approve(home.send("a.csv", sales(1, 2)).plan, skips=["price"])
+    home.approve(home.send("a.csv", sales(1, 2)).plan, skip=["price"])
 
-    home.repair(home.remap(news=["price"]))
+    home.approve(home.remap(TABLE, "acme", new=["price"]))
 
     assert home.column("price") == [Decimal("1.25"), Decimal("2.25")]
 
 
 @pytest.mark.parametrize("header", ["day", "Day"])
 def test_remap_puts_a_wrong_answer_right(home, header):
-    home.approve(home.send("a.csv", "ref,day\nA,03/04/2025\n").plan, answers=["day=dmy"])
+    home.approve(home.send("a.csv", "ref,day\nA,03/04/2025\n").plan, answers={"day": "dmy"})
 
-    home.repair(home.remap(answers=[f"{header}=mdy"]))
+    home.approve(home.remap(TABLE, "acme", answers={header: "mdy"}))
     home.load("b.csv", "ref,day\nB,05/06/2025\n")
 
     assert home.column("day") == [date(2025, 3, 4), date(2025, 5, 6)]
 
 
 def test_remap_adds_a_transform_and_widens_the_column_for_it(mistaken):
-    mistaken.repair(mistaken.remap("beta", transforms=["fee: divide 100"]))
+    mistaken.approve(mistaken.remap(TABLE, "beta", transforms={"fee": "divide 100"}))
 
     assert mistaken.column("price")[2:4] == [Decimal("3.25"), Decimal("0.0425")]
     assert all_agree(mistaken)
@@ -100,17 +97,18 @@ def test_remap_adds_a_transform_and_widens_the_column_for_it(mistaken):
 def test_remap_swaps_two_headers(home):
     home.load("a.csv", "low,high\n9,1\n")
 
-    home.repair(home.remap(maps=["low=high", "high=low"]))
+    home.approve(home.remap(TABLE, "acme", map={"low": "high", "high": "low"}))
 
     assert (home.column("low"), home.column("high")) == ([1], [9])
 
 
 @pytest.mark.parametrize(
-    ("edits", "message"), [({"maps": ["fee=price"]}, "nothing to repair"), ({"maps": ["fee=item"]}, "cannot both fill")]
+    ("edits", "message"),
+    [({"map": {"fee": "price"}}, "nothing to repair"), ({"map": {"fee": "item"}}, "cannot both fill")],
 )
 def test_a_remap_that_makes_no_sense_is_refused(mistaken, edits, message):
     with pytest.raises(PipelineError, match=message):
-        mistaken.propose(mistaken.remap("beta", **edits))
+        mistaken.remap(TABLE, "beta", **edits)
 
 
 def test_rollback_returns_schema_mappings_and_rows_and_later_files_wait(home):
@@ -120,7 +118,7 @@ def test_rollback_returns_schema_mappings_and_rows_and_later_files_wait(home):
     home.load("c.csv", sales(5, 1, ",courier", ",Swift").replace(".25", ".125"))
     home.load("d.csv", sales(6, 1))
 
-    receipts = home.repair(Rollback(version=1))
+    receipts = home.approve(home.rollback(TABLE, to=1))
 
     assert (home.rows(), tables.table_view(home.pipeline, TABLE).version) == (before, 3)
     assert [receipt.status for receipt in receipts if receipt.file.endswith(("c.csv", "d.csv"))] == ["held", "held"]
@@ -134,9 +132,9 @@ def test_rollback_brings_back_a_replaced_file_and_forgets_answers(home):
     home.load("a.csv", "ref,day\nA,2025-01-01\nB,2025-01-02\nC,2025-01-03\n")
     before = home.rows()
     held = home.send("a.csv", "ref,day,note\nA,03/04/2025,x\n")
-    home.approve(held.plan, answers=["day=dmy", "resend=replace"])
+    home.approve(held.plan, answers={"day": "dmy", "resend": "replace"})
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
 
     assert home.rows() == before
     assert {question.kind for question in home.plan(home.pending()[0]).questions} == {
@@ -147,20 +145,20 @@ def test_rollback_brings_back_a_replaced_file_and_forgets_answers(home):
 
 
 REQUESTS = {
-    "remap": lambda home: home.remap("beta", news=["fee"]),
-    "rename": lambda home: Rename(column="price", new_name="amount"),
-    "retire": lambda home: Retire(column="item"),
-    "unload": lambda home: Unload(file_ids=(2,)),
+    "remap": lambda home: home.remap(TABLE, "beta", new=["fee"]),
+    "rename": lambda home: home.rename(TABLE, "price", "amount"),
+    "retire": lambda home: home.retire(TABLE, "item"),
+    "unload": lambda home: home.unload(2),
 }
 
 
 @pytest.mark.parametrize("kind", REQUESTS)
 def test_rollback_undoes_any_repair(mistaken, kind):
     before = mistaken.rows()
-    mistaken.repair(REQUESTS[kind](mistaken))
+    mistaken.approve(REQUESTS[kind](mistaken))
     assert mistaken.rows() != before
 
-    mistaken.repair(Rollback(version=1))
+    mistaken.approve(mistaken.rollback(TABLE, to=1))
 
     assert mistaken.rows() == before and all_agree(mistaken)
     assert mistaken.send("c.csv", with_fee(6), partner="beta").mapping["fee"] == "price"
@@ -169,7 +167,7 @@ def test_rollback_undoes_any_repair(mistaken, kind):
 def test_rename_keeps_the_rows_and_the_old_name_as_an_alias(mistaken):
     files_before = mistaken.pipeline.lake.open(TABLE).data_files()
 
-    mistaken.repair(Rename(column="price", new_name="amount"))
+    mistaken.approve(mistaken.rename(TABLE, "price", "amount"))
 
     assert mistaken.pipeline.lake.open(TABLE).data_files() == files_before
     [field] = [field for field in tables.current_avro(mistaken.pipeline, TABLE)["fields"] if field["name"] == "amount"]
@@ -180,9 +178,9 @@ def test_rename_keeps_the_rows_and_the_old_name_as_an_alias(mistaken):
 
 def test_merge_moves_values_and_headers(home):
     home.load("a.csv", sales(1, 2))
-    home.approve(home.send("b.csv", with_fee(3).replace(".25", ".125"), partner="beta").plan, news=["fee"])
+    home.approve(home.send("b.csv", with_fee(3).replace(".25", ".125"), partner="beta").plan, new=["fee"])
 
-    home.repair(Merge(column="fee", into="price"))
+    home.approve(home.merge(TABLE, "fee", into="price"))
 
     assert "fee" not in home.types()
     assert home.column("price") == [Decimal("1.25"), Decimal("2.25"), Decimal("3.125"), Decimal("4.125")]
@@ -191,15 +189,15 @@ def test_merge_moves_values_and_headers(home):
 
 def test_columns_of_one_file_cannot_be_merged(mistaken):
     with pytest.raises(PipelineError, match="cannot both fill"):
-        mistaken.propose(Merge(column="sale_id", into="item"))
+        mistaken.merge(TABLE, "sale_id", into="item")
 
 
 def test_a_retired_column_stays_out_until_it_is_remapped(home):
     home.load("a.csv", sales(1, 1))
-    home.repair(Retire(column="item"))
+    home.approve(home.retire(TABLE, "item"))
     assert home.send("b.csv", sales(2, 1)).status == "loaded" and "item" not in home.types()
 
-    home.repair(home.remap(news=["item"]))
+    home.approve(home.remap(TABLE, "acme", new=["item"]))
 
     assert home.column("item") == ["item 1", "item 2"]
 
@@ -209,7 +207,7 @@ def test_an_unloaded_file_does_not_come_back_until_it_is_restored(home):
     receipt = home.load("b.csv", sales(3, 2) + "5,cup,TBD,2025-04-01\n")
     content = (home.drop / "b.csv").read_text()
 
-    home.repair(Unload(file_ids=(receipt.id,)))
+    home.approve(home.unload(receipt))
 
     assert [home.send(name, content, yes=True).status for name in ("b.csv", "copy.csv")] == ["rejected"] * 2
     assert home.send("moved.csv", content, partner="done", yes=True).status == "held"
@@ -225,7 +223,7 @@ def test_unloading_an_upsert_brings_back_the_rows_it_overwrote(home):
     before = home.rows()
     receipt = home.load("2.csv", "ref,count\nA,2\nC,2\n")
 
-    home.repair(Unload(file_ids=(receipt.id,)))
+    home.approve(home.unload(receipt))
 
     assert home.rows() == before and all_agree(home)
 
@@ -237,7 +235,7 @@ class Killed(BaseException):
 @pytest.mark.parametrize("kind", REQUESTS)
 @pytest.mark.parametrize(("owner", "step"), [(Commit, "commit"), (recovery, "_commit_quarantine"), (commits, "finish")])
 def test_a_repair_that_is_killed_is_finished_by_the_next_run(mistaken, monkeypatch, kind, owner, step):
-    before, plan_id = mistaken.rows(), mistaken.propose(REQUESTS[kind](mistaken))
+    before, plan_id = mistaken.rows(), REQUESTS[kind](mistaken).id
 
     def die(*_):
         raise Killed
@@ -252,7 +250,7 @@ def test_a_repair_that_is_killed_is_finished_by_the_next_run(mistaken, monkeypat
 
 
 def test_a_repair_passes_the_same_gate(mistaken):
-    plan_id = mistaken.propose(Retire(column="item"))
+    plan_id = mistaken.retire(TABLE, "item").id
     with mistaken.pipeline.ledger.write() as db:
         repairs.move(db, plan_id, "open", "approved")
 
@@ -262,13 +260,13 @@ def test_a_repair_passes_the_same_gate(mistaken):
 
 
 def test_a_repair_is_planned_afresh_when_its_table_moves_on(mistaken):
-    plan_id = mistaken.propose(Retire(column="item"))
+    plan_id = mistaken.retire(TABLE, "item").id
     mistaken.load("c.csv", sales(6, 1, ",courier", ",Swift"))
 
     [successor] = mistaken.pending()
     with pytest.raises(decisions.NotPending, match=successor):
         mistaken.approve(plan_id)
-    mistaken.reject(successor)
+    mistaken.reject(successor, "not wanted")
     assert (mistaken.pending(), "item" in mistaken.types()) == ([], True)
 
 

@@ -6,8 +6,6 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.core.repair import replay_runner
-from event_pipeline.core.repair.columns import Merge, Rename, Retire
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.ops.verify import runner
@@ -24,7 +22,7 @@ def of_file(home, receipt):
 
 
 def scale(home):
-    home.approve(home.send("cents.csv", priced(500, 100)).plan, answers=["price.scale=scale"])
+    home.approve(home.send("cents.csv", priced(500, 100)).plan, answers={"price.scale": "scale"})
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -34,17 +32,17 @@ def test_restore_does_not_apply_a_later_answer_nor_undo_it(home, mode, when):
     home.load("big.csv", priced(0))
     small = home.load("small.csv", priced(100, count=3))
     before = of_file(home, small)
-    for step in (scale, lambda home: home.unload(small))[:: 1 if when == "before" else -1]:
+    for step in (scale, lambda home: home.approve(home.unload(small)))[:: 1 if when == "before" else -1]:
         step(home)
 
-    assert (home.restore(small).status, of_file(home, small)) == ("loaded", before)
+    assert (home.restore(small)[0].status, of_file(home, small)) == ("loaded", before)
     assert of_file(home, home.load("more.csv", priced(700, 100)))[0]["price"] == Decimal("10.25")
 
 
 def test_restore_keeps_the_files_own_date_order(home):
-    [first] = home.approve(home.send("a.csv", "id,day\n1,03/04/2025\n").plan, answers=["day=dmy"])
-    home.unload(first)
-    home.approve(home.send("b.csv", "id,day\n2,03/24/2025\n").plan, answers=["day=mdy"])
+    [first] = home.approve(home.send("a.csv", "id,day\n1,03/04/2025\n").plan, answers={"day": "dmy"})
+    home.approve(home.unload(first))
+    home.approve(home.send("b.csv", "id,day\n2,03/24/2025\n").plan, answers={"day": "mdy"})
 
     home.restore(first)
 
@@ -52,13 +50,13 @@ def test_restore_keeps_the_files_own_date_order(home):
 
 
 REPAIRS = {
-    "rename": lambda home: Rename(column="price", new_name="amount"),
-    "retire": lambda home: Retire(column="item"),
-    "merge": lambda home: Merge(column="price", into="fee"),
-    "skip": lambda home: home.remap(skips=["item"]),
-    "move": lambda home: home.remap(news=["price=amount"]),
-    "transform": lambda home: home.remap(transforms=["price: multiply 2"]),
-    "split": lambda home: home.remap(transforms=["item: split ' ' word number"]),
+    "rename": lambda home: home.rename(TABLE, "price", "amount"),
+    "retire": lambda home: home.retire(TABLE, "item"),
+    "merge": lambda home: home.merge(TABLE, "price", into="fee"),
+    "skip": lambda home: home.remap(TABLE, "acme", skip=["item"]),
+    "move": lambda home: home.remap(TABLE, "acme", new={"price": "amount"}),
+    "transform": lambda home: home.remap(TABLE, "acme", transforms={"price": "multiply 2"}),
+    "split": lambda home: home.remap(TABLE, "acme", transforms={"item": "split ' ' word number"}),
 }
 
 
@@ -66,13 +64,13 @@ REPAIRS = {
 @pytest.mark.parametrize("is_undone", [False, True])
 def test_a_restored_file_has_had_the_repairs_that_it_missed(home, kind, is_undone):
     stays, goes = home.load("a.csv", sales(1, 5)), home.load("b.csv", sales(351, 5))
-    home.approve(home.send("c.csv", sales(20, 5).replace("price", "fee", 1), partner="beta").plan, news=["fee"])
-    home.unload(goes)
-    home.repair(REPAIRS[kind](home))
+    home.approve(home.send("c.csv", sales(20, 5).replace("price", "fee", 1), partner="beta").plan, new=["fee"])
+    home.approve(home.unload(goes))
+    home.approve(REPAIRS[kind](home))
     if is_undone:
-        home.repair(Rollback(version=3))
+        home.approve(home.rollback(TABLE, to=3))
 
-    receipt = home.restore(goes)
+    receipt = home.restore(goes)[0]
 
     def values(receipt):
         rows = of_file(home, receipt)
@@ -84,12 +82,12 @@ def test_a_restored_file_has_had_the_repairs_that_it_missed(home, kind, is_undon
 def test_a_restored_file_whose_column_has_gone_asks_for_it_under_its_name(home):
     home.load("a.csv", sales(1, 5))
     [wide] = home.approve(
-        home.send("b.csv", sales(6, 5, ",van,iban", ",Swift,DE44")).plan, news=["van=carrier"], skips=["iban"]
+        home.send("b.csv", sales(6, 5, ",van,iban", ",Swift,DE44")).plan, new={"van": "carrier"}, skip=["iban"]
     )
-    home.unload(wide)
-    home.repair(Rollback(version=1))
+    home.approve(home.unload(wide))
+    home.approve(home.rollback(TABLE, to=1))
 
-    home.approve(home.restore(wide).plan)
+    home.approve(home.restore(wide)[0].plan)
 
     assert (of_file(home, wide)[0]["carrier"], "iban" in home.types()) == ("Swift", False)
 
@@ -109,7 +107,7 @@ def test_a_fix_survives_unloading(home, mode):
     receipt, _ = mended(home)
     before = of_file(home, receipt)
 
-    home.unload(receipt)
+    home.approve(home.unload(receipt))
     home.restore(receipt)
 
     assert of_file(home, receipt) == before
@@ -118,17 +116,17 @@ def test_a_fix_survives_unloading(home, mode):
 def test_a_fix_survives_a_rollback_to_before_it_was_made(home):
     home.load("first.csv", sales(1, 30))
     receipt = home.load("march.csv", sales(101, 40).replace(",20.25,", ",TBD,"))
-    home.repair(Rename(column="price", new_name="amount"))
+    home.approve(home.rename(TABLE, "price", "amount"))
     replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="33.00")])
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
 
     assert (Decimal(33) in [row["price"] for row in of_file(home, receipt)], home.quarantined()) == (True, [])
 
 
 def test_a_file_that_is_rolled_back_starts_from_its_fixes_skips_names_and_factor(home):
     home.load("first.csv", priced(0))
-    home.repair(Rename(column="sale_id", new_name="ref"))
+    home.approve(home.rename(TABLE, "sale_id", "ref"))
     text = (
         priced(100, 100)
         .replace("\n", ",Swift,DE44\n")
@@ -136,12 +134,12 @@ def test_a_file_that_is_rolled_back_starts_from_its_fixes_skips_names_and_factor
         .replace(",1125,", ",TBD,", 1)
     )
     [receipt] = home.approve(
-        home.send("b.csv", text).plan, answers=["price.scale=scale"], skips=["iban"], news=["van=carrier"]
+        home.send("b.csv", text).plan, answers={"price.scale": "scale"}, skip=["iban"], new={"van": "carrier"}
     )
     replay_runner.replay(home.pipeline, TABLE, [Fix(source="price", old="TBD", new="1125")])
     before = [(row["price"], row["carrier"]) for row in of_file(home, receipt)]
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
     assert list(home.asked(receipt)) == ["rollback"]
     home.approve(home.receipt(receipt).plan)
 
@@ -164,10 +162,10 @@ def test_a_mended_file_does_not_come_back_beside_an_unmended_copy(home):
     home.configure(tables={TABLE: {"mode": "append"}})
     home.load("first.csv", sales(1, 30))
     receipt, text = mended(home)
-    home.unload(receipt)
+    home.approve(home.unload(receipt))
     home.load("copy.csv", text.replace("\n", "\r\n"))
 
-    assert home.restore(receipt).status == "duplicate"
+    assert home.restore(receipt)[0].status == "duplicate"
 
 
 def fields(home):
@@ -188,10 +186,10 @@ def test_a_rollback_undoes_a_rename_by_a_rename(home, renames):
         home.pipeline.table_state(TABLE).columns,
     )
     for old, new in renames:
-        home.repair(Rename(column=old, new_name=new))
+        home.approve(home.rename(TABLE, old, new))
 
-    plan_id = home.propose(Rollback(version=1))
-    assert {change.action for change in home.plan(plan_id).changes} == {"rename_column"}
+    plan_id = home.rollback(TABLE, to=1).id
+    assert {change.action for change in home.stored_plan(plan_id).changes} == {"rename_column"}
     home.approve(plan_id)
 
     state = home.pipeline.table_state(TABLE)
@@ -204,11 +202,11 @@ def test_a_rollback_undoes_a_rename_by_a_rename(home, renames):
 def test_a_rollback_returns_the_columns_in_their_order(home, column, is_added_again):
     home.load("a.csv", sales(1, 5))
     before = [list(row.items()) for row in home.rows()]
-    home.repair(Retire(column=column))
+    home.approve(home.retire(TABLE, column))
     if is_added_again:
-        home.repair(home.remap(news=[column]))
+        home.approve(home.remap(TABLE, "acme", new=[column]))
 
-    home.repair(Rollback(version=1))
+    home.approve(home.rollback(TABLE, to=1))
 
     assert [list(row.items()) for row in home.rows()] == before
     assert [each.name for each in tables.table_view(home.pipeline, TABLE).columns] == [
@@ -218,11 +216,11 @@ def test_a_rollback_returns_the_columns_in_their_order(home, column, is_added_ag
 
 def test_a_rollback_names_the_files_that_it_takes_out_and_brings_back(home):
     old = home.load("a.csv", sales(1, 5))
-    home.unload(old)
-    home.propose(Rollback(version=1))
+    home.approve(home.unload(old))
+    home.rollback(TABLE, to=1)
     new = home.load("b.csv", sales(6, 3))
 
-    notes = home.plan(home.propose(Rollback(version=1))).notes
+    notes = home.plan(home.rollback(TABLE, to=1).id).notes
 
     assert notes == (f"acme, {new.file}: taken out (3 rows).", f"acme, {old.file}: brought back (5 rows).")
 

@@ -1,9 +1,8 @@
 import pytest
 
-from event_pipeline.core.repair.columns import Rename
 from event_pipeline.integrations.alerts import queue
 from event_pipeline.integrations.alerts.delivery import send_due
-from event_pipeline_tests.homes import sales
+from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import ALL, KEYED, found_in
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]
@@ -30,7 +29,7 @@ def test_no_marker_reaches_a_channel(home, slack, name):
 def test_a_repair_does_not_name_a_column_that_was_made_from_data(home, slack):
     home.load("a.json", KEYED["keys.json"])
     listen(home, slack)
-    home.propose(Rename(column="zelda_at_example_com", new_name="votes"))
+    home.rename(TABLE, "zelda_at_example_com", "votes")
     assert "renames hidden_1 to votes" in told(home, slack) and not found_in(told(home, slack))
 
 

@@ -1,11 +1,11 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from datetime import timedelta
 
 import pytest
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.repair.forget import request
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.integrations.alerts import delivery, queue
@@ -44,6 +44,8 @@ class Watch:
 @pytest.fixture
 def watch(home, slack, monkeypatch):
     made = Watch(home, slack)
+    # As under the sensors, where a load sends nothing itself.
+    monkeypatch.setattr(home, "around_work", nullcontext)
     monkeypatch.setattr(delivery, "GAP_SECONDS", 0)
     for module in (queue, delivery):
         monkeypatch.setattr(module, "now", lambda: now() + made.ahead)
@@ -68,7 +70,7 @@ def test_a_plan_is_told_once_then_overdue_once_then_its_load(home, watch, slack)
 def test_a_new_file_on_a_rejected_plan_is_a_new_wait(home, watch):
     plan = home.send("a.csv", sales(1, 5)).plan
     first = watch.news()
-    home.reject(plan)
+    home.reject(plan, "not wanted")
     assert home.send("b.csv", sales(6, 5)).plan == plan
     assert watch.news() == first != []
 
@@ -76,7 +78,7 @@ def test_a_new_file_on_a_rejected_plan_is_a_new_wait(home, watch):
 def test_a_repair_waits_and_its_rebuild_is_no_load(home, watch):
     home.load("a.csv", sales(1, 5))
     assert len(watch.news()) == 1
-    plan = home.propose(home.remap(skips=["item"]))
+    plan = home.remap(TABLE, "acme", skip=["item"]).id
     assert watch.news() == [f"Repair {plan} waits: acme to {TABLE}"]
     home.approve(plan)
     assert watch.news() == []
@@ -166,7 +168,7 @@ def test_an_abandoned_alert_can_be_revived(home, watch, slack, monkeypatch):
 def test_a_plan_decided_during_an_outage_is_not_told(home, watch):
     plan = home.send("a.csv", sales(1, 5)).plan
     queue.look(home.pipeline)
-    home.reject(plan)
+    home.reject(plan, "not wanted")
     assert watch.news() == [] and watch.outbox()[0].status == "outdated"
 
 
@@ -196,7 +198,7 @@ def test_a_key_is_sent_once_and_sends_are_spaced(home, watch, slack, monkeypatch
 def test_the_alert_of_a_plan_to_forget_is_tagged_with_its_partner(home, watch):
     home.load("a.csv", sales(1, 5))
     watch.news()
-    home.propose(request.Forget(partner="acme"))
+    home.forget("acme")
     assert len(watch.news()) == 1 and {entry.partner for entry in watch.outbox()} == {"acme"}
 
 
@@ -204,7 +206,7 @@ def test_erasing_a_partner_removes_their_messages_for_good(home, watch):
     home.send("a.csv", sales(1, 5))
     home.send("b.xlsx", BROKEN, partner="other")
     watch.news()
-    home.repair(request.Forget(partner="acme"), "")
+    home.approve(home.forget("acme"))
     assert watch.news() == [] and [entry.partner for entry in watch.outbox()] == ["other"]
 
 

@@ -106,7 +106,7 @@ def test_workers_give_the_single_process_result(spread, alone, bucket, sent, mon
     def story(home):
         receipts = [*home.ingest(*first, yes=True), *home.ingest(*later, yes=True)]
         loaded = result(home)
-        home.repair(home.remap(skips=["item"]))
+        home.approve(home.remap(TABLE, "acme", skip=["item"]))
         return told(receipts), loaded, result(home)
 
     expected = story(alone)

@@ -11,9 +11,6 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
-from event_pipeline.core.repair.columns import Rename, Retire
-from event_pipeline.core.repair.unload import Unload
-from event_pipeline.core.views import plans
 from event_pipeline.defs.names import table_key
 from event_pipeline.defs.project import build_definitions
 from event_pipeline.errors import PipelineError
@@ -56,7 +53,7 @@ def values(home, sql):
 
 
 def effects(home, plan):
-    return {each["model"]: each["effect"] for each in plans.plan_view(home.pipeline, plan).as_json()["dbt_models"]}
+    return {each["model"]: each["effect"] for each in home.plan(plan).as_json()["dbt_models"]}
 
 
 @pytest.fixture
@@ -105,18 +102,18 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     assert "prices_are_in_range failed: 2 failing rows" in alert.message
 
     # Plans name the models that they would break.
-    rename = home.propose(Rename(column="unit_price", new_name="price"), SALES)
+    rename = home.rename(SALES, "unit_price", "price").id
     below = dict.fromkeys(("region_sales", "region_products", "region_summary"), "blocked")
     assert effects(home, rename) == {"stg_sales": "breaks", **below}
     assert "breaks stg_sales uses unit_price, which becomes price" in Visitor(home).open(f"/plans/{rename}").text
     assert "breaks     stg_sales: uses unit_price" in CliRunner().invoke(main, ["plan", rename]).stdout
-    harmless = home.propose(Retire(column="review"), REVIEWS)
+    harmless = home.retire(REVIEWS, "review").id
     assert effects(home, harmless) == {"region_sentiment": "affected", "region_summary": "affected"}
 
     # The staging model follows an unload and a correction, and the sources follow a rename.
-    home.repair(Unload(file_ids=(bad.id,)), SALES)
+    home.approve(home.unload(bad))
     send(home, "c1.csv", COAST, ("c1", "tea", 1, "2.25"))
-    home.repair(Rename(column="review", new_name="words"), REVIEWS)
+    home.approve(home.rename(REVIEWS, "review", "words"))
     sources = dbt_sources.write_sources(home.pipeline)
     sources.write_text(sources.read_text().replace("description: ''", f"description: {json.dumps(literal(JINJA))}", 1))
     done = CliRunner().invoke(main, ["dbt", "build", "--json"])

@@ -2,12 +2,10 @@ import jinja2
 import pytest
 import yaml
 
-from event_pipeline.core.repair.columns import Rename
-from event_pipeline.core.views import plans
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dbt import builds, results, sources
 from event_pipeline.integrations.dbt.project import literal
-from event_pipeline_tests.homes import sales
+from event_pipeline_tests.homes import TABLE, sales
 
 
 @pytest.fixture
@@ -43,8 +41,8 @@ def test_with_a_profile_the_sources_are_the_tables_in_snowflake(home, project):
 
 def test_a_damaged_manifest_does_not_fail_a_plan(home, project):
     home.write("dbt/manifest.json", "{", home.pipeline.settings.state)
-    plan = home.propose(Rename(column="price", new_name="cost"))
-    assert plans.plan_view(home.pipeline, plan).as_json()["dbt_models"] == []
+    plan = home.rename(TABLE, "price", "cost").id
+    assert home.plan(plan).as_json()["dbt_models"] == []
 
 
 def test_a_build_that_cannot_start_counts_as_failed(home):

@@ -9,8 +9,6 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from event_pipeline.cli.main import main
 from event_pipeline.core.changes import streams
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.kafka.defs import publisher_key
 from event_pipeline.integrations.kafka.producer import Topic
@@ -83,8 +81,8 @@ def test_a_broker_that_is_down_keeps_the_offset_and_shows_no_secret(home, broker
     assert publish(home.pipeline, "out").messages == len(received(brokers)) == 10
 
 
-@pytest.mark.parametrize(("repair", "table"), [(Rollback(version=1), TABLE), (Forget(partner="gone"), "")])
-def test_rows_that_a_failed_try_sent_are_deleted_if_they_go_before_the_next(home, brokers, monkeypatch, repair, table):
+@pytest.mark.parametrize("repair", [lambda home: home.rollback(TABLE, to=1), lambda home: home.forget("gone")])
+def test_rows_that_a_failed_try_sent_are_deleted_if_they_go_before_the_next(home, brokers, monkeypatch, repair):
     declare(home, brokers)
     home.load("a.csv", sales(0, 5))
     publish(home.pipeline, "out")
@@ -93,7 +91,7 @@ def test_rows_that_a_failed_try_sent_are_deleted_if_they_go_before_the_next(home
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Topic, "send", lambda *given: send(*given) / 0)
         publish(home.pipeline, "out")
-    home.repair(repair, table)
+    home.approve(repair(home))
     publish(home.pipeline, "out")
     assert len(home.rows()) == 5
     assert_topic_rebuilds_table(home, brokers)

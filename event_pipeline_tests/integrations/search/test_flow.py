@@ -1,7 +1,6 @@
 import re
 
 from event_pipeline.core.intake import discovery
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.core.run import run_batch
 from event_pipeline.integrations.search.searcher import search
 from event_pipeline_tests.homes import sales
@@ -52,10 +51,10 @@ def test_forget_itself_erases_the_vectors_even_with_no_model(library):
         load(library, "a.pdf", text, partner=partner)
     texts(library)
     fire, pets = vector_bytes(library, FIRE), vector_bytes(library, PETS)
-    library.repair(Forget(partner="brio"), TABLE)
+    library.approve(library.forget("brio"))
     assert (fire in index_bytes(library), pets in index_bytes(library)) == (False, True)
     library.configure(matching={"embedding_model": None})
-    library.repair(Forget(partner="cask"), TABLE)
+    library.approve(library.forget("cask"))
     assert pets not in index_bytes(library)
 
 

@@ -12,9 +12,6 @@ from click.testing import CliRunner
 from huggingface_hub import try_to_load_from_cache
 
 from event_pipeline.cli.main import main
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.defs.names import table_key
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.search.defs import INDEX_KEY, definitions
@@ -56,13 +53,13 @@ def test_what_leaves_the_table_is_never_returned(library):
     load(library, "a.pdf", FIRE)
     other = load(library, "b.pdf", PETS)
     assert texts(library) == {FIRE, PETS}
-    library.repair(Unload(file_ids=(other.id,)), TABLE)
+    library.approve(library.unload(other))
     done = update_index(library.pipeline)
     assert (done.added, done.removed, done.rebuilt) == (0, 1, False)
     assert texts(library) == {FIRE}
     library.load("c.csv", "page,section,text,note\n1,Pets,Horses too.,new\n", table=TABLE)
     assert texts(library) == {FIRE, "Horses too."}
-    library.repair(Rollback(version=2), TABLE)
+    library.approve(library.rollback(TABLE, to=2))
     assert texts(library) == {FIRE}
 
 
@@ -74,10 +71,10 @@ def test_a_forgotten_partner_leaves_neither_text_nor_vector(library):
     assert vector_bytes(library, marked) in index_bytes(library)
     assert b"zqx" not in index_bytes(library)
 
-    library.repair(Forget(partner="zqxpartner"), TABLE)
+    library.approve(library.forget("zqxpartner"))
     assert len(texts(library)) == 30
     assert vector_bytes(library, marked) not in index_bytes(library)
-    library.repair(Forget(partner="acme"), TABLE)
+    library.approve(library.forget("acme"))
     assert texts(library) == set()
     assert vector_bytes(library, f"{PAYING} Clause 0.") not in index_bytes(library)
 

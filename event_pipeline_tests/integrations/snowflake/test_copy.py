@@ -10,10 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 from fakesnow.transforms.stage import internal_dir
 
-from event_pipeline.core.repair.columns import Rename, Retire
-from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
-from event_pipeline.core.repair.unload import Unload
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake.copy_statements import Overtaken
 from event_pipeline.integrations.snowflake.names import target_of
@@ -48,7 +44,7 @@ def leftovers(home):
 
 def approved_and_synced(home, plan_id):
     """The sync must run the very DDL that the plan showed, and not start afresh."""
-    shown = planned_ddl(home.plan(plan_id), home.pipeline.settings)
+    shown = planned_ddl(home.stored_plan(plan_id), home.pipeline.settings)
     home.approve(plan_id)
     done = synced(home)
     assert (done.how, done.ddl) == ("merged", shown)
@@ -60,7 +56,7 @@ def test_only_approved_and_new_rows_are_sent(copying):
     home = copying
     held = home.send("a.csv", sales(1, 30))
     assert sync(home.pipeline, TABLE).how == "absent"
-    shown = planned_ddl(home.plan(held.plan), home.pipeline.settings)
+    shown = planned_ddl(home.stored_plan(held.plan), home.pipeline.settings)
     home.approve(held.plan)
     assert synced(home).ddl == shown
 
@@ -83,16 +79,16 @@ def test_it_follows_each_change_of_columns_and_each_repair(copying):
     assert approved_and_synced(home, added.plan).ddl == [
         f'ALTER TABLE {target(home).name} ADD COLUMN "ORDER" NUMBER(19,0)'
     ]
-    assert approved_and_synced(home, home.propose(Rename(column="item", new_name="select"))).rows_sent == 0
-    retyped = approved_and_synced(home, home.propose(home.remap(types=["order=text"])))
+    assert approved_and_synced(home, home.rename(TABLE, "item", "select").id).rows_sent == 0
+    retyped = approved_and_synced(home, home.remap(TABLE, "acme", types={"order": "text"}).id)
     assert (len(retyped.ddl), retyped.rows_sent) == (2, 5)
-    wider = approved_and_synced(home, home.propose(home.remap(types=["price=decimal(38,2)"])))
+    wider = approved_and_synced(home, home.remap(TABLE, "acme", types={"price": "decimal(38,2)"}).id)
     assert wider.ddl == [f'ALTER TABLE {target(home).name} ALTER COLUMN "PRICE" SET DATA TYPE NUMBER(38,2)']
-    approved_and_synced(home, home.propose(home.remap(transforms=["price: multiply 2"])))
-    approved_and_synced(home, home.propose(Retire(column="sold_on")))
-    assert approved_and_synced(home, home.propose(Unload(file_ids=(added.id,)))).rows == 30
-    approved_and_synced(home, home.propose(Rollback(version=2)))
-    assert approved_and_synced(home, home.propose(Rollback(version=1))).rows == 30
+    approved_and_synced(home, home.remap(TABLE, "acme", transforms={"price": "multiply 2"}).id)
+    approved_and_synced(home, home.retire(TABLE, "sold_on").id)
+    assert approved_and_synced(home, home.unload(added).id).rows == 30
+    approved_and_synced(home, home.rollback(TABLE, to=2).id)
+    assert approved_and_synced(home, home.rollback(TABLE, to=1).id).rows == 30
 
 
 def test_columns_that_swap_names_between_two_syncs_keep_their_values(copying):
@@ -100,7 +96,7 @@ def test_columns_that_swap_names_between_two_syncs_keep_their_values(copying):
     home.load("a.csv", sales(1, 5, ",colour", ",red"))
     synced(home)
     for old, new in (("item", "spare"), ("colour", "item"), ("spare", "colour")):
-        home.repair(Rename(column=old, new_name=new))
+        home.approve(home.rename(TABLE, old, new))
     assert synced(home).rows_sent == 0
 
 
@@ -120,7 +116,7 @@ def test_an_upsert_sends_only_its_own_rows(home, fake_snowflake):
     update = home.load("b.csv", sales(28, 5).replace(".25", ".75"))
     done = synced(home)
     assert (done.how, done.rows_sent, done.rows) == ("merged", 5, 32)
-    assert approved_and_synced(home, home.propose(Unload(file_ids=(update.id,)))).rows == 30
+    assert approved_and_synced(home, home.unload(update).id).rows == 30
 
 
 def test_values_arrive_exactly_whatever_their_keys(copying, monkeypatch):
@@ -170,7 +166,7 @@ def test_forget_clears_the_copy_and_what_a_killed_sync_left(copying, monkeypatch
     with before_each_statement(monkeypatch, kill), pytest.raises(Killed):
         sync(home.pipeline, TABLE)
     assert len(leftovers(home)) == 2
-    home.repair(Forget(partner="gone"))
+    home.approve(home.forget("gone"))
     done = synced(home)
 
     assert (done.how, done.rows_sent, done.rows) == ("merged", 0, 10)
@@ -193,7 +189,7 @@ def test_a_kill_at_any_statement_shows_all_or_nothing_and_the_next_sync_mends_it
             home.load(f"{fatal}.csv", sales(10 + 3 * fatal, 3, ",colour", ",red"))
         if change == "columns":
             for old, new in (("item", "spare"), ("colour", "item"), ("spare", "colour")):
-                home.repair(Rename(column=old, new_name=new))
+                home.approve(home.rename(TABLE, old, new))
         sent = []
 
         def kill(sql, sent=sent, fatal=fatal):
@@ -239,7 +235,7 @@ def test_a_sync_that_lost_its_lock_cannot_undo_a_later_one(copying, monkeypatch,
     def overtake(sql):
         if sql.startswith(overtaken_at) and not later:
             later.append(home.load("c.csv", sales(16, 5)))
-            home.repair(Unload(file_ids=(unwanted.id,)))
+            home.approve(home.unload(unwanted))
             sync(home.pipeline, TABLE)
 
     with before_each_statement(monkeypatch, overtake), pytest.raises(PipelineError) as stopped:

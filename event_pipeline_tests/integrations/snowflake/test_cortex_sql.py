@@ -71,9 +71,8 @@ def test_both_fronts_can_sign_in_with_a_key_file(home, fake_snowflake):
     home.write("key.p8", fake_snowflake.settings.pop("private_key"), home.path)
     home.configure(llm=LLM, snowflake=fake_snowflake.settings | {"private_key_path": "key.p8"})
     fake_snowflake.reply(GOOD)
-    for number, front in enumerate([working(home.path), opened(home.pipeline.settings)]):
-        with front as pipeline:
-            assert not ask(pipeline, f"Report {number}").cached
+    with working(home.path) as commands, opened(home.settings) as dagsters:
+        assert not ask(commands.pipeline, "Report 0").cached and not ask(dagsters, "Report 1").cached
 
 
 def test_a_wrong_password_is_named_but_not_shown(home, fake_snowflake):

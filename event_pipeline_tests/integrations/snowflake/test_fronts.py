@@ -1,6 +1,5 @@
 import dagster as dg
 
-from event_pipeline.core.repair.columns import Rename
 from event_pipeline.defs.names import table_key
 from event_pipeline.integrations.snowflake.defs import snowflake_key
 from event_pipeline.integrations.snowflake.doctor import findings
@@ -15,7 +14,7 @@ from event_pipeline_tests.web.visitors import Visitor
 def test_the_sensor_runs_the_asset_after_each_commit(copying):
     home, deployment, key = copying, Deployment(copying), snowflake_key(TABLE)
     assert not deployment.tick("run_snowflake").run_requests
-    for commit in (lambda: home.load("a.csv", sales(1, 5)), lambda: home.repair(Rename(column="item", new_name="x"))):
+    for commit in (lambda: home.load("a.csv", sales(1, 5)), lambda: home.approve(home.rename(TABLE, "item", "x"))):
         commit()
         [request] = deployment.tick("run_snowflake").run_requests
         job = deployment.defs.resolve_job_def("sync_snowflake")

@@ -6,7 +6,6 @@ import pytest
 import sqlglot
 from snowflake.connector.errors import ProgrammingError
 
-from event_pipeline.core.repair.columns import Rename
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake.doctor import findings
 from event_pipeline.integrations.snowflake.link_statements import FUTURE_METADATA, link_ddl
@@ -55,12 +54,12 @@ def test_a_link_is_refreshed_after_loads_renames_and_maintenance(linked, home, b
     base = f"s3://{bucket.name}/"
     execute = linked(home, {"warehouse": f"{base}lake", "s3.endpoint": aws_endpoint}, volume_url=base)
     target = target_of(home.pipeline.settings, TABLE)
-    plan = home.plan(home.send("a.csv", sales(1, 5)).plan)
+    plan = home.stored_plan(home.send("a.csv", sales(1, 5)).plan)
     shown, paths = planned_ddl(plan, home.pipeline.settings), set()
     for commit in (
         lambda: home.approve(plan.id),
         lambda: home.load("b.csv", sales(6, 5)),
-        lambda: home.repair(Rename(column="item", new_name="article")),
+        lambda: home.approve(home.rename(TABLE, "item", "article")),
         lambda: tables.maintain(home.pipeline, TABLE),
     ):
         assert not due(home.pipeline, target, now())

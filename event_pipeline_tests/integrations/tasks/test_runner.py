@@ -3,7 +3,6 @@ from decimal import Decimal
 import pytest
 
 from event_pipeline.core.changes import streams
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.tasks.database import TaskDatabase
 from event_pipeline.integrations.tasks.runner import is_due, reading_results, run_task
@@ -94,7 +93,7 @@ def test_a_crash_and_then_forget_stops_a_task_whose_results_are_kept(home, monke
     run(home)
     home.load("b.csv", sales(5, 5))
     crash(home, monkeypatch, streams.Stream, "commit")
-    home.repair(Forget(partner="gone"), "")
+    home.approve(home.forget("gone"))
     with pytest.raises(PipelineError, match="--consumer task:keep --reset start"):
         run(home)
     assert ask(home) == 5

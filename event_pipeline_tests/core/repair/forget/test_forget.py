@@ -14,20 +14,18 @@ import pyarrow.parquet as pq
 import pytest
 
 from event_pipeline.archive.local import Archive
-from event_pipeline.cli.forget import erase_forgotten_runs
 from event_pipeline.core import ingest as core_ingest
 from event_pipeline.core import run
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.approvers import NotAllowed
 from event_pipeline.core.intake import discovery
-from event_pipeline.core.repair.columns import Rename, Retire
 from event_pipeline.core.repair.forget.request import Forget
-from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import open_instance
+from event_pipeline.defs.runner import DagsterRunner
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import upkeep
 from event_pipeline.iceberg.commit import Commit
@@ -38,7 +36,6 @@ from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.other_engine import read_with_duckdb
 
 MARK = "zqxmark"
-FORGET = Forget(partner="gone")
 
 
 class Killed(BaseException):
@@ -126,27 +123,27 @@ def test_no_value_is_left_anywhere(shared):
     home = shared
     inner = gzip.compress(marked(50).encode())
     earlier = home.send("b0.csv", sales(200, 3, ",extra", ",e"), partner="beta").plan
-    home.reject(earlier)
+    home.reject(earlier, "not wanted")
     home.ingest(home.write("z.zip", zipped(x=marked(40), y=gzip.compress(inner))), partner="gone", yes=True)
     home.write("both/gone/m.csv", marked(60))
     home.write("both/acme/m.csv", sales(110, 3, ",note", ",n"))
     home.ingest(home.drop / "both", partner=None, yes=True)
     home.load("other.csv", f"code\n{MARK}\n", partner="gone", table="shop.codes")
-    home.repair(home.remap("gone", transforms=[f"item: values '{MARK} 1={MARK} one'"]))
-    home.repair(Rename(column="price", new_name="cost"))
-    home.repair(Retire(column="note"))
+    home.approve(home.remap(TABLE, "gone", transforms={"item": f"values '{MARK} 1={MARK} one'"}))
+    home.approve(home.rename(TABLE, "price", "cost"))
+    home.approve(home.retire(TABLE, "note"))
     home.reject(home.send("r.csv", marked(70, extra_header=",r", extra_cell=",1"), partner="gone").plan, MARK)
     home.send("h.csv", marked(80, extra_header=f",{MARK}", extra_cell=",1"), partner="gone")
     home.send("f.csv", f"\0\0{MARK}".encode(), partner="gone")
     held = home.send("b.csv", sales(200, 3, ",extra", ",e"), partner="beta").plan
-    assert MARK in home.plan(earlier).model_dump_json()
+    assert MARK in home.stored_plan(earlier).model_dump_json()
     LlmAnswers(home.pipeline.ledger).keep("key", "gone", MARK)
     with home.pipeline.ledger.write() as db:
         db.exec_driver_sql(f"CREATE TABLE later AS SELECT 'gone' partner, '{MARK}' body UNION SELECT 'acme', ''")
     others = [row for row in home.rows() if row["_partner"] == "acme"]
     assert {path.suffix for path in traces(home)} >= {".parquet", ".avro", ".db", ""}
 
-    plan_id = home.propose(FORGET)
+    plan_id = home.forget("gone").id
     assert home.plan(plan_id).tables == ("shop.codes", TABLE) and len(home.rows()) > len(others)
     home.approve(plan_id)
 
@@ -161,11 +158,11 @@ def test_no_value_is_left_anywhere(shared):
 
 
 def test_rollback_works_and_brings_nothing_back(shared):
-    shared.repair(Rename(column="price", new_name="cost"))
-    shared.repair(FORGET)
-    shared.repair(Rollback(version=2))
+    shared.approve(shared.rename(TABLE, "price", "cost"))
+    shared.approve(shared.forget("gone"))
+    shared.approve(shared.rollback(TABLE, to=2))
     assert shared.column("_partner") == ["acme"] * 3 and "price" in shared.types()
-    shared.repair(Rollback(version=1))
+    shared.approve(shared.rollback(TABLE, to=1))
     assert shared.rows() == [] and traces(shared) == []
 
 
@@ -175,7 +172,7 @@ def test_a_file_at_its_source_stays_out(home):
     path = home.write(f"gone/{MARK}.csv", marked(1), inbox)
     watch(home)
     home.approve(*home.pending())
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert watch(home) == []
     assert [receipt.status for receipt in home.ingest(path, partner="gone")] == ["rejected"]
 
@@ -188,16 +185,16 @@ def test_a_file_at_its_source_stays_out(home):
     receipts = home.ingest(home.write("mixed.zip", zipped(old=marked(1), new=sales(9, 2))), partner="gone", yes=True)
     assert [receipt.status for receipt in receipts] == ["rejected", "loaded"]
     assert home.column("sale_id") == [9, 10] and traces(home) == []
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert home.rows() == []
 
 
 def test_bytes_that_another_partner_sent_too_stay_theirs(home):
     home.load("a.csv", sales(1, 3), partner="gone")
-    home.approve(home.send("b.csv", sales(1, 3)).plan, answers=["duplicate=load"])
-    home.approve(home.send("c.csv", sales(1, 3), partner="beta").plan, answers=["duplicate=skip"])
-    home.repair(FORGET)
-    home.repair(Retire(column="item"))
+    home.approve(home.send("b.csv", sales(1, 3)).plan, answers={"duplicate": "load"})
+    home.approve(home.send("c.csv", sales(1, 3), partner="beta").plan, answers={"duplicate": "skip"})
+    home.approve(home.forget("gone"))
+    home.approve(home.retire(TABLE, "item"))
     assert home.column("sale_id") == [1, 2, 3] and is_sound(home)
     assert home.send("again.csv", sales(1, 3)).status == "duplicate"
     assert home.send("again2.csv", sales(1, 3), partner="gone").status == "rejected"
@@ -210,7 +207,7 @@ def test_in_an_upserted_table_what_it_overwrote_stands_again(home, scope):
     before = home.rows()
     home.load("b.csv", marked(2), partner="gone")
     home.load("c.csv", marked(3), partner="gone")
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert (home.rows(), traces(home)) == (before, []) and is_sound(home)
 
 
@@ -231,7 +228,7 @@ def test_it_is_finished_after_a_kill_and_holds_off_the_partner_meanwhile(shared,
     def die(*_, **__):
         raise Killed
 
-    plan_id = shared.propose(FORGET)
+    plan_id = shared.forget("gone").id
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(owner, step, die)
         shared.approve(plan_id)
@@ -247,7 +244,7 @@ def test_it_is_finished_after_a_kill_and_holds_off_the_partner_meanwhile(shared,
 
 
 def test_a_load_under_way_is_erased_too(shared, monkeypatch):
-    plan_id, real = shared.propose(FORGET), Commit.commit
+    plan_id, real = shared.forget("gone").id, Commit.commit
     forgetting, sealed = threading.Thread(target=shared.approve, args=[plan_id]), threading.Event()
     seal = Forget._seal
 
@@ -272,7 +269,7 @@ def test_what_a_first_load_wrote_before_it_died_is_erased(home, monkeypatch):
         patch.setattr(Commit, "commit", die)
         home.load("a.csv", marked(1), partner="gone")
     assert any(path.suffix == ".parquet" for path in traces(home))
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home) == []
 
 
@@ -280,18 +277,18 @@ def test_other_partners_questions_no_longer_name_its_files(home):
     home.load(f"{MARK}.csv", sales(1, 3), partner="gone")
     asked = home.send("b.csv", sales(1, 3))
     assert MARK in asked.reason
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home) == [] and home.plan(asked.plan).id == asked.plan
 
 
 def test_a_partner_that_reached_no_table(home):
     assert home.send("f.csv", f"\0\0{MARK}", partner="gone", table=None).status == "failed"
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert (traces(home), home.pending()) == ([], [])
 
 
 def test_it_passes_the_gate_of_every_table(shared):
-    plan_id = shared.propose(FORGET)
+    plan_id = shared.forget("gone").id
     shared.load("other.csv", "code\nk\n", partner="gone", table="shop.zones")
     shared.configure(tables={"shop.zones": {"approvers": ["ada"]}})
     with pytest.raises(PipelineError, match="planned afresh"):
@@ -300,7 +297,7 @@ def test_it_passes_the_gate_of_every_table(shared):
         decisions.approve(shared.pipeline, *shared.pending(), Edits(), "tester")
     assert "gone" in shared.column("_partner")
     with pytest.raises(PipelineError, match="The partners are: acme, gone"):
-        shared.propose(Forget(partner="Gone"))
+        shared.forget("Gone")
 
 
 def test_its_runs_are_erased_and_others_kept(home):
@@ -310,9 +307,9 @@ def test_its_runs_are_erased_and_others_kept(home):
 
     kept = send("a.csv", "code\nk\n", "acme", "shop.codes")
     send(f"{MARK}.csv", marked(1), "gone", TABLE)
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert any("dagster" in path.parts for path in traces(home))
-    erase_forgotten_runs(home.pipeline)
+    DagsterRunner().erase_runs(home.pipeline)
     assert traces(home) == []
     with open_instance(home.pipeline) as instance:
         assert {run.tags["dagster/partition"] for run in instance.get_runs()} == {kept}

@@ -7,11 +7,10 @@ import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
 from event_pipeline.archive.local import Archive
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.errors import PipelineError
 from event_pipeline.ops.verify import runner
 from event_pipeline_tests.clusters import storage_in
-from event_pipeline_tests.core.repair.forget.test_forget import FORGET, MARK, Killed, marked, traces, zipped
+from event_pipeline_tests.core.repair.forget.test_forget import MARK, Killed, marked, traces, zipped
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -54,7 +53,7 @@ def test_with_the_ledger_lost_the_others_files_are_kept(home, tmp_path, request,
     restore(home, None, "ledger")
     home.load("g.csv", marked(10), partner="gone", table="shop.other")
 
-    plan = home.propose(FORGET)
+    plan = home.forget("gone").id
     assert "Kept: 3 archived files that the ledger does not know" in home.plan(plan).notes[-1]
     home.approve(plan)
 
@@ -78,7 +77,7 @@ def test_commits_that_a_later_ledger_knows_are_not_deleted(home, tmp_path, resto
     before = warehouse(home), home.pipeline.archive.contents()
 
     with pytest.raises(PipelineError, match=r"this ledger .*so nothing was erased"):
-        home.propose(FORGET)
+        home.forget("gone")
 
     assert (warehouse(home), home.pipeline.archive.contents()) == before
     restore(home, later, *restored)
@@ -92,7 +91,7 @@ def test_trusting_the_ledger_deletes_what_it_does_not_know(home, tmp_path):
     home.load("h.csv", marked(20), partner="gone")
     restore(home, older, "ledger", "catalog")
 
-    plan = home.propose(Forget(partner="gone", trust_ledger=True))
+    plan = home.forget("gone", trust_ledger=True).id
     assert "Lost, whoever sent them: 1 archived file" in home.plan(plan).notes[-1]
     home.approve(plan)
 
@@ -107,14 +106,14 @@ def test_what_a_fetch_that_died_has_stored_is_erased_though_its_source_has_gone(
         home.ingest(path, partner="gone")
     path.unlink()
     (home.pipeline.settings.state / "archive" / "incoming" / "half").write_text(MARK)
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home) == [] and len(home.pipeline.archive.contents()) == 1
 
 
 def test_containers_inside_its_files_are_erased_though_nothing_records_them(home):
     home.load("g.zip", zipped(x=gzip.compress(gzip.compress(marked(1).encode()))), partner="gone")
     shutil.rmtree(home.pipeline.settings.state / "archive" / "unannounced")  # the first release kept none
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert home.pipeline.archive.contents() == set()
 
 
@@ -124,7 +123,7 @@ def test_a_first_load_that_died_with_its_metadata_written_is_erased(home, monkey
         patch.setattr(SqlCatalog, "_write_metadata", staticmethod(lambda *a, **k: die(write(*a, **k))))
         home.load("g.csv", marked(1), partner="gone")
     assert any(path.name.endswith(".metadata.json") for path in warehouse(home))
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert (traces(home), warehouse(home)) == ([], set())
     assert not runner.repair(home.pipeline).findings
 
@@ -134,11 +133,11 @@ def test_the_ledger_can_be_trusted_after_a_first_forget(home, tmp_path):
     older = back_up(home, tmp_path / "older", "ledger")
     home.send("h.csv", marked(20), partner="gone", table="shop.other")
     restore(home, older, "ledger")
-    home.repair(FORGET)
+    home.approve(home.forget("gone"))
     assert traces(home)
     with pytest.raises(PipelineError, match=r"no partner.*--trust-ledger"):
-        home.propose(FORGET)
+        home.forget("gone")
 
-    home.repair(Forget(partner="gone", trust_ledger=True))
+    home.approve(home.forget("gone", trust_ledger=True))
 
     assert traces(home) == []
