@@ -1,9 +1,9 @@
 import dagster as dg
 import pytest
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from event_pipeline.integrations.tasks import defs
-from event_pipeline.integrations.tasks.settings import Tasks
+from event_pipeline.integrations.tasks.settings import TasksSettings
 from event_pipeline_tests.defs.deployments import made
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.integrations.tasks.test_runner import KEEP
@@ -76,4 +76,4 @@ def test_cron_is_a_running_schedule(home, dagster):
 )
 def test_mistakes_in_the_settings_are_named(given, cause):
     with pytest.raises(ValidationError, match=cause):
-        TypeAdapter(Tasks).validate_python({name: {"sql": "a.sql", **task} for name, task in given.items()})
+        TasksSettings.model_validate({name: {"sql": "a.sql", **task} for name, task in given.items()})
