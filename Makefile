@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 CORE_INSTALLED := .venv/.core-installed
 MYPY := .venv/mypy/bin/mypy
+LOWEST := .venv/lowest
 SPARK := .venv/spark
 APT_INSTALL = $(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update -qq && apt-get install -y -qq --no-install-recommends $$0'
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
@@ -34,6 +35,13 @@ test: install
 
 test-long: install
 	EVENT_PIPELINE_LONG=1 $(BIN)/pytest event_pipeline_tests/faults/test_model.py
+
+# Each direct dependency at the lowest version that pyproject.toml allows. TESTS narrows the run.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python $(PIP_INSTALL) uv==0.14.0
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dev,bench]'
+	$(LOWEST)/bin/pytest $(TESTS)
 
 # The second Python package holds Iceberg's jars.
 $(SPARK)/.installed:
