@@ -8,7 +8,8 @@ _INGEST = """
 import sys, time
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.settings import load_settings
-from event_pipeline.workflow import ingesting, intake, watching
+from event_pipeline.core.ingest import ingest
+from event_pipeline.core.intake.discovery import offers_at
 from event_pipeline.core.pipeline import Pipeline
 
 def progress(what, done, total):
@@ -18,7 +19,7 @@ def progress(what, done, total):
 
 pipeline = Pipeline(load_settings(), progress=progress)
 try:
-    ingesting.ingest(pipeline, watching.offers_at(pipeline, [sys.argv[1]], "acme", "shop.sales"), run_batch)
+    ingest(pipeline, offers_at(pipeline, [sys.argv[1]], "acme", "shop.sales"), run=run_batch)
 except KeyboardInterrupt:
     sys.exit(130)
 """
