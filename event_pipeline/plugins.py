@@ -73,6 +73,7 @@ class Alert(NamedTuple):
     details: tuple[str, ...] = ()  # only these may quote cells
     steps: tuple[str, ...] = ()
     tables: Collection[str] = ()
+    partner: str | None = None  # whose erasure takes the stored alert with it
 
 
 class Integration:

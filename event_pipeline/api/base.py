@@ -91,7 +91,15 @@ class Base:
         return self.pipeline.llm if self.settings.llm else None
 
     def alert(
-        self, key: str, title: str, *, lines: Texts = (), details: Texts = (), steps: Texts = (), tables: Texts = ()
+        self,
+        key: str,
+        title: str,
+        *,
+        lines: Texts = (),
+        details: Texts = (),
+        steps: Texts = (),
+        tables: Texts = (),
+        partner: str | None = None,
     ) -> None:
         """Tell the channels that take `check_failed`, once for each key. Only `details` may quote cells."""
         alert = plugins.Alert(
@@ -101,6 +109,7 @@ class Base:
             details=tuple(texts("details", details)),
             steps=tuple(texts("steps", steps)),
             tables=texts("tables", tables),
+            partner=partner,
         )
         plugins.require("alerts", "An alert")
         with self.around_work():

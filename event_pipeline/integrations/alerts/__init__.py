@@ -57,7 +57,7 @@ class Alerts(Integration):
         from event_pipeline.integrations.alerts.queue import queue_alert
 
         message = Message(title=alert.title, lines=alert.lines, details=alert.details, steps=alert.steps)
-        queue_alert(pipeline, alert.key, "check_failed", message, tables=alert.tables)
+        queue_alert(pipeline, alert.key, "check_failed", message, tables=alert.tables, partner=alert.partner)
 
 
 integration = Alerts()

@@ -17,8 +17,9 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.alerts import outbox
 from event_pipeline.integrations.dbt import builds
 from event_pipeline.integrations.dbt import sources as dbt_sources
+from event_pipeline.integrations.dbt.api import failed_tests, query
 from event_pipeline.integrations.dbt.project import Project, literal
-from event_pipeline.integrations.dbt.results import failed_tests, query
+from event_pipeline_tests.manual import run_samples
 from event_pipeline_tests.web.visitors import Visitor
 
 SALES, REVIEWS = "retail.sales", "retail.reviews"
@@ -49,7 +50,7 @@ def run(home, selection, partition=None):
 
 
 def values(home, sql):
-    return [tuple(row.values()) for row in query(home.pipeline, sql)]
+    return [tuple(row.values()) for row in query(home, sql)]
 
 
 def effects(home, plan):
@@ -86,7 +87,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     assert run(home, [key("region_products")], COAST)[:2] == (True, {"region_products"})
     assert values(home, "from region_products") == [(COAST, "tea", 10, Decimal("22.50"))]
     with pytest.raises(PipelineError, match="one SELECT"):
-        query(home.pipeline, "select 1; drop table stg_sales")
+        query(home, "select 1; drop table stg_sales")
 
     # A failing test stops what is below it, in this run and in later ones.
     reviews = f"review_id,region,product,review,sentiment\nr1,{NORTH},tea,good,0.5\nr2,{NORTH},jam,,\n"
@@ -96,7 +97,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     assert (success, built) == (False, {"stg_sales", "region_sentiment"})
     assert checks["prices_are_in_range"].metadata["failing rows"].value == 2
     assert run(home, [key("region_products")], NORTH)[1] == set()
-    assert failed_tests(home.pipeline) == ["prices_are_in_range"]
+    assert failed_tests(home) == ["prices_are_in_range"]
     with home.pipeline.ledger.read() as db:
         [alert] = outbox.newest(db, 10)
     assert "prices_are_in_range failed: 2 failing rows" in alert.message
@@ -118,12 +119,12 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     sources.write_text(sources.read_text().replace("description: ''", f"description: {json.dumps(literal(JINJA))}", 1))
     done = CliRunner().invoke(main, ["dbt", "build", "--json"])
     assert done.exit_code == 0, done.output
-    assert failed_tests(home.pipeline) == []
+    assert [row["region"] for row in run_samples("reference/integrations/dbt.md")["rows"]] == [NORTH]
     assert values(home, "from region_summary order by rank") == [
         (NORTH, 1, 2, 5, Decimal("17.00"), 0.5),
         (COAST, 2, 2, 1, Decimal("2.25"), None),
     ]
-    assert query(home.pipeline, "select units from region_products where region = ?", [COAST]) == [{"units": 1}]
+    assert query(home, "select units from region_products where region = ?", [COAST]) == [{"units": 1}]
     assert values(home, "select words from retail.reviews where review_id = 'r1'") == [("good",)]
     manifest = Project(home.pipeline.settings).last_manifest().raw
     assert JINJA in json.dumps(manifest["sources"])
@@ -140,4 +141,4 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     graph = build_definitions(home.pipeline.settings).resolve_asset_graph()
     assert "nothing" in graph.get(dg.AssetKey("dbt_project_is_broken")).description
     assert graph.has(key("stg_sales"))
-    assert failed_tests(home.pipeline) == ["dbt build"]
+    assert failed_tests(home) == ["dbt build"]
