@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from event_pipeline.api.home import Home
+    from event_pipeline.defs.component import EventPipelineComponent
     from event_pipeline.errors import PipelineError
 
-__all__ = ["Home", "PipelineError"]
+__all__ = ["EventPipelineComponent", "Home", "PipelineError"]
 
 # Each is imported when it is first used, since every command imports this package.
-_MODULES = {"Home": "api.home", "PipelineError": "errors"}
+_MODULES = {"EventPipelineComponent": "defs.component", "Home": "api.home", "PipelineError": "errors"}
 
 if not TYPE_CHECKING:  # or a checker would accept any name
 

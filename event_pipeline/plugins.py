@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from event_pipeline.core.plan.table_choice import KnownLayout, Router
     from event_pipeline.core.repair.forget.eraser import Eraser
     from event_pipeline.core.write.stager import Stager
+    from event_pipeline.defs.names import Names
     from event_pipeline.ledger.file_record import FileRecord
     from event_pipeline.llm.answers import Backend
     from event_pipeline.plans.plan import Plan
@@ -130,9 +131,15 @@ class Integration:
         """For the review page's navigation: each label with its path."""
         return {}
 
-    def definitions(self, settings: Settings) -> Definitions | None:
-        """Its assets, jobs and sensors in Dagster."""
+    def definitions(self, settings: Settings, names: Names) -> Definitions | None:
+        """Its assets, jobs and sensors in Dagster, each named through `names`. It must write nothing."""
         return None
+
+    def before_work(self, pipeline: Pipeline) -> None:
+        """Called before each sensor's tick and each run that Dagster launches, so it must be quick."""
+
+    def before_run(self, pipeline: Pipeline) -> None:
+        """Called before each run that Dagster launches, to store what `definitions` would like to find next time."""
 
     def regions(self, settings: Settings) -> Sequence[str]:
         """The regions by which assets downstream of the tables are partitioned."""

@@ -31,15 +31,18 @@ class Pipeline:
         settings: Settings,
         make_s3_client: Callable[[], Any] | None = None,
         progress: Progress | None = None,
+        *,
+        read_only: bool = False,
     ) -> None:
         self.settings = settings
         self.sources = Sources(settings, make_s3_client)
         self.progress: Progress = progress or (lambda what, done, total: None)
         try:
-            make_private(settings.state)
+            if not read_only:
+                make_private(settings.state)
         except OSError as error:
             raise PipelineError(f"The home {settings.home} cannot be written to: {error.strerror}.") from None
-        self.ledger = Ledger(settings.storage.ledger, settings.state)
+        self.ledger = Ledger(settings.storage.ledger, settings.state, read_only=read_only)
         self.damaged_copies = DamagedCopies(settings, self.ledger, self.sources)
 
     @cached_property

@@ -1,6 +1,7 @@
 """One feed's four assets. Each batch is a partition."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import dagster as dg
 
@@ -9,24 +10,27 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.plans import BatchView, batch_view
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.commits import report_commits
-from event_pipeline.defs.names import partitions_name
+from event_pipeline.defs.names import Names
 from event_pipeline.defs.screen import Screen, screened
 
 Result = dg.MaterializeResult[None]
 
 
-def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
-    batches = dg.DynamicPartitionsDefinition(name=partitions_name(feed))
+def feed_assets(names: Names, feed: str) -> list[dg.AssetsDefinition]:
+    batches = dg.DynamicPartitionsDefinition(name=names.batches(feed))
+    asset = partial(
+        dg.asset, key_prefix=names.key(dg.AssetKey(feed)).path, group_name=names.of(feed), partitions_def=batches
+    )
 
-    @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches)
-    @screened
+    @asset()
+    @screened(names)
     def raw_feed(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """The batch's files, archived as they came."""
         run.take_in(pipeline, context.partition_key)
         return dg.MaterializeResult(metadata=metadata.of_arrivals(batch_view(pipeline, context.partition_key)))
 
-    @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[raw_feed])
-    @screened
+    @asset(deps=[raw_feed])
+    @screened(names)
     def inferred_schema(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """A plan for each layout: its mapping and DDL."""
         run.plan(pipeline, context.partition_key)
@@ -34,18 +38,16 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
         _log_failures(context, view, Screen(pipeline))
         return dg.MaterializeResult(metadata=metadata.of_proposals(view, Screen(pipeline)))
 
-    @dg.asset(key_prefix=feed, group_name=feed, partitions_def=batches, deps=[inferred_schema], output_required=False)
-    @screened
+    @asset(deps=[inferred_schema], output_required=False)
+    @screened(names)
     def approved_evolution(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The DDL that may run, and who approved it."""
         view = batch_view(pipeline, context.partition_key)
         if view.released or metadata.with_status(view, "loaded"):
             yield dg.MaterializeResult(metadata=metadata.of_approvals(view, Screen(pipeline)))
 
-    @dg.asset(
-        key_prefix=feed, group_name=feed, partitions_def=batches, deps=[approved_evolution], output_required=False
-    )
-    @screened
+    @asset(deps=[approved_evolution], output_required=False)
+    @screened(names)
     def iceberg_table(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The released files' rows, committed once."""
         before = batch_view(pipeline, context.partition_key)
@@ -56,7 +58,7 @@ def feed_assets(feed: str) -> list[dg.AssetsDefinition]:
         if filled:
             yield dg.MaterializeResult(metadata=metadata.of_load(view, Screen(pipeline)))
         for name in filled:
-            report_commits(pipeline, context.instance, name)
+            report_commits(pipeline, context.instance, name, names)
 
     return [raw_feed, inferred_schema, approved_evolution, iceberg_table]
 

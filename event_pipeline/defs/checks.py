@@ -1,4 +1,4 @@
-"""The checks on one feed's assets. They show how a batch stands; workflow/gate.py is what enforces approval."""
+"""The checks on one feed's assets. They show how a batch stands; core/gate.py is what enforces approval."""
 
 import warnings
 
@@ -9,7 +9,8 @@ from event_pipeline.core.views import tables
 from event_pipeline.core.views.feeds import foremost_batch
 from event_pipeline.core.views.plans import BatchView, batch_view
 from event_pipeline.defs import markdown, metadata
-from event_pipeline.defs.names import partitions_name
+from event_pipeline.defs.names import Names
+from event_pipeline.defs.review import launchpad_path
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.file_record import State
@@ -21,26 +22,26 @@ WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
 warnings.filterwarnings("ignore", ".*partitions_def on an AssetCheckSpec", dg.PreviewWarning)
 
 
-def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
-    partitions = dg.DynamicPartitionsDefinition(name=partitions_name(feed))
+def feed_checks(names: Names, feed: str) -> list[dg.AssetChecksDefinition]:
+    partitions = dg.DynamicPartitionsDefinition(name=names.batches(feed))
 
     def batch_of(context: dg.AssetCheckExecutionContext, pipeline: Pipeline, state: State) -> str:
         # The UI's "Execute all" button names no partition.
         return context.partition_key if context.has_partition_key else foremost_batch(pipeline, feed, state)
 
-    @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions, blocking=True)
-    @screened
+    @dg.asset_check(asset=names.step(feed, "inferred_schema"), partitions_def=partitions, blocking=True)
+    @screened(names)
     def approval(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber while files wait for a decision, and red when the whole batch is rejected."""
         view = batch_view(pipeline, batch_of(context, pipeline, State.HELD))
-        result = _approval(view, Screen(pipeline))
+        result = _approval(view, Screen(pipeline), launchpad_path(names, context.run))
         if context.has_partition_key:
             with pipeline.ledger.write() as db:
                 batches.mark_shown(db, view.batch.key, view.batch.revision)
         return result
 
-    @dg.asset_check(asset=[feed, "inferred_schema"], partitions_def=partitions)
-    @screened
+    @dg.asset_check(asset=names.step(feed, "inferred_schema"), partitions_def=partitions)
+    @screened(names)
     def readable(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber when a file could not be fetched or read. The other files go on."""
         failed = metadata.with_status(batch_view(pipeline, batch_of(context, pipeline, State.FAILED)), "failed")
@@ -51,8 +52,8 @@ def feed_checks(feed: str) -> list[dg.AssetChecksDefinition]:
             metadata={"failures": metadata.of_receipts(failed, Screen(pipeline))} if failed else {},
         )
 
-    @dg.asset_check(asset=[feed, "iceberg_table"], partitions_def=partitions)
-    @screened
+    @dg.asset_check(asset=names.step(feed, "iceberg_table"), partitions_def=partitions)
+    @screened(names)
     def reconciled(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Each file's rows read equal its rows in the table plus its rows in quarantine."""
         found = tables.reconcile(pipeline, batch_of(context, pipeline, State.LOADED))
@@ -70,8 +71,8 @@ def is_wholly_rejected(view: BatchView) -> bool:
     return {receipt.status for receipt in view.receipts} == {"rejected"}
 
 
-def _approval(view: BatchView, screen: Screen) -> dg.AssetCheckResult:
-    shown = metadata.of_waiting(view, screen)
+def _approval(view: BatchView, screen: Screen, launchpad: str) -> dg.AssetCheckResult:
+    shown = metadata.of_waiting(view, screen, launchpad)
     if is_wholly_rejected(view):
         return dg.AssetCheckResult(passed=False, severity=ERROR, description="Every file was rejected.", metadata=shown)
     waiting = len(metadata.with_status(view, "held")) - len(view.released)

@@ -9,7 +9,7 @@ from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.defs import metadata
-from event_pipeline.defs.names import table_key
+from event_pipeline.defs.names import STANDALONE, Names
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import Screen
 from event_pipeline.errors import PipelineError
@@ -43,12 +43,12 @@ def on_change(retry_cron: str | None = None) -> dg.AutomationCondition[Any]:
     ).with_label("on_change")
 
 
-def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str) -> int:
+def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str, names: Names = STANDALONE) -> int:
     """One event for each commit that has none yet. The latest event is the cursor, so a crash repeats nothing.
 
     The events belong to no run, since `forget` deletes runs.
     """
-    key = table_key(table)
+    key = names.table(table)
     with pipeline.ledger.locks.hold(f"reporting {table}"):
         latest = instance.fetch_materializations(key, limit=1).records
         said = latest[0].asset_materialization if latest else None
@@ -64,9 +64,9 @@ def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str)
     return len(landed)
 
 
-def commit_sensors(settings: Settings) -> list[dg.SensorDefinition]:
+def commit_sensor(settings: Settings, names: Names) -> dg.SensorDefinition:
     @dg.sensor(
-        name="report_commits",
+        name=names.of("report_commits"),
         description="Shows on each table's asset the commits that were made outside a run.",
         minimum_interval_seconds=settings.sensors.interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -77,19 +77,11 @@ def commit_sensors(settings: Settings) -> list[dg.SensorDefinition]:
             recover_idle(pipeline)
             for table in tables.table_names(pipeline):
                 try:
-                    count += report_commits(pipeline, context.instance, table)
+                    count += report_commits(pipeline, context.instance, table, names)
                 except PipelineError as error:
                     faults.append(str(error))
         if faults:
             raise dg.Failure("\n".join(faults))
         return dg.SkipReason(f"Reported {counted(count, 'commit')}." if count else "No new commits.")
 
-    # Dagster's own default one starts turned off.
-    automation = dg.AutomationConditionSensorDefinition(
-        "run_downstream",
-        target=dg.AssetSelection.all() | dg.AssetSelection.all_asset_checks(),
-        description="Starts the assets whose automation condition holds.",
-        minimum_interval_seconds=settings.sensors.interval_seconds,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    return [report, automation]
+    return report

@@ -5,8 +5,9 @@ import os
 import dagster as dg
 
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.defs import internals
 from event_pipeline.defs.instance import home_tags
-from event_pipeline.defs.names import DIED_TAG, HOME_TAG, PARTITION_TAG, RESOURCE, UP_SINCE_VARIABLE, run_lock
+from event_pipeline.defs.names import DIED_TAG, HOME_TAG, LOCATION, PARTITION_TAG, UP_SINCE_VARIABLE, Names, run_lock
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
 
@@ -15,21 +16,24 @@ Status = dg.DagsterRunStatus
 UNDER_WAY = [Status.NOT_STARTED, Status.STARTING, Status.STARTED, Status.CANCELING]
 # A launched run takes its lock a little after it starts, and drops it a little before it ends.
 SILENT_SECONDS, STARTING_SECONDS = 20, 180
+# With a process for each step, nobody holds the lock while the next step waits for its turn or starts.
+BETWEEN_STEPS_SECONDS = 900
 
 
-def fail_dead_runs(pipeline: Pipeline, context: dg.SensorEvaluationContext, now: float) -> list[str]:
+def fail_dead_runs(pipeline: Pipeline, names: Names, context: dg.SensorEvaluationContext, now: float) -> list[str]:
     instance, own_tags, dead = context.instance, home_tags(pipeline.settings), []
     up_since = float(os.environ.get(UP_SINCE_VARIABLE, 0))
     for record in instance.get_run_records(dg.RunsFilter(statuses=UNDER_WAY)):
         run = record.dagster_run
-        is_ours = run.tags[HOME_TAG] in own_tags if HOME_TAG in run.tags else _would_be_tagged(pipeline, context, run)
-        if not is_ours or pipeline.ledger.locks.is_held(run_lock(run.run_id)):
+        if HOME_TAG in run.tags and run.tags[HOME_TAG] not in own_tags:
             continue
         latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
         last_sign = latest[0].timestamp if latest else record.create_timestamp.timestamp()
-        # One that an earlier `up` was starting has ended with it.
-        may_be_starting = run.status is Status.STARTING and last_sign > up_since
-        if now - last_sign < (STARTING_SECONDS if may_be_starting else SILENT_SECONDS):
+        patience = _patience(pipeline, names, context, run)
+        if last_sign < up_since and (patience or internals.location_of(run) == LOCATION):
+            # An earlier `up` has taken its runs with it, those of the user's own assets too.
+            patience = SILENT_SECONDS
+        if patience is None or now - last_sign < patience or pipeline.ledger.locks.is_held(run_lock(run.run_id)):
             continue
         if (current := instance.get_run_by_id(run.run_id)) is None or current.is_finished:
             continue
@@ -43,33 +47,24 @@ def fail_dead_runs(pipeline: Pipeline, context: dg.SensorEvaluationContext, now:
     return dead
 
 
-def _would_be_tagged(pipeline: Pipeline, context: dg.SensorEvaluationContext, run: dg.DagsterRun) -> bool:
-    """A run from the UI, a backfill or an automation gets its tag from our resource, once its process has started."""
-    repository = context.repository_def
-    if repository is None or not repository.has_job(run.job_name):
+def _patience(pipeline: Pipeline, names: Names, context: dg.SensorEvaluationContext, run: dg.DagsterRun) -> int | None:
+    """How long the run may be silent with no lock. None if the lock says nothing about it."""
+    job = internals.job_of(run, context)
+    is_in_one_process = internals.is_in_one_process(run, job)
+    # A run from the UI, a backfill or an automation gets its tag from our resource, once its process has started.
+    if not (HOME_TAG in run.tags and is_in_one_process) and not (job and _is_all_ours(pipeline, names, run, job)):
+        return None
+    if not is_in_one_process:
+        return BETWEEN_STEPS_SECONDS
+    return STARTING_SECONDS if run.status is Status.STARTING else SILENT_SECONDS
+
+
+def _is_all_ours(pipeline: Pipeline, names: Names, run: dg.DagsterRun, job: dg.JobDefinition) -> bool:
+    """The job of all assets also has the host's, and a run that is busy with one of those holds no lock of ours."""
+    if {names.resource in keys for keys in internals.resources_by_step(run, job)} != {True}:
         return False
-    job = repository.get_job(run.job_name)
-    if run.asset_selection or run.asset_check_selection:
-        # The job of all assets also has those of a project that ours is merged into.
-        assets, checks = repository.assets_defs_by_key, repository.asset_checks_defs_by_key
-        chosen = [assets[key] for key in run.asset_selection or () if key in assets]
-        chosen += [checks[key] for key in run.asset_check_selection or () if key in checks]
-        needs = [each.required_resource_keys for each in chosen if each.is_executable]
-        partitions = [each.partitions_def for each in chosen]
-    else:
-        needs, partitions = [set(op.required_resource_keys) for op in job.graph.iterate_op_defs()], [job.partitions_def]
-    uses = {RESOURCE in keys for keys in needs}
-    # A run that has started may be busy with somebody else's step, which takes no lock of ours.
-    if True not in uses or (False in uses and run.status not in (Status.NOT_STARTED, Status.STARTING)):
-        return False
-    if PARTITION_TAG in run.tags and any(isinstance(each, dg.DynamicPartitionsDefinition) for each in partitions):
-        return _has_batch(pipeline, run.tags[PARTITION_TAG])
-    # Another code location may have a job of the same name, even ours for another home.
-    here, origin = context.code_location_origin, run.remote_job_origin
-    if here and origin:
-        return origin.location_name == here.location_name
-    snapshot = context.instance.get_job_snapshot(run.job_snapshot_id) if run.job_snapshot_id else None
-    return snapshot is not None and snapshot.description == job.description
+    batch = run.tags.get(PARTITION_TAG)
+    return batch is None or batch in pipeline.settings.regions or _has_batch(pipeline, batch)
 
 
 def _has_batch(pipeline: Pipeline, key: str) -> bool:

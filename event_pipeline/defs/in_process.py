@@ -10,7 +10,7 @@ from event_pipeline.core.views.plans import batch_view
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks, is_wholly_rejected
 from event_pipeline.defs.instance import add_partition, open_instance
-from event_pipeline.defs.names import home_tag, job_name, run_lock
+from event_pipeline.defs.names import STANDALONE, home_tag, run_lock
 from event_pipeline.defs.screen import unscreened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
@@ -29,12 +29,11 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
     with pipeline.ledger.read() as db:
         feed = batches.get(db, batch).feed
     job = dg.Definitions(
-        assets=feed_assets(feed),
-        asset_checks=feed_checks(feed),
-        jobs=[dg.define_asset_job(job_name(feed))],
-        resources={"pipeline": dg.ResourceDefinition.hardcoded_resource(pipeline)},
-        executor=dg.in_process_executor,
-    ).resolve_job_def(job_name(feed))
+        assets=feed_assets(STANDALONE, feed),
+        asset_checks=feed_checks(STANDALONE, feed),
+        jobs=[dg.define_asset_job(STANDALONE.load_job(feed))],
+        resources={STANDALONE.resource: dg.ResourceDefinition.hardcoded_resource(pipeline)},
+    ).resolve_job_def(STANDALONE.load_job(feed))
     run_id = str(uuid.uuid4())
     with open_instance(pipeline) as instance, pipeline.ledger.locks.hold(run_lock(run_id)), bugs.collected_in(None):
         try:

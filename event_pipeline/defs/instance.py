@@ -1,22 +1,20 @@
-"""The home's Dagster instance, which the command line and `up` share."""
+"""The home's Dagster instance, which the command line and `up` share. A host project has its own."""
 
 import os
 from pathlib import Path
 
 import dagster as dg
 import yaml
-from dagster._core.instance.ref import InstanceRef
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.defs.names import HOME_TAG, home_tag, partitions_name
+from event_pipeline.defs.internals import NO_COMPUTE_LOGS
+from event_pipeline.defs.names import HOME_TAG, STANDALONE, Names, home_tag
 from event_pipeline.errors import PipelineError
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
 
 # Capturing a run's output takes over the terminal and starts extra processes. Runs log through Dagster's events.
-NO_CAPTURE = {
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
-}
+NO_CAPTURE = {"compute_logs": NO_COMPUTE_LOGS}
 DEFAULTS = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
@@ -26,11 +24,23 @@ DEFAULTS = {
     "sensors": {"use_threads": True, "num_workers": 8},
     **NO_CAPTURE,
 }
-_LOCK = "dagster instance"
+INSTANCE_LOCK = "dagster instance"
+HOSTED_FILE = "dagster.hosted"  # in the state folder
+
+
+def note_host(settings: Settings, names: Names) -> None:
+    """Lets the commands know that someone else's Dagster project runs this home."""
+    if names.is_hosted and not is_hosted(settings):
+        (settings.state / HOSTED_FILE).write_text("A Dagster project runs this home. Delete this once none does.\n")
+
+
+def is_hosted(settings: Settings) -> bool:
+    return (settings.state / HOSTED_FILE).exists()
 
 
 def instance_folder(settings: Settings) -> Path:
-    given = os.environ.get("DAGSTER_HOME")
+    """Never a host's, where the commands' runs would go by names that are another home's or the host's own."""
+    given = None if is_hosted(settings) else os.environ.get("DAGSTER_HOME")
     return Path(given).expanduser().resolve() if given else settings.state / "dagster"
 
 
@@ -48,7 +58,7 @@ def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
     folder = instance_folder(pipeline.settings)
     config = folder / "dagster.yaml"
     # Dagster's own creation of its tables is not safe between processes.
-    with pipeline.ledger.locks.hold(_LOCK):
+    with pipeline.ledger.locks.hold(INSTANCE_LOCK):
         try:
             if not config.exists():
                 if not folder.exists():
@@ -57,12 +67,14 @@ def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
                 draft.write_text(yaml.safe_dump(DEFAULTS))
                 draft.replace(config)
             home_tags(pipeline.settings)
-            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
+            return dg.DagsterInstance.local_temp(str(folder), overrides=NO_CAPTURE)
         except (OSError, yaml.YAMLError, dg.DagsterError) as error:
             raise PipelineError(f"The Dagster instance in {folder} cannot be opened: {error}") from None
 
 
-def add_partition(pipeline: Pipeline, instance: dg.DagsterInstance, feed: str, batch: str) -> None:
+def add_partition(
+    pipeline: Pipeline, instance: dg.DagsterInstance, feed: str, batch: str, names: Names = STANDALONE
+) -> None:
     # Dagster looks and then inserts, so two processes could both insert.
-    with pipeline.ledger.locks.hold(_LOCK):
-        instance.add_dynamic_partitions(partitions_name(feed), [batch])
+    with pipeline.ledger.locks.hold(INSTANCE_LOCK):
+        instance.add_dynamic_partitions(names.batches(feed), [batch])

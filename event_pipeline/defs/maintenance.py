@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 import dagster as dg
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.defs.instance import _LOCK as PARTITIONS_LOCK
-from event_pipeline.defs.names import batch_lock, home_tag, partitions_name
+from event_pipeline.defs.instance import INSTANCE_LOCK
+from event_pipeline.defs.jobs import op_job
+from event_pipeline.defs.names import STANDALONE, Names, batch_lock, home_tag
 from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import upkeep
@@ -20,11 +21,13 @@ MAX_KEYS = 50_000
 _KEYS_AT_ONCE = 100
 
 
-def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, when: datetime) -> int:
+def retire_partitions(
+    pipeline: Pipeline, instance: dg.DagsterInstance, when: datetime, names: Names = STANDALONE
+) -> int:
     """Runs and receipts stay. A batch that is due again gets its key back from the sensor."""
     with pipeline.ledger.read() as db:
         feeds = upkeep.feeds_with_batches(db)
-    keys = {key: name for name in map(partitions_name, feeds) for key in instance.get_dynamic_partitions(name)}
+    keys = {key: name for name in map(names.batches, feeds) for key in instance.get_dynamic_partitions(name)}
     with pipeline.ledger.read() as db:
         finished = upkeep.finished_batches(db, list(keys))
     before = when - timedelta(days=pipeline.settings.maintenance.batch_days)
@@ -33,7 +36,7 @@ def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, when: da
     retired = 0
     for start in range(0, len(chosen), _KEYS_AT_ONCE):
         # Whoever finds a batch due adds its key under this lock, so after the deletion or before the second look.
-        with pipeline.ledger.locks.hold(PARTITIONS_LOCK):
+        with pipeline.ledger.locks.hold(INSTANCE_LOCK):
             with pipeline.ledger.read() as db:
                 still_finished = upkeep.finished_batches(db, chosen[start : start + _KEYS_AT_ONCE])
             for key in still_finished:
@@ -43,41 +46,41 @@ def retire_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, when: da
     return retired
 
 
-@dg.op(description="Compacts each table, merges its manifests, expires its snapshots and removes its orphans.")
-@screened
-def maintain_tables(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
-    from event_pipeline.ops.maintain.tables import maintain
+def maintenance_job(names: Names) -> dg.JobDefinition:
+    @dg.op(name=names.of("maintain_tables"))
+    @screened(names)
+    def maintain_tables(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+        """Compacts each table, merges its manifests, expires its snapshots and removes its orphans."""
+        from event_pipeline.ops.maintain.tables import maintain
 
-    results = maintain(pipeline)
-    for done in results:
-        context.log.info(str(done))
-        for note in done.notes:
-            context.log.warning(f"{done.table}: {note}")
-    if faults := dict.fromkeys(done.fault for done in results if done.fault):
-        raise PipelineError(" ".join(faults))
+        results = maintain(pipeline)
+        for done in results:
+            context.log.info(str(done))
+            for note in done.notes:
+                context.log.warning(f"{done.table}: {note}")
+        if faults := dict.fromkeys(done.fault for done in results if done.fault):
+            raise PipelineError(" ".join(faults))
+
+    @dg.op(name=names.of("tidy_home"))
+    @screened(names)
+    def tidy_home(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+        """Retires the partition keys of long-finished batches, and clears abandoned partial and lock files."""
+        retired = retire_partitions(pipeline, context.instance, now(), names)
+        context.log.info(f"Retired {counted(retired, 'partition key')}.")
+        context.log.info(f"Cleared {counted(clear_partial_files(pipeline, now()), 'partial file')}.")
+        context.log.info(f"Cleared {counted(clear_lock_files(pipeline, now()), 'lock file')}.")
+
+    does = "Keeps the tables and the home healthy. It changes no row."
+    return op_job(names.of("maintenance"), does, maintain_tables=maintain_tables, tidy_home=tidy_home)
 
 
-@dg.op(description="Retires the partition keys of long-finished batches, and clears abandoned partial and lock files.")
-@screened
-def tidy_home(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
-    context.log.info(f"Retired {counted(retire_partitions(pipeline, context.instance, now()), 'partition key')}.")
-    context.log.info(f"Cleared {counted(clear_partial_files(pipeline, now()), 'partial file')}.")
-    context.log.info(f"Cleared {counted(clear_lock_files(pipeline, now()), 'lock file')}.")
-
-
-@dg.job(description="Keeps the tables and the home healthy. It changes no row.")
-def maintenance() -> None:
-    maintain_tables()
-    tidy_home()
-
-
-def maintenance_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
+def maintenance_schedules(settings: Settings, names: Names, job: dg.JobDefinition) -> list[dg.ScheduleDefinition]:
     if settings.maintenance.schedule is None:
         return []
     try:
         schedule = dg.ScheduleDefinition(
-            name="maintain_regularly",
-            job=maintenance,
+            name=names.of("maintain_regularly"),
+            job=job,
             cron_schedule=settings.maintenance.schedule,
             execution_timezone="UTC",
             default_status=dg.DefaultScheduleStatus.RUNNING,

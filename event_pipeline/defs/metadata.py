@@ -1,4 +1,4 @@
-"""Turns the workflow's views into what the Dagster UI shows. Text that may hold a cell passes the screen."""
+"""Turns the core's views into what the Dagster UI shows. Text that may hold a cell passes the screen."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from event_pipeline.core.views.plans import BatchView, PlanView
 from event_pipeline.core.views.receipts import Receipt, Status
 from event_pipeline.core.views.tables import TableView
 from event_pipeline.defs import markdown
-from event_pipeline.defs.review import review_link
+from event_pipeline.defs.review import LAUNCHPAD, review_link
 from event_pipeline.defs.screen import Screen
 from event_pipeline.plans.plan import Plan, PlannedColumn
 from event_pipeline.plans.summaries import counted, summary
@@ -43,11 +43,11 @@ def of_proposals(view: BatchView, screen: Screen) -> Metadata:
     return {"plans": dg.MetadataValue.md(listing), **_counts(view)}
 
 
-def of_waiting(view: BatchView, screen: Screen) -> Metadata:
+def of_waiting(view: BatchView, screen: Screen, launchpad: str = LAUNCHPAD) -> Metadata:
     metadata: Metadata = {}
     page = screen.settings.review
     for each in view.pending[:MAX_PLANS]:
-        metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each, screen))
+        metadata[f"plan {each.id}"] = dg.MetadataValue.md(_pending_plan(each, screen, launchpad))
     if further := view.pending[MAX_PLANS:]:
         links = [
             f"- [{each.id}]({page.link(each.id)}) {markdown.text(_summary(each.plan, screen))}" for each in further
@@ -141,13 +141,13 @@ def _summary(plan: Plan, screen: Screen) -> str:
     return screen.names(plan).within(summary(plan)) if plan.repair else summary(plan)
 
 
-def _pending_plan(view: PlanView, screen: Screen) -> str:
+def _pending_plan(view: PlanView, screen: Screen, launchpad: str) -> str:
     plan, rest = view.plan, f"event-pipeline plan {view.id}"
     hidden, in_full = screen.names(plan), screen.shows_values
     questions = [each if in_full else without_cells(each, hidden) for each in plan.open_questions]
     parts = [
         f"**[Open this plan on the review page]({screen.settings.review.link(view.id)})**, "
-        f"or [decide in the Launchpad]({review_link(view.id, questions)})",
+        f"or [decide in the Launchpad]({review_link(view.id, questions, launchpad)})",
         f"{counted(len(view.waiting), 'file')} from {markdown.text(plan.partner)}, for {markdown.text(plan.table)}. "
         f"The plan {markdown.text(_summary(plan, screen))}.",
         *([] if in_full else ["Samples, evidence and the questions' own words are on the review page."]),

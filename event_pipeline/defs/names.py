@@ -1,6 +1,7 @@
 """What things are called in Dagster."""
 
 import socket
+from dataclasses import dataclass
 
 import dagster as dg
 
@@ -10,7 +11,6 @@ from event_pipeline.settings import Settings
 # Dagster names a code location after its module.
 LOCATION = "event_pipeline.definitions"
 REVIEW_JOB = "review"
-RESOURCE = "pipeline"
 UP_SINCE_VARIABLE = "EVENT_PIPELINE_UP_SINCE"
 
 PARTITION_TAG = "dagster/partition"
@@ -20,12 +20,44 @@ ATTEMPT_TAG = "event_pipeline/attempt"
 DIED_TAG = "event_pipeline/died"
 
 
-def job_name(feed: str) -> str:
-    return f"load_{feed}"
+@dataclass(frozen=True)
+class Names:
+    """Every name and key goes through here, so that it clashes with none of a host project's or another home's."""
+
+    is_hosted: bool = False
+    prefix: str | None = None
+
+    @property
+    def resource(self) -> str:
+        return f"{self.prefix}_event_pipeline" if self.prefix else "event_pipeline"
+
+    @property
+    def tag(self) -> str:
+        """The key of a tag on each run that has used the resource, on whichever machine."""
+        return f"event_pipeline/{self.resource}"
+
+    def of(self, name: str) -> str:
+        """For a job, op, sensor, schedule, group or partitions definition."""
+        return f"{self.resource}_{name}" if self.is_hosted else name
+
+    def key(self, key: dg.AssetKey) -> dg.AssetKey:
+        return key.with_prefix(self.prefix) if self.prefix else key
+
+    def table(self, table: str) -> dg.AssetKey:
+        return self.key(table_key(table))
+
+    def step(self, feed: str, step: str) -> dg.AssetKey:
+        return self.key(dg.AssetKey([feed, step]))
+
+    def load_job(self, feed: str) -> str:
+        return self.of(f"load_{feed}")
+
+    def batches(self, feed: str) -> str:
+        """The name of the feed's partitions definition."""
+        return self.of(f"{feed}_batches")
 
 
-def partitions_name(feed: str) -> str:
-    return f"{feed}_batches"
+STANDALONE = Names()
 
 
 def table_key(table: str) -> dg.AssetKey:

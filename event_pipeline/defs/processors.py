@@ -11,7 +11,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.reader_processors import make_reader
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change, report_commits
-from event_pipeline.defs.names import table_key
+from event_pipeline.defs.names import Names
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
@@ -26,11 +26,11 @@ def processor_key(name: str) -> dg.AssetKey:
     return dg.AssetKey(["processors", name])
 
 
-def definitions(settings: Settings) -> dg.Definitions:
-    with opened(settings) as pipeline:
-        readers = [_reader(pipeline, name) for name, given in settings.processors.items() if given.feed]
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
+    with opened(settings, read_only=True) as pipeline:
+        readers = [_reader(pipeline, names, name) for name, given in settings.processors.items() if given.feed]
         found = {name: _made(pipeline, name) for name in runner.enrichers(pipeline)}
-    return dg.Definitions(assets=[*readers, *(_enricher(settings, name, found) for name in found)])
+    return dg.Definitions(assets=[*readers, *(_enricher(settings, names, name, found) for name in found)])
 
 
 def _made(pipeline: Pipeline, name: str) -> Enrichment | PipelineError:
@@ -49,7 +49,7 @@ def _about(processor: Processor) -> dict[str, Any]:
     }
 
 
-def _reader(pipeline: Pipeline, name: str) -> dg.AssetSpec:
+def _reader(pipeline: Pipeline, names: Names, name: str) -> dg.AssetSpec:
     """It runs within its feed's runs."""
     given = pipeline.settings.processors[name]
     feed = pipeline.settings.feed(given.feed or "").name
@@ -58,11 +58,17 @@ def _reader(pipeline: Pipeline, name: str) -> dg.AssetSpec:
     except PipelineError as error:
         about = {"description": markdown.text(error, 2000)}
     return dg.AssetSpec(
-        processor_key(name), deps=[[feed, "raw_feed"]], group_name="processors", kinds={"python"}, **about
+        names.key(processor_key(name)),
+        deps=[names.step(feed, "raw_feed")],
+        group_name=names.of("processors"),
+        kinds={"python"},
+        **about,
     )
 
 
-def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | PipelineError]) -> dg.AssetsDefinition:
+def _enricher(
+    settings: Settings, names: Names, name: str, found: dict[str, Enrichment | PipelineError]
+) -> dg.AssetsDefinition:
     table, own = settings.processors[name].table or "", found[name]
     about: dict[str, Any]
     if isinstance(own, Enrichment):
@@ -73,9 +79,9 @@ def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | Pipel
     changed = dg.AutomationCondition.code_version_changed().since(dg.AutomationCondition.newly_requested())
 
     @dg.asset(
-        key=processor_key(name),
-        deps=[table_key(table), *map(processor_key, before)],
-        group_name="processors",
+        key=names.key(processor_key(name)),
+        deps=[names.table(table), *(names.key(processor_key(each)) for each in before)],
+        group_name=names.of("processors"),
         kinds={"python"},
         automation_condition=on_change(_RETRY_CRON) | changed,
         output_required=False,
@@ -83,14 +89,14 @@ def _enricher(settings: Settings, name: str, found: dict[str, Enrichment | Pipel
         metadata=about.get("metadata"),
         code_version=about.get("code_version"),
     )
-    @screened
+    @screened(names)
     def enriched(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:
         [done] = runner.enrich(pipeline, name)
         context.log.info(str(done))
         if done.written:
-            report_commits(pipeline, context.instance, table)
+            report_commits(pipeline, context.instance, table, names)
         if done.status == "done":
             counts = {"processed": done.processed, "rows written": done.written, "rows failed": done.failed}
             yield dg.MaterializeResult(metadata=counts)

@@ -1,6 +1,7 @@
-"""Puts a home's feeds, tables, jobs and sensors together."""
+"""Puts a home's feeds, tables, jobs and sensors together. It writes nothing, and chooses nothing for the project."""
 
 import dagster as dg
+import sqlalchemy as sa
 
 from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
@@ -9,80 +10,96 @@ from event_pipeline.core.views.feeds import lineage
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
-from event_pipeline.defs.commits import commit_sensors
-from event_pipeline.defs.maintenance import maintenance, maintenance_schedules
-from event_pipeline.defs.names import job_name, table_key
-from event_pipeline.defs.repairs import repair_sensor
+from event_pipeline.defs.commits import commit_sensor
+from event_pipeline.defs.jobs import asset_job
+from event_pipeline.defs.maintenance import maintenance_job, maintenance_schedules
+from event_pipeline.defs.names import STANDALONE, Names
+from event_pipeline.defs.repairs import repair_job, repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
-from event_pipeline.defs.review import review
+from event_pipeline.defs.review import review_job
 from event_pipeline.defs.screen import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.settings import Settings
 
 
-def build_definitions(settings: Settings) -> dg.Definitions:
-    with opened(settings) as pipeline:
-        found = lineage(pipeline)
-        table_specs = [_table_spec(pipeline, name, feeds) for name, feeds in found.tables.items()]
-    chains = {feed: feed_assets(feed) for feed in found.feeds}
-    jobs = [
-        dg.define_asset_job(job_name(feed), chain, description=f"Takes one batch of `{feed}` as far as it may go.")
+def build_definitions(
+    settings: Settings, names: Names = STANDALONE, others: dg.Definitions | None = None
+) -> dg.Definitions:
+    """`others` are merged in, and may depend on tables that do not exist yet."""
+    feeds, table_specs = _feeds_and_tables(settings, names)
+    chains = {feed: feed_assets(names, feed) for feed in feeds}
+    loads = [
+        asset_job(
+            names.load_job(feed), [each.key for each in chain], f"Takes one batch of `{feed}` as far as it may go."
+        )
         for feed, chain in chains.items()
     ]
-    watchers = [source_sensor(settings, feed, each) for feed in settings.feeds for each in dict.fromkeys(feed.sources)]
+    maintenance, repairs = maintenance_job(names), repair_job(names)
+    sources = [(feed, source) for feed in settings.feeds for source in dict.fromkeys(feed.sources)]
     core = dg.Definitions(
         assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
-        asset_checks=[check for feed in found.feeds for check in feed_checks(feed)],
-        jobs=[*jobs, review, maintenance],
-        schedules=maintenance_schedules(settings),
+        asset_checks=[check for feed in feeds for check in feed_checks(names, feed)],
+        jobs=[*loads, review_job(names), maintenance, repairs],
+        schedules=maintenance_schedules(settings, names, maintenance),
         sensors=[
-            *watchers,
-            batch_sensor(settings, jobs),
-            repair_sensor(settings),
-            *commit_sensors(settings),
+            *(source_sensor(settings, names, feed, source) for feed, source in sources),
+            batch_sensor(settings, names, loads),
+            repair_sensor(settings, names, repairs),
+            commit_sensor(settings, names),
         ],
-        resources={"pipeline": pipeline_resource(settings)},
-        executor=dg.in_process_executor,
+        resources={names.resource: pipeline_resource(settings, names)},
     )
-    parts = [part for each in plugins.in_use(settings) if (part := each.definitions(settings))]
+    parts = [part for each in plugins.in_use(settings) if (part := each.definitions(settings, names))]
     if settings.processors:
         from event_pipeline.defs import processors
 
-        parts.append(processors.definitions(settings))
-    whole = dg.Definitions.merge(core, *parts)
-    return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, whole)))
+        parts.append(processors.definitions(settings, names))
+    whole = dg.Definitions.merge(core, *parts, others or dg.Definitions())
+    return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, names, whole)))
 
 
-def _awaited_tables(settings: Settings, defined: dg.Definitions) -> list[dg.AssetSpec]:
+def _feeds_and_tables(settings: Settings, names: Names) -> tuple[list[str], list[dg.AssetSpec]]:
+    with opened(settings, read_only=True) as pipeline:
+        try:
+            found = lineage(pipeline)
+            return found.feeds, [_table_spec(pipeline, names, name, feeds) for name, feeds in found.tables.items()]
+        except sa.exc.DBAPIError:
+            if not pipeline.ledger.is_outdated:
+                raise
+    # It is too old to be read as it is. The first tick or command migrates it.
+    return sorted(feed.name for feed in settings.feeds), []
+
+
+def _awaited_tables(settings: Settings, names: Names, defined: dg.Definitions) -> list[dg.AssetSpec]:
     """Those that the settings name, or that an asset depends on, and that do not exist yet."""
     specs = [asset for asset in defined.assets or () if isinstance(asset, dg.AssetSpec)]
     specs += [spec for asset in defined.assets or () if isinstance(asset, dg.AssetsDefinition) for spec in asset.specs]
     needed = (dep.asset_key for spec in specs for dep in spec.deps)
-    names = {name for key in needed if len(key.path) == 3 and table_key(name := ".".join(key.path[1:])) == key}
-    names |= {*settings.tables, *(feed.table for feed in settings.feeds if feed.table)}
+    awaited = {name for key in needed if names.table(name := ".".join(key.path[-2:])) == key}
+    awaited |= {*settings.tables, *(feed.table for feed in settings.feeds if feed.table)}
     present = {spec.key for spec in specs}
     return [
         dg.AssetSpec(
-            table_key(name),
-            deps=[dg.AssetKey([feed.name, "iceberg_table"]) for feed in settings.feeds if feed.table == name],
+            names.table(name),
+            deps=[names.step(feed.name, "iceberg_table") for feed in settings.feeds if feed.table == name],
             description=markdown.text(f"The Iceberg table {name}, which does not exist yet."),
-            group_name="tables",
+            group_name=names.of("tables"),
             kinds={"iceberg"},
         )
-        for name in sorted(names)
-        if table_key(name) not in present
+        for name in sorted(awaited)
+        if names.table(name) not in present
     ]
 
 
-def _table_spec(pipeline: Pipeline, name: str, feeds: list[str]) -> dg.AssetSpec:
+def _table_spec(pipeline: Pipeline, names: Names, name: str, feeds: list[str]) -> dg.AssetSpec:
     """Each commit reports its columns, row count and snapshot."""
     [latest] = tables.history(pipeline, name, last=1)
     screen = Screen(pipeline)
     return dg.AssetSpec(
-        table_key(name),
-        deps=[dg.AssetKey([feed, "iceberg_table"]) for feed in feeds],
+        names.table(name),
+        deps=[names.step(feed, "iceberg_table") for feed in feeds],
         description=markdown.text(screen.table_doc(name, latest.schema.doc) or f"The Iceberg table {name}."),
-        group_name="tables",
+        group_name=names.of("tables"),
         kinds={"iceberg"},
         metadata=metadata.of_columns(name, latest.schema.columns, screen),
     )

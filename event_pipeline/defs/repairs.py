@@ -7,6 +7,8 @@ import dagster as dg
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.defs.erasure import erase_runs
+from event_pipeline.defs.jobs import op_job
+from event_pipeline.defs.names import Names
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import screened
 from event_pipeline.ledger import repairs, tombstones
@@ -15,22 +17,22 @@ from event_pipeline.settings import Settings
 _RETRY_SECONDS = 300
 
 
-@dg.op(description="Applies each approved repair that is not finished.")
-@screened
-def finish(pipeline: dg.ResourceParam[Pipeline]) -> None:
-    apply_approved(pipeline)
-    erase_runs(pipeline)
+def repair_job(names: Names) -> dg.JobDefinition:
+    @dg.op(name=names.of("finish"), description="Applies each approved repair that is not finished.")
+    @screened(names)
+    def finish(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
+        apply_approved(pipeline)
+        erase_runs(pipeline, (context.instance, names) if names.is_hosted else None)
+
+    does = "Finishes approved repairs, such as a remap whose process died."
+    return op_job(names.of("finish_repairs"), does, finish=finish)
 
 
-@dg.job(description="Finishes approved repairs, such as a remap whose process died.")
-def finish_repairs() -> None:
-    finish()
-
-
-def repair_sensor(settings: Settings) -> dg.SensorDefinition:
+def repair_sensor(settings: Settings, names: Names, job: dg.JobDefinition) -> dg.SensorDefinition:
     @dg.sensor(
-        job=finish_repairs,
-        description="Starts `finish_repairs` when an approved repair has nobody applying it.",
+        name=names.of("run_repairs"),
+        job=job,
+        description=f"Starts `{job.name}` when an approved repair has nobody applying it.",
         minimum_interval_seconds=max(settings.sensors.interval_seconds, 15),
         default_status=dg.DefaultSensorStatus.RUNNING,
     )

@@ -6,8 +6,10 @@ from typing import Any
 
 import dagster as dg
 
+from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.defs.names import PARTITION_TAG, batch_lock, home_tag, run_lock
+from event_pipeline.defs.instance import note_host
+from event_pipeline.defs.names import PARTITION_TAG, Names, batch_lock, home_tag, run_lock
 from event_pipeline.defs.screen import screening
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
@@ -21,25 +23,30 @@ def s3_client() -> Any:
 
 
 @contextmanager
-def opened(settings: Settings) -> Iterator[Pipeline]:
-    """The code server lives long, so each use gives its connections back."""
-    pipeline = Pipeline(settings, make_s3_client=s3_client)
+def opened(settings: Settings, *, read_only: bool = False) -> Iterator[Pipeline]:
+    """The code server lives long, so each use gives its connections back. Loading definitions only reads."""
+    pipeline = Pipeline(settings, make_s3_client=s3_client, read_only=read_only)
     try:
         # A sensor reads no file, so its own messages hold no cell. An error of the ledger may quote a stored one.
         with screening(pipeline, sparing=(PipelineError, dg.Failure)):
+            for each in () if read_only else plugins.in_use(settings):
+                each.before_work(pipeline)
             yield pipeline
     finally:
         pipeline.ledger.engine.dispose()
 
 
-def pipeline_resource(settings: Settings) -> dg.ResourceDefinition:
+def pipeline_resource(settings: Settings, names: Names) -> dg.ResourceDefinition:
     @dg.resource(description="The home's ledger, archive and catalog. A run holds its own lock and its batch's.")
     def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
         run, instance = context.run, context.instance
         assert run and instance
         with opened(settings) as made, ExitStack() as held:
             held.enter_context(made.ledger.locks.hold(run_lock(run.run_id)))
-            instance.add_run_tags(run.run_id, home_tag(settings))
+            instance.add_run_tags(run.run_id, {**home_tag(settings), names.tag: "true"})
+            note_host(settings, names)
+            for each in plugins.in_use(settings):
+                each.before_run(made)
             if batch := run.tags.get(PARTITION_TAG):
                 held.enter_context(made.ledger.locks.hold(batch_lock(batch)))
             yield made

@@ -13,7 +13,9 @@ from event_pipeline.core.approve import decisions
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.views import plans
-from event_pipeline.defs.names import LOCATION, REVIEW_JOB
+from event_pipeline.defs.internals import repository_address
+from event_pipeline.defs.jobs import op_job
+from event_pipeline.defs.names import LOCATION, REVIEW_JOB, Names
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import parse_edits
@@ -22,6 +24,7 @@ from event_pipeline.plans.readings import parse_reading
 from event_pipeline.plans.summaries import counted
 from event_pipeline.privacy.questions import without_cells
 
+LAUNCHPAD = f"/locations/{LOCATION}/jobs/{REVIEW_JOB}/playground/setup"
 # The link must stay within what a web server takes as a request line.
 _LONGEST_HINTS = 2000
 _FORM = """\
@@ -64,7 +67,13 @@ class Review(dg.Config):
     keep_rows: bool = Field(default=False, description="Rows that look like totals or headings are data.")
 
 
-def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
+def launchpad_path(names: Names, run: dg.DagsterRun) -> str:
+    """Of the review job. Only a run can tell what a host's code location is called."""
+    address = repository_address(run) if names.is_hosted else None
+    return f"/locations/{quote(address or LOCATION, safe='@')}/jobs/{names.of(REVIEW_JOB)}/playground/setup"
+
+
+def review_link(plan_id: str, questions: Sequence[Question] = (), launchpad: str = LAUNCHPAD) -> str:
     hints = ""
     for question in questions:
         # JSON keeps a partner's header on its comment line.
@@ -73,12 +82,19 @@ def review_link(plan_id: str, questions: Sequence[Question] = ()) -> str:
         if len(hints) + len(hint) <= _LONGEST_HINTS:
             hints += hint
     config = quote(_FORM.format(plan=plan_id) + hints, safe="")
-    return f"/locations/{LOCATION}/jobs/{REVIEW_JOB}/playground/setup?config={config}"
+    return f"{launchpad}?config={config}"
 
 
-@dg.op(description="Records a decision. The `run_batches` sensor then loads what it has released.")
-@screened
-def decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.ResourceParam[Pipeline]) -> None:
+def review_job(names: Names) -> dg.JobDefinition:
+    does = f"Records a decision. The `{names.of('run_batches')}` sensor then loads what it has released."
+    return op_job(
+        names.of(REVIEW_JOB),
+        "Approve or reject a plan. The approval check links here, with the form filled in.",
+        decide=dg.op(name=names.of("decide"), description=does)(screened(names)(_decide)),
+    )
+
+
+def _decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.ResourceParam[Pipeline]) -> None:
     try:
         decided = _record(pipeline, config)
     except PipelineError as error:
@@ -134,10 +150,3 @@ def _record(pipeline: Pipeline, review: Review) -> decisions.Decided:
         table=review.table,
     )
     return decisions.approve(pipeline, review.plan, edits, by, is_signed_in=False)
-
-
-@dg.job(
-    name=REVIEW_JOB, description="Approve or reject a plan. The approval check links here, with the form filled in."
-)
-def review() -> None:
-    decide()

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.tables import table_names
 from event_pipeline.defs.markdown import one_line
+from event_pipeline.defs.names import Names
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.plan import Plan
 from event_pipeline.privacy.cells import looks_like_data
@@ -164,20 +165,30 @@ def screening(pipeline: Pipeline, sparing: tuple[type[Exception], ...] = ()) -> 
         raise failure from failure.__cause__
 
 
-def screened(step: Step) -> Step:
-    """For each op, asset and check, which must take `pipeline`. Whatever it raises passes the screen."""
+def screened(names: Names) -> Callable[[Step], Step]:
+    """For each op, asset and check. Its `pipeline` is the home's resource, and whatever it raises passes the screen."""
 
-    @wraps(step)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        with screening(kwargs["pipeline"]):
-            return step(*args, **kwargs)
+    def decorate(step: Step) -> Step:
+        @wraps(step)
+        def call(*args: Any, **resources: Any) -> Any:
+            with screening(pipeline := resources.pop(names.resource)):
+                return step(*args, pipeline=pipeline, **resources)
 
-    @wraps(step)
-    def generate(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        with screening(kwargs["pipeline"]):
-            yield from step(*args, **kwargs)
+        @wraps(step)
+        def generate(*args: Any, **resources: Any) -> Iterator[Any]:
+            with screening(pipeline := resources.pop(names.resource)):
+                yield from step(*args, pipeline=pipeline, **resources)
 
-    return cast(Step, generate if inspect.isgeneratorfunction(step) else call)
+        # Dagster takes a resource's key from the name of the parameter, and each home has a key of its own.
+        wrapper: Any = generate if inspect.isgeneratorfunction(step) else call
+        signature = inspect.signature(step)
+        parameters = dict(signature.parameters)
+        parameters["pipeline"] = parameters["pipeline"].replace(name=names.resource)
+        wrapper.__signature__ = signature.replace(parameters=list(parameters.values()))
+        wrapper.__annotations__ = step.__annotations__ | {names.resource: parameters["pipeline"].annotation}
+        return cast(Step, wrapper)
+
+    return decorate
 
 
 @contextmanager

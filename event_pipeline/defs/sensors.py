@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
 from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.dead_runs import fail_dead_runs
-from event_pipeline.defs.instance import add_partition
-from event_pipeline.defs.names import ATTEMPT_TAG, DIED_TAG, PARTITION_TAG, REVISION_TAG, batch_lock, home_tag, job_name
+from event_pipeline.defs.instance import add_partition, note_host
+from event_pipeline.defs.internals import AssetJob
+from event_pipeline.defs.names import ATTEMPT_TAG, DIED_TAG, PARTITION_TAG, REVISION_TAG, Names, batch_lock, home_tag
 from event_pipeline.defs.resources import opened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
@@ -27,17 +27,17 @@ from event_pipeline.settings.sources import URL_EVERY_SECONDS, SourceSettings
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
 BACK_OFF = (10, 30, 120, 600, 1800, 3600)
 MAX_REQUESTS = 25
-# The UI shows every event. The server's log needs only the warnings.
+# The UI shows every event. The server's log needs only the warnings. A host has its own loggers.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
 
-def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings) -> dg.SensorDefinition:
+def source_sensor(settings: Settings, names: Names, feed: FeedSettings, source: SourceSettings) -> dg.SensorDefinition:
     readable = re.sub(r"[^a-z0-9]+", "_", source.uri.lower())[-40:].strip("_")
     patterns = [each for each in (source.folders, source.include, source.exclude, source.queue) if each]
     usual_seconds = URL_EVERY_SECONDS if source.full_url else settings.sensors.interval_seconds
 
     @dg.sensor(
-        name=f"watch_{readable}_{digest([feed.name, source.uri, *patterns], 6)}",
+        name=names.of(f"watch_{readable}_{digest([feed.name, source.uri, *patterns], 6)}"),
         description=f"Notes new files at {markdown.text(source.uri)} for the feed `{feed.name}`.",
         minimum_interval_seconds=source.every_seconds or usual_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -50,15 +50,16 @@ def source_sensor(settings: Settings, feed: FeedSettings, source: SourceSettings
                 raise dg.Failure(markdown.one_line(error, 2000)) from None
         if not found.fresh:
             return dg.SkipReason("No new files.")
-        return dg.SkipReason(f"Noted {counted(len(found.fresh), 'file')}, which `run_batches` will run.")
+        return dg.SkipReason(f"Noted {counted(len(found.fresh), 'file')}, which `{names.of('run_batches')}` will run.")
 
     return watch
 
 
-def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition]) -> dg.SensorDefinition:
+def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> dg.SensorDefinition:
     known, code = {job.name for job in jobs}, _code_version()
 
     @dg.sensor(
+        name=names.of("run_batches"),
         jobs=jobs,
         description="Runs each batch that is new, has been decided on, or whose run failed or died.",
         minimum_interval_seconds=min(settings.sensors.interval_seconds, 5),
@@ -67,7 +68,8 @@ def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition
     def run_batches(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         now, requests = time.time(), []
         with opened(settings) as pipeline:
-            for run_id in fail_dead_runs(pipeline, context, now):
+            note_host(settings, names)
+            for run_id in fail_dead_runs(pipeline, names, context, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")
             retries.retry_due(pipeline, at_once=context.cursor not in (None, code))
             if context.cursor != code:
@@ -75,12 +77,14 @@ def batch_sensor(settings: Settings, jobs: Sequence[UnresolvedAssetJobDefinition
             with pipeline.ledger.read() as db:
                 due = batches.due(db)
             for batch in due:
-                if job_name(batch.feed) in known and (request := _request(pipeline, context.instance, batch, now)):
-                    add_partition(pipeline, context.instance, batch.feed, batch.key)
+                if names.load_job(batch.feed) in known and (
+                    request := _request(pipeline, names, context.instance, batch, now)
+                ):
+                    add_partition(pipeline, context.instance, batch.feed, batch.key, names)
                     requests.append(request)
                 if len(requests) == MAX_REQUESTS:
                     break
-        if unknown := {batch.feed for batch in due if job_name(batch.feed) not in known}:
+        if unknown := {batch.feed for batch in due if names.load_job(batch.feed) not in known}:
             return requests or dg.SkipReason(f"Reload the definitions to run the feed {min(unknown)}.")
         return requests or dg.SkipReason(
             f"Batches that are running, or waiting to be tried again: {len(due):,}." if due else "Nothing is due."
@@ -94,10 +98,14 @@ def _code_version() -> str:
     return str(max(path.stat().st_mtime_ns for path in Path(__file__).parents[1].rglob("*.py")))
 
 
-def _request(pipeline: Pipeline, instance: dg.DagsterInstance, batch: Batch, now: float) -> dg.RunRequest | None:
+def _request(
+    pipeline: Pipeline, names: Names, instance: dg.DagsterInstance, batch: Batch, now: float
+) -> dg.RunRequest | None:
     if pipeline.ledger.locks.is_held(batch_lock(batch.key)):
         return None
-    records = instance.get_run_records(dg.RunsFilter(tags={PARTITION_TAG: batch.key}), limit=len(BACK_OFF))
+    # A host's own assets may be partitioned by our batches, so there only runs that are ours count.
+    ours = {PARTITION_TAG: batch.key} | ({names.tag: "true"} if names.is_hosted else {})
+    records = instance.get_run_records(dg.RunsFilter(tags=ours), limit=len(BACK_OFF))
     if any(not record.dagster_run.is_finished for record in records):
         return None
     setbacks = next((n for n, record in enumerate(records) if _got_further(record.dagster_run, batch)), len(records))
@@ -113,10 +121,10 @@ def _request(pipeline: Pipeline, instance: dg.DagsterInstance, batch: Batch, now
     attempt = 1 + max((int(run.tags[ATTEMPT_TAG]) for run in earlier), default=0)
     return dg.RunRequest(
         run_key=f"{batch.key}/{batch.revision}/{attempt}",
-        job_name=job_name(batch.feed),
+        job_name=names.load_job(batch.feed),
         partition_key=batch.key,
-        run_config=_QUIET,
-        tags={**home_tag(pipeline.settings), **revision, ATTEMPT_TAG: str(attempt)},
+        run_config=None if names.is_hosted else _QUIET,
+        tags={**home_tag(pipeline.settings), names.tag: "true", **revision, ATTEMPT_TAG: str(attempt)},
     )
 
 

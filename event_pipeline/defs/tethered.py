@@ -4,6 +4,7 @@ That happens however the parent ends, even by SIGKILL. `dagster dev` alone would
 """
 
 import os
+import runpy
 import signal
 import sys
 import threading
@@ -26,9 +27,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=_stop_at_end_of_input, daemon=True).start()
     try:
-        from dagster._cli import cli
-
-        cli(["dev", *sys.argv[1:]], standalone_mode=False)
+        sys.argv.insert(1, "dev")
+        runpy.run_module("dagster", run_name="__main__")
     except Exception:
         traceback.print_exc()
     finally:

@@ -28,7 +28,9 @@ def in_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 
 
 class Ledger:
-    def __init__(self, url: str | None, state: Path) -> None:
+    def __init__(self, url: str | None, state: Path, *, read_only: bool = False) -> None:
+        """With `read_only` nothing is created or migrated, and a ledger that does not exist reads as an empty one."""
+        self.is_outdated = False
         try:
             self.engine = sa.create_engine(
                 url or sa.URL.create("sqlite", database=str(state / "ledger.db")), pool_pre_ping=bool(url)
@@ -48,7 +50,7 @@ class Ledger:
         else:
             raise PipelineError("storage.ledger must be a SQLite or PostgreSQL URL.")
         try:
-            self._migrate()
+            self._inspect() if read_only else self._migrate()
         except sa.exc.DBAPIError as error:
             raise PipelineError(f"The ledger at {self.engine.url} cannot be opened: {error.orig}") from None
 
@@ -62,16 +64,32 @@ class Ledger:
         with self.engine.connect().execution_options(writes=True) as db, db.begin():
             yield db
 
+    def _format(self) -> str | None:
+        with self.read() as db:
+            exists = sa.inspect(db).has_table(VERSION_TABLE)
+            found = db.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) if exists else None
+        if found and found > FORMAT:
+            raise PipelineError(f"The ledger has format {found}, from a newer event-pipeline. Upgrade to open it.")
+        return found
+
+    def _inspect(self) -> None:
+        # Connecting to SQLite would create the file, or race with whoever is creating it.
+        path = Path(self.engine.url.database or "")
+        is_missing = self.engine.dialect.name == "sqlite" and not (path.is_file() and path.stat().st_size)
+        if found := None if is_missing else self._format():
+            self.is_outdated = found != FORMAT
+            return
+        from event_pipeline.ledger.tables import metadata
+
+        self.engine.dispose()
+        self.engine = sa.create_engine("sqlite://", poolclass=sa.StaticPool)
+        metadata.create_all(self.engine)
+
     def _migrate(self) -> None:
         # Also keeps processes from switching a new SQLite file to WAL at once, which no timeout covers.
         with self.locks.hold("migration"):
-            with self.read() as db:
-                exists = sa.inspect(db).has_table(VERSION_TABLE)
-                found = db.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) if exists else None
-            if found == FORMAT:
+            if self._format() == FORMAT:
                 return
-            if found and found > FORMAT:
-                raise PipelineError(f"The ledger has format {found}, from a newer event-pipeline. Upgrade to open it.")
             from alembic import command
             from alembic.config import Config
 

@@ -34,7 +34,6 @@ class FileLocks(Locks):
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
 
     @contextmanager
     def _take(self, name: str, wait: bool) -> Iterator[bool]:

@@ -8,21 +8,24 @@ import pytest
 import yaml
 
 from event_pipeline.core.intake import arrivals, discovery
+from event_pipeline.definitions import standalone
 from event_pipeline.defs.instance import add_partition, open_instance
-from event_pipeline.defs.project import build_definitions
+from event_pipeline.defs.names import STANDALONE
 from event_pipeline_tests.homes import TABLE
 
 CHAIN = ("raw_feed", "inferred_schema", "approved_evolution", "iceberg_table")
 
 
 class Deployment:
+    names = STANDALONE
+
     def __init__(self, home):
         self.home = home
         self.instance = open_instance(home.pipeline)
 
     @property
     def defs(self):
-        return build_definitions(self.home.pipeline.settings)
+        return standalone(self.home.pipeline.settings)
 
     def batch(self, **contents):
         """Register these files as one batch that has not been run."""
@@ -30,7 +33,7 @@ class Deployment:
         [batch] = arrivals.register(
             self.home.pipeline, discovery.offers_at(self.home.pipeline, paths, "acme", TABLE)
         ).batches
-        add_partition(self.home.pipeline, self.instance, "inbox", batch)
+        add_partition(self.home.pipeline, self.instance, "inbox", batch, self.names)
         return batch
 
     def launch(self, batch, assets=CHAIN, checks=None):
@@ -41,11 +44,13 @@ class Deployment:
 
     def review(self, form, **changed):
         form["ops"]["decide"]["config"] |= changed
-        return self.defs.resolve_job_def("review").execute_in_process(form, self.instance, raise_on_error=False)
+        return self.defs.resolve_job_def(self.names.of("review")).execute_in_process(
+            form, self.instance, raise_on_error=False
+        )
 
     def tick(self, name="run_batches", cursor=None):
         repository = self.defs.get_repository_def()
-        [sensor] = [each for each in repository.sensor_defs if each.name.startswith(name)]
+        [sensor] = [each for each in repository.sensor_defs if each.name.startswith(self.names.of(name))]
         with dg.build_sensor_context(
             instance_ref=self.instance.get_ref(), repository_def=repository, cursor=cursor
         ) as context:

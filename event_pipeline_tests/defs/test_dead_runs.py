@@ -51,7 +51,7 @@ class Shared:
     def dead_after(self, seconds):
         repository = self.defs.get_repository_def()
         with dg.build_sensor_context(instance_ref=self.instance.get_ref(), repository_def=repository) as context:
-            return set(fail_dead_runs(self.home.pipeline, context, time.time() + seconds))
+            return set(fail_dead_runs(self.home.pipeline, names.STANDALONE, context, time.time() + seconds))
 
 
 @pytest.fixture
@@ -79,7 +79,8 @@ def test_other_runs_are_never_touched(dagster, shared):
     shared.instance.add_dynamic_partitions("inbox_batches", ["of another home"])
     shared.launch("other")
     shared.launch("__ASSET_JOB", assets=[["theirs"]])
-    shared.launch("__ASSET_JOB", dg.DagsterRunStatus.STARTED, [["theirs"], ["inbox", "raw_feed"]], batch)
+    for status in UNDER_WAY:
+        shared.launch("__ASSET_JOB", status, [["theirs"], ["inbox", "raw_feed"]], batch)
     shared.launch(their_job("unknown"))
     shared.launch(their_job("maintenance"))
     shared.launch("load_inbox", tags={PARTITION_TAG: "of another home"})

@@ -158,7 +158,7 @@ def test_every_step_is_screened(home, dagster):
         op.name: op.compute_fn for job in dagster.defs.resolve_all_job_defs() for op in job.graph.iterate_op_defs()
     }
     files = {name: Path(step.decorated_fn.__code__.co_filename).name for name, step in steps.items()}
-    assert len(files) >= 12 and files == dict.fromkeys(files, "screening.py")
+    assert len(files) >= 12 and files == dict.fromkeys(files, "screen.py")
 
 
 def test_an_unexpected_error_in_a_tick_is_screened(dagster, monkeypatch):

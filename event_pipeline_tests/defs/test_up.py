@@ -26,6 +26,13 @@ BACKFILL = """mutation($batches: [String!]) { launchPartitionBackfill(backfillPa
   assetSelection: [{path: ["inbox", "iceberg_table"]}]}) { ... on LaunchBackfillSuccess { backfillId } } }"""
 RERUN = """mutation($run: String!) {
   launchRunReexecution(reexecutionParams: {parentRunId: $run, strategy: ALL_STEPS}) { __typename } }"""
+MINE = """
+import dagster as dg
+from event_pipeline.defs.commits import on_change
+
+@dg.asset(deps=[["iceberg", "shop", "sales"]], automation_condition=on_change())
+def mine(): ...
+"""
 
 
 def ask(port, query, **variables):
@@ -79,15 +86,17 @@ def up(home, port, tmp_path):
     home.configure(
         feeds=[{"name": "inbox", "sources": ["inbox"], "table": TABLE}],
         sensors={"interval_seconds": 1, "quiet_seconds": 0},
+        dagster={"definitions": ["mine.py"]},
     )
+    home.write("mine.py", MINE, home.path)
     home.write("a.csv", sales(1, 5), home.path / "inbox" / "acme")
     with started(port, tmp_path) as process:
         yield process
 
 
-def test_from_a_dropped_file_to_a_table_in_the_graph(home, dagster, port, up):
+def test_from_a_dropped_file_to_a_table_and_the_users_own_asset(home, dagster, port, up):
     def finished(count):
-        runs = dagster.instance.get_runs()
+        runs = [run for run in dagster.instance.get_runs() if run.asset_selection != {dg.AssetKey("mine")}]
         return len(runs) == count and all(run.is_finished for run in runs) and runs
 
     def backfill():
@@ -105,6 +114,7 @@ def test_from_a_dropped_file_to_a_table_in_the_graph(home, dagster, port, up):
     assert [run.job_name for run in eventually(lambda: finished(4))[:2]] == ["load_inbox", "review"]
     table = {"assetKey": {"path": ["iceberg", "shop", "sales"]}}
     eventually(lambda: table in ask(port, "{ assetNodes { assetKey { path } } }")["assetNodes"])
+    eventually(lambda: dagster.instance.get_latest_materialization_event(dg.AssetKey("mine")))
 
     backfill()
     assert ask(port, RERUN, run=first.run_id)["launchRunReexecution"]["__typename"] == "LaunchRunSuccess"
@@ -133,11 +143,6 @@ def test_a_backfill_that_is_starting_when_it_stops_holds_nothing_up_after_a_rest
         [group] = children(process)
         os.killpg(group, signal.SIGKILL)
     assert not dagster.instance.get_run_by_id(cut_off.run_id).is_finished
-    print(
-        "STATE",
-        dagster.instance.get_run_by_id(cut_off.run_id).status,
-        dagster.instance.get_run_by_id(cut_off.run_id).tags,
-    )
 
     with started(port, tmp_path):
         eventually(lambda: len(home.rows()) == 10)

@@ -1,6 +1,7 @@
 import dagster as dg
 import pytest
 
+from event_pipeline.defs.names import STANDALONE
 from event_pipeline.defs.sensors import source_sensor
 from event_pipeline.ops.doctor import checks
 from event_pipeline_tests.homes import sales
@@ -21,7 +22,7 @@ class TestEverySource(Contract):
 
         with place.outage() as cause:
             with pytest.raises(dg.Failure, match=cause):
-                source_sensor(home.pipeline.settings, feed, feed.sources[0])()
+                source_sensor(home.pipeline.settings, STANDALONE, feed, feed.sources[0])()
             assert any(cause in (each.problem or "") for each in checks.source(home.pipeline, feed.sources[0]))
 
         assert states(place.tick(home)) == ["loaded"]

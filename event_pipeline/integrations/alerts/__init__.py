@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.defs.names import Names
     from event_pipeline.settings import Settings
     from event_pipeline.sources.listing import Finding
 
@@ -28,10 +29,15 @@ class Alerts(Integration):
 
         return AlertSettings
 
-    def definitions(self, settings: Settings) -> Definitions:
+    def definitions(self, settings: Settings, names: Names) -> Definitions:
         from event_pipeline.integrations.alerts.defs import definitions
 
-        return definitions(settings)
+        return definitions(settings, names)
+
+    def before_work(self, pipeline: Pipeline) -> None:
+        from event_pipeline.integrations.alerts.queue import start
+
+        start(pipeline)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.alerts.eraser import AlertsEraser

@@ -2,8 +2,8 @@
 
 import dagster as dg
 
+from event_pipeline.defs.names import Names
 from event_pipeline.defs.resources import opened
-from event_pipeline.integrations.alerts import queue
 from event_pipeline.integrations.alerts.delivery import send_due
 from event_pipeline.integrations.alerts.settings import alert_settings
 from event_pipeline.plans.summaries import counted
@@ -12,13 +12,12 @@ from event_pipeline.settings import Settings
 _TICK_SECONDS = 30  # Dagster allows a tick 60
 
 
-def definitions(settings: Settings) -> dg.Definitions:
-    with opened(settings) as pipeline:
-        queue.start(pipeline)
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
     if not alert_settings(settings).channels:
         return dg.Definitions()
 
     @dg.sensor(
+        name=names.of("send_alerts"),
         description="Finds waiting plans, loads, failures and late files in the ledger, and tells the channels.",
         minimum_interval_seconds=settings.sensors.interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.plugins import Command, Impact, Integration
 
 if TYPE_CHECKING:
     from dagster import Definitions
     from pydantic import BaseModel
 
+    from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.defs.names import Names
     from event_pipeline.plans.plan import Plan
     from event_pipeline.settings import Settings
 
@@ -24,10 +28,17 @@ class Dbt(Integration):
 
         return DbtSettings
 
-    def definitions(self, settings: Settings) -> Definitions:
+    def definitions(self, settings: Settings, names: Names) -> Definitions:
         from event_pipeline.integrations.dbt.defs import definitions
 
-        return definitions(settings)
+        return definitions(settings, names)
+
+    def before_run(self, pipeline: Pipeline) -> None:
+        from event_pipeline.integrations.dbt.builds import parse
+
+        # Or else every run would parse the project again, as it loads the definitions. Those show any fault.
+        with suppress(PipelineError):
+            parse(pipeline, retry=False)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.dbt.eraser import DbtEraser

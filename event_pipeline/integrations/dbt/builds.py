@@ -44,7 +44,7 @@ class Build:
 
 
 def parse(pipeline: Pipeline, retry: bool = True) -> Manifest:
-    # Not the build's lock, so that definitions load while a build runs.
+    # Not the build's lock, so that other runs start while a build runs.
     with pipeline.ledger.locks.hold("dbt parse"):
         return Project(pipeline.settings).parse(retry)
 

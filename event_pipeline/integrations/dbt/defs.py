@@ -1,19 +1,20 @@
 """The dbt project's models as assets, and its tests and source freshness as checks.
 
-dagster-dbt describes them. They run through `workflow.dbt_building`, so that a run locks, remembers failures and
+dagster-dbt describes them. They run through `builds`, so that a run locks, remembers failures and
 alerts just as the command does.
 """
 
-import logging
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import dagster as dg
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
-from event_pipeline.defs.resources import opened
+from event_pipeline.defs.names import Names
+from event_pipeline.defs.notices import notice
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dbt import builds
@@ -26,36 +27,23 @@ _LONGEST_MESSAGE = 2000
 _CHECKED = ("passed", "warned", "failed", "error")
 
 
-def definitions(settings: Settings) -> dg.Definitions:
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
     """While the project is broken, its models stay as they last parsed, beside an asset that says what is wrong."""
-    notices = []
-    with opened(settings) as pipeline:
-        try:
-            manifest: Manifest | None = builds.parse(pipeline, retry=False)
-        except PipelineError as error:
-            manifest, notices = Project(settings).last_manifest(), [_notice(str(error))]
+    manifest, fault = Project(settings).peek()
+    broken = partial(notice, names.key(dg.AssetKey("dbt_project_is_broken")), names.of("dbt"))
+    notices = dg.Definitions(assets=[broken(fault)] if fault else [])
     if not manifest:
-        return dg.Definitions(assets=notices)
+        return notices
     try:
-        return dg.Definitions.merge(dg.Definitions(assets=notices), _of_project(settings, manifest))
+        return dg.Definitions.merge(notices, _of_project(settings, names, manifest))
     except (ImportError, PipelineError, dg.DagsterError) as error:
-        return dg.Definitions(assets=[_notice(f"The dbt project cannot be shown in Dagster: {error}")])
+        return dg.Definitions(assets=[broken(f"The dbt project cannot be shown in Dagster: {error}")])
 
 
-def _notice(fault: str) -> dg.AssetsDefinition:
-    logging.getLogger(__name__).warning(fault)
-
-    @dg.asset(name="dbt_project_is_broken", group_name="dbt", description=markdown.text(fault))
-    def broken() -> None:
-        raise dg.Failure(f"{markdown.one_line(fault, _LONGEST_MESSAGE)} Then reload the definitions.")
-
-    return broken
-
-
-def _of_project(settings: Settings, manifest: Manifest) -> dg.Definitions:
+def _of_project(settings: Settings, names: Names, manifest: Manifest) -> dg.Definitions:
     from event_pipeline.integrations.dbt.specs import Translator
 
-    translator = Translator(settings, manifest)
+    translator = Translator(settings, names, manifest)
     regional = translator.regional
     groups = {"dbt_models": manifest.stored.keys() - regional, "dbt_regional_models": regional}
     specs = {key: translator.get_asset_spec(manifest.raw, key, None) for key in manifest.stored}
@@ -67,20 +55,22 @@ def _of_project(settings: Settings, manifest: Manifest) -> dg.Definitions:
         if keys:
             # A source's tests go with the first group.
             own = {test: spec for test, (on, spec) in checks.items() if on in keys or (on not in specs and not assets)}
-            assets.append(_models(name, {key: specs[key] for key in sorted(keys)}, own))
+            assets.append(_models(names, name, {key: specs[key] for key in sorted(keys)}, own))
     ruled = {key: translator.get_asset_key(manifest.nodes[key]) for key in builds.freshness_ruled(manifest)}
-    return dg.Definitions(assets=assets, asset_checks=[_freshness(settings, manifest, ruled)] if ruled else [])
+    return dg.Definitions(assets=assets, asset_checks=[_freshness(settings, names, manifest, ruled)] if ruled else [])
 
 
-def _models(name: str, specs: dict[str, dg.AssetSpec], checks: dict[str, dg.AssetCheckSpec]) -> dg.AssetsDefinition:
+def _models(
+    names: Names, name: str, specs: dict[str, dg.AssetSpec], checks: dict[str, dg.AssetCheckSpec]
+) -> dg.AssetsDefinition:
     @dg.multi_asset(
-        name=name,
+        name=names.of(name),
         specs=list(specs.values()),
         check_specs=list(checks.values()),
         can_subset=True,
         allow_arbitrary_check_specs=True,
     )
-    @screened
+    @screened(names)
     def models(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Any]:
         chosen = {key for key, spec in specs.items() if spec.key in context.selected_asset_keys}
         chosen |= {key for key, spec in checks.items() if spec.key in context.selected_asset_check_keys}
@@ -104,7 +94,9 @@ def _models(name: str, specs: dict[str, dg.AssetSpec], checks: dict[str, dg.Asse
     return models
 
 
-def _freshness(settings: Settings, manifest: Manifest, sources: dict[str, dg.AssetKey]) -> dg.AssetsDefinition:
+def _freshness(
+    settings: Settings, names: Names, manifest: Manifest, sources: dict[str, dg.AssetKey]
+) -> dg.AssetsDefinition:
     try:
         due: Any = dg.AutomationCondition.cron_tick_passed(Project(settings).options.freshness.schedule)
     except Exception:  # Dagster raises an internal class
@@ -115,8 +107,8 @@ def _freshness(settings: Settings, manifest: Manifest, sources: dict[str, dg.Ass
         name = "dbt_freshness" if is_alone else re.sub(r"\W", "_", f"dbt_freshness_{manifest.name(key)}")
         specs[key] = dg.AssetCheckSpec(name, asset=asset, automation_condition=due, description="dbt source freshness.")
 
-    @dg.multi_asset_check(specs=list(specs.values()), can_subset=True)
-    @screened
+    @dg.multi_asset_check(name=names.of("dbt_freshness"), specs=list(specs.values()), can_subset=True)
+    @screened(names)
     def dbt_freshness(
         context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.AssetCheckResult]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
@@ -39,6 +40,8 @@ _FOLDERS = {
     "packages-install-path": "dbt_packages",
 }
 _LONGEST_FAULT = 1500
+# By fingerprint and home. Reports ask for the manifest too.
+_PEEKED: dict[tuple[str, Path], Manifest] = {}
 
 
 class Project:
@@ -81,6 +84,24 @@ class Project:
                 f"dbt cannot parse {self.folder}. Mend it and run `event-pipeline dbt build`.\n{known['fault']}"
             )
         return manifest
+
+    def peek(self) -> tuple[Manifest | None, str]:
+        """The latest manifest that parses, and the fault if the project does not. Nothing in the home is written."""
+        try:
+            fingerprint = self._fingerprint()
+            if self.recall("parsed").get("fingerprint") == fingerprint:
+                return self.parse(retry=False), ""
+            if (fingerprint, self.state) not in _PEEKED:
+                _PEEKED[fingerprint, self.state] = self._parse_elsewhere()
+            return _PEEKED[fingerprint, self.state], ""
+        except PipelineError as error:
+            return self.last_manifest(), str(error)
+
+    def _parse_elsewhere(self) -> Manifest:
+        with TemporaryDirectory() as folder:
+            elsewhere = Project(self.settings)
+            elsewhere.state = Path(folder)
+            return elsewhere.parse()
 
     def results(self, command: Sequence[str], artifact: str, region: str | None = None) -> list[dict[str, Any]]:
         """What the command did to each node. It raises only if dbt did not get that far."""

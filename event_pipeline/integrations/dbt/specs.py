@@ -6,7 +6,7 @@ import dagster as dg
 from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings
 
 from event_pipeline.defs.commits import on_change
-from event_pipeline.defs.names import regions_partitions, table_key
+from event_pipeline.defs.names import Names, regions_partitions, table_key
 from event_pipeline.integrations.dbt.manifest import Manifest, Node
 from event_pipeline.settings import Settings
 
@@ -23,16 +23,19 @@ def _synced_keys(settings: Settings) -> dict[str, dg.AssetKey]:
 
 
 class Translator(DagsterDbtTranslator):
-    def __init__(self, settings: Settings, manifest: Manifest) -> None:
+    def __init__(self, settings: Settings, names: Names, manifest: Manifest) -> None:
         # A source's own metadata would clash with that of its table's asset.
         options = DagsterDbtTranslatorSettings(enable_duplicate_source_asset_keys=True, enable_source_metadata=False)
         super().__init__(options)
-        self._project = manifest
+        self._project, self._names = manifest, names
         self._regions = regions_partitions(settings)
         self._synced = _synced_keys(settings) if manifest.raw["metadata"]["adapter_type"] == "snowflake" else {}
         self.regional = manifest.regional if settings.regions else set()
 
     def get_asset_key(self, dbt_resource_props: Node) -> dg.AssetKey:
+        return self._names.key(self._unprefixed_key(dbt_resource_props))
+
+    def _unprefixed_key(self, dbt_resource_props: Node) -> dg.AssetKey:
         key = dbt_resource_props["unique_id"]
         if table := self._project.tables.get(key):
             # A build in Snowflake has to wait for the sync.
@@ -42,7 +45,7 @@ class Translator(DagsterDbtTranslator):
         return dg.AssetKey(["dbt", self._project.name(key)])
 
     def get_group_name(self, dbt_resource_props: Node) -> str:
-        return super().get_group_name(dbt_resource_props) or "dbt"
+        return self._names.of(super().get_group_name(dbt_resource_props) or "dbt")
 
     def get_partitions_def(self, dbt_resource_props: Node) -> dg.StaticPartitionsDefinition | None:
         return self._regions if dbt_resource_props["unique_id"] in self.regional else None

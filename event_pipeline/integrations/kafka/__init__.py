@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.defs.names import Names
     from event_pipeline.settings import Settings
 
 
@@ -23,10 +24,10 @@ class Kafka(Integration):
 
         return KafkaSettings
 
-    def definitions(self, settings: Settings) -> Definitions:
+    def definitions(self, settings: Settings, names: Names) -> Definitions:
         from event_pipeline.integrations.kafka.defs import definitions
 
-        return definitions(settings)
+        return definitions(settings, names)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.kafka.eraser import KafkaEraser

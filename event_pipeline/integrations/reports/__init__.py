@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.defs.names import Names
     from event_pipeline.settings import Settings
 
 
@@ -33,10 +34,10 @@ class Reports(Integration):
 
         return ReportSettings
 
-    def definitions(self, settings: Settings) -> Definitions:
+    def definitions(self, settings: Settings, names: Names) -> Definitions:
         from event_pipeline.integrations.reports.defs import definitions
 
-        return definitions(settings)
+        return definitions(settings, names)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.reports.eraser import ReportsEraser

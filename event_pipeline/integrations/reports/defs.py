@@ -8,7 +8,7 @@ import dagster as dg
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import When, on_change
-from event_pipeline.defs.names import regions_partitions, table_key
+from event_pipeline.defs.names import Names, regions_partitions
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.reports.inputs import enrichers_of, last_manifest, tables_read
@@ -20,27 +20,27 @@ _RETRY_CRON = "*/15 * * * *"
 _LONGEST_MESSAGE = 2000
 
 
-def definitions(settings: Settings) -> dg.Definitions:
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
     section = settings.section(ReportSettings)
     assert section
-    return dg.Definitions(assets=[_asset(settings, name, report) for name, report in section.send.items()])
+    return dg.Definitions(assets=[_asset(settings, names, name, report) for name, report in section.send.items()])
 
 
-def _asset(settings: Settings, name: str, report: Report) -> dg.AssetsDefinition:
-    manifest = last_manifest(settings)
-    inputs = [*(dg.AssetKey(["dbt", model]) for model in report.models), *map(table_key, report.tables)]
+def _asset(settings: Settings, names: Names, name: str, report: Report) -> dg.AssetsDefinition:
+    manifest = last_manifest(settings, peek=True)
+    inputs = [*(names.key(dg.AssetKey(["dbt", model])) for model in report.models), *map(names.table, report.tables)]
     enrichers = [dg.AssetKey(["processors", each]) for each in enrichers_of(settings, tables_read(report, manifest))]
 
     @dg.asset(
-        key=["reports", name],
-        deps=[*inputs, *enrichers],
+        key=names.key(dg.AssetKey(["reports", name])),
+        deps=[*inputs, *map(names.key, enrichers)],
         description=markdown.text(f"E-mails each region its figures: {report.title}"),
-        group_name="reports",
+        group_name=names.of("reports"),
         partitions_def=regions_partitions(settings),
         automation_condition=_condition(name, report, inputs),
         output_required=False,
     )
-    @screened
+    @screened(names)
     def send(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:

@@ -56,12 +56,13 @@ def read_rows(pipeline: Pipeline, name: str, report: Report, region: str) -> tup
     raise Held(f"Rows are arriving faster than {', '.join(enrichers)} can fill them.")
 
 
-def last_manifest(settings: Settings) -> Manifest | None:
+def last_manifest(settings: Settings, *, peek: bool = False) -> Manifest | None:
+    """With `peek`, of the project as it is now, even if no run has parsed it yet."""
     if "dbt" not in settings.sections:
         return None
     from event_pipeline.integrations.dbt.project import Project
 
-    return Project(settings).last_manifest()
+    return Project(settings).peek()[0] if peek else Project(settings).last_manifest()
 
 
 def tables_read(report: Report, manifest: Manifest | None) -> set[str]:

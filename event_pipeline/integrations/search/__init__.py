@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.plan.table_choice import KnownLayout
     from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.defs.names import Names
     from event_pipeline.ledger.file_record import FileRecord
     from event_pipeline.settings import Settings
 
@@ -29,10 +30,10 @@ class Search(Integration):
 
         return SearchSettings
 
-    def definitions(self, settings: Settings) -> Definitions:
+    def definitions(self, settings: Settings, names: Names) -> Definitions:
         from event_pipeline.integrations.search.defs import definitions
 
-        return definitions(settings)
+        return definitions(settings, names)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.search.eraser import SearchEraser

@@ -5,7 +5,7 @@ import dagster as dg
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.commits import on_change
-from event_pipeline.defs.names import table_key
+from event_pipeline.defs.names import Names
 from event_pipeline.defs.screen import screened
 from event_pipeline.integrations.search.settings import passages_table
 from event_pipeline.settings import Settings
@@ -14,16 +14,16 @@ INDEX_KEY = dg.AssetKey(["search", "index"])
 _RETRY_CRON = "*/5 * * * *"
 
 
-def definitions(settings: Settings) -> dg.Definitions:
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
     @dg.asset(
-        key=INDEX_KEY,
-        deps=[table_key(passages_table(settings))],
-        group_name="search",
+        key=names.key(INDEX_KEY),
+        deps=[names.table(passages_table(settings))],
+        group_name=names.of("search"),
         kinds={"lancedb"},
         description=markdown.text(f"A vector for each passage in {passages_table(settings)}."),
         automation_condition=on_change(_RETRY_CRON),
     )
-    @screened
+    @screened(names)
     def index(pipeline: dg.ResourceParam[Pipeline]) -> dg.MaterializeResult[None]:
         from event_pipeline.integrations.search.indexer import update_index
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.core.repair.forget.eraser import Eraser
+    from event_pipeline.defs.names import Names
     from event_pipeline.llm.answers import Backend
     from event_pipeline.plans.plan import Plan
     from event_pipeline.settings import Settings
@@ -41,10 +42,10 @@ class Snowflake(Integration):
 
         return SnowflakeSettings
 
-    def definitions(self, settings: Settings) -> Definitions:
+    def definitions(self, settings: Settings, names: Names) -> Definitions:
         from event_pipeline.integrations.snowflake.defs import definitions
 
-        return definitions(settings)
+        return definitions(settings, names)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.snowflake.eraser import SnowflakeEraser

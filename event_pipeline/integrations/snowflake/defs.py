@@ -6,7 +6,8 @@ import dagster as dg
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
-from event_pipeline.defs.names import home_tag, table_key
+from event_pipeline.defs.jobs import asset_job
+from event_pipeline.defs.names import Names, home_tag
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import Screen, screened
 from event_pipeline.integrations.snowflake import sync
@@ -22,12 +23,14 @@ def snowflake_key(table: str) -> dg.AssetKey:
     return dg.AssetKey(["snowflake", *table.split(".")])
 
 
-def definitions(settings: Settings) -> dg.Definitions:
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
     if not (chosen := targets(settings)):
         return dg.Definitions()
+    keys = {table: names.key(snowflake_key(table)) for table in chosen}
 
     @dg.sensor(
-        job=dg.define_asset_job("sync_snowflake", list(map(snowflake_key, chosen))),
+        name=names.of("run_snowflake"),
+        job=asset_job(names.of("sync_snowflake"), list(keys.values())),
         description="Starts a sync for each table with a commit that Snowflake lacks.",
         minimum_interval_seconds=settings.sensors.interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -38,25 +41,25 @@ def definitions(settings: Settings) -> dg.Definitions:
             due = {table: sync.due(pipeline, target, when) for table, target in chosen.items()}
         period = int(when.timestamp() // _RELAUNCH_SECONDS)
         requests = [
-            dg.RunRequest(f"{name}/{period}", asset_selection=[snowflake_key(table)], tags=home_tag(settings))
+            dg.RunRequest(f"{name}/{period}", asset_selection=[keys[table]], tags=home_tag(settings))
             for table, name in due.items()
             if name
         ]
         return requests or dg.SkipReason("No sync is due.")
 
-    return dg.Definitions(assets=list(map(_asset, chosen.values())), sensors=[run_snowflake])
+    return dg.Definitions(assets=[_asset(names, each) for each in chosen.values()], sensors=[run_snowflake])
 
 
-def _asset(target: Target) -> dg.AssetsDefinition:
+def _asset(names: Names, target: Target) -> dg.AssetsDefinition:
     @dg.asset(
-        key=snowflake_key(target.table),
-        deps=[table_key(target.table)],
-        group_name="snowflake",
+        key=names.key(snowflake_key(target.table)),
+        deps=[names.table(target.table)],
+        group_name=names.of("snowflake"),
         kinds={"snowflake"},
         description=f"A {target.mode} of the Iceberg table, as {markdown.text(target.name)}.",
         output_required=False,
     )
-    @screened
+    @screened(names)
     def synced(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import dagster as dg
-from dagster._core.storage.dagster_run import NOT_FINISHED_STATUSES
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
-from event_pipeline.defs.names import home_tag, table_key
+from event_pipeline.defs.dead_runs import UNDER_WAY
+from event_pipeline.defs.jobs import asset_job
+from event_pipeline.defs.names import Names, home_tag, table_key
 from event_pipeline.defs.resources import opened
 from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
@@ -20,6 +21,7 @@ from event_pipeline.settings import Settings
 
 # A task that starts on data still has that data after it fails.
 RETRY_SECONDS = 300
+_UNFINISHED = [dg.DagsterRunStatus.QUEUED, *UNDER_WAY]
 
 
 def task_key(name: str) -> dg.AssetKey:
@@ -27,17 +29,21 @@ def task_key(name: str) -> dg.AssetKey:
     return dg.AssetKey(["duckdb", "tasks", name])
 
 
-def definitions(settings: Settings) -> dg.Definitions:
-    parts = [_graph(settings, root, names) for root, names in graphs(tasks_of(settings)).items()]
-    return dg.Definitions.merge(dg.Definitions(assets=[_asset(settings, name) for name in tasks_of(settings)]), *parts)
+def definitions(settings: Settings, names: Names) -> dg.Definitions:
+    parts = [_graph(settings, names, root, tasks) for root, tasks in graphs(tasks_of(settings)).items()]
+    return dg.Definitions.merge(
+        dg.Definitions(assets=[_asset(settings, names, name) for name in tasks_of(settings)]), *parts
+    )
 
 
-def _graph(settings: Settings, root: str, names: list[str]) -> dg.Definitions:
+def _graph(settings: Settings, names: Names, root: str, tasks: list[str]) -> dg.Definitions:
     task = tasks_of(settings)[root]
-    job = dg.define_asset_job(f"task_{root}", list(map(task_key, names)), description=f"`{root}` and what follows it.")
+    job = asset_job(
+        names.of(f"task_{root}"), [names.key(task_key(each)) for each in tasks], f"`{root}` and what follows it."
+    )
 
     def request(instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
-        if instance.get_run_ids(dg.RunsFilter(job_name=job.name, statuses=NOT_FINISHED_STATUSES), limit=1):
+        if instance.get_run_ids(dg.RunsFilter(job_name=job.name, statuses=_UNFINISHED), limit=1):
             return dg.SkipReason("The last run has not finished.")
         for last in instance.get_run_records(dg.RunsFilter(job_name=job.name), limit=1) if task.is_triggered else ():
             if not last.dagster_run.is_success and time.time() < last.update_timestamp.timestamp() + RETRY_SECONDS:
@@ -50,7 +56,7 @@ def _graph(settings: Settings, root: str, names: list[str]) -> dg.Definitions:
 
         @dg.schedule(
             task.cron,
-            name=f"run_task_{root}",
+            name=names.of(f"run_task_{root}"),
             job=job,
             execution_timezone=task.timezone,
             default_status=dg.DefaultScheduleStatus.RUNNING,
@@ -61,7 +67,7 @@ def _graph(settings: Settings, root: str, names: list[str]) -> dg.Definitions:
         return dg.Definitions(jobs=[job], schedules=[schedule])
 
     @dg.sensor(
-        name=f"run_task_{root}",
+        name=names.of(f"run_task_{root}"),
         job=job,
         minimum_interval_seconds=task.every_seconds or settings.sensors.interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -72,21 +78,22 @@ def _graph(settings: Settings, root: str, names: list[str]) -> dg.Definitions:
     return dg.Definitions(jobs=[job], sensors=[sensor] if task.every_seconds or task.is_triggered else [])
 
 
-def _asset(settings: Settings, name: str) -> dg.AssetsDefinition:
+def _asset(settings: Settings, names: Names, name: str) -> dg.AssetsDefinition:
     task, description = tasks_of(settings)[name], None
     # A missing file fails this task's runs, and not the loading of files.
     with suppress(PipelineError):
         description = markdown.sql(runner.read_sql(settings, task.sql).splitlines(), str(task.sql))
+    after = [*map(task_key, dict.fromkeys(task.after)), *([table_key(task.stream)] if task.stream else [])]
 
     @dg.asset(
-        key=task_key(name),
-        deps=[*map(task_key, dict.fromkeys(task.after)), *([table_key(task.stream)] if task.stream else [])],
-        group_name="tasks",
+        key=names.key(task_key(name)),
+        deps=list(map(names.key, after)),
+        group_name=names.of("tasks"),
         kinds={"duckdb"},
         description=description,
         output_required=False,
     )
-    @screened
+    @screened(names)
     def run(
         context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
     ) -> Iterator[dg.MaterializeResult[None]]:

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from event_pipeline.defs.names import table_key
+from event_pipeline.defs.names import STANDALONE, table_key
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.reports import defs
 from event_pipeline_tests.integrations.reports.test_reporting import TABLE, configure
@@ -12,8 +12,8 @@ from event_pipeline_tests.integrations.reports.test_reporting import TABLE, conf
 def ticks(home, **changes):
     """A function that says which regions are started at a time of day, after a commit or with none."""
     configure(home, **changes)
-    assets = [*defs.definitions(home.pipeline.settings).assets, dg.AssetSpec(table_key(TABLE))]
-    definitions = dg.Definitions(assets=assets, resources={"pipeline": dg.ResourceDefinition.none_resource()})
+    assets = [*defs.definitions(home.pipeline.settings, STANDALONE).assets, dg.AssetSpec(table_key(TABLE))]
+    definitions = dg.Definitions(assets=assets, resources={STANDALONE.resource: dg.ResourceDefinition.none_resource()})
     instance, cursor = dg.DagsterInstance.ephemeral(), None
 
     def tick(hour, commits):

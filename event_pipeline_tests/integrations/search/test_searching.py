@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from huggingface_hub import try_to_load_from_cache
 
 from event_pipeline.cli.main import main
-from event_pipeline.defs.names import table_key
+from event_pipeline.defs.names import STANDALONE, table_key
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.search.defs import INDEX_KEY, definitions
 from event_pipeline.integrations.search.indexer import update_index
@@ -156,9 +156,11 @@ def test_a_server_that_refuses_is_named_and_its_key_is_not(library):
 
 def test_the_command_the_page_and_the_asset(library):
     load(library, "<i>a.pdf", PAYING, "<script>alert(1)</script> " + PETS)
-    [asset] = definitions(library.pipeline.settings).assets
+    [asset] = definitions(library.pipeline.settings, STANDALONE).assets
     assert asset.asset_deps[INDEX_KEY] == {table_key(TABLE)}
-    result = dg.materialize([asset], resources={"pipeline": dg.ResourceDefinition.hardcoded_resource(library.pipeline)})
+    result = dg.materialize(
+        [asset], resources={STANDALONE.resource: dg.ResourceDefinition.hardcoded_resource(library.pipeline)}
+    )
     assert result.asset_materializations_for_node("search__index")[0].metadata["added"].value == 2
 
     [found] = json.loads(run("bringing animals", "--limit", "1", "--json").stdout)

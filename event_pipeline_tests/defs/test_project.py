@@ -1,0 +1,79 @@
+"""Loading a home's definitions, which changes nothing."""
+
+import re
+import shutil
+from pathlib import Path
+
+import dagster as dg
+import pytest
+import sqlalchemy as sa
+
+import event_pipeline
+from event_pipeline.definitions import standalone
+from event_pipeline.defs.names import table_key
+from event_pipeline.ledger.database import VERSION_TABLE
+from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.release import written_by_release
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def columns(defs):
+    spec = defs.resolve_asset_graph().get(table_key(TABLE))
+    return [column.name for column in spec.metadata["dagster/column_schema"].columns]
+
+
+@pytest.mark.both_ledgers
+def test_a_table_shows_its_columns_and_the_home_stays_as_it_is(home):
+    home.load("a.csv", sales(1, 5))
+    home.configure(alerts={"channels": {"ops": {"url": "json://127.0.0.1:9"}}})
+    home.pipeline.ledger.engine.dispose()
+    before = contents(home.path)
+    assert "price" in columns(standalone(home.pipeline.settings))
+    assert contents(home.path) == before
+
+
+def test_a_released_ledger_is_read_and_not_migrated(home, tmp_path):
+    kept, state = tmp_path / "released", home.pipeline.settings.state
+    script = f"home.load('a.csv', sales(1, 5))\nimport shutil\nshutil.copytree({str(state)!r}, {str(kept)!r})"
+    written_by_release(home, script)
+    home.pipeline.ledger.engine.dispose()
+    shutil.rmtree(state)
+    kept.rename(state)
+
+    assert "price" in columns(standalone(home.pipeline.settings))
+
+    with home.pipeline.ledger.read() as db:
+        assert db.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) == "0001"
+
+
+def test_names_are_as_documented(dagster):
+    repository = dagster.defs.get_repository_def()
+    assert set(repository.job_names) == {"__ASSET_JOB", "load_inbox", "review", "maintenance", "finish_repairs"}
+    sensors = {each.name for each in repository.sensor_defs if not each.name.startswith("watch_inbox_")}
+    assert sensors == {"run_batches", "run_repairs", "report_commits", "run_downstream"}
+    assert {job.executor_def.name for job in repository.get_all_jobs()} == {"in_process"}
+
+
+def test_a_users_file_may_bring_its_own_sensor_and_a_broken_one_stops_nothing_else(home, dagster):
+    own = (
+        "import dagster as dg\n"
+        "mine = dg.asset(name='mine', deps=[['iceberg', 'shop', 'later']])(lambda: None)\n"
+        "defs = dg.Definitions([mine], sensors=[dg.AutomationConditionSensorDefinition('own', target=[mine])])\n"
+    )
+    home.write("own.py", own, home.path)
+    home.write("broken.py", "import dagster\n1 / 0\n", home.path)
+    home.configure(dagster={"definitions": ["own.py", "broken.py", "missing.py"]})
+    specs = {spec.key: spec for spec in dagster.defs.resolve_all_asset_specs()}
+    assert dg.AssetKey("mine") in specs and specs[table_key("shop.later")].group_name == "tables"
+    faults = " ".join(spec.description for key, spec in specs.items() if key.path[0].endswith("_is_broken"))
+    assert "line 2" in faults and "ZeroDivisionError" in faults and "No such file" in faults
+
+
+def test_only_one_module_names_dagsters_private_modules():
+    package = Path(event_pipeline.__file__).parent
+    private = re.compile(r"\bdagster\w*(\.\w+)*(\.| import )_[a-z]")
+    found = [path.relative_to(package) for path in package.rglob("*.py") if private.search(path.read_text())]
+    assert found == [Path("defs/internals.py")]
