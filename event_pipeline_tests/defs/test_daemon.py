@@ -55,7 +55,7 @@ def test_another_location_follows_a_table_and_a_host_runs_a_home_to_its_report(h
     first = home.write("a.csv", sales(1, 5))
     ingest = [sys.executable, "-c", "from event_pipeline.cli.main import main; main()", "ingest"]
     subprocess.run(
-        [*ingest, first, "--partner", "acme", "--yes"],
+        [*ingest, first, "--partner", "acme", "--table", TABLE, "--yes"],
         env=os.environ | {"EVENT_PIPELINE_HOME": str(second)},
         check=True,
     )
