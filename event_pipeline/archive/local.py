@@ -67,6 +67,9 @@ class Archive:
         # An empty file for each new blob, until a ledger is about to name it.
         self._unannounced = folder / "unannounced"
 
+    def close(self) -> None:
+        """A folder holds no connection."""
+
     def store(self, stream: IO[bytes], listed_size: int, max_bytes: int) -> str:
         """A blob is whole and on disk before it has its name. It replaces an earlier copy, which may be damaged."""
         handle, name = tempfile.mkstemp(dir=self._incoming)

@@ -47,6 +47,9 @@ class S3Archive(Archive):
         super().__init__(self._cache.folder, on_damage=on_damage)
         self._unannounced = cache_folder / "unannounced"
 
+    def close(self) -> None:
+        self._client.close()
+
     def store(self, stream: IO[bytes], listed_size: int, max_bytes: int) -> str:
         """It returns once S3 has the whole blob."""
         with self.scratch() as scratch:

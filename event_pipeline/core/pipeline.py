@@ -89,8 +89,8 @@ class Pipeline:
         """Release the connections of the parts that were opened."""
         self.ledger.engine.dispose()
         self.sources.close()
-        if "lake" in vars(self):
-            self.lake.close()
+        for name in {"archive", "lake"} & vars(self).keys():
+            getattr(self, name).close()
 
     def intents(self) -> dict[str, Intent]:
         return load_intents(self.settings.home)
