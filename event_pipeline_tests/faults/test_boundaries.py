@@ -69,7 +69,7 @@ def test_a_full_disk_at_any_boundary_changes_nothing_in_the_end(home, scenario):
 
 
 def test_the_run_of_any_batch_finishes_a_repair_whose_process_died(home, monkeypatch):
-    run = scenarios.remap(TABLE, home)
+    run = scenarios.remap(home)
     with monkeypatch.context() as patch:
         patch.setattr(commits, "prepare", die)
         assert exit_code(start(home, run)) == KILLED

@@ -12,7 +12,7 @@ from event_pipeline.ledger import commits
 from event_pipeline_tests.faults import scenarios
 from event_pipeline_tests.faults.processes import KILLED, die, exit_code, start
 from event_pipeline_tests.faults.scenarios import outcome
-from event_pipeline_tests.homes import TABLE, sales
+from event_pipeline_tests.homes import sales
 
 
 def poisoned(monkeypatch, owner, name, effect):
@@ -79,7 +79,7 @@ def test_ddl_that_the_lake_refuses_does_not_stop_later_files(home, monkeypatch):
 
 
 def test_a_repair_that_provokes_a_bug_waits_again_and_stops_no_load(home, monkeypatch):
-    run = scenarios.remap(TABLE, home)
+    run = scenarios.remap(home)
     waiting = home.pending()
     monkeypatch.setattr(TableWrite, "reload", bug)
 

@@ -43,7 +43,7 @@ def shop(home, llm_server):
 
 def planned(home, content, name="new.csv", **options):
     receipt = home.send(name, content, **{"partner": "bolt", **options})
-    plan = home.plan(receipt.plan)
+    plan = home.stored_plan(receipt.plan)
     return receipt, plan, {column.source: column for column in plan.columns}
 
 
