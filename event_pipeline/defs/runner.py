@@ -14,7 +14,7 @@ _IN_PROCESS = "event_pipeline.defs.in_process"
 
 
 class DagsterRunner(Runner):
-    """What the commands use. The runs go to DAGSTER_HOME if that is set, or else to the home's own instance."""
+    """What the commands use. The runs go to the instance that `instance_folder` names."""
 
     def prepare(self, pipeline: Pipeline, batch: str) -> None:
         """Importing Dagster takes one core for as long as archiving a gigabyte takes the other."""

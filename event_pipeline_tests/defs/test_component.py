@@ -14,7 +14,6 @@ import pytest
 import yaml
 
 from event_pipeline import EventPipelineComponent
-from event_pipeline.core.repair.forget.request import Forget
 from event_pipeline.defs.dead_runs import BETWEEN_STEPS_SECONDS, fail_dead_runs
 from event_pipeline.defs.erasure import erase_runs
 from event_pipeline.defs.in_process import run_batch
@@ -178,7 +177,7 @@ def test_a_file_is_reviewed_loaded_and_forgotten_in_their_instance_and_their_run
     assert host.latest("iceberg", "shop", "sales")["dagster/row_count"] == 5
     assert host.defs.resolve_job_def("event_pipeline_maintenance").execute_in_process(instance=host.instance).success
 
-    home.repair(Forget(partner="acme"))
+    assert home.approve(home.forget("acme")).runs_remain
     with pytest.raises(PipelineError, match="still has runs to erase"):
         erase_runs(home.pipeline)
     host.defs.resolve_job_def("event_pipeline_finish_repairs").execute_in_process(instance=host.instance)
