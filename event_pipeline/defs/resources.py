@@ -33,7 +33,7 @@ def opened(settings: Settings, *, read_only: bool = False) -> Iterator[Pipeline]
                 each.before_work(pipeline)
             yield pipeline
     finally:
-        pipeline.ledger.engine.dispose()
+        pipeline.close()
 
 
 def pipeline_resource(settings: Settings, names: Names) -> dg.ResourceDefinition:
