@@ -75,7 +75,7 @@ class Home(event_pipeline.Home):
 
     def stored_plan(self, plan_id):
         """The core's own value, for tests of its insides."""
-        return plan_view(self.pipeline, plan_id).plan
+        return plan_view(self.pipeline.ledger, self.pipeline.settings, plan_id).plan
 
     def pending(self):
         return [plan.id for plan in self.plans()]
@@ -88,7 +88,7 @@ class Home(event_pipeline.Home):
 
     def receipt(self, earlier):
         """As it stands now."""
-        [receipt] = receipts_for(self.pipeline, [earlier.id])
+        [receipt] = receipts_for(self.pipeline.ledger, [earlier.id])
         return receipt
 
     def rows(self, table=TABLE):

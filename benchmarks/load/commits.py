@@ -42,7 +42,7 @@ class Loader:
         with self.pipeline.ledger.read() as db:
             [file] = files.among(db, "id", [receipt.id])
         loaded = time.perf_counter()
-        found = tables.reconcile(self.pipeline, file.batch)
+        found = tables.reconcile(self.pipeline.ledger, self.pipeline.lake, file.batch)
         ended = time.perf_counter()
         if (found.loaded, found.quarantined, found.faults) != (100, 1, []):
             raise SystemExit(f"Load {self.loads} went wrong: {receipt.reason} {found}")

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 class Decisions(Loads):
     def plans(self) -> list[Plan]:
         """The plans that wait for a decision, the longest wait first."""
-        return [plan_of(view) for view in pending_plans(self.pipeline_to_read)]
+        return [plan_of(view) for view in pending_plans(self.pipeline_to_read.ledger, self.pipeline_to_read.settings)]
 
     def plan(self, plan: Plan | str) -> Plan:
         """A plan as it stands now. Here and elsewhere, give a plan, its id, or four or more of its first characters."""
-        return read_plan(self.pipeline_to_read, _id_of(plan))
+        return read_plan(self.pipeline_to_read.ledger, self.pipeline_to_read.settings, _id_of(plan))
 
     def preview(
         self,
@@ -49,7 +49,7 @@ class Decisions(Loads):
         from event_pipeline.core.approve import decisions
 
         reading = reading_of(header_row, leave_out, separator, encoding, sheet, null_words, keep_rows)
-        view = plan_view(self.pipeline, _id_of(plan))
+        view = plan_view(self.pipeline.ledger, self.pipeline.settings, _id_of(plan))
         edits = edits_of(view.plan, map, new, skip, types, transforms, answers, table, reading)
         check_answers(view.plan, edits)
         if not (edited := decisions.preview(self.pipeline, view.id, edits)):
@@ -87,7 +87,7 @@ class Decisions(Loads):
 
         by = self._decider(by)
         reading = reading_of(header_row, leave_out, separator, encoding, sheet, null_words, keep_rows)
-        view = plan_view(self.pipeline, _id_of(plan))
+        view = plan_view(self.pipeline.ledger, self.pipeline.settings, _id_of(plan))
         if view.plan.repair and view.status == "approved":  # it was cut short, so finish it
             return self.carry_out(decisions.Decided(view.id, [], [], is_repair=True))
         edits = edits_of(view.plan, map, new, skip, types, transforms, answers, table, reading)
@@ -107,7 +107,9 @@ class Decisions(Loads):
             if not decided.is_repair:
                 return Approval(receipts)
             runs_remain = not self._erase_runs()
-            return Approval(receipts, read_plan(self.pipeline, decided.plan_id), runs_remain)
+            return Approval(
+                receipts, read_plan(self.pipeline.ledger, self.pipeline.settings, decided.plan_id), runs_remain
+            )
 
     def _load(self, decided: Decided) -> list[Receipt]:
         from event_pipeline.core.ingest import carry_out

@@ -86,7 +86,7 @@ class Loads(Base):
             check_choice("status", status, STATES)
         check_positive("limit", limit)
         return recent_receipts(
-            self.pipeline_to_read,
+            self.pipeline_to_read.ledger,
             limit=limit or 2**31 - 1,
             status=status,
             table=table,

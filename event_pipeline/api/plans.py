@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.plans import PlanView, plan_view
 from event_pipeline.core.views.receipts import Receipt
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.plans import Decision
 from event_pipeline.plans.plan import ModelUse, PlannedColumn, Preview, Question
 from event_pipeline.plans.summaries import approve_command, subject, summary
 from event_pipeline.plugins import Impact
 from event_pipeline.schema.ddl import describe_changes
+from event_pipeline.settings import Settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,8 +108,8 @@ class Replayed:
     plan: Plan | None  # nothing was loaded, and this plan waits
 
 
-def read_plan(pipeline: Pipeline, plan_id: str) -> Plan:
-    return plan_of(plan_view(pipeline, plan_id))
+def read_plan(ledger: Ledger, settings: Settings, plan_id: str) -> Plan:
+    return plan_of(plan_view(ledger, settings, plan_id))
 
 
 def plan_of(view: PlanView) -> Plan:

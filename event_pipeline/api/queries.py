@@ -22,7 +22,7 @@ def result_of(pipeline: Pipeline, sql: str, as_of: int | datetime | None) -> Ite
         raise TypeError(f"`as_of` takes a version's number or a datetime, and not {type(as_of).__name__}.")
     if isinstance(as_of, datetime):
         as_of = as_of.astimezone(UTC) if as_of.tzinfo else as_of.replace(tzinfo=UTC)
-    connection, names = connect(pipeline, sql, as_of), table_names(pipeline)
+    connection, names = connect(pipeline, sql, as_of), table_names(pipeline.ledger)
     try:
         with connection, tempfile.TemporaryDirectory() as spill:
             connection.execute("SET temp_directory = ?", [spill]).execute("SET enable_progress_bar = false")

@@ -41,7 +41,7 @@ class Repairs(Decisions):
         from event_pipeline.core.repair.remap import Remap, current_mapping
         from event_pipeline.core.views.tables import history
 
-        history(self.pipeline, table, last=1)
+        history(self.pipeline.ledger, table, last=1)
         current = current_mapping(self.pipeline.table_state(table), partner)
         edits = edits_of(current, map, new, skip, types, transforms, answers)
         if edits == Edits():
@@ -76,7 +76,9 @@ class Repairs(Decisions):
         """Plan to take files' rows out. Give each one's receipt, its receipt's id, its path or the end of its path."""
         from event_pipeline.core.repair.unload import Unload, files_called
 
-        found = [each for file in files for each in files_called(self.pipeline, _name_of(file), State.LOADED, table)]
+        found = [
+            each for file in files for each in files_called(self.pipeline.ledger, _name_of(file), State.LOADED, table)
+        ]
         if not found:
             raise TypeError("`unload` takes at least one file.")
         if len(tables := sorted({each.table_name or "" for each in found})) > 1:
@@ -88,7 +90,7 @@ class Repairs(Decisions):
         from event_pipeline.core.approve.decisions import Decided
         from event_pipeline.core.repair.unload import restore
 
-        found = restore(self.pipeline, _name_of(file))
+        found = restore(self.pipeline.ledger, _name_of(file))
         return self._load(Decided("", [each.id for each in found], list({each.batch for each in found})))
 
     def forget(self, partner: str, *, trust_ledger: bool = False) -> Plan:
@@ -121,7 +123,9 @@ class Repairs(Decisions):
         if any(len(fix) != 3 for fix in given):
             raise TypeError("`fixes` takes a list of (header, old, new).")
         done = replay(self.pipeline, table, [Fix(source=s, old=old, new=new) for s, old, new in given], partner, search)
-        return Replayed(done.gains, read_plan(self.pipeline, done.plan_id) if done.plan_id else None)
+        return Replayed(
+            done.gains, read_plan(self.pipeline.ledger, self.pipeline.settings, done.plan_id) if done.plan_id else None
+        )
 
     def export_mappings(self, table: str | None = None) -> str:
         """The columns and mappings of one table, or of all, as YAML."""
@@ -139,7 +143,10 @@ class Repairs(Decisions):
         results = import_mappings(self.pipeline, given, by)
         if any(each.is_approved for each in results):
             self._load(Decided("", [], [], is_repair=True))
-        return {each.table: read_plan(self.pipeline, each.plan_id) if each.plan_id else None for each in results}
+        return {
+            each.table: read_plan(self.pipeline.ledger, self.pipeline.settings, each.plan_id) if each.plan_id else None
+            for each in results
+        }
 
     def _propose(self, table: str, kind: type[Request], **fields: object) -> Plan:
         from event_pipeline.core.repair.proposals import propose_repair
@@ -149,7 +156,7 @@ class Repairs(Decisions):
         except ValidationError as error:
             fault = error.errors()[0]
             raise TypeError(f"`{fault['loc'][0]}`: {fault['msg']}.") from None
-        return read_plan(self.pipeline, propose_repair(self.pipeline, table, request))
+        return read_plan(self.pipeline.ledger, self.pipeline.settings, propose_repair(self.pipeline, table, request))
 
 
 def _name_of(file: Receipt | int | Place) -> str:

@@ -71,8 +71,8 @@ class Schemas(Base):
         from event_pipeline.core.commit.recovery import recover_idle
         from event_pipeline.core.views.tables import history
 
-        recover_idle(self.pipeline_to_read)
-        return history(self.pipeline_to_read, table)
+        recover_idle(self.pipeline_to_read.ledger, self.pipeline_to_read.lake)
+        return history(self.pipeline_to_read.ledger, table)
 
     def _version(self, table: str, number: int | None) -> Version:
         for version in reversed(self._versions(table)):
@@ -81,7 +81,7 @@ class Schemas(Base):
         raise PipelineError(f"{table} has no version {number}. List them with: event-pipeline schema {table} --history")
 
     def _described(self, version: Version) -> SchemaVersion:
-        view = plan_view(self.pipeline_to_read, version.plan_id)
+        view = plan_view(self.pipeline_to_read.ledger, self.pipeline_to_read.settings, version.plan_id)
         approvals = (each for each in view.decisions if each.verdict == "approved" and each.resolved_id == view.id)
         approver = next((each.decided_by for each in approvals), None)
         diff = describe_changes(version.schema.changes)

@@ -34,7 +34,7 @@ class Tables(Base):
         """Each table, with its version, row count and Iceberg metadata location."""
         from event_pipeline.core.views.tables import list_tables
 
-        return list_tables(self.pipeline_to_read)
+        return list_tables(self.pipeline_to_read.ledger, self.pipeline_to_read.lake)
 
     def query(self, sql: str, *, as_of: int | datetime | None = None) -> pa.Table:
         """The rows of one DuckDB query. `as_of` is a version, or a time, which is UTC if it has no zone."""
@@ -100,7 +100,7 @@ class Tables(Base):
 
         def status(table: str, name: str) -> Literal["current", "behind", "stale"]:
             try:
-                return "behind" if has_changes(pipeline, table, name) else "current"
+                return "behind" if has_changes(pipeline.ledger, pipeline.lake, table, name) else "current"
             except StaleStream:
                 return "stale"
 

@@ -42,7 +42,7 @@ class Upkeep(Base):
         cleared = {
             "partition_keys": self._runner.retire_partitions(pipeline),
             "partial_files": clear_partial_files(pipeline, now()),
-            "lock_files": clear_lock_files(pipeline, now()),
+            "lock_files": clear_lock_files(pipeline.settings, now()),
         }
         return Maintenance(done, cleared)
 

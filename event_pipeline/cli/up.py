@@ -39,8 +39,8 @@ def up(port: int) -> None:
             raise PipelineError(f"`event-pipeline up` already runs for {pipeline.settings.home}. Use or stop that one.")
         click.echo("Starting Dagster...")
         # A restart may have brought the fix that a file waits for.
-        retry_due(pipeline, at_once=True)
-        shown = lineage(pipeline)
+        retry_due(pipeline.ledger, at_once=True)
+        shown = lineage(pipeline.ledger, pipeline.settings)
         with (
             serving_page(home, dagster_url=address, avoid=port) as page,
             serving(pipeline, port, page.address) as server,
@@ -55,7 +55,7 @@ def up(port: int) -> None:
                     server.require_running()
                     page.require_running()
                     # Definitions are fixed once loaded, and a new table is a new asset.
-                    if (current := lineage(pipeline)) != shown and server.reload():
+                    if (current := lineage(pipeline.ledger, pipeline.settings)) != shown and server.reload():
                         shown = current
             click.echo("Stopping...")
 

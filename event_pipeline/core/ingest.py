@@ -17,6 +17,7 @@ from event_pipeline.core.views.receipts import Receipt, receipt_of_unchanged, re
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import IN_MOTION, State
 
 # `run_batch`, or the same steps inside a Dagster run.
@@ -34,7 +35,7 @@ def ingest(
 def run_intake(
     pipeline: Pipeline, intake: Intake, approver: str | None = None, run: RunBatch = run_batch
 ) -> list[Receipt]:
-    recover_idle(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
     # A repair that cannot be finished waits for a decision again, and is no reason to hold these files up.
     with suppress(PipelineError), bugs.contained():
         apply_approved(pipeline)
@@ -46,7 +47,7 @@ def run_intake(
     stops = _run_all(pipeline, intake.batches, ids, run)
     passed_over: set[str] = set()
     while approver:
-        waiting = (receipt.plan for receipt in receipts_for(pipeline, ids) if receipt.status == "held")
+        waiting = (receipt.plan for receipt in receipts_for(pipeline.ledger, ids) if receipt.status == "held")
         plan_id = next((plan_id for plan_id in waiting if plan_id and plan_id not in passed_over), None)
         if plan_id is None:
             break
@@ -56,7 +57,7 @@ def run_intake(
     if stops:
         raise OutOfStep.of_all(stops)
     repeats = without_false_duplicates(pipeline, intake.unchanged)
-    return [*receipts_for(pipeline, ids), *map(receipt_of_unchanged, repeats)]
+    return [*receipts_for(pipeline.ledger, ids), *map(receipt_of_unchanged, repeats)]
 
 
 @bugs.deferring()
@@ -67,8 +68,8 @@ def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch = run_batch) -
     concerned = [*decided.file_ids, *apply_approved(pipeline)]
     if stops := _run_all(pipeline, decided.batches, [*concerned, *waiting], run):
         raise OutOfStep.of_all(stops)
-    freed = [receipt for receipt in receipts_for(pipeline, waiting) if receipt.status in ("loaded", "duplicate")]
-    return [*receipts_for(pipeline, concerned), *freed]
+    freed = [receipt for receipt in receipts_for(pipeline.ledger, waiting) if receipt.status in ("loaded", "duplicate")]
+    return [*receipts_for(pipeline.ledger, concerned), *freed]
 
 
 def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> list[OutOfStep]:
@@ -89,7 +90,7 @@ def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int],
 
     for key in keys:
         attempt(key)
-    tables |= {receipt.table for receipt in receipts_for(pipeline, file_ids)}
+    tables |= {receipt.table for receipt in receipts_for(pipeline.ledger, file_ids)}
     while True:
         with pipeline.ledger.read() as db:
             released = files.find(db, files.outside("batch", stopped), state=State.RELEASED, table_name=tables, limit=1)
@@ -103,7 +104,7 @@ def _run(pipeline: Pipeline, batch: str, run: RunBatch) -> None:
     """A step that fails with a bug ends its run. If it has set a file aside, the others go on in a new one."""
     with pipeline.ledger.locks.hold(f"batch {batch}"):
         while True:
-            before = _failures(pipeline, batch)
+            before = _failures(pipeline.ledger, batch)
             with bugs.contained():
                 run(pipeline, batch)
                 return
@@ -111,10 +112,10 @@ def _run(pipeline: Pipeline, batch: str, run: RunBatch) -> None:
                 is_unfinished = files.find(db, batch=batch, state=IN_MOTION, limit=1)
             if not is_unfinished:
                 return
-            if _failures(pipeline, batch) <= before:
+            if _failures(pipeline.ledger, batch) <= before:
                 raise PipelineError(f"A bug stopped batch {batch}. Nothing is lost, and it can be run again.")
 
 
-def _failures(pipeline: Pipeline, batch: str) -> set[int]:
-    with pipeline.ledger.read() as db:
+def _failures(ledger: Ledger, batch: str) -> set[int]:
+    with ledger.read() as db:
         return {file.id for file in files.find(db, batch=batch, state=State.FAILED)}

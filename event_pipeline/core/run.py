@@ -38,7 +38,7 @@ def load(pipeline: Pipeline, batch: str) -> None:
     """Commit the released files, each exactly once. Held files wait until a reviewer releases them."""
     finish_interrupted(pipeline)
     for name in (turns := Turns(pipeline, batch)):
-        with turns.guarded(name), writing(pipeline, name):
+        with turns.guarded(name), writing(pipeline.ledger, pipeline.lake, name):
             table = pipeline.table_state(name)
             group = next_group(pipeline.ledger, pipeline.settings, batch, table)
             approved = gate.for_files(pipeline.ledger, table, group)

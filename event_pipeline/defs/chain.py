@@ -27,14 +27,16 @@ def feed_assets(names: Names, feed: str) -> list[dg.AssetsDefinition]:
     def raw_feed(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """The batch's files, archived as they came."""
         run.take_in(pipeline, context.partition_key)
-        return dg.MaterializeResult(metadata=metadata.of_arrivals(batch_view(pipeline, context.partition_key)))
+        return dg.MaterializeResult(
+            metadata=metadata.of_arrivals(batch_view(pipeline.ledger, pipeline.settings, context.partition_key))
+        )
 
     @asset(deps=[raw_feed])
     @screened(names)
     def inferred_schema(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Result:
         """A plan for each layout: its mapping and DDL."""
         run.plan(pipeline, context.partition_key)
-        view = batch_view(pipeline, context.partition_key)
+        view = batch_view(pipeline.ledger, pipeline.settings, context.partition_key)
         _log_failures(context, view, Screen(pipeline))
         return dg.MaterializeResult(metadata=metadata.of_proposals(view, Screen(pipeline)))
 
@@ -42,7 +44,7 @@ def feed_assets(names: Names, feed: str) -> list[dg.AssetsDefinition]:
     @screened(names)
     def approved_evolution(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The DDL that may run, and who approved it."""
-        view = batch_view(pipeline, context.partition_key)
+        view = batch_view(pipeline.ledger, pipeline.settings, context.partition_key)
         if view.released or metadata.with_status(view, "loaded"):
             yield dg.MaterializeResult(metadata=metadata.of_approvals(view, Screen(pipeline)))
 
@@ -50,9 +52,9 @@ def feed_assets(names: Names, feed: str) -> list[dg.AssetsDefinition]:
     @screened(names)
     def iceberg_table(context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> Iterator[Result]:
         """The released files' rows, committed once."""
-        before = batch_view(pipeline, context.partition_key)
+        before = batch_view(pipeline.ledger, pipeline.settings, context.partition_key)
         run.load(pipeline, context.partition_key)
-        view = batch_view(pipeline, context.partition_key)
+        view = batch_view(pipeline.ledger, pipeline.settings, context.partition_key)
         _log_failures(context, view, Screen(pipeline), since=before)
         filled = sorted({receipt.table for receipt in metadata.with_status(view, "loaded") if receipt.table})
         if filled:

@@ -27,13 +27,13 @@ def feed_checks(names: Names, feed: str) -> list[dg.AssetChecksDefinition]:
 
     def batch_of(context: dg.AssetCheckExecutionContext, pipeline: Pipeline, state: State) -> str:
         # The UI's "Execute all" button names no partition.
-        return context.partition_key if context.has_partition_key else foremost_batch(pipeline, feed, state)
+        return context.partition_key if context.has_partition_key else foremost_batch(pipeline.ledger, feed, state)
 
     @dg.asset_check(asset=names.step(feed, "inferred_schema"), partitions_def=partitions, blocking=True)
     @screened(names)
     def approval(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber while files wait for a decision, and red when the whole batch is rejected."""
-        view = batch_view(pipeline, batch_of(context, pipeline, State.HELD))
+        view = batch_view(pipeline.ledger, pipeline.settings, batch_of(context, pipeline, State.HELD))
         result = _approval(view, Screen(pipeline), launchpad_path(names, context.run))
         if context.has_partition_key:
             with pipeline.ledger.write() as db:
@@ -44,7 +44,9 @@ def feed_checks(names: Names, feed: str) -> list[dg.AssetChecksDefinition]:
     @screened(names)
     def readable(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Amber when a file could not be fetched or read. The other files go on."""
-        failed = metadata.with_status(batch_view(pipeline, batch_of(context, pipeline, State.FAILED)), "failed")
+        failed = metadata.with_status(
+            batch_view(pipeline.ledger, pipeline.settings, batch_of(context, pipeline, State.FAILED)), "failed"
+        )
         return dg.AssetCheckResult(
             passed=not failed,
             severity=WARN,
@@ -56,7 +58,7 @@ def feed_checks(names: Names, feed: str) -> list[dg.AssetChecksDefinition]:
     @screened(names)
     def reconciled(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
         """Each file's rows read equal its rows in the table plus its rows in quarantine."""
-        found = tables.reconcile(pipeline, batch_of(context, pipeline, State.LOADED))
+        found = tables.reconcile(pipeline.ledger, pipeline.lake, batch_of(context, pipeline, State.LOADED))
         shown: metadata.Metadata = {"read": found.read, "loaded": found.loaded, "quarantined": found.quarantined}
         shown |= {"omitted": found.omitted} if found.omitted else {}
         if found.faults:

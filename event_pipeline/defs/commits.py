@@ -53,10 +53,12 @@ def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str,
         latest = instance.fetch_materializations(key, limit=1).records
         said = latest[0].asset_materialization if latest else None
         marker = str(said.metadata[_COMMIT].value) if said and _COMMIT in said.metadata else None
-        landed = changed_since(pipeline, table, marker)
+        landed = changed_since(pipeline.ledger, pipeline.lake, table, marker)
         for commit in landed:
             shown = (
-                metadata.of_table(tables.table_view(pipeline, table), Screen(pipeline)) if commit is landed[-1] else {}
+                metadata.of_table(tables.table_view(pipeline.ledger, pipeline.lake, table), Screen(pipeline))
+                if commit is landed[-1]
+                else {}
             )
             shown |= {_COMMIT: commit.marker, "snapshot": str(commit.snapshot_id), "schema version": commit.version}
             tags = {"dagster/data_version": commit.marker}
@@ -74,8 +76,8 @@ def commit_sensor(settings: Settings, names: Names) -> dg.SensorDefinition:
     def report(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         count, faults = 0, []
         with opened(settings) as pipeline:
-            recover_idle(pipeline)
-            for table in tables.table_names(pipeline):
+            recover_idle(pipeline.ledger, pipeline.lake)
+            for table in tables.table_names(pipeline.ledger):
                 try:
                     count += report_commits(pipeline, context.instance, table, names)
                 except PipelineError as error:

@@ -5,57 +5,60 @@ from datetime import datetime
 import dagster as dg
 import sqlalchemy as sa
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import internals
 from event_pipeline.defs.instance import HOSTED_FILE, instance_folder, is_hosted, open_instance
 from event_pipeline.defs.names import LOCATION, PARTITION_TAG, REVIEW_JOB, STANDALONE, Names, batch_lock, home_tag
 from event_pipeline.defs.screen import ERRORS_FOLDER, erase_kept_errors
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import erasure, files, tables, tombstones
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.settings import Settings
 
 
-def erase_runs(pipeline: Pipeline, host: tuple[dg.DagsterInstance, Names] | None = None) -> int:
+def erase_runs(ledger: Ledger, settings: Settings, host: tuple[dg.DagsterInstance, Names] | None = None) -> int:
     """In the home's instance and the host's. Returns how many batches are left for next time, as they are running."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         queued = tombstones.batches_to_erase(db)
     if not queued:
         return 0
-    with open_instance(pipeline) as instance:
-        done = _erase_in(pipeline, instance, STANDALONE, queued)
+    with open_instance(ledger, settings) as instance:
+        done = _erase_in(ledger, settings, instance, STANDALONE, queued)
     if host:
-        done &= _erase_in(pipeline, *host, queued)
+        done &= _erase_in(ledger, settings, *host, queued)
     if not done:
         return len(queued)
     # The server's log repeats the runs' warnings, which name files and quote cells.
-    if (log := pipeline.settings.state / "dagster.log").exists():
+    if (log := settings.state / "dagster.log").exists():
         log.write_bytes(b"")
-    erase_kept_errors(pipeline.settings)
-    for error in (pipeline.settings.state / ERRORS_FOLDER).glob("*"):
+    erase_kept_errors(settings)
+    for error in (settings.state / ERRORS_FOLDER).glob("*"):
         error.unlink(missing_ok=True)
-    if not host and is_hosted(pipeline.settings):
+    if not host and is_hosted(settings):
         raise PipelineError(
             "The Dagster project that runs this home still has runs to erase, which its `run_repairs` sensor will do. "
             "Then check with `event-pipeline forget --finish`.\n"
-            f"If no project runs this home any more, delete {pipeline.settings.state / HOSTED_FILE} first."
+            f"If no project runs this home any more, delete {settings.state / HOSTED_FILE} first."
         )
-    with pipeline.ledger.write() as db:
+    with ledger.write() as db:
         tombstones.mark_runs_erased(db, sorted(done))
     return len(queued) - len(done)
 
 
-def _erase_in(pipeline: Pipeline, instance: dg.DagsterInstance, names: Names, queued: dict[str, str]) -> set[str]:
+def _erase_in(
+    ledger: Ledger, settings: Settings, instance: dg.DagsterInstance, names: Names, queued: dict[str, str]
+) -> set[str]:
     batches = {batch: feed for batch, feed in queued.items() if batch != tombstones.OTHER_RUNS}
-    done = {batch for batch, feed in batches.items() if _erase_batch(pipeline, instance, names, batch, feed)}
+    done = {batch for batch, feed in batches.items() if _erase_batch(ledger, instance, names, batch, feed)}
     if before := queued.get(tombstones.OTHER_RUNS):
-        _erase_errors(pipeline, instance, names, datetime.fromisoformat(before))
+        _erase_errors(ledger, settings, instance, names, datetime.fromisoformat(before))
         done.add(tombstones.OTHER_RUNS)
     for database in internals.sqlite_files(instance) if done else ():
         erasure.wipe_free_space(database)
     return done
 
 
-def _erase_batch(pipeline: Pipeline, instance: dg.DagsterInstance, names: Names, batch: str, feed: str) -> bool:
-    with pipeline.ledger.locks.attempt(batch_lock(batch)) as is_idle:
+def _erase_batch(ledger: Ledger, instance: dg.DagsterInstance, names: Names, batch: str, feed: str) -> bool:
+    with ledger.locks.attempt(batch_lock(batch)) as is_idle:
         if not is_idle:
             return False
         # A host's own assets may be partitioned by our batches.
@@ -66,21 +69,23 @@ def _erase_batch(pipeline: Pipeline, instance: dg.DagsterInstance, names: Names,
             return False
         for run in runs:
             internals.erase_run(instance, run.run_id)
-        with pipeline.ledger.read() as db:
+        with ledger.read() as db:
             is_empty = not files.find(db, batch=batch, limit=1)
         if is_empty:
             instance.delete_dynamic_partition(names.batches(feed), batch)
     return True
 
 
-def _erase_errors(pipeline: Pipeline, instance: dg.DagsterInstance, names: Names, before: datetime) -> None:
+def _erase_errors(
+    ledger: Ledger, settings: Settings, instance: dg.DagsterInstance, names: Names, before: datetime
+) -> None:
     """Outside batches, only errors and the review form quote cells. Other projects' are left alone."""
-    is_shared = instance_folder(pipeline.settings) != pipeline.settings.state / "dagster"
+    is_shared = instance_folder(settings) != settings.state / "dagster"
 
     def is_our_run(run: dg.DagsterRun) -> bool:
         if names.is_hosted:
             return names.tag in run.tags or run.job_name.startswith(names.of(""))
-        is_tagged = home_tag(pipeline.settings).items() <= run.tags.items()
+        is_tagged = home_tag(settings).items() <= run.tags.items()
         return not is_shared or is_tagged or internals.location_of(run) == LOCATION
 
     def is_our_sensor(location: str, name: str) -> bool:
@@ -89,7 +94,7 @@ def _erase_errors(pipeline: Pipeline, instance: dg.DagsterInstance, names: Names
     failed = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], created_before=before))
     reviews = instance.get_runs(dg.RunsFilter(job_name=names.of(REVIEW_JOB), created_before=before))
     quoting = [run for run in (*failed, *reviews) if run.is_finished and is_our_run(run)]
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         keys = set(db.scalars(sa.select(tables.batches.c.key)))
     for run_id in {run.run_id for run in quoting if run.tags.get(PARTITION_TAG) not in keys}:
         internals.erase_run(instance, run_id)

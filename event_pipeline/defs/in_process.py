@@ -20,7 +20,7 @@ _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 def warm_up(pipeline: Pipeline) -> None:
     """Opening the instance and the catalog imports much that a run needs."""
-    with open_instance(pipeline):
+    with open_instance(pipeline.ledger, pipeline.settings):
         _ = pipeline.lake.catalog
 
 
@@ -35,9 +35,13 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
         resources={STANDALONE.resource: dg.ResourceDefinition.hardcoded_resource(pipeline)},
     ).resolve_job_def(STANDALONE.load_job(feed))
     run_id = str(uuid.uuid4())
-    with open_instance(pipeline) as instance, pipeline.ledger.locks.hold(run_lock(run_id)), bugs.collected_in(None):
+    with (
+        open_instance(pipeline.ledger, pipeline.settings) as instance,
+        pipeline.ledger.locks.hold(run_lock(run_id)),
+        bugs.collected_in(None),
+    ):
         try:
-            add_partition(pipeline, instance, feed, batch)
+            add_partition(pipeline.ledger, instance, feed, batch)
             with unscreened():
                 job.execute_in_process(
                     _SILENT, instance=instance, partition_key=batch, run_id=run_id, tags=home_tag(pipeline.settings)
@@ -47,7 +51,9 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
         except PipelineError:
             raise
         except Exception as error:
-            if isinstance(error, dg.DagsterError) and is_wholly_rejected(batch_view(pipeline, batch)):
+            if isinstance(error, dg.DagsterError) and is_wholly_rejected(
+                batch_view(pipeline.ledger, pipeline.settings, batch)
+            ):
                 return
             if bugs.is_bug(error):
                 raise

@@ -6,10 +6,10 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.internals import NO_COMPUTE_LOGS
 from event_pipeline.defs.names import HOME_TAG, STANDALONE, Names, home_tag
 from event_pipeline.errors import PipelineError
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
 
@@ -53,12 +53,12 @@ def home_tags(settings: Settings) -> set[str]:
     return {each.name for each in (folder / "homes").iterdir()}
 
 
-def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
+def open_instance(ledger: Ledger, settings: Settings) -> dg.DagsterInstance:
     """Made on first use. An existing dagster.yaml is left as it is."""
-    folder = instance_folder(pipeline.settings)
+    folder = instance_folder(settings)
     config = folder / "dagster.yaml"
     # Dagster's own creation of its tables is not safe between processes.
-    with pipeline.ledger.locks.hold(INSTANCE_LOCK):
+    with ledger.locks.hold(INSTANCE_LOCK):
         try:
             if not config.exists():
                 if not folder.exists():
@@ -66,15 +66,15 @@ def open_instance(pipeline: Pipeline) -> dg.DagsterInstance:
                 draft = config.with_suffix(".new")
                 draft.write_text(yaml.safe_dump(DEFAULTS))
                 draft.replace(config)
-            home_tags(pipeline.settings)
+            home_tags(settings)
             return dg.DagsterInstance.local_temp(str(folder), overrides=NO_CAPTURE)
         except (OSError, yaml.YAMLError, dg.DagsterError) as error:
             raise PipelineError(f"The Dagster instance in {folder} cannot be opened: {error}") from None
 
 
 def add_partition(
-    pipeline: Pipeline, instance: dg.DagsterInstance, feed: str, batch: str, names: Names = STANDALONE
+    ledger: Ledger, instance: dg.DagsterInstance, feed: str, batch: str, names: Names = STANDALONE
 ) -> None:
     # Dagster looks and then inserts, so two processes could both insert.
-    with pipeline.ledger.locks.hold(INSTANCE_LOCK):
+    with ledger.locks.hold(INSTANCE_LOCK):
         instance.add_dynamic_partitions(names.batches(feed), [batch])

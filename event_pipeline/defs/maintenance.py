@@ -11,7 +11,7 @@ from event_pipeline.defs.names import STANDALONE, Names, batch_lock, home_tag
 from event_pipeline.defs.screen import screened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import upkeep
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ops.maintain.home import clear_lock_files, clear_partial_files
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
@@ -22,25 +22,25 @@ _KEYS_AT_ONCE = 100
 
 
 def retire_partitions(
-    pipeline: Pipeline, instance: dg.DagsterInstance, when: datetime, names: Names = STANDALONE
+    ledger: Ledger, settings: Settings, instance: dg.DagsterInstance, when: datetime, names: Names = STANDALONE
 ) -> int:
     """Runs and receipts stay. A batch that is due again gets its key back from the sensor."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         feeds = upkeep.feeds_with_batches(db)
     keys = {key: name for name in map(names.batches, feeds) for key in instance.get_dynamic_partitions(name)}
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         finished = upkeep.finished_batches(db, list(keys))
-    before = when - timedelta(days=pipeline.settings.maintenance.batch_days)
+    before = when - timedelta(days=settings.maintenance.batch_days)
     oldest_first = sorted(finished, key=lambda key: finished[key])
     chosen = [key for place, key in enumerate(oldest_first) if place < len(keys) - MAX_KEYS or finished[key] < before]
     retired = 0
     for start in range(0, len(chosen), _KEYS_AT_ONCE):
         # Whoever finds a batch due adds its key under this lock, so after the deletion or before the second look.
-        with pipeline.ledger.locks.hold(INSTANCE_LOCK):
-            with pipeline.ledger.read() as db:
+        with ledger.locks.hold(INSTANCE_LOCK):
+            with ledger.read() as db:
                 still_finished = upkeep.finished_batches(db, chosen[start : start + _KEYS_AT_ONCE])
             for key in still_finished:
-                if not pipeline.ledger.locks.is_held(batch_lock(key)):
+                if not ledger.locks.is_held(batch_lock(key)):
                     instance.delete_dynamic_partition(keys[key], key)
                     retired += 1
     return retired
@@ -65,10 +65,10 @@ def maintenance_job(names: Names) -> dg.JobDefinition:
     @screened(names)
     def tidy_home(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
         """Retires the partition keys of long-finished batches, and clears abandoned partial and lock files."""
-        retired = retire_partitions(pipeline, context.instance, now(), names)
+        retired = retire_partitions(pipeline.ledger, pipeline.settings, context.instance, now(), names)
         context.log.info(f"Retired {counted(retired, 'partition key')}.")
         context.log.info(f"Cleared {counted(clear_partial_files(pipeline, now()), 'partial file')}.")
-        context.log.info(f"Cleared {counted(clear_lock_files(pipeline, now()), 'lock file')}.")
+        context.log.info(f"Cleared {counted(clear_lock_files(pipeline.settings, now()), 'lock file')}.")
 
     does = "Keeps the tables and the home healthy. It changes no row."
     return op_job(names.of("maintenance"), does, maintain_tables=maintain_tables, tidy_home=tidy_home)

@@ -28,8 +28,8 @@ def processor_key(name: str) -> dg.AssetKey:
 
 def definitions(settings: Settings, names: Names) -> dg.Definitions:
     with opened(settings, read_only=True) as pipeline:
-        readers = [_reader(pipeline, names, name) for name, given in settings.processors.items() if given.feed]
-        found = {name: _made(pipeline, name) for name in runner.enrichers(pipeline)}
+        readers = [_reader(pipeline.settings, names, name) for name, given in settings.processors.items() if given.feed]
+        found = {name: _made(pipeline, name) for name in runner.enrichers(pipeline.settings)}
     return dg.Definitions(assets=[*readers, *(_enricher(settings, names, name, found) for name in found)])
 
 
@@ -49,12 +49,12 @@ def _about(processor: Processor) -> dict[str, Any]:
     }
 
 
-def _reader(pipeline: Pipeline, names: Names, name: str) -> dg.AssetSpec:
+def _reader(settings: Settings, names: Names, name: str) -> dg.AssetSpec:
     """It runs within its feed's runs."""
-    given = pipeline.settings.processors[name]
-    feed = pipeline.settings.feed(given.feed or "").name
+    given = settings.processors[name]
+    feed = settings.feed(given.feed or "").name
     try:
-        about = _about(make_reader(pipeline, name, given))
+        about = _about(make_reader(settings, name, given))
     except PipelineError as error:
         about = {"description": markdown.text(error, 2000)}
     return dg.AssetSpec(

@@ -61,7 +61,7 @@ def build_definitions(
 def _feeds_and_tables(settings: Settings, names: Names) -> tuple[list[str], list[dg.AssetSpec]]:
     with opened(settings, read_only=True) as pipeline:
         try:
-            found = lineage(pipeline)
+            found = lineage(pipeline.ledger, pipeline.settings)
             return found.feeds, [_table_spec(pipeline, names, name, feeds) for name, feeds in found.tables.items()]
         except sa.exc.DBAPIError:
             if not pipeline.ledger.is_outdated:
@@ -93,7 +93,7 @@ def _awaited_tables(settings: Settings, names: Names, defined: dg.Definitions) -
 
 def _table_spec(pipeline: Pipeline, names: Names, name: str, feeds: list[str]) -> dg.AssetSpec:
     """Each commit reports its columns, row count and snapshot."""
-    [latest] = tables.history(pipeline, name, last=1)
+    [latest] = tables.history(pipeline.ledger, name, last=1)
     screen = Screen(pipeline)
     return dg.AssetSpec(
         names.table(name),

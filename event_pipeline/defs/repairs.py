@@ -22,7 +22,7 @@ def repair_job(names: Names) -> dg.JobDefinition:
     @screened(names)
     def finish(context: dg.OpExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> None:
         apply_approved(pipeline)
-        erase_runs(pipeline, (context.instance, names) if names.is_hosted else None)
+        erase_runs(pipeline.ledger, pipeline.settings, (context.instance, names) if names.is_hosted else None)
 
     does = "Finishes approved repairs, such as a remap whose process died."
     return op_job(names.of("finish_repairs"), does, finish=finish)

@@ -101,7 +101,7 @@ def _decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.Resourc
         raise Screen(pipeline).failure(error, _names_in(pipeline, config)) from None
     apply_approved(pipeline)
     context.log.info(f"Recorded `{config.decision}` for {counted(len(decided.file_ids), 'file')}.")
-    for view in plans.pending_plans(pipeline):
+    for view in plans.pending_plans(pipeline.ledger, pipeline.settings):
         if any(receipt.id in decided.file_ids for receipt in view.waiting):
             context.log.warning(f"The edits raise a further question. Files now wait on plan {view.id}.")
 
@@ -112,7 +112,7 @@ def _names_in(pipeline: Pipeline, review: Review) -> list[str]:
     edits += [*review.leave_out, review.encoding, review.sheet]
     names = [review.plan, review.by, review.table, *edits, *(part for edit in edits for part in edit.split("="))]
     with suppress(PipelineError):
-        view = plans.plan_view(pipeline, review.plan)
+        view = plans.plan_view(pipeline.ledger, pipeline.settings, review.plan)
         plan, hidden = view.plan, Screen(pipeline).names(view.plan)
         names += [plan.table, *(receipt.file for receipt in view.waiting)]
         names += [name for decision in view.decisions for name in (decision.verdict, decision.decided_by)]
@@ -139,7 +139,7 @@ def _record(pipeline: Pipeline, review: Review) -> decisions.Decided:
         keep_rows=review.keep_rows,
     )
     edits = parse_edits(
-        plans.plan_view(pipeline, review.plan).plan,
+        plans.plan_view(pipeline.ledger, pipeline.settings, review.plan).plan,
         maps=review.map,
         news=review.new,
         skips=review.skip,

@@ -41,7 +41,7 @@ class DagsterRunner(Runner):
     def erase_runs(self, pipeline: Pipeline) -> None:
         from event_pipeline.defs.erasure import erase_runs
 
-        if erase_runs(pipeline):
+        if erase_runs(pipeline.ledger, pipeline.settings):
             raise PipelineError(
                 "A run to be erased is still going. When it ends, run `event-pipeline forget --finish`."
             )
@@ -50,5 +50,5 @@ class DagsterRunner(Runner):
         from event_pipeline.defs.instance import open_instance
         from event_pipeline.defs.maintenance import retire_partitions
 
-        with open_instance(pipeline) as instance:
-            return retire_partitions(pipeline, instance, now())
+        with open_instance(pipeline.ledger, pipeline.settings) as instance:
+            return retire_partitions(pipeline.ledger, pipeline.settings, instance, now())

@@ -122,7 +122,7 @@ class Screen:
     def _tables(self) -> set[str]:
         # The ledger may be what has failed.
         with suppress(PipelineError, OSError, sa.exc.SQLAlchemyError):
-            return set(table_names(self._pipeline))
+            return set(table_names(self._pipeline.ledger))
         return set()
 
     @cached_property

@@ -9,7 +9,6 @@ import dagster as dg
 
 from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs import markdown
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition, note_host
@@ -19,6 +18,7 @@ from event_pipeline.defs.resources import opened
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.batches import Batch
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import FeedSettings, Settings
@@ -69,18 +69,18 @@ def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> 
         now, requests = time.time(), []
         with opened(settings) as pipeline:
             note_host(settings, names)
-            for run_id in fail_dead_runs(pipeline, names, context, now):
+            for run_id in fail_dead_runs(pipeline.ledger, pipeline.settings, names, context, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")
-            retries.retry_due(pipeline, at_once=context.cursor not in (None, code))
+            retries.retry_due(pipeline.ledger, at_once=context.cursor not in (None, code))
             if context.cursor != code:
                 context.update_cursor(code)
             with pipeline.ledger.read() as db:
                 due = batches.due(db)
             for batch in due:
                 if names.load_job(batch.feed) in known and (
-                    request := _request(pipeline, names, context.instance, batch, now)
+                    request := _request(pipeline.ledger, pipeline.settings, names, context.instance, batch, now)
                 ):
-                    add_partition(pipeline, context.instance, batch.feed, batch.key, names)
+                    add_partition(pipeline.ledger, context.instance, batch.feed, batch.key, names)
                     requests.append(request)
                 if len(requests) == MAX_REQUESTS:
                     break
@@ -99,9 +99,9 @@ def _code_version() -> str:
 
 
 def _request(
-    pipeline: Pipeline, names: Names, instance: dg.DagsterInstance, batch: Batch, now: float
+    ledger: Ledger, settings: Settings, names: Names, instance: dg.DagsterInstance, batch: Batch, now: float
 ) -> dg.RunRequest | None:
-    if pipeline.ledger.locks.is_held(batch_lock(batch.key)):
+    if ledger.locks.is_held(batch_lock(batch.key)):
         return None
     # A host's own assets may be partitioned by our batches, so there only runs that are ours count.
     ours = {PARTITION_TAG: batch.key} | ({names.tag: "true"} if names.is_hosted else {})
@@ -111,7 +111,7 @@ def _request(
     setbacks = next((n for n, record in enumerate(records) if _got_further(record.dagster_run, batch)), len(records))
     if setbacks and now < (records[0].end_time or records[0].update_timestamp.timestamp()) + BACK_OFF[setbacks - 1]:
         return None
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         # A run may have finished it since the tick began.
         if not any(each.key == batch.key for each in batches.due(db)):
             return None
@@ -124,7 +124,7 @@ def _request(
         job_name=names.load_job(batch.feed),
         partition_key=batch.key,
         run_config=None if names.is_hosted else _QUIET,
-        tags={**home_tag(pipeline.settings), names.tag: "true", **revision, ATTEMPT_TAG: str(attempt)},
+        tags={**home_tag(settings), names.tag: "true", **revision, ATTEMPT_TAG: str(attempt)},
     )
 
 

@@ -55,7 +55,7 @@ class Server:
 @contextmanager
 def serving(pipeline: Pipeline, port: int, review_address: str) -> Iterator[Server]:
     settings = pipeline.settings
-    open_instance(pipeline).dispose()
+    open_instance(pipeline.ledger, pipeline.settings).dispose()
     log = settings.state / "dagster.log"
     options = ["--module-name", LOCATION, "--host", HOST, "--port", str(port), "--log-level", "warning"]
     with log.open("wb") as output:

@@ -32,7 +32,7 @@ def file_list(
     """Pages go by id, so the last is as quick as the first."""
     search, partner = search.strip(), partner.strip()
     found = recent_receipts(
-        visit.pipeline,
+        visit.pipeline.ledger,
         limit=PAGE + 1,
         status=status or None,
         table=table,
@@ -46,7 +46,7 @@ def file_list(
         receipts=found[:PAGE],
         wanted=wanted,
         statuses=STATES,
-        table_names=tables.table_names(visit.pipeline),
+        table_names=tables.table_names(visit.pipeline.ledger),
         newest=f"/files?{urlencode(wanted)}" if before else None,
         older=f"/files?{urlencode(wanted | {'before': str(found[PAGE - 1].id)})}" if len(found) > PAGE else None,
     )
@@ -55,7 +55,7 @@ def file_list(
 @router.get("/files/{file_id}")
 def file_page(visit: Visiting, file_id: FileId, after: Place = 0, bad_after: Place = 0) -> Response:
     pipeline = visit.pipeline
-    origin = lineage.origin_of(pipeline, file_id)
+    origin = lineage.origin_of(pipeline.ledger, file_id)
     table, counts = origin.receipt.table or "", origin.receipt.rows
     good = lineage.rows_of_file(pipeline, table, file_id, PAGE + 1, after) if table and counts.loaded else []
     has_bad = table and counts.quarantined
@@ -65,5 +65,5 @@ def file_page(visit: Visiting, file_id: FileId, after: Place = 0, bad_after: Pla
 
 @router.post("/files/{file_id}/unload")
 def unload(visit: Visiting, file_id: FileId) -> Response:
-    table = lineage.origin_of(visit.pipeline, file_id).receipt.table or ""
+    table = lineage.origin_of(visit.pipeline.ledger, file_id).receipt.table or ""
     return go_to(f"/plans/{propose_repair(visit.pipeline, table, Unload(file_ids=(file_id,)))}")

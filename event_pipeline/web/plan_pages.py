@@ -26,7 +26,11 @@ LISTED = 10
 
 @router.get("/")
 def inbox(visit: Visiting) -> Response:
-    return visit.show("inbox.html", views=pending_plans(visit.pipeline), log=lineage.decision_log(visit.pipeline, 8))
+    return visit.show(
+        "inbox.html",
+        views=pending_plans(visit.pipeline.ledger, visit.pipeline.settings),
+        log=lineage.decision_log(visit.pipeline, 8),
+    )
 
 
 @router.get("/plans/{plan_id}")
@@ -42,7 +46,7 @@ def preview(visit: Visiting, plan_id: str, form: Form) -> Response:
 @router.post("/plans/{plan_id}/approve")
 def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
     pipeline = visit.pipeline
-    view = plan_view(pipeline, plan_id)
+    view = plan_view(pipeline.ledger, pipeline.settings, plan_id)
     try:
         if view.plan.repair and view.plan.repair.warning and not form.get("understood"):
             raise PipelineError("Tick the box to say that you have read the warning.")
@@ -53,8 +57,10 @@ def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
     except PipelineError as error:
         return _previewed(visit, view.id, form, error)
     # With edits, the files have gone on to the plan that holds them.
-    went_to = next((each.plan for each in receipts_for(pipeline, decided.file_ids[:1]) if each.plan), decided.plan_id)
-    is_further = plan_view(pipeline, went_to).status == "pending"
+    went_to = next(
+        (each.plan for each in receipts_for(pipeline.ledger, decided.file_ids[:1]) if each.plan), decided.plan_id
+    )
+    is_further = plan_view(pipeline.ledger, pipeline.settings, went_to).status == "pending"
     visit.site.loads.start(went_to, decided)
     return go_to(f"/plans/{went_to}{'?further=1' * is_further}")
 
@@ -73,8 +79,8 @@ def reject(visit: Visiting, plan_id: str, form: Form) -> Response:
 @router.post("/plans/{plan_id}/resume")
 def resume(visit: Visiting, plan_id: str) -> Response:
     """Finishes what was approved. It decides nothing."""
-    view = plan_view(visit.pipeline, plan_id)
-    released = lineage.released_on(visit.pipeline, view.id)
+    view = plan_view(visit.pipeline.ledger, visit.pipeline.settings, plan_id)
+    released = lineage.released_on(visit.pipeline.ledger, view.id)
     batches = list(dict.fromkeys(receipt.batch for receipt in released))
     visit.site.loads.start(view.id, Decided(view.id, [receipt.id for receipt in released], batches))
     return go_to(f"/plans/{view.id}")
@@ -89,7 +95,7 @@ def _edits(visit: Visit, plan: Plan, form: Fields) -> Edits:
 
 
 def _previewed(visit: Visit, plan_id: str, form: Fields, problem: PipelineError | None = None) -> Response:
-    plan = plan_view(visit.pipeline, plan_id).plan
+    plan = plan_view(visit.pipeline.ledger, visit.pipeline.settings, plan_id).plan
     edits, edited = Edits(), None
     try:
         edits = _edits(visit, plan, form)
@@ -113,10 +119,10 @@ def _page(
     pipeline, loads = visit.pipeline, visit.site.loads
     # Asked first: a load that ends while the page is put together must still refresh it.
     is_loading = loads.is_running(plan_id)
-    view = plan_view(pipeline, plan_id)
+    view = plan_view(pipeline.ledger, pipeline.settings, plan_id)
     plan, shown, is_pending = view.plan, edited or view.plan, view.status == "pending"
     table, is_reread = pipeline.table_state(shown.table), shown.layout != plan.layout
-    receipts = view.waiting or lineage.files_of_plan(pipeline, view.id, LISTED + 1)
+    receipts = view.waiting or lineage.files_of_plan(pipeline.ledger, view.id, LISTED + 1)
     status = {type(None): 200, NotPending: 409, NotAllowed: 403}.get(type(problem), 422)
     return visit.show(
         "plan.html",
@@ -136,7 +142,7 @@ def _page(
         diff=planned_diff(table, shown) if is_pending and table.version == shown.version else _made(visit, view),
         receipts=receipts,
         listed=LISTED,
-        table_names=tables.table_names(pipeline),
+        table_names=tables.table_names(pipeline.ledger),
         filled_now={entry.source: entry.column for entry in table.entries_of(plan.partner, "").values()},
         **(_gate(visit, shown) if is_pending else _outcome(visit, view)),
         **flags,
@@ -153,19 +159,19 @@ def _gate(visit: Visit, plan: Plan) -> dict[str, Any]:
 
 def _outcome(visit: Visit, view: PlanView) -> dict[str, Any]:
     pipeline = visit.pipeline
-    loaded = [each for each in lineage.files_of_plan(pipeline, view.id, LISTED) if each.status == "loaded"]
-    is_cut_short = view.status == "approved" if view.plan.repair else lineage.released_on(pipeline, view.id)
+    loaded = [each for each in lineage.files_of_plan(pipeline.ledger, view.id, LISTED) if each.status == "loaded"]
+    is_cut_short = view.status == "approved" if view.plan.repair else lineage.released_on(pipeline.ledger, view.id)
     return {
         "loaded_rows": lineage.rows_of_file(pipeline, loaded[0].table or "", loaded[0].id, LISTED) if loaded else [],
         "is_unfinished": bool(is_cut_short) and not view.successor,
-        "pending": [each.id for each in pending_plans(pipeline)],
+        "pending": [each.id for each in pending_plans(pipeline.ledger, pipeline.settings)],
     }
 
 
 def _made(visit: Visit, view: PlanView) -> Diff:
     """What the plan did to the Avro schema, if it made a version."""
-    if view.status != "applied" or view.plan.table not in tables.table_names(visit.pipeline):
+    if view.status != "applied" or view.plan.table not in tables.table_names(visit.pipeline.ledger):
         return []
-    versions = tables.history(visit.pipeline, view.plan.table)
+    versions = tables.history(visit.pipeline.ledger, view.plan.table)
     pairs = zip([None, *versions], versions, strict=False)
     return next((avro_diff(old.avro if old else None, new.avro) for old, new in pairs if new.plan_id == view.id), [])

@@ -42,7 +42,7 @@ def repair(visit: Visiting, name: str, kind: str, form: Form) -> Response:
 
 def _remap(visit: Visit, name: str, partner: str, form: Fields) -> Response:
     pipeline = visit.pipeline
-    tables.history(pipeline, name, last=1)
+    tables.history(pipeline.ledger, name, last=1)
     table = pipeline.table_state(name)
     current = current_mapping(table, partner)
     edits, draft, problem = Edits(), None, None

@@ -22,19 +22,19 @@ _ROWS = 10
 
 @router.get("/tables")
 def registry(visit: Visiting) -> Response:
-    return visit.show("tables.html", tables=tables.list_tables(visit.pipeline))
+    return visit.show("tables.html", tables=tables.list_tables(visit.pipeline.ledger, visit.pipeline.lake))
 
 
 @router.get("/tables/{name}")
 def table_page(visit: Visiting, name: str) -> Response:
     pipeline = visit.pipeline
-    view, state = tables.table_view(pipeline, name), pipeline.table_state(name)
-    history = tables.history(pipeline, name)
+    view, state = tables.table_view(pipeline.ledger, pipeline.lake, name), pipeline.table_state(name)
+    history = tables.history(pipeline.ledger, name)
     versions = [
         (new, describe_changes(new.schema.changes), avro_diff(old.avro if old else None, new.avro))
         for old, new in zip([None, *history], history, strict=False)
     ]
-    latest = recent_receipts(pipeline, limit=1, status="loaded", table=name)
+    latest = recent_receipts(pipeline.ledger, limit=1, status="loaded", table=name)
     fills = _fills(state)
     log = lineage.decision_log(pipeline, _DECISIONS, name)
     return visit.show(

@@ -35,7 +35,7 @@ def test_another_engine_reads_an_evolved_table(home):
     home.load("a.csv", sales(1, 2))
     home.load("b.csv", sales(3, 1, ",courier", ",Swift"))
 
-    rows = read_with_duckdb(tables.table_view(home.pipeline, TABLE).metadata_location)
+    rows = read_with_duckdb(tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).metadata_location)
 
     found = sorted((row["sale_id"], row["price"], row["courier"]) for row in rows)
     assert found == [(1, Decimal("1.25"), None), (2, Decimal("2.25"), None), (3, Decimal("3.25"), "Swift")]
@@ -108,7 +108,9 @@ def test_a_bad_row_is_quarantined_with_its_line_text_and_reason(home):
     [bad] = home.quarantined()
     assert (bad["_line"], bad["raw"]) == (4, "8,cup,TBD,2025-04-01")
     assert "TBD" in bad["reason"]
-    assert tables.reconcile(home.pipeline, receipt.batch) == tables.Reconciliation(3, 2, 1, [])
+    assert tables.reconcile(home.pipeline.ledger, home.pipeline.lake, receipt.batch) == tables.Reconciliation(
+        3, 2, 1, []
+    )
 
 
 def test_reconciling_notices_missing_rows(home):
@@ -118,14 +120,14 @@ def test_reconciling_notices_missing_rows(home):
     tampering.remove_files([receipt.id])
     tampering.commit(live.marker)
 
-    assert "5 rows read, 0 in" in tables.reconcile(home.pipeline, receipt.batch).faults[0]
+    assert "5 rows read, 0 in" in tables.reconcile(home.pipeline.ledger, home.pipeline.lake, receipt.batch).faults[0]
 
 
 def test_each_version_is_valid_avro_with_the_headers_as_aliases(home):
     home.load("a.csv", "Sale No.,Unit Price\n1,2.50\n")
     home.load("b.csv", "Sale No.,Unit Price,2nd colour\n2,2.50,red\n")
 
-    versions = tables.history(home.pipeline, TABLE)
+    versions = tables.history(home.pipeline.ledger, TABLE)
 
     assert [version.number for version in versions] == [1, 2]
     for version in versions:

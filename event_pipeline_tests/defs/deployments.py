@@ -21,7 +21,7 @@ class Deployment:
 
     def __init__(self, home):
         self.home = home
-        self.instance = open_instance(home.pipeline)
+        self.instance = open_instance(home.pipeline.ledger, home.pipeline.settings)
 
     @property
     def defs(self):
@@ -33,7 +33,7 @@ class Deployment:
         [batch] = arrivals.register(
             self.home.pipeline, discovery.offers_at(self.home.pipeline, paths, "acme", TABLE)
         ).batches
-        add_partition(self.home.pipeline, self.instance, "inbox", batch, self.names)
+        add_partition(self.home.pipeline.ledger, self.instance, "inbox", batch, self.names)
         return batch
 
     def launch(self, batch, assets=CHAIN, checks=None):

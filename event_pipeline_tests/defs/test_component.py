@@ -179,11 +179,11 @@ def test_a_file_is_reviewed_loaded_and_forgotten_in_their_instance_and_their_run
 
     assert home.approve(home.forget("acme")).runs_remain
     with pytest.raises(PipelineError, match="still has runs to erase"):
-        erase_runs(home.pipeline)
+        erase_runs(home.pipeline.ledger, home.pipeline.settings)
     host.defs.resolve_job_def("event_pipeline_finish_repairs").execute_in_process(instance=host.instance)
 
     left = {run.run_id: run.job_name for run in host.instance.get_runs()}
-    assert their_runs <= left.keys() and erase_runs(home.pipeline) == 0
+    assert their_runs <= left.keys() and erase_runs(home.pipeline.ledger, home.pipeline.settings) == 0
     assert {left[run] for run in left.keys() - their_runs} == {
         "event_pipeline_maintenance",
         "event_pipeline_finish_repairs",
@@ -218,7 +218,7 @@ def test_a_run_with_a_process_for_each_step_is_given_time_and_one_with_their_ste
 
     def dead_after(seconds):
         with dg.build_sensor_context(instance=host.instance, definitions=host.defs) as context:
-            return fail_dead_runs(home.pipeline, HOSTED, context, time.time() + seconds)
+            return fail_dead_runs(home.pipeline.ledger, home.pipeline.settings, HOSTED, context, time.time() + seconds)
 
     ours = started(["inbox", "raw_feed"])
     started(["inbox", "raw_feed"], ["theirs"])

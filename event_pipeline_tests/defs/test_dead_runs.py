@@ -51,7 +51,15 @@ class Shared:
     def dead_after(self, seconds):
         repository = self.defs.get_repository_def()
         with dg.build_sensor_context(instance_ref=self.instance.get_ref(), repository_def=repository) as context:
-            return set(fail_dead_runs(self.home.pipeline, names.STANDALONE, context, time.time() + seconds))
+            return set(
+                fail_dead_runs(
+                    self.home.pipeline.ledger,
+                    self.home.pipeline.settings,
+                    names.STANDALONE,
+                    context,
+                    time.time() + seconds,
+                )
+            )
 
 
 @pytest.fixture
@@ -102,6 +110,6 @@ def test_a_run_that_an_earlier_up_was_starting_is_not_waited_for(shared, monkeyp
 def test_a_home_knows_its_runs_under_a_new_host_name(home, shared, monkeypatch):
     run = shared.launch("maintenance", tags=home_tag(home.pipeline.settings))
     monkeypatch.setattr(names.socket, "gethostname", lambda: "another-container")
-    open_instance(home.pipeline).dispose()
+    open_instance(home.pipeline.ledger, home.pipeline.settings).dispose()
 
     assert shared.dead_after(181) == {run}

@@ -60,7 +60,7 @@ def test_four_processes_can_be_the_first_to_use_the_instance(home):
     racers = [start_ingest(home.write(f"{n}.csv", sales(5 * n + 1, 5))) for n in (1, 2, 3, 4)]
     assert [(racer.communicate()[0], racer.returncode) for racer in racers] == [("", 0)] * 4
     assert sorted(home.column("sale_id")) == list(range(1, 26))
-    with open_instance(home.pipeline) as instance:
+    with open_instance(home.pipeline.ledger, home.pipeline.settings) as instance:
         assert set(statuses(instance)) == {"SUCCESS"} and len(instance.get_dynamic_partitions("inbox_batches")) == 4
 
 
@@ -73,4 +73,4 @@ def test_dagster_home_is_honoured_and_its_settings_are_kept(home, tmp_path, monk
     assert not (home.pipeline.settings.state / "dagster").exists()
     config.write_text("nonsense: 1\n")
     with pytest.raises(PipelineError, match="elsewhere cannot be opened"):
-        open_instance(home.pipeline)
+        open_instance(home.pipeline.ledger, home.pipeline.settings)

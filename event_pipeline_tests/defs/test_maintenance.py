@@ -35,7 +35,9 @@ def test_only_finished_batches_lose_their_keys_and_get_them_back_when_due(home, 
 
     def retired(days):
         before = set(dagster.instance.get_dynamic_partitions("inbox_batches"))
-        maintenance.retire_partitions(home.pipeline, dagster.instance, datetime.now(UTC) + timedelta(days=days))
+        maintenance.retire_partitions(
+            home.pipeline.ledger, home.pipeline.settings, dagster.instance, datetime.now(UTC) + timedelta(days=days)
+        )
         left = set(dagster.instance.get_dynamic_partitions("inbox_batches"))
         assert {held, unrun} <= left
         return (before - left) & {older, newer}

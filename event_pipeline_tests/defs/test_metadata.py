@@ -44,7 +44,7 @@ def test_a_header_cannot_change_the_review_form():
 def test_the_size_is_bounded_for_many_files_plans_and_columns(home):
     headers = [f"measure {n} " + "long " * 10 for n in range(200)]
     receipt = home.send("wide.csv", f"{','.join(headers)}\n" + f"{','.join('7' * 200)}\n" * 3)
-    view = batch_view(home.pipeline, receipt.batch)
+    view = batch_view(home.pipeline.ledger, home.pipeline.settings, receipt.batch)
     view = replace(
         view,
         receipts=[receipt.replace(plan=f"{n:012}") for n in range(2000)],

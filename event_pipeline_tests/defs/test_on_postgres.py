@@ -23,6 +23,6 @@ def test_the_ledger_the_catalog_and_dagster_share_one_server(home, postgres_url,
     [receipt] = core_ingest.ingest(home.pipeline, offers, "tester", run_batch)
 
     assert (receipt.status, len(home.rows())) == ("loaded", 3)
-    with open_instance(home.pipeline) as instance:
+    with open_instance(home.pipeline.ledger, home.pipeline.settings) as instance:
         assert {run.status for run in instance.get_runs()} == {dg.DagsterRunStatus.SUCCESS}
     assert not [*home.path.rglob("catalog.db"), *(tmp_path / "d").rglob("*.db")]

@@ -14,7 +14,9 @@ def test_edits_are_applied_and_the_name_is_kept(home, dagster):
     assert dagster.review(form, by="Ada", skip=["item"], new=["price=cost"], types=["sale_id=text"]).success
     dagster.run_due()
     assert home.types() == {"sale_id": "text", "cost": "decimal(18,2)", "sold_on": "date"}
-    assert [decision.decided_by for decision in plan_view(home.pipeline, plan).decisions] == ["Ada"]
+    assert [
+        decision.decided_by for decision in plan_view(home.pipeline.ledger, home.pipeline.settings, plan).decisions
+    ] == ["Ada"]
     assert "already approved by Ada" in failure(dagster.review(form))
 
 

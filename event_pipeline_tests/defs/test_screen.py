@@ -34,7 +34,7 @@ def batch_of(dagster, contents, table=TABLE):
     home = dagster.home
     paths = [str(home.write(name, content)) for name, content in contents.items()]
     [batch] = arrivals.register(home.pipeline, discovery.offers_at(home.pipeline, paths, "acme", table)).batches
-    add_partition(home.pipeline, dagster.instance, "inbox", batch)
+    add_partition(home.pipeline.ledger, dagster.instance, "inbox", batch)
     return batch
 
 
@@ -124,7 +124,7 @@ def test_a_database_error_is_kept_in_the_home_until_a_partner_is_forgotten(home,
     assert "count.sql, line 2" in said and str(kept) in said
     assert "Orla Quennell" in kept.read_text() and not found_in(stored(home))
     home.approve(home.forget("acme"))
-    erase_runs(home.pipeline)
+    erase_runs(home.pipeline.ledger, home.pipeline.settings)
     assert not kept.exists()
 
 

@@ -74,7 +74,7 @@ def test_a_file_that_could_not_be_fetched_is_tried_again(home, dagster, monkeypa
     dagster.launch(batch)
     non_data.rename(path)
     assert dagster.run_due() == []
-    [failed] = recent_receipts(home.pipeline, limit=9, status="failed")
+    [failed] = recent_receipts(home.pipeline.ledger, limit=9, status="failed")
     monkeypatch.setattr("event_pipeline.core.failures.retries.now", lambda: failed.arrived_at.replace(year=9000))
     dagster.run_due()
     assert len(home.pending()) == 1

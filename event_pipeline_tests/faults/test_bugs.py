@@ -46,7 +46,7 @@ def break_step(monkeypatch, step, error=TypeError, on="odd.csv"):
 
 
 def failures(home):
-    return recent_receipts(home.pipeline, limit=99, status="failed")
+    return recent_receipts(home.pipeline.ledger, limit=99, status="failed")
 
 
 def record(home, name):
@@ -129,7 +129,7 @@ def test_a_file_is_unpacked_again_from_the_archive_once_its_source_has_gone(home
         home.ingest(folder)
     (folder / "odd.csv").unlink()
 
-    retries.retry_due(home.pipeline, at_once=True)
+    retries.retry_due(home.pipeline.ledger, at_once=True)
     run_batch(home.pipeline, record(home, "odd.csv").batch)
     assert home.column("sale_id") == list(range(1, 9))
 
@@ -142,12 +142,12 @@ def test_the_waits_grow_to_a_limit_and_never_end(home, monkeypatch):
     when, waits = now(), []
     monkeypatch.setattr(retries, "now", lambda: when)
     for _ in range(20):
-        retries.retry_due(home.pipeline)
+        retries.retry_due(home.pipeline.ledger)
         file = record(home, "odd.csv")
         assert file.state is State.FAILED
         waits.append(file.retry_at - when)
         when = file.retry_at
-        retries.retry_due(home.pipeline)
+        retries.retry_due(home.pipeline.ledger)
         with pytest.raises(TypeError):
             run_batch(home.pipeline, file.batch)
 
@@ -192,7 +192,7 @@ def test_a_batch_may_take_many_more_rounds_than_that(home):
         decisions.approve(home.pipeline, plan, Edits(), "Ada")
     run_batch(home.pipeline, batch)
 
-    assert len(recent_receipts(home.pipeline, limit=99, status="loaded")) == count
+    assert len(recent_receipts(home.pipeline.ledger, limit=99, status="loaded")) == count
 
 
 def test_a_bug_that_no_file_provokes_ends_the_command_and_fails_no_file(home):

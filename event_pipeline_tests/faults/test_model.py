@@ -157,7 +157,7 @@ class History:
     @step(3, when=lambda self: self.model.unloaded)
     def restore(self):
         self.model.restore(delivery := self.chance.choice(self.model.unloaded))
-        [file] = repair_unload.restore(self.home.pipeline, str(delivery.arrival))
+        [file] = repair_unload.restore(self.home.pipeline.ledger, str(delivery.arrival))
         self._crash(lambda: run_batch(self.home.pipeline, file.batch))
         run_batch(self.home.pipeline, file.batch)
         self._settle()
@@ -227,10 +227,10 @@ class History:
         core_ingest.carry_out(self.home.pipeline, decisions.Decided("", [], sorted(due)))
 
     def _version(self):
-        return tables.history(self.home.pipeline, TABLE, last=1)[0].number
+        return tables.history(self.home.pipeline.ledger, TABLE, last=1)[0].number
 
     def _plan_of(self, delivery):
-        pending = plans.pending_plans(self.home.pipeline)
+        pending = plans.pending_plans(self.home.pipeline.ledger, self.home.pipeline.settings)
         return next(view.plan for view in pending if delivery.arrival in [each.id for each in view.waiting])
 
     def _answers(self, plan):
@@ -240,7 +240,7 @@ class History:
     def _review(self):
         left_waiting = {each.arrival for each in self.model.waiting}
         for _ in range(50):
-            pending = plans.pending_plans(self.home.pipeline)
+            pending = plans.pending_plans(self.home.pipeline.ledger, self.home.pipeline.settings)
             view = next((view for view in pending if left_waiting.isdisjoint(each.id for each in view.waiting)), None)
             if view is None:
                 return

@@ -50,7 +50,7 @@ def test_a_file_that_kills_its_process_at_intake_fails_alone_on_the_third_run(ho
 
     assert [exit_code(start(home, lambda: home.ingest(folder))) for _ in range(3)] == [KILLED, KILLED, 0]
     assert home.column("sale_id") == [1, 2, 3, 4, 7, 8]
-    [failed] = recent_receipts(home.pipeline, limit=9, status="failed")
+    [failed] = recent_receipts(home.pipeline.ledger, limit=9, status="failed")
     assert failed.file.endswith("odd.csv") and "kills the process" in failed.reason
 
 

@@ -28,13 +28,17 @@ assert home.column("sale_id") == [30, 31]
 
 def test_a_file_that_a_bug_failed_loads_as_its_reviewer_decided(home):
     written_by_release(home, BUG_AT_LOAD)
-    retries.retry_due(home.pipeline)
+    retries.retry_due(home.pipeline.ledger)
     with home.pipeline.ledger.read() as db:
         due = batches.due(db)
     for batch in due:
         run_batch(home.pipeline, batch.key)
 
-    assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=9)] == ["loaded", "failed", "loaded"]
+    assert [receipt.status for receipt in recent_receipts(home.pipeline.ledger, limit=9)] == [
+        "loaded",
+        "failed",
+        "loaded",
+    ]
     assert home.column("courier") == [None, None, "Swift", "Swift"] and "iban" not in home.types()
 
 

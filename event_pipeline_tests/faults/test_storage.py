@@ -50,7 +50,7 @@ def test_a_commit_whose_outcome_is_unknown_counts_once(home, monkeypatch, scenar
             run()
         if lands == "before the next run":
             if namespace == "shop":
-                recover(home.pipeline, TABLE)  # which gives it up for lost
+                recover(home.pipeline.ledger, home.pipeline.lake, TABLE)  # which gives it up for lost
             sent.pop()()
         monkeypatch.setattr(SqlCatalog, "commit_table", overtaken)
         run()

@@ -70,7 +70,10 @@ def test_a_table_made_ahead_of_its_first_commit_counts_as_absent(home, served, m
     with monkeypatch.context() as patch, pytest.raises(OSError):
         patch.setattr(Commit, "commit", lose_power)
         home.load("a.csv", sales(1, 2, *(",courier", ",Swift") * other_columns))
-    assert served.catalog.table_exists(TABLE.upper()) and tables.list_tables(home.pipeline) == []
+    assert (
+        served.catalog.table_exists(TABLE.upper())
+        and tables.list_tables(home.pipeline.ledger, home.pipeline.lake) == []
+    )
 
     home.load("b.csv", sales(3, 2))
 

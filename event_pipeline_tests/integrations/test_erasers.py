@@ -247,7 +247,7 @@ def test_dbt_is_rebuilt_and_keeps_the_others_history(filled, monkeypatch):
         home.write(name, text, home.path / "dbt")
     top = report("items", "item") | {"tables": [], "models": ["items"]}
     home.configure(dbt={}, reports={"regions": ["North"], "send": {"top": top}})
-    sources.write_sources(home.pipeline)
+    sources.write_sources(home.pipeline.ledger, home.pipeline.settings)
     earlier = home.load("b.csv", sales(4, 2))
     assert not builds.build(home.pipeline).failures
     send_report(home.pipeline, "top", "North")
@@ -265,7 +265,7 @@ def test_dbt_is_rebuilt_and_keeps_the_others_history(filled, monkeypatch):
     assert traces(home) == [] and send_report(home.pipeline, "top", "North").held
     assert CliRunner().invoke(main, ["forget", "--finish"]).exit_code == 0
 
-    assert traces(home) == [] and results.failed_tests(home.pipeline) == []
+    assert traces(home) == [] and results.failed_tests(home.pipeline.ledger, home.pipeline.settings) == []
     expected = {"items": 3, "seen": 3, "history": 5, "looked_up": 1, "runs": 1, "zone_view": 1}
     assert {name: len(results.query(home.pipeline, f"from {name}")) for name in expected} == expected
     assert "item 3" in next(home.path.glob("outbox/top/*.html")).read_text()
@@ -278,7 +278,7 @@ def test_errors_in_dagster_are_erased(filled, is_shown):
     home.write("good.sql", "SELECT 1", home.path)
     home.configure(tasks={name: {"sql": f"{name}.sql"} for name in ("bad", "good")}, dagster={"show_values": is_shown})
     definitions = build_definitions(home.pipeline.settings)
-    with open_instance(home.pipeline) as instance:
+    with open_instance(home.pipeline.ledger, home.pipeline.settings) as instance:
         for name in ("bad", "good"):
             definitions.resolve_job_def(f"task_{name}").execute_in_process(instance=instance, raise_on_error=False)
         origin = RemoteInstigatorOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("here"), "all"), "watch")
@@ -290,7 +290,7 @@ def test_errors_in_dagster_are_erased(filled, is_shown):
     home.approve(home.forget("gone"))
     assert {"runs" if is_shown else "errors", "schedules"} <= {path.parent.name for path in traces(home)}
     DagsterRunner().erase_runs(home.pipeline)
-    with open_instance(home.pipeline) as instance:
+    with open_instance(home.pipeline.ledger, home.pipeline.settings) as instance:
         assert traces(home) == [] and [run.job_name for run in instance.get_runs()] == ["task_good"]
 
 
@@ -301,7 +301,7 @@ def test_another_projects_errors_in_a_shared_dagster_are_kept(filled, tmp_path, 
     def fail():
         raise dg.Failure("theirs")
 
-    with open_instance(filled.pipeline) as instance:
+    with open_instance(filled.pipeline.ledger, filled.pipeline.settings) as instance:
         dg.GraphDefinition("theirs", node_defs=[fail]).to_job().execute_in_process(
             instance=instance, raise_on_error=False
         )
@@ -313,7 +313,13 @@ def test_another_projects_errors_in_a_shared_dagster_are_kept(filled, tmp_path, 
 def test_alerts_lose_the_details_that_may_quote_it(filled):
     home = filled
     home.configure(alerts={"channels": {"team": {"url": "json://127.0.0.1:9", "send_values": True}}})
-    queue_alert(home.pipeline, "dbt", "check_failed", Message(title="A model failed", details=(MARK,)))
+    queue_alert(
+        home.pipeline.ledger,
+        home.pipeline.settings,
+        "dbt",
+        "check_failed",
+        Message(title="A model failed", details=(MARK,)),
+    )
     with home.pipeline.ledger.read() as db:
         assert MARK in alerts_outbox.newest(db, 1)[0].message
     home.approve(home.forget("gone"))

@@ -267,6 +267,6 @@ def test_old_partial_files_and_free_locks_go(home):
     assert clear_partial_files(pipeline, datetime.now(UTC)) == 2
     assert [path.name for path in incoming.iterdir()] == ["busy"]
     with pipeline.ledger.locks.hold("mine"):
-        assert clear_lock_files(pipeline, datetime.now(UTC)) == 0
-        assert clear_lock_files(pipeline, after(days=1)()) > 0
+        assert clear_lock_files(pipeline.settings, datetime.now(UTC)) == 0
+        assert clear_lock_files(pipeline.settings, after(days=1)()) > 0
         assert len(list((pipeline.settings.state / "locks").iterdir())) == 1 and pipeline.ledger.locks.is_held("mine")

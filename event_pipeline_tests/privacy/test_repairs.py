@@ -58,7 +58,9 @@ REQUESTS = {
 def test_a_repair_is_told_without_cells(home, kind):
     home.load("a.csv", sales(1, 30, ",zelda@example.com,label", ",3,"))
     view = plans.plan_view(
-        home.pipeline, propose_repair(home.pipeline, "" if kind == "forget" else TABLE, REQUESTS[kind](home))
+        home.pipeline.ledger,
+        home.pipeline.settings,
+        propose_repair(home.pipeline, "" if kind == "forget" else TABLE, REQUESTS[kind](home)),
     )
     screen = Screen(home.pipeline)
     batch = SimpleNamespace(plans=[view], pending=[view], receipts=[], released=[])

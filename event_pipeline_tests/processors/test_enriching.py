@@ -52,7 +52,7 @@ def test_columns_wait_for_approval_and_then_only_new_rows_are_processed(home, pr
     assert home.rows() == [
         row | {"loud": loud} for row, loud in zip(before, ["GOOD", None, "GOOD", "BAD"], strict=True)
     ]
-    assert not streams.has_changes(home.pipeline, TABLE, "processor:step")
+    assert not streams.has_changes(home.pipeline.ledger, home.pipeline.lake, TABLE, "processor:step")
 
     [untouched] = home.pipeline.lake.open(TABLE).data_files()
     second = home.load("b.csv", notes("fine", "good", first=10))
@@ -127,7 +127,7 @@ def test_a_row_that_is_blanked_before_the_stream_saw_it_filled_is_filled_again(h
     run(home)
     table = home.pipeline.table_state(TABLE)
     with begin_write(home.pipeline, gate.for_rows_only(table)) as write:
-        write.reload(loaded_files(home.pipeline, table)[0])
+        write.reload(loaded_files(home.pipeline.ledger, table)[0])
         write.commit([])
     run(home)
     assert home.column("loud") == ["GOOD", "BAD"]
@@ -143,7 +143,7 @@ def test_a_failed_row_is_quarantined_and_retried_while_the_rest_go_on(home, prob
     assert (file, line, partner, raw) == (receipt.file, 3, "acme", '{"note":"bad"}')
     assert "ValueError: no luck" in reason and "hush" not in reason
     assert not verify_runner.verify(home.pipeline, deep=True).findings
-    assert tables.reconcile(home.pipeline, receipt.batch).faults == []
+    assert tables.reconcile(home.pipeline.ledger, home.pipeline.lake, receipt.batch).faults == []
 
     probe.reset()
     assert (run(home).failed, probe.seen) == (1, [])

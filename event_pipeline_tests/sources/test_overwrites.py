@@ -35,7 +35,7 @@ class Inbox:
         return ingest.run_intake(pipeline, found, "tester")
 
     def arrivals(self):
-        return len(recent_receipts(self.home.pipeline, limit=99))
+        return len(recent_receipts(self.home.pipeline.ledger, limit=99))
 
 
 @pytest.fixture(params=[True, False], ids=["sensor", "ingest"])

@@ -65,7 +65,9 @@ def test_a_token_signs_in_and_its_name_is_recorded(home, waiting, tokens):
     visitor, page = signed_in(home, TOKENS["grace"], then="//other.example")
     assert str(page.response.url) == "http://127.0.0.1:3100/"
     page = visitor.decide(waiting, fields={"by": "ada"})
-    assert [each.decided_by for each in plan_view(home.pipeline, waiting).decisions] == ["grace"]
+    assert [each.decided_by for each in plan_view(home.pipeline.ledger, home.pipeline.settings, waiting).decisions] == [
+        "grace"
+    ]
     assert visitor.submit(page, "/sign-out").path == "/sign-in"
 
 

@@ -83,7 +83,10 @@ def test_the_second_of_two_reviewers_is_told_who_won(home, visitor, waiting):
     for path in ("", "/approve", "/reject"):
         late = other.submit(page, f"/plans/{waiting}{path}", {"by": "grace", "reason": "no"})
         assert late.status == 409 and "already approved by ada" in late.text
-    assert len(plans.plan_view(home.pipeline, waiting).decisions) == 1 and len(home.rows()) == 10
+    assert (
+        len(plans.plan_view(home.pipeline.ledger, home.pipeline.settings, waiting).decisions) == 1
+        and len(home.rows()) == 10
+    )
 
 
 def test_a_stale_plan_leads_to_its_successor(home, visitor, waiting):
@@ -134,7 +137,11 @@ def test_files_can_be_sent_to_another_table(home, visitor, waiting):
 
 def test_dagsters_check_links_to_where_the_page_runs(home, waiting, monkeypatch):
     monkeypatch.setenv(ADDRESS_VARIABLE, "http://127.0.0.1:4567")
-    batch = plans.batch_view(home.pipeline, plans.plan_view(home.pipeline, waiting).waiting[0].batch)
+    batch = plans.batch_view(
+        home.pipeline.ledger,
+        home.pipeline.settings,
+        plans.plan_view(home.pipeline.ledger, home.pipeline.settings, waiting).waiting[0].batch,
+    )
     shown = metadata.of_waiting(batch, Screen(home.pipeline))[f"plan {waiting}"].value
     assert f"(http://127.0.0.1:4567/plans/{waiting})" in shown
 

@@ -107,7 +107,7 @@ def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
 
 
 def gives_other_headers(pipeline: Pipeline, plan_id: str, reading: Reading) -> bool:
-    waiting = on_chosen_sheet(pipeline, _pending(pipeline, plan_id)[1], reading.get("sheet"))[0]
+    waiting = on_chosen_sheet(pipeline.ledger, _pending(pipeline, plan_id)[1], reading.get("sheet"))[0]
     return any(changes_headers(pipeline, file, reading) for file in waiting[:1])
 
 
@@ -126,7 +126,7 @@ def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_
     stored, waiting = _pending(pipeline, plan_id)
     check_approver(pipeline.settings, [stored.plan], by, is_signed_in)
     if stored.plan.repair:
-        if not record_repair_decision(pipeline, stored.id, "rejected", by, reason):
+        if not record_repair_decision(pipeline.ledger, stored.id, "rejected", by, reason):
             raise _overtaken(stored)
         return Decided(stored.id, [], [])
     with pipeline.ledger.write() as db:
@@ -146,7 +146,7 @@ def _edited(
     pipeline: Pipeline, waiting: list[FileRecord], plan: Plan, edits: Edits
 ) -> tuple[list[FileRecord], list[FileRecord]]:
     """The files with their edits, and the sheets that those pass over."""
-    waiting, other_sheets = on_chosen_sheet(pipeline, waiting, edits.reading.get("sheet"))
+    waiting, other_sheets = on_chosen_sheet(pipeline.ledger, waiting, edits.reading.get("sheet"))
     if edits.reading:
         check_reading(pipeline, waiting, edits.reading)
     return [_with_edits(pipeline, file, plan, edits) for file in waiting], other_sheets
@@ -183,7 +183,7 @@ def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> 
 
 
 def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRecord]]:
-    recover_idle(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
     with pipeline.ledger.read() as db:
         stored = plans.get(db, plan_id)
         is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD))

@@ -6,6 +6,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import open_as_told
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, registry
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import layout_of
@@ -15,7 +16,7 @@ from event_pipeline.readers.rows import Reader
 
 
 def on_chosen_sheet(
-    pipeline: Pipeline, waiting: Sequence[FileRecord], sheet: str | None
+    ledger: Ledger, waiting: Sequence[FileRecord], sheet: str | None
 ) -> tuple[list[FileRecord], list[FileRecord]]:
     """The files to read, and the other sheets of their workbooks that are still held."""
     if sheet is None:
@@ -24,7 +25,7 @@ def on_chosen_sheet(
     for file in waiting:
         if not file.sheet:
             raise PipelineError(f"{file.uri} is no workbook, so it has no sheet to choose.")
-        with pipeline.ledger.read() as db:
+        with ledger.read() as db:
             parts = files.find(db, origin=file.origin, parent_id=file.parent_id) if file.parent_id else [file]
         sheets = [part for part in parts if (part.content, part.member) == (file.content, file.member)]
         own = next((part for part in sheets if (part.sheet or "").casefold() == sheet.casefold()), None)

@@ -11,27 +11,27 @@ import pyarrow.parquet as pq
 
 from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.core.changes.streams import StaleStream, consumer_lock, unread
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import Unavailable
 from event_pipeline.iceberg import upkeep
 from event_pipeline.iceberg.changes import compared_schema, net
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import consumers
+from event_pipeline.ledger.database import Ledger
 
 _FOLDER = "streams"
 _WAIT_SECONDS = 30
 
 
-def carry_over(pipeline: Pipeline, live: LakeTable, forgotten: str) -> None:
+def carry_over(ledger: Ledger, live: LakeTable, forgotten: str) -> None:
     """Move every offset to the current snapshot. Of the forgotten partner's rows, only the ids are written out."""
     live = live.as_stored()
     assert live.snapshot_id
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         names = [offset.name for offset in consumers.list_(db, live.name)]
     needed: set[str] = set()
     for name in names:
-        with _between_reads(pipeline, live.name, name):
-            with pipeline.ledger.read() as db:
+        with _between_reads(ledger, live.name, name):
+            with ledger.read() as db:
                 offset = next(iter(consumers.list_(db, live.name, name)), None)
             try:
                 found = unread(live, offset) if offset else None
@@ -43,17 +43,17 @@ def carry_over(pipeline: Pipeline, live: LakeTable, forgotten: str) -> None:
                 net(scratch, live, found)
                 sides = (scratch.table(side).to_arrow_reader() for side in ("went", "came"))
                 backlog = tuple(_write(live, rows, forgotten) for rows in sides)
-            with pipeline.ledger.write() as db:
+            with ledger.write() as db:
                 consumers.move(db, live.name, name, live.snapshot_id, backlog)
             needed.update(backlog)
     upkeep.empty_folder(live, _FOLDER, excluding=needed)
 
 
 @contextmanager
-def _between_reads(pipeline: Pipeline, table: str, consumer: str) -> Iterator[None]:
+def _between_reads(ledger: Ledger, table: str, consumer: str) -> Iterator[None]:
     """The wait is bounded, since the reader may itself be waiting for the table's lock, which is held here."""
     for _ in range(_WAIT_SECONDS):
-        with pipeline.ledger.locks.attempt(consumer_lock(table, consumer)) as is_idle:
+        with ledger.locks.attempt(consumer_lock(table, consumer)) as is_idle:
             if is_idle:
                 yield
                 return

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.iceberg.catalog import Lake
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.tables import commits
 
 # A listener that is further behind than this hears only of the latest.
@@ -18,16 +19,16 @@ class Landed:
     snapshot_id: int | None
 
 
-def changed_since(pipeline: Pipeline, table: str, marker: str | None) -> list[Landed]:
+def changed_since(ledger: Ledger, lake: Lake, table: str, marker: str | None) -> list[Landed]:
     """Oldest first. A commit that only stored a mapping, a receipt or quarantined rows is left out."""
     done = sa.select(commits.c.marker, commits.c.version, commits.c.snapshot_id, commits.c.id).where(
         commits.c.table_name == table, commits.c.state == "done"
     )
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         known = db.execute(done.where(commits.c.marker == marker)).first()
         later = done.where(commits.c.id > known.id) if known else done
         rows = db.execute(later.order_by(commits.c.id.desc()).limit(MAX_COMMITS)).all()
-    if not rows or (live := pipeline.lake.open(table)) is None:
+    if not rows or (live := lake.open(table)) is None:
         return []
     snapshots = {snapshot.snapshot_id: snapshot for snapshot in live.iceberg.snapshots()}
     found, version = [], known.version if known else 0

@@ -11,11 +11,12 @@ from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.tables import history
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.changes import RETYPED, Difference, Part, difference, net, rows_of
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import consumers
 from event_pipeline.ledger.consumers import Offset
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.schema.types import LINEAGE
 
 _MARKS = [pa.field("_action", pa.string()), pa.field("_is_update", pa.bool_()), pa.field("_row_id", pa.int64())]
@@ -71,7 +72,7 @@ class Stream:
             # An earlier offset's hold covers this snapshot. Without one, it may have gone while it was being read.
             if self._offset is None:
                 stack.enter_context(self._pipeline.ledger.locks.hold(f"table {table}"))
-                if not _open(self._pipeline, table).iceberg.snapshot_by_id(snapshot_id):
+                if not _open(self._pipeline.lake, table).iceberg.snapshot_by_id(snapshot_id):
                     raise StaleStream(f"{table} lost its history while {self._name} was reading it. Read it again.")
             with self._pipeline.ledger.write() as db:
                 consumers.move(db, table, self._name, snapshot_id)
@@ -88,27 +89,27 @@ def open_stream(
 
     With `until`, the changes end at that snapshot, if it is still there.
     """
-    _check(pipeline, table, consumer)
+    _check(pipeline.ledger, pipeline.lake, table, consumer)
     with pipeline.ledger.locks.hold(consumer_lock(table, consumer)):
-        offset = _offset(pipeline, table, consumer)
-        live = _open(pipeline, table)
+        offset = _offset(pipeline.ledger, table, consumer)
+        live = _open(pipeline.lake, table)
         yield Stream(pipeline, _as_of(live, until, offset) if until else live, consumer, offset, append_only)
 
 
-def has_changes(pipeline: Pipeline, table: str, consumer: str) -> bool:
+def has_changes(ledger: Ledger, lake: Lake, table: str, consumer: str) -> bool:
     """From metadata alone. It may say yes where rows were rewritten unchanged, and never says no wrongly."""
-    live = pipeline.lake.open(table)
-    return bool(live and unread(live, _offset(pipeline, table, consumer)))
+    live = lake.open(table)
+    return bool(live and unread(live, _offset(ledger, table, consumer)))
 
 
 def reset(pipeline: Pipeline, table: str, consumer: str, to_now: bool) -> None:
     """Start again with every row as an insert, or pass over all that has happened."""
-    _check(pipeline, table, consumer)
+    _check(pipeline.ledger, pipeline.lake, table, consumer)
     with pipeline.ledger.locks.hold(consumer_lock(table, consumer)):
         with pipeline.ledger.write() as db:
             consumers.drop(db, table, consumer)
         if to_now:
-            Stream(pipeline, _open(pipeline, table), consumer, None, False).commit()
+            Stream(pipeline, _open(pipeline.lake, table), consumer, None, False).commit()
 
 
 def unread(live: LakeTable, offset: Offset | None) -> Difference:
@@ -128,11 +129,11 @@ def consumer_lock(table: str, consumer: str) -> str:
     return f"consumer {table} {consumer}"
 
 
-def _check(pipeline: Pipeline, table: str, consumer: str) -> None:
+def _check(ledger: Ledger, lake: Lake, table: str, consumer: str) -> None:
     if not re.fullmatch(r"\w[\w.:-]{0,199}", consumer):
         raise PipelineError(f'"{consumer}" cannot name a consumer. Use letters, digits and _ . : -')
-    recover_idle(pipeline)
-    history(pipeline, table, last=1)
+    recover_idle(ledger, lake)
+    history(ledger, table, last=1)
 
 
 def _as_of(live: LakeTable, snapshot_id: int, offset: Offset | None) -> LakeTable:
@@ -144,12 +145,12 @@ def _as_of(live: LakeTable, snapshot_id: int, offset: Offset | None) -> LakeTabl
     return live.at(max(wanted, read or wanted, key=lambda each: each.sequence_number or 0))
 
 
-def _offset(pipeline: Pipeline, table: str, consumer: str) -> Offset | None:
-    with pipeline.ledger.read() as db:
+def _offset(ledger: Ledger, table: str, consumer: str) -> Offset | None:
+    with ledger.read() as db:
         return next(iter(consumers.list_(db, table, consumer)), None)
 
 
-def _open(pipeline: Pipeline, table: str) -> LakeTable:
-    if (live := pipeline.lake.open(table)) is None:
+def _open(lake: Lake, table: str) -> LakeTable:
+    if (live := lake.open(table)) is None:
         raise PipelineError(f"{table} is in the ledger but not in the catalog. Run `event-pipeline verify`.")
     return live

@@ -20,6 +20,7 @@ from event_pipeline.core.read.hashed_files import RowComparison
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import files, registry, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.omissions import lines_of
 from event_pipeline.plans.summaries import counted
@@ -30,21 +31,21 @@ if TYPE_CHECKING:
     from event_pipeline.iceberg.table import LakeTable
 
 
-def check_in_step(pipeline: Pipeline, live: "LakeTable") -> None:
+def check_in_step(ledger: Ledger, live: "LakeTable") -> None:
     """For a table or a quarantine, with the lock held. If nobody else has written, it reads no file."""
     from event_pipeline.iceberg.restoration import set_properties
     from event_pipeline.iceberg.table import repair_step
 
-    if lacking := unlisted_fields(pipeline, live):
+    if lacking := unlisted_fields(ledger, live):
         live = set_properties(live, lacking)
     live.check_columns()
-    if live.is_rolled_back or (not live.is_descent_known and _has_rows_back(pipeline, live)):
+    if live.is_rolled_back or (not live.is_descent_known and _has_rows_back(ledger, live)):
         raise OutOfStep(
             f"{live.name} is stopped: another engine rolled it back to an earlier snapshot. {repair_step(live.name)}"
         )
 
 
-def unlisted_fields(pipeline: Pipeline, live: "LakeTable") -> dict[str, str]:
+def unlisted_fields(ledger: Ledger, live: "LakeTable") -> dict[str, str]:
     """The properties that list our fields, if the table lacks them."""
     from event_pipeline.iceberg.restoration import claim
 
@@ -52,7 +53,7 @@ def unlisted_fields(pipeline: Pipeline, live: "LakeTable") -> dict[str, str]:
         return {}
     if live.name != owner_table(live.name):
         return claim(live, (*QUARANTINE_COLUMNS, *LINEAGE))
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         latest = registry.history(db, live.name, last=1)
     return claim(live, (*latest[0].schema.columns, *LINEAGE)) if latest else {}
 
@@ -81,7 +82,7 @@ def rows_taken_out(pipeline: Pipeline, loaded: Sequence[FileRecord]) -> dict[int
         live, own = pipeline.lake.open(name), [file for file in loaded if file.table_name == name]
         if live and not live.foreign_write:
             continue
-        live = live and _by_own_names(pipeline, live)
+        live = live and _by_own_names(pipeline.ledger, live)
         counts = live.rows_by_file([file.id for file in own]) if live else {}
         for file in own:
             missing = max(_standing(file) - counts.get(file.id, 0), 0)
@@ -183,17 +184,17 @@ def _omitted_and_gone(pipeline: Pipeline, live: "LakeTable", file: FileRecord) -
     return gone
 
 
-def _by_own_names(pipeline: Pipeline, live: "LakeTable") -> "LakeTable":
+def _by_own_names(ledger: Ledger, live: "LakeTable") -> "LakeTable":
     from event_pipeline.iceberg.restoration import restored
 
-    live = live.as_if(unlisted_fields(pipeline, live))
+    live = live.as_if(unlisted_fields(ledger, live))
     return restored(live)[0] if live.alterations else live
 
 
-def _has_rows_back(pipeline: Pipeline, live: "LakeTable") -> bool:
+def _has_rows_back(ledger: Ledger, live: "LakeTable") -> bool:
     """Once the snapshots between have expired, a rollback shows only in rows that we had taken out."""
     counts = live.rows_by_file(None)
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         known = files.among(db, "id", counts, table_name=owner_table(live.name))
     is_main = live.name == owner_table(live.name)
     return any(

@@ -3,19 +3,19 @@
 from collections.abc import Collection
 
 from event_pipeline.convert.lineage import QUARANTINE_COLUMNS
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.schema.changes import CreateTable
 from event_pipeline.schema.names import quarantine_table
 
 
-def begin_quarantine(pipeline: Pipeline, table: str) -> Commit:
+def begin_quarantine(lake: Lake, table: str) -> Commit:
     name = quarantine_table(table)
     creation = CreateTable(columns=QUARANTINE_COLUMNS, doc=f"Rows that did not fit {table}.")
-    return pipeline.lake.begin(name, [] if pipeline.lake.open(name) else [creation])
+    return lake.begin(name, [] if lake.open(name) else [creation])
 
 
-def quarantined_lines(pipeline: Pipeline, table: str, file_ids: Collection[int]) -> set[int]:
-    kept = pipeline.lake.open(quarantine_table(table))
+def quarantined_lines(lake: Lake, table: str, file_ids: Collection[int]) -> set[int]:
+    kept = lake.open(quarantine_table(table))
     batches = kept.batches(["_line"], file_ids) if kept else ()
     return {line for batch in batches for line in batch.column("_line").to_pylist()}

@@ -35,5 +35,5 @@ class Transaction:
             commits.prepare(db, prepared)
         self.may_have_landed = True
         after = self.commit.commit(prepared.marker)
-        finish(self._pipeline, prepared, after.snapshot_id)
+        finish(self._pipeline.ledger, self._pipeline.lake, prepared, after.snapshot_id)
         return after

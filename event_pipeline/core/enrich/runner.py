@@ -18,9 +18,11 @@ from event_pipeline.core.repair.enriched_columns import Enrich
 from event_pipeline.core.repair.proposals import draft_repair, propose_repair
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import consumers, enrichments, plans, repairs
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.enrichments import Position
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
@@ -28,6 +30,7 @@ from event_pipeline.processors.base import Context, Enricher
 from event_pipeline.processors.properties import explained
 from event_pipeline.processors.registry import make
 from event_pipeline.schema.types import LINEAGE, Column
+from event_pipeline.settings import Settings
 
 
 class Enriched(Frozen):
@@ -50,9 +53,9 @@ class Enriched(Frozen):
         return f"{self.name}: {said[self.status]}"
 
 
-def enrichers(pipeline: Pipeline) -> list[str]:
+def enrichers(settings: Settings) -> list[str]:
     """Their names, in the order of the settings."""
-    return [name for name, given in pipeline.settings.processors.items() if given.table]
+    return [name for name, given in settings.processors.items() if given.table]
 
 
 def enrich(
@@ -62,11 +65,11 @@ def enrich(
 
     `retry` gives the rows that failed another try, and `ask_again` proposes a plan that was rejected.
     """
-    known = enrichers(pipeline)
+    known = enrichers(pipeline.settings)
     if name is not None and name not in known:
         listed = f"The enrichers are: {', '.join(known)}." if known else "Attach one under `processors`."
         raise PipelineError(f'There is no enricher "{name}" in the settings. {listed}')
-    recover_idle(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
     chosen = _in_order([enrichment_of(pipeline, each) for each in ([name] if name else known)])
     return [_enrich(pipeline, each, retry, ask_again) for each in chosen]
 
@@ -132,7 +135,7 @@ def _through_the_gate(
     if request.changes(table):
         _missing(pipeline, enrichment, table)
         wanted = draft_repair(pipeline, table.name, request).id
-    for plan_id in set(_waiting_plans(pipeline, name)) - {wanted}:
+    for plan_id in set(_waiting_plans(pipeline.ledger, name)) - {wanted}:
         with pipeline.ledger.write() as db:
             repairs.move(db, plan_id, "open", "closed")
     if wanted is None:
@@ -146,8 +149,8 @@ def _through_the_gate(
     return "waiting", propose_repair(pipeline, table.name, request)
 
 
-def _waiting_plans(pipeline: Pipeline, name: str) -> list[str]:
-    with pipeline.ledger.read() as db:
+def _waiting_plans(ledger: Ledger, name: str) -> list[str]:
+    with ledger.read() as db:
         waiting = {plan_id: plans.get(db, plan_id).plan.repair for plan_id in repairs.at(db, "open")}
     return [
         key for key, each in waiting.items() if each and each.kind == "enrich" and each.request["processor"] == name
@@ -164,9 +167,11 @@ def _missing(pipeline: Pipeline, enrichment: Enrichment, table: TableState) -> s
     for column in enrichment.needs:
         if column in table.types or any(column == each.name for each in LINEAGE):
             continue
-        others = (each for each in enrichers(pipeline) if pipeline.settings.processors[each].table == table.name)
+        others = (
+            each for each in enrichers(pipeline.settings) if pipeline.settings.processors[each].table == table.name
+        )
         for other in others:
-            if column in enrichment_of(pipeline, other).types and (waiting := _waiting_plans(pipeline, other)):
+            if column in enrichment_of(pipeline, other).types and (waiting := _waiting_plans(pipeline.ledger, other)):
                 return waiting[0]
         raise PipelineError(
             f'processors.{enrichment.name} needs a column "{column}", but {table.name} has: {", ".join(table.types)}.'
@@ -179,19 +184,19 @@ def _catch_up(pipeline: Pipeline, enrichment: Enrichment, retry: bool) -> int:
     name, table = enrichment.name, enrichment.table
     position = _position(pipeline, enrichment, retry)
     with streams.open_stream(pipeline, table, _consumer(name)) as stream:
-        live = _same_columns(pipeline, enrichment, position)
+        live = _same_columns(pipeline.lake, enrichment, position)
         row_keys, file_ids = array("q"), set[int]()
-        for batch in _to_examine(pipeline, name, stream, live, enrichment.columns, position.recheck):
+        for batch in _to_examine(pipeline.ledger, name, stream, live, enrichment.columns, position.recheck):
             for row_key, file_id in enrichment.examine(batch):
                 row_keys.append(row_key)
                 file_ids.add(file_id)
         # The stream shows net changes, so it would miss a row that is filled now and blanked before the next read.
         position = replace(position, recheck=position.recheck | file_ids)
-        _save(pipeline, name, position)
+        _save(pipeline.ledger, name, position)
         written, is_alone = 0, live.snapshot_id == stream.snapshot_id
         if row_keys:
-            with writing(pipeline, table):
-                live = _same_columns(pipeline, enrichment, position)
+            with writing(pipeline.ledger, pipeline.lake, table):
+                live = _same_columns(pipeline.lake, enrichment, position)
                 is_alone = live.snapshot_id == stream.snapshot_id
                 live, written = write_values(pipeline, enrichment, live, np.unique(row_keys), file_ids)
         stream.commit()
@@ -204,12 +209,12 @@ def _catch_up(pipeline: Pipeline, enrichment: Enrichment, retry: bool) -> int:
 
 
 def _to_examine(
-    pipeline: Pipeline, name: str, stream: streams.Stream, live: LakeTable, columns: list[str], recheck: frozenset[int]
+    ledger: Ledger, name: str, stream: streams.Stream, live: LakeTable, columns: list[str], recheck: frozenset[int]
 ) -> Iterator[pa.RecordBatch]:
     for batch in stream.batches():
         is_insert = pc.equal(batch["_action"], "INSERT")
         if gone := batch["_row_id"].filter(pc.invert(pc.or_(is_insert, batch["_is_update"]))).to_pylist():
-            with pipeline.ledger.write() as db:
+            with ledger.write() as db:
                 enrichments.replace_failures(db, name, gone, ())
         # Rows that another tool has added have no key to find them by.
         yield batch.filter(pc.and_(is_insert, batch["_row_key"].is_valid()))
@@ -219,12 +224,15 @@ def _to_examine(
 
 def _position(pipeline: Pipeline, enrichment: Enrichment, retry: bool) -> Position:
     """Every row is looked at again if the enricher has changed, or one of its columns was made anew."""
-    name, wanted = enrichment.name, Position(enrichment.fingerprint, _place(_open(pipeline, enrichment), enrichment))
+    name, wanted = (
+        enrichment.name,
+        Position(enrichment.fingerprint, _place(_open(pipeline.lake, enrichment), enrichment)),
+    )
     with pipeline.ledger.read() as db:
         found = enrichments.position(db, name)
     if found is None or replace(found, recheck=frozenset()) != wanted:
         _start_again(pipeline, enrichment, with_results=found is None or found.fingerprint != wanted.fingerprint)
-        _save(pipeline, name, found := wanted)
+        _save(pipeline.ledger, name, found := wanted)
     if retry:
         with pipeline.ledger.write() as db:
             found = replace(found, recheck=found.recheck | enrichments.failed_files(db, name))
@@ -239,8 +247,8 @@ def _start_again(pipeline: Pipeline, enrichment: Enrichment, with_results: bool)
         enrichments.clear(db, enrichment.name, with_results)
 
 
-def _same_columns(pipeline: Pipeline, enrichment: Enrichment, position: Position) -> LakeTable:
-    live = _open(pipeline, enrichment)
+def _same_columns(lake: Lake, enrichment: Enrichment, position: Position) -> LakeTable:
+    live = _open(lake, enrichment)
     if _place(live, enrichment) != position.place:
         raise CommitConflict(f"The columns of {live.name} have changed.")
     return live
@@ -254,14 +262,14 @@ def _place(live: LakeTable, enrichment: Enrichment) -> str:
     return ", ".join([str(live.iceberg.metadata.table_uuid), *ids])
 
 
-def _open(pipeline: Pipeline, enrichment: Enrichment) -> LakeTable:
-    if (live := pipeline.lake.open(enrichment.table)) is None:
+def _open(lake: Lake, enrichment: Enrichment) -> LakeTable:
+    if (live := lake.open(enrichment.table)) is None:
         raise PipelineError(f"{enrichment.table} is in the ledger but not in the catalog. Run `event-pipeline verify`.")
     return live
 
 
-def _save(pipeline: Pipeline, name: str, position: Position) -> None:
-    with pipeline.ledger.write() as db:
+def _save(ledger: Ledger, name: str, position: Position) -> None:
+    with ledger.write() as db:
         enrichments.set_position(db, name, position)
 
 

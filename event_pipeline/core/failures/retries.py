@@ -8,10 +8,9 @@ import sqlalchemy as sa
 from event_pipeline.archive.local import OwnCopyDamaged
 from event_pipeline.core.damaged_copies import DamagedCopy
 from event_pipeline.core.failures import bugs
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import batches, files, plans, tables, transitions
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 
 OUR_BUG = "event-pipeline met a bug of its own"
@@ -52,16 +51,16 @@ def _waited(file: FileRecord) -> timedelta:
     return max(now() - file.arrived_at, _FIRST_WAIT)
 
 
-def retry_due(pipeline: Pipeline, *, at_once: bool = False) -> None:
+def retry_due(ledger: Ledger, *, at_once: bool = False) -> None:
     """Give another try to the files that are not at fault and whose wait is over."""
     column, busy = tables.files.c, tables.files.alias()
     # The other files of its batch go first, or a file that fails every run could keep them waiting.
     is_idle = column.batch.not_in(sa.select(busy.c.batch).where(busy.c.state.in_(IN_MOTION)))
     is_due = column.retry_at.is_not(None) if at_once else (column.retry_at <= now()) & is_idle
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         due = files.find(db, is_due, state=State.FAILED)
     if due:
-        with pipeline.ledger.write() as db:
+        with ledger.write() as db:
             start_over(db, due)
 
 

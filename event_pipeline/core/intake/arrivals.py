@@ -17,7 +17,7 @@ from event_pipeline.core.intake.overwrites import overwritten
 from event_pipeline.core.intake.repeated_listings import batches_before, without_repeated_listings
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import batches, erasure, files, registry, sightings, stamps, tombstones, transitions
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 from event_pipeline.plans.readings import passed_over
 from event_pipeline.readers.parts import Part, parts_of
@@ -131,7 +131,7 @@ def archive_early(pipeline: Pipeline, batch: str) -> None:
 
 
 def _archive_order(pipeline: Pipeline, batch: str) -> None:
-    for key in (*batches_before(pipeline, batch), batch):
+    for key in (*batches_before(pipeline.ledger, pipeline.settings, batch), batch):
         with ExitStack() as fetching:
             with pipeline.ledger.locks.hold("archive"):
                 fetching.enter_context(pipeline.ledger.locks.hold(f"fetching {key}"))
@@ -146,13 +146,13 @@ def _rehearse(pipeline: Pipeline, file: FileRecord) -> None:
 
 
 @contextmanager
-def archive_to_itself(pipeline: Pipeline) -> Iterator[None]:
+def archive_to_itself(ledger: Ledger) -> Iterator[None]:
     """Wait for the fetches under way and hold off others, so that the ledger names every blob that is needed."""
-    with pipeline.ledger.locks.hold("archive"):
-        with pipeline.ledger.read() as db:
+    with ledger.locks.hold("archive"):
+        with ledger.read() as db:
             unfetched = {file.batch for file in files.find(db, state=State.SEEN)}
         for batch in unfetched:
-            with pipeline.ledger.locks.hold(f"fetching {batch}"):
+            with ledger.locks.hold(f"fetching {batch}"):
                 pass
         yield
 

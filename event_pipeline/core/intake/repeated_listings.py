@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import files, sightings, tables, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.sightings import Kind
 from event_pipeline.settings import Settings
@@ -27,16 +28,16 @@ def _replacing_tables(settings: Settings) -> set[str]:
     return {name for name in settings.tables if mode_of(settings, name).resending_takes_effect}
 
 
-def batches_before(pipeline: Pipeline, batch: str) -> list[str]:
+def batches_before(ledger: Ledger, settings: Settings, batch: str) -> list[str]:
     """Those with earlier files of this batch's partners, whose bytes must be known before these can be judged."""
-    if not _replacing_tables(pipeline.settings):
+    if not _replacing_tables(settings):
         return []
     mine, other = tables.files.alias(), tables.files.alias()
     own = sa.select(mine.c.partner, sa.func.min(mine.c.id).label("first")).filter_by(batch=batch, state=State.SEEN)
     firsts = own.group_by(mine.c.partner).subquery()
     query = sa.select(other.c.batch).join(firsts, (other.c.partner == firsts.c.partner) & (other.c.id < firsts.c.first))
     query = query.where(other.c.state == State.SEEN).group_by(other.c.batch).order_by(sa.func.min(other.c.id))
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         return list(db.scalars(query))
 
 

@@ -123,7 +123,7 @@ class Admission:
             later = "a later file of its name" if new.uri == old.uri else new.uri
             reason = f"its rows have been replaced by those of {later}."
             self._write.note(old.id, **transitions.REPLACE.changes(old, reason=reason, covered_by=new.id))
-        for file_id, changed in duplicates_left(self._pipeline, leavers):
+        for file_id, changed in duplicates_left(self._pipeline.ledger, self._pipeline.settings, leavers):
             self._write.note(file_id, **changed, version=self._write.table.version)
         given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)
         for file in (self._cut | {file.id: file for file in given_back}).values():

@@ -54,7 +54,7 @@ def commit_files(pipeline: Pipeline, approved: Approved, group: list[FileRecord]
             # Without DDL, a refusal is about the table or its settings, and would meet any file.
             if not (is_of_one_file or (approved.changes and is_refusal)):
                 raise
-            recover(pipeline, approved.table.name)
+            recover(pipeline.ledger, pipeline.lake, approved.table.name)
             with pipeline.ledger.read() as db:
                 if len(files.among(db, "id", [file.id for file in group], state=State.RELEASED)) < len(group):
                     return None  # it had landed

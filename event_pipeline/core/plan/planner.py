@@ -199,7 +199,11 @@ class Planner:
             is_one_off=bool(file.earlier and draft.plan.follows),
         )
         plan = with_reading(
-            self._pipeline, plan.replace(remembers=plan.remembers | resend.remembers(table.name)), file, opened
+            self._pipeline.archive,
+            self._pipeline.settings,
+            plan.replace(remembers=plan.remembers | resend.remembers(table.name)),
+            file,
+            opened,
         )
 
         kinds = {question.kind for question in plan.questions if question.choice != "text"}
@@ -272,7 +276,7 @@ class Planner:
 
     def _same_bytes(self, file: FileRecord, table: str) -> FileRecord | None:
         may_be_duplicate = self._shared(file.batch, "content").get(file.content or "", True)
-        original = same_bytes(self._pipeline, file, table) if may_be_duplicate else None
+        original = same_bytes(self._pipeline.ledger, self._pipeline.settings, file, table) if may_be_duplicate else None
         # A file on its way back in is there by somebody's wish, whatever became of its copies.
         is_returning = file.earlier or (file.replan and file.replan.needs_person)
         return None if original and is_returning and original.state is not State.LOADED else original

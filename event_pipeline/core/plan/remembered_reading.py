@@ -1,6 +1,6 @@
 """Puts into a plan how a reviewer has had its file read."""
 
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.archive.local import Archive
 from event_pipeline.core.read.archived_files import Opened
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.file_questions import REMEMBERED_KINDS
@@ -12,15 +12,16 @@ from event_pipeline.plans.readings import (
 )
 from event_pipeline.readers.spreadsheets.workbooks import sheets_to_read
 from event_pipeline.schema.formats import FileFormat
+from event_pipeline.settings import Settings
 
 
-def with_reading(pipeline: Pipeline, plan: Plan, file: FileRecord, opened: Opened) -> Plan:
+def with_reading(archive: Archive, settings: Settings, plan: Plan, file: FileRecord, opened: Opened) -> Plan:
     """It says how a reviewer has had the file read, and keeps that for the partner once it is applied."""
     edited = file.edits.reading if file.edits else {}
     answers = {each.kind: each.choice for each in opened.questions if each.kind not in REMEMBERED_KINDS}
     remembers: dict[str, str | None] = {}
     if "sheet" in edited:
-        sheets = sheets_to_read(pipeline.archive.path(file.content or ""), FileFormat(), pipeline.settings.limits)
+        sheets = sheets_to_read(archive.path(file.content or ""), FileFormat(), settings.limits)
         names = [name.casefold() for name in sheets]
         chosen = edited["sheet"].casefold()
         remembers = {SHEET_PREFIX + name: None for name in names}

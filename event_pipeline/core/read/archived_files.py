@@ -45,7 +45,9 @@ def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat)
     if file_format.reader:
         from event_pipeline.core.read.reader_processors import open_by_reader
 
-        return leaving_out(open_by_reader(pipeline, file, file_format), file_format.leave_out)
+        return leaving_out(
+            open_by_reader(pipeline.archive, pipeline.settings, file, file_format), file_format.leave_out
+        )
     file_format = file_format.replace(sheet=file.sheet) if file.sheet else file_format
     path, limits = pipeline.archive.path(file.content), pipeline.settings.limits
     return leaving_out(open_file(path, file.member or file.origin, file_format, limits), file_format.leave_out)
@@ -61,7 +63,7 @@ def open_as_told(pipeline: Pipeline, file: FileRecord, remembered: Lookup[str, s
     if any(given.feed == file.feed for given in pipeline.settings.processors.values()):
         from event_pipeline.core.read.reader_processors import with_reader
 
-        base = with_reader(pipeline, file, base)
+        base = with_reader(pipeline.archive, pipeline.settings, file, base)
     tried = []
     for stored in stored_readings(remembered):
         with suppress(UnreadableFile):

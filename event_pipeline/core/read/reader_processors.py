@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.archive.local import Archive
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.file_record import FileRecord
@@ -16,6 +16,7 @@ from event_pipeline.processors.records import Records
 from event_pipeline.processors.registry import make
 from event_pipeline.readers import rows
 from event_pipeline.schema.formats import FileFormat, Limits
+from event_pipeline.settings import Settings
 from event_pipeline.settings.processors import ProcessorSettings
 from event_pipeline.sources.patterns import matches
 
@@ -33,12 +34,12 @@ class _Reading(Frozen):
     digest: str
 
 
-def with_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> FileFormat:
+def with_reader(archive: Archive, settings: Settings, file: FileRecord, file_format: FileFormat) -> FileFormat:
     """The format, naming the first of the feed's readers that takes the file, if any does."""
-    for entry, given in pipeline.settings.processors.items():
+    for entry, given in settings.processors.items():
         if given.feed != file.feed or (given.files and not _takes(given.files, file)):
             continue
-        reader = make_reader(pipeline, entry, given)
+        reader = make_reader(settings, entry, given)
         if _takes(given.files or reader.files, file):
             plain = plain_properties(reader, given.properties)
             reading = _Reading(
@@ -47,19 +48,19 @@ def with_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -
                 version=str(reader.version),
                 properties=plain,
                 secrets=tuple(sorted(given.properties.keys() - plain.keys())),
-                digest=_records(pipeline, file, reader, plain).digest,
+                digest=_records(archive, settings, file, reader, plain).digest,
             )
             return file_format.replace(reader=reading.model_dump_json())
     return file_format
 
 
-def open_by_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> rows.Reader:
+def open_by_reader(archive: Archive, settings: Settings, file: FileRecord, file_format: FileFormat) -> rows.Reader:
     """With the reader and properties of the file's first load, whatever the settings say now."""
     reading = _Reading.model_validate_json(file_format.reader or "")
-    now = pipeline.settings.processors.get(reading.entry)
+    now = settings.processors.get(reading.entry)
     secrets = {name: value for name, value in now.properties.items() if name in reading.secrets} if now else {}
     given = ProcessorSettings(use=reading.use, feed=file.feed, files=("*",), properties=reading.properties | secrets)
-    records = _records(pipeline, file, make_reader(pipeline, reading.entry, given), reading.properties)
+    records = _records(archive, settings, file, make_reader(settings, reading.entry, given), reading.properties)
     if records.digest != reading.digest:
         raise UnreadableFile(
             f"the processor {reading.use} no longer gives the records that its version {reading.version} gave. "
@@ -68,8 +69,8 @@ def open_by_reader(pipeline: Pipeline, file: FileRecord, file_format: FileFormat
     return records.as_rows(file_format.null_words)
 
 
-def make_reader(pipeline: Pipeline, entry: str, given: ProcessorSettings) -> Reader:
-    reader = make(entry, given, Context(pipeline.settings))
+def make_reader(settings: Settings, entry: str, given: ProcessorSettings) -> Reader:
+    reader = make(entry, given, Context(settings))
     assert isinstance(reader, Reader)
     if not given.files and not reader.files:
         raise PipelineError(f'processors.{entry}: say which files it reads, such as `files: ["*.log"]`.')
@@ -85,9 +86,11 @@ def _takes(patterns: tuple[str, ...], file: FileRecord) -> bool:
     return any(matches(_name(file), f"**/{pattern.lstrip('/')}") for pattern in patterns)
 
 
-def _records(pipeline: Pipeline, file: FileRecord, reader: Reader, properties: dict[str, Any]) -> Records:
+def _records(
+    archive: Archive, settings: Settings, file: FileRecord, reader: Reader, properties: dict[str, Any]
+) -> Records:
     assert file.content
-    path, limits = pipeline.archive.path(file.content), pipeline.settings.limits
+    path, limits = archive.path(file.content), settings.limits
     slot = _slot(type(reader), json.dumps(properties, sort_keys=True), path, _name(file), limits)
     if not slot:
         if (size := path.stat().st_size) > limits.file_bytes:

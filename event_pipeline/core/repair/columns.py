@@ -12,6 +12,7 @@ from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import DropColumn, RenameColumn
 from event_pipeline.schema.names import check_column_name
+from event_pipeline.settings import Settings
 
 
 class Rename(Request):
@@ -20,11 +21,11 @@ class Rename(Request):
     new_name: str
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
-        _check_not_key(pipeline, table, self.column)
+        _check_not_key(pipeline.settings, table, self.column)
         if check_column_name(self.new_name) in table.types:
             raise PipelineError(f"{table.name} already has a column {self.new_name}. To make them one, merge them.")
         mappings, files = changed_everywhere(
-            pipeline, table, self.column, lambda entry: entry.replace(column=self.new_name)
+            pipeline.ledger, table, self.column, lambda entry: entry.replace(column=self.new_name)
         )
         summary = f"renames {self.column} to {self.new_name}, keeping the old name as an alias"
         changes = (RenameColumn(name=self.column, new_name=self.new_name),)
@@ -36,12 +37,12 @@ class Retire(Request):
     column: str
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
-        _check_not_key(pipeline, table, self.column)
+        _check_not_key(pipeline.settings, table, self.column)
 
         def skipped(entry: Entry) -> Entry:
             return Entry(source=entry.source, column=None, derived=entry.derived)
 
-        mappings, files = changed_everywhere(pipeline, table, self.column, skipped)
+        mappings, files = changed_everywhere(pipeline.ledger, table, self.column, skipped)
         if len(table.columns) == 1 or any(not mapping_of(file).columns for file in files):
             raise PipelineError(f"{self.column} is the only column that some files fill. Unload those files instead.")
         summary = f"retires {self.column}: its headers are skipped from now on, and their values stay in the archive"
@@ -60,7 +61,7 @@ class Merge(Request):
         )
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
-        _check_not_key(pipeline, table, self.column)
+        _check_not_key(pipeline.settings, table, self.column)
         check_column(table, self.into)
         if self.column == self.into:
             raise PipelineError("A column cannot be merged into itself.")
@@ -73,7 +74,7 @@ class Merge(Request):
         return Work(work.plan.replace(refuses=(), remembers={}), reload=work.reload)
 
 
-def _check_not_key(pipeline: Pipeline, table: TableState, column: str) -> None:
+def _check_not_key(settings: Settings, table: TableState, column: str) -> None:
     check_column(table, column)
-    if column in pipeline.settings.table(table.name).key:
+    if column in settings.table(table.name).key:
         raise PipelineError(f"{column} is part of the key of {table.name} in the settings, so it must stay as it is.")

@@ -4,6 +4,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.kinds import request_of
 from event_pipeline.core.repair.proposals import draft_repair
 from event_pipeline.ledger import plans, repairs
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.plans import StoredPlan, Verdict
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Plan
@@ -18,7 +19,7 @@ def approve_repair(pipeline: Pipeline, stored: StoredPlan, edits: Edits, by: str
     """Returns the plan that was approved, or that now waits in its place. None if somebody else decided first."""
     edited = edited_repair(pipeline, stored.plan, edits)
     if edited.id == stored.id:
-        return stored.id if record_repair_decision(pipeline, stored.id, "approved", by) else None
+        return stored.id if record_repair_decision(pipeline.ledger, stored.id, "approved", by) else None
     with pipeline.ledger.write() as db:
         if not repairs.move(db, stored.id, "open", "closed"):
             return None
@@ -30,12 +31,10 @@ def approve_repair(pipeline: Pipeline, stored: StoredPlan, edits: Edits, by: str
     return edited.id
 
 
-def record_repair_decision(
-    pipeline: Pipeline, plan_id: str, verdict: Verdict, by: str, reason: str | None = None
-) -> bool:
+def record_repair_decision(ledger: Ledger, plan_id: str, verdict: Verdict, by: str, reason: str | None = None) -> bool:
     """False if somebody else decided first."""
     after: repairs.Stage = "approved" if verdict == "approved" else "closed"
-    with pipeline.ledger.write() as db:
+    with ledger.write() as db:
         if not repairs.move(db, plan_id, "open", after):
             return False
         return repairs.move(db, plan_id, after, after, plans.decide(db, plan_id, plan_id, verdict, by, reason))

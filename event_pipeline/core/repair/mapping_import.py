@@ -55,7 +55,9 @@ def import_mappings(pipeline: Pipeline, given: MappingFile, by: str) -> list[Imp
             plan = plans.get(db, plan_id).plan
         needs_review = plan.changes or pipeline.settings.table(name).approvers or Import.rebuilds(plan)
         results.append(
-            Imported(name, plan_id, not needs_review and record_repair_decision(pipeline, plan_id, "approved", by))
+            Imported(
+                name, plan_id, not needs_review and record_repair_decision(pipeline.ledger, plan_id, "approved", by)
+            )
         )
     return results
 
@@ -95,7 +97,7 @@ class Import(Request):
             raise NothingToImport(f"{table.name} already agrees with the file.")
 
         reload, relabel = list[FileRecord](), list[FileRecord]()
-        for file in loaded_files(pipeline, table):
+        for file in loaded_files(pipeline.ledger, table):
             own, key = mapping_of(file).renamed(renamed), (file.partner, file.layout or "")
             new = own.following(before.get(key, own), given[key]) if key in given else own
             if new.essence() != own.essence():
@@ -112,7 +114,7 @@ class Import(Request):
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
         step, rebuilt = spanning(approved, ()), []
-        with writing(pipeline, approved.table):
+        with writing(pipeline.ledger, pipeline.lake, approved.table):
             with pipeline.ledger.read() as db:
                 has_landed = any(version.plan_id == step.id for version in registry.history(db, approved.table))
             if not has_landed:

@@ -21,8 +21,8 @@ Place = tuple[str | int, ...]
 
 def export(pipeline: Pipeline, table: str | None = None) -> str:
     """It has no time, version or plan in it, and is sorted, so equal mappings give equal text."""
-    recover_idle(pipeline)
-    tables = {name: _table_spec(pipeline, name) for name in ([table] if table else table_names(pipeline))}
+    recover_idle(pipeline.ledger, pipeline.lake)
+    tables = {name: _table_spec(pipeline, name) for name in ([table] if table else table_names(pipeline.ledger))}
     with pipeline.ledger.read() as db:
         partners = sorted({partner for spec in tables.values() for partner in spec.partners})
         answers: dict[str, Any] = {each: dict(sorted(registry.answers_of(db, each).items())) for each in partners}
@@ -62,7 +62,7 @@ def read(path: Path) -> MappingFile:
 
 
 def _table_spec(pipeline: Pipeline, name: str) -> TableSpec:
-    [latest] = history(pipeline, name, last=1)
+    [latest] = history(pipeline.ledger, name, last=1)
     partners: dict[str, list[LayoutSpec]] = {}
     for stored in sorted(pipeline.table_state(name).mappings, key=lambda stored: (stored.partner, stored.layout)):
         partners.setdefault(stored.partner, []).append(LayoutSpec.of(stored.layout, stored.mapping))

@@ -13,9 +13,9 @@ from event_pipeline.plans.plan import Plan
 
 def draft_repair(pipeline: Pipeline, table: str, request: Request) -> Plan:
     """The plan with its preview. Nothing is stored."""
-    recover_idle(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
     if request.needs_table:
-        history(pipeline, table, last=1)
+        history(pipeline.ledger, table, last=1)
     state = pipeline.table_state(table)
     work = request.work(pipeline, state)
     check_no_header_fills(state, work.plan)

@@ -89,7 +89,7 @@ class Remapper:
                     self._apply_to(reading, Edits(choices=moved, answers=answers))
 
     def _readings(self, partner: str) -> Iterator["_Reading"]:
-        loaded = loaded_files(self._pipeline, self.table, partner=partner)
+        loaded = loaded_files(self._pipeline.ledger, self.table, partner=partner)
         for stored in (stored for stored in self._before.mappings if stored.partner == partner):
             own = [file for file in loaded if file.layout == stored.layout]
             alike: dict[str, list[FileRecord]] = {}

@@ -51,7 +51,7 @@ class Replay(Request):
         return Work(self.plan(table, summary, partner=self.partner or "", notes=notes), reload=list(mended.values()))
 
     def chosen(self, pipeline: Pipeline, table: TableState) -> list[FileRecord]:
-        loaded = (file for file in loaded_files(pipeline, table) if self.partner in (None, file.partner))
+        loaded = (file for file in loaded_files(pipeline.ledger, table) if self.partner in (None, file.partner))
         chosen = [file for file in loaded if file.rows_quarantined and (self.search or "") in file.uri]
         sources = {header_key(header) for file in chosen for header in mapping_of(file).by_header}
         if chosen and (unknown := [fix.source for fix in self.fixes if header_key(fix.source) not in sources]):
@@ -69,7 +69,7 @@ class Replay(Request):
             mended = file.replace(
                 read_spec=file.read_spec.replace(file_format=file_format, fixes=(*file.read_spec.fixes, *self.fixes))
             )
-            bad = quarantined_lines(pipeline, table.name, [file.id])
+            bad = quarantined_lines(pipeline.lake, table.name, [file.id])
             lines = np.array(sorted(bad), np.int64)
             try:
                 old, new = (convert(pipeline, each, table.types) for each in (file, mended))

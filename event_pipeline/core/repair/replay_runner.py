@@ -26,9 +26,12 @@ def replay(
     pipeline: Pipeline, table: str, fixes: Sequence[Fix] = (), partner: str | None = None, search: str | None = None
 ) -> Replayed:
     """Read with today's file formats and these fixes. As long as that only adds rows, it needs no plan."""
-    history(pipeline, table, last=1)
+    history(pipeline.ledger, table, last=1)
     request, at_risk = Replay(fixes=tuple(fixes), partner=partner, search=search), list[tuple[int, int]]()
-    with writing(pipeline, table), begin_write(pipeline, gate.for_rows_only(pipeline.table_state(table))) as write:
+    with (
+        writing(pipeline.ledger, pipeline.lake, table),
+        begin_write(pipeline, gate.for_rows_only(pipeline.table_state(table))) as write,
+    ):
         chosen = {file.id: file for file in request.chosen(pipeline, write.table)}
         for file, bad_lines in request.mended(pipeline, write.table):
             write.only_adds[file.id] = bad_lines
@@ -49,5 +52,5 @@ def replay(
                 f"Add --partner with one of: {', '.join((first, *others))}."
             )
         plan_id = propose_repair(pipeline, table, request.replace(partner=first, at_risk=tuple(at_risk)))
-    receipts = receipts_for(pipeline, chosen)
+    receipts = receipts_for(pipeline.ledger, chosen)
     return Replayed([(each, each.rows.loaded - chosen[each.id].rows_loaded) for each in receipts], plan_id)

@@ -44,7 +44,7 @@ class Rollback(Request):
                 _as_then(file, then[file.id], later.get(file.id), undone)
                 for file in files.among(db, "id", then, table_name=table.name)
             ]
-        loaded = {file.id: file for file in loaded_files(pipeline, table)}
+        loaded = {file.id: file for file in loaded_files(pipeline.ledger, table)}
 
         added = {change.column.name for change in changes if isinstance(change, AddColumn)}
         names = {name: new for name, new in fates_after(table.types, changes).items() if new and new != name}

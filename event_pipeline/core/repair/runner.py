@@ -35,7 +35,7 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
             return []
     concerned: list[int] = []
     with pipeline.ledger.locks.hold("repairs"):
-        recover_idle(pipeline)
+        recover_idle(pipeline.ledger, pipeline.lake)
         while approved := _next(pipeline.ledger):
             plan_id, plan = approved
             try:
@@ -46,7 +46,7 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
             except Exception as error:
                 if is_bug(error):
                     error.add_note(f"This is a bug in event-pipeline. Plan {plan_id} waits for a decision again.")
-                    recover_idle(pipeline)
+                    recover_idle(pipeline.ledger, pipeline.lake)
                 if _may_last(error):
                     with pipeline.ledger.write() as db:
                         repairs.move(db, plan_id, "approved", "open")
@@ -93,7 +93,7 @@ def _next(ledger: Ledger) -> tuple[str, Plan] | None:
 
 
 def _commit(pipeline: Pipeline, approved: Plan) -> list[int]:
-    with writing(pipeline, approved.table):
+    with writing(pipeline.ledger, pipeline.lake, approved.table):
         with pipeline.ledger.read() as db:
             if repairs.stage_of(db, approved.id) != "approved":
                 return []
@@ -111,7 +111,7 @@ def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]
     """One commit, with the table's lock held."""
     plan, table = work.plan, approved.table
     assert plan.repair
-    loaded = {file.id: file for file in loaded_files(pipeline, table)}
+    loaded = {file.id: file for file in loaded_files(pipeline.ledger, table)}
     own = {file.id for file in work.reload} | {file.id for file, _ in work.remove}
     loaded |= {file.id: file for file in work.relabel}
     rebuilt = {change.name for change in plan.changes if isinstance(change, RebuildColumn)}

@@ -9,6 +9,7 @@ from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_fi
 from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, registry, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import Earlier, FileRecord, State
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
@@ -22,7 +23,7 @@ class Unload(Request):
     file_ids: tuple[int, ...]
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
-        found = loaded_files(pipeline, table, id=self.file_ids)
+        found = loaded_files(pipeline.ledger, table, id=self.file_ids)
         if not found:
             raise PipelineError("That file's rows are no longer in the table.")
         rows = sum(file.rows_loaded - file.rows_superseded for file in found)
@@ -31,7 +32,7 @@ class Unload(Request):
         summary = f"takes the {counted(rows, 'row')} of {what} out"
         leavers = [Leaver(file) for file in found]
         given_back = reinstated(pipeline, table.types, leavers, {})
-        reopened = dict(duplicates_left(pipeline, leavers))
+        reopened = dict(duplicates_left(pipeline.ledger, pipeline.settings, leavers))
         with pipeline.ledger.read() as db:
             copies = files.among(db, "id", reopened)
         effects = [(file, "taken out") for file in found if len(origins) > 1]
@@ -47,10 +48,10 @@ class Unload(Request):
         )
 
 
-def files_called(pipeline: Pipeline, name: str, state: State, table: str | None = None) -> list[FileRecord]:
+def files_called(ledger: Ledger, name: str, state: State, table: str | None = None) -> list[FileRecord]:
     """By a receipt's id, its path or URI, or the end of that. An archive's name gives all its members."""
     where = {"state": state} | ({"table_name": table} if table else {})
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         number = name.removeprefix("#")
         found = files.find(db, id=int(number), **where) if number.isdecimal() and len(number) < 10 else []  # type: ignore[arg-type]
         place = name if "://" in name else absolute(name, Path.cwd())
@@ -63,10 +64,10 @@ def files_called(pipeline: Pipeline, name: str, state: State, table: str | None 
     return found
 
 
-def restore(pipeline: Pipeline, name: str) -> list[FileRecord]:
+def restore(ledger: Ledger, name: str) -> list[FileRecord]:
     """Let an unloaded file in again, with the read spec that it had."""
-    found = files_called(pipeline, name, State.UNLOADED)
-    with pipeline.ledger.write() as db:
+    found = files_called(ledger, name, State.UNLOADED)
+    with ledger.write() as db:
         versions = registry.current_versions(db)
         again = [
             transitions.RESTORE(

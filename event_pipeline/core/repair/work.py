@@ -10,6 +10,7 @@ from event_pipeline.core.read.archived_files import convert
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import Entry, Mapping
@@ -57,8 +58,8 @@ class Request(Frozen):
         return Plan(table=table.name, version=table.version, repair=repair, **(blank | rest))
 
 
-def loaded_files(pipeline: Pipeline, table: TableState, **equal: Any) -> list[FileRecord]:
-    with pipeline.ledger.read() as db:
+def loaded_files(ledger: Ledger, table: TableState, **equal: Any) -> list[FileRecord]:
+    with ledger.read() as db:
         return files.find(db, table_name=table.name, state=State.LOADED, **equal)
 
 
@@ -80,7 +81,7 @@ def with_mapping(file: FileRecord, mapping: Mapping) -> FileRecord:
 
 
 def changed_everywhere(
-    pipeline: Pipeline, table: TableState, column: str, change: Callable[[Entry], Entry]
+    ledger: Ledger, table: TableState, column: str, change: Callable[[Entry], Entry]
 ) -> tuple[list[LayoutMapping], list[FileRecord]]:
     """The stored mappings and loaded files that fill a column, with its entries changed."""
 
@@ -92,7 +93,7 @@ def changed_everywhere(
         for stored in table.mappings
         if column in stored.mapping.columns
     ]
-    concerned = [file for file in loaded_files(pipeline, table) if column in mapping_of(file).columns]
+    concerned = [file for file in loaded_files(ledger, table) if column in mapping_of(file).columns]
     return mappings, [with_mapping(file, changed(mapping_of(file))) for file in concerned]
 
 

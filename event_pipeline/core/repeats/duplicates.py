@@ -11,8 +11,10 @@ from event_pipeline.core.modes import WriteMode, mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.ledger import files, tables, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.settings import Settings
 
 ONCE_LOADED = (State.LOADED, State.REPLACED, State.UNLOADED)
 
@@ -32,12 +34,12 @@ def as_duplicate(file: FileRecord, original: FileRecord) -> FileRecord:
     )
 
 
-def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord | None:
+def same_bytes(ledger: Ledger, settings: Settings, file: FileRecord, table: str) -> FileRecord | None:
     """A file with this content whose rows are all in the table, the partner's own first.
 
     Failing that, one that was unloaded, or corrected under another name: loading it would bring its errors back.
     """
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         found = files.find(
             db,
             content=file.content,
@@ -49,7 +51,7 @@ def same_bytes(pipeline: Pipeline, file: FileRecord, table: str) -> FileRecord |
     found = [
         other for other in found if other.uri == file.uri or not (other.read_spec and other.read_spec.mapping.uses_path)
     ]
-    mode = mode_of(pipeline.settings, table)(pipeline.ledger, table)
+    mode = mode_of(settings, table)(ledger, table)
     found = [other for other in found if _may_repeat(mode, file, other)]
     duplicates = [other for other in found if other.state is State.LOADED and not other.rows_superseded]
     duplicates = [other for other in duplicates if other.partner == file.partner or other.rows_loaded]

@@ -14,11 +14,13 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import on_its_own
 from event_pipeline.core.read.hashed_files import RowComparison
 from event_pipeline.ledger import files, tables, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import Earlier, FileRecord, ReplanReason, State
 from event_pipeline.plans.file_questions import about_lost_original
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.omissions import Lines, Omission, lines_of
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,12 @@ def reopening(copy: FileRecord, original: FileRecord, fate: str) -> dict[str, An
     }
 
 
-def duplicates_left(pipeline: Pipeline, leavers: Sequence[Leaver]) -> Iterator[tuple[int, dict[str, Any]]]:
+def duplicates_left(
+    ledger: Ledger, settings: Settings, leavers: Sequence[Leaver]
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """The changes to the records of their duplicates."""
     by_id = {leaver.file.id: leaver for leaver in leavers}
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         pairs = duplicates_of(db, [leaver.file for leaver in leavers])
     for original, copy in pairs:
         successor = by_id[original.id].successor
@@ -74,13 +78,13 @@ def duplicates_left(pipeline: Pipeline, leavers: Sequence[Leaver]) -> Iterator[t
             yield copy.id, transitions.REOPEN.changes(copy, **reopening(copy, original, "unloaded"))
         elif by_id[original.id].is_carried_on:
             yield copy.id, {"covered_by": successor.id}
-        elif not _is_superseded(pipeline, copy, successor):
+        elif not _is_superseded(ledger, settings, copy, successor):
             yield copy.id, transitions.REOPEN.changes(copy, **reopening(copy, original, "replaced"))
 
 
-def _is_superseded(pipeline: Pipeline, copy: FileRecord, successor: FileRecord) -> bool:
+def _is_superseded(ledger: Ledger, settings: Settings, copy: FileRecord, successor: FileRecord) -> bool:
     table = copy.table_name or ""
-    return mode_of(pipeline.settings, table)(pipeline.ledger, table).supersedes(successor, copy)
+    return mode_of(settings, table)(ledger, table).supersedes(successor, copy)
 
 
 def reinstated(

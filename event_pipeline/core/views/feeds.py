@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, registry
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import files
+from event_pipeline.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,9 @@ class Lineage:
     tables: dict[str, list[str]]  # each table's feeds
 
 
-def lineage(pipeline: Pipeline) -> Lineage:
-    configured = pipeline.settings.feeds
-    with pipeline.ledger.read() as db:
+def lineage(ledger: Ledger, settings: Settings) -> Lineage:
+    configured = settings.feeds
+    with ledger.read() as db:
         waiting = db.scalars(sa.select(files.c.feed).where(files.c.state == State.HELD).distinct()).all()
         feeds = sorted({*(feed.name for feed in configured), *waiting, *(batch.feed for batch in batches.due(db))})
         loads = sa.select(files.c.table_name, files.c.feed).where(files.c.state == State.LOADED).distinct()
@@ -28,10 +29,10 @@ def lineage(pipeline: Pipeline) -> Lineage:
     return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables})
 
 
-def foremost_batch(pipeline: Pipeline, feed: str, state: State) -> str:
+def foremost_batch(ledger: Ledger, feed: str, state: State) -> str:
     """The feed's newest batch with a file in this state, or else its newest."""
     newest = sa.select(files.c.batch).where(files.c.feed == feed).order_by(files.c.id.desc()).limit(1)
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         batch = db.scalar(newest.where(files.c.state == state)) or db.scalar(newest)
     if batch is None:
         raise PipelineError(f'The feed "{feed}" has had no files yet, so there is nothing to check.')

@@ -10,6 +10,7 @@ from event_pipeline.core.views.tables import connect, history
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import file_decisions, files, plans, registry
 from event_pipeline.ledger import tables as ledger
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.plans import Decision, StoredPlan
 
@@ -35,8 +36,8 @@ class LoggedDecision:
     partner: str | None
 
 
-def origin_of(pipeline: Pipeline, file_id: int) -> Origin:
-    with pipeline.ledger.read() as db:
+def origin_of(ledger: Ledger, file_id: int) -> Origin:
+    with ledger.read() as db:
         found = files.find(db, id=file_id)
         if not found or found[0].state is State.UNPACKED:
             raise PipelineError(f"There is no receipt {file_id}.")
@@ -78,15 +79,15 @@ def _approval_of(db: sa.Connection, plan_id: str) -> Decision | None:
     return next((each for each in found if each.verdict == "approved"), None)
 
 
-def files_of_plan(pipeline: Pipeline, plan_id: str, limit: int) -> list[Receipt]:
+def files_of_plan(ledger: Ledger, plan_id: str, limit: int) -> list[Receipt]:
     """Newest first."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         return [receipt_of(file) for file in files.newest(db, limit, None, None, plan_id=plan_id)]
 
 
-def released_on(pipeline: Pipeline, plan_id: str) -> list[Receipt]:
+def released_on(ledger: Ledger, plan_id: str) -> list[Receipt]:
     """Approved, and not loaded yet."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         return [receipt_of(file) for file in files.find(db, plan_id=plan_id, state=State.RELEASED)]
 
 
@@ -108,11 +109,11 @@ def rows_of_file(pipeline: Pipeline, table: str, file_id: int, limit: int, after
 
 def trace_row(pipeline: Pipeline, table: str, key: int) -> tuple[Row, Origin]:
     """Through the table, since an upserted row keeps the key of the file that first brought it."""
-    history(pipeline, table, last=1)
+    history(pipeline.ledger, table, last=1)
     found = _rows(pipeline, table, "_row_key = ? LIMIT 1", [key])
     if not found:
         raise PipelineError(f"{table} has no row whose _row_key is {key}.")
-    return found[0], origin_of(pipeline, int(found[0]["_file_id"] or 0))
+    return found[0], origin_of(pipeline.ledger, int(found[0]["_file_id"] or 0))
 
 
 def _rows(pipeline: Pipeline, table: str, condition: str, values: list[int]) -> list[Row]:

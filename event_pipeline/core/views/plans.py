@@ -6,10 +6,10 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from event_pipeline import plugins
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.receipts import Receipt, receipts_of
 from event_pipeline.ledger import batches, files, plans, repairs
 from event_pipeline.ledger.batches import Batch
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.plans.plan import Plan
@@ -45,28 +45,28 @@ class BatchView:
         return [view for view in self.plans if view.status == "pending" and view.id in held]
 
 
-def pending_plans(pipeline: Pipeline) -> list[PlanView]:
-    with pipeline.ledger.read() as db:
-        return [_view(pipeline, db, stored) for stored in plans.pending(db)]
+def pending_plans(ledger: Ledger, settings: Settings) -> list[PlanView]:
+    with ledger.read() as db:
+        return [_view(settings, db, stored) for stored in plans.pending(db)]
 
 
-def plan_view(pipeline: Pipeline, plan_id: str) -> PlanView:
-    with pipeline.ledger.read() as db:
-        return _view(pipeline, db, plans.get(db, plan_id))
+def plan_view(ledger: Ledger, settings: Settings, plan_id: str) -> PlanView:
+    with ledger.read() as db:
+        return _view(settings, db, plans.get(db, plan_id))
 
 
-def batch_view(pipeline: Pipeline, key: str) -> BatchView:
-    with pipeline.ledger.read() as db:
+def batch_view(ledger: Ledger, settings: Settings, key: str) -> BatchView:
+    with ledger.read() as db:
         batch = batches.get(db, key)
         found = [file for file in files.find(db, batch=key) if file.state is not State.UNPACKED]
         plan_ids = dict.fromkeys(file.plan_id for file in found if file.plan_id and file.state is not State.DUPLICATE)
-        views = [_view(pipeline, db, plans.get(db, plan_id)) for plan_id in plan_ids]
+        views = [_view(settings, db, plans.get(db, plan_id)) for plan_id in plan_ids]
     receipts = receipts_of(found)
     released = [receipt for file, receipt in zip(found, receipts, strict=True) if file.state is State.RELEASED]
     return BatchView(batch, receipts, released, views)
 
 
-def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView:
+def _view(settings: Settings, db: sa.Connection, stored: StoredPlan) -> PlanView:
     waiting = receipts_of(files.find(db, plan_id=stored.id, state=State.HELD))
     decisions = plans.decisions_on(db, stored.id)
     if waiting or repairs.stage_of(db, stored.id) == "open":
@@ -77,6 +77,4 @@ def _view(pipeline: Pipeline, db: sa.Connection, stored: StoredPlan) -> PlanView
         status = verdicts[-1]
     else:
         status = "outdated" if stored.plan.needs_approval else "approved"
-    return PlanView(
-        stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, pipeline.settings
-    )
+    return PlanView(stored.id, stored.plan, status, stored.created_at, waiting, decisions, stored.successor, settings)

@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 
 Status = Literal["loaded", "duplicate", "held", "rejected", "failed"]
@@ -94,9 +94,9 @@ def receipt_of_unchanged(file: FileRecord) -> Receipt:
     return receipt.replace(status="duplicate", reason="it has not changed since it was loaded.", rows=RowCounts())
 
 
-def receipts_for(pipeline: Pipeline, file_ids: Collection[int]) -> list[Receipt]:
+def receipts_for(ledger: Ledger, file_ids: Collection[int]) -> list[Receipt]:
     """An archive or a workbook has a receipt for each of its parts."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         found = files.among(db, "id", file_ids)
         unpacked = [file.id for file in found if file.state is State.UNPACKED]
         found += files.among(db, "parent_id", unpacked)
@@ -105,7 +105,7 @@ def receipts_for(pipeline: Pipeline, file_ids: Collection[int]) -> list[Receipt]
 
 
 def recent_receipts(
-    pipeline: Pipeline,
+    ledger: Ledger,
     *,
     limit: int,
     status: Status | None = None,
@@ -116,6 +116,6 @@ def recent_receipts(
 ) -> list[Receipt]:
     """Newest first. `before` is the id where the last page ended."""
     wanted = {"state": STATES[status] if status else None, "table_name": table, "partner": partner}
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         found = files.newest(db, limit=limit, before=before, search=search, **{k: v for k, v in wanted.items() if v})
     return receipts_of(found)

@@ -9,7 +9,9 @@ from uuid import uuid4
 from event_pipeline.core.commit.recovery import recover_idle, writing
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.ledger import files, registry, versions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.registry import Version
 from event_pipeline.schema.avro import avro_schema
@@ -42,19 +44,19 @@ class Reconciliation:
     omitted: int = 0  # left to the files that overlap theirs
 
 
-def table_names(pipeline: Pipeline) -> list[str]:
-    with pipeline.ledger.read() as db:
+def table_names(ledger: Ledger) -> list[str]:
+    with ledger.read() as db:
         return list(registry.current_versions(db))
 
 
-def list_tables(pipeline: Pipeline) -> list[TableView]:
-    recover_idle(pipeline)
-    return [table_view(pipeline, name) for name in table_names(pipeline)]
+def list_tables(ledger: Ledger, lake: Lake) -> list[TableView]:
+    recover_idle(ledger, lake)
+    return [table_view(ledger, lake, name) for name in table_names(ledger)]
 
 
-def table_view(pipeline: Pipeline, name: str) -> TableView:
-    [latest] = history(pipeline, name, last=1)
-    live = pipeline.lake.open(name)
+def table_view(ledger: Ledger, lake: Lake, name: str) -> TableView:
+    [latest] = history(ledger, name, last=1)
+    live = lake.open(name)
     if live is None:
         raise PipelineError(f"{name} is in the ledger but not in the catalog. Check storage.catalog in the settings.")
     schema = latest.schema
@@ -63,12 +65,12 @@ def table_view(pipeline: Pipeline, name: str) -> TableView:
     )
 
 
-def history(pipeline: Pipeline, name: str, last: int | None = None) -> list[Version]:
+def history(ledger: Ledger, name: str, last: int | None = None) -> list[Version]:
     """Oldest first."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         found = registry.history(db, name, last)
     if not found:
-        known = ", ".join(table_names(pipeline))
+        known = ", ".join(table_names(ledger))
         raise PipelineError(
             f'There is no table "{name}". ' + (f"The tables are: {known}." if known else "There are none yet.")
         )
@@ -77,7 +79,7 @@ def history(pipeline: Pipeline, name: str, last: int | None = None) -> list[Vers
 
 def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
     """The latest version's schema, with the aliases that have been learnt since it was made."""
-    [latest] = history(pipeline, name, last=1)
+    [latest] = history(pipeline.ledger, name, last=1)
     return avro_schema(name, latest.schema.columns, latest.schema.doc, pipeline.table_state(name).headers)
 
 
@@ -86,25 +88,25 @@ def connect(pipeline: Pipeline, sql: str, as_of: int | datetime | None = None) -
     from event_pipeline.iceberg import query
 
     (pipeline.settings.state / "spill").mkdir(exist_ok=True)
-    recover_idle(pipeline)
-    names = table_names(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
+    names = table_names(pipeline.ledger)
     owners = {each: name for name in names for each in (name, quarantine_table(name))}
     wanted = query.tables_named(sql, owners) if as_of is None else query.tables_meant(sql, owners)
     found = {name: live for name in wanted if (live := pipeline.lake.open(name))}
     if isinstance(as_of, int) and len(meant := sorted({owners[name] for name in found})) > 1:
         raise PipelineError(f"Each table has its own versions, and this names {', '.join(meant)}. Use --as-of TIME.")
     if as_of is not None:
-        found = {name: _earlier(pipeline, live, owners[name], as_of) for name, live in found.items()}
+        found = {name: _earlier(pipeline.ledger, live, owners[name], as_of) for name, live in found.items()}
     return query.connect(found, spill=str(pipeline.settings.state / "spill" / uuid4().hex))
 
 
-def _earlier(pipeline: Pipeline, live: "LakeTable", owner: str, point: int | datetime) -> "LakeTable":
+def _earlier(ledger: Ledger, live: "LakeTable", owner: str, point: int | datetime) -> "LakeTable":
     """`owner` is the table itself, or the one whose quarantine it is."""
-    first, latest = (known := history(pipeline, owner))[0], known[-1]
+    first, latest = (known := history(ledger, owner))[0], known[-1]
     if isinstance(point, int) and not 1 <= point <= latest.number:
         raise PipelineError(f"{owner} has no version {point}. Choose from 1 to {latest.number}.")
     when = f"version {point}" if isinstance(point, int) else in_utc(point)
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         if versions.marker_at(db, owner, point) is None:
             raise PipelineError(f"{owner} did not exist at {when}. It was created at {in_utc(first.created_at)}.")
         marker = versions.marker_at(db, owner, point, of_quarantine=live.name != owner)
@@ -126,17 +128,17 @@ def in_utc(when: datetime) -> str:
     return f"{when.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')} UTC"
 
 
-def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
+def reconcile(ledger: Ledger, lake: Lake, batch: str) -> Reconciliation:
     """Count the batch's rows where they are stored, and compare them with each file's receipt."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         names = {file.table_name or "" for file in files.find(db, batch=batch, state=State.LOADED)}
     read, loaded, quarantined, omitted, faults = 0, 0, 0, 0, []
     for name in sorted(names):
-        with writing(pipeline, name):
-            with pipeline.ledger.read() as db:
+        with writing(ledger, lake, name):
+            with ledger.read() as db:
                 expected = files.find(db, batch=batch, state=State.LOADED, table_name=name)
             ids = [file.id for file in expected]
-            good, bad = (_rows_by_file(pipeline, each, ids) for each in (name, quarantine_table(name)))
+            good, bad = (_rows_by_file(lake, each, ids) for each in (name, quarantine_table(name)))
         for file in expected:
             found = good.get(file.id, 0), bad.get(file.id, 0)
             read, loaded, quarantined = (
@@ -154,6 +156,6 @@ def reconcile(pipeline: Pipeline, batch: str) -> Reconciliation:
     return Reconciliation(read, loaded, quarantined, faults, omitted)
 
 
-def _rows_by_file(pipeline: Pipeline, name: str, file_ids: list[int]) -> dict[int, int]:
-    live = pipeline.lake.open(name)
+def _rows_by_file(lake: Lake, name: str, file_ids: list[int]) -> dict[int, int]:
+    live = lake.open(name)
     return live.rows_by_file(file_ids) if live else {}

@@ -43,7 +43,7 @@ class TableWrite:
         self._outcomes: dict[int, dict[str, Any]] = {}
         self._row_samples: dict[int, RowSample] = {}
         self._transaction = Transaction(pipeline, approved)
-        self.outputs = Outputs(self._transaction.commit, lambda: begin_quarantine(pipeline, table.name), now())
+        self.outputs = Outputs(self._transaction.commit, lambda: begin_quarantine(pipeline.lake, table.name), now())
         self._stager = new_stager(self)
 
     def __enter__(self) -> Self:
@@ -90,7 +90,9 @@ class TableWrite:
 
     def reload(self, file: FileRecord) -> BadRow | None:
         """Replace a loaded file's rows, from the archive and by its read spec. Returns the first that is newly bad."""
-        bad_before = quarantined_lines(self._pipeline, self.table.name, [file.id]) if file.rows_quarantined else set()
+        bad_before = (
+            quarantined_lines(self._pipeline.lake, self.table.name, [file.id]) if file.rows_quarantined else set()
+        )
         try:
             staged = self.stage(file, bad_before)
         except UnreadableFile as error:

@@ -37,7 +37,7 @@ class Alerts(Integration):
     def before_work(self, pipeline: Pipeline) -> None:
         from event_pipeline.integrations.alerts.queue import start
 
-        start(pipeline)
+        start(pipeline.ledger, pipeline.settings)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.alerts.eraser import AlertsEraser
@@ -63,7 +63,15 @@ class Alerts(Integration):
         from event_pipeline.integrations.alerts.queue import queue_alert
 
         message = Message(title=alert.title, lines=alert.lines, details=alert.details, steps=alert.steps)
-        queue_alert(pipeline, alert.key, "check_failed", message, tables=alert.tables, partner=alert.partner)
+        queue_alert(
+            pipeline.ledger,
+            pipeline.settings,
+            alert.key,
+            "check_failed",
+            message,
+            tables=alert.tables,
+            partner=alert.partner,
+        )
 
 
 integration = Alerts()

@@ -12,7 +12,7 @@ def alerted(pipeline: Pipeline, warn: Callable[[str], None]) -> Iterator[None]:
     from event_pipeline.integrations.alerts import queue
 
     with _harmless(warn):
-        queue.start(pipeline)
+        queue.start(pipeline.ledger, pipeline.settings)
     yield
     if alert_settings(pipeline.settings).channels:
         with _harmless(warn):

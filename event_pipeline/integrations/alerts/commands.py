@@ -39,8 +39,8 @@ def alerts(
         if not alert_settings(home.settings).channels:
             raise PipelineError(_NO_CHANNEL)
         if retry:
-            delivery.retry_now(pipeline)
-        done = delivery.send_test(pipeline) if test else delivery.send_due(pipeline, _SEND_SECONDS)
+            delivery.retry_now(pipeline.ledger, pipeline.settings)
+        done = delivery.send_test(pipeline.settings) if test else delivery.send_due(pipeline, _SEND_SECONDS)
         with pipeline.ledger.read() as db:
             is_left = not test and bool(newest(db, 1, "waiting"))
     if as_json:

@@ -11,7 +11,8 @@ from event_pipeline.integrations.alerts import outbox, queue, sender, texts
 from event_pipeline.integrations.alerts.message import Message
 from event_pipeline.integrations.alerts.outbox import Entry, Mark
 from event_pipeline.integrations.alerts.settings import alert_settings
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
+from event_pipeline.settings import Settings
 
 # Seconds to wait after one, two, three... failures. Then hourly, for about a day.
 BACK_OFF = (60, 120, 300, 900, 1800, 3600)
@@ -33,7 +34,7 @@ class Delivery:
 
 def send_due(pipeline: Pipeline, seconds: float) -> Delivery:
     """Look for new events and send, for at most this long. What is left stays in the outbox."""
-    queue.look(pipeline)
+    queue.look(pipeline.ledger, pipeline.settings)
     delivery, began = Delivery(), time.monotonic()
     # The last send is left time to be answered.
     threads = {
@@ -48,19 +49,19 @@ def send_due(pipeline: Pipeline, seconds: float) -> Delivery:
     return Delivery(list(delivery.sent), slow | delivery.faults)
 
 
-def retry_now(pipeline: Pipeline) -> None:
-    with pipeline.ledger.write() as db:
+def retry_now(ledger: Ledger, settings: Settings) -> None:
+    with ledger.write() as db:
         outbox.revive(db, now())
-        for name in alert_settings(pipeline.settings).channels:
+        for name in alert_settings(settings).channels:
             outbox.set_mark(db, f"pause {name}", None)
 
 
-def send_test(pipeline: Pipeline) -> Delivery:
+def send_test(settings: Settings) -> Delivery:
     """To every channel, past the outbox."""
     delivery = Delivery()
-    for name, channel in alert_settings(pipeline.settings).channels.items():
+    for name, channel in alert_settings(settings).channels.items():
         lines = (f'The channel "{name}" works. It gets: {", ".join(channel.events)}.',)
-        message = Message(title="A test from event-pipeline", lines=lines, link=pipeline.settings.review.address)
+        message = Message(title="A test from event-pipeline", lines=lines, link=settings.review.address)
         if fault := sender.send(channel.url, message):
             delivery.faults[name] = fault
         else:
@@ -71,7 +72,7 @@ def send_test(pipeline: Pipeline) -> Delivery:
 def _serve(pipeline: Pipeline, name: str, last_start: float, delivery: Delivery) -> None:
     try:
         with pipeline.ledger.locks.attempt(f"alerts to {name}") as is_ours:
-            while is_ours and (entries := _next_message(pipeline, name, last_start)):
+            while is_ours and (entries := _next_message(pipeline.ledger, name, last_start)):
                 if fault := _send(pipeline, name, entries):
                     delivery.faults[name] = fault
                     return
@@ -80,9 +81,9 @@ def _serve(pipeline: Pipeline, name: str, last_start: float, delivery: Delivery)
         delivery.faults[name] = f"the outbox raised {type(error).__name__}"
 
 
-def _next_message(pipeline: Pipeline, name: str, last_start: float) -> list[Entry]:
+def _next_message(ledger: Ledger, name: str, last_start: float) -> list[Entry]:
     """Waits for the channel's turn, unless that would come too late."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         due, pause = outbox.due(db, name, now()), outbox.mark(db, f"pause {name}")
     wait = max((pause.when - now()).total_seconds(), 0) if pause else 0
     if not due or time.monotonic() + wait > last_start:

@@ -8,7 +8,6 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.integrations.alerts import outbox as alerts_outbox
 from event_pipeline.integrations.alerts import texts
 from event_pipeline.integrations.alerts.message import Message
@@ -16,7 +15,7 @@ from event_pipeline.integrations.alerts.outbox import Mark, told_failures
 from event_pipeline.integrations.alerts.settings import Event, alert_settings
 from event_pipeline.ledger import commits, files, plans, registry, repairs, tables
 from event_pipeline.ledger.commits import Effects, Outcome
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import Cause, FileRecord, State
 from event_pipeline.privacy.names import hidden_in
 from event_pipeline.privacy.unsure_headers import doubted_layouts
@@ -34,7 +33,8 @@ _UNTOLD_FAILURE = (_file.state == State.FAILED) & ~sa.exists().where(
 
 
 def queue_alert(
-    pipeline: Pipeline,
+    ledger: Ledger,
+    settings: Settings,
     key: str,
     event: Event,
     message: Message,
@@ -43,17 +43,17 @@ def queue_alert(
     partner: str | None = None,
 ) -> bool:
     """Queue it for each channel that wants it. False if this key has been queued before."""
-    with _outbox(pipeline) as outbox:
+    with _outbox(ledger, settings) as outbox:
         return outbox.queue(f"{event} {key}", event, message, tables, partner)
 
 
-def start(pipeline: Pipeline) -> None:
+def start(ledger: Ledger, settings: Settings) -> None:
     """Call before any load. What was loaded or failed while there was no channel is never told."""
-    is_on = bool(alert_settings(pipeline.settings).channels)
-    with pipeline.ledger.read() as db:
+    is_on = bool(alert_settings(settings).channels)
+    with ledger.read() as db:
         if bool(alerts_outbox.mark(db, _STARTED)) == is_on:
             return
-    with _outbox(pipeline) as outbox:
+    with _outbox(ledger, settings) as outbox:
         db = outbox.db
         if not is_on:
             alerts_outbox.set_mark(db, _STARTED, None)
@@ -66,18 +66,18 @@ def start(pipeline: Pipeline) -> None:
                 alerts_outbox.set_mark(db, f"commits {table}", Mark(at, number))
 
 
-def look(pipeline: Pipeline) -> None:
+def look(ledger: Ledger, settings: Settings) -> None:
     """Queue an alert for each event that has none yet."""
-    start(pipeline)
-    if not alert_settings(pipeline.settings).channels:
+    start(ledger, settings)
+    if not alert_settings(settings).channels:
         return
-    with _outbox(pipeline) as outbox:
+    with _outbox(ledger, settings) as outbox:
         _waiting_plans(outbox)
         _failed_files(outbox)
         _stopped_tables(outbox)
         for table in outbox.db.scalars(sa.select(tables.versions.c.table_name).distinct()).all():
             _loads(outbox, table)
-        for partner, hours in alert_settings(pipeline.settings).expected_hours.items():
+        for partner, hours in alert_settings(settings).expected_hours.items():
             _lateness(outbox, partner, hours)
 
 
@@ -102,9 +102,9 @@ class _Outbox:
 
 
 @contextmanager
-def _outbox(pipeline: Pipeline) -> Iterator[_Outbox]:
-    with pipeline.ledger.locks.hold("alerts"), pipeline.ledger.write() as db:
-        yield _Outbox(db, pipeline.settings, now())
+def _outbox(ledger: Ledger, settings: Settings) -> Iterator[_Outbox]:
+    with ledger.locks.hold("alerts"), ledger.write() as db:
+        yield _Outbox(db, settings, now())
 
 
 def _waiting_plans(outbox: _Outbox) -> None:

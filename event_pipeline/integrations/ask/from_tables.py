@@ -39,8 +39,8 @@ class TableAnswer:
 def ask_tables(pipeline: Pipeline, text: str, show: Callable[[str], None] = lambda sql: None) -> TableAnswer:
     """`show` is given each query before it is tried."""
     question = Question(pipeline, text, "sql")
-    recover_idle(pipeline)
-    names = table_names(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
+    names = table_names(pipeline.ledger)
     if not names:
         raise PipelineError("There are no tables to ask about yet. Load a file: event-pipeline ingest FILE")
     with pipeline.ledger.read() as db:

@@ -129,8 +129,8 @@ def workers_of(pipeline: Pipeline) -> Workers:
     return _CONNECTED[pipeline]
 
 
-def is_for_workers(pipeline: Pipeline, file: FileRecord) -> bool:
-    given = pipeline.settings.section(WorkerSettings)
+def is_for_workers(settings: Settings, file: FileRecord) -> bool:
+    given = settings.section(WorkerSettings)
     return given is not None and file.size >= given.min_file_bytes
 
 

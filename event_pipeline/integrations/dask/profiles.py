@@ -23,7 +23,7 @@ class Profiler:
 
     def __init__(self, pipeline: Pipeline, router: Router, upcoming: Sequence[FileRecord]) -> None:
         self._pipeline, self._router = pipeline, router
-        self._waiting = deque(file for file in upcoming if is_for_workers(pipeline, file))
+        self._waiting = deque(file for file in upcoming if is_for_workers(pipeline.settings, file))
         self._places = {file.id: place for place, file in enumerate(self._waiting)}
         self._running: dict[tuple[int, FileFormat], Any] = {}
 

@@ -48,7 +48,7 @@ class DelegatedStager(Stager):
     def expect(self, files: Sequence[FileRecord], again: bool) -> None:
         if files:
             workers_of(self._pipeline)  # a wrong address shows with the first file, however small
-        large = [file for file in files if is_for_workers(self._pipeline, file)]
+        large = [file for file in files if is_for_workers(self._pipeline.settings, file)]
         self._pass_over_rest()
         self._waiting.extend((file, again) for file in large)
         self._expected = {file.id for file in large}
@@ -99,7 +99,7 @@ class DelegatedStager(Stager):
             file, again = self._waiting.popleft()
             expected_bad = set[int]() if again else None
             if again and file.rows_quarantined:
-                expected_bad = quarantined_lines(self._pipeline, file.table_name or "", [file.id])
+                expected_bad = quarantined_lines(self._pipeline.lake, file.table_name or "", [file.id])
             self._running.append((file, workers.submit(write_rows, file, order, expected_bad)))
 
     def _pass_over_rest(self) -> None:

@@ -38,7 +38,7 @@ class Dbt(Integration):
 
         # Or else every run would parse the project again, as it loads the definitions. Those show any fault.
         with suppress(PipelineError):
-            parse(pipeline, retry=False)
+            parse(pipeline.ledger, pipeline.settings, retry=False)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.dbt.eraser import DbtEraser

@@ -28,7 +28,7 @@ def freshness(home: Home) -> list[Outcome]:
 
 def failed_tests(home: Home, partition: str | None = None) -> list[str]:
     """The tests and models whose last run failed, and "dbt build" if that did not finish. Waits for a build."""
-    return results.failed_tests(home.pipeline, partition)
+    return results.failed_tests(home.pipeline.ledger, home.pipeline.settings, partition)
 
 
 def query(home: Home, sql: str, parameters: results.Parameters = ()) -> list[dict[str, Any]]:

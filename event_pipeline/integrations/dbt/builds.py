@@ -8,13 +8,15 @@ from typing import Any
 from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.integrations.dbt.manifest import Manifest
 from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.integrations.dbt.results import LOCK, Failures
 from event_pipeline.integrations.dbt.sources import missing_sources
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.plans.summaries import counted
 from event_pipeline.plugins import Alert, raise_alert
+from event_pipeline.settings import Settings
 
 _WHOLE = "dbt build"
 _STATUSES = {"success": "built", "pass": "passed", "fail": "failed", "warn": "warned", "skipped": "skipped"}
@@ -43,10 +45,10 @@ class Build:
         return [each for each in self.outcomes if each.is_failure]
 
 
-def parse(pipeline: Pipeline, retry: bool = True) -> Manifest:
+def parse(ledger: Ledger, settings: Settings, retry: bool = True) -> Manifest:
     # Not the build's lock, so that other runs start while a build runs.
-    with pipeline.ledger.locks.hold("dbt parse"):
-        return Project(pipeline.settings).parse(retry)
+    with ledger.locks.hold("dbt parse"):
+        return Project(settings).parse(retry)
 
 
 def build(
@@ -60,14 +62,14 @@ def build(
     if partition is not None and partition not in project.regions:
         known = ", ".join(project.regions) or "none"
         raise PipelineError(f'There is no region "{partition}". reports.regions in the settings lists: {known}.')
-    recover_idle(pipeline)
+    recover_idle(pipeline.ledger, pipeline.lake)
     with pipeline.ledger.locks.hold(LOCK):
         failures = Failures(project)
         with _failed_until_done(pipeline, failures, partition, only):
-            manifest = parse(pipeline)
+            manifest = parse(pipeline.ledger, pipeline.settings)
             failures.drop_unknown(manifest)
             wanted = set(manifest.nodes) if only is None else _with_tests(project, manifest, only)
-            held = _held_back(pipeline, manifest, failures, wanted, partition)
+            held = _held_back(pipeline.ledger, pipeline.lake, manifest, failures, wanted, partition)
             outcomes = [held[key] for key in sorted(wanted & manifest.stored.keys() & held.keys())]
             if (wanted - held.keys()) - manifest.raw["sources"].keys():
                 command = ["build", *["--full-refresh"] * full_refresh]
@@ -87,8 +89,8 @@ def check_freshness(pipeline: Pipeline) -> list[Outcome]:
     """For each source that exists and has a freshness rule. One past `error_after` alerts, and stops nothing."""
     project = Project(pipeline.settings)
     with pipeline.ledger.locks.hold(LOCK):
-        manifest = parse(pipeline)
-        ruled = sorted(freshness_ruled(manifest) - missing_sources(pipeline, manifest).keys())
+        manifest = parse(pipeline.ledger, pipeline.settings)
+        ruled = sorted(freshness_ruled(manifest) - missing_sources(pipeline.ledger, pipeline.lake, manifest).keys())
         if not ruled:
             return []
         command = ["source", "freshness", "--select", *map(manifest.selector, ruled)]
@@ -152,7 +154,7 @@ def _with_tests(project: Project, manifest: Manifest, only: Collection[str]) -> 
 
 
 def _held_back(
-    pipeline: Pipeline, manifest: Manifest, failures: Failures, wanted: set[str], partition: str | None
+    ledger: Ledger, lake: Lake, manifest: Manifest, failures: Failures, wanted: set[str], partition: str | None
 ) -> dict[str, Outcome]:
     """What lies below a table that is not there, or below an earlier failure that this build will not try again."""
     held = {}
@@ -161,7 +163,7 @@ def _held_back(
             for key in manifest.stopped_by(failed):
                 message = f"{manifest.name(failed)} failed in an earlier build."
                 held[key] = Outcome(key, manifest.name(key), "skipped", message=message)
-    for source, table in missing_sources(pipeline, manifest).items():
+    for source, table in missing_sources(ledger, lake, manifest).items():
         for key in manifest.below([source]) | {source}:
             held[key] = Outcome(key, manifest.name(key), "waiting", message=f"The table {table} does not exist yet.")
     return held

@@ -27,7 +27,11 @@ def sources(prints: bool) -> None:
     """Write the project's sources file from the tables."""
     with working() as home:
         pipeline = home.pipeline_to_read
-        text = dbt_sources.sources_yaml(pipeline) if prints else f"Wrote {dbt_sources.write_sources(pipeline)}"
+        text = (
+            dbt_sources.sources_yaml(pipeline.ledger, pipeline.settings)
+            if prints
+            else f"Wrote {dbt_sources.write_sources(pipeline.ledger, pipeline.settings)}"
+        )
     for each in text.splitlines():
         output.line(each)
 

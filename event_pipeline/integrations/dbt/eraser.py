@@ -13,6 +13,7 @@ from event_pipeline.integrations.dbt import builds
 from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.integrations.dbt.results import LOCK, Failures
 from event_pipeline.integrations.dbt.settings import DbtSettings
+from event_pipeline.settings import Settings
 
 _ERASED = "erased"
 
@@ -21,7 +22,7 @@ class DbtEraser(Eraser):
     stores = ("dbt",)
 
     def notes(self, pipeline: Pipeline, forgotten: Forgotten) -> Iterator[str]:
-        project = _project(pipeline)
+        project = _project(pipeline.settings)
         if project.options.profile:
             yield "Out of reach: dbt's models in your own warehouse. Afterwards, run dbt build --full-refresh."
         if not (forgotten.tables and project.database.exists()):
@@ -38,7 +39,7 @@ class DbtEraser(Eraser):
             yield f"Lost, for want of a _partner column: what dbt's {', '.join(lost)} kept from earlier builds."
 
     def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
-        project = _project(pipeline)
+        project = _project(pipeline.settings)
         if not (forgotten.tables and project.state.exists()):
             return
         with pipeline.ledger.locks.hold(LOCK):
@@ -60,7 +61,7 @@ class DbtEraser(Eraser):
                 draft.unlink()
 
     def rebuild(self, pipeline: Pipeline) -> None:
-        project = _project(pipeline)
+        project = _project(pipeline.settings)
         if not (due := project.recall(_ERASED).get("models")):
             return
         is_local = pipeline.settings.section(DbtSettings) and not project.options.profile
@@ -71,8 +72,8 @@ class DbtEraser(Eraser):
             raise PipelineError(f"Failed in dbt: {names}. Mend the cause, then run: event-pipeline dbt build")
 
 
-def _project(pipeline: Pipeline) -> Project:
-    return Project(pipeline.settings.replace(sections={"dbt": DbtSettings(), **pipeline.settings.sections}))
+def _project(settings: Settings) -> Project:
+    return Project(settings.replace(sections={"dbt": DbtSettings(), **settings.sections}))
 
 
 def _models(project: Project) -> dict[tuple[str, str], str]:

@@ -9,6 +9,8 @@ from event_pipeline.integrations.dbt.manifest import Manifest
 from event_pipeline.integrations.dbt.project import NO_DOWNLOADS, Project
 from event_pipeline.integrations.dbt.settings import DbtSettings
 from event_pipeline.integrations.dbt.sources import show_tables
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.settings import Settings
 
 # DuckDB lets one process open a database for writing, and none read it meanwhile.
 LOCK = "dbt"
@@ -52,12 +54,12 @@ class Failures:
         self._project.keep("failures", {"standing": [[*key, *value] for key, value in self._found.items()]})
 
 
-def failed_tests(pipeline: Pipeline, partition: str | None = None) -> list[str]:
+def failed_tests(ledger: Ledger, settings: Settings, partition: str | None = None) -> list[str]:
     """With models that failed, and "dbt build" if it did not finish: their tests never ran. Waits for a build."""
-    if not pipeline.settings.section(DbtSettings):
+    if not settings.section(DbtSettings):
         return []
-    with pipeline.ledger.locks.hold(LOCK):
-        return Failures(Project(pipeline.settings)).names(partition)
+    with ledger.locks.hold(LOCK):
+        return Failures(Project(settings)).names(partition)
 
 
 def query(pipeline: Pipeline, sql: str, parameters: Parameters = ()) -> list[dict[str, Any]]:
@@ -68,7 +70,7 @@ def query(pipeline: Pipeline, sql: str, parameters: Parameters = ()) -> list[dic
         if not manifest or not (project.options.profile or project.database.exists()):
             raise PipelineError("No dbt model has been built yet. Run: event-pipeline dbt build")
         if project.options.profile:
-            return _from_snowflake(pipeline, manifest, sql, parameters)
+            return _from_snowflake(pipeline.settings, manifest, sql, parameters)
         return _from_duckdb(pipeline, project, manifest, sql, parameters)
 
 
@@ -94,11 +96,11 @@ def _from_duckdb(
         raise PipelineError(f"The dbt models could not be read: {error}") from None
 
 
-def _from_snowflake(pipeline: Pipeline, manifest: Manifest, sql: str, parameters: Parameters) -> list[dict[str, Any]]:
+def _from_snowflake(settings: Settings, manifest: Manifest, sql: str, parameters: Parameters) -> list[dict[str, Any]]:
     import sqlglot
     from sqlglot import exp
 
-    if manifest.raw["metadata"]["adapter_type"] != "snowflake" or "snowflake" not in pipeline.settings.sections:
+    if manifest.raw["metadata"]["adapter_type"] != "snowflake" or "snowflake" not in settings.sections:
         raise PipelineError("With dbt.profile, models can be read only from Snowflake, and by a `snowflake` section.")
     try:
         statement, *others = sqlglot.parse(sql, "snowflake")
@@ -113,7 +115,7 @@ def _from_snowflake(pipeline: Pipeline, manifest: Manifest, sql: str, parameters
             table.replace(exp.to_table(relations[name], dialect="snowflake").as_(table.alias_or_name))
     from event_pipeline.integrations.snowflake.connection import snowflake_connection
 
-    with snowflake_connection(pipeline.settings) as connection:
+    with snowflake_connection(settings) as connection:
         cursor = connection.cursor().execute(statement.sql("snowflake"), parameters)
         names = [column[0].lower() for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]

@@ -8,8 +8,10 @@ import yaml
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.integrations.dbt.manifest import TABLE_META, Manifest
 from event_pipeline.integrations.dbt.project import Project, literal
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.schema.types import LINEAGE
 from event_pipeline.settings import Settings
 
@@ -20,9 +22,9 @@ _FILE = "event_pipeline_sources.yml"
 _HEADING = "# Written by `event-pipeline dbt sources`, which overwrites any edit.\n"
 
 
-def write_sources(pipeline: Pipeline) -> Path:
-    path = Project(pipeline.settings).folders("model-paths")[0] / _FILE
-    text = sources_yaml(pipeline)
+def write_sources(ledger: Ledger, settings: Settings) -> Path:
+    path = Project(settings).folders("model-paths")[0] / _FILE
+    text = sources_yaml(ledger, settings)
     try:
         if path.exists() and not path.read_bytes().startswith(_HEADING.strip().encode()):
             raise PipelineError(f"{path} was not written by this command, so it is kept. Move it, or use --print.")
@@ -33,13 +35,13 @@ def write_sources(pipeline: Pipeline) -> Path:
     return path
 
 
-def sources_yaml(pipeline: Pipeline) -> str:
-    project = Project(pipeline.settings)
+def sources_yaml(ledger: Ledger, settings: Settings) -> str:
+    project = Project(settings)
     hours = {"warn_after": project.options.freshness.warn_hours, "error_after": project.options.freshness.error_hours}
-    synced = _stored_names(pipeline.settings) if project.options.profile else {}
+    synced = _stored_names(settings) if project.options.profile else {}
     sources: dict[str, dict[str, Any]] = {}
-    for table in tables.table_names(pipeline):
-        [latest] = tables.history(pipeline, table, last=1)
+    for table in tables.table_names(ledger):
+        [latest] = tables.history(ledger, table, last=1)
         namespace, _, name = table.partition(".")
         columns = [
             {"name": literal(column.name), "data_type": literal(str(column.type)), "description": literal(column.doc)}
@@ -75,10 +77,10 @@ def _stored_names(settings: Settings) -> dict[str, list[str]]:
     return {table: list(map(stored_name, (each.database, *table.split(".")))) for table, each in synced.items()}
 
 
-def missing_sources(pipeline: Pipeline, manifest: Manifest) -> dict[str, str]:
+def missing_sources(ledger: Ledger, lake: Lake, manifest: Manifest) -> dict[str, str]:
     """The sources whose tables have not been created, each with its table."""
-    known = set(tables.table_names(pipeline))
-    return {key: name for key, name in manifest.tables.items() if name not in known and not pipeline.lake.open(name)}
+    known = set(tables.table_names(ledger))
+    return {key: name for key, name in manifest.tables.items() if name not in known and not lake.open(name)}
 
 
 def show_tables(pipeline: Pipeline, connection: "duckdb.DuckDBPyConnection") -> None:

@@ -36,7 +36,7 @@ def publish(pipeline: Pipeline, name: str) -> Published:
     if (given := kafka.publishers.get(name)) is None:
         raise PipelineError(f'There is no publisher "{name}". The publishers are: {", ".join(kafka.publishers)}.')
     table, consumer, sending, count = given.table, f"kafka:{name}", f"kafka:{name}:sending", 0
-    if table not in tables.table_names(pipeline):
+    if table not in tables.table_names(pipeline.ledger):
         return Published(name, table, given.topic, 0)
     topic = Topic(kafka, given.topic)
     with pipeline.ledger.locks.hold(f"publisher {name}"):

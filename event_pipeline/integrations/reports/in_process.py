@@ -21,8 +21,8 @@ def run_downstream(pipeline: Pipeline) -> Iterator[str]:
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         definitions = build_definitions(pipeline.settings)
         graph, job = definitions.resolve_asset_graph(), definitions.resolve_implicit_global_asset_job_def()
-    with open_instance(pipeline) as instance:
-        for table in table_names(pipeline):
+    with open_instance(pipeline.ledger, pipeline.settings) as instance:
+        for table in table_names(pipeline.ledger):
             report_commits(pipeline, instance, table)
         for group, is_regional in (("processors", False), ("dbt", False), ("dbt", True), ("reports", True)):
             keys = sorted(key for key in graph.materializable_asset_keys if key.path[0] == group)

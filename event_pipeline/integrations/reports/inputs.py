@@ -9,8 +9,10 @@ from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.integrations.reports.figures import Row
 from event_pipeline.integrations.reports.settings import Report
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -30,28 +32,28 @@ class Held(Exception):
 def read_rows(pipeline: Pipeline, name: str, report: Report, region: str) -> tuple[list[Row], list[Row]]:
     """Of the figures and of the chart, for every region. Raises Held."""
     queries = {"figures": report.figures} | ({"chart": report.chart} if report.chart else {})
-    manifest = _parsed(pipeline) if report.models else None
+    manifest = _parsed(pipeline.ledger, pipeline.settings) if report.models else None
     if manifest and (unknown := set(report.models) - set(map(manifest.name, manifest.stored))):
         raise PipelineError(f'The dbt project has no model "{min(unknown)}". Check `models`.')
-    if missing := tables_read(report, manifest) - set(tables.table_names(pipeline)):
+    if missing := tables_read(report, manifest) - set(tables.table_names(pipeline.ledger)):
         raise Held(f"There is no table {min(missing)} yet.")
     enrichers = enrichers_of(pipeline.settings, tables_read(report, manifest))
     for _ in range(_TRIES):
-        enriched = _snapshots(pipeline, enrichers.values())
+        enriched = _snapshots(pipeline.ledger, pipeline.lake, enrichers.values())
         _catch_up(pipeline, enrichers)
-        if enriched != _snapshots(pipeline, enriched):
+        if enriched != _snapshots(pipeline.ledger, pipeline.lake, enriched):
             continue
         if manifest:
             lineage = _lineage(report, manifest)
             _build_after_enrichers(pipeline, name, manifest, lineage, enriched, region)
             found = _from_models(pipeline, queries)
             # A build may have come between the check and the queries.
-            _require_sound(pipeline, manifest, lineage, region)
+            _require_sound(pipeline.ledger, pipeline.settings, manifest, lineage, region)
         else:
             found = _from_tables(pipeline, queries)
         if large := [setting for setting, rows in found.items() if len(rows) > MAX_ROWS]:
             raise PipelineError(f"`{large[0]}` gives more than {MAX_ROWS:,} rows. Sum them up in the query.")
-        if enriched == _snapshots(pipeline, enriched):
+        if enriched == _snapshots(pipeline.ledger, pipeline.lake, enriched):
             return found["figures"], found.get("chart", [])
     raise Held(f"Rows are arriving faster than {', '.join(enrichers)} can fill them.")
 
@@ -76,11 +78,11 @@ def enrichers_of(settings: Settings, names: Collection[str]) -> dict[str, str]:
     return {name: given.table for name, given in settings.processors.items() if given.table and given.table in names}
 
 
-def _parsed(pipeline: Pipeline) -> Manifest:
+def _parsed(ledger: Ledger, settings: Settings) -> Manifest:
     plugins.require("dbt", "A report on `models`")
     from event_pipeline.integrations.dbt import builds
 
-    return builds.parse(pipeline)
+    return builds.parse(ledger, settings)
 
 
 def _lineage(report: Report, manifest: Manifest) -> set[str]:
@@ -88,8 +90,8 @@ def _lineage(report: Report, manifest: Manifest) -> set[str]:
     return own | manifest.above(own)
 
 
-def _snapshots(pipeline: Pipeline, names: Collection[str]) -> Snapshots:
-    return {name: tables.table_view(pipeline, name).snapshot_id for name in names}
+def _snapshots(ledger: Ledger, lake: Lake, names: Collection[str]) -> Snapshots:
+    return {name: tables.table_view(ledger, lake, name).snapshot_id for name in names}
 
 
 def _catch_up(pipeline: Pipeline, enrichers: Collection[str]) -> None:
@@ -109,7 +111,7 @@ def _build_after_enrichers(
     from event_pipeline.integrations.dbt import builds
     from event_pipeline.integrations.dbt.project import Project
 
-    _require_sound(pipeline, manifest, lineage, region)
+    _require_sound(pipeline.ledger, pipeline.settings, manifest, lineage, region)
     if not enriched:
         return
     project = Project(pipeline.settings)
@@ -117,17 +119,17 @@ def _build_after_enrichers(
         if (known := project.recall(_BUILT_FROM)).get(name) == enriched:
             return
         done = builds.build(pipeline, only=lineage & manifest.stored.keys())
-        _require_sound(pipeline, manifest, lineage, region)
+        _require_sound(pipeline.ledger, pipeline.settings, manifest, lineage, region)
         if not any(each.id in lineage and each.status in ("skipped", "waiting") for each in done.outcomes):
             project.keep(_BUILT_FROM, known | {name: enriched})
 
 
-def _require_sound(pipeline: Pipeline, manifest: Manifest, lineage: set[str], region: str) -> None:
+def _require_sound(ledger: Ledger, settings: Settings, manifest: Manifest, lineage: set[str], region: str) -> None:
     from event_pipeline.integrations.dbt import results
 
     tests = {key for each in lineage for key in manifest.children(each) if manifest.is_test(key)}
     unrelated = set(map(manifest.name, manifest.nodes)) - set(map(manifest.name, lineage | tests))
-    if failed := [each for each in results.failed_tests(pipeline, region) if each not in unrelated]:
+    if failed := [each for each in results.failed_tests(ledger, settings, region) if each not in unrelated]:
         raise Held(f"Failed in dbt: {', '.join(failed)}. Mend the cause, then run: event-pipeline dbt build")
 
 

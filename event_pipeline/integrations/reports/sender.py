@@ -99,7 +99,7 @@ def _deliver(pipeline: Pipeline, section: ReportSettings, name: str, figures: Fi
         identity = hashlib.sha256(json.dumps([*astuple(subscription), count, digest]).encode()).hexdigest()[:32]
         label = f"{figures.region[:30]}-{subscription.recipient[:60]}-{count + 1:04}-{identity[:6]}"
         try:
-            deliveries.append(_post(pipeline, section, letter, address, identity, name, label))
+            deliveries.append(_post(pipeline.settings, section, letter, address, identity, name, label))
         except (mail.Refused, Unavailable) as error:
             deliveries.append(Delivery(address.addr_spec, "failed", str(error)))
             outage = str(error) if isinstance(error, Unavailable) else None
@@ -110,13 +110,13 @@ def _deliver(pipeline: Pipeline, section: ReportSettings, name: str, figures: Fi
 
 
 def _post(
-    pipeline: Pipeline, section: ReportSettings, letter: Letter, to: Address, identity: str, name: str, label: str
+    settings: Settings, section: ReportSettings, letter: Letter, to: Address, identity: str, name: str, label: str
 ) -> Delivery:
     message = mail.compose(letter, parse_address(section.sender or _NOBODY), to, identity)
     if section.smtp:
         mail.send(section.smtp, message)
         return Delivery(to.addr_spec, "sent")
-    if not (outbox := pipeline.settings.home / section.folder).exists():
+    if not (outbox := settings.home / section.folder).exists():
         with suppress(OSError):  # writing there says what is wrong
             make_private(outbox)
     page = mail.write(outbox / name, message, letter, label)

@@ -58,7 +58,7 @@ class Search(Integration):
             return None
         from event_pipeline.integrations.search.passages import Passages, is_document
 
-        return Passages(pipeline.settings) if is_document(pipeline, file) else None
+        return Passages(pipeline.settings) if is_document(pipeline.archive, pipeline.settings, file) else None
 
 
 integration = Search()

@@ -1,6 +1,6 @@
 """Documents all give the same columns, so their table, mapping and types are known and not inferred."""
 
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.archive.local import Archive
 from event_pipeline.integrations.search.settings import passages_table
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.matching.columns import ColumnMatch, Match
@@ -20,13 +20,13 @@ _COLUMNS = {
 _LAYOUT = layout_of(tuple(_COLUMNS))
 
 
-def is_document(pipeline: Pipeline, file: FileRecord) -> bool:
+def is_document(archive: Archive, settings: Settings, file: FileRecord) -> bool:
     """Whether a reader gave its records, and they are passages."""
     if file.layout != _LAYOUT:
         return False
     from event_pipeline.core.read.reader_processors import with_reader
 
-    return with_reader(pipeline, file, FileFormat()).reader is not None
+    return with_reader(archive, settings, file, FileFormat()).reader is not None
 
 
 class Passages:

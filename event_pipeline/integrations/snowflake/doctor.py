@@ -19,7 +19,7 @@ _SIGN_IN = "sign in"
 
 def findings(pipeline: Pipeline) -> list[Finding]:
     try:
-        with snowflake_session(pipeline) as session:
+        with snowflake_session(pipeline.settings) as session:
             return [Finding(_SIGN_IN), *_permissions(pipeline, session)]
     except PipelineError as error:
         return [Finding(_SIGN_IN, str(error))]
@@ -29,7 +29,7 @@ def _permissions(pipeline: Pipeline, session: Session) -> Iterator[Finding]:
     for target in targets(pipeline.settings).values():
         if target.mode == "copy":
             yield from _for_copy(session, target)
-        elif not is_managed(pipeline, target):
+        elif not is_managed(pipeline.settings, target):
             yield from _for_link(pipeline, session, target)
 
 

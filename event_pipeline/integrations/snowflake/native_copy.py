@@ -54,7 +54,7 @@ class _Catching:
         self._pipeline, self._copy, self._target, self._marker = pipeline, copy, target, marker
         self._ddl: list[str] = []
         # Held only while the table and the ledger are read as one. Loads go on during the upload.
-        with writing(pipeline, target.table), pipeline.ledger.read() as db:
+        with writing(pipeline.ledger, pipeline.lake, target.table), pipeline.ledger.read() as db:
             live = pipeline.lake.open(target.table)
             assert live and live.marker
             self._live, self._latest = live.own_part(), copy_marker(live.marker, live)

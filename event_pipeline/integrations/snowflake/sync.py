@@ -15,8 +15,10 @@ from event_pipeline.integrations.snowflake.native_copy import copy_marker, copy_
 from event_pipeline.integrations.snowflake.session import Session
 from event_pipeline.integrations.snowflake.settings import snowflake_settings
 from event_pipeline.ledger import commits
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.summaries import counted
+from event_pipeline.settings import Settings
 
 RETRY_SECONDS = (10, 30, 120, 600, 1800, 3600)
 
@@ -40,36 +42,36 @@ class Synced:
 
 
 @contextmanager
-def snowflake_session(pipeline: Pipeline) -> Iterator[Session]:
-    with snowflake_connection(pipeline.settings) as connection:
-        yield Session(connection, snowflake_settings(pipeline.settings))
+def snowflake_session(settings: Settings) -> Iterator[Session]:
+    with snowflake_connection(settings) as connection:
+        yield Session(connection, snowflake_settings(settings))
 
 
 def sync(pipeline: Pipeline, table: str, afresh: bool = False) -> Synced:
     """It waits for another sync of the table to end. `afresh` sends all of a copy's rows again."""
     target = target_of(pipeline.settings, table)
-    if is_managed(pipeline, target):
+    if is_managed(pipeline.settings, target):
         return Synced(target.table, target.name, "managed")
-    if _last_marker(pipeline, target) is None:
+    if _last_marker(pipeline.ledger, target) is None:
         return Synced(target.table, target.name, "absent")
     with pipeline.ledger.locks.hold(_lock(target)):
         with pipeline.ledger.write() as db:
             sync_records.begin(db, target.table)
         state, synced = _link(pipeline, target) if target.mode == "link" else _copy(pipeline, target, afresh)
         with pipeline.ledger.write() as db:
-            sync_records.finish(db, target.table, _position(pipeline, target, state))
+            sync_records.finish(db, target.table, _position(pipeline.settings, target, state))
     return synced
 
 
 def due(pipeline: Pipeline, target: Target, when: datetime) -> str | None:
     """A name for the sync that should start now, if one should. It asks nothing of Snowflake."""
-    state = None if is_managed(pipeline, target) else _last_marker(pipeline, target)
+    state = None if is_managed(pipeline.settings, target) else _last_marker(pipeline.ledger, target)
     if state is None or pipeline.ledger.locks.is_held(_lock(target)):
         return None
     if live := pipeline.lake.open(target.table):
         # Maintenance keeps the marker, and yet replaces the files that a link reads.
         state = live.metadata_location if target.mode == "link" else copy_marker(state, live)
-    position = _position(pipeline, target, state)
+    position = _position(pipeline.settings, target, state)
     with pipeline.ledger.read() as db:
         last = sync_records.last(db, target.table)
     if last and last.position == position:
@@ -82,35 +84,35 @@ def due(pipeline: Pipeline, target: Target, when: datetime) -> str | None:
     return f"{target.table}/{last.tried_at.isoformat() if last else 'first'}"
 
 
-def is_managed(pipeline: Pipeline, target: Target) -> bool:
-    return target.mode == "link" and route_of(pipeline.settings.storage.catalog) == "horizon"
+def is_managed(settings: Settings, target: Target) -> bool:
+    return target.mode == "link" and route_of(settings.storage.catalog) == "horizon"
 
 
 def _link(pipeline: Pipeline, target: Target) -> tuple[str, Synced]:
     check_reachable(pipeline.settings)
-    with writing(pipeline, target.table):
+    with writing(pipeline.ledger, pipeline.lake, target.table):
         live = pipeline.lake.open(target.table)
     assert live
     statements = link_ddl(pipeline.settings, target, live.metadata_location)
-    with snowflake_session(pipeline) as session:
+    with snowflake_session(pipeline.settings) as session:
         for statement in statements:
             session.run(statement)
     return live.metadata_location, Synced(target.table, target.name, "refreshed", live.row_count, ddl=statements)
 
 
 def _copy(pipeline: Pipeline, target: Target, afresh: bool) -> tuple[str, Synced]:
-    with snowflake_session(pipeline) as session:
+    with snowflake_session(pipeline.settings) as session:
         done = copy_table(pipeline, session, target, afresh)
     return done.marker, Synced(target.table, target.name, done.how, done.rows, done.rows_sent, done.ddl)
 
 
-def _last_marker(pipeline: Pipeline, target: Target) -> str | None:
-    with pipeline.ledger.read() as db:
+def _last_marker(ledger: Ledger, target: Target) -> str | None:
+    with ledger.read() as db:
         return commits.last_marker(db, target.table)
 
 
-def _position(pipeline: Pipeline, target: Target, state: str) -> str:
-    return digest([snowflake_settings(pipeline.settings).account, target.name, target.mode, state], 16)
+def _position(settings: Settings, target: Target, state: str) -> str:
+    return digest([snowflake_settings(settings).account, target.name, target.mode, state], 16)
 
 
 def _lock(target: Target) -> str:

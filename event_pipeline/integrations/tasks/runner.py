@@ -51,7 +51,7 @@ def is_due(pipeline: Pipeline, name: str) -> bool:
     if not (task.only_with_data and task.stream):
         return True
     try:
-        return streams.has_changes(pipeline, task.stream, consumer(name))
+        return streams.has_changes(pipeline.ledger, pipeline.lake, task.stream, consumer(name))
     except streams.StaleStream:
         return True
 
@@ -59,7 +59,7 @@ def is_due(pipeline: Pipeline, name: str) -> bool:
 def run_task(pipeline: Pipeline, name: str) -> TaskRun:
     settings, task = pipeline.settings, _task(pipeline.settings, name)
     sql = read_sql(settings, task.sql)
-    if task.only_with_data and task.stream not in tables.table_names(pipeline):
+    if task.only_with_data and task.stream not in tables.table_names(pipeline.ledger):
         return TaskRun(name, ran=False, changes=0)
     with pipeline.ledger.locks.hold(LOCK):
         if not task.stream:

@@ -9,35 +9,36 @@ from filelock import FileLock, Timeout
 
 from event_pipeline.core.intake.arrivals import archive_to_itself
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.settings import Settings
 
 
 def clear_partial_files(pipeline: Pipeline, when: datetime) -> int:
     """Those of fetches and queries that died."""
     settings = pipeline.settings
-    for spill in _untouched(pipeline, settings.state / "spill", when):
+    for spill in _untouched(pipeline.settings, settings.state / "spill", when):
         shutil.rmtree(spill, ignore_errors=True)
     folder = settings.state / ("archive-cache" if settings.storage.archive else "archive") / "incoming"
-    if not _untouched(pipeline, folder, when):
+    if not _untouched(pipeline.settings, folder, when):
         return 0
-    with archive_to_itself(pipeline):
-        abandoned = _untouched(pipeline, folder, when)
+    with archive_to_itself(pipeline.ledger):
+        abandoned = _untouched(pipeline.settings, folder, when)
         for path in abandoned:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     return len(abandoned)
 
 
-def clear_lock_files(pipeline: Pipeline, when: datetime) -> int:
+def clear_lock_files(settings: Settings, when: datetime) -> int:
     """Each run and batch leaves some. One is deleted while held, and filelock has whoever wins it next start over."""
     cleared = 0
-    for path in _untouched(pipeline, pipeline.settings.state / "locks", when):
+    for path in _untouched(settings, settings.state / "locks", when):
         with suppress(Timeout, PermissionError), FileLock(path, blocking=False):
             path.unlink()
             cleared += 1
     return cleared
 
 
-def _untouched(pipeline: Pipeline, folder: Path, when: datetime) -> list[Path]:
-    before = (when - timedelta(hours=pipeline.settings.maintenance.orphan_hours)).timestamp()
+def _untouched(settings: Settings, folder: Path, when: datetime) -> list[Path]:
+    before = (when - timedelta(hours=settings.maintenance.orphan_hours)).timestamp()
     found = []
     for path in folder.glob("*"):
         with suppress(FileNotFoundError):

@@ -60,9 +60,9 @@ class Maintained:
 def maintain(pipeline: Pipeline, table: str | None = None, clock: Callable[[], datetime] = now) -> list[Maintained]:
     """One table or all, each with its quarantine. A fault in one does not stop the others."""
     if table:
-        history(pipeline, table, last=1)
+        history(pipeline.ledger, table, last=1)
     results = []
-    for owner in [table] if table else table_names(pipeline):
+    for owner in [table] if table else table_names(pipeline.ledger):
         for name in (owner, quarantine_table(owner)):
             done = Maintained(name)
             try:
@@ -141,7 +141,7 @@ class _Maintenance:
         with self._locked() as live:
             storage, orphans = upkeep.find_orphans(live)
             # A commit that was given up may have landed meanwhile, with files that look like orphans.
-            recover(self._pipeline, self._owner)
+            recover(self._pipeline.ledger, self._pipeline.lake, self._owner)
             if self._opened().metadata_location != live.metadata_location:
                 raise CommitConflict(f"Another writer changed {self._name} meanwhile. Try again.")
             when = self._clock()
@@ -157,7 +157,7 @@ class _Maintenance:
 
     @contextmanager
     def _changing(self) -> Iterator[tuple[LakeTable, Commit]]:
-        with writing(self._pipeline, self._owner):
+        with writing(self._pipeline.ledger, self._pipeline.lake, self._owner):
             commit = self._pipeline.lake.begin(self._name, ())
             try:
                 yield commit.base, commit
@@ -166,7 +166,7 @@ class _Maintenance:
 
     @contextmanager
     def _locked(self) -> Iterator[LakeTable]:
-        with writing(self._pipeline, self._owner):
+        with writing(self._pipeline.ledger, self._pipeline.lake, self._owner):
             yield self._opened()
 
     def _opened(self) -> LakeTable:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.ledger import batches, files, plans, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import Cause, FileRecord, State
 
 
@@ -27,20 +29,24 @@ def stopped_by_damage(pipeline: Pipeline, table: str | None) -> list[FileRecord]
     causes, archive = (Cause.OWN_COPY_DAMAGED, Cause.NEEDED_COPY_DAMAGED), pipeline.archive
     with pipeline.ledger.read() as db:
         stopped = [f for f in files.find(db, state=State.FAILED, cause=causes) if table in (None, f.table_name)]
-    stopped = [file for file in stopped if not file.awaited_content or _is_cleared(pipeline, file.awaited_content)]
+    stopped = [
+        file
+        for file in stopped
+        if not file.awaited_content or _is_cleared(pipeline.ledger, pipeline.archive, file.awaited_content)
+    ]
     return [file for file in stopped if file.content and not archive.fault(file.content, deep=True)]
 
 
-def _is_cleared(pipeline: Pipeline, content: str) -> bool:
+def _is_cleared(ledger: Ledger, archive: Archive, content: str) -> bool:
     """Whether the copy is whole again, or has been given up."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         states = {file.state for file in files.find(db, content=content)}
-    return (State.UNLOADED in states and State.LOADED not in states) or not pipeline.archive.fault(content, deep=True)
+    return (State.UNLOADED in states and State.LOADED not in states) or not archive.fault(content, deep=True)
 
 
-def resume(pipeline: Pipeline, stopped: list[FileRecord]) -> None:
+def resume(ledger: Ledger, stopped: list[FileRecord]) -> None:
     """They are planned again, with their edits, and with their approval if they had one."""
-    with pipeline.ledger.write() as db:
+    with ledger.write() as db:
         for file in stopped:
             decision = plans.decision(db, file.decision_id)
             approval = decision.id if decision and decision.resolved_id == file.plan_id else None

@@ -13,8 +13,10 @@ from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.run import run_batch
 from event_pipeline.core.views.tables import history
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import commits, files, plans, registry, repairs
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import IN_MOTION, FileRecord, State
 from event_pipeline.ops.verify.archive import lost_blobs, resume, stopped_by_damage
 from event_pipeline.ops.verify.repair import finish_landed, mend, unstop
@@ -45,7 +47,7 @@ def verify(pipeline: Pipeline, table: str | None = None, deep: bool = False) -> 
 
 def _check(pipeline: Pipeline, names: list[str], table: str | None, deep: bool) -> Report:
     findings = list[Finding]()
-    for file, content, fault in lost_blobs(pipeline, _records(pipeline, table), deep):
+    for file, content, fault in lost_blobs(pipeline, _records(pipeline.ledger, table), deep):
         cause = f"The archive's copy of {file.uri} is {fault}."
         next_step = (
             f"Restore {pipeline.archive.location(content)} from a backup, or have the "
@@ -80,9 +82,9 @@ def repair(
     before, obstacles = verify(pipeline, table, deep), list[Finding]()
     if not before.findings:
         return before
-    for file, *_ in lost_blobs(pipeline, _records(pipeline, table), deep):
+    for file, *_ in lost_blobs(pipeline, _records(pipeline.ledger, table), deep):
         pipeline.damaged_copies.fetch_again(pipeline.archive, file)
-    resume(pipeline, stopped_by_damage(pipeline, table))
+    resume(pipeline.ledger, stopped_by_damage(pipeline, table))
     for name in sorted({each.table for each in before.faults if each.table} & set(before.tables)):
         try:
             _repair_table(pipeline, name, deep, trust_ledger)
@@ -97,7 +99,7 @@ def repair(
 def _repair_table(pipeline: Pipeline, name: str, deep: bool, trust_ledger: bool) -> None:
     with pipeline.ledger.locks.hold(f"table {name}"):
         with suppress(OutOfStep, FileNotFoundError):
-            finish_landed(pipeline, name)
+            finish_landed(pipeline.ledger, pipeline.lake, name)
         # Values can be compared only once the table is readable and in step, which may take a mending of its own.
         for _ in range(2 if deep else 1):
             found = _survey(pipeline, name, deep)
@@ -114,7 +116,7 @@ def _finish_work(pipeline: Pipeline, run: RunBatch, table: str | None) -> None:
         apply_approved(pipeline)
     replan_waiting(pipeline)
     renew_outdated(pipeline)
-    for batch in _idle_batches(pipeline, table):
+    for batch in _idle_batches(pipeline.ledger, table):
         with suppress(PipelineError), pipeline.ledger.locks.hold(f"batch {batch}"):
             run(pipeline, batch)
 
@@ -123,27 +125,27 @@ def _names(pipeline: Pipeline, table: str | None) -> list[str]:
     with pipeline.ledger.read() as db:
         names = {*registry.current_versions(db), *commits.tables_in_doubt(db)}
     if table:
-        if table not in names and not _is_marked(pipeline, table):
-            history(pipeline, table, last=1)
+        if table not in names and not _is_marked(pipeline.lake, table):
+            history(pipeline.ledger, table, last=1)
         return [table]
     # Another catalog may be shared with other homes.
     if not pipeline.settings.storage.catalog:
         catalog = pipeline.lake.catalog
         listed = {".".join(each) for space in catalog.list_namespaces() for each in catalog.list_tables(space)}
-        names |= {name for name in listed - names if _is_marked(pipeline, name)}
+        names |= {name for name in listed - names if _is_marked(pipeline.lake, name)}
     return sorted(names)
 
 
-def _is_marked(pipeline: Pipeline, name: str) -> bool:
+def _is_marked(lake: Lake, name: str) -> bool:
     namespace, dot, _ = name.partition(".")
-    live = pipeline.lake.open(name) if dot and not namespace.endswith(QUARANTINE_SUFFIX) else None
+    live = lake.open(name) if dot and not namespace.endswith(QUARANTINE_SUFFIX) else None
     return bool(live and live.marker)
 
 
-def _records(pipeline: Pipeline, table: str | None) -> Iterator[FileRecord]:
+def _records(ledger: Ledger, table: str | None) -> Iterator[FileRecord]:
     before = None
     while True:
-        with pipeline.ledger.read() as db:
+        with ledger.read() as db:
             page = files.newest(db, limit=_PAGE, before=before, search=None, **_of(table))
         if not page:
             return
@@ -166,17 +168,17 @@ def _waiting(pipeline: Pipeline, table: str | None) -> Iterator[Finding]:
     for file in stopped_by_damage(pipeline, table):
         cause = f"{file.uri} failed for a damaged copy in the archive, which is no longer in its way."
         yield Finding(kind="unfinished", table=file.table_name, cause=cause)
-    if idle := _idle_batches(pipeline, table):
+    if idle := _idle_batches(pipeline.ledger, table):
         cause = f"The files of {counted(len(idle), 'run')} are waiting for it to start or go on."
         yield Finding(
             kind="unfinished", cause=cause, next_step=f"Wait for a sensor. Or: {REPAIR.lower()}", is_fault=False
         )
 
 
-def _idle_batches(pipeline: Pipeline, table: str | None) -> list[str]:
-    with pipeline.ledger.read() as db:
+def _idle_batches(ledger: Ledger, table: str | None) -> list[str]:
+    with ledger.read() as db:
         moving = dict.fromkeys(file.batch for file in files.find(db, state=IN_MOTION, **_of(table)))
-    return [batch for batch in moving if not pipeline.ledger.locks.is_held(f"batch {batch}")]
+    return [batch for batch in moving if not ledger.locks.is_held(f"batch {batch}")]
 
 
 def _of(table: str | None) -> dict[str, Any]:

@@ -15,12 +15,14 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.iceberg import upkeep
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.data_files import FILE_ID
 from event_pipeline.iceberg.fields import column_of
 from event_pipeline.iceberg.restoration import restored
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.iceberg.times import as_shown
 from event_pipeline.ledger import commits, files
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
@@ -84,10 +86,10 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
     with pipeline.ledger.read() as db:
         loaded = {file.id: file for file in files.find(db, table_name=name, state=State.LOADED)}
     found = Survey(pipeline.table_state(name), loaded)
-    live, quarantine = (_opened(pipeline, found, each) for each in (name, quarantine_table(name)))
-    if name not in found.unreadable and not _check_marker(pipeline, found, live):
+    live, quarantine = (_opened(pipeline.lake, found, each) for each in (name, quarantine_table(name)))
+    if name not in found.unreadable and not _check_marker(pipeline.ledger, pipeline.lake, found, live):
         return found
-    live, quarantine = (each and _as_restored(pipeline, found, each) for each in (live, quarantine))
+    live, quarantine = (each and _as_restored(pipeline.ledger, found, each) for each in (live, quarantine))
     if live:
         _check_schema(found, live)
     if live and (begun := live.files_to_rebuild & loaded.keys()):
@@ -102,7 +104,7 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
     elif found.is_out_of_step:
         found.untrusted |= (good.keys() | bad.keys()) - {None}
     else:
-        _check_unknown_rows(pipeline, found, good + bad)
+        _check_unknown_rows(pipeline.ledger, found, good + bad)
     for file in loaded.values():
         expected = file.rows_loaded - file.rows_superseded, file.rows_quarantined
         if (good[file.id], bad[file.id]) == expected:
@@ -127,9 +129,9 @@ def survey(pipeline: Pipeline, name: str, deep: bool) -> Survey:
     return found
 
 
-def _opened(pipeline: Pipeline, found: Survey, name: str) -> LakeTable | None:
+def _opened(lake: Lake, found: Survey, name: str) -> LakeTable | None:
     try:
-        if live := pipeline.lake.open(name):
+        if live := lake.open(name):
             live.data_files()
     except FileNotFoundError as error:
         found.unreadable.append(name)
@@ -140,10 +142,10 @@ def _opened(pipeline: Pipeline, found: Survey, name: str) -> LakeTable | None:
     return live
 
 
-def _check_marker(pipeline: Pipeline, found: Survey, live: LakeTable | None) -> bool:
+def _check_marker(ledger: Ledger, lake: Lake, found: Survey, live: LakeTable | None) -> bool:
     """False if rows cannot be compared yet, or at all."""
     name, marker = found.table.name, live.marker if live else None
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         landed, expected = commits.unfinished(db, name, marker), commits.last_marker(db, name)
         is_in_doubt, changed = name in commits.tables_in_doubt(db), commits.files_changed_since(db, name, marker)
     if landed:
@@ -159,7 +161,7 @@ def _check_marker(pipeline: Pipeline, found: Survey, live: LakeTable | None) -> 
         return True
     found.is_out_of_step = True
     if not live:
-        place, step = pipeline.lake.unborn(name), f"If storage.catalog is right: {REPAIR.lower()}"
+        place, step = lake.unborn(name), f"If storage.catalog is right: {REPAIR.lower()}"
         if place and (moved := upkeep.neighbours(LakeTable(place))):
             step = (
                 f"{moved[0]} is in its folder. If that is this table renamed, rename it back with the other engine. "
@@ -176,9 +178,9 @@ def _check_marker(pipeline: Pipeline, found: Survey, live: LakeTable | None) -> 
     return bool(found.table.version)
 
 
-def _as_restored(pipeline: Pipeline, found: Survey, live: LakeTable) -> LakeTable | None:
+def _as_restored(ledger: Ledger, found: Survey, live: LakeTable) -> LakeTable | None:
     """With our columns as we left them. None if its rows can no longer be told apart."""
-    live = live.as_if(unlisted_fields(pipeline, live))
+    live = live.as_if(unlisted_fields(ledger, live))
     if left := live.columns_to_refill:
         _note_emptied(found, live.name, left)
         found.add(
@@ -285,9 +287,9 @@ def _read_through(live: LakeTable, path: str) -> None:
             pass
 
 
-def _check_unknown_rows(pipeline: Pipeline, found: Survey, counts: Counter[Any]) -> None:
+def _check_unknown_rows(ledger: Ledger, found: Survey, counts: Counter[Any]) -> None:
     name, unknown_ids = found.table.name, counts.keys() - found.loaded.keys() - {None}
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         known = {file.id: file for file in files.among(db, "id", unknown_ids, table_name=name)}
     found.untrusted |= unknown_ids
     for file in known.values():

@@ -138,7 +138,7 @@ def test_an_answer_reaches_the_partners_plan_for_another_table(home):
 
 
 def names(home, receipt):
-    origin = lineage.origin_of(home.pipeline, receipt.id)
+    origin = lineage.origin_of(home.pipeline.ledger, receipt.id)
     roles = {
         "own": origin.decisions,
         "layout": origin.layout_decisions,
@@ -193,7 +193,7 @@ def test_edits_that_led_to_a_further_plan_are_on_record(shop):
     [held] = shop.approve(held.plan, map={"zq": "price"}, skip=["price"], by="ada")
     shop.approve(held.plan, by="bob")
 
-    found = lineage.origin_of(shop.pipeline, held.id).decisions
+    found = lineage.origin_of(shop.pipeline.ledger, held.id).decisions
     assert [(each.verdict, each.decided_by) for each in found] == [("edited", "ada"), ("approved", "bob")]
 
 
@@ -208,4 +208,4 @@ home.approve(held.plan, maps=["zq=price"], skips=["price", "iban"])
     [loaded] = home.approve(*home.pending())
 
     assert (loaded.status, loaded.mapping["iban"]) == ("loaded", None)
-    assert lineage.origin_of(home.pipeline, 1).decisions[0].decided_by == "tester"
+    assert lineage.origin_of(home.pipeline.ledger, 1).decisions[0].decided_by == "tester"

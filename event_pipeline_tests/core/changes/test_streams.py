@@ -139,7 +139,7 @@ def test_replaying_any_consumers_changes_rebuilds_the_table(home, rules, seed):
         home.send(f"{chance.random()}.csv", "ref,count\n" + "".join(cells), partner=chance.choice("ab"), yes=True)
 
     def unload():
-        home.approve(home.unload(chance.choice(recent_receipts(home.pipeline, limit=99, status="loaded"))))
+        home.approve(home.unload(chance.choice(recent_receipts(home.pipeline.ledger, limit=99, status="loaded"))))
 
     steps = [
         *[drop] * 5,
@@ -149,7 +149,9 @@ def test_replaying_any_consumers_changes_rebuilds_the_table(home, rules, seed):
             home.remap(TABLE, chance.choice("ab"), transforms={"count": f"multiply {chance.randrange(2, 4)}"})
         ),
         lambda: home.approve(
-            home.rollback(TABLE, to=chance.randint(1, tables.table_view(home.pipeline, TABLE).version))
+            home.rollback(
+                TABLE, to=chance.randint(1, tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).version)
+            )
         ),
         lambda: home.approve(home.forget("b")),
     ]

@@ -179,7 +179,7 @@ def test_a_rollback_is_seen_under_later_commits_and_after_expiry(home, other):
     other.insert(sale_id=99)
     for _ in range(2):
         with pytest.raises(OutOfStep, match="rolled it back"):
-            recovery.recover(home.pipeline, TABLE)
+            recovery.recover(home.pipeline.ledger, home.pipeline.lake, TABLE)
         other.expire()
 
     assert repair(home) == []
@@ -236,7 +236,7 @@ def test_no_data_file_is_read_when_nobody_else_has_written(home, other, monkeypa
     monkeypatch.setattr(data_files, "stored_batches", None)
     monkeypatch.setattr("pyiceberg.table.snapshots.Snapshot.manifests", None)
 
-    recovery.recover(home.pipeline, TABLE)
+    recovery.recover(home.pipeline.ledger, home.pipeline.lake, TABLE)
     assert rows_taken_out(home.pipeline, loaded) == {}
 
 

@@ -72,7 +72,7 @@ def test_a_stopped_table_stops_no_other_and_fails_no_file(home, runner, max_file
     with pytest.raises(OutOfStep, match=f"{TABLE} is stopped"):
         core_ingest.run_intake(home.pipeline, intake, run=runner)
 
-    assert [receipt.status for receipt in recent_receipts(home.pipeline, limit=2)] == ["loaded", "held"]
+    assert [receipt.status for receipt in recent_receipts(home.pipeline.ledger, limit=2)] == ["loaded", "held"]
     assert (repair(home), ids(home)) == ([], [1, 2, 3, 11, 12, 13])
 
 
@@ -109,7 +109,7 @@ def test_a_deep_check_passes_over_added_fields(home):
 
 def test_a_dagster_home_that_we_make_is_private(home, tmp_path, monkeypatch):
     monkeypatch.setenv("DAGSTER_HOME", str(folder := tmp_path / "dagster"))
-    open_instance(home.pipeline).dispose()
+    open_instance(home.pipeline.ledger, home.pipeline.settings).dispose()
 
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 

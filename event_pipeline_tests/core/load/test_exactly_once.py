@@ -99,8 +99,10 @@ def test_a_crash_before_any_step_loses_and_doubles_nothing(home, monkeypatch, ow
 
     assert home.column("sale_id") == [1, 2, 3, 4, 5]
     assert len(home.quarantined()) == 1
-    assert tables.reconcile(home.pipeline, receipt.batch) == tables.Reconciliation(3, 2, 1, [])
-    assert tables.table_view(home.pipeline, TABLE).version == 1 + evolves
+    assert tables.reconcile(home.pipeline.ledger, home.pipeline.lake, receipt.batch) == tables.Reconciliation(
+        3, 2, 1, []
+    )
+    assert tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).version == 1 + evolves
 
 
 def test_racing_loaders_load_each_row_once(home):

@@ -78,7 +78,9 @@ def test_the_answer_is_remembered_and_equal_rows_are_counted(home, answer):
 
     assert {receipt.status for receipt in later} == {"loaded"}
     assert in_table(home) == lines(payments(0, 18))
-    assert not any(tables.reconcile(home.pipeline, each.batch).faults for each in (first, *later))
+    assert not any(
+        tables.reconcile(home.pipeline.ledger, home.pipeline.lake, each.batch).faults for each in (first, *later)
+    )
     assert (first.rows.read, first.rows.loaded, first.rows.omitted) == (
         (40, 8, 32) if answer == "add_new" else (40, 40, 0)
     )

@@ -13,7 +13,9 @@ def standing(home):
 
 
 def agrees(home, *receipts):
-    return not any(tables.reconcile(home.pipeline, receipt.batch).faults for receipt in receipts)
+    return not any(
+        tables.reconcile(home.pipeline.ledger, home.pipeline.lake, receipt.batch).faults for receipt in receipts
+    )
 
 
 def test_a_correction_replaces_the_old_rows_and_their_quarantine(home):

@@ -36,7 +36,7 @@ def test_a_column_that_changes_type_stays_one_column(home, first, second, expect
     home.approve(held.plan)
 
     assert (list(home.types()), home.column("value"), home.column("_row_key")[0]) == (["ref", "value"], expected, key)
-    elsewhere = read_with_duckdb(tables.table_view(home.pipeline, TABLE).metadata_location)
+    elsewhere = read_with_duckdb(tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).metadata_location)
     assert [row["value"] for row in sorted(elsewhere, key=lambda row: row["ref"])] == expected
 
 

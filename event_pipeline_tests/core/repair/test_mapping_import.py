@@ -66,7 +66,7 @@ def test_a_mapping_alone_applies_at_once_and_is_recorded(home):
     waiting = home.send("b.csv", "k,p\n7,1.50\n", partner="beta")
     text = export(home) + "      beta:\n      - headers:\n          k: sale_id\n          p: price\n"
     [result] = bring(home, text)
-    view = plans.plan_view(home.pipeline, result.plan_id)
+    view = plans.plan_view(home.pipeline.ledger, home.pipeline.settings, result.plan_id)
     assert (view.status, view.decisions[0].decided_by, export(home)) == ("applied", "ada", text)
     assert waiting.status == "held" and home.column("sale_id") == [1, 2, 3, 7]
 

@@ -34,10 +34,12 @@ def mistaken(home):
 
 
 def all_agree(home):
-    batches = {receipt.batch for receipt in recent_receipts(home.pipeline, limit=100)}
-    elsewhere = read_with_duckdb(tables.table_view(home.pipeline, TABLE).metadata_location)
+    batches = {receipt.batch for receipt in recent_receipts(home.pipeline.ledger, limit=100)}
+    elsewhere = read_with_duckdb(tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).metadata_location)
     same = sorted(elsewhere, key=lambda row: (row["_file_id"], row["_line"])) == home.rows()
-    return same and not any(tables.reconcile(home.pipeline, batch).faults for batch in batches)
+    return same and not any(
+        tables.reconcile(home.pipeline.ledger, home.pipeline.lake, batch).faults for batch in batches
+    )
 
 
 def test_remap_rebuilds_only_the_partners_rows_and_only_once_approved(mistaken):
@@ -120,7 +122,7 @@ def test_rollback_returns_schema_mappings_and_rows_and_later_files_wait(home):
 
     receipts = home.approve(home.rollback(TABLE, to=1))
 
-    assert (home.rows(), tables.table_view(home.pipeline, TABLE).version) == (before, 3)
+    assert (home.rows(), tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).version) == (before, 3)
     assert [receipt.status for receipt in receipts if receipt.file.endswith(("c.csv", "d.csv"))] == ["held", "held"]
     assert home.ingest(home.drop / "d.csv", yes=True)[0].status == "held"
     while home.pending():
@@ -212,7 +214,7 @@ def test_an_unloaded_file_does_not_come_back_until_it_is_restored(home):
     assert [home.send(name, content, yes=True).status for name in ("b.csv", "copy.csv")] == ["rejected"] * 2
     assert home.send("moved.csv", content, partner="done", yes=True).status == "held"
     assert (home.column("sale_id"), home.quarantined()) == ([1, 2], [])
-    [again] = unload.restore(home.pipeline, "b.csv")
+    [again] = unload.restore(home.pipeline.ledger, "b.csv")
     run_batch(home.pipeline, again.batch)
     assert home.column("sale_id") == [1, 2, 3, 4]
 
@@ -246,7 +248,10 @@ def test_a_repair_that_is_killed_is_finished_by_the_next_run(mistaken, monkeypat
     apply_approved(mistaken.pipeline)
 
     assert len(mistaken.rows()) == (3 if kind == "unload" else 5) and mistaken.rows() != before
-    assert (tables.table_view(mistaken.pipeline, TABLE).version, mistaken.pending()) == (2, [])
+    assert (tables.table_view(mistaken.pipeline.ledger, mistaken.pipeline.lake, TABLE).version, mistaken.pending()) == (
+        2,
+        [],
+    )
 
 
 def test_a_repair_passes_the_same_gate(mistaken):

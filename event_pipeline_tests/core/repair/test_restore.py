@@ -209,7 +209,7 @@ def test_a_rollback_returns_the_columns_in_their_order(home, column, is_added_ag
     home.approve(home.rollback(TABLE, to=1))
 
     assert [list(row.items()) for row in home.rows()] == before
-    assert [each.name for each in tables.table_view(home.pipeline, TABLE).columns] == [
+    assert [each.name for each in tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).columns] == [
         name for name, _ in before[0][:4]
     ]
 
@@ -238,6 +238,6 @@ home.repair(Rename(column="price", new_name="amount"))
 """
     written_by_release(home, script)
 
-    home.restore(*recent_receipts(home.pipeline, limit=1, status="rejected"))
+    home.restore(*recent_receipts(home.pipeline.ledger, limit=1, status="rejected"))
 
     assert home.column("amount") == home.column("amount")[:60] * 3

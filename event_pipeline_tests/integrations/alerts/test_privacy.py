@@ -10,7 +10,7 @@ pytest_plugins = ["event_pipeline_tests.message_servers"]
 
 def listen(home, slack, **more):
     home.configure(alerts={"channels": {"ops": {"url": slack.url, **more}}})
-    queue.start(home.pipeline)
+    queue.start(home.pipeline.ledger, home.pipeline.settings)
 
 
 def told(home, slack):

@@ -27,7 +27,7 @@ class Watch:
 
     def on(self, channels=None, **settings):
         self.home.configure(alerts={"channels": channels or {"ops": {"url": self.slack.url}}, **settings})
-        queue.start(self.home.pipeline)
+        queue.start(self.home.pipeline.ledger, self.home.pipeline.settings)
 
     def news(self, **later):
         """The titles that Slack gets, once that much time has passed."""
@@ -86,7 +86,7 @@ def test_a_repair_waits_and_its_rebuild_is_no_load(home, watch):
 
 def test_history_is_not_replayed_but_what_waits_is_told(home, watch):
     home.configure(alerts={})
-    queue.start(home.pipeline)
+    queue.start(home.pipeline.ledger, home.pipeline.settings)
     home.load("a.csv", sales(1, 5))
     assert home.send("bad.xlsx", BROKEN).status == "failed"
     plan = home.send("b.csv", sales(6, 5, ",region", ",north")).plan
@@ -131,7 +131,7 @@ def test_a_partner_is_late_once_for_each_lapse(home, watch, slack):
     home.send("other.csv", sales(1, 5), partner="other")
     assert watch.news(hours=100) == []
     watch.ahead = timedelta()
-    retry_now(home.pipeline)
+    retry_now(home.pipeline.ledger, home.pipeline.settings)
     home.send("a.csv", sales(1, 5))
     assert watch.news(hours=23) == []
     assert watch.news(hours=2) == ["A file from acme is late"] and "The last one" in slack.texts[1][1]
@@ -161,13 +161,13 @@ def test_an_abandoned_alert_can_be_revived(home, watch, slack, monkeypatch):
     watch.news()
     slack.status = 200
     assert watch.news(hours=5) == [] and watch.outbox()[0].status == "abandoned"
-    retry_now(home.pipeline)
+    retry_now(home.pipeline.ledger, home.pipeline.settings)
     assert len(watch.news()) == 1
 
 
 def test_a_plan_decided_during_an_outage_is_not_told(home, watch):
     plan = home.send("a.csv", sales(1, 5)).plan
-    queue.look(home.pipeline)
+    queue.look(home.pipeline.ledger, home.pipeline.settings)
     home.reject(plan, "not wanted")
     assert watch.news() == [] and watch.outbox()[0].status == "outdated"
 
@@ -184,13 +184,16 @@ def test_a_look_that_dies_loses_nothing(home, watch, monkeypatch):
     home.send("bad.xlsx", BROKEN)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(queue.texts, "loaded", lambda *_: 1 / 0)
-        queue.look(home.pipeline)
+        queue.look(home.pipeline.ledger, home.pipeline.settings)
     assert len(watch.news()) == 2
 
 
 def test_a_key_is_sent_once_and_sends_are_spaced(home, watch, slack, monkeypatch):
     monkeypatch.setattr(delivery, "GAP_SECONDS", 0.3)
-    queued = [queue.queue_alert(home.pipeline, key, "check_failed", Message(title=key)) for key in "aab"]
+    queued = [
+        queue.queue_alert(home.pipeline.ledger, home.pipeline.settings, key, "check_failed", Message(title=key))
+        for key in "aab"
+    ]
     assert queued == [True, False, True] and watch.news() == ["a", "b"]
     assert slack.times[1] - slack.times[0] >= 0.3
 
@@ -219,5 +222,5 @@ def test_a_stopped_table_is_told_once_and_named_in_receipts(home, watch):
         with pytest.raises(OutOfStep):
             home.send(f"{first}.csv", sales(first, 3))
         assert watch.news(hours=1) == news
-        [receipt] = recent_receipts(home.pipeline, limit=1)
+        [receipt] = recent_receipts(home.pipeline.ledger, limit=1)
         assert '"price" to "amount"' in receipt.reason and f"verify {TABLE} --repair" in receipt.reason

@@ -115,7 +115,7 @@ def test_from_no_tables_to_a_broken_project(home, channel, monkeypatch):
     home.approve(home.unload(bad))
     send(home, "c1.csv", COAST, ("c1", "tea", 1, "2.25"))
     home.approve(home.rename(REVIEWS, "review", "words"))
-    sources = dbt_sources.write_sources(home.pipeline)
+    sources = dbt_sources.write_sources(home.pipeline.ledger, home.pipeline.settings)
     sources.write_text(sources.read_text().replace("description: ''", f"description: {json.dumps(literal(JINJA))}", 1))
     done = CliRunner().invoke(main, ["dbt", "build", "--json"])
     assert done.exit_code == 0, done.output

@@ -21,21 +21,25 @@ def test_text_does_not_become_jinja(text):
 
 
 def test_the_sources_file_describes_each_table_and_replaces_only_its_own(home, project):
-    path = sources.write_sources(home.pipeline)
-    assert path == sources.write_sources(home.pipeline) == project / "sql" / "event_pipeline_sources.yml"
+    path = sources.write_sources(home.pipeline.ledger, home.pipeline.settings)
+    assert (
+        path
+        == sources.write_sources(home.pipeline.ledger, home.pipeline.settings)
+        == project / "sql" / "event_pipeline_sources.yml"
+    )
     [source] = yaml.safe_load(path.read_text())["sources"]
     [table] = source["tables"]
     assert (source["name"], table["name"], table["config"]["loaded_at_field"]) == ("shop", "sales", "_loaded_at")
     assert {"price", "_row_key"} <= {column["name"] for column in table["columns"]}
     path.write_text("version: 2\n")
     with pytest.raises(PipelineError, match="not written by this command"):
-        sources.write_sources(home.pipeline)
+        sources.write_sources(home.pipeline.ledger, home.pipeline.settings)
 
 
 def test_with_a_profile_the_sources_are_the_tables_in_snowflake(home, project):
     account = {"account": "a", "user": "u", "private_key": "k", "database": "raw"}
     home.configure(dbt={"profile": "own"}, snowflake=account | {"tables": {"shop.sales": {"mode": "copy"}}})
-    [source] = yaml.safe_load(sources.sources_yaml(home.pipeline))["sources"]
+    [source] = yaml.safe_load(sources.sources_yaml(home.pipeline.ledger, home.pipeline.settings))["sources"]
     assert (source["database"], source["schema"], source["tables"][0]["identifier"]) == ("RAW", "SHOP", "SALES")
 
 
@@ -49,6 +53,6 @@ def test_a_build_that_cannot_start_counts_as_failed(home):
     home.configure(dbt={"project": "nowhere"})
     with pytest.raises(PipelineError, match=r"Check dbt\.project"):
         builds.build(home.pipeline)
-    assert results.failed_tests(home.pipeline) == ["dbt build"]
+    assert results.failed_tests(home.pipeline.ledger, home.pipeline.settings) == ["dbt build"]
     with pytest.raises(PipelineError, match="has been built yet"):
         results.query(home.pipeline, "select 1")

@@ -76,7 +76,7 @@ def test_a_broker_that_is_down_keeps_the_offset_and_shows_no_secret(home, broker
     declare(home, down, username="u", password="${KAFKA_PASSWORD}", client={"security.protocol": "${KAFKA_PASSWORD}"})
     with pytest.raises(PipelineError, match=r'Invalid value "\*\*\*"'):
         publish(home.pipeline, "out")
-    assert streams.has_changes(home.pipeline, TABLE, "kafka:out")
+    assert streams.has_changes(home.pipeline.ledger, home.pipeline.lake, TABLE, "kafka:out")
     declare(home, brokers)
     assert publish(home.pipeline, "out").messages == len(received(brokers)) == 10
 

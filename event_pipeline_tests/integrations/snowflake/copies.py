@@ -15,7 +15,7 @@ from event_pipeline_tests.homes import TABLE
 
 
 def ask(home, sql, *values):
-    with snowflake_session(home.pipeline) as session:
+    with snowflake_session(home.pipeline.settings) as session:
         return session.run(sql, *values)
 
 
@@ -26,7 +26,7 @@ def copied_rows(home, table=TABLE):
     names = [*types, *(column.name for column in LINEAGE)]
     selected = [f"{identifier(name)} IS NULL, {identifier(name)}" for name in names]
     target = target_of(home.pipeline.settings, table)
-    with snowflake_session(home.pipeline) as session:
+    with snowflake_session(home.pipeline.settings) as session:
         assert Copy(session, target).columns().keys() == {name.upper() for name in names}
         rows = session.run(f"SELECT {', '.join(selected)} FROM {target.name} ORDER BY _file_id, _line")
     return [

@@ -8,13 +8,16 @@ from pyiceberg.exceptions import ValidationError
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table import Table
 
+from event_pipeline.archive.local import Archive
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg import upkeep
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.marks import MARKER
 from event_pipeline.iceberg.neighbours import all_tables
 from event_pipeline.iceberg.table import LakeTable
 from event_pipeline.ledger import erasure, files, registry, tables
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.readers.parts import parts_of
 from event_pipeline.schema.names import owner_table, quarantine_table
@@ -34,13 +37,13 @@ def erase_blobs(pipeline: Pipeline, partner: str, trust_ledger: bool) -> None:
     archive.erase(named - others)
 
 
-def unknown_blobs(pipeline: Pipeline) -> int:
+def unknown_blobs(ledger: Ledger, archive: Archive) -> int:
     """How many are archived that this ledger cannot account for."""
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         named = {
             blob for row in db.execute(sa.select(tables.files.c.content, tables.files.c.raw_content)) for blob in row
         }
-    return len(pipeline.archive.contents() - pipeline.archive.unannounced() - named)
+    return len(archive.contents() - archive.unannounced() - named)
 
 
 def tables_beyond(pipeline: Pipeline, names: Iterable[str]) -> list[str]:
@@ -54,12 +57,12 @@ def tables_beyond(pipeline: Pipeline, names: Iterable[str]) -> list[str]:
     return sorted(live.name for live in listed if live.marker and owner_table(live.name) not in known)
 
 
-def check_history_known(pipeline: Pipeline, name: str, trust_ledger: bool) -> None:
+def check_history_known(ledger: Ledger, lake: Lake, name: str, trust_ledger: bool) -> None:
     """Erasing a table's history deletes every file at its location that its present state does not need."""
-    live = pipeline.lake.open(name)
-    place = live.iceberg if live else pipeline.lake.unborn(name)
+    live = lake.open(name)
+    place = live.iceberg if live else lake.unborn(name)
     markers = set[str | None]() if trust_ledger or not place else _markers_at(place)
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         known = set(db.scalars(sa.select(tables.commits.c.marker).filter_by(table_name=name)))
     if live and live.marker not in known:
         raise PipelineError(

@@ -15,7 +15,9 @@ from event_pipeline.core.repair.runner import Outdated
 from event_pipeline.core.repair.steps import close, commit_step, spanning
 from event_pipeline.core.repair.work import Request, Work, loaded_files
 from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.ledger import cursors, erasure, files, tombstones, transitions
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import Cause, FileRecord, State
 from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.state import TableState
@@ -40,7 +42,9 @@ class Forget(Request):
         with pipeline.ledger.read() as db:
             known, own = erasure.partners(db), files.find(db, partner=self.partner)
         # What the ledger does not know may be all that is left of the partner.
-        if self.partner not in known and not ((unknown := ownership.unknown_blobs(pipeline)) and self.trust_ledger):
+        if self.partner not in known and not (
+            (unknown := ownership.unknown_blobs(pipeline.ledger, pipeline.archive)) and self.trust_ledger
+        ):
             listed = f"The partners are: {', '.join(sorted(known))}." if known else "There are none."
             if unknown:
                 listed += f" To delete {counted(unknown, 'archived file')} that the ledger lacks, add --trust-ledger."
@@ -83,15 +87,15 @@ class Forget(Request):
         for name in self._tables(pipeline):
             pipeline.progress(f"Erasing from {name}", 0, None)
             # A load that was under way when its files were sealed has ended by the time this lock is free.
-            with writing(pipeline, name):
+            with writing(pipeline.ledger, pipeline.lake, name):
                 self._remove_rows(pipeline, approved, pipeline.table_state(name))
                 with pipeline.ledger.read() as db:
                     was_filled = name in erasure.tables_filled(db, self.partner)
                 for each in (name, quarantine_table(name)):
-                    _purge(pipeline, each, self.partner, with_history=was_filled)
+                    _purge(pipeline.ledger, pipeline.lake, each, self.partner, with_history=was_filled)
         for eraser in ERASERS:
             eraser.erase(pipeline, self._forgotten(pipeline))
-        with archive_to_itself(pipeline):
+        with archive_to_itself(pipeline.ledger):
             ownership.erase_blobs(pipeline, self.partner, self.trust_ledger)
         with pipeline.ledger.write() as db:
             erasure.erase(db, self.partner, partial(redacted, partner=self.partner))
@@ -118,7 +122,7 @@ class Forget(Request):
                 yield str(error)
         yield from self._left_over(pipeline)
         if self.trust_ledger:
-            unknown = counted(ownership.unknown_blobs(pipeline), "archived file")
+            unknown = counted(ownership.unknown_blobs(pipeline.ledger, pipeline.archive), "archived file")
             yield f"Lost, whoever sent them: {unknown} and any commits of these tables that the ledger does not know."
 
     def _left_over(self, pipeline: Pipeline) -> Iterator[str]:
@@ -137,7 +141,7 @@ class Forget(Request):
                 f"Kept: {name}, which this ledger does not know, with any rows of the partner's. Erase them, and that "
                 "table's history, with another engine."
             )
-        if not self.trust_ledger and (count := ownership.unknown_blobs(pipeline)):
+        if not self.trust_ledger and (count := ownership.unknown_blobs(pipeline.ledger, pipeline.archive)):
             yield (
                 f"Kept: {counted(count, 'archived file')} that the ledger does not know, and any table that it does "
                 "not know. They may be anyone's. If the ledger was lost or restored, restore a later one and forget "
@@ -152,7 +156,7 @@ class Forget(Request):
 
     def _check_history_known(self, pipeline: Pipeline) -> None:
         for name in self._tables(pipeline):
-            ownership.check_history_known(pipeline, name, self.trust_ledger)
+            ownership.check_history_known(pipeline.ledger, pipeline.lake, name, self.trust_ledger)
 
     def _check_effects_shown(self, pipeline: Pipeline, approved: Plan) -> None:
         if unseen := [effect for effect in self._effects(pipeline) if effect not in self.effects]:
@@ -181,13 +185,13 @@ class Forget(Request):
             unfetched = {file.batch for file in files.find(db, partner=self.partner, state=State.SEEN)}
         for batch in sorted(unfetched):
             archive_batch(pipeline, batch)
-        with archive_to_itself(pipeline), pipeline.ledger.write() as db:
+        with archive_to_itself(pipeline.ledger), pipeline.ledger.write() as db:
             own = files.find(db, partner=self.partner)
             tombstones.add(db, {digest for file in own if not _is_sealed(file) for digest in _hashes(file)})
             files.save(db, [transitions.FORGET(file, **_TURNED_AWAY) for file in own if file.state is not State.LOADED])
 
     def _remove_rows(self, pipeline: Pipeline, approved: Plan, table: TableState) -> None:
-        loaded = loaded_files(pipeline, table, partner=self.partner)
+        loaded = loaded_files(pipeline.ledger, table, partner=self.partner)
         own = [stored for stored in table.mappings if stored.partner == self.partner]
         if loaded or own:
             unknown = [LayoutMapping(partner=self.partner, layout=stored.layout, mapping=None) for stored in own]
@@ -199,19 +203,19 @@ class Forget(Request):
             )
 
 
-def _purge(pipeline: Pipeline, name: str, partner: str, with_history: bool) -> None:
+def _purge(ledger: Ledger, lake: Lake, name: str, partner: str, with_history: bool) -> None:
     from event_pipeline.core.changes.backlogs import carry_over
     from event_pipeline.iceberg import upkeep
     from event_pipeline.iceberg.table import LakeTable
 
-    live = pipeline.lake.open(name)
+    live = lake.open(name)
     if live is None:
-        if staged := pipeline.lake.unborn(name):
+        if staged := lake.unborn(name):
             upkeep.remove_orphans(LakeTable(staged), older_than=None)  # of a first load that died
         return
     if with_history:
         live = upkeep.rewrite_manifests(upkeep.remove_partner(live, partner))
-        carry_over(pipeline, live, partner)
+        carry_over(ledger, live, partner)
         live = upkeep.trim_metadata_log(upkeep.expire_snapshots(live))
     upkeep.remove_orphans(live, older_than=None)
 

@@ -98,10 +98,12 @@ def traces(home):
 
 
 def is_sound(home):
-    batches = {receipt.batch for receipt in recent_receipts(home.pipeline, limit=100)}
-    elsewhere = read_with_duckdb(tables.table_view(home.pipeline, TABLE).metadata_location)
+    batches = {receipt.batch for receipt in recent_receipts(home.pipeline.ledger, limit=100)}
+    elsewhere = read_with_duckdb(tables.table_view(home.pipeline.ledger, home.pipeline.lake, TABLE).metadata_location)
     same = sorted(elsewhere, key=lambda row: (row["_file_id"], row["_line"])) == home.rows()
-    return same and not any(tables.reconcile(home.pipeline, batch).faults for batch in batches)
+    return same and not any(
+        tables.reconcile(home.pipeline.ledger, home.pipeline.lake, batch).faults for batch in batches
+    )
 
 
 def watch(home):
@@ -150,7 +152,7 @@ def test_no_value_is_left_anywhere(shared):
     assert traces(home) == []
     assert (home.rows(), home.quarantined(), home.rows("shop.codes")) == (others, [], [])
     assert [home.plan(each).id for each in (earlier, held)] == [earlier, held] and is_sound(home)
-    assert {receipt.partner for receipt in recent_receipts(home.pipeline, limit=100)} == {"acme", "beta"}
+    assert {receipt.partner for receipt in recent_receipts(home.pipeline.ledger, limit=100)} == {"acme", "beta"}
     with home.pipeline.ledger.read() as db:
         assert db.exec_driver_sql("SELECT partner FROM later").all() == [("acme",)]
     [waiting] = home.pending()
@@ -311,6 +313,6 @@ def test_its_runs_are_erased_and_others_kept(home):
     assert any("dagster" in path.parts for path in traces(home))
     DagsterRunner().erase_runs(home.pipeline)
     assert traces(home) == []
-    with open_instance(home.pipeline) as instance:
+    with open_instance(home.pipeline.ledger, home.pipeline.settings) as instance:
         assert {run.tags["dagster/partition"] for run in instance.get_runs()} == {kept}
         assert instance.get_asset_records()
