@@ -70,11 +70,17 @@ class Tables(Base):
         with_enrichers: bool = True,
     ) -> pa.Table:
         """The rows that were set aside, and those that an enricher failed on: file, line, partner, reason and raw."""
+        check_positive("limit", limit)
+        rows = self.quarantine_relation(table, partner=partner, search=search, with_enrichers=with_enrichers)
+        return (rows.limit(limit) if limit else rows).to_arrow_table()
+
+    def quarantine_relation(
+        self, table: str, *, partner: str | None = None, search: str | None = None, with_enrichers: bool = True
+    ) -> duckdb.DuckDBPyRelation:
+        """As `quarantine`, as a DuckDB relation, for more rows than fit in memory."""
         from event_pipeline.core.views.quarantine import quarantined_rows
 
-        check_positive("limit", limit)
-        rows = quarantined_rows(self.pipeline_to_read, table, partner, search, with_enrichers)
-        return (rows.limit(limit) if limit else rows).to_arrow_table()
+        return quarantined_rows(self.pipeline_to_read, table, partner, search, with_enrichers)
 
     @contextmanager
     def changes(self, table: str, consumer: str, *, append_only: bool = False, commit: bool = True) -> Iterator[Stream]:

@@ -41,7 +41,7 @@ class Upkeep(Base):
             return Maintenance(done, {})
         cleared = {
             "partition_keys": self._runner.retire_partitions(pipeline),
-            "partial_files": clear_partial_files(pipeline, now()),
+            "partial_files": clear_partial_files(pipeline.ledger, pipeline.settings, now()),
             "lock_files": clear_lock_files(pipeline.settings, now()),
         }
         return Maintenance(done, cleared)

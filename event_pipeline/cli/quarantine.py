@@ -36,19 +36,15 @@ def quarantine(
     table: str, partner: str | None, search: str | None, limit: int | None, path: Path | None, as_json: bool
 ) -> None:
     """List the rows that were set aside, or write a report to send to their partner."""
-    import duckdb
-
     form = path.suffix.lower().removeprefix(".") if path else "json"
     if path and form not in ("xlsx", "csv"):
         raise click.UsageError("A report's name must end in .xlsx or .csv.")
-    is_shown = not path and not as_json
-    most = (limit or TABLE_ROWS) + 1 if is_shown else limit
     with working() as home:
-        found = home.quarantine(table, partner=partner, search=search, limit=most, with_enrichers=not path)
-    rows = duckdb.connect().from_arrow(found)
-    if is_shown:
+        rows = home.quarantine_relation(table, partner=partner, search=search, with_enrichers=not path)
+    if not path and not as_json:
         results.show_table(rows, limit or TABLE_ROWS)
         return
+    rows = rows.limit(limit) if limit else rows
     if path and len(partners := sorted(name for (name,) in rows.select("partner").distinct().fetchall())) > 1:
         raise PipelineError(f"A report is for one partner. Add --partner with one of: {', '.join(partners)}.")
     with destination(path, is_whole_or_nothing=True) as stream:

@@ -14,8 +14,8 @@ from event_pipeline.cli.session import warn
 from event_pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
-    from event_pipeline.core.pipeline import Pipeline
     from event_pipeline.defs.server import Server
+    from event_pipeline.settings import Settings
 
 POLL_SECONDS = 3
 
@@ -43,13 +43,13 @@ def up(port: int) -> None:
         shown = lineage(pipeline.ledger, pipeline.settings)
         with (
             serving_page(home, dagster_url=address, avoid=port) as page,
-            serving(pipeline, port, page.address) as server,
+            serving(pipeline.ledger, pipeline.settings, port, page.address) as server,
         ):
             with suppress(KeyboardInterrupt):
                 while not server.is_ready():
                     server.require_running()
                     time.sleep(0.5)
-                _announce(pipeline, server, address, page.address)
+                _announce(pipeline.settings, server, address, page.address)
                 while True:
                     time.sleep(POLL_SECONDS)
                     server.require_running()
@@ -68,10 +68,9 @@ def _require_free(host: str, port: int) -> None:
         raise PipelineError(f"Port {port} cannot be used: {cause}. Choose another with --port.") from None
 
 
-def _announce(pipeline: "Pipeline", server: "Server", address: str, page: str) -> None:
+def _announce(settings: "Settings", server: "Server", address: str, page: str) -> None:
     from event_pipeline.sources.registry import absolute
 
-    settings = pipeline.settings
     click.echo(f"Review page {page}")
     click.echo(f"Dagster UI  {address}/asset-groups")
     click.echo(f"Home        {settings.home}")

@@ -13,11 +13,11 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any
 
-from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION, UP_SINCE_VARIABLE
 from event_pipeline.errors import PipelineError
-from event_pipeline.settings import HOME_VARIABLE
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.settings import HOME_VARIABLE, Settings
 from event_pipeline.settings.review import ADDRESS_VARIABLE
 
 HOST = "127.0.0.1"
@@ -53,9 +53,8 @@ class Server:
 
 
 @contextmanager
-def serving(pipeline: Pipeline, port: int, review_address: str) -> Iterator[Server]:
-    settings = pipeline.settings
-    open_instance(pipeline.ledger, pipeline.settings).dispose()
+def serving(ledger: Ledger, settings: Settings, port: int, review_address: str) -> Iterator[Server]:
+    open_instance(ledger, settings).dispose()
     log = settings.state / "dagster.log"
     options = ["--module-name", LOCATION, "--host", HOST, "--port", str(port), "--log-level", "warning"]
     with log.open("wb") as output:

@@ -29,7 +29,7 @@ def inbox(visit: Visiting) -> Response:
     return visit.show(
         "inbox.html",
         views=pending_plans(visit.pipeline.ledger, visit.pipeline.settings),
-        log=lineage.decision_log(visit.pipeline, 8),
+        log=lineage.decision_log(visit.pipeline.ledger, 8),
     )
 
 

@@ -36,7 +36,7 @@ def table_page(visit: Visiting, name: str) -> Response:
     ]
     latest = recent_receipts(pipeline.ledger, limit=1, status="loaded", table=name)
     fills = _fills(state)
-    log = lineage.decision_log(pipeline, _DECISIONS, name)
+    log = lineage.decision_log(pipeline.ledger, _DECISIONS, name)
     return visit.show(
         "table.html",
         table=view,

@@ -20,7 +20,7 @@ def test_no_other_way_changes_a_state():
         record(State.HELD).replace(state=State.LOADED)
 
 
-@pytest.mark.parametrize("state", set(State) - {State.RELEASED, State.LOADED})
+@pytest.mark.parametrize("state", sorted(set(State) - {State.RELEASED, State.LOADED}))
 def test_only_a_released_file_is_loaded(state):
     for transition in (each for each in EVERY if each.target is State.LOADED):
         with pytest.raises(transitions.IllegalTransition):

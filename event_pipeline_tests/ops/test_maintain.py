@@ -264,7 +264,7 @@ def test_old_partial_files_and_free_locks_go(home):
     for name in ("dead", "scratch/dead", "scratch", "busy"):
         os.utime(incoming / name, (0, 0))
 
-    assert clear_partial_files(pipeline, datetime.now(UTC)) == 2
+    assert clear_partial_files(pipeline.ledger, pipeline.settings, datetime.now(UTC)) == 2
     assert [path.name for path in incoming.iterdir()] == ["busy"]
     with pipeline.ledger.locks.hold("mine"):
         assert clear_lock_files(pipeline.settings, datetime.now(UTC)) == 0

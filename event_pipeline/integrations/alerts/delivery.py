@@ -73,7 +73,7 @@ def _serve(pipeline: Pipeline, name: str, last_start: float, delivery: Delivery)
     try:
         with pipeline.ledger.locks.attempt(f"alerts to {name}") as is_ours:
             while is_ours and (entries := _next_message(pipeline.ledger, name, last_start)):
-                if fault := _send(pipeline, name, entries):
+                if fault := _send(pipeline.ledger, pipeline.settings, name, entries):
                     delivery.faults[name] = fault
                     return
                 delivery.sent.append(name)
@@ -95,19 +95,18 @@ def _next_message(ledger: Ledger, name: str, last_start: float) -> list[Entry]:
     return alike if first.event in _ALWAYS_MERGED or len(alike) > _MAX_SINGLES else [first]
 
 
-def _send(pipeline: Pipeline, name: str, entries: Sequence[Entry]) -> str | None:
-    settings = pipeline.settings
+def _send(ledger: Ledger, settings: Settings, name: str, entries: Sequence[Entry]) -> str | None:
     channel = alert_settings(settings).channels[name]
     messages = [Message.model_validate_json(entry.message) for entry in entries]
     message = messages[0] if len(messages) == 1 else texts.digest(entries[0].event, messages, settings.review)
     attempts = 1 + min(entry.attempts for entry in entries)
     again = now() + timedelta(seconds=BACK_OFF[min(attempts, len(BACK_OFF)) - 1])
     # Noted as a failure first, in case this process ends before the answer.
-    with pipeline.ledger.write() as db:
+    with ledger.write() as db:
         outbox.change(db, entries, attempts=attempts, due_at=again, error=_CUT_OFF)
         outbox.set_mark(db, f"pause {name}", Mark(now() + timedelta(seconds=BACK_OFF[0])))
     fault = sender.send(channel.url, message if channel.send_values else message.replace(details=()))
-    with pipeline.ledger.write() as db:
+    with ledger.write() as db:
         if fault:
             outbox.change(db, entries, error=fault, status="abandoned" if attempts >= MAX_ATTEMPTS else "waiting")
         else:

@@ -11,6 +11,8 @@ from event_pipeline.integrations.reports import sent_records
 from event_pipeline.integrations.reports.inputs import last_manifest, tables_read
 from event_pipeline.integrations.reports.sender import report_lock, send_report
 from event_pipeline.integrations.reports.settings import ReportSettings
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.settings import Settings
 
 _WRITTEN = re.compile(r".+-\d{4,}-[0-9a-f]{6}\.(?:eml|html)")
 
@@ -22,7 +24,7 @@ class ReportsEraser(Eraser):
         section = pipeline.settings.section(ReportSettings)
         with pipeline.ledger.read() as db:
             written = sent_records.written(db)
-        if names := [name for name in _concerned(pipeline, forgotten) if name in written]:
+        if names := [name for name in _concerned(pipeline.ledger, pipeline.settings, forgotten) if name in written]:
             again = " Each recipient's current one is written again." if section and not section.smtp else ""
             yield f"Lost: the stored messages of these reports: {', '.join(names)}.{again}"
         if section and section.smtp:
@@ -31,7 +33,7 @@ class ReportsEraser(Eraser):
     def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
         section = pipeline.settings.section(ReportSettings)
         folder = pipeline.settings.home / (section.folder if section else ReportSettings.model_fields["folder"].default)
-        for name in _concerned(pipeline, forgotten):
+        for name in _concerned(pipeline.ledger, pipeline.settings, forgotten):
             with ExitStack() as stack:
                 for region in section.regions if section else ():
                     stack.enter_context(pipeline.ledger.locks.hold(report_lock(name, region)))
@@ -56,12 +58,11 @@ class ReportsEraser(Eraser):
                 raise PipelineError(f"The report {outcome.report} for {outcome.region} was not written. {cause}")
 
 
-def _concerned(pipeline: Pipeline, forgotten: Forgotten) -> list[str]:
+def _concerned(ledger: Ledger, settings: Settings, forgotten: Forgotten) -> list[str]:
     """All but those that are known to read only other tables."""
-    settings = pipeline.settings
     declared = section.send if (section := settings.section(ReportSettings)) else {}
     manifest = last_manifest(settings)
     read = {name: tables_read(report, manifest) for name, report in declared.items()}
-    with pipeline.ledger.read() as db:
+    with ledger.read() as db:
         names = {*declared, *sent_records.written(db)} if forgotten.tables else set()
     return sorted(name for name in names if not read.get(name) or read[name] & forgotten.tables)

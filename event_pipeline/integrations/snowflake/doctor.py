@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.integrations.snowflake.link_statements import link_ddl
 from event_pipeline.integrations.snowflake.names import Target, targets
 from event_pipeline.integrations.snowflake.quotes import identifier
 from event_pipeline.integrations.snowflake.session import Session
 from event_pipeline.integrations.snowflake.settings import snowflake_settings
 from event_pipeline.integrations.snowflake.sync import is_managed, snowflake_session
+from event_pipeline.settings import Settings
 from event_pipeline.sources.listing import Finding
 
 _SIGN_IN = "sign in"
@@ -30,7 +32,7 @@ def _permissions(pipeline: Pipeline, session: Session) -> Iterator[Finding]:
         if target.mode == "copy":
             yield from _for_copy(session, target)
         elif not is_managed(pipeline.settings, target):
-            yield from _for_link(pipeline, session, target)
+            yield from _for_link(pipeline.settings, pipeline.lake, session, target)
 
 
 def _for_copy(session: Session, target: Target) -> Iterator[Finding]:
@@ -51,10 +53,10 @@ def _for_copy(session: Session, target: Target) -> Iterator[Finding]:
     yield _tried(session, f"create a stage for {target.table}", f"CREATE TEMPORARY STAGE {probe.stage}")
 
 
-def _for_link(pipeline: Pipeline, session: Session, target: Target) -> Iterator[Finding]:
-    settings, probe = pipeline.settings, _probe(target)
+def _for_link(settings: Settings, lake: Lake, session: Session, target: Target) -> Iterator[Finding]:
+    probe = _probe(target)
     try:
-        live = pipeline.lake.open(target.table)
+        live = lake.open(target.table)
         statements = link_ddl(settings, target, live.metadata_location if live else None)
     except PipelineError as error:
         yield Finding(f"reach the files of {target.table}", str(error))

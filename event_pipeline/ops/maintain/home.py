@@ -8,20 +8,19 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from event_pipeline.core.intake.arrivals import archive_to_itself
-from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.ledger.database import Ledger
 from event_pipeline.settings import Settings
 
 
-def clear_partial_files(pipeline: Pipeline, when: datetime) -> int:
+def clear_partial_files(ledger: Ledger, settings: Settings, when: datetime) -> int:
     """Those of fetches and queries that died."""
-    settings = pipeline.settings
-    for spill in _untouched(pipeline.settings, settings.state / "spill", when):
+    for spill in _untouched(settings, settings.state / "spill", when):
         shutil.rmtree(spill, ignore_errors=True)
     folder = settings.state / ("archive-cache" if settings.storage.archive else "archive") / "incoming"
-    if not _untouched(pipeline.settings, folder, when):
+    if not _untouched(settings, folder, when):
         return 0
-    with archive_to_itself(pipeline.ledger):
-        abandoned = _untouched(pipeline.settings, folder, when)
+    with archive_to_itself(ledger):
+        abandoned = _untouched(settings, folder, when)
         for path in abandoned:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     return len(abandoned)

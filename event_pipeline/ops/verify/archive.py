@@ -24,15 +24,13 @@ def lost_blobs(pipeline: Pipeline, records: Iterable[FileRecord], deep: bool) ->
     return lost
 
 
-def stopped_by_damage(pipeline: Pipeline, table: str | None) -> list[FileRecord]:
+def stopped_by_damage(ledger: Ledger, archive: Archive, table: str | None) -> list[FileRecord]:
     """Files that failed only for a damaged copy, their own or another's, that is no longer in their way."""
-    causes, archive = (Cause.OWN_COPY_DAMAGED, Cause.NEEDED_COPY_DAMAGED), pipeline.archive
-    with pipeline.ledger.read() as db:
+    causes = (Cause.OWN_COPY_DAMAGED, Cause.NEEDED_COPY_DAMAGED)
+    with ledger.read() as db:
         stopped = [f for f in files.find(db, state=State.FAILED, cause=causes) if table in (None, f.table_name)]
     stopped = [
-        file
-        for file in stopped
-        if not file.awaited_content or _is_cleared(pipeline.ledger, pipeline.archive, file.awaited_content)
+        file for file in stopped if not file.awaited_content or _is_cleared(ledger, archive, file.awaited_content)
     ]
     return [file for file in stopped if file.content and not archive.fault(file.content, deep=True)]
 

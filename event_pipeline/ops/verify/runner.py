@@ -84,7 +84,7 @@ def repair(
         return before
     for file, *_ in lost_blobs(pipeline, _records(pipeline.ledger, table), deep):
         pipeline.damaged_copies.fetch_again(pipeline.archive, file)
-    resume(pipeline.ledger, stopped_by_damage(pipeline, table))
+    resume(pipeline.ledger, stopped_by_damage(pipeline.ledger, pipeline.archive, table))
     for name in sorted({each.table for each in before.faults if each.table} & set(before.tables)):
         try:
             _repair_table(pipeline, name, deep, trust_ledger)
@@ -165,7 +165,7 @@ def _waiting(pipeline: Pipeline, table: str | None) -> Iterator[Finding]:
     for plan in [] if pipeline.ledger.locks.is_held("repairs") else approved:
         if table in (None, plan.table):
             yield Finding(kind="unfinished", table=plan.table, cause=f"Plan {plan.id} is approved, but not applied.")
-    for file in stopped_by_damage(pipeline, table):
+    for file in stopped_by_damage(pipeline.ledger, pipeline.archive, table):
         cause = f"{file.uri} failed for a damaged copy in the archive, which is no longer in its way."
         yield Finding(kind="unfinished", table=file.table_name, cause=cause)
     if idle := _idle_batches(pipeline.ledger, table):

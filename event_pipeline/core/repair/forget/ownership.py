@@ -21,6 +21,7 @@ from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.readers.parts import parts_of
 from event_pipeline.schema.names import owner_table, quarantine_table
+from event_pipeline.settings import Settings
 
 
 def erase_blobs(pipeline: Pipeline, partner: str, trust_ledger: bool) -> None:
@@ -30,7 +31,7 @@ def erase_blobs(pipeline: Pipeline, partner: str, trust_ledger: bool) -> None:
         own, others = files.find(db, partner=partner), erasure.contents_of_others(db, partner)
     named = {content for file in own for content in (file.content, file.raw_content) if content}
     containers = {file.raw_content: file for file in own if file.raw_content not in (None, file.content, *others)}
-    inner = {content for file in containers.values() for content in _unpacked(pipeline, file)}
+    inner = {content for file in containers.values() for content in _unpacked(pipeline.settings, archive, file)}
     unowned = archive.contents(with_history=True) if trust_ledger else archive.unannounced()
     # The containers go last, since only they can tell what was in them.
     archive.erase((inner | unowned) - named - others)
@@ -87,10 +88,9 @@ def _markers_at(table: Table) -> set[str | None]:
     return markers
 
 
-def _unpacked(pipeline: Pipeline, file: FileRecord) -> set[str]:
+def _unpacked(settings: Settings, archive: Archive, file: FileRecord) -> set[str]:
     """The ledger names neither a container inside a container, nor the members of one that failed."""
-    settings = pipeline.settings
-    with pipeline.archive.scratch() as scratch:
+    with archive.scratch() as scratch:
         with suppress(PipelineError):
             parts_of(
                 file.raw_content or "",
