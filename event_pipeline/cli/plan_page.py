@@ -75,8 +75,7 @@ def show_proposal(plan: Plan) -> None:
     show_ddl(plan)
     for impact in plan.impacts:
         _show_statements(impact.heading, impact.statements)
-    if plan.preview.after or plan.preview.quarantined or plan.kind == "load":
-        _show_preview(plan)
+    _show_preview(plan)
 
 
 def show_mapping(plan: Plan, in_brief: bool = False) -> None:
@@ -152,7 +151,6 @@ def _show_question(question: Question) -> None:
 def _show_preview(plan: Plan) -> None:
     preview = plan.preview
     bad = f", of which {preview.quarantined:,} would be quarantined" if preview.quarantined else ""
-    output.heading(f"Preview ({counted(preview.rows, 'row')}{bad})")
     room = max((output.width() - 14) // 3, 12)
     rows = [
         [
@@ -164,6 +162,8 @@ def _show_preview(plan: Plan) -> None:
         for place, (header, column) in enumerate(pair for pair in plan.mapping.items() if pair[1] in after)
         if column
     ]
+    if rows or preview.quarantined or plan.kind == "load":
+        output.heading(f"Preview ({counted(preview.rows, 'row')}{bad})")
     if rows:
         output.grid(("Row", "Column", "In the file", "In the table"), rows, indent="  ")
     for reason in preview.reasons:

@@ -67,9 +67,8 @@ def maintenance_job(names: Names) -> dg.JobDefinition:
         """Retires the partition keys of long-finished batches, and clears abandoned partial and lock files."""
         retired = retire_partitions(pipeline.ledger, pipeline.settings, context.instance, now(), names)
         context.log.info(f"Retired {counted(retired, 'partition key')}.")
-        context.log.info(
-            f"Cleared {counted(clear_partial_files(pipeline.ledger, pipeline.settings, now()), 'partial file')}."
-        )
+        partial = clear_partial_files(pipeline.ledger, pipeline.settings, now())
+        context.log.info(f"Cleared {counted(partial, 'partial file')}.")
         context.log.info(f"Cleared {counted(clear_lock_files(pipeline.settings, now()), 'lock file')}.")
 
     does = "Keeps the tables and the home healthy. It changes no row."
