@@ -12,7 +12,7 @@ from threading import Lock
 from typing import TYPE_CHECKING, Self
 
 from event_pipeline import plugins
-from event_pipeline.api.arguments import Place, Texts, of_type, texts
+from event_pipeline.api.arguments import Place, Texts, texts
 from event_pipeline.api.runner import Runner
 from event_pipeline.core.pipeline import Pipeline, Progress
 from event_pipeline.errors import PipelineError, UsageError
@@ -103,8 +103,8 @@ class Base:
     ) -> None:
         """Tell the channels that take `check_failed`, once for each key. Only `details` may quote cells."""
         alert = plugins.Alert(
-            of_type("key", key, str),
-            of_type("title", title, str),
+            key,
+            title,
             lines=tuple(texts("lines", lines)),
             details=tuple(texts("details", details)),
             steps=tuple(texts("steps", steps)),
@@ -137,7 +137,7 @@ class Base:
 
 
 def _named(argument: str, name: str) -> str:
-    if not of_type(argument, name, str).strip():
+    if not name.strip():
         raise UsageError(f"The name in `{argument}` is empty.")
     return name
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from event_pipeline.api.arguments import Pairs, Texts, of_type
+from event_pipeline.api.arguments import Pairs, Texts
 from event_pipeline.api.edits import New, Rows, edits_of, reading_of
 from event_pipeline.api.loads import Loads
 from event_pipeline.api.plans import Approval, Plan, plan_of, read_plan
@@ -98,7 +98,7 @@ class Decisions(Loads):
         from event_pipeline.core.approve import decisions
 
         by = self._decider(by)
-        return self._load(decisions.reject(self.pipeline, _id_of(plan), of_type("reason", reason, str), by))
+        return self._load(decisions.reject(self.pipeline, _id_of(plan), reason, by))
 
     def carry_out(self, decided: Decided) -> Approval:
         """The second half of `approve`, for a front that records a decision at once and loads in the background."""
@@ -129,4 +129,4 @@ class Decisions(Loads):
 
 
 def _id_of(plan: Plan | str) -> str:
-    return plan.id if isinstance(plan, Plan) else of_type("plan", plan, str)
+    return plan.id if isinstance(plan, Plan) else plan

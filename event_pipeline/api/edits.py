@@ -52,9 +52,9 @@ def reading_of(
     return parse_reading(
         header_row=None if header_row is None else str(header_row),
         leave_out=[str(row) if isinstance(row, int) else of_type("leave_out", row, str) for row in rows],
-        separator=None if separator is None else of_type("separator", separator, str),
+        separator=separator,
         encoding=encoding,
-        sheet=None if sheet is None else of_type("sheet", sheet, str),
+        sheet=sheet,
         null_words=texts("null_words", null_words),
         keep_rows=keep_rows,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from event_pipeline.api.arguments import Place, checked, with_checked_methods
 from event_pipeline.api.repairs import Repairs
 from event_pipeline.api.schemas import Schemas
 from event_pipeline.api.tables import Tables
@@ -13,10 +14,10 @@ from event_pipeline.api.upkeep import Upkeep
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from event_pipeline.api.arguments import Place
     from event_pipeline.core.changes.streams import Stream
 
 
+@with_checked_methods
 class Home(Repairs, Schemas, Tables, Upkeep):
     """A folder of settings and state. Its methods do what the commands of the same names do, and never print.
 
@@ -24,6 +25,7 @@ class Home(Repairs, Schemas, Tables, Upkeep):
     """
 
 
+@checked
 @contextmanager
 def changes(table: str, consumer: str, *, append_only: bool = False, home: Place | None = None) -> Iterator[Stream]:
     """A table's unread changes. The consumer's offset moves if the block ends without an error."""

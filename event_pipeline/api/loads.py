@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from event_pipeline.api.arguments import Place, Texts, check_choice, check_positive, of_type, texts
+from event_pipeline.api.arguments import Place, Texts, check_choice, check_positive, texts
 from event_pipeline.api.base import Base
 from event_pipeline.api.plans import Trial, plan_of
 from event_pipeline.core.views.plans import PlanView
@@ -125,6 +125,4 @@ def _offers(
     from event_pipeline.core.intake.discovery import offers_at
 
     pipeline.progress("Listing", 0, None)
-    if partner is not None:
-        of_type("partner", partner, str)
     return offers_at(pipeline, uris, partner, table, feed, texts("include", include), texts("exclude", exclude))

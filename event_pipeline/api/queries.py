@@ -18,8 +18,6 @@ _PREAMBLE = re.compile(r"^Invalid Input Error: Attempting to .*\n(: )?Error:? ")
 
 @contextmanager
 def result_of(pipeline: Pipeline, sql: str, as_of: int | datetime | None) -> Iterator[duckdb.DuckDBPyRelation]:
-    if not isinstance(as_of, int | datetime | None):
-        raise TypeError(f"`as_of` takes a version's number or a datetime, and not {type(as_of).__name__}.")
     if isinstance(as_of, datetime):
         as_of = as_of.astimezone(UTC) if as_of.tzinfo else as_of.replace(tzinfo=UTC)
     connection, names = connect(pipeline, sql, as_of), table_names(pipeline.ledger)

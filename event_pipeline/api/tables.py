@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
-from event_pipeline.api.arguments import check_choice, check_positive, of_type
+from event_pipeline.api.arguments import check_choice, check_positive
 from event_pipeline.api.base import Base
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Tables(Base):
         from event_pipeline.api.queries import batches_of
 
         check_positive("rows", rows)
-        with closing(batches_of(self.pipeline_to_read, of_type("sql", sql, str), as_of, rows)) as batches:
+        with closing(batches_of(self.pipeline_to_read, sql, as_of, rows)) as batches:
             yield batches
 
     def relation(
@@ -58,7 +58,7 @@ class Tables(Base):
         """As `query`, as a DuckDB relation for a `with` block. Rows are computed as they are fetched."""
         from event_pipeline.api.queries import result_of
 
-        return result_of(self.pipeline_to_read, of_type("sql", sql, str), as_of)
+        return result_of(self.pipeline_to_read, sql, as_of)
 
     def quarantine(
         self,

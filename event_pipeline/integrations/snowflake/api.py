@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from event_pipeline.api import Home
+from event_pipeline.api.arguments import checked
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.snowflake import sync as snowflake_sync
 from event_pipeline.integrations.snowflake.names import target_of, targets
@@ -17,6 +18,7 @@ class SyncReport:
     faults: dict[str, str] = field(default_factory=dict)  # by table
 
 
+@checked
 def sync(home: Home, table: str | None = None, *, afresh: bool = False) -> SyncReport:
     """Bring one table, or all under `snowflake.tables`, up to its latest commit. A fault in one stops no other."""
     names = [target_of(home.settings, table).table] if table else list(targets(home.settings))
