@@ -16,7 +16,7 @@ from event_pipeline.api.arguments import Place, Texts, texts
 from event_pipeline.api.runner import Runner
 from event_pipeline.core.pipeline import Pipeline, Progress
 from event_pipeline.errors import PipelineError, UsageError
-from event_pipeline.settings import Settings, load_settings
+from event_pipeline.settings import HOME_VARIABLE, SETTINGS_FILE, Settings, load_settings
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -82,8 +82,9 @@ class Base:
 
     @property
     def pipeline_to_read(self) -> Pipeline:
-        """As `pipeline`, but it leaves no state in a folder that has none."""
-        return self._open(is_scratch=not (self.settings.storage.ledger or self.settings.state.exists()))
+        """As `pipeline`, but it leaves no state in a folder that has none, and refuses a folder that is missing."""
+        self._require_folder()
+        return self._open_to_read()
 
     @property
     def llm(self) -> Llm | None:
@@ -121,6 +122,25 @@ class Base:
 
     def _decider(self, by: str | None) -> str:
         return self.user if by is None else _named("by", by)
+
+    def _require_folder(self) -> None:
+        """A mistyped path must not pass for a home in which all is well."""
+        if not self.path.is_dir():
+            raise self._no_home("the folder does not exist")
+
+    def _require_home(self) -> None:
+        self._require_folder()
+        if not (self.settings.state.exists() or (self.path / SETTINGS_FILE).exists()):
+            raise self._no_home(f"it has neither {SETTINGS_FILE} nor {self.settings.state.name}")
+
+    def _no_home(self, cause: str) -> PipelineError:
+        return PipelineError(
+            f"There is no home at {self.path}: {cause}. "
+            f"Correct the path or {HOME_VARIABLE}, or make a home there with `event-pipeline init`."
+        )
+
+    def _open_to_read(self) -> Pipeline:
+        return self._open(is_scratch=not (self.settings.storage.ledger or self.settings.state.exists()))
 
     def _open(self, is_scratch: bool) -> Pipeline:
         with self._lock:

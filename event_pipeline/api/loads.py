@@ -62,7 +62,7 @@ class Loads(Base):
         """What `ingest` would make of each file on its own. Nothing is recorded."""
         from event_pipeline.core.dry_run import dry_run
 
-        uris, pipeline, trials = _uris(places), self.pipeline_to_read, []
+        uris, pipeline, trials = _uris(places), self._open_to_read(), []
         for receipt, plan in dry_run(pipeline, _offers(pipeline, uris, partner, table, feed, include, exclude)):
             if plan and receipt.status == "held":
                 # The plan is not stored, so the reason must not send the reader to it.

@@ -54,6 +54,7 @@ class Upkeep(Base):
 
         if trust_ledger and not (repair and table):
             raise UsageError("--trust-ledger needs --repair and a TABLE.")
+        self._require_home()
         if repair:
             return runner.repair(self.pipeline, table, deep, trust_ledger, self._runner.run_batch)
         return runner.verify(self.pipeline_to_read, table, deep)
@@ -63,4 +64,5 @@ class Upkeep(Base):
         from event_pipeline.ops.doctor.runner import examine
 
         check_positive("timeout", timeout)
+        self._require_folder()
         return examine(self.settings, timeout)

@@ -173,6 +173,8 @@ def find_home() -> Path:
 
 def load_settings(home: Path | None = None) -> Settings:
     home = (home or find_home()).resolve()
+    if home.is_file():
+        raise PipelineError(f"{home} is a file, and a home is a folder. Correct the path, or {HOME_VARIABLE}.")
     path = home / SETTINGS_FILE
     try:
         written = yaml.safe_load(path.read_bytes()) if path.exists() else None
