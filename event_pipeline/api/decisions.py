@@ -9,6 +9,7 @@ from event_pipeline.api.edits import New, Rows, edits_of, reading_of
 from event_pipeline.api.loads import Loads
 from event_pipeline.api.plans import Approval, Plan, plan_of, read_plan
 from event_pipeline.core.views.plans import PlanView, pending_plans, plan_view
+from event_pipeline.errors import UsageError
 from event_pipeline.ledger import tombstones
 from event_pipeline.plans.edits import check_answers
 
@@ -129,4 +130,9 @@ class Decisions(Loads):
 
 
 def _id_of(plan: Plan | str) -> str:
+    if isinstance(plan, Plan) and plan.status == "proposed":
+        raise UsageError(
+            "This plan is only a preview, and is not stored. Pass the original plan with the same edits, as in "
+            "`approve(plan, **edits)`. After `dry_run`, ingest the file first."
+        )
     return plan.id if isinstance(plan, Plan) else plan

@@ -118,10 +118,12 @@ class Repairs(Decisions):
     ) -> Replayed:
         """Load quarantined rows again. Each fix is a header, a cell's text, and what to read instead."""
         from event_pipeline.core.repair.replay_runner import replay
+        from event_pipeline.core.views.tables import check_partner
 
         given = [texts("fixes", fix) for fix in fixes]
         if any(len(fix) != 3 for fix in given):
             raise TypeError("`fixes` takes a list of (header, old, new).")
+        check_partner(self.pipeline.ledger, table, partner)
         done = replay(self.pipeline, table, [Fix(source=s, old=old, new=new) for s, old, new in given], partner, search)
         return Replayed(
             done.gains, read_plan(self.pipeline.ledger, self.pipeline.settings, done.plan_id) if done.plan_id else None

@@ -1,5 +1,6 @@
 """The `init` command."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -7,7 +8,7 @@ import click
 from event_pipeline import plugins
 from event_pipeline.cli import output
 from event_pipeline.matching.prompts import packaged_prompts
-from event_pipeline.settings import SETTINGS_FILE, find_home
+from event_pipeline.settings import HOME_VARIABLE, SETTINGS_FILE, find_home
 
 EXAMPLE_SETTINGS = Path(__file__).with_name("example_settings.yaml")
 
@@ -35,7 +36,12 @@ def init(as_json: bool) -> None:
     for name, was_created in is_new.items():
         output.line(f"  {'created' if was_created else 'kept':<9}{name}")
     output.line()
-    output.say("Put each partner's files in inbox/PARTNER/, then watch them with: event-pipeline up")
+    if home == Path.cwd().resolve():
+        output.say("Put each partner's files in inbox/PARTNER/, then watch them with: event-pipeline up")
+    else:
+        # The variable may have been set for this command alone.
+        output.say("Put each partner's files in inbox/PARTNER/ there, then watch them with:")
+        output.line(f"  {HOME_VARIABLE}={shlex.quote(str(home))} event-pipeline up")
 
 
 def _copy_unless_there(original: bytes, copy: Path) -> bool:

@@ -77,6 +77,10 @@ def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
     return find(db, sa.or_(files.c.uri == name, *ends), **equal)
 
 
+def partners_of(db: sa.Connection, table: str) -> set[str]:
+    return set(db.scalars(sa.select(files.c.partner).where(files.c.table_name == table).distinct()))
+
+
 def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, int]:
     """For each loaded file that its partner has sent again, the arrival of the latest copy."""
     original = files.alias()

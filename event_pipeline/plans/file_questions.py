@@ -53,7 +53,9 @@ def about_reading(ambiguity: Ambiguity) -> Question:
 
 
 def about_table(table: str, match: Match, is_named: bool, belongs_share: float) -> Question | None:
-    if not match.related:
+    if not match.related and match.share and match.share >= belongs_share:
+        text = f"This file does not seem to belong to {table}: its columns look alike, but its subject seems to differ."
+    elif not match.related:
         text = f"This file does not seem to belong to {table}: {match.share:.0%} of the columns match."
     elif not is_named and match.coverage < belongs_share:
         text = f"This file fits {table} best, but fills only {match.coverage:.0%} of its columns."

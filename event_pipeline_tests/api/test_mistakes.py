@@ -3,6 +3,8 @@
 import pytest
 
 from event_pipeline import Home, PipelineError
+from event_pipeline.matching.columns import Match
+from event_pipeline.plans.file_questions import about_table
 from event_pipeline.settings import HOME_VARIABLE
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -29,3 +31,30 @@ def test_a_home_that_lost_its_ledger_is_still_verified(home):
         lost.unlink()
     with Home(home.path) as damaged:
         assert {each.table for each in damaged.verify().faults} == {TABLE}
+
+
+@pytest.mark.parametrize("command", ["replay", "quarantine"])
+def test_an_unknown_partner_is_refused_with_the_real_ones(home, cli, command):
+    home.load("a.csv", sales(1, 5), partner="north")
+    assert 'no files from "nort". Its partners are: north.' in cli(command, TABLE, "--partner", "nort", code=1).stderr
+    cli(command, TABLE, "--partner", "north")
+
+
+def test_a_preview_cannot_be_approved(home):
+    plan = home.send("a.csv", sales(1, 5)).plan
+    with pytest.raises(PipelineError, match="original plan with the same edits"):
+        home.approve(home.preview(plan, skip="item"))
+
+
+def test_a_file_that_cannot_be_unloaded_or_restored_has_its_status_named(home):
+    first, again = home.load("a.csv", sales(1, 5)), home.send("b.csv", sales(1, 5))
+    with pytest.raises(PipelineError, match=r"b\.csv, is a duplicate, and not loaded"):
+        home.unload(again)
+    with pytest.raises(PipelineError, match=r"a\.csv, is loaded, and not unloaded"):
+        home.restore(first)
+
+
+@pytest.mark.parametrize(("share", "cause"), [(1, "its subject seems to differ"), (0.2, "20% of the columns match")])
+def test_a_file_that_does_not_belong_is_told_why(share, cause):
+    match = Match(columns=(), related=False, share=share, coverage=share)
+    assert cause in about_table(TABLE, match, True, 0.5).text

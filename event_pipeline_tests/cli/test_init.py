@@ -35,3 +35,9 @@ def test_it_never_overwrites(real_cli, folder):
     (folder / "prompts" / "README.md").unlink()
     assert real_cli.json("init")["created"] == ["prompts/README.md"]
     assert (folder / SETTINGS_FILE).read_text() == "mine"
+
+
+def test_the_command_that_it_suggests_opens_the_same_home(folder, real_cli, monkeypatch):
+    assert f"{HOME_VARIABLE}={folder} event-pipeline up" in real_cli("init").stdout
+    monkeypatch.chdir(folder)
+    assert HOME_VARIABLE not in real_cli("init").stdout

@@ -1,7 +1,7 @@
 """Takes one file's rows out of its table."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import carried_forward
@@ -10,10 +10,12 @@ from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinsta
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files, registry, transitions
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.file_record import Earlier, FileRecord, State
+from event_pipeline.ledger.file_record import IN_MOTION, Earlier, FileRecord, State
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
 from event_pipeline.sources.registry import absolute
+
+_STANDING = {State.DUPLICATE: "a duplicate"} | dict.fromkeys(IN_MOTION, "still on its way")
 
 
 class Unload(Request):
@@ -50,18 +52,25 @@ class Unload(Request):
 
 def files_called(ledger: Ledger, name: str, state: State, table: str | None = None) -> list[FileRecord]:
     """By a receipt's id, its path or URI, or the end of that. An archive's name gives all its members."""
-    where = {"state": state} | ({"table_name": table} if table else {})
-    with ledger.read() as db:
-        number = name.removeprefix("#")
-        found = files.find(db, id=int(number), **where) if number.isdecimal() and len(number) < 10 else []  # type: ignore[arg-type]
-        place = name if "://" in name else absolute(name, Path.cwd())
-        found = found or files.find(db, origin=place, **where) or files.ending_in(db, name, **where)  # type: ignore[arg-type]
+    where = {"table_name": table} if table else {}
+    found = _called(ledger, name, state=state, **where)
+    if not found and (others := _called(ledger, name, **where)):
+        last = others[-1]
+        status = _STANDING.get(last.state, last.state)
+        raise PipelineError(f"File #{last.id}, {last.uri}, is {status}, and not {state}. See `event-pipeline files`.")
     if not found:
         raise PipelineError(f'No {state} file is called "{name}". `event-pipeline files` lists them.')
     if len({(file.arrival, file.table_name) for file in found}) > 1:
         choices = "\n".join(f"  #{file.id} {file.uri} in {file.table_name}" for file in found[-10:])
         raise PipelineError(f'More than one file is called "{name}". Give its number:\n{choices}')
     return found
+
+
+def _called(ledger: Ledger, name: str, **where: Any) -> list[FileRecord]:
+    number, place = name.removeprefix("#"), name if "://" in name else absolute(name, Path.cwd())
+    with ledger.read() as db:
+        found = files.find(db, id=int(number), **where) if number.isdecimal() and len(number) < 10 else []
+        return found or files.find(db, origin=place, **where) or files.ending_in(db, name, **where)
 
 
 def restore(ledger: Ledger, name: str) -> list[FileRecord]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.views.tables import connect, history
+from event_pipeline.core.views.tables import check_partner, connect, history
 from event_pipeline.ledger import enrichments
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.schema.names import quarantine_table
@@ -25,6 +25,7 @@ def quarantined_rows(
 ) -> "DuckDBPyRelation":
     """file, line, partner, reason and raw, in order of arrival. Rows that an enricher failed on are among them."""
     history(pipeline.ledger, table, last=1)
+    check_partner(pipeline.ledger, table, partner)
     name = ".".join(f'"{part}"' for part in quarantine_table(table).split("."))
     if pipeline.lake.open(quarantine_table(table)) is None:
         name = "(SELECT '' _source_file, 0 _line, '' _partner, '' reason, '' AS raw, 0 _row_key LIMIT 0)"

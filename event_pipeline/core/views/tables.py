@@ -77,6 +77,18 @@ def history(ledger: Ledger, name: str, last: int | None = None) -> list[Version]
     return found
 
 
+def check_partner(ledger: Ledger, table: str, partner: str | None) -> None:
+    """A mistyped partner would select no rows, which reads as if none were bad."""
+    if partner is None:
+        return
+    history(ledger, table, last=1)
+    with ledger.read() as db:
+        known = files.partners_of(db, table)
+    if partner not in known:
+        partners = ", ".join(sorted(known)) or "none"
+        raise PipelineError(f'{table} has no files from "{partner}". Its partners are: {partners}.')
+
+
 def current_avro(pipeline: Pipeline, name: str) -> dict[str, Any]:
     """The latest version's schema, with the aliases that have been learnt since it was made."""
     [latest] = history(pipeline.ledger, name, last=1)
