@@ -9,7 +9,7 @@ from event_pipeline.api.edits import New, Rows, edits_of, reading_of
 from event_pipeline.api.loads import Loads
 from event_pipeline.api.plans import Approval, Plan, plan_of, read_plan
 from event_pipeline.core.views.plans import PlanView, pending_plans, plan_view
-from event_pipeline.errors import UsageError
+from event_pipeline.errors import PipelineError, UsageError
 from event_pipeline.ledger import tombstones
 from event_pipeline.plans.edits import check_answers
 
@@ -107,10 +107,14 @@ class Decisions(Loads):
             receipts = self._load(decided)
             if not decided.is_repair:
                 return Approval(receipts)
-            runs_remain = not self._erase_runs()
-            return Approval(
-                receipts, read_plan(self.pipeline.ledger, self.pipeline.settings, decided.plan_id), runs_remain
-            )
+            repair = read_plan(self.pipeline.ledger, self.pipeline.settings, decided.plan_id)
+            try:
+                return Approval(receipts, repair, runs_remain=not self._erase_runs())
+            except PipelineError as error:
+                if (repair.kind, repair.status) == ("forget", "applied"):
+                    raise PipelineError(f"Applied plan {repair.id}. It {repair.summary}.\n{error}") from None
+                # The runs are an earlier plan's, and no fault of this one.
+                return Approval(receipts, repair, runs_remain=True)
 
     def _load(self, decided: Decided) -> list[Receipt]:
         from event_pipeline.core.ingest import carry_out

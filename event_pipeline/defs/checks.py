@@ -22,7 +22,8 @@ WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
 warnings.filterwarnings("ignore", ".*partitions_def on an AssetCheckSpec", dg.PreviewWarning)
 
 
-def feed_checks(names: Names, feed: str) -> list[dg.AssetChecksDefinition]:
+def feed_checks(names: Names, feed: str, *, marks_shown: bool = True) -> list[dg.AssetChecksDefinition]:
+    """Without `marks_shown`, a batch stays due for the sensor, which runs it again in its own instance."""
     partitions = dg.DynamicPartitionsDefinition(name=names.batches(feed))
 
     def batch_of(context: dg.AssetCheckExecutionContext, pipeline: Pipeline, state: State) -> str:
@@ -35,7 +36,7 @@ def feed_checks(names: Names, feed: str) -> list[dg.AssetChecksDefinition]:
         """Amber while files wait for a decision, and red when the whole batch is rejected."""
         view = batch_view(pipeline.ledger, pipeline.settings, batch_of(context, pipeline, State.HELD))
         result = _approval(view, Screen(pipeline), launchpad_path(names, context.run))
-        if context.has_partition_key:
+        if marks_shown and context.has_partition_key:
             with pipeline.ledger.write() as db:
                 batches.mark_shown(db, view.batch.key, view.batch.revision)
         return result

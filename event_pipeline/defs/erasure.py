@@ -35,7 +35,7 @@ def erase_runs(ledger: Ledger, settings: Settings, host: tuple[dg.DagsterInstanc
         error.unlink(missing_ok=True)
     if not host and is_hosted(settings):
         raise PipelineError(
-            "The Dagster project that runs this home still has runs to erase, which its `run_repairs` sensor will do. "
+            "The Dagster project that runs this home still has runs to erase, which its sensors will do. "
             "Then check with `event-pipeline forget --finish`.\n"
             f"If no project runs this home any more, delete {settings.state / HOSTED_FILE} first."
         )

@@ -9,7 +9,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.plans import batch_view
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks, is_wholly_rejected
-from event_pipeline.defs.instance import add_partition, open_instance
+from event_pipeline.defs.instance import add_partition, is_hosted, open_instance
 from event_pipeline.defs.names import STANDALONE, home_tag, run_lock
 from event_pipeline.defs.screen import unscreened
 from event_pipeline.errors import PipelineError
@@ -30,7 +30,8 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
         feed = batches.get(db, batch).feed
     job = dg.Definitions(
         assets=feed_assets(STANDALONE, feed),
-        asset_checks=feed_checks(STANDALONE, feed),
+        # A host does not see this run.
+        asset_checks=feed_checks(STANDALONE, feed, marks_shown=not is_hosted(pipeline.settings)),
         jobs=[dg.define_asset_job(STANDALONE.load_job(feed))],
         resources={STANDALONE.resource: dg.ResourceDefinition.hardcoded_resource(pipeline)},
     ).resolve_job_def(STANDALONE.load_job(feed))

@@ -9,7 +9,9 @@ import yaml
 from event_pipeline.defs.internals import NO_COMPUTE_LOGS
 from event_pipeline.defs.names import HOME_TAG, STANDALONE, Names, home_tag
 from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.database import Ledger
+from event_pipeline.ledger.file_record import State
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
 
@@ -28,9 +30,12 @@ INSTANCE_LOCK = "dagster instance"
 HOSTED_FILE = "dagster.hosted"  # in the state folder
 
 
-def note_host(settings: Settings, names: Names) -> None:
+def note_host(ledger: Ledger, settings: Settings, names: Names) -> None:
     """Lets the commands know that someone else's Dagster project runs this home."""
     if names.is_hosted and not is_hosted(settings):
+        # Files that already wait have been shown only in the home's own instance.
+        with ledger.write() as db:
+            batches.touch(db, {file.batch for file in files.find(db, state=State.HELD)})
         (settings.state / HOSTED_FILE).write_text("A Dagster project runs this home. Delete this once none does.\n")
 
 

@@ -44,7 +44,7 @@ def pipeline_resource(settings: Settings, names: Names) -> dg.ResourceDefinition
         with opened(settings) as made, ExitStack() as held:
             held.enter_context(made.ledger.locks.hold(run_lock(run.run_id)))
             instance.add_run_tags(run.run_id, {**home_tag(settings), names.tag: "true"})
-            note_host(settings, names)
+            note_host(made.ledger, settings, names)
             for each in plugins.in_use(settings):
                 each.before_run(made)
             if batch := run.tags.get(PARTITION_TAG):

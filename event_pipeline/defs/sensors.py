@@ -68,7 +68,7 @@ def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> 
     def run_batches(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         now, requests = time.time(), []
         with opened(settings) as pipeline:
-            note_host(settings, names)
+            note_host(pipeline.ledger, settings, names)
             for run_id in fail_dead_runs(pipeline.ledger, pipeline.settings, names, context, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")
             retries.retry_due(pipeline.ledger, at_once=context.cursor not in (None, code))

@@ -123,9 +123,7 @@ def test_two_homes_with_every_integration_clash_with_nothing_and_are_not_written
         write(home, EVERYTHING)
     before = contents(tmp_path)
 
-    defs = hosting(
-        EventPipelineComponent(home=str(homes[0])), EventPipelineComponent(home=str(homes[1]), prefix="second")
-    )
+    defs = hosting(EventPipelineComponent(home=homes[0]), EventPipelineComponent(home=str(homes[1]), prefix="second"))
 
     dg.Definitions.validate_loadable(defs)
     assert contents(tmp_path) == before
@@ -199,6 +197,42 @@ def test_commands_stay_out_of_their_instance(home, host, monkeypatch):
     assert host.instance.get_runs_count() == before and not host.instance.get_dynamic_partitions("inbox_batches")
     host.tick("report_commits")
     assert host.latest("iceberg", "shop", "sales")["dagster/row_count"] == 10
+
+
+@pytest.mark.parametrize("decision", [["approve"], ["reject", "--reason", "no"]], ids=["approve", "reject"])
+def test_they_catch_up_with_commands(home, host, real_cli, decision):
+    real_cli("ingest", home.write("a.csv", sales(1, 5)), "--partner", "acme", "--table", TABLE, code=3)
+    [waiting] = host.run_due()
+    assert not approval(waiting).passed
+
+    real_cli(*decision, home.pending()[0])
+
+    [decided] = host.run_due()
+    if decision == ["approve"]:
+        assert approval(decided).passed and host.latest("inbox", "iceberg_table")
+        assert home.column("sale_id") == [1, 2, 3, 4, 5]
+    else:
+        assert approval(decided).description == "Every file was rejected."
+    assert host.run_due() == []
+
+
+def approval(result):
+    return next(each for each in result.get_asset_check_evaluations() if each.check_name == "approval")
+
+
+def test_approving_says_that_forget_is_applied_and_their_runs_fail_no_other_repair(home, host, real_cli):
+    home.load("a.csv", sales(1, 5))
+    home.load("b.csv", sales(6, 5), partner="gone")
+    host.run_due()
+    plan = home.forget("gone")
+    said = real_cli("approve", plan.id, code=1).stderr
+    assert f"Applied plan {plan.id}." in said and "still has runs to erase" in said
+    real_cli("approve", home.rename(TABLE, "price", "amount").id)
+
+
+def test_a_second_home_without_a_prefix_is_refused_as_the_docs_say(home, tmp_path):
+    with pytest.raises(dg.DagsterError, match=r"resource.*event_pipeline"):
+        hosting(EventPipelineComponent(home=home.path), EventPipelineComponent(home=tmp_path))
 
 
 def test_a_run_with_a_process_for_each_step_is_given_time_and_one_with_their_step_is_never_failed(home, host):
