@@ -77,5 +77,7 @@ def _announce(settings: "Settings", server: "Server", address: str, page: str) -
     for feed in settings.feeds:
         for source in feed.sources:
             click.echo(f"Watching    {absolute(source.uri, settings.home)} (feed {feed.name})")
+    for path in server.broken_files(settings):
+        click.echo(f"Broken      {path} is left out. `event-pipeline doctor` says why.")
     click.echo(f"Log         {server.log}")
     click.echo("Press Ctrl-C to stop.")

@@ -22,10 +22,12 @@ from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.settings import Settings
 
 
-def build_definitions(
-    settings: Settings, names: Names = STANDALONE, others: dg.Definitions | None = None
-) -> dg.Definitions:
-    """`others` are merged in, and may depend on tables that do not exist yet."""
+def build_definitions(settings: Settings, names: Names = STANDALONE) -> dg.Definitions:
+    return with_awaited_tables(settings, names, home_definitions(settings, names))
+
+
+def home_definitions(settings: Settings, names: Names) -> dg.Definitions:
+    """Without the tables that do not exist yet, since definitions that are merged with these may await more."""
     feeds, table_specs = _feeds_and_tables(settings, names)
     chains = {feed: feed_assets(names, feed) for feed in feeds}
     loads = [
@@ -54,7 +56,10 @@ def build_definitions(
         from event_pipeline.defs import processors
 
         parts.append(processors.definitions(settings, names))
-    whole = dg.Definitions.merge(core, *parts, others or dg.Definitions())
+    return dg.Definitions.merge(core, *parts)
+
+
+def with_awaited_tables(settings: Settings, names: Names, whole: dg.Definitions) -> dg.Definitions:
     return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, names, whole)))
 
 

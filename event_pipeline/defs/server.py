@@ -15,6 +15,7 @@ from typing import Any
 
 from event_pipeline.defs.instance import instance_folder, open_instance
 from event_pipeline.defs.names import LOCATION, UP_SINCE_VARIABLE
+from event_pipeline.defs.user_files import notice_name
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.settings import HOME_VARIABLE, Settings
@@ -40,6 +41,12 @@ class Server:
     def reload(self) -> bool:
         """Load the definitions again. False if the webserver did not answer."""
         return self._ask(_RELOAD) is not None
+
+    def broken_files(self, settings: Settings) -> list[Path]:
+        """Those of the user's definitions that were left out."""
+        answer = self._ask("{ assetNodes { assetKey { path } } }") if settings.definition_files else None
+        names = {node["assetKey"]["path"][0] for node in answer["assetNodes"]} if answer else set()
+        return [path for path in settings.definition_files if notice_name(path) in names]
 
     def _ask(self, query: str) -> Any:
         try:

@@ -138,6 +138,10 @@ class Settings(Frozen):
         return self
 
     @property
+    def definition_files(self) -> list[Path]:
+        return list(dict.fromkeys(self.home / path.expanduser() for path in self.dagster.definitions))
+
+    @property
     def state(self) -> Path:
         return self.home / STATE_FOLDER
 

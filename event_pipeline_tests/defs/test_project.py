@@ -72,6 +72,40 @@ def test_a_users_file_may_bring_its_own_sensor_and_a_broken_one_stops_nothing_el
     assert "line 2" in faults and "ZeroDivisionError" in faults and "No such file" in faults
 
 
+ASSET = "@dg.asset\ndef {}(): ...\n"
+REFUSED = {
+    "our job": "@dg.job\ndef maintenance(): ...",
+    "our sensor": "@dg.sensor\ndef run_downstream(): ...",
+    "our asset": "@dg.asset(key=['inbox', 'raw_feed'])\ndef raw(): ...",
+    "our resource": "defs = dg.Definitions(resources={'event_pipeline': 1})",
+    "another file's asset": ASSET.format("mine"),
+    "no such resource": "@dg.asset(required_resource_keys={'absent'})\ndef needy(): ...",
+    "no such asset": "job = dg.define_asset_job('lost', ['absent'])",
+    "an exit": "raise SystemExit(1)",
+}
+
+
+@pytest.mark.parametrize("code", REFUSED.values(), ids=REFUSED)
+def test_a_file_that_dagster_refuses_is_left_out_alone(home, dagster, code):
+    files = {"job.py": "job = dg.define_asset_job('own', ['mine'])", "own.py": ASSET.format("mine"), "two.py": code}
+    for name, text in files.items():
+        home.write(name, f"import dagster as dg\n{text}\n", home.path)
+    home.configure(dagster={"definitions": list(files)})
+    defs = dagster.defs
+    dg.Definitions.validate_loadable(defs)
+    [broken] = [spec for spec in defs.resolve_all_asset_specs() if spec.key.path[0].endswith("_is_broken")]
+    assert "two" in broken.description and {"own", "load_inbox"} < set(defs.get_repository_def().job_names)
+
+
+def test_doctor_names_a_broken_file_and_a_file_may_import_from_beside_it(home):
+    home.write("own/beside.py", "print('hello', end='')\n", home.path)
+    home.write("own/one.py", "import beside\n", home.path)
+    home.write("two.py", f"import dagster as dg\n{REFUSED['our job']}\n", home.path)
+    home.configure(dagster={"definitions": ["own/one.py", "two.py"]})
+    one, two = [each for each in home.doctor(timeout=300) if each.tried.startswith("dagster")]
+    assert not one.problem and "two.py" in two.problem and "maintenance" in two.problem
+
+
 def test_only_one_module_names_dagsters_private_modules():
     package = Path(event_pipeline.__file__).parent
     private = re.compile(r"\bdagster\w*(\.\w+)*(\.| import )_[a-z]")

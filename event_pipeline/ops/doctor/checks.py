@@ -1,7 +1,10 @@
 """What `doctor` tries. Whatever it writes, it deletes."""
 
 import io
+import json
 import os
+import subprocess
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +15,7 @@ from pydantic import BaseModel
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.cursors import cursors
-from event_pipeline.settings import Settings
+from event_pipeline.settings import HOME_VARIABLE, Settings
 from event_pipeline.settings.sources import SourceSettings
 from event_pipeline.sources.listing import Checking, Finding
 from event_pipeline.sources.registry import absolute
@@ -130,3 +133,28 @@ def llm(pipeline: Pipeline, seconds: float) -> Iterator[Finding]:
         f"ask {settings.model} one question",
         lambda: model.ask("This is a connection test.", "Answer with ready set to true.", _Ready, partner=None),
     )
+
+
+def definitions(settings: Settings, seconds: float) -> Iterator[Finding]:
+    """In a process of its own, as under `up`, since it imports Dagster and runs the user's code."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-m", "event_pipeline.definitions"],
+            cwd=settings.state,
+            env=os.environ | {HOME_VARIABLE: str(settings.home)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=seconds * 0.9,  # so that it is ended before `doctor` gives up on this thread
+        )
+    except subprocess.TimeoutExpired:
+        yield Finding("load the definitions", f"They did not load in {seconds:g} s. Raise --timeout.")
+        return
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        yield Finding("load the definitions", cause or f"Python exited with {done.returncode}.")
+        return
+    faults = json.loads(done.stdout.splitlines()[-1])
+    for path in settings.definition_files:
+        yield Finding(f"load {path}", faults.get(str(path)))

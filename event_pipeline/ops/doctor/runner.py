@@ -52,6 +52,8 @@ def _checks(pipeline: Pipeline, seconds: float) -> Iterator[tuple[str, Check]]:
             yield f"feed {feed.name}, source {number}", partial(checks.source, pipeline, source)
     if settings.matching.embedding_model:
         yield "embedding model", partial(checks.embedding_model, settings)
+    if settings.definition_files:
+        yield "dagster", partial(checks.definitions, settings, seconds)
     if settings.llm:
         yield "llm", partial(checks.llm, pipeline, seconds)
     for name, integration in plugins.registered().items():
