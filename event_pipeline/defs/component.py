@@ -1,6 +1,7 @@
 """A home as a part of someone else's Dagster project."""
 
 from pathlib import Path
+from typing import Annotated
 
 import dagster as dg
 from pydantic import Field
@@ -15,7 +16,9 @@ from event_pipeline.settings import load_settings
 class EventPipelineComponent(dg.Component, dg.Model, dg.Resolvable):
     """Adds a home's assets, checks, jobs and sensors to this project, and changes nothing else in it."""
 
-    home: str | Path = Field(description="The home's folder. A relative path starts at the folder of defs.yaml.")
+    home: Annotated[str | Path, dg.Resolver.default(model_field_type=str)] = Field(
+        description="The home's folder. A relative path starts at the folder of defs.yaml."
+    )
     prefix: str | None = Field(
         default=None,
         pattern=r"^[a-z][a-z0-9_]{0,29}$",
