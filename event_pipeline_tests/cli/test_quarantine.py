@@ -22,7 +22,8 @@ def test_a_clean_table_has_nothing_in_quarantine(cli, home):
 
 
 @pytest.mark.usefixtures("bad_row")
-def test_rows_are_listed_with_their_place_and_reason(cli):
+def test_rows_are_listed_with_their_place_and_reason(cli, home):
+    home.load("c.csv", sales(20, 5), partner="beta")
     [row] = cli.json("quarantine", TABLE)
 
     assert (row["line"], row["raw"], row["partner"], "TBD" in row["reason"]) == (4, RAW, "acme", True)

@@ -75,7 +75,7 @@ def test_a_users_file_may_bring_its_own_sensor_and_a_broken_one_stops_nothing_el
 ASSET = "@dg.asset\ndef {}(): ...\n"
 REFUSED = {
     "our job": "@dg.job\ndef maintenance(): ...",
-    "our sensor": "@dg.sensor\ndef run_downstream(): ...",
+    "our sensor": "@dg.sensor()\ndef run_downstream(): ...",
     "our asset": "@dg.asset(key=['inbox', 'raw_feed'])\ndef raw(): ...",
     "our resource": "defs = dg.Definitions(resources={'event_pipeline': 1})",
     "another file's asset": ASSET.format("mine"),

@@ -86,9 +86,10 @@ def up(home, port, tmp_path):
     home.configure(
         feeds=[{"name": "inbox", "sources": ["inbox"], "table": TABLE}],
         sensors={"interval_seconds": 1, "quiet_seconds": 0},
-        dagster={"definitions": ["mine.py"]},
+        dagster={"definitions": ["mine.py", "clash.py"]},
     )
     home.write("mine.py", MINE, home.path)
+    home.write("clash.py", "import dagster as dg\n@dg.job\ndef maintenance(): ...\n", home.path)
     home.write("a.csv", sales(1, 5), home.path / "inbox" / "acme")
     with started(port, tmp_path) as process:
         yield process
@@ -125,6 +126,7 @@ def test_from_a_dropped_file_to_a_table_and_the_users_own_asset(home, dagster, p
     up.send_signal(signal.SIGINT)
     printed = up.communicate(timeout=60)[0]
     assert up.returncode == 0 and f"http://127.0.0.1:{port}" in printed and "Traceback" not in printed
+    assert "clash.py is left out" in printed and "mine.py" not in printed
     eventually(lambda: is_empty(group))
 
 
