@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from event_pipeline.cli.main import main
+from event_pipeline.core import run
 from event_pipeline.core.commit import recovery
-from event_pipeline.core.load import loader
 from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ledger import commits
 from event_pipeline.ops.verify import runner
@@ -137,7 +137,7 @@ def test_a_lost_member_is_unpacked_again_from_the_archive(home):
 
 
 @pytest.mark.parametrize(
-    ("owner", "step", "kind"), [(commits, "finish", "commit"), (loader, "replan_waiting", "stale_plan")]
+    ("owner", "step", "kind"), [(commits, "finish", "commit"), (run, "replan_waiting", "stale_plan")]
 )
 def test_a_dead_writers_work_is_reported_and_finished(filled, monkeypatch, owner, step, kind):
     held = filled.send("c.csv", sales(10, 2, ",courier", ",Swift"))

@@ -60,7 +60,7 @@ def test_members_keep_distinct_names_and_clutter_is_passed_over(unpacked, pack, 
     members = [("./may/a.csv", ONE), ("may/a.csv", TWO), ("../../out.csv", ONE), ("in.zip", zipped([("b", TWO)]))]
     expected = [("may/a.csv", ONE), ("may/a.csv (2)", TWO), ("out.csv", ONE), ("in.zip/b", TWO)]
     assert unpacked(pack(clutter + members)) == expected
-    assert not list(tmp_path.parent.rglob("out.csv"))
+    assert not [*tmp_path.rglob("out.csv"), *(path for folder in tmp_path.parents for path in folder.glob("out.csv"))]
 
 
 def test_links_and_folders_are_passed_over(unpacked):

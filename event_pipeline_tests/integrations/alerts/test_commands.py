@@ -34,7 +34,7 @@ def test_ingest_does_not_wait_for_a_silent_service(cli, home, slack):
 
 def test_a_fault_in_the_alerts_fails_no_load(cli, home, slack, monkeypatch):
     home.configure(alerts={"channels": {"ops": {"url": slack.url}}})
-    monkeypatch.setattr(queue, "look", lambda _: 1 / 0)
+    monkeypatch.setattr(queue, "look", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in ingest(cli, home).stderr
 
 
