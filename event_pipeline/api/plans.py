@@ -33,6 +33,7 @@ class Plan:
     created_at: datetime
     columns: tuple[PlannedColumn, ...]
     mapping: dict[str, str | None]  # each header's column; None if it is skipped
+    fields: tuple[str, ...]  # the table's, if it is declared
     questions: tuple[Question, ...]  # with those that are answered
     notes: tuple[str, ...]
     diff: list[str]
@@ -128,6 +129,7 @@ def plan_of(view: PlanView) -> Plan:
         created_at=view.created_at,
         columns=plan.columns,
         mapping={entry.source: entry.column for entry in plan.mapping.entries},
+        fields=plan.fields,
         questions=plan.questions,
         notes=plan.notes,
         diff=describe_changes(plan.changes),

@@ -21,6 +21,7 @@ _OWN = {
         "review": ("review", "Run the review page alone."),
     },
     "Load and review": {
+        "declare": ("declare", "Plan to give a table the fields and rules of its intent."),
         "ingest": ("ingest", "Load files, folders or S3 prefixes."),
         "plans": ("plans", "List the plans that wait for a decision."),
         "plan": ("plans", "Show a plan's mapping, questions, DDL and preview."),

@@ -10,7 +10,7 @@ from event_pipeline.cli.receipts import MAX_LISTED, short_path
 from event_pipeline.cli.text import printable, shortened
 from event_pipeline.plans.summaries import counted
 
-_ORDER = ("ask", "new", "map")
+_ORDER = ("ask", "new", "map", "other")
 _STYLES: dict[str, dict[str, Any]] = {"ask": {"fg": "yellow"}, "new": {"fg": "green"}, "map": {}}
 _SAMPLES = 3
 _SAMPLE_LENGTH = 20
@@ -84,7 +84,11 @@ def show_mapping(plan: Plan, in_brief: bool = False) -> None:
     skipped = {header for header, column in plan.mapping.items() if column is None}
     for column in sorted(plan.columns, key=lambda column: _ORDER.index(column.decision)):
         if column.source in skipped:
-            output.say(column.source, "  skip    ", dim=True)
+            label = {"other": "other", "ask": "unsure"}.get(column.decision, "skip")
+            text = column.source + " -> skipped, since it fills no field" * (label == "unsure")
+            output.say(text, f"  {label:<8}", **_STYLES["ask"] if label == "unsure" else {"dim": True})
+            if column.transform:
+                output.say(f"Takes {column.transform}", f"{'':10}why:   ", dim=True)
         else:
             _show_column(column, in_brief and column.decision != "ask")
 
@@ -113,8 +117,12 @@ def _show_next_steps(plan: Plan) -> None:
     output.say("Approve it, with your own answers:" if needs_answers else "Approve it as suggested:", "  ")
     output.line(f"    {approve}")
     for column in plan.unsure[:1]:
-        output.say(f'Or keep "{column.source}" apart (--map and --skip are the other edits):', "  ")
-        output.line(f"    {approve} --new {shlex.quote(column.source)}")
+        if plan.fields:
+            output.say(f'Or give "{column.source}" another field, or none with _other:', "  ")
+            output.line(f"    {approve} --map {shlex.quote(f'{column.source}=_other')}")
+        else:
+            output.say(f'Or keep "{column.source}" apart (--map and --skip are the other edits):', "  ")
+            output.line(f"    {approve} --new {shlex.quote(column.source)}")
     output.say("Or turn its files away:" if plan.kind == "load" else "Or drop it:", "  ")
     output.line(f"    event-pipeline reject {plan.id} --reason 'why not'")
 

@@ -83,9 +83,11 @@ def _rows(group: Sequence[Receipt]) -> str | None:
         return None
     loaded, bad = sum(each.rows.loaded for each in group), sum(each.rows.quarantined for each in group)
     omitted = sum(each.rows.omitted for each in group)
-    if not (loaded or bad or omitted):
+    filtered = sum(each.rows.filtered for each in group)
+    if not (loaded or bad or omitted or filtered):
         return f"into {group[0].table}"
     rest = f", {bad:,} quarantined" * bool(bad) + f", {omitted:,} left to the files that overlap it" * bool(omitted)
+    rest += f", {filtered:,} filtered out" * bool(filtered)
     if nulled := sum(each.rows.nulled_cells for each in group):
         rest += f", {counted(nulled, 'mark')} of no value read as null"
     return f"{counted(loaded, 'row')} into {group[0].table}{rest}"

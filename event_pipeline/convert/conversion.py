@@ -1,73 +1,69 @@
-"""Casts a file's chunks by a mapping. The preview, the trial and the load all go through here."""
+"""Casts a file's chunks by a mapping, and checks them. The preview, the trial and the load all go through here."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from collections.abc import Mapping as Lookup
 from copy import copy
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.convert.derived_cells import Cells
+from event_pipeline.convert.faults import Faults
 from event_pipeline.convert.paths import leaves, steps_key
+from event_pipeline.convert.reshaping import filtered, unpivoted
+from event_pipeline.convert.rows import Rows, among, without_lines
 from event_pipeline.plans.derivations import NestedPath, path_into
 from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
 from event_pipeline.plans.omissions import Lines, lines_of
-from event_pipeline.readers.rows import BadRow, Chunk, Reader
+from event_pipeline.readers.rows import Chunk, Reader
 from event_pipeline.schema.names import header_key
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
+from event_pipeline.values.arrow import arrow_type
+from event_pipeline.values.rule_checks import broken
+
+_MAX_UNLISTED = 200
 
 
-@dataclass(frozen=True)
-class Rows:
-    columns: dict[str, pa.Array]  # typed, by column name, of the good rows
-    lines: pa.Array
-    bad: list[BadRow]
-    chunk: Chunk
-    with_omitted: "Rows | None" = None  # the same, before any line was left out
-    nulled: Lines = field(default_factory=lambda: np.zeros(0, np.int64))  # the line of each mark such as N/A
-
-
-def without_lines(rows: Rows, lines: Lines) -> Rows:
-    """`lines` are rising."""
-
-    def is_kept(own: Lines) -> np.ndarray:
-        return lines.searchsorted(own, "left") == lines.searchsorted(own, "right")
-
-    mask = pa.array(is_kept(rows.lines.to_numpy()))
-    bad = compress(rows.bad, is_kept(np.array([row.line for row in rows.bad], np.int64)))
-    columns = {name: values.filter(mask) for name, values in rows.columns.items()}
-    return Rows(columns, rows.lines.filter(mask), list(bad), rows.chunk, nulled=rows.nulled[is_kept(rows.nulled)])
-
-
-def _basis(read_spec: ReadSpec, types: Lookup[str, ColumnType], key: Sequence[str]) -> tuple[object, ...]:
-    return read_spec.mapping, read_spec.file_format, read_spec.path, read_spec.fixes, read_spec.omissions, types, key
+def _basis(read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> tuple[object, ...]:
+    spec = read_spec.mapping, read_spec.file_format, read_spec.path, read_spec.fixes, read_spec.omissions
+    return spec, types, types.rules, types.keeps_other, key
 
 
 class Conversion:
     """One pass over a file. Its counts are those of the rows handed out so far."""
 
-    def __init__(
-        self, reader: Reader, read_spec: ReadSpec, types: Lookup[str, ColumnType], key: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, reader: Reader, read_spec: ReadSpec, types: TableTypes, key: Sequence[str] = ()) -> None:
         """A row that leaves a `key` column empty is bad."""
-        self._reader, self._types, self._key = reader, types, key
-        self._cells = Cells(reader, read_spec.path, read_spec.fixes, read_spec.file_format.edition)
-        self._entries = read_spec.mapping.entries
+        self._types, self._key, self._entries = types, key, read_spec.mapping.entries
         self._basis, self._mapping = _basis(read_spec, types, key), read_spec.mapping
-        self._omitted_lines = lines_of(read_spec.omissions) if read_spec.omissions else None
+        derived = read_spec.mapping.derived
+        reader = unpivoted(reader, derived)
+        self._cells = Cells(reader, read_spec.path, read_spec.fixes, read_spec.file_format.edition)
+        self._reader = filtered(reader, derived, self._cells)
+        left_out = tuple(omission for omission in read_spec.omissions if not omission.unique)
+        self._omitted_lines = lines_of(left_out) if left_out else None
+        self._repeats = list(self._repeated_lines(read_spec)) if read_spec.omissions else []
         self._whole: Rows | None = None
-        self.good = self.bad = self.omitted = 0
+        self.replan: str | None = None  # the first valid value that the type or the format does not allow
+        self.unlisted: dict[str, set[str]] = defaultdict(set)  # by column, some texts that its `Values` do not list
+        self._start_counting()
+
+    def _start_counting(self) -> None:
+        self.good = self.bad = self.omitted = self.filtered = 0
         self.counted = 0  # the bad rows that count toward holding the file
         self.nulled = 0  # the cells of good rows, such as N/A among numbers, that were read as null
         self.filled: Counter[str] = Counter()
-        self.replan: str | None = None  # the first valid value that the type or the format does not allow
+        self.breaches: Counter[tuple[str, str]] = Counter()  # the bad rows, by column and rule
 
     @property
     def read(self) -> int:
+        return self.wanted + self.filtered
+
+    @property
+    def wanted(self) -> int:
+        """The rows that no transform has left out."""
         return self.good + self.bad + self.omitted
 
     @property
@@ -80,12 +76,14 @@ class Conversion:
 
     def __iter__(self) -> Iterator[Rows]:
         for rows in [self._whole] if self._whole else map(self._convert, self._reader.chunks()):
-            if self._omitted_lines is not None:
-                rows = self._without(rows, self._omitted_lines)
+            if self._omitted_lines is not None or self._repeats:
+                rows = replace(self._without_repeats(self._without_omitted(rows)), with_omitted=rows)
             self.good += len(rows.lines)
             self.bad += len(rows.bad)
+            self.filtered += rows.chunk.filtered
             self.nulled += len(rows.nulled)
             self.counted += sum(row.counted for row in rows.bad)
+            self.breaches.update(breach for row in rows.bad for breach in row.breaches)
             for name, values in rows.columns.items():
                 self.filled[name] += len(values) - values.null_count
             yield rows
@@ -93,67 +91,81 @@ class Conversion:
     def again(self, whole: Rows | None = None) -> "Conversion":
         """Another pass, which reads and casts nothing if this one has ended and `whole` was all that it gave."""
         fresh = copy(self)
-        fresh._whole = whole or self._whole
-        fresh.good, fresh.bad, fresh.omitted, fresh.counted, fresh.filled = 0, 0, 0, 0, Counter()
-        fresh.nulled = 0
+        fresh._whole = (whole.with_omitted or whole) if whole else self._whole
+        fresh._start_counting()
         return fresh
 
-    def is_on(self, read_spec: ReadSpec, types: Lookup[str, ColumnType], key: Sequence[str]) -> bool:
+    def is_on(self, read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> bool:
         """Whether these would give the same rows."""
         return self._basis == _basis(read_spec, types, key)
 
     def as_written(self, chunk: Chunk) -> dict[str, pa.Array]:
         """For each entry, the cells that it starts from."""
-        written = {}
-        for entry in self._entries:
-            if entry.derived and entry.derived.kind not in ("path", "join", "from_path"):
-                written[entry.source] = self._cells.of(chunk, entry.headers[0])
-            else:
-                written[entry.source] = self._cells.of(chunk, entry.source, entry.derived)
-        return written
+        return {entry.source: self._cells.as_written(chunk, entry) for entry in self._entries}
 
     def _convert(self, chunk: Chunk) -> Rows:
         columns: dict[str, pa.Array] = {}
-        reasons: dict[int, list[str]] = {}
-        unfit: dict[int, tuple[str, ...]] = {}
-        marks = [np.zeros(0, np.intp)]
+        faults, marks = Faults(), [np.zeros(0, np.intp)]
         for entry in self._entries:
             if entry.spread:
                 self.replan = self.replan or self._new_field(chunk, entry)
             if entry.column is None:
+                for misfit in self._cells.unusable(chunk, entry):
+                    faults.misfit(misfit.position, None, f"{entry.source}: {misfit.reason}")
                 continue
             result = self._cells.typed(chunk, entry, self._types[entry.column])
             columns[entry.column] = result.values
             marks.append(result.nulled)
             for misfit in result.misfits:
-                reasons.setdefault(misfit.position, []).append(reason := f"{entry.source}: {misfit.reason}")
-                unfit[misfit.position] = (*unfit.get(misfit.position, ()), entry.column)
-                if misfit.needs_plan and not self.replan:
-                    self.replan = f"line {chunk.lines[misfit.position].as_py()}, {reason}"
+                faults.misfit(misfit.position, entry.column, reason := f"{entry.source}: {misfit.reason}")
+                if misfit.needs_plan and not (self.replan or entry.holds_type):
+                    self.replan = f"line {chunk.line_in_file(chunk.lines[misfit.position].as_py())}, {reason}"
+        if self._types.rules:
+            self._check_rules(columns, len(chunk.lines), faults)
         for name in self._key:
             for position in pc.indices_nonzero(columns.get(name, pa.nulls(len(chunk.lines))).is_null()).to_pylist():
-                reasons.setdefault(position, [f"the key column {name} is empty"])
-        nulled, line_of = np.concatenate(marks), chunk.lines.to_numpy()
-        if not reasons:
-            return Rows(columns, chunk.lines, list(chunk.bad), chunk, nulled=line_of[nulled])
+                faults.unless_bad(position, f"the key column {name} is empty")
+        nulled = chunk.lines.to_numpy()[np.concatenate(marks)]
+        other = self._other_cells if self._types.keeps_other else None
+        return _without_faulty(Rows(columns, chunk.lines, list(chunk.bad), chunk, nulled=nulled, other=other), faults)
 
-        positions = sorted(reasons)
-        lines = chunk.lines.take(positions).to_pylist()
-        misfits = (
-            BadRow(line, raw, "; ".join(reasons[position]), columns=unfit.get(position, ()))
-            for position, line, raw in zip(positions, lines, chunk.raw(positions), strict=True)
-        )
-        keep = np.ones(len(chunk.lines), dtype=bool)
-        keep[positions] = False
-        mask = pa.array(keep)
-        good = {name: values.filter(mask) for name, values in columns.items()}
-        bad = sorted([*chunk.bad, *misfits], key=lambda row: row.line)
-        return Rows(good, chunk.lines.filter(mask), bad, chunk, nulled=line_of[nulled[keep[nulled]]])
+    def _check_rules(self, columns: dict[str, pa.Array], count: int, faults: Faults) -> None:
+        sources = {entry.column: entry.source for entry in self._entries}
+        for name, rules in self._types.rules.items():
+            if name not in columns and not rules.required:
+                continue
+            kind = self._types[name]
+            values = columns[name] if name in columns else pa.nulls(count, arrow_type(kind))
+            for rule, positions in broken(values, kind, rules):
+                faults.breach(sources.get(name, name), name, rule, rules, positions, wrong := values.take(positions))
+                if rule == "Values" and kind.kind == "text":
+                    room = _MAX_UNLISTED - len(self.unlisted[name])
+                    self.unlisted[name].update(wrong.unique()[:room].to_pylist())
 
-    def _without(self, rows: Rows, lines: Lines) -> Rows:
-        kept = without_lines(rows, lines)
+    def _other_cells(self, chunk: Chunk) -> dict[str, pa.Array]:
+        return {entry.source: self._cells.text(chunk, entry) for entry in self._entries if entry.other}
+
+    def _without_omitted(self, rows: Rows) -> Rows:
+        if self._omitted_lines is None:
+            return rows
+        kept = without_lines(rows, self._omitted_lines)
         self.omitted += len(rows.lines) + len(rows.bad) - len(kept.lines) - len(kept.bad)
-        return replace(kept, with_omitted=rows)
+        return kept
+
+    def _repeated_lines(self, read_spec: ReadSpec) -> Iterator[tuple[str, str, Lines]]:
+        """Each header that fills a unique column, with that column and the lines that were found to repeat a value."""
+        for entry in self._entries:
+            own = tuple(omission for omission in read_spec.omissions if omission.unique == entry.key)
+            if own and entry.column and entry.column in self._types.unique:
+                yield entry.source, entry.column, lines_of(own)
+
+    def _without_repeats(self, rows: Rows) -> Rows:
+        faults = Faults()
+        for source, column, lines in self._repeats:
+            if len(found := np.flatnonzero(among(lines, rows.lines.to_numpy()))):
+                values, rules = rows.columns[column].take(found), self._types.rules[column]
+                faults.breach(source, column, "Unique", rules, rows.places.to_numpy()[found], values)
+        return _without_faulty(rows, faults)
 
     def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
         paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]
@@ -162,3 +174,11 @@ class Conversion:
             if steps_key(steps) not in known and cells.null_count < len(cells):
                 return f"{path_into(struct.source, steps)} fills no column"
         return None
+
+
+def _without_faulty(rows: Rows, faults: Faults) -> Rows:
+    if not faults.positions:
+        return rows
+    bad = list(faults.bad_rows(rows.chunk))
+    good = without_lines(replace(rows, bad=[]), np.array([row.line for row in bad], np.int64))
+    return replace(good, bad=sorted([*rows.bad, *bad], key=lambda row: row.line))

@@ -1,14 +1,14 @@
 """Gives rows the shape of their table, with the columns that say where each came from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.convert.rows import Rows
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.readers.rows import BadRow
+from event_pipeline.plans.omissions import Lines
 from event_pipeline.schema.types import TEXT, Column
 
 # A row's key is its file's id followed by its line, so a rebuild gives it the same key and writers need no counter.
@@ -28,10 +28,18 @@ class Lineage:
     plan_id: str
     loaded_at: datetime
 
-    def rows(self, columns: dict[str, pa.Array], lines: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
+    def rows(self, rows: Rows, schema: pa.Schema) -> pa.RecordBatch:
+        return self._batch(rows.to_store(), rows.lines, rows.chunk.per_line, schema)
+
+    def quarantined(self, rows: Rows, schema: pa.Schema) -> pa.RecordBatch:
+        columns = {"raw": pa.array([row.raw for row in rows.bad]), "reason": pa.array([row.reason for row in rows.bad])}
+        return self._batch(columns, pa.array([row.line for row in rows.bad], pa.int64()), rows.chunk.per_line, schema)
+
+    def _batch(self, columns: dict[str, pa.Array], lines: pa.Array, per_line: int, schema: pa.Schema) -> pa.RecordBatch:
         count = len(lines)
         if count and lines[-1].as_py() >= LINES_PER_FILE:
-            raise UnreadableFile(f"it has more than the limit of {LINES_PER_FILE - 1:,} lines. Split it.")
+            raise UnreadableFile(f"it has more than the limit of {LINES_PER_FILE // per_line - 1:,} lines. Split it.")
+        in_file = pc.divide(lines, per_line) if per_line > 1 else lines
         same = {
             "_partner": self.partner,
             "_source_file": self.uri,
@@ -39,13 +47,14 @@ class Lineage:
             "_loaded_at": self.loaded_at,
             "_file_id": self.file_id,
         }
-        given = {"_line": lines, "_row_key": pc.add(lines, self.file_id * LINES_PER_FILE)} | columns
+        given = {"_line": in_file, "_row_key": pc.add(lines, self.file_id * LINES_PER_FILE)} | columns
         arrays = [
             given[field.name] if field.name in given else pa.repeat(pa.scalar(same.get(field.name), field.type), count)
             for field in schema
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
-    def quarantined(self, bad: Sequence[BadRow], schema: pa.Schema) -> pa.RecordBatch:
-        columns = {"raw": pa.array([row.raw for row in bad]), "reason": pa.array([row.reason for row in bad])}
-        return self.rows(columns, pa.array([row.line for row in bad], pa.int64()), schema)
+
+def lines_of_keys(row_keys: pa.Array) -> Lines:
+    """The lines, as a conversion numbers them, of rows that have not inherited their keys."""
+    return row_keys.to_numpy() % LINES_PER_FILE

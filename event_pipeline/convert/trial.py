@@ -6,7 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.convert.conversion import Conversion, Rows
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.rows import Rows
 from event_pipeline.plans.plan import Preview
 from event_pipeline.values.spelling import spell
 
@@ -25,16 +26,15 @@ class Trial:
     def whole(self) -> Rows | None:
         """All the file's rows, if they came as one chunk."""
         first = self.first
-        return (
-            first if first and self.is_complete and len(first.lines) + len(first.bad) == self.conversion.read else None
-        )
+        rows = len(first.lines) + len(first.bad) + first.chunk.filtered if first else -1
+        return first if self.is_complete and rows == self.conversion.read else None
 
     @property
     def has_only_bad_rows(self) -> bool:
-        return self.is_complete and 0 < self.conversion.bad == self.conversion.read
+        return self.is_complete and 0 < self.conversion.bad == self.conversion.wanted
 
     def preview(self) -> Preview:
-        counts = Preview(rows=self.conversion.read, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
+        counts = Preview(rows=self.conversion.wanted, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
         if self.first is None:
             return counts
         chunk, lines = self.first.chunk, self.first.lines[:PREVIEW_ROWS]
@@ -49,7 +49,8 @@ def try_out(conversion: Conversion, whole: bool) -> Trial:
     first, reasons = None, list[str]()
     for rows in conversion:
         first = first or (rows if len(rows.lines) else None)
-        reasons += [f"line {row.line}: {row.reason}" for row in rows.bad[: PREVIEW_ROWS - len(reasons)]]
+        shown = rows.bad[: PREVIEW_ROWS - len(reasons)]
+        reasons += [f"line {rows.chunk.line_in_file(row.line)}: {row.reason}" for row in shown]
         if first and not whole:
             return Trial(conversion, first, reasons, is_complete=False)
     return Trial(conversion, first, reasons, is_complete=True)

@@ -21,7 +21,7 @@ from event_pipeline.schema.types import LINEAGE, Column
 Metadata = dict[str, Any]
 
 MAX_PLANS = 5
-_DECISIONS = {"ask": "unsure", "new": "new", "map": "sure"}
+_DECISIONS = {"ask": "unsure", "new": "new", "map": "sure", "other": "other"}
 _PRESSING_FIRST = ("failed", "held", "rejected", "duplicate", "loaded")
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.connection import HORIZON, connect, explained
 from event_pipeline.iceberg.errors import OutOfStep
-from event_pipeline.schema.changes import Change, CreateTable
+from event_pipeline.schema.changes import Change, CreateTable, DeclareTable
 from event_pipeline.schema.types import LINEAGE, Column
 from event_pipeline.settings.maintenance import Arrangement
 
@@ -95,7 +95,9 @@ class Lake:
         else:
             raise PipelineError(f"The catalog has no table {name}. Check the catalog's settings.")
         arranging = Arranging(base.iceberg.metadata, schema, self._arrangements.get(name) or Arrangement())
-        return Commit(base, arranging, listing(own, text_times), Rules(self._expired, check_rebuild))
+        docs = [change.doc for change in changes if isinstance(change, DeclareTable)]
+        comments = {"comment": docs[-1]} if docs else {}
+        return Commit(base, arranging, listing(own, text_times) | comments, Rules(self._expired, check_rebuild))
 
     def unborn(self, name: str) -> Table | None:
         """A table that does not exist, at the location where a first load would have written. Nothing is created."""

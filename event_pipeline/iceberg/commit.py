@@ -1,6 +1,6 @@
 """One Iceberg transaction: schema changes, removed rows, added rows and a marker land together or not at all."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -58,6 +58,12 @@ class Commit:
         self._replaced: dict[DataFile, list[DataFile]] = {}
         self._is_open = True
         self._may_have_landed = False
+
+    def stored(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """The committed rows, as the new schema shows them."""
+        fields = [self._after.schema.find_field(name) for name in names]
+        for data_file in self.base.data_files():
+            yield from self.base.read_as(data_file, fields)
 
     def writer(self, *, sort: bool = False) -> DataWriter:
         """A writer of files for `add`, each within one partition."""

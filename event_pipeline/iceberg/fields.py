@@ -12,7 +12,9 @@ from event_pipeline.schema.changes import (
     AddColumn,
     Change,
     CreateTable,
+    DescribeColumn,
     DropColumn,
+    MoveColumn,
     PromoteColumn,
     RebuildColumn,
     RenameColumn,
@@ -91,6 +93,12 @@ def evolve(
                 fields[place] = fields[place].model_copy(update={"name": change.new_name})
             case DropColumn():
                 del fields[place_of(change.name)]
+            case MoveColumn():
+                moved = fields.pop(place_of(change.name))
+                fields.insert(place_of(change.after) + 1 if change.after else 0, moved)
+            case DescribeColumn():
+                place = place_of(change.name)
+                fields[place] = fields[place].model_copy(update={"doc": change.doc or None})
     return checked_schema(table, fields)
 
 
@@ -112,6 +120,8 @@ def _column_type(stored: iceberg.IcebergType) -> ColumnType:
         return ColumnType(kind="struct", fields=tuple(map(column_of, stored.fields)))
     if isinstance(stored, iceberg.ListType):
         return ColumnType(kind="list", item=_column_type(stored.element_type))
+    if isinstance(stored, iceberg.MapType) and stored.key_type == stored.value_type == iceberg.StringType():
+        return ColumnType(kind="map")
     for kind, scalar in _SCALARS.items():
         if scalar == stored:
             return ColumnType(kind=kind)
@@ -156,4 +166,6 @@ def _field_type(column: Column, ids: Iterator[int], old: iceberg.IcebergType | N
         old_element = old.element_field if isinstance(old, iceberg.ListType) else None
         element = _field(column.replace(type=wanted.item), ids, old_element)
         return iceberg.ListType(element.field_id, element.field_type, element_required=False)
+    if wanted.kind == "map":
+        return iceberg.MapType(next(ids), iceberg.StringType(), next(ids), iceberg.StringType(), value_required=False)
     return _SCALARS[wanted.kind]

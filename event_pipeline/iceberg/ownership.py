@@ -7,7 +7,7 @@ from itertools import count
 from typing import Literal
 
 from pyiceberg.schema import Schema
-from pyiceberg.types import DecimalType, IcebergType, NestedField
+from pyiceberg.types import DecimalType, IcebergType, MapType, NestedField
 
 from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.iceberg.marks import OWN_SCHEMA, TEXT_TIMES
@@ -140,10 +140,10 @@ def claimed(paths: Sequence[tuple[str, ...]], schemas: Sequence[Schema]) -> Sche
 def _filled_by_us(
     fields: Fields, own: Schema, above: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], NestedField]]:
-    """With a value or a null. What lies inside another's field is not."""
+    """With a value or a null. What lies inside another's field is not, and a map's keys are always required."""
     for field in fields:
         yield (path := (*above, field.name)), field
-        if own.find_column_name(field.field_id):
+        if own.find_column_name(field.field_id) and not isinstance(field.field_type, MapType):
             yield from _filled_by_us(children(field), own, path)
 
 

@@ -64,5 +64,7 @@ def _listing(table: LakeTable, found: Restoration) -> dict[str, str]:
 def _paths(columns: Sequence[Column], above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     for column in columns:
         yield (path := (*above, column.name))
+        if column.type.kind == "map":
+            yield from ((*path, "key"), (*path, "value"))
         item = column.type.item
         yield from _paths([Column(name="element", type=item)] if item else column.type.fields, path)

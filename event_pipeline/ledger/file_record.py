@@ -1,5 +1,6 @@
 """One arrival of a file, and what has become of it. Its fields are grouped by the step that fills them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -48,6 +49,19 @@ class ReplanReason(Frozen):
     original: int | None = Field(None, alias="twin")  # another partner's file with the same rows
     needs_person: bool = False
     questions: tuple[Question, ...] = ()  # what only the load could ask
+
+
+class Breaches(Frozen):
+    """How many of a file's quarantined rows break each rule."""
+
+    counts: tuple[tuple[str, str, int], ...]  # column, rule and rows
+
+    @classmethod
+    def of(cls, counts: Mapping[tuple[str, str], int]) -> "Breaches | None":
+        return cls(counts=tuple(sorted((*key, count) for key, count in counts.items()))) if counts else None
+
+    def renamed(self, fates: Mapping[str, str | None]) -> "Breaches | None":
+        return self.of({(new, rule): count for column, rule, count in self.counts if (new := fates.get(column))})
 
 
 class Earlier(Frozen):
@@ -119,7 +133,9 @@ class Counts:
     rows_loaded: int = 0
     rows_quarantined: int = 0
     rows_omitted: int = 0  # left out, since another file stands for them
+    rows_filtered: int = 0  # left out by a transform
     cells_nulled: int = 0
+    breaches: Breaches | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,12 +9,18 @@ import sqlalchemy as sa
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.file_record import Cause, Earlier, FileRecord, ReplanReason, State, record_of
+from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, FileRecord, ReplanReason, State, record_of
 from event_pipeline.ledger.tables import files
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import ReadSpec
 
-_MODELS: dict[str, type[Frozen]] = {"read_spec": ReadSpec, "edits": Edits, "replan": ReplanReason, "earlier": Earlier}
+_MODELS: dict[str, type[Frozen]] = {
+    "read_spec": ReadSpec,
+    "edits": Edits,
+    "replan": ReplanReason,
+    "earlier": Earlier,
+    "breaches": Breaches,
+}
 _FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
 _COLUMNS = [str(column.key) for column in files.c]
 _TELLING = {"id", "batch", "origin", "content", "outline"}  # indexed, and each value has few files

@@ -17,6 +17,7 @@ from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.plan import LayoutMapping
 from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.schema.changes import Change
+from event_pipeline.schema.rules import OtherHeaders
 from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline.schema.types import Column
 
@@ -25,6 +26,7 @@ class Schema(Frozen):
     columns: tuple[Column, ...]
     changes: tuple[Change, ...]  # from the version before
     doc: str = ""
+    other_headers: OtherHeaders | None = None  # None until the table is declared
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def table_state(db: sa.Connection, table: str, intent: Intent | None = None) -> 
         partner_sketches=by_partner,
         refusals=db.execute(refused).all(),
         intent=intent,
+        other_headers=latest[0].schema.other_headers,
     )
 
 
@@ -92,6 +95,14 @@ def current_mappings(db: sa.Connection, table: str, version: int | None = None) 
         mappings.c.id.in_(latest.group_by(mappings.c.partner, mappings.c.layout)), mappings.c.body.is_not(None)
     )
     return [_stored(row) for row in db.execute(query.order_by(mappings.c.id))]
+
+
+def unpivoting_mappings(db: sa.Connection, partner: str) -> list[StoredMapping]:
+    """The partner's current ones in any table, newest first."""
+    latest = sa.select(sa.func.max(mappings.c.id)).filter_by(partner=partner)
+    latest = latest.group_by(mappings.c.table_name, mappings.c.layout)
+    query = sa.select(mappings).where(mappings.c.id.in_(latest), mappings.c.body.contains('"kind":"unpivot"'))
+    return [_stored(row) for row in db.execute(query.order_by(mappings.c.id.desc()))]
 
 
 def mapping_history(db: sa.Connection, table: str, partner: str, layout: str) -> list[StoredMapping]:

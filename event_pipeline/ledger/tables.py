@@ -103,6 +103,8 @@ files = sa.Table(
     _text("earlier", nullable=True),
     _number("rows_omitted", server_default="0"),
     _number("cells_nulled", server_default="0"),
+    _number("rows_filtered", server_default="0"),
+    _text("breaches", nullable=True),
     sa.Index(None, "table_name", "state"),
     # Row keys are made from the id, so one is never used twice.
     sqlite_autoincrement=True,

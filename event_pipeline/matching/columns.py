@@ -25,7 +25,7 @@ class TargetColumn:
 
 class ColumnMatch(Frozen):
     source: str
-    decision: Literal["map", "ask", "new"]
+    decision: Literal["map", "ask", "new", "other"]  # other: it fills no field of a declared table
     target: str | None
     confidence: float
     evidence: tuple[str, ...] = ()

@@ -40,3 +40,8 @@ def lexicon() -> Lexicon:
 def _lines(name: str) -> list[str]:
     lines = (DATA / name).read_text(encoding="utf-8").splitlines()
     return [line for line in lines if line and not line.startswith("#")]
+
+
+@cache
+def signed_sides() -> list[list[str]]:
+    return [line.split() for line in _lines("signed.txt")]

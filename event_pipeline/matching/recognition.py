@@ -36,7 +36,7 @@ def recognise(
 def matched(source: SourceColumn, target: TargetColumn, verdict: Verdict, confidence: float) -> ColumnMatch:
     sure, evidence = verdict
     if target.name in source.cannot_fill:
-        sure, evidence = False, (*evidence, "The column would have to become text to keep these values.")
+        sure, evidence = False, (*evidence, "Many of these values do not fit the column's type.")
     return ColumnMatch(
         source=source.header,
         decision="map" if sure else "ask",

@@ -8,6 +8,7 @@ from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.plans.edits import Choice
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import check_column_name, column_name, header_key
+from event_pipeline.schema.types import OTHER
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Assignment:
 
 def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table: TableState) -> Assignment:
     """A new column's match may carry the name that the table's intent gives it."""
+    if table.is_declared:
+        choices = {key: choice for key, choice in choices.items() if choice.by_person}
     offered = {match.target for match in matches if match.decision == "new"}
     chosen = {
         match.source: _chosen(match, choices[header_key(match.source)], table, offered)
@@ -29,6 +32,8 @@ def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table:
         if match.target and claimed.setdefault(match.target, match.source) != match.source:
             raise PipelineError(f'"{claimed[match.target]}" and "{match.source}" cannot both fill {match.target}.')
     columns = [chosen.get(match.source) or _unless_claimed(match, claimed) for match in matches]
+    if table.is_declared:
+        columns = [match if match.source in chosen else _unless_new(match, table) for match in columns]
 
     taken = {*table.types, *(match.target for match in columns if match.target)}
     for place, match in enumerate(columns):
@@ -39,7 +44,7 @@ def assign(matches: Sequence[ColumnMatch], choices: Mapping[str, Choice], table:
         (match.source, match.target)
         for match in matches
         if match.source in chosen and match.decision != "new" and match.target
-        if chosen[match.source].target not in (match.target, None) or chosen[match.source].decision == "new"
+        if chosen[match.source].target not in (match.target, None) or chosen[match.source].decision != "map"
         if choices[header_key(match.source)].by_person and header_key(match.source) != header_key(match.target)
     ]
     return Assignment(columns, refused)
@@ -50,6 +55,8 @@ def _chosen(match: ColumnMatch, choice: Choice, table: TableState, offered: set[
     chosen = ColumnMatch(source=match.source, decision="map", target=choice.column, confidence=1, evidence=(why,))
     if choice.column in table.enriched:
         raise PipelineError(f"The processor {table.enriched[choice.column]} fills {choice.column}, so no header can.")
+    if choice.column == OTHER.name and table.is_declared:
+        return chosen.replace(decision="other", target=None)
     if choice.new:
         if choice.column in table.types:
             raise PipelineError(
@@ -69,6 +76,16 @@ def _chosen(match: ColumnMatch, choice: Choice, table: TableState, offered: set[
         f'{table.name} has no column "{choice.column}". It has: {", ".join(table.types)}. '
         f'To add a column of that name, use --new "{match.source}={choice.column}".'
     )
+
+
+def _unless_new(match: ColumnMatch, table: TableState) -> ColumnMatch:
+    """No file's suggestion adds a column to a declared table."""
+    if match.decision != "new":
+        return match
+    if table.other_headers == "ask":
+        why = "It fills no field. Approving skips it."
+        return match.replace(decision="ask", target=None, evidence=(*match.evidence, why))
+    return match.replace(decision="other", target=None)
 
 
 def _unless_claimed(match: ColumnMatch, claimed: Mapping[str, str]) -> ColumnMatch:

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from event_pipeline.errors import PipelineError
 from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.plans.assignment import assign
-from event_pipeline.plans.column_types import PARTNER_KINDS, Typing
+from event_pipeline.plans.column_types import PARTNER_KINDS, Filled, Typing
+from event_pipeline.plans.declaration import checked
+from event_pipeline.plans.derivations import leaves_rows_out
 from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.field_questions import undeclared_rules
 from event_pipeline.plans.file_questions import FILE_QUESTION_IDS
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import Plan, PlannedColumn, Question, Suggestion
@@ -17,8 +20,9 @@ from event_pipeline.plans.state import TableState
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable, retype
 from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.names import column_name, header_key
+from event_pipeline.schema.rules import Rules
 from event_pipeline.schema.sketch import Sketch
-from event_pipeline.schema.types import TIMESTAMPTZ, Column
+from event_pipeline.schema.types import TIMESTAMPTZ, Column, ColumnType
 from event_pipeline.settings import QuarantineSettings
 from event_pipeline.values.findings import Fit
 from event_pipeline.values.fits import fit
@@ -57,6 +61,8 @@ def build_plan(given: PlanInputs) -> Draft:
 
 def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draft:
     table = given.table
+    if given.profile.filtered and not given.profile.rows and any(map(leaves_rows_out, given.edits.derived.values())):
+        raise PipelineError("These transforms leave no row of the file. Check how their values are spelled.")
     profiles = given.profile.columns
     spread = spread_keys(given.profile, given.suggestion, given.edits)
     matches = sources_of(given.profile, given.suggestion, given.edits)
@@ -75,8 +81,8 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         topics.add(topic := column_name(match.source, topics))
         entry = Entry(source=match.source, column=match.target, derived=given.profile.derivation(match.source))
         if match.target is None:
-            entries.append(entry.replace(spread=key in spread))
-            columns.append(PlannedColumn(**dict(match) | {"samples": tuple(profile.examples)}))
+            entries.append(entry.replace(spread=key in spread, other=match.decision == "other"))
+            columns.append(_shown(match, entry, profile))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()
         doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
@@ -88,7 +94,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         typing.overruled |= any(question.kind in doubted for question in typing.questions)
         stored_unit = before.unit if found.type.is_number else None
         value_format = _only_what_applies(found).replace(unit=found.format.unit or stored_unit)
-        entries.append(entry.replace(format=value_format, overruled=typing.overruled))
+        entries.append(entry.replace(format=value_format, overruled=typing.overruled, holds_type=typing.holds_type))
         columns.append(_explained(match, entries[-1], profile, found, table))
         changes += _changes(match.target, found, table, given.suggestion.docs.get(key, ""))
         questions += typing.questions
@@ -111,7 +117,8 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         sketches={match.source: given.profile.of(match.source).sketch for match in assignment.columns},
         suggestion=given.suggestion,
         refuses=tuple(assignment.refused),
-        notes=given.suggestion.match.notes,
+        notes=(*given.suggestion.match.notes, *undeclared_rules(table)),
+        fields=table.fields,
     )
     return Draft(plan, invalid_values)
 
@@ -145,17 +152,28 @@ def _fit_column(typing: Typing, name: str, given: PlanInputs) -> Fit:
     if given.edits.derived.get(profile.header) and not profile.filled:
         raise PipelineError(f'"{profile.header}" gives no value in this file. Check its spelling.')
     if told := given.edits.types.get(header_key(profile.header)):
-        return typing.as_told(told)
+        _check_rules_apply(name, told, table)
+        return typing.as_told(told, table.types.get(name))
     if header_key(profile.header) in given.edits.zones:
         if not profile.type.kind.startswith(("timestamp", "date")):
             raise PipelineError(f'"{profile.header}" holds no dates with times, so it has no time zone.')
         if name not in table.types:
             return typing.settle(TIMESTAMPTZ)
-    if name not in table.types or (name in table.unfilled and profile.filled):
-        return typing.for_new_column(table.intent_fields[name].type if name in table.intent_fields else None)
-    invalid_values = fit(profile, table.types[name], typing.known).invalid_values
-    too_many = given.quarantine.is_exceeded(invalid_values, given.profile.rows)
-    return typing.for_column(name, table.types[name], table.units_of(name), too_many)
+    stated = table.intent_fields[name].type if name in table.intent_fields else None
+    wanted = stated if name not in table.types or (name in table.unfilled and profile.filled) else table.types[name]
+    if wanted is None:
+        return typing.settle(None)
+    has_values = bool(table.sketches.get(name, Sketch()).filled)
+    column = Filled(name, wanted, table.units_of(name), has_values, name in table.fields, wanted == stated)
+    invalid_values = fit(profile, wanted, typing.known).invalid_values
+    return typing.for_column(column, given.quarantine.is_exceeded(invalid_values, given.profile.rows))
+
+
+def _check_rules_apply(name: str, told: ColumnType, table: TableState) -> None:
+    try:
+        checked(table.types.rules.get(name, Rules()), told)
+    except ValueError as error:
+        raise PipelineError(f"The rules of {name} do not suit {told}: {error}. Or declare the table again.") from None
 
 
 def _changes(name: str, found: Fit, table: TableState, doc: str) -> list[Change]:
@@ -165,10 +183,17 @@ def _changes(name: str, found: Fit, table: TableState, doc: str) -> list[Change]
     return [] if found.type == table.types[name] else [retype(name, table.types[name], found.type)]
 
 
+def _shown(match: ColumnMatch, entry: Entry, profile: ColumnProfile) -> PlannedColumn:
+    transform = str(entry.transform) if entry.transform else None
+    evidence = (*[f"Takes {transform}."] * bool(transform), *match.evidence)
+    return PlannedColumn(**dict(match) | {"transform": transform, "evidence": evidence, "samples": profile.examples})
+
+
 def _explained(
     match: ColumnMatch, entry: Entry, profile: ColumnProfile, found: Fit, table: TableState
 ) -> PlannedColumn:
-    evidence = list(match.evidence)
+    shown = _shown(match, entry, profile)
+    evidence = list(shown.evidence)
     if found.format.unit and found.type.is_number:
         evidence.append(f"The values are in {found.format.unit}; the column holds the bare numbers.")
     if found.nulled:
@@ -179,12 +204,10 @@ def _explained(
         evidence.append(f"Kept as text, since {found.why_text}.")
     if entry.format.credit:
         evidence.append(f"Amounts marked CR are {entry.format.credit}, and those marked DR have the other sign.")
-    transform = str(entry.derived) if entry.derived and entry.derived.kind != "path" else None
-    if transform:
-        evidence.insert(0, f"Takes {transform}.")
+    if entry.holds_type:
+        evidence.append(f"Some values would change as {found.type}, so their rows are quarantined.")
     if entry.format.zone:
         evidence.append(f"Local times are those of {entry.format.zone}.")
     held = table.sketches.get(match.target or "", Sketch()).values
-    shown = {"type": str(found.type), "transform": transform, "samples": tuple(profile.examples)}
-    shown |= {"evidence": tuple(evidence), "column_samples": tuple(dict.fromkeys(held))[:SAMPLES]}
-    return PlannedColumn(**dict(match) | shown)
+    samples = tuple(dict.fromkeys(held))[:SAMPLES]
+    return shown.replace(type=str(found.type), evidence=tuple(evidence), column_samples=samples)

@@ -1,7 +1,7 @@
 """Settles the type and format with which one header fills its column, and what must be asked first."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.plan import Question
@@ -13,8 +13,20 @@ from event_pipeline.values.profile import ColumnProfile
 
 # A partner's answer to these holds for all their columns. Such a question goes by the column's bare name.
 PARTNER_KINDS = ("date_order", "decimal_mark")
-# Never read as empty unasked, but no sign that a column has turned to text either.
+# Never read as empty unasked.
 _BLANK_WORDS = frozenset({"nan", "?", "."})
+
+
+@dataclass(frozen=True)
+class Filled:
+    """A column whose type is known before the file is looked at."""
+
+    name: str
+    type: ColumnType
+    units: set[str]
+    has_values: bool
+    is_declared: bool
+    is_in_intent: bool  # with this very type
 
 
 @dataclass
@@ -29,32 +41,51 @@ class Typing:
     dot_likely: bool = False
     questions: list[Question] = field(default_factory=list)
     overruled: bool = False
+    holds_type: bool = False
 
-    def for_new_column(self, declared: ColumnType | None) -> Fit:
-        """The intent's type if every value fits it, else the type that keeps them all."""
-        trial = self._fit(declared) if declared else None
-        usable = trial and not trial.invalid_values and all(ambiguity.kind != "zone" for ambiguity in trial.ambiguities)
-        return self.settle(declared if usable else None)
-
-    def as_told(self, wanted: ColumnType) -> Fit:
+    def as_told(self, wanted: ColumnType, present: ColumnType | None) -> Fit:
+        """Naming the type that the column has keeps it, whatever the file holds."""
         found = self.settle(wanted)
-        if found.type != wanted:
+        if found.type != wanted != present:
             raise PipelineError(f'"{self.profile.header}" does not fit {wanted} without change. It needs {found.type}.')
-        return found
+        return self._held_to(wanted, found)
 
-    def for_column(self, name: str, wanted: ColumnType, units: set[str], too_many_invalid: bool) -> Fit:
-        if too_many_invalid and self._ask_about_invalid(name, wanted) == "text":
+    def for_column(self, column: Filled, too_many_invalid: bool) -> Fit:
+        name, wanted = column.name, column.type
+        if too_many_invalid and not column.is_declared and self._ask_about_invalid(name, wanted) == "text":
             return self.settle(wanted.replace(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
         found = self.settle(wanted)
+        if found.type != wanted and self._keeps_type(column, found.type):
+            found = self._held_to(wanted, found)
         unit = found.format.unit
-        if found.type.is_number and unit and units and unit not in units:
-            text = (
-                f"is in {unit}, and {name} holds {', '.join(sorted(units))}. `text` turns {name} into text, signs and "
-                "all; `same` says that they are one unit. Or give the header a new column"
-            )
-            if self._ask("unit", text, ("text", "same")).choice == "text":
-                return self.settle(TEXT)
-        return found
+        is_other_unit = found.type.is_number and unit and column.units and unit not in column.units
+        return self.settle(TEXT) if is_other_unit and self._ask_about_unit(column, str(unit)) == "text" else found
+
+    def _held_to(self, wanted: ColumnType, found: Fit) -> Fit:
+        self.holds_type = found.type != wanted
+        return replace(found, type=wanted)
+
+    def _keeps_type(self, column: Filled, needed: ColumnType) -> bool:
+        """Only a person gives up a type that somebody has written down, or turns loaded values into text."""
+        if column.is_declared:
+            return True
+        as_text = _turns_to_text(column.type, needed)
+        if not (column.is_in_intent or (as_text and column.has_values)):
+            return False
+        option, source = "text" if as_text else "widen", ", as its intent says" * column.is_in_intent
+        text = (
+            f"some values would change in {column.name}, which is {column.type}{source}. `{option}` makes the column "
+            f"{needed} and keeps them; `quarantine` sets their rows aside"
+        )
+        return self._ask("type", text, (option, "quarantine"), "quarantine", about_file=True).choice == "quarantine"
+
+    def _ask_about_unit(self, column: Filled, unit: str) -> str:
+        units = ", ".join(sorted(column.units))
+        text = f"is in {unit}, and {column.name} holds {units}. `same` says that they are one unit"
+        if column.is_declared:
+            return self._ask("unit", f"{text}. Or convert it with `multiply`, or reject the file", ("same",)).choice
+        text += f"; `text` turns {column.name} into text, signs and all. Or give the header a new column"
+        return self._ask("unit", text, ("text", "same")).choice
 
     def settle(self, wanted: ColumnType | None) -> Fit:
         """Fit the values, taking each question's answer or suggestion in turn."""
@@ -84,14 +115,9 @@ class Typing:
             f"{found.invalid_values:,} of {self.profile.filled:,} values, such as {shown}, are not {wanted}. "
             f"`text` turns {name} into text and keeps them; `quarantine` sets their rows aside"
         )
-        codes = wanted.is_number and all(any(map(str.isdigit, example)) for example in found.invalid_examples)
         blanks = all(example.strip().casefold() in _BLANK_WORDS for example in found.invalid_examples)
-        has_turned = not blanks and (codes or 2 * found.invalid_values > self.profile.filled)
         text += ". If they mean empty, list them under `null_words` in the settings and ingest the file again" * blanks
-        # Turning dates into text would spoil a column for everyone, so it is never done unattended.
-        unattended = has_turned and wanted.is_number
-        suggested = "text" if has_turned else "quarantine"
-        return self._ask("strays", text, ("text", "quarantine"), suggested, not unattended).choice
+        return self._ask("strays", text, ("text", "quarantine"), "quarantine", about_file=True).choice
 
     def _ask(
         self, kind: str, text: str, options: tuple[str, ...], suggested: str | None = None, about_file: bool = False
@@ -109,3 +135,12 @@ class Typing:
         ).answered_from(self.answers)
         self.questions.append(question)
         return question
+
+
+def _turns_to_text(old: ColumnType, new: ColumnType) -> bool:
+    """At any depth."""
+    if new.item:
+        return _turns_to_text(old.item or old, new.item)
+    before = {each.name: each.type for each in old.fields}
+    inner = (_turns_to_text(before[each.name], each.type) for each in new.fields if each.name in before)
+    return (new == TEXT and old != TEXT) or any(inner)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.plans.derivations import Derivation, parse_path
+from event_pipeline.plans.derivations import Derivation, parse_path, unpivot_among
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.readings import Reading
-from event_pipeline.plans.transform_syntax import parse_transform
+from event_pipeline.plans.transform_syntax import parse_transforms
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.types import ColumnType, parse_type
 
@@ -70,8 +70,11 @@ def parse_edits(
 ) -> Edits:
     """Edits written as HEADER=COLUMN, HEADER[=NAME], HEADER, HEADER=TYPE, HEADER: TRANSFORM and QUESTION=OPTION."""
     own = {header_key(header): header for entry in plan.mapping.entries for header in entry.headers}
-    parsed = [parse_transform(text, own) for text in transforms]
-    derived = {label: each for transform in parsed for label, each in transform.derived.items()}
+    offered = plan.suggestion.match.columns if plan.suggestion and unpivot_among(plan.mapping.derived.values()) else ()
+    # The headers that an unpivot has taken can be edited too.
+    own |= {header_key(each.source): each.source for each in offered if each.source not in plan.mapping.derived}
+    parsed = parse_transforms(transforms, own, {e.source: e.transform for e in plan.mapping.entries if e.transform})
+    derived = parsed.derived
     labels = [*(column.source for column in plan.columns), *(label for label, each in derived.items() if each)]
     headers = own | {header_key(label): label for label in labels}
 
@@ -94,12 +97,16 @@ def parse_edits(
     chosen = dict(choices)
     if torn := [key for key, choice in choices if chosen[key] != choice]:
         raise PipelineError(f'"{headers[torn[0]]}" is edited in two ways. Give it one.')
+    # A value that is worked out under a field's own name is meant for that field.
+    for label in (label for label, each in derived.items() if each and header_key(label) not in own):
+        if label in plan.fields and header_key(label) not in chosen and Choice(column=label) not in chosen.values():
+            chosen[header_key(label)] = Choice(column=label)
     typed = {key_of(header): parse_type(name) for header, name in (_pair(text, "HEADER=TYPE") for text in types)}
     return Edits(
         choices=chosen,
         types=typed,
         derived={headers[key_of(label)]: each for label, each in list(derived.items())},
-        zones={key_of(key): zone for transform in parsed for key, zone in transform.zones.items()},
+        zones={key_of(key): zone for key, zone in parsed.zones.items()},
         answers=dict(_pair(text, "QUESTION=OPTION") for text in answers),
         table=check_table_name(table) if table else None,
         reading=reading or {},
@@ -119,6 +126,8 @@ def check_answers(plan: Plan, edits: Edits) -> None:
 
 def unattended_edits(plan: Plan) -> Edits | None:
     """What `--yes` stands for: it approves DDL but never guesses. None where only a person can decide."""
+    if plan.fields and plan.unsure:
+        return None  # an empty field is as wrong as a wrong one
     edits = Edits(choices={header_key(column.source): Choice(new=True, by_person=False) for column in plan.unsure})
     standing = (question for question in plan.open_questions if not edits.sets_aside(question))
     return None if any(question.suggested is None or question.needs_person for question in standing) else edits
@@ -126,7 +135,7 @@ def unattended_edits(plan: Plan) -> Edits | None:
 
 def as_suggested(plan: Plan, edits: Edits) -> Edits:
     """The suggestions that the edits leave standing, as if a person had typed them."""
-    claimed = {choice.column for choice in edits.choices.values()}
+    claimed = {choice.column for choice in edits.choices.values() if choice.column}
     unsure = [] if edits.table else [column for column in plan.unsure if column.target not in claimed]
     return Edits(
         choices={header_key(column.source): Choice(column=column.target) for column in unsure},

@@ -1,5 +1,6 @@
 """Questions about a file as a whole."""
 
+import shlex
 from collections.abc import Sequence
 
 from event_pipeline.matching.columns import Match
@@ -33,11 +34,13 @@ FILE_QUESTION_IDS = (
     "value_marks",
     "extra_cell",
     "unclear_rows",
+    "unfilled",
+    "unique",
 )
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
 # The load asks these, about the table as it stood then. Those about a whole delivery are put to each of its members.
 DELIVERY_KINDS = ("incomplete", "shrink", "empty")
-LOAD_KINDS = ("overlap", "absent", *DELIVERY_KINDS)
+LOAD_KINDS = ("overlap", "absent", "unique", *DELIVERY_KINDS)
 
 
 def about_reading(ambiguity: Ambiguity) -> Question:
@@ -164,6 +167,15 @@ def about_lost_original(uri: str, fate: str) -> Question:
         needs_person=True,
         about_file=True,
     )
+
+
+def about_lost_value(header: str, column: str, present: str, lost: str) -> Question:
+    text = (
+        f'"{header}": the type that its values need would lose a loaded one ({lost}). `text` turns {column} into '
+        f"text, which keeps both. To keep it {present} and quarantine the rows that do not fit, approve with "
+        f"--type {shlex.quote(f'{header}={present}')}."
+    )
+    return Question(id=f"{column}.lost", kind="type", text=text, options=("text",), about_file=True, header=header)
 
 
 def about_restore() -> Question:

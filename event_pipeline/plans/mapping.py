@@ -2,17 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from collections.abc import Mapping as Lookup
 from typing import Any
 
 from pydantic import Field
 
 from event_pipeline.frozen import Frozen
-from event_pipeline.plans.derivations import Derivation
+from event_pipeline.plans.derivations import Derivation, steps_of, unpivot_among
 from event_pipeline.plans.omissions import Omission, Period
 from event_pipeline.schema.formats import FileFormat, ValueFormat
 from event_pipeline.schema.names import header_key
+from event_pipeline.schema.types import OTHER
 
 
 def digest(value: Any, length: int) -> str:
@@ -31,6 +32,17 @@ class Entry(Frozen):
     derived: Derivation | None = None  # then `source` is only a label
     spread: bool = False  # a struct whose fields each have an entry, so that a new field needs a plan
     overruled: bool = False  # a person chose the format for one file, against what its values or its partner said
+    holds_type: bool = False  # in this file, a value that needs another type is bad, and calls for no plan
+    other: bool = False  # it fills no field of a declared table, and was not skipped by a person
+
+    @property
+    def destination(self) -> str | None:
+        """As an edit names it."""
+        return OTHER.name if self.other else self.column
+
+    @property
+    def transform(self) -> Derivation | None:
+        return self.derived if steps_of(self.derived) else None
 
     @property
     def key(self) -> str:
@@ -49,8 +61,27 @@ class Mapping(Frozen):
         return {entry.column for entry in self.entries if entry.column}
 
     @property
+    def destinations(self) -> set[str]:
+        """The columns that it fills, with `_other`."""
+        return {entry.destination for entry in self.entries if entry.destination}
+
+    @property
     def uses_path(self) -> bool:
-        return any(not entry.headers for entry in self.entries)
+        return any(step.kind == "from_path" for entry in self.entries for step in steps_of(entry.derived))
+
+    @property
+    def derived(self) -> dict[str, Derivation]:
+        """By label."""
+        return {entry.source: entry.derived for entry in self.entries if entry.derived}
+
+    def unpivots(self, headers: Sequence[str]) -> bool:
+        """Whether it unpivots some of these headers, and the rest are just those that it knows."""
+        unpivot = unpivot_among(self.derived.values())
+        if not (unpivot and (turned := unpivot.matching(headers))):
+            return False
+        known = {header_key(header) for entry in self.entries for header in entry.headers}
+        made_up = {header_key(unpivot.values_header), header_key(unpivot.names_header)}
+        return known - made_up == set(map(header_key, set(headers) - set(turned)))
 
     @property
     def by_header(self) -> dict[str, str | None]:
@@ -97,7 +128,7 @@ class Mapping(Frozen):
             else entry
             for entry in self.entries
         )
-        return Mapping(entries=tuple(entries))
+        return Mapping(entries=tuple(entry.replace(holds_type=False) for entry in entries))
 
     def essence(self) -> list[Any]:
         """What identifies it: not the headers' order or spelling."""
@@ -135,3 +166,7 @@ class ReadSpec(Frozen):
     def as_delivered(self) -> "ReadSpec":
         """On which every row is given as the partner sent it."""
         return self.replace(fixes=(), omissions=())
+
+    def without_repeats(self) -> "ReadSpec":
+        """On which the rows that repeated a unique value are judged again."""
+        return self.replace(omissions=tuple(omission for omission in self.omissions if not omission.unique))

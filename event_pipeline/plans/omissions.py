@@ -1,4 +1,4 @@
-"""Lines of a file that stay out of the table, because another file stands for them."""
+"""Lines of a file that stay out of the table, because another row stands for them."""
 
 import base64
 import zlib
@@ -15,6 +15,12 @@ class Omission(Frozen):
     by: int  # the file that has the same rows, or that replaced their period
     packed: str
     is_changed: bool = False  # that file lacks some of these rows, or has other values in them
+    # The key of a header under which these lines repeat a unique value. They are quarantined, and `by` is 0.
+    unique: str = ""
+
+    @classmethod
+    def of_repeats(cls, key: str, lines: Lines) -> "Omission":
+        return cls.of(0, lines).replace(unique=key)
 
     @classmethod
     def of(cls, by: int, lines: Lines, is_changed: bool = False) -> "Omission":

@@ -93,15 +93,16 @@ class Repair(Frozen):
     mappings: tuple[LayoutMapping, ...] = ()
     forgets_answers: tuple[tuple[str, str], ...] = ()  # (partner, kind)
     tables: tuple[str, ...] = ()  # where it concerns several
+    breaking: int = Field(0, exclude_if=lambda rows: not rows)  # the loaded rows that would go to the quarantine
 
     @property
     def is_correction(self) -> bool:
         """Whether it decides anew what some headers mean."""
-        return self.kind in ("remap", "merge", "import")
+        return self.kind in ("remap", "merge", "import", "declare")
 
     def essence(self) -> list[Any]:
         mappings = [(each.partner, each.layout, each.mapping and each.mapping.essence()) for each in self.mappings]
-        return [self.kind, self.request, mappings, self.tables]
+        return [self.kind, self.request, mappings, self.tables, *[self.breaking] * bool(self.breaking)]
 
 
 class Plan(Frozen):
@@ -123,6 +124,7 @@ class Plan(Frozen):
     sketches: dict[str, Sketch] = Field(default_factory=dict)  # of the file's values, by source
     repair: Repair | None = None
     reading: Reading = Field(default_factory=dict, exclude_if=lambda fields: not fields)  # as a reviewer has set it
+    fields: tuple[str, ...] = Field((), exclude_if=lambda names: not names)  # the table's, if it is declared
     is_one_off: bool = False  # it reads a file as it was read before, and leaves the stored mapping alone
 
     @property

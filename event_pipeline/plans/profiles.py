@@ -20,6 +20,7 @@ class FileProfile:
     rows: int  # all that were read, bad ones too
     bad_rows: int  # those that count toward holding the file
     edition: int = EDITION
+    filtered: int = 0  # the rows that transforms leave out, which are not among `rows`
 
     @property
     def headers(self) -> Sequence[str]:

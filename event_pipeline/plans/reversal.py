@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from event_pipeline.schema.changes import AddColumn, Change, DropColumn, RenameColumn, apply_changes
+from event_pipeline.schema.changes import Change, DropColumn, RenameColumn, apply_changes, in_order
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.names import column_name
 from event_pipeline.schema.types import Column
@@ -19,10 +19,8 @@ def reversal(now: Sequence[Column], then: Sequence[Column], fates: Mapping[str, 
             kept |= {column.name: column.name} if order == sorted(order) else {}
     changes: list[Change] = [DropColumn(name=name) for name in places if name not in kept.values()]
     changes += _renames({new: old for old, new in kept.items() if new != old}, {*places, *fates})
-    before = dict(zip((column.name for column in then), ("", *(column.name for column in then)), strict=False))
-    for change in diff_columns(apply_changes(now, changes), then):
-        changes.append(change.replace(after=before[change.column.name]) if isinstance(change, AddColumn) else change)
-    return tuple(changes)
+    changes += diff_columns(apply_changes(now, changes), then)
+    return tuple(in_order(now, changes, [column.name for column in then]))
 
 
 def _renames(wanted: dict[str, str], taken: set[str]) -> Iterator[RenameColumn]:

@@ -3,7 +3,7 @@
 from event_pipeline.plans.derivations import consumed_keys
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Plan, Question
-from event_pipeline.schema.changes import AddColumn, Change, CreateTable
+from event_pipeline.schema.changes import AddColumn, Change, CreateTable, DeclareTable
 from event_pipeline.schema.names import header_key
 
 
@@ -38,6 +38,8 @@ def _is_expected(change: Change, shown: Plan, edited: Plan, edits: Edits) -> boo
         return True
     if isinstance(change, CreateTable):
         return shown.version == 0 or edits.table is not None
+    if isinstance(change, DeclareTable):
+        return False
     name = change.column.name if isinstance(change, AddColumn) else change.name
     keys = {entry.key for entry in edited.mapping.entries if entry.column == name}
     answered = {q.header for q in shown.questions if q.header and edits.answers.get(q.id, q.choice) != q.choice}

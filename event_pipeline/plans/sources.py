@@ -1,7 +1,7 @@
 """Which headers, paths and transforms a plan has a row for, once a reviewer's edits are taken in."""
 
 from event_pipeline.matching.columns import ColumnMatch
-from event_pipeline.plans.derivations import Derivation, consumed_keys
+from event_pipeline.plans.derivations import Derivation, Unpivot, consumed_keys, steps_of, unpivot_among
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.profiles import FileProfile
@@ -17,12 +17,31 @@ def derived_in_effect(suggestion: Suggestion, edits: Edits) -> dict[str, Derivat
         choice = edits.choices.get(header_key(label))
         if choice and (choice.new or not choice.column):
             undone |= consumed_keys([suggestion.derived[label]])
+    if unpivot := unpivot_among(suggestion.derived.values()):
+        undone |= _with_its_unpivot(unpivot, suggestion, edits, undone)
     standing = {
         label: derived
         for label, derived in suggestion.derived.items()
         if header_key(label) not in edited and undone.isdisjoint(consumed_keys([derived]))
     }
     return standing | written
+
+
+def _with_its_unpivot(unpivot: Unpivot, suggestion: Suggestion, edits: Edits, undone: set[str]) -> set[str]:
+    """An unpivot's two labels stand or go together. It goes if it is replaced, or one of its headers is edited."""
+    halves = {label: each for label, each in suggestion.derived.items() if unpivot_among([each])}
+    edited = {header_key(label): each for label, each in edits.derived.items()}
+    standing = [edited.get(header_key(label), each) for label, each in halves.items()]
+    both = consumed_keys(halves.values())
+    written = [header for each in edits.derived.values() if each for header in each.headers]
+    chosen = [each.source for each in suggestion.match.columns if header_key(each.source) in edits.choices]
+    is_gone = (
+        any(steps_of(now)[:1] != steps_of(then)[:1] for now, then in zip(standing, halves.values(), strict=True))
+        or (both & undone) - consumed_keys(each for each in edited.values() if each)
+        or any(unpivot_among([each]) for key, each in edited.items() if key not in map(header_key, halves))
+        or unpivot.matching(h for h in (*written, *chosen) if header_key(h) not in both and h not in halves)
+    )
+    return both if is_gone else set()
 
 
 def spread_keys(profile: FileProfile, suggestion: Suggestion, edits: Edits) -> set[str]:

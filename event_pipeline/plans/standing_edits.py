@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from collections.abc import Mapping as Lookup
 
 from event_pipeline.errors import PipelineError, Unavailable, UnreadableFile
+from event_pipeline.plans.derivations import without_formats
 from event_pipeline.plans.edits import Choice, Edits
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import Question
@@ -30,13 +31,11 @@ def unmet(edits: Edits, mapping: Mapping, table: TableState) -> set[str]:
 def _is_met(edit: Edits, entry: Entry | None, table: TableState) -> bool:
     if entry is None:
         return not edit.choices and not any(edit.derived.values())
-    # A factor is stored with the spelling of its numbers, which an edit leaves open.
-    wanted = [each and each.model_dump(exclude={"format"}) for each in edit.derived.values()]
     return (
-        all(not choice.new and choice.column == entry.column for choice in edit.choices.values())
+        all(not choice.new and choice.column == entry.destination for choice in edit.choices.values())
         and all(table.types.get(entry.column or "") == kind for kind in edit.types.values())
         and all(entry.format.zone == zone for zone in edit.zones.values())
-        and all(each == (entry.derived and entry.derived.model_dump(exclude={"format"})) for each in wanted)
+        and all(without_formats(each) == without_formats(entry.derived) for each in edit.derived.values())
     )
 
 

@@ -9,8 +9,9 @@ from event_pipeline.matching.columns import TargetColumn
 from event_pipeline.matching.intent import Intent, IntentField
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.schema.names import header_key
-from event_pipeline.schema.sketch import Sketch
-from event_pipeline.schema.types import Column, ColumnType
+from event_pipeline.schema.rules import OtherHeaders
+from event_pipeline.schema.sketch import SKETCH_VALUES, Sketch
+from event_pipeline.schema.types import Column, TableTypes
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,20 @@ class TableState:
     partner_sketches: dict[tuple[str, str], Sketch] = field(default_factory=dict)  # by partner and column
     refusals: Sequence[tuple[str, str]] = ()
     intent: Intent | None = None
+    other_headers: OtherHeaders | None = None  # None until the table is declared
+
+    @property
+    def is_declared(self) -> bool:
+        return self.other_headers is not None
 
     @cached_property
-    def types(self) -> dict[str, ColumnType]:
-        return {column.name: column.type for column in self.columns}
+    def types(self) -> TableTypes:
+        return TableTypes(self.columns)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The columns that files fill, if the table is declared."""
+        return tuple(name for name in self.types if name not in self.enriched) if self.is_declared else ()
 
     @cached_property
     def enriched(self) -> dict[str, str]:
@@ -46,6 +57,8 @@ class TableState:
     @cached_property
     def unfilled(self) -> frozenset[str]:
         """Columns that are text only because no value has shown their type yet."""
+        if self.is_declared:
+            return frozenset()
         empty = (column for column in self.columns if not self.sketches.get(column.name, Sketch()).filled)
         return frozenset(column.name for column in empty if column.type.kind == "text" and not column.processor)
 
@@ -89,13 +102,23 @@ class TableState:
         return [
             TargetColumn(
                 name=column.name,
-                sketch=self.sketches.get(column.name, Sketch()),
-                description=self.intent_fields[column.name].description
-                if column.name in self.intent_fields
-                else column.doc,
+                sketch=self._sketch(column),
+                description=self._description(column),
                 aliases=tuple(self.headers[column.name]),
                 refused=tuple(header for header, refused in self.refusals if refused == column.name),
             )
             for column in self.columns
-            if not column.processor
+            if not column.processor and column.name in self.types
         ]
+
+    def _sketch(self, column: Column) -> Sketch:
+        """Until a declared column has values, its type and its allowed values stand for them."""
+        sketch, values = self.sketches.get(column.name, Sketch()), column.rules.values[:SKETCH_VALUES]
+        if sketch.filled or not self.is_declared:
+            return sketch
+        return Sketch(kind=column.type.kind, rows=len(values), filled=len(values), values=values)
+
+    def _description(self, column: Column) -> str:
+        if (described := self.intent_fields.get(column.name)) is None:
+            return column.doc
+        return described.meaning if self.is_declared else described.description

@@ -17,6 +17,7 @@ class BadRow:
     reason: str
     counted: bool = True  # total rows and repeated headers do not count toward holding the file
     columns: tuple[str, ...] = ()  # those whose type its cells do not fit
+    breaches: tuple[tuple[str, str], ...] = ()  # each column and rule that it breaks
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Chunk:
     lines: pa.Array  # int64, rising: the physical line where each row starts, or its record number
     bad: Sequence[BadRow]
     raw: Callable[[Sequence[int]], list[str]]  # the text, as the file has it, of the rows at these positions
+    # Transforms set the rest.
+    filtered: int = 0  # the rows that have been left out
+    unpivoted: Sequence[str] = ()  # the headers that each give a row. Each such row has a line number of its own.
+
+    @property
+    def per_line(self) -> int:
+        return len(self.unpivoted) or 1
+
+    def line_in_file(self, line: int) -> int:
+        return line // self.per_line
 
 
 @dataclass(frozen=True)

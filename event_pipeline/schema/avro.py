@@ -43,7 +43,7 @@ def _unambiguous(columns: Sequence[Column], headers: Mapping[str, Collection[str
     claims = Counter(
         key for column in columns for key in {header_key(text) for text in (column.name, *headers.get(column.name, ()))}
     )
-    lineage = {column.name for column in LINEAGE}
+    lineage = {column.name for column in columns if column.name.startswith("_")}
     # "Partner" is not a spelling of "_partner": no header ever fills a lineage column.
     claims.subtract(map(header_key, lineage))
     return {
@@ -76,6 +76,8 @@ def _fields(
 def _type(column_type: ColumnType, nested_names: Iterator[str]) -> str | dict[str, Any]:
     if column_type.kind == "struct":
         return {"type": "record", "name": next(nested_names), "fields": _fields(column_type.fields, {}, nested_names)}
+    if column_type.kind == "map":
+        return {"type": "map", "values": ["null", "string"]}
     if column_type.item:
         return {"type": "array", "items": ["null", _type(column_type.item, nested_names)]}
     if column_type.kind == "decimal":

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from event_pipeline.frozen import Frozen
+from event_pipeline.schema.rules import OtherHeaders, Rules
 from event_pipeline.schema.types import Column, ColumnType
 
 
@@ -53,9 +54,35 @@ class DropColumn(Frozen):
     name: str
 
 
-Change = Annotated[
-    CreateTable | AddColumn | PromoteColumn | RebuildColumn | RenameColumn | DropColumn, Field(discriminator="action")
-]
+class MoveColumn(Frozen):
+    action: Literal["move_column"] = "move_column"
+    name: str
+    after: str  # "" puts it first
+
+
+class DescribeColumn(Frozen):
+    action: Literal["describe_column"] = "describe_column"
+    name: str
+    doc: str
+
+
+class SetRules(Frozen):
+    action: Literal["set_rules"] = "set_rules"
+    name: str
+    old: Rules
+    new: Rules
+
+
+class DeclareTable(Frozen):
+    action: Literal["declare_table"] = "declare_table"
+    other_headers: OtherHeaders | None  # None: it is no longer declared
+    doc: str
+
+
+ColumnChange = (
+    AddColumn | PromoteColumn | RebuildColumn | RenameColumn | DropColumn | MoveColumn | DescribeColumn | SetRules
+)
+Change = Annotated[CreateTable | DeclareTable | ColumnChange, Field(discriminator="action")]
 
 
 def is_promotion(old: ColumnType, new: ColumnType) -> bool:
@@ -99,4 +126,29 @@ def apply_changes(columns: Sequence[Column], changes: Sequence[Change]) -> tuple
                 ]
             case DropColumn():
                 result = [column for column in result if column.name != change.name]
+            case MoveColumn():
+                names = [column.name for column in result]
+                moved = result.pop(names.index(change.name))
+                names.remove(change.name)
+                result.insert(names.index(change.after) + 1 if change.after else 0, moved)
+            case DescribeColumn() | SetRules():
+                said = {"doc": change.doc} if isinstance(change, DescribeColumn) else {"rules": change.new}
+                result = [column.replace(**said) if column.name == change.name else column for column in result]
     return tuple(result)
+
+
+def other_headers_after(before: OtherHeaders | None, changes: Sequence[Change]) -> OtherHeaders | None:
+    return [before, *(change.other_headers for change in changes if isinstance(change, DeclareTable))][-1]
+
+
+def in_order(columns: Sequence[Column], changes: Sequence[Change], wanted: Sequence[str]) -> list[Change]:
+    """The changes, with each new column put in its place and then whatever moves give the columns this order."""
+    placed, before = list[Change](), dict(zip(wanted, ("", *wanted), strict=False))
+    for change in changes:
+        placed.append(change.replace(after=before[change.column.name]) if isinstance(change, AddColumn) else change)
+    names = [column.name for column in apply_changes(columns, placed) if column.name in before]
+    for place, name in enumerate(wanted):
+        if names[place] != name:
+            names.insert(place, names.pop(names.index(name)))
+            placed.append(MoveColumn(name=name, after=before[name]))
+    return placed

@@ -6,11 +6,16 @@ from collections.abc import Iterator, Sequence
 from event_pipeline.schema.changes import (
     AddColumn,
     Change,
+    ColumnChange,
     CreateTable,
+    DeclareTable,
+    DescribeColumn,
     DropColumn,
+    MoveColumn,
     PromoteColumn,
     RebuildColumn,
     RenameColumn,
+    SetRules,
     retype,
 )
 from event_pipeline.schema.types import LINEAGE, Column, ColumnType
@@ -21,6 +26,7 @@ _SQL_TYPES = {
     "time": "STRING",
     "timestamp": "TIMESTAMP_NTZ",
     "timestamptz": "TIMESTAMP",
+    "map": "MAP<STRING, STRING>",
 }
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
@@ -46,19 +52,19 @@ def render_ddl(table: str, changes: Sequence[Change]) -> list[str]:
                 f"CREATE TABLE {name} (\n{columns}\n) USING iceberg{_comment(change.doc)} "
                 "TBLPROPERTIES ('format-version' = '2')"
             )
-        else:
+        elif not isinstance(change, DeclareTable):
             statements += [f"ALTER TABLE {name} {clause}" for clause in _clauses(change)]
     return statements
 
 
 def describe_changes(changes: Sequence[Change]) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for change in changes:
         match change:
             case CreateTable():
-                lines += [f"+ {column.name} {column.type}" for column in change.columns]
+                lines += map(_added, change.columns)
             case AddColumn():
-                lines.append(f"+ {change.column.name} {change.column.type}")
+                lines.append(_added(change.column))
             case PromoteColumn():
                 lines.append(f"~ {change.name} {change.old} -> {change.new}")
             case RebuildColumn():
@@ -67,7 +73,20 @@ def describe_changes(changes: Sequence[Change]) -> list[str]:
                 lines.append(f"~ {change.name} renamed to {change.new_name}")
             case DropColumn():
                 lines.append(f"- {change.name}")
+            case MoveColumn():
+                lines.append(f"~ {change.name} moved {f'after {change.after}' if change.after else 'to the front'}")
+            case DescribeColumn():
+                lines.append(f"~ {change.name} described anew")
+            case SetRules():
+                lines.append(f"~ {change.name} {str(change.old) or 'no rules'} -> {str(change.new) or 'no rules'}")
+            case DeclareTable():
+                said = change.other_headers
+                lines.append(f"~ declared, with Other headers: {said}" if said else "~ no longer declared")
     return lines
+
+
+def _added(column: Column) -> str:
+    return f"+ {column.name} {column.type}" + (f" ({column.rules})" if column.rules.stated else "")
 
 
 def diff_columns(old: Sequence[Column], new: Sequence[Column]) -> list[Change]:
@@ -80,10 +99,12 @@ def diff_columns(old: Sequence[Column], new: Sequence[Column]) -> list[Change]:
             changes.append(AddColumn(column=column))
         elif _type(old_types[column.name]) != _type(column.type):
             changes.append(retype(column.name, old_types[column.name], column.type))
-    return changes
+    rules = {column.name: column.rules for column in old}
+    ruled = (column for column in new if rules.get(column.name, column.rules) != column.rules)
+    return [*changes, *(SetRules(name=column.name, old=rules[column.name], new=column.rules) for column in ruled)]
 
 
-def _clauses(change: AddColumn | PromoteColumn | RebuildColumn | RenameColumn | DropColumn) -> list[str]:
+def _clauses(change: ColumnChange) -> list[str]:
     if isinstance(change, AddColumn):
         place = "" if change.after is None else f" AFTER {_identifier(change.after)}" if change.after else " FIRST"
         return [f"ADD COLUMN {_definition(change.column)}{place}"]
@@ -97,6 +118,12 @@ def _clauses(change: AddColumn | PromoteColumn | RebuildColumn | RenameColumn | 
             return [f"RENAME COLUMN {name} TO {_identifier(change.new_name)}"]
         case DropColumn():
             return [f"DROP COLUMN {name}"]
+        case MoveColumn():
+            return [f"ALTER COLUMN {name} {f'AFTER {_identifier(change.after)}' if change.after else 'FIRST'}"]
+        case DescribeColumn():
+            return [f"ALTER COLUMN {name} COMMENT '{change.doc.translate(_ESCAPES)}'"]
+        case SetRules():
+            return []
 
 
 def _promotions(path: str, old: ColumnType, new: ColumnType) -> Iterator[str]:

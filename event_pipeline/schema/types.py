@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Literal, cast, get_args
+
+from pydantic import Field
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
+from event_pipeline.schema.rules import Rules
 
 Scalar = Literal["long", "double", "boolean", "date", "time", "timestamp", "timestamptz", "text"]
-Kind = Scalar | Literal["decimal", "struct", "list"]
+Kind = Scalar | Literal["decimal", "struct", "list", "map"]  # a map is of text to text
 
 MAX_PRECISION = 38
 
@@ -31,13 +35,15 @@ class ColumnType(Frozen):
 
     @property
     def is_nested(self) -> bool:
-        return self.kind in ("struct", "list")
+        return self.kind in ("struct", "list", "map")
 
     def __str__(self) -> str:
         if self.kind == "decimal":
             return f"decimal({self.precision},{self.scale})"
         if self.kind == "struct":
             return f"struct<{', '.join(f'{field.name}: {field.type}' for field in self.fields)}>"
+        if self.kind == "map":
+            return "map<text, text>"
         return f"list<{self.item}>" if self.kind == "list" else self.kind
 
 
@@ -49,6 +55,7 @@ class Column(Frozen):
     doc: str = ""
     aliases: tuple[str, ...] = ()  # its earlier names
     processor: str = ""  # the enricher that fills it, in place of any header
+    rules: Rules = Field(Rules(), exclude_if=lambda rules: rules == Rules())
 
 
 ColumnType.model_rebuild()
@@ -62,6 +69,8 @@ TIMESTAMP = ColumnType(kind="timestamp")
 TIMESTAMPTZ = ColumnType(kind="timestamptz")
 TEXT = ColumnType(kind="text")
 
+OTHER = Column(name="_other", type=ColumnType(kind="map"), doc="The text of the headers that fill no field.")
+
 LINEAGE = (
     Column(name="_partner", type=TEXT, doc="Who sent the file."),
     Column(name="_source_file", type=TEXT, doc="The file's path or URI, as in its receipt."),
@@ -71,6 +80,16 @@ LINEAGE = (
     Column(name="_file_id", type=LONG, doc="The file's number in the ledger, in order of arrival."),
     Column(name="_row_key", type=LONG, doc="Unique, and stable for the row's life."),
 )
+
+
+class TableTypes(dict[str, ColumnType]):
+    """The type of each column that a header may fill, with all else that turning a file into rows needs of a table."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        super().__init__((column.name, column.type) for column in columns if column.name != OTHER.name)
+        self.keeps_other = len(self) < len(columns)
+        self.rules = {column.name: column.rules for column in columns if column.rules != Rules()}
+        self.unique = {name: rules.unique for name, rules in self.rules.items() if rules.unique}
 
 
 def decimal(precision: int, scale: int) -> ColumnType:

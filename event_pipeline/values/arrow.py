@@ -14,6 +14,7 @@ _SCALARS = {
     "timestamp": pa.timestamp("us"),
     "timestamptz": pa.timestamp("us", "UTC"),
     "text": pa.string(),
+    "map": pa.map_(pa.string(), pa.string()),
 }
 
 

@@ -13,7 +13,7 @@ from event_pipeline.schema.sketch import Sketch
 from event_pipeline.web.pictures import Picture, picture
 
 NEW, SKIP = "+new", "-skip"
-_ORDER = ("ask", "new", "map")
+_ORDER = ("ask", "new", "map", "other")
 _SAMPLES = 4
 
 Fields = Lookup[str, str]
@@ -109,7 +109,9 @@ def mapping_rows(plan: Plan, edited: Plan, edits: Edits, table: TableState, form
         is_edited = key in touched or _choice(now) != _choice(was) or edited.table != plan.table
         # A preview takes suggestions as confirmed, which the reviewer has not done yet.
         column = now if is_edited else was.replace(type=now.type, target=now.target)
-        state = "edited" if is_edited else {"ask": "unsure", "new": "new", "map": "sure"}[was.decision]
+        state = (
+            "edited" if is_edited else {"ask": "unsure", "new": "new", "map": "sure", "other": "other"}[was.decision]
+        )
         if key not in after and not edited.repair:
             state = "used"
         elif column.target is None and not is_edited:

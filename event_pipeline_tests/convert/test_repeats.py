@@ -9,7 +9,7 @@ import pytest
 from event_pipeline.convert.compare.hashed_rows import hashed
 from event_pipeline.convert.compare.repeats import Verdict, find_repeats
 from event_pipeline.convert.compare.row_sampler import cell_hashes
-from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.rows import Rows
 
 
 def few_products(chance, place):

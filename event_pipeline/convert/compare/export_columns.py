@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.rows import Rows
 
 _FEWEST_ROWS = 3
 _COUNTED_ROWS = 16

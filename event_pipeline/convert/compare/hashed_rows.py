@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from event_pipeline.convert.compare.identity import bad_row_hash, row_hashes
 from event_pipeline.convert.compare.row_sampler import Hashes, cell_hashes
-from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.rows import Rows
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.rows import Rows
 from event_pipeline.plans.mapping import digest
 from event_pipeline.readers.rows import BadRow
 

@@ -22,12 +22,12 @@ _DATE_KINDS = ("date", "timestamp", "timestamptz")
 
 
 @contextmanager
-def scratch_database() -> Iterator["DuckDBPyConnection"]:
+def scratch_database(memory: str = "1GB") -> Iterator["DuckDBPyConnection"]:
     """Spills to disk, so that comparing large files takes bounded memory."""
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder:
-        config: dict[str, str | bool | int | float | list[str]] = {"memory_limit": "1GB", "temp_directory": folder}
+        config: dict[str, str | bool | int | float | list[str]] = {"memory_limit": memory, "temp_directory": folder}
         with duckdb.connect(config=config) as db:
             yield db.execute("SET enable_progress_bar = false")
 

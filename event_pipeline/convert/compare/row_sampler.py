@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from event_pipeline.convert.compare.export_columns import export_columns
-from event_pipeline.convert.conversion import Rows
+from event_pipeline.convert.rows import Rows
 from event_pipeline.plans.mapping import Mapping, digest
 from event_pipeline.plans.row_samples import RowSample
 from event_pipeline.schema.types import ColumnType

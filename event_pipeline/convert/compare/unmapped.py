@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.convert.compare.identity import as_text
-from event_pipeline.convert.conversion import Conversion, Rows
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.rows import Rows
 from event_pipeline.schema.names import header_key
 
 _FEWEST_ROWS, _JUDGED_ROWS = 3, 200
@@ -58,7 +59,7 @@ def with_unmapped(conversion: Conversion, keys: Sequence[str]) -> Iterator[Rows]
     """Each of these headers as one more column of text."""
     headers = {header_key(header): header for header in conversion.headers}
     for rows in conversion:
-        places = pc.index_in(rows.lines, rows.chunk.lines) if keys else None
+        places = rows.places if keys else None
         more = {label(key): _plain(rows.chunk.cells.column(headers[key]).take(places)) for key in keys}
         yield replace(rows, columns=rows.columns | more)
 

@@ -63,7 +63,10 @@ def check_reading(pipeline: Pipeline, waiting: Sequence[FileRecord], reading: Re
 
 
 def changes_headers(pipeline: Pipeline, file: FileRecord, reading: Reading) -> bool:
-    return bool(reading) and layout_of(_reader(pipeline, file, reading).headers) != file.layout
+    if not reading:
+        return False
+    headers = _reader(pipeline, file, reading).headers
+    return layout_of(headers) != file.layout and not (file.read_spec and file.read_spec.mapping.unpivots(headers))
 
 
 def _reader(pipeline: Pipeline, file: FileRecord, reading: Reading) -> Reader:

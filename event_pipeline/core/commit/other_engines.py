@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from event_pipeline.convert.compare.hashed_rows import paired
 from event_pipeline.convert.compare.overlap import scratch_database
-from event_pipeline.convert.lineage import QUARANTINE_COLUMNS, Lineage
+from event_pipeline.convert.lineage import QUARANTINE_COLUMNS, Lineage, lines_of_keys
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
@@ -126,7 +126,7 @@ def files_with_changed_values(
     table, live = pipeline.table_state(live.name), live.own_part()
     as_stored = live.as_stored()
     is_keyed = mode_of(pipeline.settings, live.name).merges_by_key
-    comparable = [name for name in table.types if name not in table.enriched and name not in excluding]
+    comparable = [each.name for each in table.columns if not each.processor and each.name not in excluding]
     groups: dict[tuple[str, ...], list[FileRecord]] = {}
     for file in loaded:
         # An upserted row may have kept values of the row that it overwrote.
@@ -136,7 +136,7 @@ def files_with_changed_values(
     def archived(group: list[FileRecord], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         for file in group:
             lineage = Lineage(file.id, file.partner, file.uri, "", file.arrived_at)
-            yield from (lineage.rows(rows.columns, rows.lines, schema) for rows in convert(pipeline, file, table.types))
+            yield from (lineage.rows(rows, schema) for rows in convert(pipeline, file, table.types))
 
     found = set[int]()
     for names, group in groups.items():
@@ -178,8 +178,8 @@ def _omitted_and_gone(pipeline: Pipeline, live: "LakeTable", file: FileRecord) -
             gone += min(lost, len(lines))
             continue
         own = own.where(np.isin(own.lines, lines))
-        stored = pa.chunked_array([batch[0] for batch in live.batches(["_line"], [other.id])], pa.int64())
-        left = theirs.where(np.isin(theirs.lines, stored.to_numpy()))
+        stored = pa.chunked_array([batch[0] for batch in live.batches(["_row_key"], [other.id])], pa.int64())
+        left = theirs.where(np.isin(theirs.lines, lines_of_keys(stored)))
         gone += len(paired(theirs, own)[1]) - len(paired(left, own)[1])
     return gone
 

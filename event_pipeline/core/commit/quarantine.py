@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from event_pipeline.convert.lineage import QUARANTINE_COLUMNS
+from event_pipeline.convert.lineage import QUARANTINE_COLUMNS, lines_of_keys
 from event_pipeline.iceberg.catalog import Lake
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.schema.changes import CreateTable
@@ -17,5 +17,5 @@ def begin_quarantine(lake: Lake, table: str) -> Commit:
 
 def quarantined_lines(lake: Lake, table: str, file_ids: Collection[int]) -> set[int]:
     kept = lake.open(quarantine_table(table))
-    batches = kept.batches(["_line"], file_ids) if kept else ()
-    return {line for batch in batches for line in batch.column("_line").to_pylist()}
+    batches = kept.batches(["_row_key"], file_ids) if kept else ()
+    return {line for batch in batches for line in lines_of_keys(batch[0]).tolist()}

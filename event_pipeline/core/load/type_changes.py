@@ -9,7 +9,7 @@ from event_pipeline.core.write.table_write import TableWrite
 from event_pipeline.ledger import files
 from event_pipeline.ledger.file_record import FileRecord, ReplanReason, State
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.standing_edits import about_lapsed
+from event_pipeline.plans.file_questions import about_lost_value
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
@@ -42,12 +42,13 @@ def rebuild_retyped(pipeline: Pipeline, write: TableWrite, approved: Approved) -
 
 
 def as_text_instead(file: FileRecord, approved: Approved, loss: Loss) -> FileRecord:
-    """Only text keeps both the loaded values and the new ones. That is another plan, with its own approval."""
+    """Only text keeps both the loaded values and the new ones. That is another plan, which needs a person's word."""
     rebuilt = {change.name for change in approved.changes if isinstance(change, RebuildColumn)}
     entries = [entry for plan in approved.plans.values() for entry in plan.mapping.entries if entry.column in rebuilt]
     blamed = [entry for entry in entries if entry.column in loss.row.columns] or entries
     lost = f"{loss.uri}, line {loss.row.line}, {loss.row.reason}"
     edits, reason = file.edits or Edits(), f"the new type would lose a loaded value ({lost})"
-    lapsed = (about_lapsed(e.source, f"The type would lose a value: {lost}.") for e in blamed if e.key in edits.types)
-    replan = ReplanReason(reason=reason, questions=tuple(lapsed))
+    types = approved.table.types
+    asked = (about_lost_value(e.source, str(e.column), str(types.get(e.column or "")), lost) for e in blamed)
+    replan = ReplanReason(reason=reason, questions=tuple(asked))
     return sent_back(file.replace(edits=edits.then(Edits(types={entry.key: TEXT for entry in blamed}))), replan)

@@ -97,7 +97,7 @@ class EditsInForce:
             return {}
         others = [other for other in self._edited(table.name, file.partner) if other.id != file.id]
         earlier = (entry for other in others if other.earlier for entry in other.earlier.read_spec.mapping.entries)
-        skips = Edits(choices={entry.key: Choice() for entry in earlier if not (entry.column or entry.spread)})
+        skips = Edits(choices={entry.key: Choice() for entry in earlier if not (entry.destination or entry.spread)})
         return standing_edits.taught_by([skips, *(other.edits for other in others if other.edits)], headers)
 
     def _read_edited(self, table: str, partner: str) -> list[FileRecord]:
@@ -115,8 +115,9 @@ def _as_edits(earlier: Earlier, file: FileRecord, table: TableState, suggestion:
     entries = [entry for entry in earlier.read_spec.mapping.entries if not entry.spread]
     return Edits(
         choices={
-            entry.key: Choice(column=entry.column, new=entry.column not in (None, *table.types))
+            entry.key: Choice(column=entry.destination, new=entry.column not in (None, *table.types))
             for entry in entries
+            if not entry.other or (earlier.is_exact and table.is_declared)
             if entry.key not in known or not entry.column
             if earlier.is_exact or not entry.column or suggested.get(entry.key) != entry.column
         },

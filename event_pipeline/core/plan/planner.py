@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 
 from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
@@ -26,6 +26,7 @@ from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import file_questions
 from event_pipeline.plans.builder import Draft, PlanInputs, build_plan
 from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.field_questions import about_required, about_spellings, about_unfilled
 from event_pipeline.plans.mapping import Mapping, ReadSpec, layout_of
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.profiles import FileProfile
@@ -36,7 +37,7 @@ from event_pipeline.plans.summaries import why_held
 from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.formats import FileFormat
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20
@@ -61,7 +62,8 @@ class Planner:
         self._profiler = next(filter(None, profilers), _profile_here)
         self._edits = EditsInForce(pipeline, self._router.state)
         self._remembered = cache(self._read_remembered)
-        self._layout_of = cache(layout_of)
+        self._layout_of = cache(self._find_layout)
+        self._unpivoting = cache(self._read_unpivoting)
         self._shared = cache(self._read_shared)
         self._stored_spec: dict[tuple[object, ...], ReadSpec] = {}
         kept_by(pipeline).trials.clear()
@@ -70,7 +72,7 @@ class Planner:
         """`fresh` are the file's edits that are being made right now. A fault in those is an error, not a question."""
         opened = open_as_told(self._pipeline, file, self._remembered(file.partner))
         reader, file_format = opened.reader, opened.file_format
-        layout = self._layout_of(tuple(reader.headers))
+        layout = self._layout_of(file.partner, tuple(reader.headers))
         is_same_layout = layout == file.layout
         file = self._edits.brought_up_to_date(file).replace(layout=layout, reason=None, planned_at=self._started)
         if file.earlier and not is_same_layout:
@@ -145,12 +147,17 @@ class Planner:
         keep_for_load(self._pipeline, file, trial)
         return transitions.RELEASE(file, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
 
-    def _plan(self, file: FileRecord, opened: Opened, fresh: Edits | None) -> Proposal:
+    def _plan(
+        self, file: FileRecord, opened: Opened, fresh: Edits | None, spellings: Sequence[tuple[Question, Edits]] = ()
+    ) -> Proposal:
+        """`spellings` are the questions about near spellings, once they are known, each with what `map` does."""
         edits, reader, file_format = file.edits or Edits(), opened.reader, opened.file_format
-        table, profile, draft, about_edits = self._draft(file, reader, file_format, fresh)
-        types = {column.name: column.type for column in apply_changes(table.columns, draft.plan.changes)}
+        table, profile, draft, about_edits = self._draft(file, reader, file_format, fresh, spellings)
+        types = TableTypes(apply_changes(table.columns, draft.plan.changes))
         read_spec = _read_spec(file, draft.plan.mapping, file_format).replace(is_profiled=True)
-        file = file.replace(table_name=table.name, version=table.version, read_spec=read_spec, rows_read=profile.rows)
+        file = file.replace(
+            table_name=table.name, version=table.version, read_spec=read_spec, rows_read=profile.rows + profile.filtered
+        )
         original = self._original(file, table.name)
         if original and settles(original, file) and self._may_outdate_others(original):
             original = None
@@ -163,8 +170,13 @@ class Planner:
 
         rules = self._settings.table(table.name)
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.invalid_values, profile.rows)
-        whole = self._is_small(file) or may_be_held or file.replan is not None
+        whole = self._is_small(file) or may_be_held or file.replan is not None or bool(types.rules)
         trial = try_out(Conversion(reader, read_spec, types, rules.key), whole)
+        if not (spellings or _is_as_before(file, read_spec.mapping)):
+            remembered = self._remembered(file.partner)
+            near = about_spellings(trial.conversion.unlisted, read_spec.mapping, table.name, types, remembered)
+            if spellings := [(question.answered_from(edits.answers), remedy) for question, remedy in near]:
+                return self._plan(file, opened, fresh, spellings)
         is_as_before = _is_as_before(file, read_spec.mapping)
         is_checked = not (is_as_before or known_layout(self._pipeline, file))
         found = drifts(table, file.partner, read_spec.mapping, trial, profile) if is_checked else []
@@ -179,7 +191,11 @@ class Planner:
         about_file = [
             *about_edits,
             self._about_table(file, draft.plan),
-            self._about_bad_rows(draft, profile, trial),
+            (about_required(draft.plan, types) if table.is_declared else None)
+            or self._about_bad_rows(draft, profile, trial),
+            # Whoever has edited its headers has seen which are left over.
+            None if edits.keys else about_unfilled(draft.plan, table, profile, self._settings.quarantine),
+            *(question for question, _ in spellings),
             file_questions.about_duplicate(original.uri, original.partner, original.state is State.LOADED)
             if original
             else None,
@@ -220,9 +236,14 @@ class Planner:
         return Proposal(transitions.RELEASE(file), plan)
 
     def _draft(
-        self, file: FileRecord, reader: Reader, file_format: FileFormat, fresh: Edits | None
+        self,
+        file: FileRecord,
+        reader: Reader,
+        file_format: FileFormat,
+        fresh: Edits | None,
+        spellings: Sequence[tuple[Question, Edits]],
     ) -> tuple[TableState, FileProfile, Draft, list[Question]]:
-        layout = layout_of(reader.headers)
+        layout = file.layout or ""
         plain = profile_of(self._pipeline, file, reader, file_format, self._profiler)
         table, suggestion = self._router.route(file, layout, plain)
         remembered, quarantine = self._remembered(file.partner), self._settings.quarantine
@@ -230,17 +251,18 @@ class Planner:
 
         def attempt(edits: Edits) -> tuple[FileProfile, Draft]:
             edits = known.edits(table).then(edits) if (known := known_layout(self._pipeline, file)) else edits
+            edits = reduce(Edits.then, (remedy for question, remedy in spellings if question.choice == "map"), edits)
             profile = with_derived(plain, derived_in_effect(suggestion, edits))
             given = PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine, own)
             return profile, build_plan(given)
 
         (profile, draft), questions = self._edits.apply(file, table, suggestion, reader.headers, fresh, attempt)
-        if not draft.plan.mapping.columns:
+        if not draft.plan.mapping.columns and (fresh or not table.is_declared):
             cause = "Every header is skipped, so there is nothing to load."
             raise PipelineError(f"{cause} Reject the plan instead.") if fresh else UnreadableFile(cause)
         return table, profile, draft, questions
 
-    def _resend(self, file: FileRecord, types: dict[str, ColumnType]) -> Resend:
+    def _resend(self, file: FileRecord, types: TableTypes) -> Resend:
         if not self._shared(file.batch, "origin").get(file.origin, True):
             return Resend()
         return judge_resend(self._pipeline, file, types, self._remembered(file.partner))
@@ -286,6 +308,16 @@ class Planner:
         states = (*ONCE_LOADED, State.DUPLICATE) if column == "origin" else ONCE_LOADED
         with self._pipeline.ledger.read() as db:
             return files.shared_with_batch(db, batch, column, states)
+
+    def _find_layout(self, partner: str, headers: tuple[str, ...]) -> str:
+        """Other headers under an unpivot that the partner has make no new layout."""
+        own = layout_of(headers)
+        alike = [stored.layout for stored in self._unpivoting(partner) if stored.mapping.unpivots(headers)]
+        return alike[0] if alike and own not in alike else own
+
+    def _read_unpivoting(self, partner: str) -> list[StoredMapping]:
+        with self._pipeline.ledger.read() as db:
+            return registry.unpivoting_mappings(db, partner)
 
     def _is_small(self, file: FileRecord) -> bool:
         return file.size <= WHOLE_TRIAL_BYTES

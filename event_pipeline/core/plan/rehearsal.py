@@ -11,6 +11,7 @@ from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.types import TableTypes
 
 
 @contextmanager
@@ -24,4 +25,4 @@ def _read(pipeline: Pipeline, file: FileRecord) -> None:
     proposal = Planner(pipeline).propose(file)
     columns = pipeline.table_state(proposal.file.table_name or "").columns
     columns = apply_changes(columns, proposal.plan.changes if proposal.plan else ())
-    deque(convert(pipeline, proposal.file, {column.name: column.type for column in columns}), maxlen=0)
+    deque(convert(pipeline, proposal.file, TableTypes(columns)), maxlen=0)

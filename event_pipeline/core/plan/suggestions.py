@@ -1,16 +1,17 @@
 """Matches a profiled file's headers to one table's columns."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from collections.abc import Mapping as Lookup
-from collections.abc import Sequence
 from dataclasses import replace
 
 from event_pipeline.convert.profiler import with_derived
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.reshaping_ideas import reshapings
 from event_pipeline.core.plan.transform_ideas import Idea, hints, ideas
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
-from event_pipeline.plans.derivations import consumed_keys
-from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.derivations import Derivation, consumed_keys, unpivot_among
+from event_pipeline.plans.fillable import against_rules, source_column
 from event_pipeline.plans.mapping import Entry
 from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.profiles import FileProfile
@@ -25,7 +26,10 @@ class Suggester:
         self._pipeline, self._table, self._partner, self._profile = pipeline, table, partner, profile
         self._is_known = table.mapping_for(partner, layout) is not None
         self._sketches: dict[str, Sketch] = {}  # of what transforms give
-        self._earlier = _still_usable(table.entries_of(partner, layout), profile.headers)
+        known = table.entries_of(partner, layout)
+        halves = _last_unpivot(known.values(), profile.headers)
+        self._profile = with_derived(profile, halves) if halves else profile
+        self._earlier = _still_usable(known, self._profile.headers)
 
     def suggest(self) -> Suggestion:
         """What the partner's headers meant before stands. The matcher is asked about the rest."""
@@ -51,6 +55,11 @@ class Suggester:
                 spread.append(header)
         proposed = []
         if self._table.version and not self._is_known:
+            for reshaping in reshapings(profile, found, fresh, self._table, self._partner):
+                found.update(reshaping.over(found))
+                derived |= reshaping.derived
+                proposed += [label for label in reshaping.derived if not reshaping.is_sure]
+                fresh = [header for header in fresh if header not in reshaping.headers]
             for idea in list(ideas(profile, [found[header_key(header)] for header in fresh], self._table)):
                 if matches := self._try_idea(idea, found):
                     found = {key: m for key, m in found.items() if key not in consumed_keys(idea.derived.values())}
@@ -60,7 +69,9 @@ class Suggester:
                         : None if idea.needs_all else 1
                     ]
             plain = [found[key] for key in map(header_key, fresh) if key in found and found[key].source not in derived]
-            match = match.replace(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
+            match = match.replace(
+                notes=(*match.notes, *hints(profile, plain, self._table, found.values(), self._partner))
+            )
         columns = self._named_by_intent(list(found.values()), spread)
         match = (
             self._recounted(match.replace(columns=tuple(columns)))
@@ -100,10 +111,10 @@ class Suggester:
     def _recounted(self, match: Match) -> Match:
         """With the columns that transforms fill."""
         matched = sum(column.decision != "new" and column.target is not None for column in match.columns)
-        share = min(1, matched / min(len(self._profile.headers), len(self._table.columns)))
+        share = min(1, matched / min(len(self._profile.headers), len(self._table.types)))
         was_too_few = match.share < self._pipeline.settings.matching.belongs_share <= share
         return match.replace(
-            share=share, coverage=matched / len(self._table.columns), related=match.related or was_too_few
+            share=share, coverage=matched / len(self._table.types), related=match.related or was_too_few
         )
 
     def _match(self, labels: Sequence[str]) -> Match:
@@ -120,7 +131,7 @@ class Suggester:
     def _named_by_intent(self, columns: list[ColumnMatch], spread: list[str]) -> list[ColumnMatch]:
         table = self._table
         new = [column.source for column in columns if column.decision == "new" and column.source not in spread]
-        if not table.intent or not new:
+        if not table.intent or not new or table.is_declared:
             return columns
         sources = [
             SourceColumn(source, self._sketches.get(source) or self._profile.of(source).sketch) for source in new
@@ -137,12 +148,25 @@ class Suggester:
 
     def source_of(self, column: ColumnProfile) -> SourceColumn:
         types = {name: kind for name, kind in self._table.types.items() if name not in self._table.unfilled}
-        return source_column(column, types, self._pipeline.settings.quarantine)
+        source = source_column(column, types, self._pipeline.settings.quarantine)
+        # A header that is spelled as a field is meant for it, however bad its values are.
+        named = {name for name in self._table.fields if header_key(name) == header_key(column.header)}
+        return replace(source, cannot_fill=(source.cannot_fill | against_rules(column, self._table.types)) - named)
 
 
 def _as_before(entry: Entry, partner: str) -> ColumnMatch:
-    why = f"{'Approved' if entry.column or entry.spread else 'Skipped'} for {partner} before."
-    return ColumnMatch(source=entry.source, decision="map", target=entry.column, confidence=1, evidence=(why,))
+    fate = "Approved" if entry.column or entry.spread else "It filled no field" if entry.other else "Skipped"
+    match = ColumnMatch(
+        source=entry.source, decision="other" if entry.other else "map", target=entry.column, confidence=1
+    )
+    return match.replace(evidence=(f"{fate} for {partner} before.",))
+
+
+def _last_unpivot(entries: Collection[Entry], headers: Sequence[str]) -> dict[str, Derivation]:
+    """The two halves of the partner's latest unpivot that these headers allow."""
+    turning = [(entry, unpivot) for entry in entries if (unpivot := unpivot_among([entry.derived]))]
+    fitting = [unpivot.patterns for _, unpivot in turning if unpivot.matching(headers)]
+    return {e.source: e.derived for e, unpivot in turning if e.derived and fitting[-1:] == [unpivot.patterns]}
 
 
 def _still_usable(entries: Lookup[str, Entry], headers: Sequence[str]) -> list[Entry]:

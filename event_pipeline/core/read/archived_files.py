@@ -26,7 +26,7 @@ from event_pipeline.readers.excluded_rows import leaving_out
 from event_pipeline.readers.rows import Reader
 from event_pipeline.readers.tables.row_batch import starts_with_names
 from event_pipeline.schema.formats import EDITION, FileFormat
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 
 _ARRAY_BYTES, _COLUMN_BYTES, _MAX_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
 
@@ -126,7 +126,7 @@ def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
         kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
 
 
-def convert_for_load(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
+def convert_for_load(pipeline: Pipeline, file: FileRecord, types: TableTypes) -> Conversion:
     """`convert`, without doing again what a trial with the very same read spec has just done to every row."""
     assert file.read_spec and file.content
     tried = kept_by(pipeline).trials.get((file.id, file.content))
@@ -136,10 +136,10 @@ def convert_for_load(pipeline: Pipeline, file: FileRecord, types: Lookup[str, Co
     return convert(pipeline, file, types)
 
 
-def convert(pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType]) -> Conversion:
+def convert(pipeline: Pipeline, file: FileRecord, types: TableTypes) -> Conversion:
     """The file's rows by its stored read spec."""
     assert file.read_spec
     reader = open_archived(pipeline, file, file.read_spec.file_format)
-    if layout_of(reader.headers) != file.layout:
+    if layout_of(reader.headers) != file.layout and not file.read_spec.mapping.unpivots(reader.headers):
         raise UnreadableFile("its headers no longer read as they did when it was planned.")
     return Conversion(reader, file.read_spec, types, pipeline.settings.table(file.table_name or "").key)

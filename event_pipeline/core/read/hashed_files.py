@@ -1,6 +1,5 @@
 """Reads files from the archive as hashed rows, on the columns that make them comparable."""
 
-from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,8 @@ from event_pipeline.convert.compare.unmapped import identifying_keys, label, tel
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.ledger.file_record import FileRecord
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.plans.derivations import unpivot_among
+from event_pipeline.schema.types import TableTypes
 
 _FEWEST_SHARED = 0.6
 _MAX_CACHED_ROWS = 1_000_000
@@ -26,7 +26,7 @@ class Basis:
 class RowComparison:
     """For one commit, in which a small file may be compared many times."""
 
-    def __init__(self, pipeline: Pipeline, types: Lookup[str, ColumnType]) -> None:
+    def __init__(self, pipeline: Pipeline, types: TableTypes) -> None:
         self._pipeline, self._types = pipeline, types
         self._cache: dict[object, HashedRows] = {}
         self._cached_rows = 0
@@ -75,6 +75,11 @@ class RowComparison:
                 self._cache, self._cached_rows = {}, 0
             self._cache[key], self._cached_rows = found, self._cached_rows + len(found)
         return found
+
+    def line_in_file(self, file: FileRecord, line: int) -> int:
+        if not (file.read_spec and unpivot_among(file.read_spec.mapping.derived.values())):
+            return line
+        return next(iter(convert(self._pipeline, file, self._types))).chunk.line_in_file(line)
 
     def mended(self, file: FileRecord, basis: Basis) -> dict[int, int]:
         """The hash that each fixed row has now, by the hash that it had as a bad row."""

@@ -43,7 +43,7 @@ class Retire(Request):
             return Entry(source=entry.source, column=None, derived=entry.derived)
 
         mappings, files = changed_everywhere(pipeline.ledger, table, self.column, skipped)
-        if len(table.columns) == 1 or any(not mapping_of(file).columns for file in files):
+        if len(table.types) == 1 or any(not mapping_of(file).columns for file in files):
             raise PipelineError(f"{self.column} is the only column that some files fill. Unload those files instead.")
         summary = f"retires {self.column}: its headers are skipped from now on, and their values stay in the archive"
         return Work(self.plan(table, summary, mappings, changes=(DropColumn(name=self.column),)), reload=files)

@@ -6,6 +6,7 @@ from event_pipeline.core.repair.work import Request
 from event_pipeline.plans.plan import Plan
 
 _KINDS = {
+    "declare": ("declare", "Declare"),
     "remap": ("remap", "Remap"),
     "rollback": ("rollback", "Rollback"),
     "rename": ("columns", "Rename"),

@@ -11,6 +11,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.decisions import record_repair_decision
 from event_pipeline.core.repair.mapping_file import Answers, LayoutSpec, MappingFile, TableSpec
 from event_pipeline.core.repair.proposals import propose_repair
+from event_pipeline.core.repair.rule_changes import with_rule_changes
 from event_pipeline.core.repair.runner import Outdated
 from event_pipeline.core.repair.steps import close, commit_step, spanning
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
@@ -18,13 +19,23 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, plans, registry
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.versions import redescribe
+from event_pipeline.plans.declaration import checked
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
-from event_pipeline.schema.changes import Change, CreateTable, DropColumn, RenameColumn, apply_changes
+from event_pipeline.schema.changes import (
+    Change,
+    CreateTable,
+    DeclareTable,
+    DropColumn,
+    RenameColumn,
+    SetRules,
+    apply_changes,
+)
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import OTHER
 
 # A text column with no values would take the type of its first ones. This counts as a value, and shows none.
 _SETTLED = Sketch(rows=1, filled=1)
@@ -110,7 +121,9 @@ class Import(Request):
         summary += f", and rebuilds the rows of {counted(len(reload), 'file')}" if reload else ""
         plan = self.replace(rebuilds_rows=bool(reload)).plan(table, summary, mappings, changes=changes)
         notes = tuple(_differences(stored.get((each.partner, each.layout)), each) for each in mappings)
-        return Work(spanning(plan.replace(notes=notes), (table.name,)), reload=reload, relabel=relabel)
+        work = Work(spanning(plan.replace(notes=notes), (table.name,)), reload=reload, relabel=relabel)
+        is_declared = table.version and (self.spec.other_headers or table.is_declared)
+        return with_rule_changes(pipeline, table, work) if is_declared else work
 
     def apply(self, pipeline: Pipeline, approved: Plan) -> list[int]:
         step, rebuilt = spanning(approved, ()), []
@@ -135,14 +148,27 @@ class Import(Request):
 
     def _changes(self, table: TableState) -> tuple[Change, ...]:
         wanted = tuple(spec.column(name) for name, spec in self.spec.columns.items())
+        other_headers = self.spec.other_headers
+        is_news = other_headers not in (None, table.other_headers)
+        declared = [DeclareTable(other_headers=other_headers, doc=self.spec.doc)] * is_news
+        wanted += (OTHER,) * (other_headers == "keep")
         if not table.version:
-            return (CreateTable(columns=wanted, doc=self.spec.doc),)
+            return (CreateTable(columns=wanted, doc=self.spec.doc), *declared)
         left_out = table.types.keys() - self.spec.columns.keys()
         new_names = {alias: c.name for c in wanted if c.name not in table.types for alias in c.aliases}
         old_names = {new: old for old, new in new_names.items() if old in left_out}
         renames = [RenameColumn(name=old, new_name=new) for new, old in old_names.items()]
         rest = diff_columns(apply_changes(table.columns, renames), wanted)
-        return (*renames, *(change for change in rest if not isinstance(change, DropColumn)))
+        # A file that does not declare the table says nothing of its rules.
+        unsaid = (DropColumn,) if other_headers else (DropColumn, SetRules)
+        given_up = [DropColumn(name=OTHER.name)] * (table.types.keeps_other and other_headers not in (None, "keep"))
+        changes = (*renames, *(change for change in rest if not isinstance(change, unsaid)), *given_up, *declared)
+        for column in apply_changes(table.columns, changes):
+            try:
+                checked(column.rules, column.type)
+            except ValueError as error:
+                raise PipelineError(f"The rules of {column.name} do not suit {column.type}: {error}.") from None
+        return changes
 
     def _described(self, schema: registry.Schema) -> registry.Schema:
         given = self.spec.columns
@@ -181,4 +207,4 @@ def _differences(stored: Mapping | None, new: LayoutMapping) -> str:
 def _spelled(entry: Entry) -> str:
     details = [f"{name} {value}" for name, value in entry.format if value is not None]
     details += [str(entry.derived)] if entry.derived else []
-    return f'"{entry.source}" -> {entry.column or "skipped"}' + (f" ({', '.join(details)})" if details else "")
+    return f'"{entry.source}" -> {entry.destination or "skipped"}' + (f" ({', '.join(details)})" if details else "")

@@ -12,6 +12,7 @@ from event_pipeline.core.repair.mapping_file import ColumnSpec, LayoutSpec, Mapp
 from event_pipeline.core.views.tables import history, table_names
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
+from event_pipeline.schema.types import OTHER
 
 MAX_BYTES = 16 * 2**20
 MAX_FAULTS = 20
@@ -66,9 +67,11 @@ def _table_spec(pipeline: Pipeline, name: str) -> TableSpec:
     partners: dict[str, list[LayoutSpec]] = {}
     for stored in sorted(pipeline.table_state(name).mappings, key=lambda stored: (stored.partner, stored.layout)):
         partners.setdefault(stored.partner, []).append(LayoutSpec.of(stored.layout, stored.mapping))
+    filled = (column for column in latest.schema.columns if not column.processor and column.name != OTHER.name)
     return TableSpec.model_construct(
         doc=latest.schema.doc,
-        columns={column.name: ColumnSpec.of(column) for column in latest.schema.columns if not column.processor},
+        other_headers=latest.schema.other_headers,
+        columns={column.name: ColumnSpec.of(column) for column in filled},
         partners={partner: tuple(layouts) for partner, layouts in partners.items()},
     )
 

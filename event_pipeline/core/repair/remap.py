@@ -1,11 +1,12 @@
 """Changes a partner's stored mappings, and rebuilds the rows that they loaded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from event_pipeline.convert.profiler import profile_file, with_derived
+from event_pipeline.convert.reshaping import unpivoted
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import open_archived
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
@@ -14,6 +15,7 @@ from event_pipeline.ledger import files, registry, tables
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.matching.columns import Match
 from event_pipeline.plans.builder import PlanInputs, build_plan
+from event_pipeline.plans.derivations import leaves_rows_out, steps_of, unpivot_among
 from event_pipeline.plans.edits import Choice, Edits
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import LayoutMapping, Plan, PlannedColumn, Question, Suggestion
@@ -62,7 +64,8 @@ def current_mapping(table: TableState, partner: str) -> Plan:
     entries = {entry.key: entry for stored in own for entry in stored.mapping.entries}
     columns = tuple(_as_stored(entry, table) for entry in entries.values())
     mapping = Mapping(entries=tuple(entries.values()))
-    return Plan(table=table.name, version=table.version, partner=partner, layout="", mapping=mapping, columns=columns)
+    plan = Plan(table=table.name, version=table.version, partner=partner, layout="", mapping=mapping, columns=columns)
+    return plan.replace(fields=table.fields)
 
 
 class Remapper:
@@ -82,11 +85,16 @@ class Remapper:
 
     def move(self, column: str, into: str, answers: dict[str, str]) -> None:
         """Whichever header has filled the column."""
+        self.redirect(lambda each: {e.key: into for e in each.mapping.entries if e.column == column}, answers)
+
+    def redirect(self, moves: Callable[[StoredMapping], Lookup[str, str]], answers: dict[str, str]) -> None:
+        """`moves` gives, for each mapping of any partner, the columns that some of its headers are to fill, by key."""
         for partner in dict.fromkeys(stored.partner for stored in self._before.mappings):
             for reading in self._readings(partner):
-                entries = reading.stored.mapping.entries
-                if moved := {entry.key: Choice(column=into) for entry in entries if entry.column == column}:
-                    self._apply_to(reading, Edits(choices=moved, answers=answers))
+                if moved := {key: Choice(column=column) for key, column in moves(reading.stored).items()}:
+                    asked = {column_name(e.source) for e in reading.stored.mapping.entries if e.key in moved}
+                    own = {name: answer for name, answer in answers.items() if name.partition(".")[0] in asked}
+                    self._apply_to(reading, Edits(choices=moved, answers=own))
 
     def _readings(self, partner: str) -> Iterator["_Reading"]:
         loaded = loaded_files(self._pipeline.ledger, self.table, partner=partner)
@@ -117,6 +125,7 @@ class Remapper:
             columns=tuple(planned.values()),
             sketches={source: sketch for plan in self._plans for source, sketch in plan.sketches.items()},
             questions=questions,
+            fields=self.table.fields,
             remembers={q.kind: q.choice for q in questions if q.kind in _FORMAT_KINDS and not q.about_file},
             refuses=tuple(dict.fromkeys(pair for plan in self._plans for pair in plan.refuses)),
         )
@@ -130,6 +139,12 @@ class Remapper:
         headers = _headers_concerned(stored.mapping, own, reasked)
         if not headers and not own.derived:
             return edits
+        turned = _newly_unpivoted(stored.mapping, own)
+        # The transforms that choose the rows decide which values are fitted.
+        choosing = [e for e in stored.mapping.entries if leaves_rows_out(e.derived) or unpivot_among([e.derived])]
+        headers |= {header_key(header) for entry in choosing for header in entry.headers}
+        if unpivot := unpivot_among([*own.derived.values(), *(entry.derived for entry in choosing)]):
+            headers |= {header_key(unpivot.values_header), header_key(unpivot.names_header)}
         concerned = [
             e for e in stored.mapping.entries if e.key in own.keys or headers & set(map(header_key, e.headers))
         ]
@@ -138,7 +153,7 @@ class Remapper:
         # A partner who has used two spellings still has no usual one.
         for key in fresh.keys() & {entry.key for entry in concerned if entry.overruled} - reasked:
             fresh[key] = fresh[key].replace(overruled=True)
-        gone = {entry.key for entry in concerned}
+        gone = {entry.key for entry in concerned} | turned
 
         def remapped(mapping: Mapping) -> Mapping:
             old = {entry.key: entry for entry in mapping.entries}
@@ -190,9 +205,11 @@ class Remapper:
         readers = [
             open_archived(self._pipeline, file, file.read_spec.file_format) for file in sources if file.read_spec
         ]
+        derived = derived_in_effect(suggestion, edits)
+        readers = [unpivoted(reader, derived) for reader in readers]
         edition = min((file.read_spec.file_format.edition for file in sources if file.read_spec), default=1)
         profile = profile_file(_Together(readers, headers), sources[0].uri, edition)
-        profile = with_derived(profile, derived_in_effect(suggestion, edits))
+        profile = with_derived(profile, derived)
         unsettled = (e.replace(format=ValueFormat(unit=e.format.unit)) if e.key in reasked else e for e in concerned)
         others = [o for o in self.table.mappings if (o.partner, o.layout) != (stored.partner, stored.layout)]
         table = replace(self.table, mappings=[*others, replace(stored, mapping=Mapping(entries=tuple(unsettled)))])
@@ -264,6 +281,9 @@ class _Together:
 def _edits_for(mapping: Mapping, edits: Edits) -> Edits:
     """Those about this layout's headers."""
     present = {header_key(header) for entry in mapping.entries for header in (entry.source, *entry.headers)}
+    unpivot = unpivot_among(edits.derived.values())
+    if unpivot and unpivot.matching(header for entry in mapping.entries for header in entry.headers):
+        present |= {header_key(unpivot.values_header), header_key(unpivot.names_header)}
     derived = {
         label: each
         for label, each in edits.derived.items()
@@ -279,6 +299,20 @@ def _edits_for(mapping: Mapping, edits: Edits) -> Edits:
     )
 
 
+def _newly_unpivoted(mapping: Mapping, edits: Edits) -> set[str]:
+    """The keys of the entries whose headers an unpivot among the edits takes."""
+    before = unpivot_among(mapping.derived.values())
+    edited = {header_key(label): each for label, each in edits.derived.items()}
+    halves = [(e.derived, edited.get(e.key, e.derived)) for e in mapping.entries if unpivot_among([e.derived])]
+    if any(steps_of(old)[:1] != steps_of(new)[:1] for old, new in halves):
+        raise PipelineError(
+            "Files with different headers share this unpivot, so a remap cannot change it. Roll the table back to "
+            "before it, or unload the files and edit the plan of the next."
+        )
+    unpivot = None if before else unpivot_among(edits.derived.values())
+    return {entry.key for entry in mapping.entries if unpivot and unpivot.matching(entry.headers)}
+
+
 def _question_id(asked: str) -> str:
     """No plan shows these ids beforehand, so the header may be written as the file has it."""
     header, dot, kind = asked.partition(".")
@@ -286,7 +320,7 @@ def _question_id(asked: str) -> str:
 
 
 def _topics(answers: Lookup[str, str]) -> set[str]:
-    return {asked.partition(".")[0] for asked in answers if not asked.endswith((".strays", ".unit"))}
+    return {asked.partition(".")[0] for asked in answers if not asked.endswith((".strays", ".unit", ".type"))}
 
 
 def _headers_concerned(mapping: Mapping, edits: Edits, reasked: set[str]) -> set[str]:
@@ -301,11 +335,8 @@ def _headers_concerned(mapping: Mapping, edits: Edits, reasked: set[str]) -> set
 
 
 def _is_same(old: Entry, new: Entry) -> bool:
-    return (old.column, old.derived, old.spread) == (
-        new.column,
-        new.derived,
-        new.spread,
-    ) and old.format != ValueFormat()
+    kept = {"format": old.format, "overruled": old.overruled, "holds_type": old.holds_type, "source": old.source}
+    return old == new.replace(**kept) and old.format != ValueFormat()
 
 
 def _one_header_each(mapping: Mapping) -> Mapping:
@@ -320,8 +351,13 @@ def _one_header_each(mapping: Mapping) -> Mapping:
 
 
 def _as_stored(entry: Entry, table: TableState) -> PlannedColumn:
-    transform = str(entry.derived) if entry.derived and entry.derived.kind != "path" else None
+    transform = str(entry.transform) if entry.transform else None
     kind = str(table.types.get(entry.column or "", ""))
     return PlannedColumn(
-        source=entry.source, decision="map", target=entry.column, confidence=1, type=kind, transform=transform
+        source=entry.source,
+        decision="other" if entry.other else "map",
+        target=entry.column,
+        confidence=1,
+        type=kind,
+        transform=transform,
     )

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from event_pipeline.convert.compare.identity import rows_digest
-from event_pipeline.convert.conversion import without_lines
+from event_pipeline.convert.rows import without_lines
 from event_pipeline.core.commit.quarantine import quarantined_lines
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
@@ -38,7 +38,8 @@ class Replay(Request):
 
     def work(self, pipeline: Pipeline, table: TableState) -> Work:
         mended = {file.id: file for file, _ in self.mended(pipeline, table)}
-        lines = {file_id: [n for each, n in self.at_risk if each == file_id] for file_id in mended}
+        in_file = RowComparison(pipeline, table.types).line_in_file
+        lines = {key: [in_file(file, n) for each, n in self.at_risk if each == key] for key, file in mended.items()}
         if not any(lines.values()):
             raise PipelineError("Those rows are no longer in the quarantine.")
         is_keyed = mode_of(pipeline.settings, table.name).merges_by_key
@@ -66,8 +67,9 @@ class Replay(Request):
             file_format = applied(
                 file.read_spec.file_format, settings.model_dump(exclude_defaults=True, exclude={"sheet"})
             )
+            read_spec = file.read_spec.without_repeats()
             mended = file.replace(
-                read_spec=file.read_spec.replace(file_format=file_format, fixes=(*file.read_spec.fixes, *self.fixes))
+                read_spec=read_spec.replace(file_format=file_format, fixes=(*read_spec.fixes, *self.fixes))
             )
             bad = quarantined_lines(pipeline.lake, table.name, [file.id])
             lines = np.array(sorted(bad), np.int64)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.earlier_specs import column_fates, fates_after, on_its_own
+from event_pipeline.core.repair.rule_changes import with_rule_changes
 from event_pipeline.core.repair.work import Request, Work, file_notes, loaded_files, mapping_of
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits, files, plans, registry, transitions
@@ -16,7 +17,7 @@ from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.reversal import reversal
 from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.plans.summaries import counted
-from event_pipeline.schema.changes import AddColumn
+from event_pipeline.schema.changes import AddColumn, DeclareTable, SetRules
 from event_pipeline.schema.names import header_key
 
 _ROLLED_BACK = ReplanReason(reason="its load was rolled back", needs_person=True)
@@ -33,7 +34,8 @@ class Rollback(Request):
             earlier = f"Choose from 1 to {table.version - 1}." if table.version > 1 else "It has no earlier one."
             raise PipelineError(f"{table.name} is at version {table.version}. {earlier}")
         with pipeline.ledger.read() as db:
-            target = registry.versions_after(db, table.name, self.version - 1)[0].schema.columns
+            schema = registry.versions_after(db, table.name, self.version - 1)[0].schema
+            target = schema.columns
             changes = reversal(table.columns, target, column_fates(db, table.name, self.version))
             then = commits.loaded_at_version(db, table.name, self.version)
             later = commits.specs_since(db, table.name, self.version)
@@ -44,6 +46,8 @@ class Rollback(Request):
                 _as_then(file, then[file.id], later.get(file.id), undone)
                 for file in files.among(db, "id", then, table_name=table.name)
             ]
+        if schema.other_headers != table.other_headers:
+            changes = (*changes, DeclareTable(other_headers=schema.other_headers, doc=schema.doc))
         loaded = {file.id: file for file in loaded_files(pipeline.ledger, table)}
 
         added = {change.column.name for change in changes if isinstance(change, AddColumn)}
@@ -56,7 +60,7 @@ class Rollback(Request):
                 and now.read_spec
                 and now.read_spec.replace(mapping=mapping_of(now).renamed(names)) == file.read_spec
             )
-            if not (now and is_same and now.plan_id == file.plan_id) or mapping_of(file).columns & added:
+            if not (now and is_same and now.plan_id == file.plan_id) or mapping_of(file).destinations & added:
                 reload.append(file)
             elif now.read_spec != file.read_spec:
                 relabel.append(file)
@@ -79,7 +83,8 @@ class Rollback(Request):
         forgets = tuple(sorted({(each.partner, kind) for each in undone for kind in each.remembers}))
         plan = plan.replace(repair=plan.repair.replace(forgets_answers=forgets))
         remove = [(file, _waiting(file, table, undone, list(old.values()))) for file in since]
-        return Work(plan, reload=reload, relabel=relabel, remove=remove, columns=target)
+        work = Work(plan, reload=reload, relabel=relabel, remove=remove, columns=target)
+        return with_rule_changes(pipeline, table, work) if any(isinstance(each, SetRules) for each in changes) else work
 
 
 def _as_then(file: FileRecord, then: Outcome, latest: ReadSpec | None, undone: Sequence[Plan]) -> FileRecord:

@@ -19,7 +19,7 @@ from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.ledger.file_record import State
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.plan import Plan
 from event_pipeline.schema.changes import RebuildColumn
 
@@ -127,7 +127,7 @@ def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]
         write.columns = work.columns or write.columns
         for file in work.relabel:
             write.note(file.id, read_spec=file.read_spec)
-        remapped = [file.replace(plan_id=plan.id) if plan.repair.is_correction else file for file in work.reload]
+        remapped = [_corrected(file, plan) if plan.repair.is_correction else file for file in work.reload]
         for done, file in enumerate(write.expect([*remapped, *along], again=True)):
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
             lost = write.reload(file)
@@ -136,6 +136,12 @@ def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]
                 raise PipelineError(f"Nothing was applied: the new type would lose a value ({place}).")
         untouched = (file for file in loaded.values() if file.id not in write.removed)
         fates = fates_after(table.types, plan.changes)
+        for file in (file for file in loaded.values() if file.id not in write.removed and file.breaches):
+            write.note(file.id, breaches=file.breaches and file.breaches.renamed(fates))
         write.sketches.keep_only({(f.partner, column) for f in untouched for column in mapping_of(f).columns}, fates)
         write.commit()
     return sorted(own | {file_id for file_id, _ in work.note})
+
+
+def _corrected(file: FileRecord, plan: Plan) -> FileRecord:
+    return file.replace(plan_id=plan.id, read_spec=file.read_spec and file.read_spec.without_repeats())

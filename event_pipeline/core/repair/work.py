@@ -18,7 +18,7 @@ from event_pipeline.plans.plan import LayoutMapping, Plan, Preview, Repair
 from event_pipeline.plans.state import TableState
 from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import apply_changes
-from event_pipeline.schema.types import Column
+from event_pipeline.schema.types import Column, TableTypes
 
 _MAX_NAMED_FILES = 500
 
@@ -104,7 +104,7 @@ def check_column(table: TableState, name: str) -> None:
 
 def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
     """Every row that would be rebuilt is tried, through the same steps as the commit."""
-    types = {column.name: column.type for column in apply_changes(table.columns, work.plan.changes)}
+    types = TableTypes(apply_changes(table.columns, work.plan.changes))
     preview, bad, reasons = Preview(), 0, list[str]()
     for done, file in enumerate(work.reload):
         pipeline.progress("Previewing", done, len(work.reload))

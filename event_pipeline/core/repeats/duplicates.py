@@ -1,6 +1,5 @@
 """Finds files whose rows the table already has."""
 
-from collections.abc import Mapping as Lookup
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,7 @@ from event_pipeline.core.read.archived_files import convert
 from event_pipeline.ledger import files, tables, transitions
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 from event_pipeline.settings import Settings
 
 ONCE_LOADED = (State.LOADED, State.REPLACED, State.UNLOADED)
@@ -72,7 +71,7 @@ def _may_repeat(mode: WriteMode, file: FileRecord, other: FileRecord) -> bool:
 class Duplicates:
     """Compares staged files, by their rows, with those in the table and with each other."""
 
-    def __init__(self, pipeline: Pipeline, table: str, version: int, types: Lookup[str, ColumnType]) -> None:
+    def __init__(self, pipeline: Pipeline, table: str, version: int, types: TableTypes) -> None:
         self._pipeline, self._table, self._version, self._types = pipeline, table, version, types
         self._mode = mode_of(pipeline.settings, table)(pipeline.ledger, table)
         self._unhashed: dict[str, list[FileRecord]] = {}

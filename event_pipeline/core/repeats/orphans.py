@@ -19,7 +19,7 @@ from event_pipeline.ledger.file_record import Earlier, FileRecord, ReplanReason,
 from event_pipeline.plans.file_questions import about_lost_original
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.omissions import Lines, Omission, lines_of
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 from event_pipeline.settings import Settings
 
 
@@ -88,7 +88,7 @@ def _is_superseded(ledger: Ledger, settings: Settings, copy: FileRecord, success
 
 
 def reinstated(
-    pipeline: Pipeline, types: Lookup[str, ColumnType], leavers: Sequence[Leaver], changed: Lookup[int, FileRecord]
+    pipeline: Pipeline, types: TableTypes, leavers: Sequence[Leaver], changed: Lookup[int, FileRecord]
 ) -> list[FileRecord]:
     """The files that left rows out for the leavers' sake, read so as to bring back those which no other file has.
 

@@ -14,7 +14,7 @@ from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import overlaps, resends
 from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Question
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,7 @@ class Resend:
         }
 
 
-def judge_resend(
-    pipeline: Pipeline, file: FileRecord, types: Lookup[str, ColumnType], remembered: Lookup[str, str]
-) -> Resend:
+def judge_resend(pipeline: Pipeline, file: FileRecord, types: TableTypes, remembered: Lookup[str, str]) -> Resend:
     """Compare a file, by its read spec, with the loaded one of the same name."""
     if not mode_of(pipeline.settings, file.table_name or "").compares_rows:
         return Resend()

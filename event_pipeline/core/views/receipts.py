@@ -30,6 +30,8 @@ class RowCounts(Frozen):
     quarantined: int = 0
     # Another file has the same rows, or has replaced their period.
     omitted: int = Field(0, exclude_if=lambda count: not count)
+    # A transform has left them out.
+    filtered: int = Field(0, exclude_if=lambda count: not count)
     # Cells of the loaded rows, such as N/A among numbers.
     nulled_cells: int = Field(0, exclude_if=lambda count: not count)
 
@@ -73,6 +75,7 @@ def _receipt(file: FileRecord, mapping: dict[str, str | None]) -> Receipt:
             loaded=file.rows_loaded,
             quarantined=file.rows_quarantined,
             omitted=file.rows_omitted,
+            filtered=file.rows_filtered,
             nulled_cells=file.cells_nulled,
         ),
         mapping=mapping,

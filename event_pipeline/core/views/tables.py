@@ -159,8 +159,8 @@ def reconcile(ledger: Ledger, lake: Lake, batch: str) -> Reconciliation:
                 quarantined + found[1],
             )
             standing = file.rows_loaded - file.rows_superseded
-            elsewhere = file.rows_superseded + file.rows_omitted
-            omitted += file.rows_omitted
+            elsewhere = file.rows_superseded + file.rows_omitted + file.rows_filtered
+            omitted += file.rows_omitted + file.rows_filtered
             if found != (standing, file.rows_quarantined) or sum(found) + elsewhere != file.rows_read:
                 faults.append(
                     f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."

@@ -5,19 +5,21 @@ Staging only gathers each file's keys. Once all are known, the files are read ag
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.keys import Contest, contest, key_schema
+from event_pipeline.convert.rows import Rows
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.replans import CommitHeld, asked
 from event_pipeline.core.write.stager import Staged, Stager, stage_file
 from event_pipeline.core.write.table_write import TableWrite
+from event_pipeline.core.write.unique_rows import UniqueValues
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.file_record import FileRecord, State
@@ -49,19 +51,25 @@ class KeyedStager(Stager):
         self._as_released: dict[int, FileRecord] = {}
         self._filled: set[str] = set()
         self._key_types = [write.outputs.commit.arrow_schema.field(name).type for name in self._key] + [pa.string()]
+        self._unique = UniqueValues(pipeline.settings, write)
 
     def stage(self, file: FileRecord, expected_bad: set[int] | None) -> Staged:
         self._as_released[file.id] = file
+        self._unique.begin(file, expected_bad)
         return stage_file(self._pipeline, file, self._types, expected_bad, self._gather_keys)
 
     def keep(self, staged: Staged) -> None:
         self._files[staged.file.id] = staged.file
         self._filled.update(+staged.conversion.filled)
+        self._unique.keep()
         self._keys += self._staged_keys
         self._staged_keys = []
 
     def drop(self) -> None:
         self._staged_keys = []
+
+    def stop(self) -> None:
+        self._unique.close()
 
     def finish(self) -> None:
         with self._pipeline.ledger.read() as db:
@@ -76,8 +84,14 @@ class KeyedStager(Stager):
         live = live and live.as_stored()
         data_files = live.data_files() if live and set(self._key) <= set(live.arrow_schema.names) else []
         absent = self._absent_columns(loaded)
-        stored, watched = self._stored(live, data_files, ranks), {*absent, *self._write.only_adds}
-        result = contest(self._incoming(ranks), stored, len(self._key_types), watched)
+        incoming, watched = self._incoming(ranks), {*absent, *self._write.only_adds}
+        while True:
+            result = contest(incoming, self._stored(live, data_files, ranks), len(self._key_types), watched)
+            if not self._unique.find_repeats(result):
+                break
+            # A row that is quarantined overwrites nothing, so the one before it may stand again.
+            incoming = self._unique.without_repeats(incoming)
+        self._files = self._unique.settled(self._files)
         self._check_only_adds(result)
         self._check_absent(result, absent, loaded)
         self._take_out(result, data_files, loaded)
@@ -124,6 +138,7 @@ class KeyedStager(Stager):
             raise WouldOverwrite(found)
 
     def _gather_keys(self, file: FileRecord, rows: Rows) -> None:
+        self._unique.gather(file, rows)
         if count := len(rows.lines):
             same = [pa.repeat(value, count) for value in (self._scope(file.partner), file.id)]
             arrays = [*(rows.columns[name] for name in self._key), *same, rows.lines]
@@ -170,8 +185,8 @@ class KeyedStager(Stager):
             won = row_keys.is_valid()
             winners = {name: values.filter(won) for name, values in rows.columns.items()}
             bad = sorted([*rows.bad, *_repeated(rows, repeated_on)], key=lambda row: row.line)
-            kept = Rows(winners | {"_row_key": row_keys.drop_null()}, rows.lines.filter(won), bad, rows.chunk)
-            self._outputs.write(file, kept)
+            winners["_row_key"] = row_keys.drop_null()
+            self._outputs.write(file, replace(rows, columns=winners, lines=rows.lines.filter(won), bad=bad))
         self._outputs.keep()
         repeats = len(judged) - judged["repeated_on"].null_count
         self._write.note(
@@ -193,7 +208,8 @@ def _repeated(rows: Rows, repeated_on: pa.Array) -> Iterator[BadRow]:
     lines = rows.lines.filter(repeated_on.is_valid())
     raws = rows.chunk.raw(pc.index_in(lines, rows.chunk.lines).to_pylist()) if len(lines) else []
     for line, raw, later in zip(lines.to_pylist(), raws, repeated_on.drop_null().to_pylist(), strict=True):
-        yield BadRow(line, raw, f"its key comes again on line {later}, which is the row that counts", counted=False)
+        reason = f"its key comes again on line {rows.chunk.line_in_file(later)}, which is the row that counts"
+        yield BadRow(line, raw, reason, counted=False)
 
 
 def _looked_up(ids: Any, values: dict[int, int]) -> pa.Array:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.lineage import Lineage
+from event_pipeline.convert.rows import Rows
 from event_pipeline.iceberg.commit import Commit
 from event_pipeline.iceberg.writer import DataWriter
 from event_pipeline.ledger.file_record import FileRecord
@@ -88,9 +88,9 @@ class Outputs:
     def write(self, file: FileRecord, rows: Rows) -> None:
         lineage = Lineage(file.id, file.partner, file.uri, file.plan_id or "", self.loaded_at(file))
         if len(rows.lines):
-            self.rows.write(lineage.rows(rows.columns, rows.lines, self.commit.arrow_schema))
+            self.rows.write(lineage.rows(rows, self.commit.arrow_schema))
         if rows.bad:
-            self.bad_rows.write(lineage.quarantined(rows.bad, self.quarantine.arrow_schema))
+            self.bad_rows.write(lineage.quarantined(rows, self.quarantine.arrow_schema))
 
     def keep(self) -> None:
         self.rows.keep()

@@ -1,21 +1,21 @@
 """Converts files and holds their rows for one commit. Other stagers merge by key, or hand the work to a cluster."""
 
 from collections.abc import Callable, Sequence
-from collections.abc import Mapping as Lookup
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from event_pipeline.convert.compare.identity import Outline
 from event_pipeline.convert.compare.row_sampler import Probe, RowSampler
-from event_pipeline.convert.conversion import Conversion, Rows
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.rows import Rows
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert_for_load
 from event_pipeline.core.write.outputs import Outputs
-from event_pipeline.ledger.file_record import FileRecord
+from event_pipeline.ledger.file_record import Breaches, FileRecord
 from event_pipeline.readers.rows import BadRow
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Staged:
 class Stager:
     """Each file is staged, and then kept or dropped before the next."""
 
-    def __init__(self, pipeline: Pipeline, types: Lookup[str, ColumnType], outputs: Outputs) -> None:
+    def __init__(self, pipeline: Pipeline, types: TableTypes, outputs: Outputs) -> None:
         self._pipeline, self._types, self._outputs = pipeline, types, outputs
 
     def expect(self, files: Sequence[FileRecord], again: bool) -> None:
@@ -55,7 +55,7 @@ class Stager:
 def stage_file(
     pipeline: Pipeline,
     file: FileRecord,
-    types: Lookup[str, ColumnType],
+    types: TableTypes,
     expected_bad: set[int] | None,
     emit: Callable[[FileRecord, Rows], None],
 ) -> Staged:
@@ -73,14 +73,17 @@ def stage_file(
         sample = sample or (rows.columns if len(rows.lines) else {})
         emit(file, rows)
         if expected_bad is not None and not newly_bad:
-            newly_bad = next((row for row in rows.bad if row.line not in expected_bad), None)
+            found = (row for row in rows.bad if row.line not in expected_bad)
+            newly_bad = next((replace(row, line=rows.chunk.line_in_file(row.line)) for row in found), None)
         pipeline.progress(f"Loading rows of {file.uri}", conversion.read, None)
     file = file.replace(
         rows_read=conversion.read,
         rows_loaded=conversion.good,
         rows_quarantined=conversion.bad,
         rows_omitted=conversion.omitted,
+        rows_filtered=conversion.filtered,
         cells_nulled=conversion.nulled,
+        breaches=Breaches.of(conversion.breaches),
         outline=outline.finish(),
         rows_digest=None,
     )

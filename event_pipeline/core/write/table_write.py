@@ -19,10 +19,11 @@ from event_pipeline.ledger.database import now
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.row_samples import RowSample
 from event_pipeline.readers.rows import BadRow
-from event_pipeline.schema.changes import CreateTable, apply_changes
+from event_pipeline.schema.changes import CreateTable, DeclareTable, apply_changes, other_headers_after
+from event_pipeline.schema.types import TableTypes
 
 _FOUND_BY_STAGING = (
-    *("rows_read", "rows_loaded", "rows_quarantined", "rows_omitted", "cells_nulled"),
+    *("rows_read", "rows_loaded", "rows_quarantined", "rows_omitted", "rows_filtered", "cells_nulled", "breaches"),
     *("outline", "rows_digest", "loaded_at", "read_spec", "plan_id"),
 )
 
@@ -34,7 +35,7 @@ class TableWrite:
         self._pipeline, self._approved = pipeline, approved
         self.table = table = approved.table
         self.columns = apply_changes(table.columns, approved.changes)
-        self.types = {column.name: column.type for column in self.columns}
+        self.types = TableTypes(self.columns)
         self.version = table.version + (approved.is_repair or bool(approved.changes))
         self.mode = mode_of(pipeline.settings, table.name)(pipeline.ledger, table.name)
         self.sketches = Sketches(table)
@@ -133,5 +134,6 @@ class TableWrite:
         changes = self._approved.changes
         with self._pipeline.ledger.read() as db:
             docs = [version.schema.doc for version in registry.history(db, self.table.name, last=1)]
-        docs += [change.doc for change in changes if isinstance(change, CreateTable)]
-        return registry.Schema(columns=self.columns, changes=changes, doc=docs[-1])
+        docs += [change.doc for change in changes if isinstance(change, CreateTable | DeclareTable)]
+        other_headers = other_headers_after(self.table.other_headers, changes)
+        return registry.Schema(columns=self.columns, changes=changes, doc=docs[-1], other_headers=other_headers)

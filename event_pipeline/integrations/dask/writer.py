@@ -1,7 +1,6 @@
 """Has the workers convert and write a commit's files. Whether each is kept is still decided here."""
 
 from collections import deque
-from collections.abc import Mapping as Lookup
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,14 +16,14 @@ from event_pipeline.core.write.stager import Staged, Stager, stage_file
 from event_pipeline.iceberg.delegation import Delegation, delegated
 from event_pipeline.integrations.dask.cluster import WorkersUnavailable, is_for_workers, outcome, workers_of
 from event_pipeline.ledger.file_record import FileRecord
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 
 
 @dataclass(frozen=True)
 class Order:
     """What a worker needs to know of the commit."""
 
-    types: dict[str, ColumnType]
+    types: TableTypes
     started: datetime
     rows: bytes
     bad_rows: bytes
@@ -38,7 +37,7 @@ class Written:
 
 
 class DelegatedStager(Stager):
-    def __init__(self, pipeline: Pipeline, types: Lookup[str, ColumnType], outputs: Outputs) -> None:
+    def __init__(self, pipeline: Pipeline, types: TableTypes, outputs: Outputs) -> None:
         super().__init__(pipeline, types, outputs)
         self._waiting: deque[tuple[FileRecord, bool]] = deque()
         self._running: deque[tuple[FileRecord, Any]] = deque()
@@ -92,9 +91,7 @@ class DelegatedStager(Stager):
 
     def _send_more(self) -> None:
         workers = workers_of(self._pipeline)
-        order = Order(
-            dict(self._types), self._outputs.started, *(delegation.warrant for delegation in self._delegations)
-        )
+        order = Order(self._types, self._outputs.started, *(delegation.warrant for delegation in self._delegations))
         while self._waiting and len(self._running) < workers.most_ahead:
             file, again = self._waiting.popleft()
             expected_bad = set[int]() if again else None

@@ -26,6 +26,7 @@ _TYPES = {
     "text": "TEXT",
     "struct": "VARIANT",
     "list": "VARIANT",
+    "map": "VARIANT",
 }
 
 
@@ -61,7 +62,7 @@ def aligning_changes(found: Mapping[str, str], columns: Sequence[Column]) -> lis
     return [*drops, *(AddColumn(column=column) for column in missing)]
 
 
-def _clauses(change: AddColumn | PromoteColumn | RebuildColumn | RenameColumn | DropColumn) -> Iterator[str]:
+def _clauses(change: Change) -> Iterator[str]:
     match change:
         case AddColumn():
             yield f"ADD COLUMN {identifier(change.column.name)} {sql_type(change.column.type)}"

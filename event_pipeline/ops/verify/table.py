@@ -29,6 +29,7 @@ from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import AddColumn, Change, DropColumn, RebuildColumn
 from event_pipeline.schema.ddl import diff_columns
 from event_pipeline.schema.names import quarantine_table
+from event_pipeline.schema.rules import Rules
 from event_pipeline.schema.types import LINEAGE
 
 REPAIR = "Run `event-pipeline verify --repair`."
@@ -214,7 +215,7 @@ def _as_restored(ledger: Ledger, found: Survey, live: LakeTable) -> LakeTable | 
 def _note_emptied(found: Survey, table: str, dropped: set[str]) -> None:
     found.emptied.setdefault(table, set()).update(dropped)
     for file in found.loaded.values():
-        filled = file.read_spec.mapping.columns if file.read_spec else set()
+        filled = file.read_spec.mapping.destinations if file.read_spec else set()
         if table != found.table.name:
             is_emptied = bool(dropped and file.rows_quarantined)
         else:
@@ -241,10 +242,12 @@ def _check_schema(found: Survey, live: LakeTable) -> None:
     name, lineage = found.table.name, {column.name for column in LINEAGE}
     own = as_shown(live.own_schema, live.text_times)
     stored = [column_of(each) for each in own.fields if each.name not in lineage]
-    found.changes = diff_columns(stored, found.table.columns)
+    found.changes = diff_columns(stored, [column.replace(rules=Rules()) for column in found.table.columns])
     added = {change.column.name for change in found.changes if isinstance(change, AddColumn)}
     emptied = added | {change.name for change in found.changes if isinstance(change, RebuildColumn)}
-    found.untrusted |= {f.id for f in found.loaded.values() if f.read_spec and f.read_spec.mapping.columns & emptied}
+    found.untrusted |= {
+        f.id for f in found.loaded.values() if f.read_spec and f.read_spec.mapping.destinations & emptied
+    }
     for change in () if found.is_out_of_step else found.changes:
         if isinstance(change, AddColumn):
             found.add("schema", f'{name} lacks the column "{change.column.name}" of version {found.table.version}.')

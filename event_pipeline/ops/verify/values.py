@@ -5,14 +5,14 @@ Both sides are reduced to a hash of each row, in a database that spills to disk.
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from event_pipeline.convert.compare.overlap import scratch_database
-from event_pipeline.convert.conversion import Rows
 from event_pipeline.convert.lineage import Lineage
+from event_pipeline.convert.rows import Rows
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
@@ -35,17 +35,20 @@ _LEAVE_IT_READABLE = {"rows", "row_keys", "stray_rows"}
 _BYTES_AT_ONCE = 32 << 20
 _BATCHES_AT_ONCE = 256
 
-# A row may be absent because a row with its key has won. Which of them wins follows from each file's count of rows.
+# An unpivoted line gives several rows. A row may be absent because a row with its key has won.
+# Which of them wins follows from each file's count of rows.
 _DIFFERING = """
-    WITH absent AS (FROM expected ANTI JOIN stored USING (file_id, line)),
+    WITH absent AS (FROM expected ANTI JOIN stored USING (file_id, line, hash)),
     set_aside AS (FROM quarantined ANTI JOIN expected_bad USING (file_id, line, hash)),
     wrong AS (
         SELECT file_id, line FROM stored ANTI JOIN expected USING (file_id, line, hash)
-        UNION ALL SELECT file_id, line FROM (FROM stored UNION ALL BY NAME FROM quarantined) GROUP BY ALL
-            HAVING count(*) > 1
+        UNION ALL SELECT file_id, line FROM (
+            SELECT file_id, line, 1 AS surplus FROM stored UNION ALL SELECT file_id, line, 1 FROM quarantined
+            UNION ALL SELECT file_id, line, -1 FROM expected UNION ALL SELECT file_id, line, -1 FROM expected_bad
+        ) GROUP BY ALL HAVING sum(surplus) > 0
         UNION ALL SELECT file_id, line FROM expected_bad ANTI JOIN quarantined USING (file_id, line, hash)
         UNION ALL SELECT file_id, line FROM set_aside ANTI JOIN as_if_bad USING (file_id, line, hash)
-        UNION ALL SELECT file_id, line FROM absent ANTI JOIN quarantined USING (file_id, line) WHERE NOT ({has_lost})
+        UNION ALL SELECT file_id, line FROM absent ANTI JOIN set_aside USING (file_id, line) WHERE NOT ({has_lost})
     )
     SELECT file_id, count(DISTINCT coalesce(line, 0)), min(line) FROM wrong GROUP BY file_id ORDER BY file_id
 """
@@ -105,7 +108,7 @@ class _Comparison:
         # An upserted row inherits its row key. A reason's wording may change between versions.
         passed_over = {*found.table.enriched, *([ROW_KEY] if self._is_keyed or self._overwritten else [])}
         lineage = [live.arrow_schema.field(column.name) for column in LINEAGE if column.name not in passed_over]
-        own = [live.arrow_schema.field(name) for name in found.table.types if name not in passed_over]
+        own = [live.arrow_schema.field(each.name) for each in found.table.columns if each.name not in passed_over]
         self._schema = pa.schema([*own, *lineage])
         self._bad_schema = pa.schema([pa.field("raw", pa.string()), *lineage])
         key = [name for name in settings.key if name in self._schema.names] if self._is_keyed else []
@@ -120,12 +123,14 @@ class _Comparison:
         may_repeat_keys = file.rows_quarantined and (self._is_keyed or self._overwritten)
         for rows in convert(self._pipeline, file, self._found.table.types):
             if len(rows.lines):
-                batch = lineage.rows(rows.columns, rows.lines, self._schema)
+                batch = lineage.rows(rows, self._schema)
                 self._good["expected"].add(spelled_as(batch, self._stored_schema))
             if rows.bad:
-                self._bad["expected_bad"].add(lineage.quarantined(rows.bad, self._bad_schema))
+                self._bad["expected_bad"].add(lineage.quarantined(rows, self._bad_schema))
             if may_repeat_keys and len(rows.lines):
-                self._bad["as_if_bad"].add(lineage.quarantined(list(_as_bad(rows)), self._bad_schema))
+                self._bad["as_if_bad"].add(
+                    lineage.quarantined(replace(rows, bad=list(_as_bad(rows))), self._bad_schema)
+                )
 
     def differing(self) -> list[tuple[int, int, int | None]]:
         """Each file's id, how many of its rows differ, and the first one's line."""
@@ -171,5 +176,5 @@ class _Hashes:
 
 def _as_bad(rows: Rows) -> Iterator[BadRow]:
     """A good row is quarantined too if its key comes again in its file."""
-    raws = rows.chunk.raw(pc.index_in(rows.lines, rows.chunk.lines).to_pylist())
+    raws = rows.chunk.raw(rows.places.to_pylist())
     return (BadRow(line, raw, "") for line, raw in zip(rows.lines.to_pylist(), raws, strict=True))

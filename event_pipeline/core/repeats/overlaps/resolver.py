@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from collections.abc import Mapping as Lookup
 from dataclasses import replace
 from functools import cache
 
@@ -24,7 +23,7 @@ from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import overlaps
 from event_pipeline.plans.overlaps import ADD_ALL, ADD_NEW, ADD_TO_EARLIER, OverlapCounts, Replacement
 from event_pipeline.plans.plan import Question
-from event_pipeline.schema.types import ColumnType
+from event_pipeline.schema.types import TableTypes
 
 # Until an overlap is certain, no more is read than this, beside twice the new file's rows.
 _SPARE_ROWS, _MAX_TRIED_FILES, _MAX_TRIED_ALONE = 50_000, 32, 4
@@ -36,7 +35,7 @@ BasisOf = Callable[[FileRecord, FileRecord], Basis | None]
 class Overlaps:
     """For one commit, whose own files count as earlier ones once they are added."""
 
-    def __init__(self, pipeline: Pipeline, table: str, types: Lookup[str, ColumnType]) -> None:
+    def __init__(self, pipeline: Pipeline, table: str, types: TableTypes) -> None:
         self._pipeline, self._table, self._types = pipeline, table, types
         self._comparison = RowComparison(pipeline, types)
         self._candidates = cache(self._read_candidates)
@@ -154,12 +153,12 @@ class Overlaps:
         ignored = [name for name in strict.columns if name not in first.basis.columns]
         ignored += [headers.get(key, key) for key in strict.unmapped if key not in first.basis.unmapped]
         return OverlapCounts(
-            rows=file.rows_read - file.rows_omitted,
+            rows=file.rows_read - file.rows_omitted - file.rows_filtered,
             repeated=sum(len(match.repeats.new) for match in matches),
             files=tuple(each.uri for each in sources),
             example=(
-                int(first.new.lines[first.repeats.new[example]]),
-                int(first.old.lines[first.repeats.old[example]]),
+                self._comparison.line_in_file(file, int(first.new.lines[first.repeats.new[example]])),
+                self._comparison.line_in_file(sources[0], int(first.old.lines[first.repeats.old[example]])),
             ),
             changed=_changed_by_key(first, [n for n in first.basis.columns if self._types[n].kind in ("text", "long")]),
             replacement=replacement,

@@ -1,0 +1,12 @@
+"""Count the rows of each file that a transform left out, and those that broke each rule."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    op.add_column("files", sa.Column("rows_filtered", sa.BigInteger(), nullable=False, server_default="0"))
+    op.add_column("files", sa.Column("breaches", sa.Text(), nullable=True))

@@ -1,0 +1,131 @@
+"""Questions about the fields of a declared table."""
+
+from collections.abc import Collection, Iterator
+from collections.abc import Mapping as Lookup
+
+from event_pipeline.plans.derivations import ValueMap, followed_by
+from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.file_questions import about_no_rows
+from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.mapping import Mapping, digest
+from event_pipeline.plans.near_spellings import near_spellings
+from event_pipeline.plans.plan import Plan, Question
+from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.state import TableState
+from event_pipeline.schema.types import TableTypes
+from event_pipeline.settings import QuarantineSettings
+
+VALUES_PREFIX = "values."
+_MAX_NAMED = 6
+
+
+def about_required(plan: Plan, types: TableTypes) -> Question | None:
+    """It has no answer but to reject the file, so only an edit lets it in."""
+    filled = plan.mapping.columns
+    if missing := [name for name, rules in types.rules.items() if rules.required and name not in filled]:
+        cause = f"No header fills {_named(missing)}, which {plan.table} requires, so no row can load."
+    elif not filled:
+        cause, missing = f"No header fills any field of {plan.table}.", list(types)
+    else:
+        return None
+    step = f"Name the header with --map HEADER={missing[0]}, work it out with --transform, or reject the file."
+    return about_no_rows(0, ()).replace(text=f"{cause} {step}")
+
+
+def about_unfilled(
+    plan: Plan, table: TableState, profile: FileProfile, quarantine: QuarantineSettings
+) -> Question | None:
+    """A field is surely absent only if each header that could hold it was passed over for this partner before."""
+    assert plan.suggestion
+    offered = {match.target for match in plan.suggestion.match.columns if match.decision != "new"}
+    empty = [name for name in table.fields if name not in plan.mapping.columns | offered]
+    own = [stored.mapping for stored in table.mappings if stored.partner == plan.partner]
+    passed_over = {name: {e.key for each in own if name not in each.columns for e in each.entries} for name in empty}
+    fields, headers = dict[str, None](), dict[str, None]()
+    for entry in (entry for entry in plan.mapping.entries if entry.other):
+        values = profile.of(entry.source)
+        unfit = source_column(values, {name: table.types[name] for name in empty}, quarantine).cannot_fill
+        for name in empty:
+            is_unlike = values.type.is_temporal and not table.types[name].is_temporal
+            if not (is_unlike or name in unfit or entry.key in passed_over[name]):
+                fields[name] = headers[f'"{entry.source}"'] = None
+    if not fields:
+        return None
+    named = [name for name in empty if name in fields]
+    text = (
+        f"No header fills {_named(named)}. If the file has such values, perhaps under {_named(headers, 'or')}, "
+        f"name the header with --map HEADER={named[0]}. `absent` leaves {'them' if named[1:] else 'it'} empty."
+    )
+    return Question(
+        id="unfilled",
+        kind="unfilled",
+        text=text,
+        options=("absent",),
+        suggested="absent",
+        needs_person=True,
+        remedy=" ".join(named),
+    )
+
+
+def about_spellings(
+    unlisted: Lookup[str, Collection[str]],
+    mapping: Mapping,
+    table: str,
+    types: TableTypes,
+    remembered: Lookup[str, str],
+) -> Iterator[tuple[Question, Edits]]:
+    """For each column with values that nearly keep its `Values` rule: a question, and what `map` stands for."""
+    for entry in mapping.entries:
+        if not entry.column or entry.column not in unlisted or (entry.derived and entry.derived.kind == "path"):
+            continue
+        pairs = near_spellings(unlisted[entry.column], types.rules[entry.column].values)
+        asked = digest(pairs, 12)
+        remember_as = f"{VALUES_PREFIX}{table}.{entry.column}.{asked}"
+        if not pairs or remembered.get(remember_as) == "quarantine":
+            continue
+        shown = _named([f'"{old}" as "{new}"' for old, new in pairs])
+        question = Question(
+            id=f"{entry.column}.values",
+            kind="values",
+            text=(
+                f'"{entry.source}": some values are nearly those that {entry.column} allows. `map` reads {shown}, '
+                "from now on; `quarantine` sets their rows aside."
+            ),
+            options=("quarantine", "map"),
+            suggested="map",
+            needs_person=True,
+            header=entry.source,
+            remedy=asked,
+            remember_as=remember_as,
+        )
+        step = ValueMap(kind="values", header=entry.source, pairs=pairs)
+        yield question, Edits(derived={entry.source: followed_by(entry.derived, entry.source, step)})
+
+
+def about_repeats(repeats: int, rows: int, columns: Collection[str], table: str) -> Question:
+    text = (
+        f"{repeats:,} of {rows:,} rows repeat a value of {_named(columns, 'or')}, which must be unique in {table}. "
+        "Approving loads the other rows and quarantines these."
+    )
+    return Question(
+        id="unique",
+        kind="unique",
+        text=text,
+        options=("load_good",),
+        suggested="load_good",
+        needs_person=True,
+        about_file=True,
+        remedy=str(repeats),
+    )
+
+
+def undeclared_rules(table: TableState) -> tuple[str, ...]:
+    """A note, so that rules which do nothing yet are never passed over in silence."""
+    if table.is_declared or not (table.intent and table.intent.has_rules):
+        return ()
+    return (f"The intent's rules apply only once the table is declared: event-pipeline declare {table.name}",)
+
+
+def _named(names: Collection[str], last: str = "and") -> str:
+    shown = [*list(names)[:_MAX_NAMED], *[f"{len(names) - _MAX_NAMED:,} more"] * (len(names) > _MAX_NAMED)]
+    return f" {last} ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
