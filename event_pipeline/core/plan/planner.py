@@ -163,8 +163,6 @@ class Planner:
             original = None
         if original and (settles(original, file) or edits.answers.get("duplicate") == "skip"):
             return Proposal(as_duplicate(file, original))
-        if edits.answers.get("no_rows") == "reject":
-            return Proposal(transitions.TURN_AWAY(file, reason="it has no good row."))
         if edits.answers.get("original") == "skip":
             return Proposal(transitions.TURN_AWAY(file, reason="a reviewer left its rows out."))
 
@@ -177,6 +175,10 @@ class Planner:
             near = about_spellings(trial.conversion.unlisted, read_spec.mapping, table.name, types, remembered)
             if spellings := [(question.answered_from(edits.answers), remedy) for question, remedy in near]:
                 return self._plan(file, opened, fresh, spellings)
+        about_rows = about_required(draft.plan, types) if table.is_declared else None
+        about_rows = about_rows or self._about_bad_rows(draft, profile, trial)
+        if about_rows and about_rows.answered_from(edits.answers).answer == "reject":
+            return Proposal(transitions.TURN_AWAY(file, reason="it has no good row."))
         is_as_before = _is_as_before(file, read_spec.mapping)
         is_checked = not (is_as_before or known_layout(self._pipeline, file))
         found = drifts(table, file.partner, read_spec.mapping, trial, profile) if is_checked else []
@@ -191,8 +193,7 @@ class Planner:
         about_file = [
             *about_edits,
             self._about_table(file, draft.plan),
-            (about_required(draft.plan, types) if table.is_declared else None)
-            or self._about_bad_rows(draft, profile, trial),
+            about_rows,
             # Whoever has edited its headers has seen which are left over.
             None if edits.keys else about_unfilled(draft.plan, table, profile, self._settings.quarantine),
             *(question for question, _ in spellings),

@@ -13,6 +13,9 @@ from event_pipeline.plans.mapping import Entry
 from event_pipeline.plans.plan import PlannedColumn
 from event_pipeline.plans.state import StoredMapping, TableState
 
+# Approving fills the rows of every loaded file, so a mere guess is not offered.
+_WORTH_SUGGESTING = 0.5
+
 
 @dataclass
 class Backfill:
@@ -68,6 +71,7 @@ class Backfill:
             sources.append(replace(source, cannot_fill=source.cannot_fill | barred))
         targets = [target for target in self.table.targets() if target.name in free]
         found = self.pipeline.matcher.match(sources, targets).columns if sources and targets else ()
+        found = tuple(match for match in found if match.confidence >= _WORTH_SUGGESTING)
         by_source = {match.source: match for match in found if match.target in self.new or not _is_other(match, loose)}
 
         def planned(entry: Entry) -> PlannedColumn:

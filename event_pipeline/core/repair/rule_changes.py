@@ -71,7 +71,7 @@ class _Tally:
 
     @property
     def summary(self) -> str:
-        said = f"; {counted(self.leaving, 'loaded row')} would break it, and go to the quarantine" * bool(self.leaving)
+        said = f"; {counted(self.leaving, 'loaded row')} would break it and go to the quarantine" * bool(self.leaving)
         return said + f"; {counted(self.returning, 'quarantined row')} would be tried again" * bool(self.returning)
 
     def notes(self) -> list[str]:

@@ -120,10 +120,10 @@ def test_a_reviewer_may_add_a_column_or_change_a_type(declared):
 
 def test_a_field_is_left_empty_unasked_only_if_no_header_could_hold_it(declared):
     assert send(declared, "a.csv", "paid_on,amount\n2025-03-14,1.00\n").status == "loaded"
-    doubtful = send(declared, "b.csv", "paid_on,amount,Zq\n2025-03-15,2.00,true\n", yes=True)
+    doubtful = send(declared, "b.csv", "paid_on,amount,Zq\n2025-03-15,2.00,\n", yes=True)
     assert "No header fills payer, supplier" in declared.asked(doubtful)["unfilled"].text
     declared.approve(doubtful.plan)
-    assert send(declared, "c.csv", "paid_on,amount,Zq,kind\n2025-03-16,3.00,false,refund\n").status == "loaded"
+    assert send(declared, "c.csv", "paid_on,amount,Zq,kind\n2025-03-16,3.00,,refund\n").status == "loaded"
 
 
 def test_yes_does_not_settle_an_unsure_header(declared):
