@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from event_pipeline.api.declarations import Draft
 from event_pipeline.api.home import Home, changes
 from event_pipeline.api.plans import Approval, Plan, Replayed, Trial
 from event_pipeline.api.runner import Runner
-from event_pipeline.api.schemas import SchemaColumn, SchemaVersion, TableSchema
+from event_pipeline.api.schemas import Contract, SchemaColumn, SchemaVersion, TableSchema
 from event_pipeline.api.tables import Consumer
 from event_pipeline.api.upkeep import Maintenance
 from event_pipeline.core.views.receipts import Receipt, RowCounts
@@ -15,6 +16,7 @@ from event_pipeline.ledger.plans import Decision
 from event_pipeline.matching.columns import ColumnMatch, Match
 from event_pipeline.plans.plan import PlannedColumn, Preview, Question
 from event_pipeline.plugins import AffectedModel, Impact
+from event_pipeline.schema.rules import Rules
 from event_pipeline.sources.listing import Finding as DoctorFinding
 
 if TYPE_CHECKING:
@@ -30,8 +32,10 @@ __all__ = [
     "Approval",
     "ColumnMatch",
     "Consumer",
+    "Contract",
     "Decision",
     "DoctorFinding",
+    "Draft",
     "Enriched",
     "Finding",
     "Home",
@@ -48,6 +52,7 @@ __all__ = [
     "Replayed",
     "Report",
     "RowCounts",
+    "Rules",
     "Runner",
     "SchemaColumn",
     "SchemaVersion",

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from event_pipeline.api.arguments import Place, checked, with_checked_methods
-from event_pipeline.api.repairs import Repairs
+from event_pipeline.api.declarations import Declarations
 from event_pipeline.api.schemas import Schemas
 from event_pipeline.api.tables import Tables
 from event_pipeline.api.upkeep import Upkeep
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @with_checked_methods
-class Home(Repairs, Schemas, Tables, Upkeep):
+class Home(Declarations, Schemas, Tables, Upkeep):
     """A folder of settings and state. Its methods do what the commands of the same names do, and never print.
 
     Use it in a `with` block, or call `close`. A mistake raises `PipelineError`, with the command's message.

@@ -17,7 +17,6 @@ from event_pipeline.errors import UsageError
 from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import Fix
-from event_pipeline.schema.names import check_table_name
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -26,13 +25,6 @@ if TYPE_CHECKING:
 
 
 class Repairs(Decisions):
-    def declare(self, table: str) -> Plan:
-        """Plan to give a table, new or not, the fields, types and rules of its intent."""
-        from event_pipeline.core.repair.declare import Declare, declared_by_intent
-
-        table = check_table_name(of_type("table", table, str))
-        return self._propose(table, Declare, declaration=declared_by_intent(self.pipeline.table_state(table)))
-
     def remap(
         self,
         table: str,

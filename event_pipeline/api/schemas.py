@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from event_pipeline.api.base import Base
 from event_pipeline.core.views.plans import plan_view
 from event_pipeline.errors import PipelineError
-from event_pipeline.schema.ddl import describe_changes, diff_columns
+from event_pipeline.schema.differences import column_changes, describe_in_detail, table_differences
+from event_pipeline.schema.rules import OtherHeaders, Rules
 
 if TYPE_CHECKING:
-    from event_pipeline.ledger.registry import Version
+    from event_pipeline.ledger.registry import Schema, Version
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class SchemaColumn:
     type: str
     doc: str
     headers: list[str]  # that fill it
+    rules: Rules
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,17 @@ class TableSchema:
     version: int
     doc: str
     columns: list[SchemaColumn]
+    declared: bool
+    other_headers: OtherHeaders | None  # None unless it is declared
+
+
+@dataclass(frozen=True)
+class Contract:
+    """A table in the Open Data Contract Standard."""
+
+    text: str  # YAML
+    document: dict[str, Any]
+    notes: tuple[str, ...]  # what the standard could not say
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class SchemaVersion:
     version: int
     created_at: datetime
     plan: str
-    partner: str
+    partner: str  # empty for a declaration, and for most repairs
     approved_by: str | None
     diff: list[str]  # from the version before
 
@@ -46,10 +59,11 @@ class Schemas(Base):
         """A table's columns, now or at an earlier version. The lineage columns are left out."""
         found, headers = self._version(table, version), self.pipeline_to_read.table_state(table).headers
         columns = [
-            SchemaColumn(column.name, str(column.type), column.doc, list(headers.get(column.name, [])))
+            SchemaColumn(column.name, str(column.type), column.doc, list(headers.get(column.name, [])), column.rules)
             for column in found.schema.columns
         ]
-        return TableSchema(table, found.number, found.schema.doc, columns)
+        other_headers = found.schema.other_headers
+        return TableSchema(table, found.number, found.schema.doc, columns, other_headers is not None, other_headers)
 
     def avro(self, table: str, version: int | None = None) -> dict[str, Any]:
         """A table's Avro schema. Without a version, it has every alias that has been learnt."""
@@ -58,14 +72,26 @@ class Schemas(Base):
         found = self._version(table, version)
         return current_avro(self.pipeline_to_read, table) if version is None else found.avro
 
+    def odcs(self, table: str, version: int | None = None) -> Contract:
+        """A table's data contract, now or at an earlier version."""
+        from event_pipeline.contracts.documents import as_yaml
+        from event_pipeline.contracts.writing import contract_of
+
+        found = self._version(table, version)
+        schema = found.schema
+        document, notes = contract_of(table, found.number, schema.columns, schema.doc, schema.other_headers)
+        return Contract(as_yaml(document), document, notes)
+
     def history(self, table: str) -> list[SchemaVersion]:
         """A table's versions, oldest first."""
-        return [self._described(version) for version in self._versions(table)]
+        versions = self._versions(table)
+        earlier = (None, *(version.schema for version in versions))
+        return [self._described(version, before) for version, before in zip(versions, earlier, strict=False)]
 
     def diff(self, table: str, old: int, new: int) -> list[str]:
-        """How the columns of two versions differ, in words."""
-        before, after = (self._version(table, each).schema.columns for each in (old, new))
-        return describe_changes(diff_columns(before, after))
+        """How two versions differ, in words."""
+        before, after = (self._version(table, each).schema for each in (old, new))
+        return [*table_differences(before, after), *describe_in_detail(column_changes(before.columns, after.columns))]
 
     def _versions(self, table: str) -> list[Version]:
         from event_pipeline.core.commit.recovery import recover_idle
@@ -80,9 +106,9 @@ class Schemas(Base):
                 return version
         raise PipelineError(f"{table} has no version {number}. List them with: event-pipeline schema {table} --history")
 
-    def _described(self, version: Version) -> SchemaVersion:
+    def _described(self, version: Version, before: Schema | None) -> SchemaVersion:
         view = plan_view(self.pipeline_to_read.ledger, self.pipeline_to_read.settings, version.plan_id)
         approvals = (each for each in view.decisions if each.verdict == "approved" and each.resolved_id == view.id)
         approver = next((each.decided_by for each in approvals), None)
-        diff = describe_changes(version.schema.changes)
+        diff = [*table_differences(before, version.schema), *describe_in_detail(version.schema.changes)]
         return SchemaVersion(version.number, version.created_at, view.id, view.plan.partner, approver, diff)

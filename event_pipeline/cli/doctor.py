@@ -34,10 +34,10 @@ def doctor(context: click.Context, timeout: float, as_json: bool) -> None:
     if as_json:
         output.print_json({"ok": not problems, "findings": [finding._asdict() for finding in findings]})
     else:
-        for tried, problem in findings:
-            output.line(f"{'PROBLEM' if problem else 'ok':9}{tried}", bold=bool(problem))
-            if problem:
-                output.say(problem, " " * 9)
+        for tried, problem, note in findings:
+            output.line(f"{'PROBLEM' if problem else 'note' if note else 'ok':9}{tried}", bold=bool(problem))
+            for line in (problem or note or "").splitlines():
+                output.say(line, " " * 9)
         output.line()
         output.say(
             f"Tried {counted(len(findings), 'thing')}: {counted(problems, 'problem') if problems else 'no problems'}."

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.matching.escapes import prose_of
 from event_pipeline.matching.prompts import prompt_folders
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
 from event_pipeline.schema.rules import RuleName
-from event_pipeline.schema.types import ColumnType, parse_type
+from event_pipeline.schema.type_syntax import parse_any_type
+from event_pipeline.schema.types import ColumnType
 
 BULLET = re.compile(r"(?:[-*+•]|\d+[.)])\s+(.*)")
 RULES: tuple[RuleName, ...] = get_args(RuleName)
@@ -56,14 +58,17 @@ class Intent:
 
 
 def load_intents(home: Path) -> dict[str, Intent]:
+    return {table: read_intent(path) for table, path in intent_paths(home).items()}
+
+
+def intent_paths(home: Path) -> dict[str, Path]:
     """Every intent by table name. A file in the home replaces the packaged one of its name."""
-    paths = {
+    return {
         path.stem.lower(): path
         for folder in reversed(prompt_folders(home))
         for path in sorted((folder / "tables").glob("*.md"))
         if not path.name.startswith((".", "~")) and path.stem.lower() != "readme"
     }
-    return {table: read_intent(path) for table, path in paths.items()}
 
 
 def read_intent(path: Path) -> Intent:
@@ -82,7 +87,7 @@ def read_intent(path: Path) -> Intent:
         raise _fault(path, 1, 'the intent is empty. Say what the table is about, then list fields under "## Fields".')
     subject = " ".join(text for number, text in prose if number not in {each.line for each in other_headers})
     unknown = tuple(_unknown_keys(prose, items))
-    return Intent(table, purpose, tuple(fields.values()), other_headers, subject, unknown, path)
+    return Intent(table, prose_of(purpose), tuple(fields.values()), other_headers, prose_of(subject), unknown, path)
 
 
 def _other_headers(prose: list[tuple[int, str]]) -> tuple[Stated, ...]:
@@ -162,12 +167,14 @@ def _field(path: Path, lines: list[tuple[int, str]]) -> IntentField:
             unit = setting[2].strip("`. ") or None
         else:
             try:
-                column_type = parse_type(setting[2].strip("`. "))
+                column_type = parse_any_type(setting[2].strip("`. "))
             except PipelineError as error:
                 raise _fault(path, number, str(error)) from error
     if not any(description):
         raise _fault(path, start, f'"{name}" has no description. Say what it means after the colon.')
-    return IntentField(name, " ".join(description).strip(), column_type, unit, tuple(rules), " ".join(meaning).strip())
+    return IntentField(
+        name, prose_of(" ".join(description)), column_type, unit, tuple(rules), prose_of(" ".join(meaning))
+    )
 
 
 def _text(path: Path) -> str:

@@ -2,14 +2,15 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast, get_args
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
+from event_pipeline.matching.escapes import unescaped
 from event_pipeline.matching.intent import Intent, IntentField
 from event_pipeline.schema.rules import OtherHeaders, Rules
-from event_pipeline.schema.types import TEXT, Column, ColumnType
+from event_pipeline.schema.types import OTHER, TEXT, Column, ColumnType
 from event_pipeline.values.rule_checks import as_typed, pattern_fault
 from event_pipeline.values.spelling import spell
 
@@ -44,6 +45,12 @@ def declaration_of(intent: Intent, existing: Mapping[str, ColumnType]) -> Declar
     if faults:
         raise PipelineError("\n".join(f"{intent.path}, line {line}: {cause}" for line, cause in sorted(faults)))
     return Declaration(doc=intent.subject, other_headers=cast(OtherHeaders, other_headers), columns=tuple(columns))
+
+
+def declaration_from(columns: Iterable[Column], doc: str, other_headers: OtherHeaders | None) -> Declaration:
+    """What would declare a table just as it is. Only the columns that files fill are fields."""
+    fields = (column.replace(aliases=()) for column in columns if not column.processor and column.name != OTHER.name)
+    return Declaration(doc=doc, other_headers=other_headers or "keep", columns=tuple(fields))
 
 
 def checked(rules: Rules, kind: ColumnType) -> Rules:
@@ -98,14 +105,14 @@ def _read(key: str, text: str, kind: ColumnType) -> dict[str, Any]:
         case "Values" if values := tuple(_listed(bare)):
             return {"values": values}
         case "Pattern" if bare:
-            return {"pattern": bare}
+            return {"pattern": unescaped(bare)}
     raise ValueError("nothing follows the colon")
 
 
 def _listed(text: str) -> Iterator[str]:
     for value in next(csv.reader([text], skipinitialspace=True), []):
         if value := value.strip().strip("`"):
-            yield value
+            yield unescaped(value)
 
 
 def _spelled(texts: list[str], kind: ColumnType) -> list[str]:

@@ -62,6 +62,7 @@ class Finding(NamedTuple):
 
     tried: str
     problem: str | None = None  # the cause, and what to fix
+    note: str | None = None  # worth knowing, though nothing fails
 
 
 @runtime_checkable

@@ -24,12 +24,10 @@ from event_pipeline.schema.changes import (
     Change,
     CreateTable,
     DeclareTable,
-    DescribeColumn,
     RebuildColumn,
     apply_changes,
-    in_order,
 )
-from event_pipeline.schema.ddl import diff_columns
+from event_pipeline.schema.differences import column_changes
 from event_pipeline.schema.types import OTHER, Column
 
 
@@ -51,6 +49,7 @@ class Declare(Request):
     declaration: Declaration
     fills: dict[str, str | None] = Field(default_factory=dict)  # the field for past rows of a header, by its key
     answers: dict[str, str] = Field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what its contract says and it does not
 
     def edited(self, edits: Edits) -> Request:
         if edits.table or edits.keys != edits.choices.keys() or edits.derived or edits.types or edits.zones:
@@ -69,8 +68,9 @@ class Declare(Request):
         declared = DeclareTable(other_headers=given.other_headers, doc=given.doc)
         summary = f"declares {table.name}, with {counted(len(given.columns), 'field')}"
         if not table.version:
-            return Work(self.plan(table, summary, changes=(CreateTable(columns=columns, doc=given.doc), declared)))
-        changes = _changes(table.columns, columns)
+            creation = (CreateTable(columns=columns, doc=given.doc), declared)
+            return Work(self.plan(table, summary, changes=creation, notes=self.notes))
+        changes = column_changes(table.columns, columns)
         with pipeline.ledger.read() as db:
             [latest] = registry.history(db, table.name, last=1)
         if (table.other_headers, latest.schema.doc) != (given.other_headers, given.doc):
@@ -123,7 +123,7 @@ class Declare(Request):
             "questions": remapped.plan.questions,
             "fields": after.fields,
         }
-        notes = (self._about_retired(table, retired),) if retired else ()
+        notes = (*self.notes, self._about_retired(table, retired)) if retired else self.notes
         columns = tuple(backfill.shown.values())
         return Work(
             self.plan(table, summary, mappings, changes=tuple(changes), columns=columns, notes=notes, **shown), reload
@@ -135,14 +135,6 @@ class Declare(Request):
             f"The intent has no field for {', '.join(retired)}. Values that fill no other field {kept}. To keep a "
             f"column under a new name, first: event-pipeline rename {table.name} OLD NEW"
         )
-
-
-def _changes(old: Sequence[Column], new: Sequence[Column]) -> list[Change]:
-    docs = {column.name: column.doc for column in old}
-    described = (
-        DescribeColumn(name=each.name, doc=each.doc) for each in new if docs.get(each.name, each.doc) != each.doc
-    )
-    return in_order(old, [*diff_columns(old, new), *described], [column.name for column in new])
 
 
 def _without(mapping: Mapping, retired: Collection[str]) -> Mapping:

@@ -10,7 +10,7 @@ from threading import Thread
 from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.ops.doctor import checks
+from event_pipeline.ops.doctor import checks, intents
 from event_pipeline.ops.doctor.secrets import secrets_in, withheld
 from event_pipeline.settings import Settings
 from event_pipeline.sources.listing import Finding
@@ -33,10 +33,13 @@ def examine(settings: Settings, seconds: float) -> list[Finding]:
         except PipelineError:  # the home is at fault, as the first finding says
             pass
         else:
-            findings += _run(dict(_checks(pipeline, seconds)), seconds)
+            named = dict(_checks(pipeline, seconds))
+            if opened:  # only the real ledger knows what is declared
+                named["intents"] = partial(intents.check, pipeline)
+            findings += _run(named, seconds)
             pipeline.close()
     secrets = secrets_in(settings)
-    return [Finding(each.tried, each.problem and withheld(each.problem, secrets)) for each in findings]
+    return [each._replace(problem=each.problem and withheld(each.problem, secrets)) for each in findings]
 
 
 def _without_ledger(settings: Settings, scratch: str) -> Settings:
@@ -80,5 +83,5 @@ def _run(named: dict[str, Check], seconds: float) -> list[Finding]:
         thread.join(max(0, deadline - time.monotonic()))
         late = f"There was no answer in {seconds:g} s. Check its address and the network, or raise --timeout."
         results = [*found[name], Finding("finish in time", late)] if thread.is_alive() else found[name]
-        findings += [Finding(f"{name}: {each.tried}", each.problem) for each in results]
+        findings += [each._replace(tried=f"{name}: {each.tried}") for each in results]
     return findings

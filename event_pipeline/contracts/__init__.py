@@ -1,0 +1,1 @@
+"""Declarations to and from the Open Data Contract Standard."""
