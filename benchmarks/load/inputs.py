@@ -88,3 +88,22 @@ def write(path: Path, first: int, count: int) -> Path:
 
 def good_rows(first: int, count: int) -> int:
     return count - ((first + count - 1) // BAD_EVERY - (first - 1) // BAD_EVERY)
+
+
+def intent(with_rules: bool, is_unique: bool = False) -> str:
+    """A declaration that these files fill. Every field has a rule, and no row breaks one."""
+    depots = ", ".join(f'"Yard {n}, North"' for n in range(24))
+    fields = {
+        "delivery_id": ("long", "Required: yes", *["Unique: yes"] * is_unique),
+        "customer": ("text", "Required: yes", "Pattern: c[0-9]{9}"),
+        "carrier": ("text", "Required: yes"),
+        "depot": ("text", f"Values: {depots}"),
+        "delivered_at": ("timestamp", "Required: yes", "Range: 2023-01-01 to 2030-12-31"),
+        "charge": ("decimal(18,2)", "Required: yes", "Range: 0 to 10000"),
+        "parcels": ("long", "Range: 1 to 100"),
+        "note": ("text", "Required: yes"),
+    }
+    lines = ["Deliveries.", "## Fields"]
+    for name, (kind, *rules) in fields.items():
+        lines += [f"- {name}: Its {name}.", f"  Type: {kind}", *(f"  {rule}" for rule in rules if with_rules)]
+    return "\n".join(lines) + "\n"

@@ -18,6 +18,7 @@ import commits
 import inputs
 import tick
 
+from event_pipeline import Home
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.settings import load_settings
 
@@ -91,6 +92,13 @@ class Bench:
         yield Figure("Peak memory, against a tenth of the size", peak / small_peak, 1.3, f"{small_peak:.0f} MiB there")
         yield _ratio("A new layout, against a known one", costs["new"], costs["known"], 2)
 
+    def rules(self) -> Iterator[Figure]:
+        load = partial(self._ours, self._input("large.csv", self._rows), self._rows)
+        intents = {"none": inputs.intent(False), "rules": inputs.intent(True), "unique": inputs.intent(True, True)}
+        costs = self._in_turns({name: partial(load, intent=text) for name, text in intents.items()})
+        yield _ratio("A declared table with rules, against one without", costs["rules"], costs["none"], 1.15)
+        yield _ratio("The same with a Unique rule too", costs["unique"], costs["none"], None)
+
     def small(self) -> Iterator[Figure]:
         paths = [inputs.write(self._folder / f"many/{n}.csv", SEED_ROWS + 1 + 100 * n, 100) for n in range(1000)]
         folder = paths[0].parent
@@ -132,7 +140,12 @@ class Bench:
                 shutil.rmtree(home)
         return costs
 
-    def _ours(self, path: Path, rows: int, home: Path, is_known: bool = True) -> Cost:
+    def _ours(self, path: Path, rows: int, home: Path, is_known: bool = True, intent: str = "") -> Cost:
+        if intent:
+            (home / "prompts" / "tables").mkdir(parents=True)
+            (home / "prompts" / "tables" / f"{TABLE}.md").write_text(intent)
+            with Home(home) as opened:
+                opened.approve(opened.declare(TABLE))
         ingest = partial(measured, home, PROGRAM, "ingest", "--partner", "partner")
         # The first file makes the home's databases. In another table, it leaves the layout new to this one.
         seed = inputs.write(home / f"first{path.suffix or '.csv'}", 1, SEED_ROWS)
@@ -157,7 +170,7 @@ def _ratio(work: str, ours: list[Cost], theirs: list[Cost], limit: float | None)
 
 
 def main() -> bool:
-    parts = ["large", "small", "formats", "commits", "tick"]
+    parts = ["large", "rules", "small", "formats", "commits", "tick"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1000, help="the size of the large CSV file")
     parser.add_argument("--rounds", type=int, default=3)
