@@ -10,7 +10,8 @@ MIN_WITH_MOVED_POINT = 6
 MIN_BY_SIZE_ALONE = 20
 MIN_RATIO = 50
 MIN_RATIO_WITH_MOVED_POINT = 25
-_COUNTING_WORDS = "id key no nr num number seq sequence serial index counter count cumulative cum running ytd"
+MAX_SPREAD_BETWEEN_PARTNERS = 20
+COUNTING_WORDS = "id key no nr num number seq sequence serial index counter count cumulative cum running ytd"
 
 
 def changed_scale(column: Column) -> Drift | None:
@@ -25,8 +26,11 @@ def changed_scale(column: Column) -> Drift | None:
         return None
     power = max(2, round(math.log10(ratios[1])))
     miss = abs(math.log10(ratios[1]) - power)
+    places = large.last_place - small.last_place
+    # Partners differ in what they report, and the middle of widely spread amounts moves with that. Only digits tell.
+    if not (column.is_own_history or places == power or (_is_compact(now) and _is_compact(before))):
+        return None
     if _has_point_moved(large, small, power):
-        places = large.last_place - small.last_place
         is_power = miss <= math.log10(2) or places == power
     else:
         is_power = miss <= math.log10(2)
@@ -52,12 +56,16 @@ def _has_point_moved(large: Sample, small: Sample, power: int) -> bool:
     return is_same_digits and small.last_place < 0
 
 
+def _is_compact(sample: Sample) -> bool:
+    return quantile(sample.sizes, 0.95) <= MAX_SPREAD_BETWEEN_PARTNERS * quantile(sample.sizes, 0.05)
+
+
 def _is_size_enough(column: Column) -> bool:
     """Whether these are measures, whose size should hold, and not ids or totals, which may have any."""
     sides = (column.now, column.before)
     if any(len(side.sizes) < MIN_BY_SIZE_ALONE or len(set(side.sizes)) < 3 for side in sides):
         return False
-    if column.is_called(_COUNTING_WORDS) or column.now.is_running:
+    if column.is_called(COUNTING_WORDS) or column.now.is_running:
         return False
     if any(side.last_place < 0 for side in sides):
         return True

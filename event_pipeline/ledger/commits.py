@@ -15,7 +15,7 @@ from pydantic import Field
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import batches, files, plans, registry, repairs, row_samples
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, ReplanReason, State, with_changes
+from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, ReplanReason, State, Totals, with_changes
 from event_pipeline.ledger.tables import commits
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import ReadSpec
@@ -49,6 +49,7 @@ class Outcome(Frozen):
     rows_filtered: int = 0
     cells_nulled: int = 0
     breaches: Breaches | None = None
+    totals: Totals | None = None
     covered_by: int | None = Field(None, alias="twin_id")
     outline: str | None = None
     rows_digest: str | None = None

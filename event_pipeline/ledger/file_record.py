@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -62,6 +62,21 @@ class Breaches(Frozen):
 
     def renamed(self, fates: Mapping[str, str | None]) -> "Breaches | None":
         return self.of({(new, rule): count for column, rule, count in self.counts if (new := fates.get(column))})
+
+
+class Totals(Frozen):
+    """What a file's amounts add up to, whatever their signs. They go by header, and so outlive a column's name."""
+
+    amounts: tuple[tuple[str, float, int], ...]  # header key, total and number of values
+
+
+class FileSize(NamedTuple):
+    """What later deliveries are measured against."""
+
+    origin: str
+    layout: str | None
+    rows: int  # all that no transform left out
+    totals: Totals | None
 
 
 class Earlier(Frozen):
@@ -136,6 +151,7 @@ class Counts:
     rows_filtered: int = 0  # left out by a transform
     cells_nulled: int = 0
     breaches: Breaches | None = None
+    totals: Totals | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +193,10 @@ class FileRecord(Arrival, Content, Destination, Verdict, ForNextPlan, Counts, Lo
     def full_name(self) -> tuple[str | None, ...]:
         """Equal for the versions of one partner's file, member or sheet."""
         return self.partner, self.origin, self.member, self.sheet
+
+    @property
+    def delivered(self) -> FileSize:
+        return FileSize(self.origin, self.layout, self.rows_read - self.rows_filtered, self.totals)
 
     def replace(self, **changed: Any) -> "FileRecord":
         if "state" in changed:

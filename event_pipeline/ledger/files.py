@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, FileRecord, ReplanReason, State, record_of
+from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, FileRecord, ReplanReason, State, Totals, record_of
 from event_pipeline.ledger.tables import files
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import ReadSpec
@@ -20,6 +20,7 @@ _MODELS: dict[str, type[Frozen]] = {
     "replan": ReplanReason,
     "earlier": Earlier,
     "breaches": Breaches,
+    "totals": Totals,
 }
 _FIELDS = [field.name for field in fields(FileRecord) if field.name != "id"]
 _COLUMNS = [str(column.key) for column in files.c]

@@ -105,7 +105,9 @@ files = sa.Table(
     _number("cells_nulled", server_default="0"),
     _number("rows_filtered", server_default="0"),
     _text("breaches", nullable=True),
+    _text("totals", nullable=True),
     sa.Index(None, "table_name", "state"),
+    sa.Index(None, "table_name", "partner"),
     # Row keys are made from the id, so one is never used twice.
     sqlite_autoincrement=True,
 )

@@ -16,6 +16,7 @@ FILE_QUESTION_IDS = (
     "overlap",
     "incomplete",
     "shrink",
+    "volume",
     "table",
     "bad_rows",
     "no_rows",
@@ -39,7 +40,7 @@ FILE_QUESTION_IDS = (
 )
 REMEMBERED_KINDS = (*PARTNER_KINDS, "encoding", "resend")
 # The load asks these, about the table as it stood then. Those about a whole delivery are put to each of its members.
-DELIVERY_KINDS = ("incomplete", "shrink", "empty")
+DELIVERY_KINDS = ("incomplete", "shrink", "empty", "volume")
 LOAD_KINDS = ("overlap", "absent", "unique", *DELIVERY_KINDS)
 
 
@@ -113,7 +114,7 @@ def about_incomplete(arrival: int, missing: Sequence[str], standing: int, table:
         f"This snapshot is not whole: {'; '.join(missing[:5])}{'; and more' * (len(missing) > 5)}. It loads by itself "
         f"once they can. Approving it now replaces all {standing:,} of the partner's rows in {table} without them."
     )
-    return _about_delivery("incomplete", text, f"{arrival} {sorted(missing)}")
+    return about_delivery("incomplete", text, f"{arrival} {sorted(missing)}")
 
 
 def about_shrinking(arrival: int, rows: int, standing: int, table: str, gone: Sequence[str]) -> Question:
@@ -122,10 +123,10 @@ def about_shrinking(arrival: int, rows: int, standing: int, table: str, gone: Se
         f"This snapshot has {counted(rows, 'good row') if rows else 'no good rows'}, and would replace the partner's "
         f"{counted(standing, 'row')} in {table}. {lacks}Approve it if complete, and reject it if cut short."
     )
-    return _about_delivery("shrink" if rows else "empty", text, f"{arrival} {rows} {standing}")
+    return about_delivery("shrink" if rows else "empty", text, f"{arrival} {rows} {standing}")
 
 
-def _about_delivery(kind: str, text: str, facts: str) -> Question:
+def about_delivery(kind: str, text: str, facts: str) -> Question:
     remedy = digest(facts, 12)
     return Question(
         id=kind, kind=kind, text=text, options=("load",), suggested="load", needs_person=True, remedy=remedy

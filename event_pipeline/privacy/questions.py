@@ -44,6 +44,7 @@ _TOPICS = {
     "unique": "many rows repeat a value that must be unique",
     "values": "some values are spelled nearly as the allowed ones",
     "unit": "the values are in another unit than the column's",
+    "volume": "the delivery's row count or a total is far out of line with the partner's earlier ones",
     "value_marks": "every value of a column has the same quotes or mark",
 }
 

@@ -57,6 +57,7 @@ class TableSettings(Arrangement):
     mode: Literal["auto", "append", "snapshot", "by_name", "upsert"] = "auto"
     key: tuple[str, ...] = ()
     key_scope: Literal["partner", "table"] = "partner"
+    check_volume: bool = True
     approvers: tuple[str, ...] = ()
 
     @model_validator(mode="after")

@@ -196,3 +196,12 @@ def test_ordinary_variation_stays_quiet(seed):
         now = {name: sketch(values) for name, values in columns.items()}
         assert drift(**{name: (history[name], now[name]) for name in history}) == []
         history = {name: blend([history.get(name, Sketch()), now[name]]) for name in now}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_widely_spread_amounts_show_a_unit_only_against_the_partners_own(seed):
+    chance = random.Random(seed)
+    small, large = ([round(level * chance.lognormvariate(4, 1.5), 2) for _ in range(200)] for level in (1, 100))
+    assert drift(False, amount=(large, small)) == drift(False, amount=(small, large)) == []
+    assert drift(False, amount=(large, amounts(seed, 30, 90))) == []
+    assert [found.kind for found in drift(amount=(small, large))] == ["scale"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from event_pipeline.convert import admission
 from event_pipeline.core.failures.retries import failed
+from event_pipeline.core.load.volumes import Volumes
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repeats.duplicates import Duplicates, as_duplicate
 from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
@@ -44,6 +45,9 @@ class Admission:
                 self._write.drop()
                 self.set_aside.append(objection)
         if held := self._mode.held_back(self._group, self.set_aside):
+            raise CommitHeld(held)
+        volumes = Volumes(self._pipeline, self._write.table)
+        if held := volumes.held_back(self._group, self.kept, self.set_aside, self._cut.values()):
             raise CommitHeld(held)
         self._replace([Leaver(old, new) for old, new in self._mode.replaced()])
         for file_id in self._duplicates.digests.keys() - {file.id for file in self.set_aside}:

@@ -13,7 +13,9 @@ from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert_for_load
 from event_pipeline.core.write.outputs import Outputs
-from event_pipeline.ledger.file_record import Breaches, FileRecord
+from event_pipeline.ledger.file_record import Breaches, FileRecord, Totals
+from event_pipeline.drift.amounts import Amounts
+from event_pipeline.plans.mapping import Mapping
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.types import TableTypes
 
@@ -60,7 +62,7 @@ def stage_file(
     emit: Callable[[FileRecord, Rows], None],
 ) -> Staged:
     """`expected_bad` is None for a first load, which stops at a value that needs a plan."""
-    conversion, outline = convert_for_load(pipeline, file, types), Outline()
+    conversion, outline, amounts = convert_for_load(pipeline, file, types), Outline(), Amounts()
     sample, newly_bad = dict[str, pa.Array](), None
     is_sampled = mode_of(pipeline.settings, file.table_name or "").compares_rows
     sampler = RowSampler(conversion.mapping, types) if is_sampled else None
@@ -68,6 +70,7 @@ def stage_file(
         if conversion.replan and expected_bad is None:
             break
         outline.add(rows)
+        amounts.add((rows.with_omitted or rows).columns)
         if sampler:
             sampler.add(rows)
         sample = sample or (rows.columns if len(rows.lines) else {})
@@ -84,7 +87,14 @@ def stage_file(
         rows_filtered=conversion.filtered,
         cells_nulled=conversion.nulled,
         breaches=Breaches.of(conversion.breaches),
+        totals=_by_header(amounts, conversion.mapping),
         outline=outline.finish(),
         rows_digest=None,
     )
     return Staged(file, conversion, sample, newly_bad, sampler.finish() if sampler else None)
+
+
+def _by_header(amounts: Amounts, mapping: Mapping) -> Totals | None:
+    totals = amounts.finish()
+    found = tuple((entry.key, *totals[entry.column]) for entry in mapping.entries if entry.column in totals)
+    return Totals(amounts=found) if found else None

@@ -24,7 +24,7 @@ from event_pipeline.schema.types import TableTypes
 
 _FOUND_BY_STAGING = (
     *("rows_read", "rows_loaded", "rows_quarantined", "rows_omitted", "rows_filtered", "cells_nulled", "breaches"),
-    *("outline", "rows_digest", "loaded_at", "read_spec", "plan_id"),
+    *("totals", "outline", "rows_digest", "loaded_at", "read_spec", "plan_id"),
 )
 
 

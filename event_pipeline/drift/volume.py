@@ -1,0 +1,117 @@
+"""Deliveries whose row count or totals are far out of line with their partner's. Doubt stays quiet."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from statistics import median_low
+from typing import NamedTuple
+
+MIN_DELIVERIES = 5
+FAR = 5  # times the usual size, or that small a part of it
+ALIKE = 2  # sizes that are less than this many times apart are one level
+MIN_ROWS_APART = 9  # as 1 is from 10
+USUAL_OF, RECENT, REMEMBERED = 12, 7, 64  # deliveries
+STEADY_SHARE = 2 / 3
+_FEW_ROWS = 3  # smaller counts differ by chance
+_DIGITS = re.compile(r"\d+")
+
+
+class Total(NamedTuple):
+    size: float
+    values: int
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A file, or all the members of an archive."""
+
+    origin: str
+    layouts: frozenset[str | None]
+    rows: int
+    totals: Mapping[str, Total] = field(default_factory=dict)  # by column
+    repeated: int = 0  # of its rows, those that the table had already
+    elsewhere: float = 0  # the further rows of members that do not load with it
+
+    @cached_property
+    def streams(self) -> tuple[Hashable, ...]:
+        """What it shares with other deliveries, from the closest kin to all of the partner's."""
+        pattern = _DIGITS.sub("0", self.origin)
+        return ("name", self.origin), (pattern, self.layouts), pattern, self.layouts, None
+
+
+class Usual(NamedTuple):
+    size: float
+    least: float
+    most: float
+    deliveries: int
+
+
+class Outlier(NamedTuple):
+    column: str | None  # None for the row count
+    size: float
+    usual: Usual
+
+
+class History:
+    """One partner's deliveries to one table, oldest first."""
+
+    def __init__(self) -> None:
+        self._streams: dict[Hashable, deque[Delivery]] = defaultdict(lambda: deque(maxlen=REMEMBERED))
+
+    def add(self, delivery: Delivery) -> None:
+        for stream in delivery.streams:
+            self._streams[stream].append(delivery)
+
+    @property
+    def is_long_enough(self) -> bool:
+        return len(self._streams[None]) >= MIN_DELIVERIES
+
+    def outliers(self, delivery: Delivery) -> list[Outlier]:
+        kin: list[Delivery] = []  # of streams too young to have a usual size
+        for stream in delivery.streams:
+            peers = list(self._streams.get(stream, ()))
+            if len(peers) >= MIN_DELIVERIES:
+                return [*_odd_rows(delivery, peers, kin), *_odd_totals(delivery, peers, kin)]
+            kin += peers
+        return []
+
+
+def _odd_rows(now: Delivery, peers: Sequence[Delivery], kin: Sequence[Delivery]) -> Iterator[Outlier]:
+    usual = _far_from(now.rows, [each.rows for each in peers], [each.rows for each in kin], _FEW_ROWS)
+    if usual and abs(now.rows - usual.size) >= MIN_ROWS_APART:
+        if now.rows - now.repeated >= FAR * usual.size or (now.rows + now.elsewhere) * FAR <= usual.size:
+            yield Outlier(None, now.rows, usual)
+
+
+def _odd_totals(now: Delivery, peers: Sequence[Delivery], kin: Sequence[Delivery]) -> Iterator[Outlier]:
+    for column, total in now.totals.items():
+        before, young = ([each.totals[column] for each in some if column in each.totals] for some in (peers, kin))
+        usual = _far_from(total.size, [each.size for each in before], [each.size for each in young])
+        if not (usual and usual.size):
+            continue
+        # A total that only follows the number of rows says nothing that the row count does not.
+        mean, usual_mean = total.size / total.values, median_low(t.size / t.values for t in before[-USUAL_OF:])
+        if mean >= ALIKE * usual_mean if total.size > usual.size else mean * ALIKE <= usual_mean:
+            yield Outlier(column, total.size, usual)
+
+
+def _far_from(size: float, before: Sequence[float], kin: Sequence[float], floor: float = 0) -> Usual | None:
+    """The usual size, if there is one, and this one is far from it and at no level that has been accepted."""
+
+    def is_alike(one: float, other: float) -> bool:
+        return one == other or max(one, other, floor) < ALIKE * max(min(one, other), floor)
+
+    if len(before) < MIN_DELIVERIES or any(is_alike(size, each) for each in (*before[-RECENT:], *kin)):
+        return None
+    # A level that has come and gone twice, as a month's end does, will come again.
+    if sum(is_at_level for is_at_level, _ in groupby(is_alike(size, each) for each in before)) > 1:
+        return None
+    for latest, share in ((before[-MIN_DELIVERIES:], 1), (before[-USUAL_OF:], STEADY_SHARE)):
+        usual = median_low(latest)
+        if sum(is_alike(usual, each) for each in latest) >= share * len(latest):
+            is_far = size >= FAR * usual or size * FAR <= usual
+            return Usual(usual, min(latest), max(latest), len(latest)) if is_far else None
+    return None
