@@ -28,7 +28,8 @@ def changed_scale(column: Column) -> Drift | None:
     miss = abs(math.log10(ratios[1]) - power)
     places = large.last_place - small.last_place
     # Partners differ in what they report, and the middle of widely spread amounts moves with that. Only digits tell.
-    if not (column.is_own_history or places == power or (_is_compact(now) and _is_compact(before))):
+    is_shift = places == power and miss <= math.log10(2)
+    if not (column.is_own_history or is_shift or (_is_compact(now) and _is_compact(before))):
         return None
     if _has_point_moved(large, small, power):
         is_power = miss <= math.log10(2) or places == power

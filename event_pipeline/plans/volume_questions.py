@@ -11,7 +11,7 @@ _SHOWN = 4
 
 def figures(column: str | None, size: float, usual: float, least: float, most: float, deliveries: int) -> str:
     """Of a column's total, or else of the row count."""
-    own = f"a total of {_number(size)} in {column}" if column else counted(int(size), "row")
+    own = f"an unsigned total of {_number(size)} in {column}" if column else counted(int(size), "row")
     span = f"from {_number(least)} to {_number(most)} in" if least != most else "in each of"
     return f"{own}, against a usual {_number(usual)} ({span} the last {deliveries} deliveries)"
 

@@ -205,3 +205,5 @@ def test_widely_spread_amounts_show_a_unit_only_against_the_partners_own(seed):
     assert drift(False, amount=(large, small)) == drift(False, amount=(small, large)) == []
     assert drift(False, amount=(large, amounts(seed, 30, 90))) == []
     assert [found.kind for found in drift(amount=(small, large))] == ["scale"]
+    cents = [round(100 * amount) for amount in small]
+    assert [found.factor for found in drift(False, amount=(small, cents))] == [Decimal("0.01")]

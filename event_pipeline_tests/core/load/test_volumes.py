@@ -92,7 +92,7 @@ def test_an_empty_file_is_held(home, acme):
 def test_a_total_is_held_under_its_columns_present_name(home, acme):
     acme.settle_in()
     home.approve(home.rename(TABLE, "price", "paid"))
-    assert "a total of 7,262.50 in paid, against a usual 737.50" in home.asked(acme.send(50, 10))["volume"].text
+    assert "unsigned total of 7,262.50 in paid, against a usual 737.50" in home.asked(acme.send(50, 10))["volume"].text
 
 
 def test_an_accepted_scale_is_not_asked_about_again(home, acme):
@@ -138,11 +138,13 @@ def test_an_archive_is_not_short_for_members_that_wait_or_repeat(home, acme):
     assert statuses(acme.send_zip(a=acme.text(2), b=wider)) == {"loaded"}
 
 
-def test_an_export_that_repeats_all_the_others_is_judged_by_its_new_rows(home, acme):
-    days = [acme.lines(50) for _ in range(7)]
-    home.ingest(*(acme.write(csv(lines)) for lines in days[:6]), yes=True)
-    receipt = home.send("all.csv", csv(line for lines in days for line in lines))
-    home.approve(receipt.plan, answers={"overlap": home.asked(receipt)["overlap"].options[0]})
+@pytest.mark.parametrize("answer", ["add_new", "replace_period"])
+def test_an_export_that_repeats_all_the_others_is_judged_by_its_new_rows(home, acme, answer):
+    header = "sold_on,sale_id,item,price\n"
+    days = ["".join(f"2025-03-{day},{line}" for line in acme.lines(50)) for day in range(13, 20)]
+    home.ingest(*(acme.write(header + day) for day in days[:6]), yes=True)
+    receipt = home.send("all.csv", header + "".join(days))
+    home.approve(receipt.plan, answers={"overlap": answer})
     assert (home.receipt(receipt).status, len(home.rows())) == ("loaded", 350)
 
 
