@@ -81,9 +81,10 @@ class History:
 
 def _odd_rows(now: Delivery, peers: Sequence[Delivery], kin: Sequence[Delivery]) -> Iterator[Outlier]:
     usual = _far_from(now.rows, [each.rows for each in peers], [each.rows for each in kin], _FEW_ROWS)
-    if usual and abs(now.rows - usual.size) >= MIN_ROWS_APART:
-        if now.rows - now.repeated >= FAR * usual.size or (now.rows + now.elsewhere) * FAR <= usual.size:
-            yield Outlier(None, now.rows, usual)
+    if not usual or abs(now.rows - usual.size) < MIN_ROWS_APART:
+        return
+    if now.rows - now.repeated >= FAR * usual.size or (now.rows + now.elsewhere) * FAR <= usual.size:
+        yield Outlier(None, now.rows, usual)
 
 
 def _odd_totals(now: Delivery, peers: Sequence[Delivery], kin: Sequence[Delivery]) -> Iterator[Outlier]:

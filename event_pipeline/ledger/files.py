@@ -9,7 +9,16 @@ import sqlalchemy as sa
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger.database import in_groups
-from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, FileRecord, ReplanReason, State, Totals, record_of
+from event_pipeline.ledger.file_record import (
+    Breaches,
+    Cause,
+    Earlier,
+    FileRecord,
+    ReplanReason,
+    State,
+    Totals,
+    record_of,
+)
 from event_pipeline.ledger.tables import files
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import ReadSpec

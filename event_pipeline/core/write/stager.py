@@ -13,8 +13,8 @@ from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert_for_load
 from event_pipeline.core.write.outputs import Outputs
-from event_pipeline.ledger.file_record import Breaches, FileRecord, Totals
 from event_pipeline.drift.amounts import Amounts
+from event_pipeline.ledger.file_record import Breaches, FileRecord, Totals
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.types import TableTypes

@@ -8,7 +8,9 @@ from event_pipeline.ledger import tables
 from event_pipeline.privacy.questions import topic_of
 from event_pipeline_tests.homes import TABLE, zipped
 
-MODES = [{"mode": mode} for mode in ("auto", "append", "by_name", "snapshot")] + [{"mode": "upsert", "key": ["sale_id"]}]
+MODES = [{"mode": mode} for mode in ("auto", "append", "by_name", "snapshot")] + [
+    {"mode": "upsert", "key": ["sale_id"]}
+]
 
 
 class Partner:
