@@ -12,6 +12,7 @@ from event_pipeline.matching.names import gists, spelling
 from event_pipeline.matching.scorer import Weights
 from event_pipeline.matching.traits import FAMILIES
 from event_pipeline.matching.verdicts import Verdict, judge_identical
+from event_pipeline.schema.names import column_name
 
 
 def recognise(
@@ -82,6 +83,12 @@ def _allowed(
     return allowed
 
 
+def _named_after(header: str, targets: Sequence[TargetColumn]) -> dict[int, str]:
+    """The column that has the name which this header would be given."""
+    name = column_name(header)
+    return {column: name for column, target in enumerate(targets) if target.name == name}
+
+
 def _close(allowed: Matrix, found: Mapping[int, ColumnMatch], targets: Sequence[TargetColumn]) -> None:
     filled = {match.target for match in found.values()}
     allowed[list(found)] = 0
@@ -103,7 +110,7 @@ def _identical(
     claims = sorted(
         (name != targets[column].name, row, column, name)
         for row, source in enumerate(sources)
-        for column, name in bearers[spelling(source.header)].items()
+        for column, name in (bearers[spelling(source.header)] or _named_after(source.header, targets)).items()
         if allowed[row, column]
     )
     by_row, by_column = Counter(claim[1] for claim in claims), Counter((c[0], c[2]) for c in claims)

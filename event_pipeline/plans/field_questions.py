@@ -6,7 +6,7 @@ from collections.abc import Mapping as Lookup
 from event_pipeline.plans.derivations import ValueMap, followed_by
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.file_questions import about_no_rows
-from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.fillable import against_rules, source_column
 from event_pipeline.plans.mapping import Mapping, digest
 from event_pipeline.plans.near_spellings import near_spellings
 from event_pipeline.plans.plan import Plan, Question
@@ -45,6 +45,7 @@ def about_unfilled(
     for entry in (entry for entry in plan.mapping.entries if entry.other):
         values = profile.of(entry.source)
         unfit = source_column(values, {name: table.types[name] for name in empty}, quarantine).cannot_fill
+        unfit |= against_rules(values, table.types)
         for name in empty:
             is_unlike = values.type.is_temporal and not table.types[name].is_temporal
             if not (is_unlike or name in unfit or entry.key in passed_over[name]):

@@ -44,7 +44,9 @@ def _example(question: Question) -> str:
 
 
 def why_held(plan: Plan) -> str:
-    asked = "".join(f" {question.text}" for question in plan.open_questions[:2])
+    # Bad rows may only follow from what a question about a type assumes.
+    first = sorted(plan.open_questions, key=lambda question: question.kind not in ("strays", "type"))[:2]
+    asked = "".join(f" {question.text}" for question in first)
     return f"its plan {summary(plan)}.{asked} See it with: event-pipeline plan {plan.id}"
 
 

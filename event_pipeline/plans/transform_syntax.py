@@ -82,14 +82,13 @@ class Transforms:
             raise PipelineError(f'No transform can follow the range in "{label}". Put this one before it.')
         for name, step in steps.items():
             if header_key(label) in map(header_key, step.headers):
-                self.derived.pop(label, None)
                 self.derived[name] = followed_by(before, label, step)
             elif self.derived.get(name):
                 raise PipelineError(f'"{name}" is worked out in two ways. Give it one.')
             else:
                 self.derived[self._fresh(name)] = step
-        if len(steps) > 1 and before and header_key(label) not in self.headers and label not in steps:
-            self.derived[label] = None  # it is used up
+        if before and label not in steps:  # its parts have used it up
+            self.derived[label] = None
 
     def _steps(self, label: str, kind: str, words: list[str]) -> Mapping[str, Step]:
         def own(name: str) -> str:

@@ -35,9 +35,9 @@ from event_pipeline.plans.standing_edits import unmet
 from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.plans.summaries import why_held
 from event_pipeline.readers.rows import Reader
-from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.changes import RebuildColumn, apply_changes
 from event_pipeline.schema.formats import FileFormat
-from event_pipeline.schema.types import TableTypes
+from event_pipeline.schema.types import TEXT, TableTypes
 
 # A larger file is tried on its first rows only. The load checks the rest, and sends it back if they do not fit.
 WHOLE_TRIAL_BYTES = 8 * 2**20
@@ -205,7 +205,7 @@ class Planner:
             else None,
             file_questions.about_restore() if _is_altered(file, read_spec.mapping) else None,
             resend.question,
-            *(file.replan.questions if file.replan else ()),
+            *(each for each in (file.replan.questions if file.replan else ()) if _still_arises(each, draft.plan)),
             *(question for question, _ in drifted),
         ]
         questions = [*opened.questions, *(question.answered_from(edits.answers) for question in about_file if question)]
@@ -345,6 +345,12 @@ def _is_altered(file: FileRecord, mapping: Mapping) -> bool:
     """It is being restored, and would be read otherwise than before, though nobody has asked for that."""
     is_edited = file.edits and file.edits.keys
     return bool(file.earlier and file.earlier.is_exact and not is_edited and not _is_as_before(file, mapping))
+
+
+def _still_arises(question: Question, plan: Plan) -> bool:
+    """One about turning a column into text does not, once a reviewer has given its header another type or place."""
+    as_text = {change.name for change in plan.changes if isinstance(change, RebuildColumn) and change.new == TEXT}
+    return question.kind != "type" or question.id.partition(".")[0] in as_text
 
 
 def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tuple[str, str], ...]:

@@ -125,7 +125,7 @@ def test_a_rollback_can_take_an_upserts_key_back_from_text(home):
     home.configure(tables={TABLE: {"mode": "upsert", "key": ["ref"]}})
     home.load("a.csv", "ref,count\n1,1\n2,1\n")
     keys = home.column("_row_key")
-    home.load("b.csv", "ref,count\n1,2\nX2,2\nX3,2\n")
+    home.approve(home.send("b.csv", "ref,count\n1,2\nX2,2\nX3,2\n").plan, answers={"ref.strays": "text"})
 
     home.approve(home.rollback(TABLE, to=1))
 

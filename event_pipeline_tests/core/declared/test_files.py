@@ -119,11 +119,15 @@ def test_a_reviewer_may_add_a_column_or_change_a_type(declared):
 
 
 def test_a_field_is_left_empty_unasked_only_if_no_header_could_hold_it(declared):
-    assert send(declared, "a.csv", "paid_on,amount\n2025-03-14,1.00\n").status == "loaded"
-    doubtful = send(declared, "b.csv", "paid_on,amount,Zq\n2025-03-15,2.00,\n", yes=True)
-    assert "No header fills payer, supplier" in declared.asked(doubtful)["unfilled"].text
+    assert send(declared, "a.csv", "paid_on,amount\n2025-03-14,1.00\n", "york").status == "loaded"
+    load(declared, "b.csv", payments(range(9), header=f"{HEADER},Fund", fund="G"))
+    doubtful = send(declared, "c.csv", "payer,paid_on,amount,kind,Fund\nLeeds,2025-03-15,2.00,refund,G\n", yes=True)
+    assert 'No header fills supplier. If the file has such values, perhaps under "Fund"' in doubtful.reason
     declared.approve(doubtful.plan)
-    assert send(declared, "c.csv", "paid_on,amount,Zq,kind\n2025-03-16,3.00,,refund\n").status == "loaded"
+    assert (
+        send(declared, "d.csv", "payer,paid_on,amount,reference,kind,Fund\nLeeds,2025-03-16,3,R99,,G\n").status
+        == "loaded"
+    )
 
 
 def test_yes_does_not_settle_an_unsure_header(declared):
@@ -156,3 +160,8 @@ def test_a_fix_is_held_to_the_rules(declared):
     load(declared, "a.csv", payments(range(30), payment(40, kind="gift")))
     assert declared.replay(TABLE, fixes=[("kind", "gift", "present")]).gains[0][1] == 0
     assert declared.replay(TABLE, fixes=[("kind", "gift", "refund")]).gains[0][1] == 1
+
+
+def test_a_header_that_a_field_was_named_after_is_sure(home):
+    declare(home, "## Fields\n- no: A number.\n- amount_gbp: A sum.\n  Type: decimal(18,2)\n")
+    assert send(home, "a.csv", "No.,Amount (£)\nA1,2.50\n").status == "loaded"

@@ -217,3 +217,9 @@ def test_a_bad_transform_is_refused_with_its_cause(home, transforms, said):
     with pytest.raises(PipelineError, match=said):
         home.approve(receipt.plan, transforms=transforms)
     assert home.receipt(receipt).status == "held"
+
+
+def test_a_split_follows_another_transform(home):
+    text = "paid_on,amount,X\n2025-03-14,1.00,leeds/a ltd\n"
+    load(home, "a.csv", text, transforms=["X: upper", "X: split / payer supplier"])
+    assert cells(home, "payer", "supplier", "_other") == [("LEEDS", "A LTD", None)]

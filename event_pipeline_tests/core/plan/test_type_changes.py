@@ -22,7 +22,6 @@ def column_of(*values, start=0):
         ("12", "7.25", [Decimal(12), Decimal("7.25")]),
         ("1.25", "0.004375", [Decimal("1.25"), Decimal("0.004375")]),
         ("1.25", "12345678901234567890.5", [Decimal("1.25"), Decimal("12345678901234567890.5")]),
-        ("12", "00731", ["12", "00731"]),
         ("", "2025-05-02", [None, date(2025, 5, 2)]),
         ("2025-05-02", "2025-05-03 10:30", [datetime(2025, 5, 2), datetime(2025, 5, 3, 10, 30)]),
     ],
@@ -43,22 +42,65 @@ def test_a_column_that_changes_type_stays_one_column(home, first, second, expect
 def test_turning_to_text_gives_values_as_written_and_frees_the_quarantine(home):
     home.load("a.csv", column_of("$1,200.50"))
     home.load("b.csv", column_of("$3.00", "TBD", start=1))
-    home.load("c.csv", column_of("14B", "DOCK", start=3))
+    home.approve(home.send("c.csv", column_of("14B", "DOCK", start=3)).plan, answers={"value.strays": "text"})
 
     assert home.column("value") == ["$1,200.50", "$3.00", "TBD", "14B", "DOCK"]
     assert home.quarantined() == []
 
 
-def test_a_type_that_would_lose_a_loaded_value_gives_way_to_text(home):
-    home.load("a.csv", column_of("9007199254740993"))
-    home.load("b.csv", column_of("1.5e+300", start=1))
+@pytest.mark.parametrize(
+    ("first", "odd", "asked"),
+    [("12", "00731", "type"), ("12", "14B", "strays"), ("2025-05-02", "2016-11", "strays"), ("true", "7", "strays")],
+)
+@pytest.mark.parametrize("answer", [None, "text"])
+def test_loaded_values_become_text_only_when_a_person_says_so(home, first, odd, asked, answer):
+    home.load("a.csv", column_of(first))
+    before = home.types()
+    held = home.send("b.csv", column_of(first, odd, odd, start=1), yes=True)
+    assert home.asked(held)[f"value.{asked}"].suggested == "quarantine"
 
-    assert home.column("value") == ["9007199254740993", "1.5e+300"]
+    home.approve(held.plan, answers={f"value.{asked}": answer} if answer else {})
+
+    if answer:
+        assert home.column("value") == [first, first, odd, odd]
+    else:
+        assert (home.types(), len(home.quarantined())) == (before, 2)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize(("kind", "good", "odd"), [("date", "2025-05-02", "2016-11"), ("long", "1", "1.5")])
+def test_no_suggestion_gives_up_the_type_in_an_intent(home, is_first, kind, good, odd):
+    home.write(f"{TABLE}.md", f"## Fields\n- value: Any.\n  Type: {kind}\n", home.path / "prompts" / "tables")
+    if not is_first:
+        home.load("a.csv", column_of(good))
+    held = home.send("b.csv", column_of(good, odd, odd, start=1), yes=True)
+
+    home.approve(held.plan)
+
+    assert (home.types()["value"], len(home.quarantined())) == (kind, 2)
+
+
+@pytest.mark.parametrize(
+    ("edit", "values"),
+    [
+        ({"answers": {"value.lost": "text"}}, ["9007199254740993", "1.5e+300", "2"]),
+        ({"types": {"value": "long"}}, [9007199254740993, 2]),
+    ],
+)
+def test_a_type_that_would_lose_a_loaded_value_is_put_to_a_person(home, edit, values):
+    home.load("a.csv", column_of("9007199254740993"))
+    held = home.send("b.csv", column_of("1.5e+300", "2", start=1), yes=True)
+    assert home.asked(held)["value.lost"].suggested is None
+
+    home.approve(held.plan, **edit)
+
+    assert home.column("value") == values
 
 
 def test_only_the_column_that_would_lose_a_value_becomes_text(home):
     home.load("a.csv", "ref,a,value\nx,1,9007199254740993\n")
-    home.load("b.csv", "ref,a,value\ny,1.5e+300,1.5e+300\n")
+    held = home.send("b.csv", "ref,a,value\ny,1.5e+300,1.5e+300\n", yes=True)
+    home.approve(held.plan, answers={"value.lost": "text"})
 
     assert (home.types()["a"], home.types()["value"]) == ("double", "text")
 

@@ -8,7 +8,7 @@ from event_pipeline.ops.verify.runner import verify
 from event_pipeline.plans.mapping import Entry, Mapping, ReadSpec
 from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits
-from event_pipeline.schema.types import LONG, TEXT
+from event_pipeline.schema.types import LONG, TEXT, Column, TableTypes
 from event_pipeline_tests.release import written_by_release
 
 QUARANTINED_BY_RELEASE = """
@@ -38,7 +38,9 @@ def test_only_the_marks_of_loaded_rows_are_counted(home):
         mapping=Mapping(entries=tuple(Entry(source=n, column=n) for n in "abc")), file_format=file_format
     )
     conversion = Conversion(
-        open_file(path, path.name, file_format, Limits()), read_spec, {"a": LONG, "b": LONG, "c": TEXT}
+        open_file(path, path.name, file_format, Limits()),
+        read_spec,
+        TableTypes([Column(name=name, type=kind) for name, kind in zip("abc", (LONG, LONG, TEXT), strict=True)]),
     )
     list(conversion)
     assert (conversion.good, conversion.bad, conversion.nulled, conversion.again().nulled) == (2, 1, 2, 0)
