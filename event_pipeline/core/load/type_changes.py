@@ -10,6 +10,7 @@ from event_pipeline.ledger import files
 from event_pipeline.ledger.file_record import FileRecord, ReplanReason, State
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.file_questions import about_lost_value
+from event_pipeline.plans.standing_edits import about_lapsed
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.schema.changes import RebuildColumn
 from event_pipeline.schema.types import TEXT
@@ -50,5 +51,6 @@ def as_text_instead(file: FileRecord, approved: Approved, loss: Loss) -> FileRec
     edits, reason = file.edits or Edits(), f"the new type would lose a loaded value ({lost})"
     types = approved.table.types
     asked = (about_lost_value(e.source, str(e.column), str(types.get(e.column or "")), lost) for e in blamed)
-    replan = ReplanReason(reason=reason, questions=tuple(asked))
+    lapsed = (about_lapsed(e.source, f"The type would lose a value: {lost}.") for e in blamed if e.key in edits.types)
+    replan = ReplanReason(reason=reason, questions=(*lapsed, *asked))
     return sent_back(file.replace(edits=edits.then(Edits(types={entry.key: TEXT for entry in blamed}))), replan)

@@ -67,7 +67,7 @@ def test_a_type_that_loaded_values_do_not_fit_holds_the_file(shop):
 
     [held] = shop.approve(held.plan, types={"item": "long"}, skip=["van"])
 
-    assert "would lose a loaded one" in shop.asked(held)["item.lost"].text
+    assert "would lose a value" in shop.asked(held)["item.lapsed"].text
     assert shop.types()["item"] == "text"
 
 
