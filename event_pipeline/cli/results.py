@@ -82,7 +82,7 @@ def write_parquet(relation: "Relation", stream: IO[bytes]) -> int:
 
 
 def write_xlsx(relation: "Relation", stream: IO[bytes]) -> int:
-    casts = ["::VARCHAR" * (kind.id in _INEXACT_IN_PYTHON or kind.id in _NESTED) for kind in relation.types]
+    casts = [_to_text(kind.id) * (kind.id in _INEXACT_IN_PYTHON | _NESTED) for kind in relation.types]
     return write_workbook(relation.columns, chain.from_iterable(_fetched(_selected(relation, casts))), stream)
 
 
@@ -110,7 +110,12 @@ def _fetched(relation: "Relation") -> Iterator[list[tuple[Any, ...]]]:
 
 
 def _as_text(relation: "Relation") -> "Relation":
-    return _selected(relation, ["::VARCHAR"] * len(relation.columns))
+    return _selected(relation, [_to_text(kind.id) for kind in relation.types])
+
+
+def _to_text(kind: str) -> str:
+    """A map's keys and values may hold any character, so it is written as a JSON object."""
+    return "::JSON::VARCHAR" if kind == "map" else "::VARCHAR"
 
 
 def _selected(relation: "Relation", casts: Sequence[str], names: Sequence[str] = ()) -> "Relation":

@@ -8,6 +8,8 @@ from event_pipeline.iceberg.storage import local_path
 from event_pipeline.ops.maintain.tables import maintain
 from event_pipeline_tests.core.changes.test_streams import read, told
 from event_pipeline_tests.core.commit.test_other_engines import QUARANTINE, UPSERT, faults, ids, orders, query, repair
+from event_pipeline_tests.core.declared import payments
+from event_pipeline_tests.core.declared.stages import OTHER, RESHAPED, wide
 from event_pipeline_tests.core.repair.forget.test_forget import MARK, decoded, marked
 from event_pipeline_tests.faults.scenarios import with_bad_row
 from event_pipeline_tests.homes import TABLE, sales
@@ -46,6 +48,24 @@ def test_spark_reads_times_and_runs_the_ddl_that_a_plan_shows(home, spark):
     assert spark("DESCRIBE shop.shown") == spark(f"DESCRIBE {TABLE}")
     spark(f"UPDATE {TABLE} SET starts = '10:00:00'")
     assert home.column("starts") == [time(10)]
+
+
+def test_spark_reads_other_headers_and_runs_the_ddl_of_declarations(home, spark):
+    def declare(intent):
+        for statement in payments.declare(home, intent).ddl:
+            spark(statement.replace(payments.TABLE, "spend.shown"))
+        assert spark("DESCRIBE spend.shown") == spark(f"DESCRIBE {payments.TABLE}")
+
+    declare(payments.INTENT)
+    assert spark(f"SELECT _other FROM {payments.TABLE}") == []
+    payments.load(home, "a.csv", wide([1]))
+    found = spark(f"SELECT _other, _other['Cost Centre'] AS centre FROM {payments.TABLE}")
+    assert found == [{"_other": OTHER, "centre": "007"}]
+
+    declare(RESHAPED)
+    found = spark(f"SELECT cost_centre, _other['kind'] AS kind FROM {payments.TABLE}")
+    assert found == [{"cost_centre": "007", "kind": "invoice"}]
+    declare(RESHAPED.replace("(18,2)", "(18,3)"))
 
 
 def test_spark_cannot_read_icebergs_own_time(home, spark):

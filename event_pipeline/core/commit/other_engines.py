@@ -130,7 +130,7 @@ def files_with_changed_values(
     groups: dict[tuple[str, ...], list[FileRecord]] = {}
     for file in loaded:
         # An upserted row may have kept values of the row that it overwrote.
-        filled = file.read_spec.mapping.columns if is_keyed and file.read_spec else comparable
+        filled = file.read_spec.mapping.destinations if is_keyed and file.read_spec else comparable
         groups.setdefault(tuple(name for name in comparable if name in filled), []).append(file)
 
     def archived(group: list[FileRecord], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

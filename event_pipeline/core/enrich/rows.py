@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.iceberg.python_values import python_rows
 from event_pipeline.ledger import enrichments
 from event_pipeline.ledger.enrichments import Failure, Kept
 from event_pipeline.processors.base import Enricher, Row
@@ -128,4 +129,4 @@ class Enrichment:
 
 
 def _slices(batch: pa.RecordBatch) -> Iterator[list[dict[str, Any]]]:
-    return (batch.slice(start, _ROWS_AT_ONCE).to_pylist() for start in range(0, len(batch), _ROWS_AT_ONCE))
+    return (python_rows(batch.slice(start, _ROWS_AT_ONCE)) for start in range(0, len(batch), _ROWS_AT_ONCE))

@@ -165,7 +165,7 @@ def _missing(pipeline: Pipeline, enrichment: Enrichment, table: TableState) -> s
             "Have it fill a column of another name, or move the header with `event-pipeline remap`."
         )
     for column in enrichment.needs:
-        if column in table.types or any(column == each.name for each in LINEAGE):
+        if any(column == each.name for each in (*table.columns, *LINEAGE)):
             continue
         others = (
             each for each in enrichers(pipeline.settings) if pipeline.settings.processors[each].table == table.name

@@ -85,8 +85,10 @@ class Declare(Request):
         names = {column.name for column in fields}
         if missing := [name for name in pipeline.settings.table(table.name).key if name not in names]:
             raise PipelineError(f"The settings give {missing[0]} as the key of {table.name}, so it must be a field.")
-        other = [OTHER] * (self.declaration.other_headers == "keep")
-        return (*fields, *(column for column in table.columns if column.processor), *other)
+        rest = {each.name: each for each in table.columns if each.processor or each.name == OTHER.name}
+        rest[OTHER.name] = OTHER
+        keeps_other = self.declaration.other_headers == "keep"
+        return (*fields, *(column for column in rest.values() if column.processor or keeps_other))
 
     def _with_rows(self, pipeline: Pipeline, table: TableState, changes: Sequence[Change], summary: str) -> Work:
         retyped = {change.name for change in changes if isinstance(change, RebuildColumn)}

@@ -10,6 +10,7 @@ from event_pipeline.integrations.dbt.project import Project
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plugins import AffectedModel, Effect
 from event_pipeline.schema.changes import DropColumn, RebuildColumn, RenameColumn
+from event_pipeline.schema.types import OTHER
 from event_pipeline.settings import Settings
 
 _WORST_FIRST: tuple[Effect, ...] = ("breaks", "may break", "blocked", "affected")
@@ -38,6 +39,10 @@ def _affected(plan: Plan, project: Project, manifest: Manifest) -> list[Affected
             if effect == "breaks":
                 for each in manifest.below([key]) & effects.keys():
                     effects[each].append(("blocked", f"depends on {manifest.name(key)}"))
+    if fields := _filled_from_other(plan):
+        for key, _, how in _users(project, manifest, own, OTHER.name):
+            if key in effects:
+                effects[key].append(("may break", f"{how} {OTHER.name}, which gives up headers to {', '.join(fields)}"))
     found = []
     for key, suffered in effects.items():
         worst = min((effect for effect, _ in suffered), key=_WORST_FIRST.index, default=_WORST_FIRST[-1])
@@ -56,6 +61,12 @@ def _lost_columns(plan: Plan) -> Iterator[tuple[str, str]]:
                 yield change.name, f"changes from {change.old} to {change.new}"
             case DropColumn():
                 yield change.name, f"is merged into {into}" if into else "is dropped"
+
+
+def _filled_from_other(plan: Plan) -> list[str]:
+    """A model that looks such a header up in the map still runs, and gets nulls."""
+    is_declaration = plan.repair and plan.repair.kind == "declare"
+    return sorted({each.target for each in plan.columns if each.target}) if is_declaration else []
 
 
 def _users(project: Project, manifest: Manifest, sources: set[str], column: str) -> Iterator[tuple[str, Effect, str]]:

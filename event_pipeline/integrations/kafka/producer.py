@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from event_pipeline.errors import PipelineError, Unavailable, install_step
+from event_pipeline.iceberg.python_values import python_rows
 from event_pipeline.integrations.kafka.settings import GUARANTEES, KafkaSettings
 
 _ROWS_AT_ONCE = 1000
@@ -57,7 +58,7 @@ class Topic:
         try:
             for batch in batches:
                 for start in range(0, len(batch), _ROWS_AT_ONCE):
-                    for row in batch.slice(start, _ROWS_AT_ONCE).to_pylist():
+                    for row in python_rows(batch.slice(start, _ROWS_AT_ONCE)):
                         self._produce(row["_row_id"], json.dumps(_plain(row), ensure_ascii=False).encode())
                     self._poll(0)
                 count += len(batch)

@@ -10,6 +10,8 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from event_pipeline.iceberg.python_values import python_values
+
 PARCEL_BYTES = 64 * 2**20
 SYNC_COLUMN = "SYNC"
 
@@ -36,7 +38,7 @@ def parcels(batches: Iterable[pa.RecordBatch], sync: str) -> Iterator[tuple[Byte
 
 def _flat(batch: pa.RecordBatch, sync: str) -> pa.RecordBatch:
     arrays = [
-        pa.array([None if value is None else _json(value) for value in array.to_pylist()], pa.string())
+        pa.array([None if value is None else _json(value) for value in python_values(array)], pa.string())
         if pa.types.is_nested(array.type)
         else array
         for array in batch.columns

@@ -16,6 +16,8 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.dask.cluster import _CONNECTED, Workers, WorkersUnavailable
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline_tests.clusters import LOOPBACK, DiesOnce, keys, start_cluster, storage_in
+from event_pipeline_tests.core.declared import payments
+from event_pipeline_tests.core.declared.stages import stages
 from event_pipeline_tests.homes import TABLE, Home, sales
 
 SECRET = "the-committers-own-secret"
@@ -252,3 +254,13 @@ def test_a_bug_in_looking_ahead_blames_only_its_own_file(spread, monkeypatch):
     with pytest.raises(TypeError):
         spread.ingest(spread.write("a.csv", sales(1, 2)), spread.write("b.csv", sales(3, 2)), yes=True)
     assert spread.column("sale_id") == [1, 2]
+
+
+def test_workers_fill_a_declared_table_as_one_process_does(spread, alone, sent):
+    def story(home):
+        tables = (payments.TABLE, quarantine_table(payments.TABLE))
+        return [[row | {"_loaded_at": None} for each in tables for row in home.rows(each)] for _ in stages(home)]
+
+    assert story(spread) == story(alone)
+    assert {name for name, _ in sent} == {"profile", "write_rows"}
+    payments.verify(spread)

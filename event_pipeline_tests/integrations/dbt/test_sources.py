@@ -3,8 +3,10 @@ import pytest
 import yaml
 
 from event_pipeline.errors import PipelineError
-from event_pipeline.integrations.dbt import builds, results, sources
+from event_pipeline.integrations.dbt import api, builds, results, sources
 from event_pipeline.integrations.dbt.project import literal
+from event_pipeline_tests.core.declared import payments
+from event_pipeline_tests.core.declared.stages import RESHAPED, wide
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -56,3 +58,24 @@ def test_a_build_that_cannot_start_counts_as_failed(home):
     assert results.failed_tests(home.pipeline.ledger, home.pipeline.settings) == ["dbt build"]
     with pytest.raises(PipelineError, match="has been built yet"):
         results.query(home.pipeline, "select 1")
+
+
+def test_models_read_a_declared_table_and_a_declaration_names_those_that_it_harms(home):
+    home.configure(dbt={})
+    home.write("dbt/dbt_project.yml", "name: own\n", home.path)
+    for name, selected in {"centres": "_other['Cost Centre'] as centre", "kinds": "kind", "sums": "amount"}.items():
+        home.write(f"dbt/models/{name}.sql", f"select {selected} from {{{{ source('spend', 'payments') }}}}", home.path)
+    payments.declare(home)
+    sources.write_sources(home.pipeline.ledger, home.pipeline.settings)
+    builds.build(home.pipeline)
+    assert api.query(home, "from centres") == []
+    payments.load(home, "a.csv", wide([1]))
+    builds.build(home.pipeline)
+    assert api.query(home, "from centres") == [{"centre": "007"}]
+
+    payments.write_intent(home, RESHAPED)
+    assert [tuple(each.values()) for each in home.declare(payments.TABLE).as_json()["dbt_models"]] == [
+        ("kinds", "breaks", "uses kind, which is dropped"),
+        ("centres", "may break", "uses _other, which gives up headers to cost_centre"),
+        ("sums", "affected", ""),
+    ]

@@ -14,6 +14,8 @@ from event_pipeline.integrations.kafka.defs import publisher_key
 from event_pipeline.integrations.kafka.producer import Topic
 from event_pipeline.integrations.kafka.publisher import publish
 from event_pipeline_tests.defs.deployments import Deployment
+from event_pipeline_tests.core.declared import payments
+from event_pipeline_tests.core.declared.stages import OTHER, stages
 from event_pipeline_tests.homes import TABLE, sales
 
 
@@ -113,3 +115,10 @@ def test_the_asset_runs_on_a_commit_and_not_for_a_waiting_file(home, brokers):
             instance=instance, asset_selection=[key]
         )
         assert dagster.latest(*key.path)["messages"] == len(received(brokers)) == 5
+
+
+def test_a_declared_table_is_published_with_other_headers_as_an_object(home, brokers):
+    home.configure(kafka={"brokers": brokers, "publishers": {"out": {"table": payments.TABLE, "topic": "sales"}}})
+    assert [publish(home.pipeline, "out").messages for _ in stages(home)][:2] == [0, 9]
+    last = {row["_row_id"]: row for row in received(brokers)}
+    assert [last[row["_row_key"]]["_other"] for row in home.rows(payments.TABLE)] == [OTHER] * 6 + [None] * 3

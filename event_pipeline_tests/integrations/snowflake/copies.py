@@ -21,7 +21,7 @@ def ask(home, sql, *values):
 
 def copied_rows(home, table=TABLE):
     """Nulls are asked for apart, since the stand-in's answers turn a null timestamp into 1970."""
-    types = home.pipeline.table_state(table).types
+    types = {column.name: column.type for column in home.pipeline.table_state(table).columns}
     nested = {name for name, kind in types.items() if kind.is_nested}
     names = [*types, *(column.name for column in LINEAGE)]
     selected = [f"{identifier(name)} IS NULL, {identifier(name)}" for name in names]
@@ -39,9 +39,10 @@ def copied_rows(home, table=TABLE):
 
 
 def iceberg_rows(home, table=TABLE):
+    rows = (row | {"_other": dict(row["_other"])} if row.get("_other") else row for row in home.rows(table))
     return [
         {name: _as_variant(value) if isinstance(value, dict | list) else value for name, value in row.items()}
-        for row in home.rows(table)
+        for row in rows
     ]
 
 

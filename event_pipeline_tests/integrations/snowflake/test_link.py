@@ -16,6 +16,8 @@ from event_pipeline.integrations.snowflake.setup import setup_sql
 from event_pipeline.integrations.snowflake.sync import due, sync
 from event_pipeline.ledger.database import now
 from event_pipeline.ops.maintain import tables
+from event_pipeline_tests.core.declared import payments
+from event_pipeline_tests.core.declared.stages import stages
 from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.snowflake_server import connect_to
 
@@ -30,11 +32,11 @@ REST = {"type": "rest", "uri": "https://me:hush@catalog.invalid/api", "warehouse
 
 @pytest.fixture
 def linked(monkeypatch):
-    def link_to(home, catalog, mode="link", **link):
+    def link_to(home, catalog, mode="link", table=TABLE, **link):
         """Returns the `execute` of a connection that only records."""
         account = {"account": "a", "user": "loader", "private_key": "hush", "database": "db", "warehouse": "loading"}
         home.configure(
-            storage={"catalog": catalog}, snowflake=account | {"tables": {TABLE: {"mode": mode}}, "link": link}
+            storage={"catalog": catalog}, snowflake=account | {"tables": {table: {"mode": mode}}, "link": link}
         )
         connection = MagicMock()
         connection.cursor.return_value = nullcontext(connection)
@@ -167,3 +169,16 @@ def test_setup_for_a_link_fits_the_catalog_and_holds_no_secret(linked, home, cat
 def test_any_text_stays_one_name_or_one_value(text):
     [selected] = sqlglot.parse_one(f"SELECT {literal(text)} AS {identifier(text)}", read="snowflake").expressions
     assert (selected.this.name, selected.alias) == (text, text)
+
+
+def test_a_link_is_refreshed_at_each_stage_of_a_declared_table(linked, home, bucket, aws_endpoint):
+    base = f"s3://{bucket.name}/"
+    execute = linked(
+        home, {"warehouse": f"{base}lake", "s3.endpoint": aws_endpoint}, table=payments.TABLE, volume_url=base
+    )
+    target = target_of(home.pipeline.settings, payments.TABLE)
+    for _ in stages(home):
+        assert due(home.pipeline, target, now())
+        sync(home.pipeline, payments.TABLE)
+        path = home.pipeline.lake.open(payments.TABLE).metadata_location.removeprefix(base)
+        assert sent(execute)[-1] == f"ALTER ICEBERG TABLE {target.name} REFRESH '{path}'"

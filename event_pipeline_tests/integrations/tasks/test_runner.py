@@ -1,4 +1,5 @@
 from decimal import Decimal
+from itertools import islice
 
 import pytest
 
@@ -6,6 +7,8 @@ from event_pipeline.core.changes import streams
 from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.tasks.database import TaskDatabase
 from event_pipeline.integrations.tasks.runner import is_due, reading_results, run_task
+from event_pipeline_tests.core.declared import payments
+from event_pipeline_tests.core.declared.stages import CELL, stages
 from event_pipeline_tests.homes import TABLE, sales
 
 KEEP = """-- Keeps each sale; once.
@@ -119,3 +122,16 @@ def test_tables_are_views_and_a_shared_bare_name_is_refused(home):
     assert ask(home, "SELECT count(*) FROM other.sales") == 3
     with pytest.raises(PipelineError, match="several tables are called sales"):
         ask(home, "SELECT count(*) FROM sales")
+
+
+def test_a_task_follows_a_declared_table_from_before_its_first_row(home):
+    sql = """
+        CREATE TABLE IF NOT EXISTS kept (id BIGINT, fund TEXT);
+        DELETE FROM kept WHERE id IN (SELECT _row_id FROM changes WHERE _action = 'DELETE');
+        INSERT INTO kept SELECT _row_id, _other['Fund'] FROM changes WHERE _action = 'INSERT';
+    """
+    declare(home, sql, stream=payments.TABLE, only_with_data=False)
+    for stage in islice(stages(home), 3):
+        assert run(home).ran
+        assert ask(home) == len(home.rows(payments.TABLE)), stage
+    assert ask(home, "SELECT list(fund) FROM kept WHERE fund IS NOT NULL") == [CELL] * 2
