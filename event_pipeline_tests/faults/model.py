@@ -94,6 +94,7 @@ class Model:
 
     def restore(self, delivery):
         self.unloaded.remove(delivery)
+        delivery.repeats = frozenset()
         self.admit(delivery)
 
     def fix(self):

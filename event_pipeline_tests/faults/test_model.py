@@ -59,6 +59,7 @@ class History:
     def run(self, count, grown):
         """The table is declared after `grown` steps, or with None before its first file."""
         if grown is None:
+            self.home.drop.mkdir()
             self.declare()
         self.deliver_new_rows("acme")
         for partner in self.partners:
@@ -228,7 +229,9 @@ class History:
         self._repair(self.home.forget(partner))
 
     def _delivery(self, partner, rows, name=None, extra=None):
-        return Delivery(len(self.sent) + 1, partner, name or f"{len(self.sent)}.csv", rows, extra, partner == GRID_PARTNER)
+        return Delivery(
+            len(self.sent) + 1, partner, name or f"{len(self.sent)}.csv", rows, extra, partner == GRID_PARTNER
+        )
 
     def _may_come_again(self):
         return [each for each in self.model.standing if not (each.extra or each.is_grid or each in self.sent_again)]

@@ -16,7 +16,10 @@ def grid(delivery):
     return _lines(
         [
             delivery.line(first)
-            | {f"item {key}": amount if 0 <= key - first < GRID_WIDTH else None for key, amount in delivery.rows.items()}
+            | {
+                f"item {key}": amount if 0 <= key - first < GRID_WIDTH else None
+                for key, amount in delivery.rows.items()
+            }
             for first in list(delivery.rows)[::GRID_WIDTH]
         ]
     )
@@ -30,11 +33,17 @@ def intent(columns):
         "day": ["Type: date", "Required: yes"],
         "note": [],
         "depot": [],
-        "kind": [f"Required: {declared.requires_kind}", *[f"Values: {', '.join(declared.kinds)}"] * any(declared.kinds)],
+        "kind": [
+            f"Required: {declared.requires_kind}",
+            *[f"Values: {', '.join(declared.kinds)}"] * any(declared.kinds),
+        ],
         "weight": ["Type: long", f"Range: 0 to {declared.most_weight}"],
         "code": [f"Unique: {declared.unique}"],
     }
-    lines = ["# Sales\n\nParcels sold.\n", f"Other headers: {'keep' if declared.keeps_other else 'ignore'}\n\n## Fields\n"]
+    lines = [
+        "# Sales\n\nParcels sold.\n",
+        f"Other headers: {'keep' if declared.keeps_other else 'ignore'}\n\n## Fields\n",
+    ]
     for name, rules in fields.items():
         if {"note": columns.has_note, "depot": declared.has_depot}.get(name, True):
             lines += [f"- {name}: Its {name}.", *(f"  {rule}" for rule in rules)]

@@ -12,8 +12,9 @@ from event_pipeline.core.repair.remap import Remapper
 from event_pipeline.core.repair.rule_changes import with_rule_changes
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import registry
-from event_pipeline.ledger.file_record import FileRecord
+from event_pipeline.ledger import files, registry
+from event_pipeline.ledger.database import Ledger
+from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.declaration import Declaration, declaration_of
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.mapping import Entry, Mapping
@@ -100,7 +101,7 @@ class Declare(Request):
         )
         retired = [name for name in table.types if name not in after.types]
         loaded = loaded_files(pipeline.ledger, table)
-        samples = {(file.partner, file.layout): file for file in loaded if file.rows_read}
+        samples = _samples(pipeline.ledger, table, loaded)
         backfill = Backfill(pipeline, after, after.types.keys() - table.types.keys(), retired, self.fills)
         for stored in (stored for stored in table.mappings if (stored.partner, stored.layout) in samples):
             backfill.consider(stored, samples[stored.partner, stored.layout])
@@ -137,6 +138,20 @@ class Declare(Request):
             f"The intent has no field for {', '.join(retired)}. Values that fill no other field {kept}. To keep a "
             f"column under a new name, first: event-pipeline rename {table.name} OLD NEW"
         )
+
+
+def _samples(
+    ledger: Ledger, table: TableState, loaded: Sequence[FileRecord]
+) -> dict[tuple[str, str | None], FileRecord]:
+    """A file of each partner's layout. One whose files have all left the table still reads later ones."""
+    samples = {(file.partner, file.layout): file for file in loaded if file.rows_read}
+    with ledger.read() as db:
+        for stored in (stored for stored in table.mappings if (stored.partner, stored.layout) not in samples):
+            where = {"table_name": table.name, "partner": stored.partner, "layout": stored.layout}
+            for file in files.newest(db, 1, None, None, state=(State.REPLACED, State.UNLOADED), **where):
+                if file.read_spec:
+                    samples[file.partner, file.layout] = file
+    return samples
 
 
 def _without(mapping: Mapping, retired: Collection[str]) -> Mapping:

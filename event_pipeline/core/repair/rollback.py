@@ -17,7 +17,8 @@ from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.reversal import reversal
 from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.plans.summaries import counted
-from event_pipeline.schema.changes import AddColumn, DeclareTable, SetRules
+from event_pipeline.schema.changes import AddColumn, DeclareTable, DescribeColumn, SetRules, apply_changes
+from event_pipeline.schema.differences import column_changes
 from event_pipeline.schema.names import header_key
 
 _ROLLED_BACK = ReplanReason(reason="its load was rolled back", needs_person=True)
@@ -37,6 +38,7 @@ class Rollback(Request):
             schema = registry.versions_after(db, table.name, self.version - 1)[0].schema
             target = schema.columns
             changes = reversal(table.columns, target, column_fates(db, table.name, self.version))
+            [latest] = registry.history(db, table.name, last=1)
             then = commits.loaded_at_version(db, table.name, self.version)
             later = commits.specs_since(db, table.name, self.version)
             old = {(s.partner, s.layout): s for s in registry.current_mappings(db, table.name, self.version)}
@@ -46,7 +48,9 @@ class Rollback(Request):
                 _as_then(file, then[file.id], later.get(file.id), undone)
                 for file in files.among(db, "id", then, table_name=table.name)
             ]
-        if schema.other_headers != table.other_headers:
+        left = column_changes(apply_changes(table.columns, changes), target)
+        changes = (*changes, *(change for change in left if isinstance(change, DescribeColumn)))
+        if (schema.other_headers, schema.doc) != (table.other_headers, latest.schema.doc):
             changes = (*changes, DeclareTable(other_headers=schema.other_headers, doc=schema.doc))
         loaded = {file.id: file for file in loaded_files(pipeline.ledger, table)}
 

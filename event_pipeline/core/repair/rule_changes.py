@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
 
 from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.convert.rows import Rows, among
@@ -16,7 +15,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.earlier_specs import fates_after
 from event_pipeline.core.repair.work import Work, loaded_files, mapping_of
-from event_pipeline.core.write.unique_rows import MEMORY
+from event_pipeline.core.write.unique_rows import MEMORY, stored_lines
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.omissions import Lines
@@ -42,6 +41,11 @@ def with_rule_changes(pipeline: Pipeline, table: TableState, work: Work) -> Work
         for file in known.values()
         if file.id not in leaving and (is_every_file or file.id in reload or mapping_of(file).destinations & ruled)
     ]
+    assert work.plan.repair
+    if work.plan.repair.is_correction and any(
+        isinstance(c, SetRules) and c.old.unique != c.new.unique for c in changes
+    ):
+        concerned = [file.replace(read_spec=file.read_spec and file.read_spec.without_repeats()) for file in concerned]
     tally = _tally(pipeline, table, types, concerned) if ruled and concerned else _Tally()
     made = {change.column.name for change in changes if isinstance(change, AddColumn)}
     made |= {change.name for change in changes if isinstance(change, RebuildColumn)}
@@ -49,7 +53,6 @@ def with_rule_changes(pipeline: Pipeline, table: TableState, work: Work) -> Work
     # A rule that goes has broken rows no more, though another may keep them out.
     fates = fates_after(table.types, changes)
     reload |= {f.id: f for f in concerned if f.breaches and any(fates.get(c) in ruled for c, _, _ in f.breaches.counts)}
-    assert work.plan.repair
     repair = work.plan.repair.replace(summary=work.plan.repair.summary + tally.summary, breaking=tally.leaving)
     plan = work.plan.replace(repair=repair, notes=(*tally.notes(), *work.plan.notes))
     relabel = [file for file in work.relabel if file.id not in reload]
@@ -136,6 +139,4 @@ def _try(
 def _stored_lines(pipeline: Pipeline, table: TableState, file: FileRecord) -> Lines | None:
     """None unless later files have overwritten some of its rows."""
     live = pipeline.lake.open(table.name) if file.rows_superseded else None
-    if live is None:
-        return None
-    return np.sort(pa.chunked_array([batch[0] for batch in live.batches(["_line"], [file.id])], pa.int64()).to_numpy())
+    return stored_lines(live, file) if live else None

@@ -128,7 +128,14 @@ def _with_rows_back(
             kept.append(omission.replace(by=leaver.successor.id))
         else:
             (freed if leaver else kept).append(omission)
-    lines, whole = lines_of(tuple(freed)), file.replace(read_spec=file.read_spec.replace(omissions=()))
+    file = file.replace(read_spec=file.read_spec.replace(omissions=tuple(kept)))
+    return leaving_out(comparison, file, lines_of(tuple(freed)), others)
+
+
+def leaving_out(comparison: RowComparison, file: FileRecord, lines: Lines, others: Sequence[FileRecord]) -> FileRecord:
+    """The file, read so as to omit those of these lines for which one of the others stands."""
+    assert file.read_spec
+    kept, whole = list(file.read_spec.omissions), file.replace(read_spec=file.read_spec.replace(omissions=()))
     for other in others:
         matched_before = lines_of(tuple(omission for omission in kept if omission.by == other.id))
         if len(lines) and len(still := _stood_for(comparison, whole, other, lines, matched_before)):

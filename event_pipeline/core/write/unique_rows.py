@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +28,9 @@ from event_pipeline.plans.omissions import Lines, Omission
 from event_pipeline.settings import Settings
 from event_pipeline.values.arrow import arrow_type
 
+if TYPE_CHECKING:
+    from event_pipeline.iceberg.table import LakeTable
+
 MEMORY = "256MB"
 
 
@@ -38,15 +42,21 @@ class UniqueValues:
         self._attempts: list[FileRecord] = []  # each file as it came to be staged
         self._kept: dict[int, int] = {}  # each file's attempt
         self._bad_before: Lines | None = None
+        self._stood_before: Lines | None = None
         self._is_compared = False
 
     def begin(self, file: FileRecord, expected_bad: set[int] | None) -> None:
         self._attempts.append(file)
         self._bad_before = None if expected_bad is None else np.fromiter(expected_bad, np.int64)
+        was_partial = expected_bad is not None and (file.rows_filtered or file.rows_omitted or file.rows_superseded)
+        is_needed = was_partial and self._write.types.unique
+        self._stood_before = stored_lines(self._write.outputs.commit.base, file) if is_needed else None
 
     def gather(self, file: FileRecord, rows: Rows) -> None:
         if self._write.types.unique and (count := len(rows.lines)):
             is_new = np.ones(count, bool) if self._bad_before is None else np.isin(rows.lines, self._bad_before)
+            if self._stood_before is not None:
+                is_new |= ~np.isin(rows.lines.to_numpy() // rows.chunk.per_line, self._stood_before)
             self._finder.add(
                 rows.columns, file.partner, (len(self._attempts), file.id, file.arrival), rows.lines, is_new
             )
@@ -130,6 +140,11 @@ class UniqueStager(Stager):
 
     def stop(self) -> None:
         self._unique.close()
+
+
+def stored_lines(live: "LakeTable", file: FileRecord) -> Lines:
+    """The lines of the file that have a row in the table, rising."""
+    return np.sort(pa.chunked_array([batch[0] for batch in live.batches(["_line"], [file.id])], pa.int64()).to_numpy())
 
 
 def _with_repeats(file: FileRecord, repeats: dict[str, Lines]) -> FileRecord:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from event_pipeline import PipelineError
 from event_pipeline_tests.core.declared.payments import (
     INTENT,
     TABLE,
@@ -11,9 +12,9 @@ from event_pipeline_tests.core.declared.payments import (
     payment,
     payments,
     reasons,
-    send,
     verify,
 )
+from event_pipeline_tests.core.declared.stages import wide
 
 REFUND = {"kind": "refund"}
 NO_REFUNDS = INTENT.replace("invoice, refund", "invoice")
@@ -36,14 +37,16 @@ def test_a_row_that_two_exports_had_in_quarantine_comes_back_once(home, answer):
     assert references(home).count(30) == 1
 
 
-def test_a_row_that_two_exports_had_filtered_out_comes_back_once(home):
+@pytest.mark.parametrize("answer", ["add_new", "replace_period"])
+def test_a_row_that_two_exports_had_filtered_out_comes_back_once(home, answer):
     declare(home)
     load(home, "0.csv", export(range(100, 105)))
     home.approve(home.remap(TABLE, "leeds", transforms=["kind: drop refund"]))
     load(home, "a.csv", export(range(40)))
-    load(home, "b.csv", export(range(20, 60)), answers={"overlap": "add_new"})
+    load(home, "b.csv", export(range(20, 60)), answers={"overlap": answer})
     home.approve(home.remap(TABLE, "leeds", transforms=["kind: none"]))
     assert references(home).count(30) == 1
+    verify(home)
 
 
 def test_a_row_that_was_filtered_out_does_not_take_a_loaded_rows_value(home):
@@ -73,14 +76,6 @@ def test_a_file_that_was_out_while_its_rule_was_narrowed_is_judged_by_the_new_on
     assert home.restore(out)[0].rows.quarantined == 0
 
 
-def test_a_copy_that_differs_only_in_filtered_rows(home):
-    declare(home)
-    load(home, "0.csv", export(range(100, 105)))
-    home.approve(home.remap(TABLE, "leeds", transforms=["kind: drop refund"]))
-    load(home, "a.csv", export(range(30)))
-    assert send(home, "b.csv", export(range(31))).status == "duplicate"
-
-
 def test_an_overwritten_row_that_stands_again_does_not_take_a_loaded_rows_value(home):
     home.configure(tables={TABLE: {"mode": "upsert", "key": ["supplier"]}}, quarantine={"max_share": 1})
     declare(home, UNIQUE)
@@ -90,3 +85,22 @@ def test_an_overwritten_row_that_stands_again_does_not_take_a_loaded_rows_value(
     home.approve(home.unload(second))
     assert {row["supplier"]: row["reference"] for row in home.rows(TABLE)} == {"Firm 3 Ltd": "R1", "Firm 5 Ltd": "R5"}
     verify(home)
+
+
+def test_a_rollback_puts_the_descriptions_back(home):
+    declare(home)
+    declare(home, INTENT.replace("Who was paid", "The firm").replace("Payments to suppliers", "Spending"))
+    home.approve(home.rollback(TABLE, 1))
+    assert home.pipeline.lake.open(TABLE).schema.find_field("supplier").doc == "Who was paid."
+    with pytest.raises(PipelineError, match="declared just so already"):
+        declare(home)
+
+
+def test_a_layout_whose_files_are_all_out_fills_a_new_field(home):
+    declare(home)
+    out = load(home, "a.csv", wide(range(3)))
+    home.approve(home.unload(out))
+    declare(home, INTENT + "- cost_centre: The budget that was charged.\n")
+    load(home, "b.csv", wide(range(3, 6)))
+    home.restore(out)
+    assert home.column("cost_centre", TABLE) == ["007"] * 6

@@ -13,9 +13,9 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.kafka.defs import publisher_key
 from event_pipeline.integrations.kafka.producer import Topic
 from event_pipeline.integrations.kafka.publisher import publish
-from event_pipeline_tests.defs.deployments import Deployment
 from event_pipeline_tests.core.declared import payments
 from event_pipeline_tests.core.declared.stages import OTHER, stages
+from event_pipeline_tests.defs.deployments import Deployment
 from event_pipeline_tests.homes import TABLE, sales
 
 
