@@ -59,7 +59,6 @@ class History:
     def run(self, count, grown):
         """The table is declared after `grown` steps, or with None before its first file."""
         if grown is None:
-            self.home.drop.mkdir()
             self.declare()
         self.deliver_new_rows("acme")
         for partner in self.partners:
@@ -287,7 +286,8 @@ class History:
 
     def _ordinary_run(self):
         """What a sensor would do."""
-        self.home.ingest(self.home.drop, partner=None)
+        if self.sent:
+            self.home.ingest(self.home.drop, partner=None)
         with self.home.pipeline.ledger.read() as db:
             due = {file.batch for file in files.find(db, state=IN_MOTION)}
         core_ingest.carry_out(self.home.pipeline, decisions.Decided("", [], sorted(due)))
