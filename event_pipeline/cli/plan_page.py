@@ -83,7 +83,7 @@ def show_mapping(plan: Plan, in_brief: bool = False) -> None:
     output.heading("Mapping")
     skipped = {header for header, column in plan.mapping.items() if column is None}
     for column in sorted(plan.columns, key=lambda column: _ORDER.index(column.decision)):
-        if column.source in skipped:
+        if column.source in skipped or column.decision == "other":
             label = {"other": "other", "ask": "unsure"}.get(column.decision, "skip")
             text = column.source + " -> skipped, since it fills no field" * (label == "unsure")
             output.say(text, f"  {label:<8}", **_STYLES["ask"] if label == "unsure" else {"dim": True})
