@@ -91,7 +91,8 @@ class Repairs(Decisions):
         from event_pipeline.core.repair.unload import restore
 
         found = restore(self.pipeline.ledger, _name_of(file))
-        return self._load(Decided("", [each.id for each in found], list({each.batch for each in found})))
+        with self.around_work():
+            return self._load(Decided("", [each.id for each in found], list({each.batch for each in found})))
 
     def forget(self, partner: str, *, trust_ledger: bool = False) -> Plan:
         """Plan to erase a partner from the tables, their history and all copies here. It cannot be undone."""

@@ -10,19 +10,17 @@ from event_pipeline.cli.plan_page import report_plan
 from event_pipeline.cli.query import TABLE_ROWS, destination, write_rows
 from event_pipeline.cli.receipts import SOME_HELD
 from event_pipeline.cli.session import working
-from event_pipeline.errors import PipelineError
 from event_pipeline.plans.summaries import counted
 
 partner_option = click.option("--partner", metavar="NAME", help="Only this partner's files.")
 search_option = click.option("--search", metavar="TEXT", help="Only files with this in their path.")
 
 # A spreadsheet that splits on semicolons or tabs would start a new cell inside the row's text.
-_REPORT = r"""
-    regexp_extract(file, '[^/]*(#.*)?$') AS file, line,
-    regexp_replace(reason, '([;\t\r\n][ "]*)([=+@-])', '\1''\2', 'g') AS problem,
-    regexp_replace(raw, '([;\t\r\n][ "]*)([=+@-])', '\1''\2', 'g') AS "row"
+_CSV_REPORT = r"""
+    file, line,
+    regexp_replace(problem, '([;\t\r\n][ "]*)([=+@-])', '\1''\2', 'g') AS problem,
+    regexp_replace("row", '([;\t\r\n][ "]*)([=+@-])', '\1''\2', 'g') AS "row"
 """
-_EXACT_REPORT = """regexp_extract(file, '[^/]*(#.*)?$') AS file, line, reason AS problem, raw AS "row" """
 
 
 @click.command()
@@ -36,21 +34,24 @@ def quarantine(
     table: str, partner: str | None, search: str | None, limit: int | None, path: Path | None, as_json: bool
 ) -> None:
     """List the rows that were set aside, or write a report to send to their partner."""
+    from event_pipeline.core.views.quarantine import report_rows
+
     form = path.suffix.lower().removeprefix(".") if path else "json"
     if path and form not in ("xlsx", "csv"):
         raise click.UsageError("A report's name must end in .xlsx or .csv.")
     with working() as home:
-        rows = home.quarantine_relation(table, partner=partner, search=search, with_enrichers=not path)
+        if path:
+            rows = report_rows(home.pipeline_to_read, table, partner, search)
+        else:
+            rows = home.quarantine_relation(table, partner=partner, search=search)
     if not path and not as_json:
         results.show_table(rows, limit or TABLE_ROWS)
         return
     rows = rows.limit(limit) if limit else rows
-    if path and len(partners := sorted(name for (name,) in rows.select("partner").distinct().fetchall())) > 1:
-        raise PipelineError(f"A report is for one partner. Add --partner with one of: {', '.join(partners)}.")
     with destination(path, is_whole_or_nothing=True) as stream:
         if form == "csv":
             stream.write(codecs.BOM_UTF8)
-        count = write_rows(rows.project(_REPORT if form == "csv" else _EXACT_REPORT) if path else rows, form, stream)
+        count = write_rows(rows.project(_CSV_REPORT) if form == "csv" else rows, form, stream)
     if path and as_json:
         output.print_json({"file": str(path), "rows": count})
     elif path:

@@ -1,4 +1,4 @@
-"""Tells people of waiting plans, loads, failures and late files."""
+"""Tells people of waiting plans, loads, failures and late files, and partners of their refused rows."""
 
 from __future__ import annotations
 
@@ -22,7 +22,15 @@ if TYPE_CHECKING:
 
 class Alerts(Integration):
     section = "alerts"
-    commands = (Command("alerts", f"{__name__}.commands", "List the alerts, or send those that are due.", "Operate"),)
+    commands = (
+        Command("alerts", f"{__name__}.commands", "List the alerts, or send those that are due.", "Operate"),
+        Command(
+            "feedback",
+            f"{__name__}.feedback.commands",
+            "List or send the mails to partners about refused rows.",
+            "Operate",
+        ),
+    )
 
     def section_model(self) -> type[BaseModel]:
         from event_pipeline.integrations.alerts.settings import AlertSettings
@@ -35,9 +43,11 @@ class Alerts(Integration):
         return definitions(settings, names)
 
     def before_work(self, pipeline: Pipeline) -> None:
+        from event_pipeline.integrations.alerts.feedback import backlog
         from event_pipeline.integrations.alerts.queue import start
 
         start(pipeline.ledger, pipeline.settings)
+        backlog.set_aside(pipeline)
 
     def eraser(self) -> Eraser:
         from event_pipeline.integrations.alerts.eraser import AlertsEraser
@@ -50,8 +60,10 @@ class Alerts(Integration):
 
     def checks(self, pipeline: Pipeline, seconds: float) -> Iterable[Finding]:
         from event_pipeline.integrations.alerts.doctor import findings
+        from event_pipeline.integrations.alerts.feedback import doctor
 
-        return findings(pipeline.settings)
+        yield from findings(pipeline.settings)
+        yield from doctor.findings(pipeline)
 
     def around_work(self, pipeline: Pipeline, warn: Callable[[str], None]) -> AbstractContextManager[None]:
         from event_pipeline.integrations.alerts.after_command import alerted

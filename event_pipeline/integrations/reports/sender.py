@@ -16,10 +16,12 @@ from event_pipeline.integrations.reports.figures import Figures, figures_of
 from event_pipeline.integrations.reports.inputs import Held, read_rows
 from event_pipeline.integrations.reports.renderer import Letter, render
 from event_pipeline.integrations.reports.sent_records import Subscription
-from event_pipeline.integrations.reports.settings import Report, ReportSettings, parse_address
+from event_pipeline.integrations.reports.settings import Report, ReportSettings
 from event_pipeline.llm.answers import LlmError
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import SETTINGS_FILE, Settings
+from event_pipeline.settings.mail import parse_address
+from event_pipeline.smtp import Refused
 
 _NOBODY = "reports@example.invalid"
 
@@ -100,7 +102,7 @@ def _deliver(pipeline: Pipeline, section: ReportSettings, name: str, figures: Fi
         label = f"{figures.region[:30]}-{subscription.recipient[:60]}-{count + 1:04}-{identity[:6]}"
         try:
             deliveries.append(_post(pipeline.settings, section, letter, address, identity, name, label))
-        except (mail.Refused, Unavailable) as error:
+        except (Refused, Unavailable) as error:
             deliveries.append(Delivery(address.addr_spec, "failed", str(error)))
             outage = str(error) if isinstance(error, Unavailable) else None
         else:

@@ -18,6 +18,7 @@ EMPTY = "an empty row"
 HEADER, _TITLE, _UNITS = "a repeated header", "a repeated title", "a row of units"
 _COMMENT, FOOTER = "a comment line", "a footer"
 RULED = "a ruled line"
+REASONS = (HEADER, _TITLE, _UNITS, _COMMENT, FOOTER, RULED, TOTAL)
 _RULE_MARKS = "-=_─━═—+|:┼ "
 _RULE = re.compile(f"[{_RULE_MARKS}]+")
 _TAIL_ROWS = 20

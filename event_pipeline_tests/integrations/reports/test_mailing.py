@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from event_pipeline.errors import Unavailable
 from event_pipeline.integrations.reports import mail
 from event_pipeline.integrations.reports.renderer import Letter
-from event_pipeline.integrations.reports.settings import ReportSettings, SmtpSettings, parse_address
+from event_pipeline.integrations.reports.settings import ReportSettings
+from event_pipeline.settings.mail import SmtpSettings, parse_address
 from event_pipeline_tests.message_servers import SECRET, Mailbox, _self_signed
 
 pytest_plugins = ["event_pipeline_tests.message_servers"]

@@ -1,0 +1,1 @@
+"""E-mails partners the rows of theirs that were refused."""
