@@ -117,12 +117,18 @@ def _show_next_steps(plan: Plan) -> None:
     output.say("Approve it, with your own answers:" if needs_answers else "Approve it as suggested:", "  ")
     output.line(f"    {approve}")
     for column in plan.unsure[:1]:
-        if plan.fields:
+        if plan.fields and column.transform:
+            output.say("Or turn its transform down (--transform also gives another, and --map a header):", "  ")
+            output.line(f"    {approve} --skip {shlex.quote(column.source)}")
+        elif plan.fields:
             output.say(f'Or give "{column.source}" another field, or none with _other:', "  ")
             output.line(f"    {approve} --map {shlex.quote(f'{column.source}=_other')}")
         else:
             output.say(f'Or keep "{column.source}" apart (--map and --skip are the other edits):', "  ")
             output.line(f"    {approve} --new {shlex.quote(column.source)}")
+    if loose := [column.source for column in plan.columns if column.decision == "other" and plan.kind == "declare"]:
+        output.say("Or have one of the other headers fill a field that its files left empty:", "  ")
+        output.line(f"    {approve} --map {shlex.quote(f'{loose[0]}=FIELD')}")
     output.say("Or turn its files away:" if plan.kind == "load" else "Or drop it:", "  ")
     output.line(f"    event-pipeline reject {plan.id} --reason 'why not'")
 
@@ -167,7 +173,7 @@ def _show_preview(plan: Plan) -> None:
             *(shortened(printable(_cell(cell)), room) for cell in (before.get(header), after[column])),
         ]
         for number, (before, after) in enumerate(zip(preview.before[:_PREVIEW_ROWS], preview.after, strict=False), 1)
-        for place, (header, column) in enumerate(pair for pair in plan.mapping.items() if pair[1] in after)
+        for place, (header, column) in enumerate(each for each in plan.mapping.items() if each[0] in before and each[1] in after)
         if column
     ]
     if rows or preview.quarantined or plan.kind == "load":

@@ -143,7 +143,7 @@ class Conversion:
                     self.unlisted[name].update(wrong.unique()[:room].to_pylist())
 
     def _other_cells(self, chunk: Chunk) -> dict[str, pa.Array]:
-        return {entry.source: self._cells.text(chunk, entry) for entry in self._entries if entry.other}
+        return dict(pair for entry in self._entries if entry.other for pair in self._cells.untransformed(chunk, entry))
 
     def _without_omitted(self, rows: Rows) -> Rows:
         if self._omitted_lines is None:

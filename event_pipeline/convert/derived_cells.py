@@ -13,7 +13,7 @@ from event_pipeline.convert.ranges import split_ranges
 from event_pipeline.convert.transforms import Texts, are_wanted, mapped, native_after, transformed
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.plans import derivations as kinds
-from event_pipeline.plans.derivations import Derivation, Step, leaves_rows_out, steps_of
+from event_pipeline.plans.derivations import Derivation, Step, leaves_rows_out, steps_of, unpivot_among
 from event_pipeline.plans.mapping import Entry, Fix
 from event_pipeline.readers.rows import Chunk, Reader
 from event_pipeline.schema.formats import EDITION, ValueFormat
@@ -70,8 +70,8 @@ class Cells:
         return replace(found, misfits=[*(each for _, _, made in steps for each in made.misfits), *found.misfits])
 
     def unusable(self, chunk: Chunk, entry: Entry) -> list[Misfit]:
-        """For an entry that fills no column and still matters: the cells that its transform cannot work out."""
-        if not (entry.transform and (entry.other or leaves_rows_out(entry.transform))):
+        """For an entry that fills no column and chooses rows: the cells that its transform cannot work out."""
+        if not (entry.transform and leaves_rows_out(entry.transform)):
             return []
         return [each for _, _, made in self._steps(chunk, entry.source, entry.transform) for each in made.misfits]
 
@@ -84,9 +84,18 @@ class Cells:
                 wanted &= found | is_bad
         return wanted
 
-    def text(self, chunk: Chunk, entry: Entry) -> pa.Array:
-        cells = self.of(chunk, entry.source, entry.derived)
-        return as_json(cells, self.native(entry.source, entry.derived)) if is_nested(cells) else plain(cells)
+    def untransformed(self, chunk: Chunk, entry: Entry) -> Iterator[tuple[str, pa.Array]]:
+        """Each header that the entry reads, with its text as the file has it."""
+        if entry.derived and not entry.transform:
+            cells = self.of(chunk, entry.source, entry.derived)
+            native = self.native(entry.source, entry.derived)
+            yield entry.source, as_json(cells, native) if is_nested(cells) else plain(cells)
+            return
+        is_unpivoted = unpivot_among([entry.derived]) is not None
+        for place, header in enumerate(entry.headers):
+            cells = self.of(chunk, header)
+            name = entry.source if is_unpivoted and not place else self._header(header)
+            yield name, as_json(cells, self.native(header)) if is_nested(cells) else plain(cells)
 
     def as_written(self, chunk: Chunk, entry: Entry) -> pa.Array:
         """The cells that the entry starts from."""

@@ -1,5 +1,6 @@
 """Which headers, paths and transforms a plan has a row for, once a reviewer's edits are taken in."""
 
+from event_pipeline.schema.types import OTHER
 from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.plans.derivations import Derivation, Unpivot, consumed_keys, steps_of, unpivot_among
 from event_pipeline.plans.edits import Edits
@@ -15,7 +16,7 @@ def derived_in_effect(suggestion: Suggestion, edits: Edits) -> dict[str, Derivat
     undone = edited | consumed_keys(written.values())
     for label in suggestion.proposed:
         choice = edits.choices.get(header_key(label))
-        if choice and (choice.new or not choice.column):
+        if choice and (choice.new or choice.column in (None, OTHER.name)):
             undone |= consumed_keys([suggestion.derived[label]])
     if unpivot := unpivot_among(suggestion.derived.values()):
         undone |= _with_its_unpivot(unpivot, suggestion, edits, undone)

@@ -1,5 +1,6 @@
 """Transforms that a file's shape calls for: two sides of one amount, periods as headers, and a partner's constant."""
 
+import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -106,7 +107,9 @@ def _two_sides(profile: FileProfile, loose: Sequence[str], free: _Free) -> Resha
         for first, second in permutations(sided, 2):
             is_pair = worded[first] != worded[second] == worded[first].replace(f"_{plus}_", f"_{minus}_")
             if is_pair and len(amounts := free.of(("long", "decimal", "double"), (first, second))) == 1:
-                label, why = free.label(amounts[0]), f"They look like the two sides of {amounts[0]}. Check the sign."
+                label = free.label(amounts[0])
+                turned = shlex.quote(f"{label}: subtract {shlex.join((second, first))}")
+                why = f"They look like the two sides of {amounts[0]}. For the other sign: --transform {turned}"
                 difference = Sum(kind="subtract", headers=(first, second))
                 return Reshaping({label: difference}, {label: amounts[0]}, (first, second), why)
     return None

@@ -74,8 +74,8 @@ class _Tally:
 
     @property
     def summary(self) -> str:
-        said = f"; {counted(self.leaving, 'loaded row')} would break it and go to the quarantine" * bool(self.leaving)
-        return said + f"; {counted(self.returning, 'quarantined row')} would be tried again" * bool(self.returning)
+        said = f"; it quarantines {counted(self.leaving, 'loaded row')} that would break it" * bool(self.leaving)
+        return said + f"; it tries {counted(self.returning, 'quarantined row')} again" * bool(self.returning)
 
     def notes(self) -> list[str]:
         """Each starts with its partner, by which it is found when they are forgotten."""

@@ -92,7 +92,7 @@ def test_editing_the_intent_changes_no_rule_until_it_is_declared_again(home):
     write_intent(home, INTENT.replace("to 1000", "to 110"))
     assert load(home, "a.csv", payments(range(30))).rows.loaded == 30
     plan = home.declare(TABLE)
-    assert "20 loaded rows would break it" in plan.summary
+    assert "20 loaded rows that would break it" in plan.summary
     assert "leeds, the rule Range of amount: broken by 20 loaded rows." in plan.notes
     home.approve(plan)
     assert (len(home.rows(TABLE)), len(reasons(home))) == (10, 20)
@@ -109,7 +109,7 @@ def test_rows_come_back_when_their_rule_goes(home, way):
         home.approve(home.rollback(TABLE, 1))
         assert home.rows(TABLE) == before
     else:
-        assert "20 quarantined rows would be tried again" in declare(home).summary
+        assert "tries 20 quarantined rows again" in declare(home).summary
     assert (len(home.rows(TABLE)), reasons(home)) == (30, [])
     verify(home)
 
@@ -122,7 +122,7 @@ def test_a_plan_whose_count_of_broken_rows_has_changed_is_shown_again(home):
     load(home, "b.csv", payments(range(20, 25)))
     with pytest.raises(PipelineError, match="planned afresh"):
         home.approve(plan)
-    assert "5 loaded rows would break it" in home.plans()[0].summary
+    assert "5 loaded rows that would break it" in home.plans()[0].summary
 
 
 def test_a_grown_table_takes_the_intents_columns_order_and_types(home):
@@ -131,7 +131,7 @@ def test_a_grown_table_takes_the_intents_columns_order_and_types(home):
     before = home.rows(TABLE)
     plan = declare(home)
     assert "- cost_centre" in plan.diff
-    assert "1 loaded row would break it" in plan.summary
+    assert "1 loaded row that would break it" in plan.summary
     assert names(home) == [*HEADER.split(","), "_other"]
     [row] = home.rows(TABLE)
     assert (row["paid_on"], row["amount"]) == (date(2025, 3, 14), Decimal("1.50"))
@@ -193,7 +193,7 @@ def test_making_a_field_unique_counts_and_quarantines_the_repeats(home):
     declare(home)
     load(home, "a.csv", payments(range(20)))
     load(home, "b.csv", payments(range(20, 40), payment(70, reference="R3")))
-    assert "1 loaded row would break it" in declare(home, UNIQUE).summary
+    assert "1 loaded row that would break it" in declare(home, UNIQUE).summary
     assert reasons(home) == ['reference: "R3" is in another row already (Unique: per partner)']
     declare(home)
     assert reasons(home) == []
@@ -239,4 +239,4 @@ def test_the_mappings_file_carries_the_declaration_to_another_home(home, tmp_pat
     assert other.column("_other", TABLE)[0] == [("Fund", "G")]
 
     tighter = other.write("m.yaml", other.export_mappings().replace("high: '1000'", "high: '110'"))
-    assert "40 loaded rows would break it" in other.import_mappings(tighter)[TABLE].summary
+    assert "40 loaded rows that would break it" in other.import_mappings(tighter)[TABLE].summary

@@ -63,7 +63,7 @@ def test_a_repeat_comes_back_when_its_rule_is_narrowed_to_each_partner(home):
     declare(home, INTENT + "  Unique: yes\n")
     load(home, "a.csv", payments(range(40)))
     load(home, "b.csv", payments(range(100, 140), payment(3, payer="York")), "york")
-    assert "1 quarantined row would be tried again" in declare(home, UNIQUE).summary
+    assert "tries 1 quarantined row again" in declare(home, UNIQUE).summary
     assert reasons(home) == []
 
 

@@ -223,3 +223,14 @@ def test_a_split_follows_another_transform(home):
     text = "paid_on,amount,X\n2025-03-14,1.00,leeds/a ltd\n"
     load(home, "a.csv", text, transforms=["X: upper", "X: split / payer supplier"])
     assert cells(home, "payer", "supplier", "_other") == [("LEEDS", "A LTD", None)]
+
+
+def test_another_header_is_kept_as_written_whatever_its_transform(home):
+    edits = {"transforms": ["Cents: divide 100"], "map": {"Cents": "_other"}}
+    load(home, "a.csv", "paid_on,amount,Cents\n2025-03-14,1.00,4400\n", **edits)
+    assert home.column("_other", TABLE) == [[("Cents", "4400")]]
+
+
+def test_the_sign_of_a_proposed_difference_can_be_turned_round(home):
+    load(home, "a.csv", LEDGER, transforms=["amount: subtract Credit Debit"])
+    assert home.column("amount", TABLE) == [Decimal("-999.90"), 40, -70]
