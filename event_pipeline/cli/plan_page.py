@@ -173,7 +173,9 @@ def _show_preview(plan: Plan) -> None:
             *(shortened(printable(_cell(cell)), room) for cell in (before.get(header), after[column])),
         ]
         for number, (before, after) in enumerate(zip(preview.before[:_PREVIEW_ROWS], preview.after, strict=False), 1)
-        for place, (header, column) in enumerate(each for each in plan.mapping.items() if each[0] in before and each[1] in after)
+        for place, (header, column) in enumerate(
+            each for each in plan.mapping.items() if each[0] in before and each[1] in after
+        )
         if column
     ]
     if rows or preview.quarantined or plan.kind == "load":

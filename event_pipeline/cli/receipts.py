@@ -1,6 +1,5 @@
 """Receipts as people read them, and the exit code that they add up to."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from event_pipeline.cli import output
 from event_pipeline.core.views.receipts import Receipt
 from event_pipeline.plans.summaries import counted
-from event_pipeline.schema.names import quarantine_table
 
 SOME_FAILED = 1
 SOME_HELD = 3
@@ -30,9 +28,8 @@ def report(receipts: Sequence[Receipt], as_json: bool) -> None:
         return
     show_receipts(receipts)
     for table in sorted({receipt.table or "" for receipt in receipts if receipt.rows.quarantined}):
-        sql = f"SELECT _source_file, _line, reason FROM {quarantine_table(table)}"
         output.line()
-        output.say(f"See the quarantined rows with: event-pipeline query {shlex.quote(sql)}")
+        output.say(f"See the quarantined rows with: event-pipeline quarantine {table}")
 
 
 def show_receipts(receipts: Sequence[Receipt], is_dry_run: bool = False) -> None:

@@ -1,12 +1,12 @@
 """Which headers, paths and transforms a plan has a row for, once a reviewer's edits are taken in."""
 
-from event_pipeline.schema.types import OTHER
 from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.plans.derivations import Derivation, Unpivot, consumed_keys, steps_of, unpivot_among
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.schema.names import header_key
+from event_pipeline.schema.types import OTHER
 
 
 def derived_in_effect(suggestion: Suggestion, edits: Edits) -> dict[str, Derivation]:
