@@ -35,6 +35,7 @@ class Trial:
 
     def preview(self) -> Preview:
         counts = Preview(rows=self.conversion.wanted, quarantined=self.conversion.bad, reasons=tuple(self.reasons))
+        counts = counts.replace(filtered=self.conversion.filtered)
         if self.first is None:
             return counts
         chunk, lines = self.first.chunk, self.first.lines[:PREVIEW_ROWS]

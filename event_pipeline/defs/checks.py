@@ -58,10 +58,11 @@ def feed_checks(names: Names, feed: str, *, marks_shown: bool = True) -> list[dg
     @dg.asset_check(asset=names.step(feed, "iceberg_table"), partitions_def=partitions)
     @screened(names)
     def reconciled(context: dg.AssetCheckExecutionContext, pipeline: dg.ResourceParam[Pipeline]) -> dg.AssetCheckResult:
-        """Each file's rows read equal its rows in the table plus its rows in quarantine."""
+        """Each file's rows read equal its rows in the table, in quarantine and left out on purpose."""
         found = tables.reconcile(pipeline.ledger, pipeline.lake, batch_of(context, pipeline, State.LOADED))
         shown: metadata.Metadata = {"read": found.read, "loaded": found.loaded, "quarantined": found.quarantined}
         shown |= {"omitted": found.omitted} if found.omitted else {}
+        shown |= {"filtered": found.filtered} if found.filtered else {}
         if found.faults:
             faults = markdown.table(("Fault",), [(fault,) for fault in found.faults], "event-pipeline files")
             shown["faults"] = dg.MetadataValue.md(faults)

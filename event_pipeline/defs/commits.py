@@ -9,8 +9,9 @@ from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
 from event_pipeline.defs import metadata
-from event_pipeline.defs.names import STANDALONE, Names
+from event_pipeline.defs.names import STANDALONE, Names, reporting_lock
 from event_pipeline.defs.resources import opened
+from event_pipeline.defs.rule_checks import report_rules
 from event_pipeline.defs.screen import Screen
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.summaries import counted
@@ -46,10 +47,10 @@ def on_change(retry_cron: str | None = None) -> dg.AutomationCondition[Any]:
 def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str, names: Names = STANDALONE) -> int:
     """One event for each commit that has none yet. The latest event is the cursor, so a crash repeats nothing.
 
-    The events belong to no run, since `forget` deletes runs.
+    The events belong to no run, since `forget` deletes runs. The checks of the table's rules follow them.
     """
     key = names.table(table)
-    with pipeline.ledger.locks.hold(f"reporting {table}"):
+    with pipeline.ledger.locks.hold(reporting_lock(table)):
         latest = instance.fetch_materializations(key, limit=1).records
         said = latest[0].asset_materialization if latest else None
         marker = str(said.metadata[_COMMIT].value) if said and _COMMIT in said.metadata else None
@@ -63,13 +64,15 @@ def report_commits(pipeline: Pipeline, instance: dg.DagsterInstance, table: str,
             shown |= {_COMMIT: commit.marker, "snapshot": str(commit.snapshot_id), "schema version": commit.version}
             tags = {"dagster/data_version": commit.marker}
             instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=shown, tags=tags))
+        # A commit that only quarantines rows has no event, and still changes the counts.
+        report_rules(pipeline.ledger, instance, names, table)
     return len(landed)
 
 
 def commit_sensor(settings: Settings, names: Names) -> dg.SensorDefinition:
     @dg.sensor(
         name=names.of("report_commits"),
-        description="Shows on each table's asset the commits that were made outside a run.",
+        description="Shows on each table's asset the commits that were made outside a run, and checks its rules.",
         minimum_interval_seconds=settings.sensors.interval_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from event_pipeline.defs import internals
 from event_pipeline.defs.instance import HOSTED_FILE, instance_folder, is_hosted, open_instance
 from event_pipeline.defs.names import LOCATION, PARTITION_TAG, REVIEW_JOB, STANDALONE, Names, batch_lock, home_tag
+from event_pipeline.defs.rule_checks import erase_rule_results
 from event_pipeline.defs.screen import ERRORS_FOLDER, erase_kept_errors
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import erasure, files, tables, tombstones
@@ -51,6 +52,7 @@ def _erase_in(
     done = {batch for batch, feed in batches.items() if _erase_batch(ledger, instance, names, batch, feed)}
     if before := queued.get(tombstones.OTHER_RUNS):
         _erase_errors(ledger, settings, instance, names, datetime.fromisoformat(before))
+        erase_rule_results(ledger, instance, names)
         done.add(tombstones.OTHER_RUNS)
     for database in internals.sqlite_files(instance) if done else ():
         erasure.wipe_free_space(database)

@@ -1,16 +1,20 @@
 """All that we use of Dagster beyond its public API. Check this module before raising the bound on Dagster's version."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 from dagster._core.definitions.sensor_definition import SensorType
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 from dagster._core.scheduler.instigation import TickStatus
 from dagster._core.storage.event_log import SqlEventLogStorage
-from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, AssetKeyTable
+from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, AssetKeyTable, SqlEventLogStorageTable
+
+from event_pipeline.ledger.erasure import wipe_free_space
 
 AssetJob = UnresolvedAssetJobDefinition  # what `define_asset_job` returns
 
@@ -92,6 +96,51 @@ def erase_run(instance: dg.DagsterInstance, run_id: str) -> None:
         shard.unlink()
     # The run's own record goes last, so that a kill leaves the way to the rest.
     instance.run_storage.delete_run(run_id)
+
+
+def report_changed_checks(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, results: Mapping[dg.AssetCheckKey, dg.AssetCheckResult]
+) -> None:
+    """Outside any run. The graph shows a result only if it names the asset's latest materialization."""
+    latest = instance.fetch_materializations(asset, limit=1).records
+    if not latest:
+        return
+    target = AssetCheckEvaluationTargetMaterializationData(storage_id=latest[0].storage_id, run_id=latest[0].run_id, timestamp=latest[0].timestamp)
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(results))
+    for key, result in results.items():
+        event = records[key].event if key in records else None
+        was = event.dagster_event.event_specific_data if event and event.dagster_event else None
+        now = dg.AssetCheckEvaluation(
+            asset, key.name, result.passed, result.metadata, target, result.severity, result.description, blocking=False
+        )
+        if was != now:
+            instance.report_runless_asset_event(now)
+
+
+def erase_check_results(instance: dg.DagsterInstance, asset: dg.AssetKey, label: str) -> bool:
+    """Those of the asset with a metadata entry of this label, in a run or not. False if there were none."""
+    storage = instance.event_log_storage
+    if not isinstance(storage, SqlEventLogStorage):
+        return False
+    checks, events = AssetCheckExecutionsTable, SqlEventLogStorageTable
+    is_chosen = (checks.c.asset_key == asset.to_string()) & checks.c.evaluation_event.contains(json.dumps(label))
+    delete_events = events.delete().where(
+        events.c.dagster_event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION.value,
+        events.c.event.contains(json.dumps(label)),
+        events.c.event.contains(json.dumps(list(asset.path)), autoescape=True),
+    )
+    with storage.index_connection() as db:
+        run_ids = db.scalars(checks.select().with_only_columns(checks.c.run_id).where(is_chosen).distinct()).all()
+    for run_id in run_ids:
+        with storage.run_connection(run_id) as db:
+            db.execute(delete_events.where(events.c.run_id == run_id))
+        if (shard := Path(instance.root_directory, "history", "runs", f"{run_id}.db")).exists():
+            wipe_free_space(shard)
+    # The index goes last, so that a kill leaves the way to the rest.
+    with storage.index_transaction() as db:
+        db.execute(delete_events.where(events.c.run_id.in_(run_ids)))
+        db.execute(checks.delete().where(is_chosen))
+    return bool(run_ids)
 
 
 def sqlite_files(instance: dg.DagsterInstance) -> list[Path]:

@@ -80,9 +80,11 @@ def of_approvals(view: BatchView, screen: Screen) -> Metadata:
 
 def of_load(view: BatchView, screen: Screen) -> Metadata:
     loaded = with_status(view, "loaded")
+    filtered = sum(receipt.rows.filtered for receipt in loaded)
     return {
         "dagster/partition_row_count": sum(receipt.rows.loaded for receipt in loaded),
         "quarantined rows": sum(receipt.rows.quarantined for receipt in loaded),
+        **({"filtered rows": filtered} if filtered else {}),
         "receipts": of_receipts(view.receipts, screen),
         **_counts(view),
     }
@@ -91,8 +93,9 @@ def of_load(view: BatchView, screen: Screen) -> Metadata:
 def of_receipts(receipts: Sequence[Receipt], screen: Screen) -> dg.MetadataValue[Any]:
     ordered = sorted(receipts, key=lambda receipt: _PRESSING_FIRST.index(receipt.status))
     shown = [r.replace(reason=reason(r, screen)) for r in ordered[: markdown.MAX_ROWS]] + ordered[markdown.MAX_ROWS :]
-    rows = [(r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, r.reason) for r in shown]
-    headings = ("File", "Status", "Table", "Loaded", "Quarantined", "Reason")
+    filters = any(r.rows.filtered for r in receipts)
+    rows = [(r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, *[r.rows.filtered] * filters, r.reason) for r in shown]
+    headings = ("File", "Status", "Table", "Loaded", "Quarantined", *["Filtered"] * filters, "Reason")
     listing = markdown.table(headings, rows, "event-pipeline files")
     link = f"[See the reasons in full on the review page]({screen.settings.review.files_link()})"
     return dg.MetadataValue.md(f"{listing}\n\n{link}" if any(r.reason for r in receipts) else listing)
@@ -160,6 +163,10 @@ def _pending_plan(view: PlanView, screen: Screen, launchpad: str) -> str:
     headings = ("Header", "Column", "Type", "Match", *(("Samples", "Evidence") if in_full else ()))
     rows = [(*_mapping_row(column, hidden), *(_values(column) if in_full else ())) for column in columns]
     parts += ["#### Mapping", markdown.table(headings, rows, rest)]
+    if not plan.repair and (unfilled := [hidden.name(name) for name in plan.fields if name not in plan.mapping.columns]):
+        parts.append(f"Nothing fills: {markdown.text(', '.join(unfilled))}.")
+    if plan.preview.filtered:
+        parts.append(f"Transforms leave out {counted(plan.preview.filtered, 'row')} of those tried.")
     parts += ["#### DDL", markdown.sql(screen.ddl(plan.ddl, hidden), rest) if plan.ddl else "None."]
     for impact in view.impacts():
         if impact.statements:
@@ -168,7 +175,7 @@ def _pending_plan(view: PlanView, screen: Screen, launchpad: str) -> str:
 
 
 def _mapping_row(column: PlannedColumn, hidden: HiddenNames) -> tuple[str, ...]:
-    target = hidden.name(column.target) if column.target else "(skipped)"
+    target = hidden.name(column.target or "") or ("(no field)" if column.decision == "other" else "(skipped)")
     return hidden.header(column.source), target, hidden.within(column.type), _DECISIONS[column.decision]
 
 

@@ -78,5 +78,9 @@ def batch_lock(batch: str) -> str:
     return f"batch {batch}"
 
 
+def reporting_lock(table: str) -> str:
+    return f"reporting {table}"
+
+
 def regions_partitions(settings: Settings) -> dg.StaticPartitionsDefinition:
     return dg.StaticPartitionsDefinition(settings.regions)

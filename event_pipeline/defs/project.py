@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views import tables
-from event_pipeline.core.views.feeds import lineage
+from event_pipeline.core.views.feeds import Lineage, lineage
 from event_pipeline.defs import markdown, metadata
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
@@ -17,6 +17,7 @@ from event_pipeline.defs.names import STANDALONE, Names
 from event_pipeline.defs.repairs import repair_job, repair_sensor
 from event_pipeline.defs.resources import opened, pipeline_resource
 from event_pipeline.defs.review import review_job
+from event_pipeline.defs.rule_checks import rule_checks
 from event_pipeline.defs.screen import Screen
 from event_pipeline.defs.sensors import batch_sensor, source_sensor
 from event_pipeline.settings import Settings
@@ -28,8 +29,8 @@ def build_definitions(settings: Settings, names: Names = STANDALONE) -> dg.Defin
 
 def home_definitions(settings: Settings, names: Names) -> dg.Definitions:
     """Without the tables that do not exist yet, since definitions that are merged with these may await more."""
-    feeds, table_specs = _feeds_and_tables(settings, names)
-    chains = {feed: feed_assets(names, feed) for feed in feeds}
+    found, table_specs = _feeds_and_tables(settings, names)
+    chains = {feed: feed_assets(names, feed) for feed in found.feeds}
     loads = [
         asset_job(
             names.load_job(feed), [each.key for each in chain], f"Takes one batch of `{feed}` as far as it may go."
@@ -40,7 +41,10 @@ def home_definitions(settings: Settings, names: Names) -> dg.Definitions:
     sources = [(feed, source) for feed in settings.feeds for source in dict.fromkeys(feed.sources)]
     core = dg.Definitions(
         assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
-        asset_checks=[check for feed in feeds for check in feed_checks(names, feed)],
+        asset_checks=[
+*(check for feed in found.feeds for check in feed_checks(names, feed)),
+*(rule_checks(settings, names, table, rules) for table, rules in found.rules.items()),
+],
         jobs=[*loads, review_job(names), maintenance, repairs],
         schedules=maintenance_schedules(settings, names, maintenance),
         sensors=[
@@ -63,16 +67,16 @@ def with_awaited_tables(settings: Settings, names: Names, whole: dg.Definitions)
     return dg.Definitions.merge(whole, dg.Definitions(assets=_awaited_tables(settings, names, whole)))
 
 
-def _feeds_and_tables(settings: Settings, names: Names) -> tuple[list[str], list[dg.AssetSpec]]:
+def _feeds_and_tables(settings: Settings, names: Names) -> tuple[Lineage, list[dg.AssetSpec]]:
     with opened(settings, read_only=True) as pipeline:
         try:
             found = lineage(pipeline.ledger, pipeline.settings)
-            return found.feeds, [_table_spec(pipeline, names, name, feeds) for name, feeds in found.tables.items()]
+            return found, [_table_spec(pipeline, names, name, feeds) for name, feeds in found.tables.items()]
         except sa.exc.DBAPIError:
             if not pipeline.ledger.is_outdated:
                 raise
     # It is too old to be read as it is. The first tick or command migrates it.
-    return sorted(feed.name for feed in settings.feeds), []
+    return Lineage(sorted(feed.name for feed in settings.feeds), {}, {}), []
 
 
 def _awaited_tables(settings: Settings, names: Names, defined: dg.Definitions) -> list[dg.AssetSpec]:

@@ -51,11 +51,11 @@ class Review(dg.Config):
     decision: Literal["approve", "reject"]
     by: str = Field(default="", description="Your name, for the record.")
     reason: str = Field(default="", description="Why the plan is rejected.")
-    map: list[str] = Field(default=[], description="HEADER=COLUMN: fill an existing column.")
+    map: list[str] = Field(default=[], description="HEADER=COLUMN: fill an existing column. HEADER=_other: fill no field.")
     new: list[str] = Field(default=[], description="HEADER or HEADER=NAME: make a new column.")
     skip: list[str] = Field(default=[], description="HEADER: leave it out.")
     types: list[str] = Field(default=[], description="HEADER=TYPE: give its column another type.")
-    transforms: list[str] = Field(default=[], description="HEADER: KIND ARGUMENTS")
+    transforms: list[str] = Field(default=[], description="HEADER: KIND ARGUMENTS. Those of one header apply in order.")
     table: str = Field(default="", description="NAMESPACE.NAME: load into this table instead.")
     answers: list[str] = Field(default=[], description="QUESTION=OPTION")
     header_row: int | None = Field(default=None, description="The header's line, or 0 for none.")
@@ -102,6 +102,8 @@ def _decide(context: dg.OpExecutionContext, config: Review, pipeline: dg.Resourc
     apply_approved(pipeline)
     context.log.info(f"Recorded `{config.decision}` for {counted(len(decided.file_ids), 'file')}.")
     for view in plans.pending_plans(pipeline.ledger, pipeline.settings):
+        if decided.is_repair and view.id == decided.plan_id:
+            context.log.warning(f"The edits raise a further question, so nothing is changed yet. Plan {view.id} waits.")
         if any(receipt.id in decided.file_ids for receipt in view.waiting):
             context.log.warning(f"The edits raise a further question. Files now wait on plan {view.id}.")
 
@@ -117,7 +119,7 @@ def _names_in(pipeline: Pipeline, review: Review) -> list[str]:
         names += [plan.table, *(receipt.file for receipt in view.waiting)]
         names += [name for decision in view.decisions for name in (decision.verdict, decision.decided_by)]
         names += [hidden.header(column.source) for column in plan.columns]
-        names += map(hidden.name, [*plan.mapping.columns, *pipeline.table_state(plan.table).types])
+        names += map(hidden.name, [*plan.mapping.columns, *plan.fields, *pipeline.table_state(plan.table).types])
         questions = [without_cells(question, hidden) for question in plan.questions]
         names += [name for question in questions for name in (question.id, *question.options)]
     return names

@@ -68,11 +68,11 @@ class Screen:
         return [each if self.shows_values else hidden.within(_COMMENT.sub("", each)) for each in statements]
 
     def columns(self, table: str, columns: Sequence[Column]) -> list[Column]:
-        """Described by the intent or by their processor, and never by a model."""
+        """Described by the intent or by their processor, and never by a model. Rules are left out."""
         if self.shows_values:
             return list(columns)
         hidden, meant = self.table_names(table), self._state(table).intent_fields
-        docs = {name: field.description for name, field in meant.items()}
+        docs = {name: field.meaning for name, field in meant.items()}
         return [hidden.column(c).replace(doc=c.doc if c.processor else docs.get(c.name, "")) for c in columns]
 
     def table_doc(self, table: str, doc: str) -> str:

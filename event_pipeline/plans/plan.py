@@ -53,6 +53,7 @@ class Preview(Frozen):
     after: tuple[dict[str, Any], ...] = ()
     rows: int = 0
     quarantined: int = 0
+    filtered: int = Field(0, exclude_if=lambda rows: not rows)  # left out by a transform
     reasons: tuple[str, ...] = ()
 
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from event_pipeline.plans.derivations import NestedPath
+from event_pipeline.plans.derivations import NestedPath, Unpivot, steps_of, unpivot_among
 from event_pipeline.plans.mapping import Entry
 from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.cells import hidden_keys, keys_of_people, looks_like_data, shape
 from event_pipeline.privacy.rows import are_plainly_headers, headers_of_people, may_be_a_record
+from event_pipeline.privacy.rules import change_without_values
 from event_pipeline.privacy.unsure_headers import HEADER_QUESTION, asks_for_header
 from event_pipeline.schema.changes import AddColumn, Change, CreateTable, PromoteColumn, RebuildColumn
 from event_pipeline.schema.names import column_name
@@ -28,18 +29,24 @@ class HiddenNames:
         self._doubted = doubted
         self._headers: dict[str, str] = {}
         self._names: dict[str, str] = {}
+        self._hides_rules = bool(tables)
+        self._unpivots: list[Unpivot] = []
         # What a person has named, or another header has, is no secret.
         self._open = {name for table in tables for name in table.intent_fields}
         self._taken = {name for table in tables for name in table.types}
         for table in tables:
             self._add_table(table)
         self._open |= self._taken - self._names.keys()
+        stored = (each.mapping.derived.values() for table in tables for each in table.mappings)
+        self._unpivots = list(filter(None, map(unpivot_among, stored)))
 
     def add_file(self, sketches: Mapping[str, Sketch], *, in_doubt: bool, types: Iterable[ColumnType] = ()) -> None:
         """`sketches` has each header's values. With `in_doubt`, the reader was unsure that the row is a header."""
         headers = [header for header in sketches if not is_positional(header)]
         row = {header: sketches[header] for header in headers}
-        suspects = row if in_doubt or may_be_a_record(row) else headers_of_people(row)
+        suspects = set(row if in_doubt or may_be_a_record(row) else headers_of_people(row))
+        # An unpivot makes cells of its headers.
+        suspects.update(header for unpivot in self._unpivots for header in unpivot.matching(headers))
         for header in headers:
             if (header in suspects and column_name(header) not in self._open) or looks_like_data(header):
                 self._headers[header] = shape(header)
@@ -49,7 +56,7 @@ class HiddenNames:
 
     def add_plan(self, plan: Plan) -> None:
         labels = {entry.source for entry in plan.mapping.entries if entry.derived}
-        headers = [header for entry in plan.mapping.entries for header in entry.headers]
+        headers = self._own_headers(plan.mapping.entries)
         in_doubt = any(question.kind == HEADER_QUESTION for question in plan.open_questions)
         sketches = {header: plan.sketches.get(header, Sketch()) for header in headers if not plan.repair}
         if asks_for_header(plan) or plan.layout in self._doubted:
@@ -58,7 +65,7 @@ class HiddenNames:
         self._add_data_like([*headers, *labels])
         self._add_paths(plan.mapping.entries)
         for entry in plan.mapping.entries:
-            if entry.column and any(map(self.hides, (entry.source, *entry.headers))):
+            if entry.column and any(map(self.hides, (entry.source, *self._own_headers([entry])))):
                 self._add_name(entry.column)
 
     def hides(self, name: str) -> bool:
@@ -70,6 +77,10 @@ class HiddenNames:
     def column(self, column: Column) -> Column:
         aliases = tuple(alias for alias in column.aliases if not self.hides(alias))
         return column.replace(name=self.name(column.name), type=self._type(column.type), aliases=aliases)
+
+    def changes(self, changes: Sequence[Change]) -> Sequence[Change]:
+        """Without what their rules say of cells. Their text must still pass `within`."""
+        return list(map(change_without_values, changes)) if self._hides_rules else changes
 
     def name(self, name: str) -> str:
         return self._names.get(name, name)
@@ -99,7 +110,7 @@ class HiddenNames:
             entries = stored.mapping.entries
             filling = {e.source: table.sketches.get(e.column, Sketch()) for e in entries if e.column and not e.derived}
             self.add_file(filling, in_doubt=False)
-            headers = [header for entry in entries for header in entry.headers]
+            headers = self._own_headers(entries)
             if stored.layout in self._doubted and not are_plainly_headers(headers):
                 self.add_file(dict.fromkeys(headers, Sketch()), in_doubt=True)
             self._add_paths(entries)
@@ -108,6 +119,14 @@ class HiddenNames:
             if looks_like_data(column.name) or any(map(self._names.__contains__, _stems(column.name))):
                 self._add_name(column.name)
             self._add_fields(column.type)
+
+    def _own_headers(self, entries: Sequence[Entry]) -> list[str]:
+        """The two that an unpivot makes up quote its patterns, so they are hidden here and left out."""
+        made_up = {each.headers[0] for entry in entries for each in steps_of(entry.derived) if isinstance(each, Unpivot)}
+        for header in made_up:
+            self.__dict__.pop("_replacements", None)
+            self._headers[header] = shape(header)
+        return [header for entry in entries for header in entry.headers if header not in made_up]
 
     def _add_data_like(self, headers: Iterable[str]) -> None:
         for header in filter(looks_like_data, headers):

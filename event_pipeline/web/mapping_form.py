@@ -3,18 +3,22 @@
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import Edits, Written, parse_edits
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.plan import Plan, PlannedColumn, Question
 from event_pipeline.plans.readings import Reading, parse_reading
 from event_pipeline.plans.state import TableState
+from event_pipeline.schema.changes import apply_changes
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import OTHER, TableTypes
 from event_pipeline.web.pictures import Picture, picture
 
 NEW, SKIP = "+new", "-skip"
 _ORDER = ("ask", "new", "map", "other")
 _SAMPLES = 4
+_MAX_TRANSFORMS = 50  # in one field
 
 Fields = Lookup[str, str]
 
@@ -23,11 +27,22 @@ Fields = Lookup[str, str]
 class MappingRow:
     id: str
     column: PlannedColumn
-    state: str  # unsure, new, sure, skipped, edited or used (by a transform)
+    state: str  # unsure, new, sure, other, skipped, edited or used (by a transform)
     choice: str
     samples: list[str]
     column_samples: list[str]
     picture: Picture | None
+
+
+@dataclass(frozen=True)
+class Menu:
+    """Where a header can go."""
+
+    columns: list[str]
+    required: set[str]
+    is_declared: bool
+    keeps_other: bool
+    is_backfill: bool  # a declaration's, in which a header fills a field or none, and takes no other edit
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,16 @@ def field_id(source: str) -> str:
     return digest(header_key(source), 10)
 
 
+def menu_for(plan: Plan, table: TableState) -> Menu:
+    """A declaration that waits offers the fields that the table will have."""
+    is_backfill = plan.repair is not None and plan.repair.kind == "declare"
+    is_to_come = is_backfill and plan.version == table.version
+    types = TableTypes(apply_changes(table.columns, plan.changes)) if is_to_come else table.types
+    required = {name for name, rules in types.rules.items() if rules.required}
+    columns = [name for name in types if name not in table.enriched]
+    return Menu(columns, required, table.is_declared or is_backfill, types.keeps_other, is_backfill)
+
+
 def edits_from(plan: Plan, form: Fields) -> Edits:
     """Only what differs from the plan."""
 
@@ -51,13 +76,12 @@ def edits_from(plan: Plan, form: Fields) -> Edits:
         return form.get(f"{field}-{field_id(source)}", "").strip()
 
     proposed = {column.source: column for column in plan.columns}
-    transforms: list[Written] = [(source, text) for source in proposed if (text := typed("transform", source))]
-    transforms += [text for text in [form.get("transform", "")] if text.strip()]
-    labels = [label for label, each in parse_edits(plan, transforms=transforms).derived.items() if each]
+    transforms, labels = _transforms(plan, form)
     maps, news, skips, types = [], list[Written](), [], []
     for source in dict.fromkeys([*proposed, *labels]):
         was = proposed.get(source)
-        before = _choice(was) if was else NEW
+        # A declared table gets a new column only by choice.
+        before = _choice(was) if was else "" if plan.fields else NEW
         choice, name = typed("to", source) or before, typed("name", source)
         if choice == NEW and (before != NEW or (name and not (was and name == was.target))):
             news.append((source, name) if name else source)
@@ -83,6 +107,26 @@ def edits_from(plan: Plan, form: Fields) -> Edits:
     if plan.repair:  # it refuses an answer that its edits have made needless
         answers = {q.id: answers[q.id] for q in plan.open_questions if answers.get(q.id) != q.suggested}
     return edits.replace(answers=edits.answers | answers)
+
+
+def _transforms(plan: Plan, form: Fields) -> tuple[list[Written], list[str]]:
+    """Those that name their own label, and then each row's. Also the labels that they give, which have rows too."""
+    transforms: list[Written] = [*_lines(form, "transform")]
+    sources, read = [column.source for column in plan.columns], set[str]()
+    while True:
+        labels = [label for label, each in parse_edits(plan, transforms=transforms).derived.items() if each]
+        unread = {key: source for source in (*sources, *labels) if (key := field_id(source)) not in read}
+        if not unread:
+            return transforms, labels
+        transforms += [(source, text) for key, source in unread.items() for text in _lines(form, f"transform-{key}")]
+        read.update(unread)
+
+
+def _lines(form: Fields, field: str) -> list[str]:
+    lines = [line.strip() for line in form.get(field, "").split("\n") if line.strip()]
+    if len(lines) > _MAX_TRANSFORMS:
+        raise PipelineError(f"A field takes up to {_MAX_TRANSFORMS} transforms, one on each line. Remove some.")
+    return lines
 
 
 def reading_from(form: Fields) -> Reading:
@@ -114,7 +158,7 @@ def mapping_rows(plan: Plan, edited: Plan, edits: Edits, table: TableState, form
         )
         if key not in after and not edited.repair:
             state = "used"
-        elif column.target is None and not is_edited:
+        elif column.target is None and state in ("new", "sure"):
             state = "skipped"
         own = edited.sketches.get(was.source) or table.partner_sketches.get((plan.partner, was.target or ""))
         held = table.sketches.get(column.target or "")
@@ -146,6 +190,8 @@ def _answer(question: Question, form: Fields) -> str | None:
 
 
 def _choice(column: PlannedColumn) -> str:
+    if column.decision == "other":
+        return OTHER.name
     if column.target is None:
         return SKIP
     return NEW if column.decision == "new" else column.target

@@ -16,7 +16,7 @@ from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.review import unanswered
 from event_pipeline.web.avro_diffs import Diff, avro_diff, planned_diff
 from event_pipeline.web.guard import Form
-from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, questions_asked, reading_from
+from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, menu_for, questions_asked, reading_from
 from event_pipeline.web.visits import Visit, Visiting, go_to
 
 router = APIRouter()
@@ -135,8 +135,9 @@ def _page(
         rows=mapping_rows(shown, shown, Edits(), table, {})
         if is_reread
         else mapping_rows(plan, shown, edits or Edits(), table, form),
+        menu=menu_for(plan, table),
         asked=questions_asked(shown.replace(questions=()) if is_reread else plan, shown, form),
-        is_editable=is_pending and not is_reread and (not plan.repair or plan.repair.kind == "remap"),
+        is_editable=is_pending and not is_reread and (not plan.repair or plan.repair.kind in ("remap", "declare")),
         is_reread=is_reread,
         is_loading=is_loading and not is_pending,
         diff=planned_diff(table, shown) if is_pending and table.version == shown.version else _made(visit, view),

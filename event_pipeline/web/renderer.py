@@ -9,6 +9,8 @@ import jinja2
 
 from event_pipeline import plugins
 from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.plans.transform_syntax import FORMS
+from event_pipeline.schema.ddl import describe_changes
 
 # Controls, and the marks that would make text read in another order than it is stored.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -34,10 +36,12 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals["transform_forms"] = list(FORMS.values())
 TEMPLATES.filters |= {
     "age": _age,
     "counted": counted,
     "summary": summary,
+    "described": describe_changes,
     "impacts": plugins.impacts,
     "number": "{:,}".format,
     "datetime": "{:%Y-%m-%d %H:%M} UTC".format,

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
 from event_pipeline.core.repair.columns import Merge, Rename, Retire
+from event_pipeline.core.repair.declare import Declare, declared_by_intent
 from event_pipeline.core.repair.proposals import draft_repair, propose_repair
 from event_pipeline.core.repair.remap import Remap, current_mapping
 from event_pipeline.core.repair.rollback import Rollback
@@ -13,7 +14,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import Edits
 from event_pipeline.web.avro_diffs import planned_diff
 from event_pipeline.web.guard import Form
-from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows
+from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, menu_for
 from event_pipeline.web.visits import Visit, Visiting, go_to
 
 router = APIRouter()
@@ -29,6 +30,13 @@ def remap_form(visit: Visiting, name: str, partner: str) -> Response:
 @router.post("/tables/{name}/remap")
 def remap(visit: Visiting, name: str, partner: str, form: Form) -> Response:
     return _remap(visit, name, partner, form)
+
+
+@router.post("/tables/{name}/declare")
+def declare(visit: Visiting, name: str) -> Response:
+    tables.history(visit.pipeline.ledger, name, last=1)
+    request = Declare(declaration=declared_by_intent(visit.pipeline.table_state(name)))
+    return go_to(f"/plans/{propose_repair(visit.pipeline, name, request)}")
 
 
 @router.post("/tables/{name}/repairs/{kind}")
@@ -68,6 +76,7 @@ def _remap(visit: Visit, name: str, partner: str, form: Fields) -> Response:
         form=form,
         problem=problem,
         rows=mapping_rows(current, draft or current, edits, table, form),
+        menu=menu_for(current, table),
         diff=planned_diff(table, draft) if draft else [],
         filled_now=current.mapping.by_header,
     )

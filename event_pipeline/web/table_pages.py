@@ -1,13 +1,15 @@
 """The registry: each table's columns, versions and decisions, and where a row came from."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import JSONResponse
 
-from event_pipeline.core.views import lineage, tables
+from event_pipeline.core.views import lineage, rules, tables
 from event_pipeline.core.views.receipts import recent_receipts
+from event_pipeline.errors import PipelineError
+from event_pipeline.plans.derivations import unpivot_among
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.ddl import describe_changes
 from event_pipeline.web.avro_diffs import avro_diff
@@ -40,14 +42,18 @@ def table_page(visit: Visiting, name: str) -> Response:
     return visit.show(
         "table.html",
         table=view,
+        state=state,
+        breaches=rules.breaches_by_partner(pipeline.ledger, name),
         fills=fills,
         has_skips=any(None in own for own in fills.values()),
         pictures={column: picture(None, sketch) for column, sketch in state.sketches.items()},
         versions=versions[::-1],
+        declarations=lineage.declarations_among(pipeline.ledger, [v.plan_id for v in history if v.schema.other_headers]),
         log=log,
         approvals={each.decision.resolved_id: each.decision for each in log if each.decision.verdict == "approved"},
         avro=json.dumps(tables.current_avro(pipeline, name), indent=2, ensure_ascii=False),
         rows=lineage.rows_of_file(pipeline, name, latest[0].id, _ROWS) if latest else [],
+        **_against_intent(state, view.doc),
     )
 
 
@@ -59,8 +65,16 @@ def avro(visit: Visiting, name: str) -> Response:
 @router.get("/tables/{name}/row")
 def row_page(visit: Visiting, name: str, key: Annotated[int, Query(ge=-LARGEST_ID, le=LARGEST_ID)]) -> Response:
     row, origin = lineage.trace_row(visit.pipeline, name, key)
-    headers = {column: header for header, column in reversed(origin.receipt.mapping.items())}
-    return visit.show("row.html", table=name, row=row, origin=origin, headers=headers)
+    sources = {entry.column: str(entry.transform or entry.source) for entry in origin.entries}
+    unpivot = unpivot_among(entry.derived for entry in origin.entries)
+    return visit.show("row.html", table=name, row=row, origin=origin, sources=sources, unpivot=unpivot)
+
+
+def _against_intent(table: TableState, doc: str) -> dict[str, Any]:
+    try:
+        return {"differs": rules.differs_from_intent(table, doc)}
+    except PipelineError as error:
+        return {"intent_fault": str(error)}
 
 
 def _fills(table: TableState) -> dict[str, dict[str | None, dict[str, None]]]:
@@ -68,5 +82,5 @@ def _fills(table: TableState) -> dict[str, dict[str | None, dict[str, None]]]:
     found: dict[str, dict[str | None, dict[str, None]]] = {}
     for stored in table.mappings:
         for entry in stored.mapping.entries:
-            found.setdefault(stored.partner, {}).setdefault(entry.column, {})[entry.source] = None
+            found.setdefault(stored.partner, {}).setdefault(entry.destination, {})[entry.source] = None
     return found

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from event_pipeline import Home
 from event_pipeline.web.server import serving_page
+from event_pipeline_tests.core.declared import payments
 from event_pipeline_tests.homes import TABLE, sales
 
 expect.set_options(timeout=30_000)
@@ -56,7 +57,7 @@ def test_a_remap_repairs_the_rows(home, page):
     page.goto(f"/tables/{TABLE}")
     page.get_by_label("Remap acme").click()
     page.get_by_label("Type and transform of price").click()
-    page.get_by_role("group", name="price").get_by_role("combobox", name="Transform").fill("multiply 100")
+    page.get_by_role("group", name="price").get_by_role("textbox", name="Transforms").fill("multiply 100")
     expect(page.locator("#verdict")).to_contain_text("5 rows to rebuild")
     page.get_by_role("button", name="Make the plan").click()
     page.get_by_role("button", name="Approve").click()
@@ -129,3 +130,53 @@ def test_put_right_how_a_file_is_read(home, page):
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_label("Rows in the table")).to_contain_text("jam")
     assert home.column("code") == ["x1", "x2"]
+
+
+def test_fill_a_declared_table_with_a_constant_a_chain_and_a_filter(home, page):
+    payments.declare(home)
+    ledger = (
+        "paid_on,supplier,Plus,Less,Status,Zq\n2025-03-14,A Ltd,9.00,2.00,Paid,x\n2025-03-15,B Ltd,4.00,,Void,y\n"
+        "2025-03-16,C Ltd,3.00,1.00,Paid,\n"
+    )
+    plan = payments.send(home, "a.csv", ledger).plan
+    page.goto(f"/plans/{plan}")
+    expect(page.get_by_label("Fields of the table")).to_contain_text("payer: not filled")
+    page.get_by_text("Work out a value").click()
+    page.get_by_label("New values").fill("payer: constant Hull\namount: subtract Plus Less")
+    expect(page.get_by_label("Preview rows")).to_contain_text("Hull")
+    page.get_by_label("Type and transform of payer").click()
+    steps = page.get_by_role("group", name="payer").get_by_label("Transforms")
+    steps.fill("upp")
+    expect(page.locator("#verdict")).to_contain_text("is not a transform")
+    steps.fill("upper\nvalues HULL=HULL-1")
+    expect(page.get_by_label("Preview rows")).to_contain_text("HULL-1")
+    page.get_by_label("Type and transform of Status").click()
+    page.get_by_role("group", name="Status").get_by_label("Transforms").fill("keep Paid")
+    page.get_by_label("Column for Status", exact=True).select_option("Other (kept in _other)")
+    expect(page.locator("#verdict")).to_contain_text("1 filtered out")
+    expect(page.get_by_label("Fields of the table")).not_to_contain_text("payer: not filled")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Rows in the table")).to_contain_text("Zq: x")
+    assert [(row["payer"], row["amount"]) for row in home.rows(payments.TABLE)] == [("HULL-1", 7), ("HULL-1", 2)]
+    page.get_by_label("Trace line 2").click()
+    expect(page.get_by_label("Values")).to_contain_text('"Plus" minus "Less"')
+
+
+def test_declare_again_from_the_tables_page_and_fill_past_rows(home, page):
+    payments.declare(home)
+    text = payments.payments(range(45), header=f"{payments.HEADER},Zq", reference="R1,north")
+    payments.load(home, "a.csv", text)
+    payments.write_intent(home, payments.INTENT.replace("to 1000", "to 140") + "- area: Where it was spent.\n")
+    page.goto(f"/tables/{payments.TABLE}")
+    page.get_by_role("button", name="Plan the declaration").click()
+    expect(page.locator("#notes")).to_contain_text("5 loaded rows would leave the table")
+    expect(page.get_by_label("Fields and rules")).to_contain_text("+ area text")
+    page.get_by_label("Column for Zq", exact=True).select_option("area")
+    expect(page.get_by_label("Preview rows")).to_contain_text("north")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Rows in the table")).to_contain_text("north")
+    assert home.column("area", payments.TABLE) == ["north"] * 40
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(f"/tables/{payments.TABLE}")
+    expect(page.get_by_label("Rules")).to_contain_text("leeds: 5")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375

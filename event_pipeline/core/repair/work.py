@@ -105,7 +105,7 @@ def check_column(table: TableState, name: str) -> None:
 def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
     """Every row that would be rebuilt is tried, through the same steps as the commit."""
     types = TableTypes(apply_changes(table.columns, work.plan.changes))
-    preview, bad, reasons = Preview(), 0, list[str]()
+    preview, bad, filtered, reasons = Preview(), 0, 0, list[str]()
     for done, file in enumerate(work.reload):
         pipeline.progress("Previewing", done, len(work.reload))
         try:
@@ -114,6 +114,7 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
             raise PipelineError(f"{file.uri}: {error}") from None
         preview = preview if preview.after else trial.preview()
         bad += trial.conversion.bad
+        filtered += trial.conversion.filtered
         reasons += [f"{file.uri}, {reason}" for reason in trial.reasons]
     rows = sum(file.rows_read for file in work.reload) + sum(file.rows_loaded for file, _ in work.remove)
-    return work.plan.replace(preview=preview.replace(rows=rows, quarantined=bad, reasons=tuple(reasons[:5])))
+    return work.plan.replace(preview=preview.replace(rows=rows, quarantined=bad, filtered=filtered, reasons=tuple(reasons[:5])))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from event_pipeline.core.views.rules import Rule, rules_of
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, registry
 from event_pipeline.ledger.database import Ledger
@@ -16,6 +17,7 @@ from event_pipeline.settings import Settings
 class Lineage:
     feeds: list[str]  # those of the settings, and those that have left it with work unfinished
     tables: dict[str, list[str]]  # each table's feeds
+    rules: dict[str, list[Rule]]  # of each table that has any
 
 
 def lineage(ledger: Ledger, settings: Settings) -> Lineage:
@@ -26,7 +28,8 @@ def lineage(ledger: Ledger, settings: Settings) -> Lineage:
         loads = sa.select(files.c.table_name, files.c.feed).where(files.c.state == State.LOADED).distinct()
         fills = {*map(tuple, db.execute(loads)), *((feed.table, feed.name) for feed in configured)}
         tables = registry.current_versions(db)
-    return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables})
+        rules = {table: own for table in tables if (own := rules_of(db, table))}
+    return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables}, rules)
 
 
 def foremost_batch(ledger: Ledger, feed: str, state: State) -> str:

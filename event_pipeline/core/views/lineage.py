@@ -1,6 +1,8 @@
 """From a row to its file, plan and approver, and back. Nothing here writes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -12,8 +14,10 @@ from event_pipeline.ledger import file_decisions, files, plans, registry, tables
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.plans import Decision, StoredPlan
+from event_pipeline.plans.mapping import Entry
+from event_pipeline.schema.types import OTHER
 
-Row = dict[str, str | None]
+Row = dict[str, Any]  # text or None, and for `_other` the texts by header
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Origin:
     layout_decisions: list[Decision]  # on earlier files, whose mapping read this one
     freed_by: Decision | None  # on another plan, which left this file nothing to wait for
     corrections: list[Decision]  # on the repairs that changed what its headers mean
+    declarations: list[Decision]  # those among the corrections that declared its table
+    entries: tuple[Entry, ...]  # of the mapping that read it
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,9 @@ def origin_of(ledger: Ledger, file_id: int) -> Origin:
     # A file that was let go and then held again was not released by that.
     is_news = freed_by and freed_by[-1] not in (*inherited, *corrections) and all(d.id < freed_by[-1].id for d in own)
     last_freeing = freed_by[-1] if is_news else None
-    return Origin(receipt_of(file), file.state, own, inherited, last_freeing, corrections)
+    declarations = [approval for repair, approval in approvals if repair and repair.kind == "declare"]
+    entries = file.read_spec.mapping.entries if file.read_spec else ()
+    return Origin(receipt_of(file), file.state, own, inherited, last_freeing, corrections, declarations, entries)
 
 
 def _shaping_plans(db: sa.Connection, file: FileRecord) -> list[StoredPlan]:
@@ -78,6 +86,12 @@ def _approval_of(db: sa.Connection, plan_id: str) -> Decision | None:
     return next((each for each in found if each.verdict == "approved"), None)
 
 
+def declarations_among(ledger: Ledger, plan_ids: Iterable[str]) -> set[str]:
+    with ledger.read() as db:
+        repairs = {plan_id: plans.get(db, plan_id).plan.repair for plan_id in plan_ids}
+    return {plan_id for plan_id, repair in repairs.items() if repair and repair.kind == "declare"}
+
+
 def files_of_plan(ledger: Ledger, plan_id: str, limit: int) -> list[Receipt]:
     """Newest first."""
     with ledger.read() as db:
@@ -101,9 +115,13 @@ def decision_log(ledger: Ledger, limit: int, table: str | None = None) -> list[L
     return [LoggedDecision(Decision(*row[:-2]), row.table_name, row.partner) for row in found]
 
 
-def rows_of_file(pipeline: Pipeline, table: str, file_id: int, limit: int, after_line: int = 0) -> list[Row]:
-    """As text, in order of line. `table` may be a quarantine table."""
-    return _rows(pipeline, table, "_file_id = ? AND _line > ? ORDER BY _line LIMIT ?", [file_id, after_line, limit])
+def rows_of_file(pipeline: Pipeline, table: str, file_id: int, limit: int, after_line: int = 0, after_key: int | None = None) -> list[Row]:
+    """As text, in order of line. `table` may be a quarantine table.
+
+    An unpivoted line has several rows, and `after_key` says which of `after_line`'s was the last to be shown.
+    """
+    later = "_file_id = ? AND (_line > ? OR _line = ? AND _row_key > ?) ORDER BY _line, _row_key LIMIT ?"
+    return _rows(pipeline, table, later, [file_id, after_line, after_line, after_key, limit])
 
 
 def trace_row(pipeline: Pipeline, table: str, key: int) -> tuple[Row, Origin]:
@@ -115,11 +133,13 @@ def trace_row(pipeline: Pipeline, table: str, key: int) -> tuple[Row, Origin]:
     return found[0], origin_of(pipeline.ledger, int(found[0]["_file_id"] or 0))
 
 
-def _rows(pipeline: Pipeline, table: str, condition: str, values: list[int]) -> list[Row]:
-    if pipeline.lake.open(table) is None:
+def _rows(pipeline: Pipeline, table: str, condition: str, values: list[int | None]) -> list[Row]:
+    if (live := pipeline.lake.open(table)) is None:
         return []
     name = ".".join(f'"{part}"' for part in table.split("."))
-    sql = f"SELECT COLUMNS(*)::VARCHAR FROM (FROM {name} WHERE {condition})"
+    has_other = any(field.name == OTHER.name for field in live.schema.fields)
+    texts = f"COLUMNS(* EXCLUDE {OTHER.name})::VARCHAR, {OTHER.name}" if has_other else "COLUMNS(*)::VARCHAR"
+    sql = f"SELECT {texts} FROM (FROM {name} WHERE {condition})"
     with connect(pipeline, sql) as connection:
         result = connection.execute(sql, values)
         names = [column[0] for column in result.description]

@@ -42,6 +42,7 @@ class Reconciliation:
     quarantined: int  # counted in their quarantine tables
     faults: list[str]
     omitted: int = 0  # left to the files that overlap theirs
+    filtered: int = 0  # left out by a transform
 
 
 def table_names(ledger: Ledger) -> list[str]:
@@ -144,7 +145,7 @@ def reconcile(ledger: Ledger, lake: Lake, batch: str) -> Reconciliation:
     """Count the batch's rows where they are stored, and compare them with each file's receipt."""
     with ledger.read() as db:
         names = {file.table_name or "" for file in files.find(db, batch=batch, state=State.LOADED)}
-    read, loaded, quarantined, omitted, faults = 0, 0, 0, 0, []
+    read, loaded, quarantined, omitted, filtered, faults = 0, 0, 0, 0, 0, []
     for name in sorted(names):
         with writing(ledger, lake, name):
             with ledger.read() as db:
@@ -160,12 +161,13 @@ def reconcile(ledger: Ledger, lake: Lake, batch: str) -> Reconciliation:
             )
             standing = file.rows_loaded - file.rows_superseded
             elsewhere = file.rows_superseded + file.rows_omitted + file.rows_filtered
-            omitted += file.rows_omitted + file.rows_filtered
+            omitted += file.rows_omitted
+            filtered += file.rows_filtered
             if found != (standing, file.rows_quarantined) or sum(found) + elsewhere != file.rows_read:
                 faults.append(
                     f"{file.uri}: {file.rows_read:,} rows read, {found[0]:,} in {name}, {found[1]:,} quarantined."
                 )
-    return Reconciliation(read, loaded, quarantined, faults, omitted)
+    return Reconciliation(read, loaded, quarantined, faults, omitted, filtered)
 
 
 def _rows_by_file(lake: Lake, name: str, file_ids: list[int]) -> dict[int, int]:

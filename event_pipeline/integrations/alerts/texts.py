@@ -117,9 +117,9 @@ def digest(event: Event, messages: Sequence[Message], review: ReviewSettings) ->
 
 
 def _named(plan: Plan, hidden: HiddenNames) -> list[str]:
-    changes = [one_line(hidden.within(line), 2 * _NAME) for line in describe_changes(plan.changes)]
+    changes = [one_line(hidden.within(line), 2 * _NAME) for line in describe_changes(hidden.changes(plan.changes))]
     unsure = [
-        f"Unsure: {_name(hidden.header(each.source))} may be {hidden.name(each.target or 'new')}"
+        f"Unsure: {_name(hidden.header(each.source))} may be {hidden.name(each.target or ('skipped' if plan.fields else 'new'))}"
         for each in plan.unsure
     ]
     return [*_some(changes), *_some(unsure)]

@@ -17,24 +17,26 @@ async function refresh() {
   isFetching = true;
   const asked = edits;
   let page = null;
+  let isSound = false;
   try {
     const response = await fetch(form.action, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+    isSound = response.ok;
     page = new DOMParser().parseFromString(await response.text(), "text/html");
   } catch {
     // Said below.
   }
   isFetching = false;
   if (asked !== edits) return refresh();
-  if (page?.querySelector("form[data-previews]")) show(page);
+  if (page?.querySelector("form[data-previews]")) show(page, isSound);
   else complain(page?.getElementById("problem")?.textContent ?? "The preview could not be updated. Reload the page.");
   form.classList.remove("busy");
 }
 
-function show(page) {
+function show(page, isSound) {
   const focused = document.activeElement;
   const caret = focused.selectionStart;
-  // A transform can add rows and take them away.
-  for (const row of document.querySelectorAll("#rows > *")) if (!page.getElementById(row.id)) row.remove();
+  // A transform can add rows and take them away. One that is half typed takes none, or its own field would go.
+  for (const row of document.querySelectorAll("#rows > *")) if (isSound && !page.getElementById(row.id)) row.remove();
   for (const row of page.querySelectorAll("#rows > *")) {
     if (!document.getElementById(row.id)) document.getElementById("rows").append(row.cloneNode(true));
   }

@@ -71,7 +71,8 @@ class Questions:
             hidden.name(name): [h for h in headers if h not in labels and not hidden.hides(h)][:MAX_ALIASES]
             for name, headers in table.headers.items()
         }
-        self._schema = avro_schema("target.table", list(map(hidden.column, table.columns)), "", aliases)
+        columns = [hidden.column(column) for column in table.columns if column.name in table.types]
+        self._schema = avro_schema("target.table", columns, "", aliases)
         fields = dict(zip(table.types, self._schema["fields"], strict=False))
         self._schema["fields"] = list(fields.values())  # without the lineage columns
         self.shown: dict[str, str] = {name: field["name"] for name, field in fields.items()}
