@@ -105,7 +105,9 @@ def report_changed_checks(
     latest = instance.fetch_materializations(asset, limit=1).records
     if not latest:
         return
-    target = AssetCheckEvaluationTargetMaterializationData(storage_id=latest[0].storage_id, run_id=latest[0].run_id, timestamp=latest[0].timestamp)
+    target = AssetCheckEvaluationTargetMaterializationData(
+        storage_id=latest[0].storage_id, run_id=latest[0].run_id, timestamp=latest[0].timestamp
+    )
     records = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(results))
     for key, result in results.items():
         event = records[key].event if key in records else None

@@ -94,7 +94,10 @@ def of_receipts(receipts: Sequence[Receipt], screen: Screen) -> dg.MetadataValue
     ordered = sorted(receipts, key=lambda receipt: _PRESSING_FIRST.index(receipt.status))
     shown = [r.replace(reason=reason(r, screen)) for r in ordered[: markdown.MAX_ROWS]] + ordered[markdown.MAX_ROWS :]
     filters = any(r.rows.filtered for r in receipts)
-    rows = [(r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, *[r.rows.filtered] * filters, r.reason) for r in shown]
+    rows = [
+        (r.file, r.status, r.table, r.rows.loaded, r.rows.quarantined, *[r.rows.filtered] * filters, r.reason)
+        for r in shown
+    ]
     headings = ("File", "Status", "Table", "Loaded", "Quarantined", *["Filtered"] * filters, "Reason")
     listing = markdown.table(headings, rows, "event-pipeline files")
     link = f"[See the reasons in full on the review page]({screen.settings.review.files_link()})"
@@ -163,7 +166,9 @@ def _pending_plan(view: PlanView, screen: Screen, launchpad: str) -> str:
     headings = ("Header", "Column", "Type", "Match", *(("Samples", "Evidence") if in_full else ()))
     rows = [(*_mapping_row(column, hidden), *(_values(column) if in_full else ())) for column in columns]
     parts += ["#### Mapping", markdown.table(headings, rows, rest)]
-    if not plan.repair and (unfilled := [hidden.name(name) for name in plan.fields if name not in plan.mapping.columns]):
+    if not plan.repair and (
+        unfilled := [hidden.name(name) for name in plan.fields if name not in plan.mapping.columns]
+    ):
         parts.append(f"Nothing fills: {markdown.text(', '.join(unfilled))}.")
     if plan.preview.filtered:
         parts.append(f"Transforms leave out {counted(plan.preview.filtered, 'row')} of those tried.")

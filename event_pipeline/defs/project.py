@@ -42,9 +42,9 @@ def home_definitions(settings: Settings, names: Names) -> dg.Definitions:
     core = dg.Definitions(
         assets=[*(asset for chain in chains.values() for asset in chain), *table_specs],
         asset_checks=[
-*(check for feed in found.feeds for check in feed_checks(names, feed)),
-*(rule_checks(settings, names, table, rules) for table, rules in found.rules.items()),
-],
+            *(check for feed in found.feeds for check in feed_checks(names, feed)),
+            *(rule_checks(settings, names, table, rules) for table, rules in found.rules.items()),
+        ],
         jobs=[*loads, review_job(names), maintenance, repairs],
         schedules=maintenance_schedules(settings, names, maintenance),
         sensors=[

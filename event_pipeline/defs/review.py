@@ -51,7 +51,9 @@ class Review(dg.Config):
     decision: Literal["approve", "reject"]
     by: str = Field(default="", description="Your name, for the record.")
     reason: str = Field(default="", description="Why the plan is rejected.")
-    map: list[str] = Field(default=[], description="HEADER=COLUMN: fill an existing column. HEADER=_other: fill no field.")
+    map: list[str] = Field(
+        default=[], description="HEADER=COLUMN: fill an existing column. HEADER=_other: fill no field."
+    )
     new: list[str] = Field(default=[], description="HEADER or HEADER=NAME: make a new column.")
     skip: list[str] = Field(default=[], description="HEADER: leave it out.")
     types: list[str] = Field(default=[], description="HEADER=TYPE: give its column another type.")

@@ -122,7 +122,9 @@ class HiddenNames:
 
     def _own_headers(self, entries: Sequence[Entry]) -> list[str]:
         """The two that an unpivot makes up quote its patterns, so they are hidden here and left out."""
-        made_up = {each.headers[0] for entry in entries for each in steps_of(entry.derived) if isinstance(each, Unpivot)}
+        made_up = {
+            each.headers[0] for entry in entries for each in steps_of(entry.derived) if isinstance(each, Unpivot)
+        }
         for header in made_up:
             self.__dict__.pop("_replacements", None)
             self._headers[header] = shape(header)

@@ -54,13 +54,19 @@ def file_list(
 
 
 @router.get("/files/{file_id}")
-def file_page(visit: Visiting, file_id: FileId, after: Place = 0, key: RowKey = None, bad_after: Place = 0, bad_key: RowKey = None) -> Response:
+def file_page(
+    visit: Visiting, file_id: FileId, after: Place = 0, key: RowKey = None, bad_after: Place = 0, bad_key: RowKey = None
+) -> Response:
     pipeline = visit.pipeline
     origin = lineage.origin_of(pipeline.ledger, file_id)
     table, counts = origin.receipt.table or "", origin.receipt.rows
     good = lineage.rows_of_file(pipeline, table, file_id, PAGE + 1, after, key) if table and counts.loaded else []
     has_bad = table and counts.quarantined
-    bad = lineage.rows_of_file(pipeline, quarantine_table(table), file_id, PAGE + 1, bad_after, bad_key) if has_bad else []
+    bad = (
+        lineage.rows_of_file(pipeline, quarantine_table(table), file_id, PAGE + 1, bad_after, bad_key)
+        if has_bad
+        else []
+    )
     return visit.show("file.html", origin=origin, receipt=origin.receipt, good=good, bad=bad, page=PAGE)
 
 

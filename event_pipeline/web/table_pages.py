@@ -48,7 +48,9 @@ def table_page(visit: Visiting, name: str) -> Response:
         has_skips=any(None in own for own in fills.values()),
         pictures={column: picture(None, sketch) for column, sketch in state.sketches.items()},
         versions=versions[::-1],
-        declarations=lineage.declarations_among(pipeline.ledger, [v.plan_id for v in history if v.schema.other_headers]),
+        declarations=lineage.declarations_among(
+            pipeline.ledger, [v.plan_id for v in history if v.schema.other_headers]
+        ),
         log=log,
         approvals={each.decision.resolved_id: each.decision for each in log if each.decision.verdict == "approved"},
         avro=json.dumps(tables.current_avro(pipeline, name), indent=2, ensure_ascii=False),

@@ -39,7 +39,11 @@ def either(request, home, dagster, tmp_path):
 
 
 def keys(dagster):
-    return {key for key in dagster.defs.resolve_asset_graph().asset_check_keys if key.asset_key == dagster.names.table(TABLE)}
+    return {
+        key
+        for key in dagster.defs.resolve_asset_graph().asset_check_keys
+        if key.asset_key == dagster.names.table(TABLE)
+    }
 
 
 def history(dagster, name):
@@ -59,7 +63,9 @@ def too_large(start, count):
 
 def run_by_hand(dagster, chosen):
     job = dagster.defs.resolve_implicit_global_asset_job_def()
-    return job.get_subset(asset_selection=set(), asset_check_selection=chosen).execute_in_process(instance=dagster.instance)
+    return job.get_subset(asset_selection=set(), asset_check_selection=chosen).execute_in_process(
+        instance=dagster.instance
+    )
 
 
 def stored(dagster):
@@ -93,15 +99,21 @@ def test_checks_follow_a_rename_a_new_declaration_and_an_unload(home, dagster):
     dagster.tick("report_commits")
     assert by_partner(dagster, "net_range") == ["| york | 2 |"]
 
-    write_intent(home, INTENT.replace("amount:", "net:").replace("to 1000", "to 5000").replace("  Pattern: R[0-9]+\n", ""))
-    assert dagster.review({"ops": {"decide": {"config": {"plan": home.declare(TABLE).id, "decision": "approve"}}}}).success
+    write_intent(
+        home, INTENT.replace("amount:", "net:").replace("to 1000", "to 5000").replace("  Pattern: R[0-9]+\n", "")
+    )
+    assert dagster.review(
+        {"ops": {"decide": {"config": {"plan": home.declare(TABLE).id, "decision": "approve"}}}}
+    ).success
     dagster.tick("report_commits")
     assert history(dagster, "net_range")[0].passed and "reference_pattern" not in {key.name for key in keys(dagster)}
 
 
 def test_a_table_is_declared_from_the_launchpad_and_defining_its_checks_writes_nothing(home, either):
     write_intent(home, INTENT)
-    assert either.review({"ops": {"decide": {"config": {"plan": home.declare(TABLE).id, "decision": "approve"}}}}).success
+    assert either.review(
+        {"ops": {"decide": {"config": {"plan": home.declare(TABLE).id, "decision": "approve"}}}}
+    ).success
     either.tick("report_commits")
     assert all(history(either, name)[0].passed for name in CHECKS)
     home.pipeline.close()
@@ -119,7 +131,11 @@ def test_forget_leaves_no_name_in_any_result(home, either):
     assert by_hand.success and not check(by_hand, "amount_range").passed and b"quennell" in stored(either)
 
     home.approve(home.forget("quennell"))
-    erase_runs(home.pipeline.ledger, home.pipeline.settings, (either.instance, either.names) if either.names.is_hosted else None)
+    erase_runs(
+        home.pipeline.ledger,
+        home.pipeline.settings,
+        (either.instance, either.names) if either.names.is_hosted else None,
+    )
     assert b"quennell" not in stored(either)
     assert by_partner(either, "amount_range") == ["| leeds | 1 |"]
 

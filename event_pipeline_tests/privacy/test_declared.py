@@ -47,7 +47,11 @@ def test_a_declaration_is_told_without_its_values_or_patterns(home, dagster):
     assert "kind text (Values: as declared)" in told(home) and not found_in(told(home))
     home.approve(plan)
     load(home, "a.csv", payments(range(20), kind="Larkspur"))
-    write_intent(home, MARKED.replace("Larkspur", "Yorick").replace("  Values", "  Required: yes\n  Values") + "- area: Where.\n  Values: Quennell\n")
+    write_intent(
+        home,
+        MARKED.replace("Larkspur", "Yorick").replace("  Values", "  Required: yes\n  Values")
+        + "- area: Where.\n  Values: Quennell\n",
+    )
     home.declare(TABLE)
     assert "20 loaded rows would break it" in told(home) and not found_in(told(home))
     graph = dagster.defs.resolve_asset_graph()

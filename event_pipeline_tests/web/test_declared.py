@@ -28,7 +28,8 @@ def others(policy):
 
 
 @pytest.mark.parametrize(
-    ("policy", "choice", "state"), [("keep", "_other", "other"), ("ignore", "_other", "other"), ("ask", "-skip", "unsure")]
+    ("policy", "choice", "state"),
+    [("keep", "_other", "other"), ("ignore", "_other", "other"), ("ask", "-skip", "unsure")],
 )
 def test_an_untouched_form_edits_nothing(home, visitor, policy, choice, state):
     declare(home, others(policy))
@@ -37,7 +38,12 @@ def test_an_untouched_form_edits_nothing(home, visitor, policy, choice, state):
     again = visitor.submit(page, page.path)
     for each in (page, again):
         assert edit("Zq", to=choice).items() <= each.fields.items() and f'data-state="{state}"' in each.response.text
-        assert edits_from(plan_view(home.pipeline.ledger, home.pipeline.settings, plan).plan, each.fields).replace(answers={}) == Edits()
+        assert (
+            edits_from(plan_view(home.pipeline.ledger, home.pipeline.settings, plan).plan, each.fields).replace(
+                answers={}
+            )
+            == Edits()
+        )
     assert ("Other (kept in _other)" if policy == "keep" else "Other (not stored)") in page.text
     visitor.submit(again, f"/plans/{plan}/approve")
     assert len(home.rows(TABLE)) == 2 and "zq" not in home.types(TABLE)
@@ -60,7 +66,7 @@ def test_a_new_value_gets_a_column_only_by_choice(home, visitor, choice, is_adde
     declare(home)
     plan = send(home, "a.csv", SHORT).plan
     page = visitor.submit(visitor.open(f"/plans/{plan}"), f"/plans/{plan}", {"transform": "area: constant North"})
-    visitor.submit(page, f"/plans/{plan}/approve", {"transform": "area: constant North"} | choice)
+    visitor.submit(page, f"/plans/{plan}/approve", choice)
     first = home.rows(TABLE)[0]
     assert (first.get("area") == "North", ("area", "North") in first["_other"]) == (is_added, not is_added)
 
@@ -77,7 +83,7 @@ def test_an_unpivot_is_typed_previewed_paged_and_traced(home, visitor, monkeypat
     typed = {"transform": "amount: unpivot paid_on '*/25'\r\npaid_on: date %b/%y\r\n"}
     page = visitor.submit(visitor.open(f"/plans/{receipt.plan}"), f"/plans/{receipt.plan}", typed)
     assert "2025-02-01" in page.text and "1 filtered out" in page.text
-    visitor.submit(page, f"/plans/{receipt.plan}/approve", typed)
+    visitor.submit(page, f"/plans/{receipt.plan}/approve")
 
     monkeypatch.setattr(file_pages, "PAGE", 2)
     traces, later = [], [""]
@@ -94,7 +100,7 @@ def test_a_proposed_unpivot_survives_the_form(home, visitor):
     declare(home)
     plan = send(home, "a.csv", MONTHS).plan
     page = visitor.submit(visitor.open(f"/plans/{plan}"), f"/plans/{plan}", edit("amount", transform="multiply 2"))
-    visitor.submit(page, f"/plans/{plan}/approve", edit("amount", transform="multiply 2"))
+    visitor.submit(page, f"/plans/{plan}/approve")
     assert sorted(home.column("amount", TABLE)) == [2, 4, 6, 8, 12]
 
 

@@ -77,7 +77,7 @@ def test_files_are_searched_and_paged_with_their_rows(home, visitor, monkeypatch
     assert "No file matches" in visitor.open("/files?search=%25").text
     page = visitor.open("/files/3?after=3")
     assert "9999,item 1,lots" in page.text and "41 rows read, 40 loaded, 1 quarantined" in page.text
-    assert [link[-1] for link in page.links if "key=" in link] == ["4", "5"]
+    assert [link[-1] for link in page.links if "row?key=" in link] == ["4", "5"]
 
 
 @pytest.mark.parametrize(

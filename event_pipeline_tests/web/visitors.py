@@ -29,8 +29,14 @@ class Page(HTMLParser):
             self.fields[attrs["name"]] = attrs.get("value", "")
         elif tag == "select":
             self._menu = attrs["name"]
+        elif tag == "textarea":
+            self._menu, self._takes_text = attrs["name"], True
+            self.fields[self._menu] = ""
         elif tag == "option" and "selected" in attrs:
             self.fields[self._menu], self._takes_text = attrs.get("value"), "value" not in attrs
+
+    def handle_endtag(self, tag):
+        self._takes_text = False
 
     def handle_data(self, data):
         self._words.append(data)

@@ -117,4 +117,6 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
         filtered += trial.conversion.filtered
         reasons += [f"{file.uri}, {reason}" for reason in trial.reasons]
     rows = sum(file.rows_read for file in work.reload) + sum(file.rows_loaded for file, _ in work.remove)
-    return work.plan.replace(preview=preview.replace(rows=rows, quarantined=bad, filtered=filtered, reasons=tuple(reasons[:5])))
+    return work.plan.replace(
+        preview=preview.replace(rows=rows, quarantined=bad, filtered=filtered, reasons=tuple(reasons[:5]))
+    )

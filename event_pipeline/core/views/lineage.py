@@ -115,7 +115,9 @@ def decision_log(ledger: Ledger, limit: int, table: str | None = None) -> list[L
     return [LoggedDecision(Decision(*row[:-2]), row.table_name, row.partner) for row in found]
 
 
-def rows_of_file(pipeline: Pipeline, table: str, file_id: int, limit: int, after_line: int = 0, after_key: int | None = None) -> list[Row]:
+def rows_of_file(
+    pipeline: Pipeline, table: str, file_id: int, limit: int, after_line: int = 0, after_key: int | None = None
+) -> list[Row]:
     """As text, in order of line. `table` may be a quarantine table.
 
     An unpivoted line has several rows, and `after_key` says which of `after_line`'s was the last to be shown.
