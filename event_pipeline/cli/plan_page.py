@@ -165,6 +165,7 @@ def _show_question(question: Question) -> None:
 def _show_preview(plan: Plan) -> None:
     preview = plan.preview
     bad = f", of which {preview.quarantined:,} would be quarantined" if preview.quarantined else ""
+    bad += f"; {counted(preview.filtered, 'row')} filtered out" * bool(preview.filtered)
     room = max((output.width() - 14) // 3, 12)
     rows = [
         [
@@ -178,7 +179,7 @@ def _show_preview(plan: Plan) -> None:
         )
         if column
     ]
-    if rows or preview.quarantined or plan.kind == "load":
+    if rows or bad or plan.kind == "load":
         output.heading(f"Preview ({counted(preview.rows, 'row')}{bad})")
     if rows:
         output.grid(("Row", "Column", "In the file", "In the table"), rows, indent="  ")

@@ -10,7 +10,7 @@ from event_pipeline.plans.column_types import PARTNER_KINDS, Filled, Typing
 from event_pipeline.plans.declaration import checked
 from event_pipeline.plans.derivations import leaves_rows_out
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.field_questions import undeclared_rules
+from event_pipeline.plans.field_questions import constant_hints, undeclared_rules
 from event_pipeline.plans.file_questions import FILE_QUESTION_IDS
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import Plan, PlannedColumn, Question, Suggestion
@@ -104,12 +104,13 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         added = tuple(change.column for change in changes if isinstance(change, AddColumn))
         changes = [CreateTable(columns=added, doc=table.intent.purpose if table.intent else given.suggestion.table_doc)]
     stored = table.mapping_for(given.partner, given.layout)
+    mapping = Mapping(entries=tuple(entries))
     plan = Plan(
         table=table.name,
         version=table.version,
         partner=given.partner,
         layout=given.layout,
-        mapping=Mapping(entries=tuple(entries)),
+        mapping=mapping,
         follows=stored.plan_id if stored else None,
         changes=tuple(changes),
         columns=tuple(columns),
@@ -117,7 +118,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         sketches={match.source: given.profile.of(match.source).sketch for match in assignment.columns},
         suggestion=given.suggestion,
         refuses=tuple(assignment.refused),
-        notes=(*given.suggestion.match.notes, *undeclared_rules(table)),
+        notes=(*given.suggestion.match.notes, *undeclared_rules(table), *constant_hints(table, mapping, given.partner)),
         fields=table.fields,
     )
     return Draft(plan, invalid_values)

@@ -1,5 +1,6 @@
 """Questions about the fields of a declared table."""
 
+import shlex
 from collections.abc import Collection, Iterator
 from collections.abc import Mapping as Lookup
 
@@ -12,6 +13,7 @@ from event_pipeline.plans.near_spellings import near_spellings
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.state import TableState
+from event_pipeline.schema.rules import Rules
 from event_pipeline.schema.types import TableTypes
 from event_pipeline.settings import QuarantineSettings
 
@@ -125,6 +127,22 @@ def undeclared_rules(table: TableState) -> tuple[str, ...]:
     if table.is_declared or not (table.intent and table.intent.has_rules):
         return ()
     return (f"The intent's rules apply only once the table is declared: event-pipeline declare {table.name}",)
+
+
+def constant_hints(table: TableState, mapping: Mapping, partner: str) -> Iterator[str]:
+    for name in table.fields:
+        if name not in mapping.columns and _may_name_the_sender(table, name):
+            flags = shlex.join(["--transform", f"{name}: constant {shlex.quote(partner)}"])
+            yield f"No header fills {name}. If it is the same in every row, add your own text to: {flags}"
+
+
+def _may_name_the_sender(table: TableState, column: str) -> bool:
+    """It is text, and each partner that has filled it has had one value. Until one has, it is required or first."""
+    filled = [sketch for (_, name), sketch in table.partner_sketches.items() if name == column and sketch.filled > 1]
+    rules = table.types.rules.get(column, Rules())
+    is_constant = all(len(set(sketch.values)) == 1 for sketch in filled)
+    is_likely = bool(filled) or rules.required or column == next(iter(table.types))
+    return table.types[column].kind == "text" and is_constant and is_likely and not (rules.unique or rules.values)
 
 
 def _named(names: Collection[str], last: str = "and") -> str:

@@ -8,12 +8,14 @@ from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.convert.profiler import profile_file, with_derived
-from event_pipeline.convert.trial import Trial, try_out
+from event_pipeline.convert.trial import try_out
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import drift_questions, drifts
 from event_pipeline.core.plan.edits_in_force import EditsInForce
+from event_pipeline.core.plan.layouts import Layouts
 from event_pipeline.core.plan.remembered_reading import with_reading
+from event_pipeline.core.plan.row_questions import about_rows
 from event_pipeline.core.plan.table_choice import Router, known_layout
 from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of
 from event_pipeline.core.read.cache import kept_by
@@ -26,8 +28,8 @@ from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans import file_questions
 from event_pipeline.plans.builder import Draft, PlanInputs, build_plan
 from event_pipeline.plans.edits import Edits
-from event_pipeline.plans.field_questions import about_required, about_spellings, about_unfilled
-from event_pipeline.plans.mapping import Mapping, ReadSpec, layout_of
+from event_pipeline.plans.field_questions import about_spellings, about_unfilled
+from event_pipeline.plans.mapping import Mapping, ReadSpec
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.sources import derived_in_effect
@@ -62,8 +64,7 @@ class Planner:
         self._profiler = next(filter(None, profilers), _profile_here)
         self._edits = EditsInForce(pipeline, self._router.state)
         self._remembered = cache(self._read_remembered)
-        self._layout_of = cache(self._find_layout)
-        self._unpivoting = cache(self._read_unpivoting)
+        self._layouts = Layouts(pipeline.ledger)
         self._shared = cache(self._read_shared)
         self._stored_spec: dict[tuple[object, ...], ReadSpec] = {}
         kept_by(pipeline).trials.clear()
@@ -72,7 +73,7 @@ class Planner:
         """`fresh` are the file's edits that are being made right now. A fault in those is an error, not a question."""
         opened = open_as_told(self._pipeline, file, self._remembered(file.partner))
         reader, file_format = opened.reader, opened.file_format
-        layout = self._layout_of(file.partner, tuple(reader.headers))
+        layout = self._layouts.of(file.partner, tuple(reader.headers))
         is_same_layout = layout == file.layout
         file = self._edits.brought_up_to_date(file).replace(layout=layout, reason=None, planned_at=self._started)
         if file.earlier and not is_same_layout:
@@ -175,9 +176,8 @@ class Planner:
             near = about_spellings(trial.conversion.unlisted, read_spec.mapping, table.name, types, remembered)
             if spellings := [(question.answered_from(edits.answers), remedy) for question, remedy in near]:
                 return self._plan(file, opened, fresh, spellings)
-        about_rows = about_required(draft.plan, types) if table.is_declared else None
-        about_rows = about_rows or self._about_bad_rows(draft, profile, trial)
-        if about_rows and about_rows.answered_from(edits.answers).answer == "reject":
+        too_few = about_rows(self._settings, draft.plan, types, profile.rows, trial)
+        if too_few and too_few.answered_from(edits.answers).answer == "reject":
             return Proposal(transitions.TURN_AWAY(file, reason="it has no good row."))
         is_as_before = _is_as_before(file, read_spec.mapping)
         is_checked = not (is_as_before or known_layout(self._pipeline, file))
@@ -193,7 +193,7 @@ class Planner:
         about_file = [
             *about_edits,
             self._about_table(file, draft.plan),
-            about_rows,
+            too_few,
             # Whoever has edited its headers has seen which are left over.
             None if edits.keys else about_unfilled(draft.plan, table, profile, self._settings.quarantine),
             *(question for question, _ in spellings),
@@ -212,7 +212,7 @@ class Planner:
         quarantined = trial.conversion.bad if trial.is_complete else profile.bad_rows + draft.invalid_values
         plan = file_questions.with_questions(draft.plan, questions, file.id).replace(
             notes=(*reader.notes, *draft.plan.notes),
-            preview=trial.preview().replace(rows=profile.rows, quarantined=quarantined),
+            preview=trial.preview().replace(rows=profile.rows, quarantined=quarantined, filtered=profile.filtered),
             is_one_off=bool(file.earlier and draft.plan.follows),
         )
         plan = with_reading(
@@ -274,20 +274,6 @@ class Planner:
         share = self._settings.matching.belongs_share
         return file_questions.about_table(plan.table, plan.suggestion.match, is_chosen, share)
 
-    def _about_bad_rows(self, draft: Draft, profile: FileProfile, trial: Trial) -> Question | None:
-        key = self._settings.table(draft.plan.table).key
-        if profile.rows and (unfilled := [name for name in key if name not in draft.plan.mapping.columns]):
-            return file_questions.about_missing_key(unfilled[0], draft.plan.table)
-        if not profile.rows and draft.plan.changes:
-            return file_questions.about_header_alone()
-        if trial.has_only_bad_rows:
-            return file_questions.about_no_rows(trial.conversion.bad, trial.reasons)
-        is_asked = any(question.kind == "strays" and question.choice != "text" for question in draft.plan.questions)
-        bad = trial.conversion.counted
-        if is_asked or not self._settings.quarantine.is_exceeded(bad, profile.rows):
-            return None
-        return file_questions.about_bad_rows(bad, profile.rows, trial.reasons)
-
     def _original(self, file: FileRecord, table: str) -> FileRecord | None:
         if file.replan and file.replan.original:
             with self._pipeline.ledger.read() as db:
@@ -309,16 +295,6 @@ class Planner:
         states = (*ONCE_LOADED, State.DUPLICATE) if column == "origin" else ONCE_LOADED
         with self._pipeline.ledger.read() as db:
             return files.shared_with_batch(db, batch, column, states)
-
-    def _find_layout(self, partner: str, headers: tuple[str, ...]) -> str:
-        """Other headers under an unpivot that the partner has make no new layout."""
-        own = layout_of(headers)
-        alike = [stored.layout for stored in self._unpivoting(partner) if stored.mapping.unpivots(headers)]
-        return alike[0] if alike and own not in alike else own
-
-    def _read_unpivoting(self, partner: str) -> list[StoredMapping]:
-        with self._pipeline.ledger.read() as db:
-            return registry.unpivoting_mappings(db, partner)
 
     def _is_small(self, file: FileRecord) -> bool:
         return file.size <= WHOLE_TRIAL_BYTES

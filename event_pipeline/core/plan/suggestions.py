@@ -69,9 +69,7 @@ class Suggester:
                         : None if idea.needs_all else 1
                     ]
             plain = [found[key] for key in map(header_key, fresh) if key in found and found[key].source not in derived]
-            match = match.replace(
-                notes=(*match.notes, *hints(profile, plain, self._table, found.values(), self._partner))
-            )
+            match = match.replace(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
         columns = self._named_by_intent(list(found.values()), spread)
         match = (
             self._recounted(match.replace(columns=tuple(columns)))

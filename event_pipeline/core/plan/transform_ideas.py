@@ -12,7 +12,6 @@ from event_pipeline.plans.derivations import Derivation, Joined, SplitPart, rang
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name
-from event_pipeline.schema.rules import Rules
 
 _NEARLY_ALL = 0.95
 _SEPARATORS = (",", ";", "|", "/", " x ", "x", " - ")
@@ -60,11 +59,7 @@ def ideas(profile: FileProfile, matches: Sequence[ColumnMatch], table: TableStat
 
 
 def hints(
-    profile: FileProfile,
-    matches: Sequence[ColumnMatch],
-    table: TableState,
-    everything: Collection[ColumnMatch],
-    partner: str,
+    profile: FileProfile, matches: Sequence[ColumnMatch], table: TableState, everything: Collection[ColumnMatch]
 ) -> Iterator[str]:
     """Transforms that might be wanted, though the values could load without. They are never pre-selected."""
     filled = {match.target for match in everything if match.decision == "map"}
@@ -80,18 +75,6 @@ def hints(
         if pattern := _pattern_in_path(profile.path, name, free[name].kind):
             flags = ["--transform", f"{name}: from_path {shlex.quote(pattern)}", "--map", f"{name}={name}"]
             yield f"The file's path may give {name}. To use it, add: {shlex.join(flags)}"
-        elif name in table.fields and _may_name_the_sender(table, name):
-            flags = ["--transform", f"{name}: constant {shlex.quote(partner)}"]
-            yield f"No header fills {name}. If it is the same in every row, add your own text to: {shlex.join(flags)}"
-
-
-def _may_name_the_sender(table: TableState, column: str) -> bool:
-    """It is text, and each partner that has filled it has had one value. Until one has, it is required or first."""
-    filled = [sketch for (_, name), sketch in table.partner_sketches.items() if name == column and sketch.filled > 1]
-    rules = table.types.rules.get(column, Rules())
-    is_constant = all(len(set(sketch.values)) == 1 for sketch in filled)
-    is_likely = bool(filled) or rules.required or column == next(iter(table.types))
-    return table.types[column].kind == "text" and is_constant and is_likely and not (rules.unique or rules.values)
 
 
 def _are_number_pairs(values: Sequence[str], separator: str) -> bool:
