@@ -10,7 +10,7 @@ from event_pipeline.convert.reshaping import unpivoted
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import open_archived
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
-from event_pipeline.core.repeats.unfiltered import without_doubles
+from event_pipeline.core.repeats.late_rows import once_unfiltered
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import files, registry, tables
 from event_pipeline.ledger.file_record import FileRecord, State
@@ -55,7 +55,7 @@ class Remap(Request):
         summary = f"remaps {self.partner}'s headers and rebuilds the rows of {counted(len(remapper.changed), 'file')}"
         work = remapper.work(self, summary, partner=self.partner)
         loaded = loaded_files(pipeline.ledger, table, partner=self.partner)
-        return replace(work, reload=without_doubles(pipeline, remapper.table.types, loaded, work.reload))
+        return replace(work, reload=once_unfiltered(pipeline, remapper.table.types, loaded, work.reload))
 
 
 def current_mapping(table: TableState, partner: str) -> Plan:

@@ -15,6 +15,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.earlier_specs import fates_after
 from event_pipeline.core.repair.work import Work, loaded_files, mapping_of
+from event_pipeline.core.repeats.late_rows import once_allowed
 from event_pipeline.core.write.unique_rows import MEMORY, stored_lines
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger.file_record import FileRecord
@@ -56,7 +57,10 @@ def with_rule_changes(pipeline: Pipeline, table: TableState, work: Work) -> Work
     repair = work.plan.repair.replace(summary=work.plan.repair.summary + tally.summary, breaking=tally.leaving)
     plan = work.plan.replace(repair=repair, notes=(*tally.notes(), *work.plan.notes))
     relabel = [file for file in work.relabel if file.id not in reload]
-    return replace(work, plan=plan, reload=list(reload.values()), relabel=relabel)
+    again = list(reload.values())
+    if tally.returning and repair.is_correction:
+        again = once_allowed(pipeline, types, [file for file in known.values() if file.id not in leaving], again)
+    return replace(work, plan=plan, reload=again, relabel=relabel)
 
 
 @dataclass

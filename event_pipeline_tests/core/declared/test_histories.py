@@ -104,3 +104,14 @@ def test_a_layout_whose_files_are_all_out_fills_a_new_field(home):
     load(home, "b.csv", wide(range(3, 6)))
     home.restore(out)
     assert home.column("cost_centre", TABLE) == ["007"] * 6
+
+
+def test_a_quarantined_row_that_was_all_that_two_exports_still_shared_comes_back_once(home):
+    declare(home, NO_REFUNDS)
+    load(home, "a.csv", export(range(31, 70)))
+    load(home, "b.csv", export(range(10, 50)), answers={"overlap": "add_new"})
+    load(home, "c.csv", export(range(30, 80)), answers={"overlap": "add_new"})
+    assert len(reasons(home)) == 2
+    declare(home)
+    assert references(home) == list(range(10, 80))
+    verify(home)
