@@ -24,13 +24,14 @@ class Delivery:
         """The cells beside a key and its amount. A row whose amount is no number has no other fault."""
         key -= key % 20 % GRID_WIDTH * self.is_grid
         amount, place = self.rows[key], key % 20 if key >= 1000 else None
+        is_correction = place == 10  # a file that adds only a filtered row is a duplicate
         return {
             "day": date(2015, 1, 1) + timedelta(days=key),
             "note": "fragile",
             "kind": {5: None, 9: "loose"}.get(amount and key % 13, "boxed"),
             "weight": (amount or 0) % 11,
             "code": {0: f"own-{key}", 3: f"pool-{key // 20 % 2}"}.get(place),
-            "status": "void" if amount and key % 7 == 3 else "open",
+            "status": "void" if amount and key % 7 == 3 and not is_correction else "open",
             "depot": "north",
         }
 

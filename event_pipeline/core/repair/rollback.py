@@ -12,6 +12,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import commits, files, plans, registry, transitions
 from event_pipeline.ledger.commits import Outcome
 from event_pipeline.ledger.file_record import Earlier, FileRecord, ReplanReason, State
+from event_pipeline.plans.derivations import leaves_rows_out
 from event_pipeline.plans.mapping import Fix, Mapping, ReadSpec
 from event_pipeline.plans.plan import LayoutMapping, Plan
 from event_pipeline.plans.reversal import reversal
@@ -121,6 +122,11 @@ def _waiting(
     remapped = {header_key(label) for each in edits for label in (*each["derived"], *each["zones"])}
     known = replace(table, mappings=then).entries_of(file.partner, file.layout or "")
     remapped |= {e.key for e in mapping_of(file).entries if not e.column and e.key in known and known[e.key].column}
+    # The filters are those of the mapping that returns, unless a reviewer gave this file one of its own.
+    undoes_rollback = any(plan.repair and plan.repair.kind == "rollback" for plan in undone)
+    for entry in (e for e in mapping_of(file).entries if e.key in known and e.derived != known[e.key].derived):
+        if undoes_rollback if leaves_rows_out(entry.derived) else leaves_rows_out(known[entry.key].derived):
+            remapped.add(entry.key)
     entries = tuple(entry for entry in mapping_of(file).entries if entry.key not in remapped)
     planned = _planned_fixes(file, undone) or ()
     fixes = tuple(fix for fix in file.read_spec.fixes if fix not in planned)

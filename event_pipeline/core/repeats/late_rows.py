@@ -15,6 +15,8 @@ from event_pipeline.plans.derivations import unpivot_among
 from event_pipeline.plans.omissions import Lines
 from event_pipeline.schema.types import TableTypes
 
+_STEPS = 3
+
 
 def once_unfiltered(
     pipeline: Pipeline, types: TableTypes, loaded: Sequence[FileRecord], changed: Sequence[FileRecord]
@@ -54,9 +56,11 @@ class _Overlapping:
                 self._links[other].add(file.id)
 
     def near(self, file: FileRecord) -> list[FileRecord]:
-        """The exports that it overlaps, and those that they do."""
-        direct = self._links[file.id]
-        return [self.files[each] for each in sorted(direct.union(*(self._links[each] for each in direct)) - {file.id})]
+        """The exports that it overlaps, those that they do, and those to which these have left their own copies."""
+        reached = {file.id}
+        for _ in range(_STEPS):
+            reached = reached.union(*(self._links[each] for each in reached))
+        return [self.files[each] for each in sorted(reached - {file.id})]
 
     def leave_out(self, file: FileRecord, lines: Lines, by_period: bool) -> None:
         others = self.near(file)

@@ -115,3 +115,15 @@ def test_a_quarantined_row_that_was_all_that_two_exports_still_shared_comes_back
     declare(home)
     assert references(home) == list(range(10, 80))
     verify(home)
+
+
+def test_a_file_that_a_rollback_takes_out_meets_the_filter_that_it_puts_back(home):
+    declare(home)
+    load(home, "a.csv", export(range(100, 105)))
+    home.approve(home.remap(TABLE, "leeds", transforms=["kind: drop refund"]))
+    home.approve(home.rollback(TABLE, 1))
+    later = load(home, "b.csv", export(range(40)))
+    for version, filtered in ((2, 1), (1, 0)):
+        home.approve(home.rollback(TABLE, version))
+        home.approve(home.receipt(later).plan)
+        assert home.receipt(later).rows.filtered == filtered
