@@ -85,7 +85,7 @@ def show_mapping(plan: Plan, in_brief: bool = False) -> None:
     for column in sorted(plan.columns, key=lambda column: _ORDER.index(column.decision)):
         if column.source in skipped or column.decision == "other":
             label = {"other": "other", "ask": "unsure"}.get(column.decision, "skip")
-            text = column.source + " -> skipped, since it fills no field" * (label == "unsure")
+            text = column.source + " -> left out, since it fills no field" * (label == "unsure")
             output.say(text, f"  {label:<8}", **_STYLES["ask"] if label == "unsure" else {"dim": True})
             if column.transform:
                 output.say(f"Takes {column.transform}", f"{'':10}why:   ", dim=True)

@@ -83,7 +83,7 @@ def _unless_new(match: ColumnMatch, table: TableState) -> ColumnMatch:
     if match.decision != "new":
         return match
     if table.other_headers == "ask":
-        why = "It fills no field. Approving skips it."
+        why = "It fills no field. Approving leaves it out."
         return match.replace(decision="ask", target=None, evidence=(*match.evidence, why))
     return match.replace(decision="other", target=None)
 

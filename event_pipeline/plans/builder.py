@@ -1,5 +1,6 @@
 """Builds the plan for one profiled file."""
 
+from collections.abc import Iterator
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.plans.assignment import assign
 from event_pipeline.plans.column_types import PARTNER_KINDS, Filled, Typing
 from event_pipeline.plans.declaration import checked
-from event_pipeline.plans.derivations import leaves_rows_out
+from event_pipeline.plans.derivations import Sum, leaves_rows_out, steps_of
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.field_questions import constant_hints, undeclared_rules
 from event_pipeline.plans.file_questions import FILE_QUESTION_IDS
@@ -184,9 +185,16 @@ def _changes(name: str, found: Fit, table: TableState, doc: str) -> list[Change]
     return [] if found.type == table.types[name] else [retype(name, table.types[name], found.type)]
 
 
+def _about_terms(entry: Entry) -> Iterator[str]:
+    for step in steps_of(entry.derived):
+        if isinstance(step, Sum) and step.format and step.format.decimal_mark:
+            mark, other = ("dot", "comma") if step.format.decimal_mark == "." else ("comma", "dot")
+            yield f"Its terms are read with a decimal {mark}. For the other, end the transform `with {other}`."
+
+
 def _shown(match: ColumnMatch, entry: Entry, profile: ColumnProfile) -> PlannedColumn:
     transform = str(entry.transform) if entry.transform else None
-    evidence = (*[f"Takes {transform}."] * bool(transform), *match.evidence)
+    evidence = (*[f"Takes {transform}."] * bool(transform), *_about_terms(entry), *match.evidence)
     return PlannedColumn(**dict(match) | {"transform": transform, "evidence": evidence, "samples": profile.examples})
 
 

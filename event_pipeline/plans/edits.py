@@ -5,6 +5,7 @@ from zoneinfo import available_timezones
 
 from pydantic import Field
 
+from event_pipeline.schema.types import OTHER
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.derivations import Derivation, parse_path, unpivot_among
@@ -138,7 +139,7 @@ def as_suggested(plan: Plan, edits: Edits) -> Edits:
     claimed = {choice.column for choice in edits.choices.values() if choice.column}
     unsure = [] if edits.table else [column for column in plan.unsure if column.target not in claimed]
     return Edits(
-        choices={header_key(column.source): Choice(column=column.target) for column in unsure},
+        choices={header_key(column.source): Choice(column=column.target or OTHER.name) for column in unsure},
         answers={
             question.id: question.suggested
             for question in plan.open_questions

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 
+from event_pipeline.plans.reshaping_questions import about_reshaping
 from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
@@ -196,6 +197,7 @@ class Planner:
             too_few,
             # Whoever has edited its headers has seen which are left over.
             None if edits.keys else about_unfilled(draft.plan, table, profile, self._settings.quarantine),
+            *about_reshaping(draft.plan, table, profile, edits),
             *(question for question, _ in spellings),
             file_questions.about_duplicate(original.uri, original.partner, original.state is State.LOADED)
             if original

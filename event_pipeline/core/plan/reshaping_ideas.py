@@ -54,11 +54,11 @@ def reshapings(
     """`found` is read afresh for each, so it may take in the one before."""
     for find in (_periods, _two_sides):
         loose = [header for header in fresh if found[header_key(header)].decision != "map"]
-        if idea := find(profile, loose, _Free(table, found)):
+        if idea := find(profile, loose, _Free(table, found, partner)):
             yield idea
             fresh = [header for header in fresh if header not in idea.headers]
     is_all_known = all(found[header_key(header)].decision == "map" for header in fresh)
-    yield from _constants(table, partner, _Free(table, found), is_all_known)
+    yield from _constants(table, partner, _Free(table, found, partner), is_all_known)
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,18 @@ class _Free:
 
     table: TableState
     found: Mapping[str, ColumnMatch]
+    partner: str
 
-    def of(self, kinds: Collection[str], headers: Collection[str] = ()) -> list[str]:
-        """One that these headers were matched to goes alone, and so do required ones."""
-        others = [m for m in self.found.values() if m.source not in headers and m.decision != "new"]
+    def of(self, kinds: Collection[str], headers: Collection[str] = (), or_unsure: bool = False) -> list[str]:
+        """One that these headers were matched to goes alone, and so do required ones.
+
+        With `or_unsure`, a column that another header only may fill serves where there is no other.
+        """
+        free = self._free(kinds, headers, ("map", "ask"))
+        return free or (self._free(kinds, headers, ("map",)) if or_unsure else [])
+
+    def _free(self, kinds: Collection[str], headers: Collection[str], taking: Collection[str]) -> list[str]:
+        others = [m for m in self.found.values() if m.source not in headers and m.decision in taking]
         types, taken = self.table.types, {match.target for match in others}
         free = [name for name in types if types[name].kind in kinds and name not in (*taken, *self.table.enriched)]
         suggested = {match.target for match in self.found.values() if match.source in headers}
@@ -88,8 +96,8 @@ def _periods(profile: FileProfile, loose: Sequence[str], free: _Free) -> Reshapi
         if len(turned) < 2 or not all(h in loose and _reads_as(h, layout) and _has_numbers(profile, h) for h in turned):
             continue
         has_year = "%y" in layout.lower()
-        amounts = free.of(("long", "decimal", "double"), turned)
-        periods = (free.of(("date", "timestamp"), turned) if has_year else []) or free.of(("text",))
+        amounts = free.of(("long", "decimal", "double"), turned, or_unsure=True)  # a total may have been offered it
+        periods = (free.of(("date", "timestamp"), turned, or_unsure=True) if has_year else []) or free.of(("text",))
         if len(amounts) == len(periods) == 1:
             amount, period = free.label(amounts[0]), free.label(periods[0])
             names: Derivation = cells.replace(part="header")
@@ -108,11 +116,20 @@ def _two_sides(profile: FileProfile, loose: Sequence[str], free: _Free) -> Resha
             is_pair = worded[first] != worded[second] == worded[first].replace(f"_{plus}_", f"_{minus}_")
             if is_pair and len(amounts := free.of(("long", "decimal", "double"), (first, second))) == 1:
                 label = free.label(amounts[0])
+                if _has_turned_the_sign(free, amounts[0]):
+                    first, second = second, first
                 turned = shlex.quote(f"{label}: subtract {shlex.join((second, first))}")
                 why = f"They look like the two sides of {amounts[0]}. For the other sign: --transform {turned}"
                 difference = Sum(kind="subtract", headers=(first, second))
                 return Reshaping({label: difference}, {label: amounts[0]}, (first, second), why)
     return None
+
+
+def _has_turned_the_sign(free: _Free, column: str) -> bool:
+    """Whether the partner's last difference for this column started from the other side."""
+    entries = (e for stored in free.table.mappings if stored.partner == free.partner for e in stored.mapping.entries)
+    firsts = [e.headers[0] for e in entries if e.column == column and e.derived and e.derived.kind == "subtract"]
+    return any(f"_{minus}_" in f"_{column_name(header)}_" for header in firsts[-1:] for _, minus in signed_sides())
 
 
 def _constants(table: TableState, partner: str, free: _Free, is_all_known: bool) -> Iterator[Reshaping]:

@@ -101,13 +101,15 @@ def test_other_headers_stay_with_their_rows_in_every_mode(home, mode):
     verify(home)
 
 
-def test_under_ask_another_header_waits_and_is_then_skipped(home):
+def test_under_ask_another_header_waits_and_is_then_left_out(home):
     declare(home, INTENT.replace("## Fields", "Other headers: ask\n\n## Fields"))
     receipt = send(home, "a.csv", payments(range(3), header=f"{HEADER},Fund", fund="G"), yes=True)
     assert [(each.source, each.target) for each in home.plan(receipt.plan).unsure] == [("Fund", None)]
     assert home.approve(receipt.plan)[0].status == "loaded"
     assert list(home.types(TABLE)) == HEADER.split(",")
     assert send(home, "b.csv", payments(range(5, 9), header=f"{HEADER},Fund", fund="G")).status == "loaded"
+    declare(home, INTENT + "- fund: The fund that paid.\n")
+    assert home.column("fund", TABLE) == ["G"] * 7
 
 
 def test_a_reviewer_may_add_a_column_or_change_a_type(declared):

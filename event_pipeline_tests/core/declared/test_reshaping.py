@@ -234,3 +234,32 @@ def test_another_header_is_kept_as_written_whatever_its_transform(home):
 def test_the_sign_of_a_proposed_difference_can_be_turned_round(home):
     load(home, "a.csv", LEDGER, transforms=["amount: subtract Credit Debit"])
     assert home.column("amount", TABLE) == [Decimal("-999.90"), 40, -70]
+
+
+def test_a_partners_sign_is_kept_when_its_sides_are_renamed(home):
+    load(home, "a.csv", LEDGER, transforms=["amount: subtract Credit Debit"])
+    load(home, "b.csv", "paid_on,supplier,Paid out,Paid in\n2025-04-14,D Ltd,12.50,\n2025-04-15,E Ltd,,1.00\n")
+    assert home.column("amount", TABLE)[-2:] == [Decimal("-12.50"), 1]
+
+
+def test_months_are_proposed_beside_their_total(home):
+    load(home, "a.csv", "supplier,Jan-25,Feb-25,Total\nA Ltd,1.00,2.00,3.00\nB Ltd,3.00,4.00,7.00\n")
+    assert months(home) == [("A", 1, 1), ("A", 2, 2), ("B", 1, 3), ("B", 2, 4)]
+    assert send(home, "b.csv", "supplier,Mar-25,Total\nA Ltd,5.00,5.00\n").status == "loaded"
+
+
+def test_a_month_that_the_unpivot_misses_holds_its_file(home):
+    load(home, "a.csv", MONTHS)
+    held = send(home, "b.csv", "supplier,Oct-25,Nov 25\nC Ltd,5.00,6.00\n", yes=True)
+    assert '"Nov 25"' in home.asked(held)["unpivot"].text
+    wider = ["amount: unpivot paid_on '*2?'", "paid_on: values 'Nov 25=Nov-25'", "paid_on: date %b-%y"]
+    assert home.approve(held.plan, transforms=wider)[0].status == "loaded"
+    assert months(home)[-2:] == [("C", 10, 5), ("C", 11, 6)]
+
+
+@pytest.mark.parametrize(("transforms", "loaded"), [([], 3), (["State: drop Void"], 2)])
+def test_a_filter_whose_header_is_renamed_holds_the_file(home, transforms, loaded):
+    load(home, "a.csv", LEDGER, transforms=["Status: drop Void"])
+    held = send(home, "b.csv", LEDGER.replace("Status", "State").replace("2025", "2026"), yes=True)
+    assert "--transform 'HEADER: drop Void'" in home.asked(held)["filter"].text
+    assert home.approve(held.plan, transforms=transforms)[0].rows.loaded == loaded
