@@ -82,7 +82,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         topics.add(topic := column_name(match.source, topics))
         entry = Entry(source=match.source, column=match.target, derived=given.profile.derivation(match.source))
         if match.target is None:
-            entries.append(entry.replace(spread=key in spread, other=match.decision == "other"))
+            entries.append(entry.replace(spread=key in spread, other=match.decision in ("other", "ask")))
             columns.append(_shown(match, entry, profile))
             continue
         before = earlier[key].format if key in earlier else ValueFormat()

@@ -5,7 +5,6 @@ from zoneinfo import available_timezones
 
 from pydantic import Field
 
-from event_pipeline.schema.types import OTHER
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.plans.derivations import Derivation, parse_path, unpivot_among
@@ -13,7 +12,7 @@ from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.readings import Reading
 from event_pipeline.plans.transform_syntax import parse_transforms
 from event_pipeline.schema.names import check_column_name, check_table_name, header_key
-from event_pipeline.schema.types import ColumnType, parse_type
+from event_pipeline.schema.types import OTHER, ColumnType, parse_type
 
 # An edit as a flag takes it, or its two sides, which may then hold any character.
 Written = str | tuple[str, str]

@@ -82,27 +82,29 @@ def about_spellings(
         if not entry.column or entry.column not in unlisted or (entry.derived and entry.derived.kind == "path"):
             continue
         pairs = near_spellings(unlisted[entry.column], types.rules[entry.column].values)
-        asked = digest(pairs, 12)
-        remember_as = f"{VALUES_PREFIX}{table}.{entry.column}.{asked}"
+        remember_as = f"{VALUES_PREFIX}{table}.{entry.column}.{digest(pairs, 12)}"
         if not pairs or remembered.get(remember_as) == "quarantine":
             continue
-        shown = _named([f'"{old}" as "{new}"' for old, new in pairs])
-        question = Question(
-            id=f"{entry.column}.values",
-            kind="values",
-            text=(
-                f'"{entry.source}": some values are nearly those that {entry.column} allows. `map` reads {shown}, '
-                "from now on; `quarantine` sets their rows aside."
-            ),
-            options=("quarantine", "map"),
-            suggested="map",
-            needs_person=True,
-            header=entry.source,
-            remedy=asked,
-            remember_as=remember_as,
-        )
+        asked = about_near_values(entry.column, pairs)
+        question = asked.replace(text=f'"{entry.source}": {asked.text}', header=entry.source, remember_as=remember_as)
         step = ValueMap(kind="values", header=entry.source, pairs=pairs)
         yield question, Edits(derived={entry.source: followed_by(entry.derived, entry.source, step)})
+
+
+def about_near_values(column: str, pairs: tuple[tuple[str, str], ...]) -> Question:
+    shown = _named([f'"{old}" as "{new}"' for old, new in pairs])
+    return Question(
+        id=f"{column}.values",
+        kind="values",
+        text=(
+            f"Some values are nearly those that {column} allows. `map` reads {shown}, from now on; `quarantine` sets "
+            "their rows aside."
+        ),
+        options=("quarantine", "map"),
+        suggested="map",
+        needs_person=True,
+        remedy=digest(pairs, 12),
+    )
 
 
 def about_repeats(repeats: int, rows: int, columns: Collection[str], table: str) -> Question:

@@ -88,9 +88,8 @@ def about_no_rows(read: int, reasons: Sequence[str]) -> Question:
     example = f" ({reasons[0]})" if reasons else ""
     text = (
         f"No row is good, of {read:,}{example}, so the file cannot load as it is. Answer its other questions, or "
-        "put right how it is read with --header-row, --separator or --encoding, or a column with --type, --transform or "
-        "--skip. "
-        "Or turn it away."
+        "put right how it is read with --header-row, --separator or --encoding, or a column with --type, "
+        "--transform or --skip. Or turn it away."
     )
     return Question(id="no_rows", kind="no_rows", text=text, options=("reject",), about_file=True)
 

@@ -27,7 +27,8 @@ def about_reshaping(plan: Plan, table: TableState, profile: FileProfile, edits: 
         step_one = next(iter(steps_of(entry.derived)), None)
         if isinstance(step_one, Unpivot) and step_one.part == "value" and entry.key not in edits.keys:
             is_number = profile.of(entry.source).type.is_number
-            fresh = (profile.of(each.source) for each in plan.mapping.entries if each.other and each.key not in known)
+            fresh = (profile.of(each.source) for each in plan.columns if each.decision in ("other", "ask"))
+            fresh = (each for each in fresh if header_key(each.header) not in known)
             if alike := [each.header for each in fresh if each.type.is_number or not (is_number and each.filled)]:
                 yield _about_unpivot(step_one, alike)
 

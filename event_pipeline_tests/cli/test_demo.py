@@ -14,7 +14,7 @@ def test_the_story_runs_through_dagster_and_leaves_the_users_things_alone(real_c
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "users_instance"))
     told = real_cli("demo").stdout
     assert told.count("The demo approves it.") == 3 and told.count("Nobody was asked") == 2
-    assert "{Till=North gate}" in told and '"400" is out of range (Range: 1 to 10)' in told
+    assert '{"Till":"North gate"}' in told and '"400" is out of range (Range: 1 to 10)' in told
     assert f"DAGSTER_HOME= {HOME_VARIABLE}=event-pipeline-demo/1 " in told
     assert real_cli.json("files") == [] and not (tmp_path / "users_instance").exists()
 

@@ -85,6 +85,7 @@ def test_looking_leaves_an_untouched_folder_untouched(cli, home, tmp_path, monke
 
 
 def test_many_receipts_are_summarised_and_no_failure_hides(cli, home):
+    home.configure(tables={TABLE: {"check_volume": False}})
     for number in range(40):
         home.write(f"{number}.csv", sales(number * 5, 5))
     home.write("broken.csv", b"\0\1\2" * 99)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 
-from event_pipeline.plans.reshaping_questions import about_reshaping
 from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
@@ -33,6 +32,7 @@ from event_pipeline.plans.field_questions import about_spellings, about_unfilled
 from event_pipeline.plans.mapping import Mapping, ReadSpec
 from event_pipeline.plans.plan import Plan, Question
 from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.reshaping_questions import about_reshaping
 from event_pipeline.plans.sources import derived_in_effect
 from event_pipeline.plans.standing_edits import unmet
 from event_pipeline.plans.state import StoredMapping, TableState

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.core.pipeline import Pipeline
@@ -9,8 +10,10 @@ from event_pipeline.core.plan.suggestions import Suggester
 from event_pipeline.core.read.archived_files import open_archived
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.matching.columns import ColumnMatch
+from event_pipeline.plans.derivations import NestedPath
 from event_pipeline.plans.mapping import Entry
 from event_pipeline.plans.plan import PlannedColumn
+from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.state import StoredMapping, TableState
 
 # Approving fills the rows of every loaded file, so a mere guess is not offered.
@@ -28,60 +31,67 @@ class Backfill:
     chosen: dict[str, str | None]  # what a reviewer has said, by header key
     shown: dict[str, PlannedColumn] = field(default_factory=dict)  # each loose header, by key
     moves: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)  # by partner and layout, then key
+    paths: dict[str, NestedPath] = field(default_factory=dict)  # into other headers that are nested, by label
 
     def consider(self, stored: StoredMapping, sample: FileRecord) -> None:
         entries = stored.mapping.entries
-        loose = [entry for entry in entries if entry.other or entry.column in self.retired]
+        retiring = {entry.key for entry in entries if entry.column in self.retired}
+        loose = [entry for entry in entries if entry.key in retiring or not (entry.column or entry.spread)]
         free = [name for name in self.table.fields if name not in stored.mapping.columns]
-        if not (loose and free and (self.new or not all(entry.other for entry in loose))):
+        if not (loose and free and (self.new or retiring)):
             return
+        profile = self._profile(stored, sample)
+        inner = {
+            label: path for entry in loose if entry.other for label, path in profile.paths_into(entry.source).items()
+        }
+        inner = {label: path for label, path in inner.items() if label not in stored.mapping.derived}
+        loose += [Entry(source=label, column=None, derived=path, other=True) for label, path in inner.items()]
+        self.paths |= inner
         moves: dict[str, str] = {}
-        for entry in (entry for entry in loose if entry.key in self.chosen):
-            if (column := self.chosen[entry.key]) in free and column not in moves.values():
+        for entry in loose:
+            if (column := self.chosen.get(entry.key)) in free and column not in moves.values():
                 moves[entry.key] = str(column)
-        free = [name for name in free if name not in moves.values()]
-        for entry, match in self._matches(stored, sample, loose, free):
-            said = self.shown.get(entry.key)
-            if entry.key in self.chosen:
-                target = moves.get(entry.key)
-                match = match.replace(decision="map" if target else "other", target=target, evidence=("As reviewed.",))
-            elif not match.target or (said and said.target not in (None, match.target)):
-                match = match.replace(decision="other", target=None)
-            else:
+        open_entries = [entry for entry in loose if entry.key not in self.chosen]
+        found = self._matches(stored, profile, open_entries, [name for name in free if name not in moves.values()])
+        for entry in loose:
+            said, match = self.shown.get(entry.key), found.get(entry.source)
+            if match and match.target and not (said and said.target not in (None, match.target)):
                 moves[entry.key] = match.target
+            else:
+                target, why = moves.get(entry.key), ("Chosen by the reviewer.",) * (entry.key in self.chosen)
+                decision: Literal["map", "other"] = "map" if target or not entry.destination else "other"
+                match = ColumnMatch(source=entry.source, decision=decision, target=target, confidence=1, evidence=why)
             if not (said and said.target) or match.decision == "ask":
-                kind = str(self.table.types.get(match.target or "", ""))
-                self.shown[entry.key] = match.replace(type=kind)
+                kind, samples = str(self.table.types.get(match.target or "", "")), profile.of(entry.source).examples
+                self.shown[entry.key] = PlannedColumn(**dict(match), type=kind, samples=samples)
         self.moves[stored.partner, stored.layout] = moves
 
-    def _matches(
-        self, stored: StoredMapping, sample: FileRecord, loose: list[Entry], free: list[str]
-    ) -> list[tuple[Entry, PlannedColumn]]:
+    def _profile(self, stored: StoredMapping, sample: FileRecord) -> FileProfile:
         assert sample.read_spec
         file_format = sample.read_spec.file_format
         profile = profile_file(open_archived(self.pipeline, sample, file_format), sample.uri, file_format.edition)
-        profile = with_derived(profile, stored.mapping.derived)
+        return with_derived(profile, stored.mapping.derived)
+
+    def _matches(
+        self, stored: StoredMapping, profile: FileProfile, entries: list[Entry], free: list[str]
+    ) -> dict[str, ColumnMatch]:
         suggester = Suggester(self.pipeline, self.table, stored.partner, stored.layout, profile)
-        open_entries = [entry for entry in loose if entry.key not in self.chosen]
-        sources = []
-        for entry in open_entries:
-            source = suggester.source_of(profile.of(entry.source))
-            # A header that has been kept out of the old fields stays out of them.
-            barred = set(free) - set(self.new) if entry.other else set()
-            sources.append(replace(source, cannot_fill=source.cannot_fill | barred))
+        # A header that has been kept out of the old fields stays out of them.
+        barred = {entry.source: set() if entry.column else set(free) - set(self.new) for entry in entries}
+        sources = [suggester.source_of(profile.of(entry.source)) for entry in entries]
+        sources = [
+            replace(source, header=entry.source, cannot_fill=source.cannot_fill | barred[entry.source])
+            for entry, source in zip(entries, sources, strict=True)
+        ]
         targets = [target for target in self.table.targets() if target.name in free]
         found = self.pipeline.matcher.match(sources, targets).columns if sources and targets else ()
-        found = tuple(match for match in found if match.confidence >= _WORTH_SUGGESTING)
-        by_source = {match.source: match for match in found if match.target in self.new or not _is_other(match, loose)}
-
-        def planned(entry: Entry) -> PlannedColumn:
-            unmatched = ColumnMatch(source=entry.source, decision="other", target=None, confidence=0)
-            return PlannedColumn(
-                **dict(by_source.get(entry.source, unmatched)), samples=profile.of(entry.source).examples
-            )
-
-        return [(entry, planned(entry)) for entry in loose]
+        skipped = {entry.source for entry in entries if not entry.destination}
+        return {
+            match.source: _once_skipped(match) if match.source in skipped else match
+            for match in found
+            if match.confidence >= _WORTH_SUGGESTING and match.target not in barred[match.source]
+        }
 
 
-def _is_other(match: ColumnMatch, loose: list[Entry]) -> bool:
-    return any(entry.other and entry.source == match.source for entry in loose)
+def _once_skipped(match: ColumnMatch) -> ColumnMatch:
+    return match.replace(decision="ask", evidence=(*match.evidence, "It has been skipped until now."))

@@ -9,6 +9,7 @@ from pydantic import Field
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.backfill import Backfill
 from event_pipeline.core.repair.remap import Remapper
+from event_pipeline.core.repair.respelling import Respelling, respelling
 from event_pipeline.core.repair.rule_changes import with_rule_changes
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
 from event_pipeline.errors import PipelineError
@@ -29,6 +30,7 @@ from event_pipeline.schema.changes import (
     apply_changes,
 )
 from event_pipeline.schema.differences import column_changes
+from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import OTHER, Column
 
 
@@ -110,20 +112,29 @@ class Declare(Request):
             """A retyped column's headers are fitted again too, since dates and numbers need their spelling settled."""
             entries, key = stored.mapping.entries, (stored.partner, stored.layout)
             again = {e.key: e.column for e in entries if e.column in retyped and e.column and key in samples}
-            if own := again | {k: c for k, c in backfill.moves.get(key, {}).items() if k in {e.key for e in entries}}:
+            known = {entry.key for entry in entries} | set(map(header_key, backfill.paths))
+            if own := again | {each: column for each, column in backfill.moves.get(key, {}).items() if each in known}:
                 return {entry.key: OTHER.name for entry in entries if entry.column in retired} | own
             return {}
 
         remapper = Remapper(pipeline, after)
-        remapper.redirect(moves, self.answers)
+        remapper.redirect(moves, self.answers, backfill.paths)
         remapped = remapper.work(self, summary)
-        mappings = _mappings(table.mappings, remapper.mappings, retired)
-        reload = _files(loaded, remapper.changed, retired)
+        remapped_files = {file.id: file for file in remapper.changed}
+        current = [_retiring(remapped_files.get(file.id, file), retired) for file in loaded]
+        before = {name: rules.values for name, rules in table.types.rules.items()}
+        listed = [name for name, rules in after.types.rules.items() if rules.values not in ((), before.get(name))]
+        spellings = respelling(pipeline, after.types, listed, current, self.answers)
+        mappings = _mappings(table.mappings, remapper.mappings, retired, spellings)
+        current = [
+            with_mapping(file, spellings.applied(mapping_of(file), file.partner, file.layout)) for file in current
+        ]
+        reload = [new for old, new in zip(loaded, current, strict=True) if mapping_of(old) != mapping_of(new)]
         summary += f", retires {counted(len(retired), 'column')}" * bool(retired)
         summary += f", and rebuilds the rows of {counted(len(reload), 'file')}" * bool(reload)
         shown: dict[str, Any] = {
             "mapping": remapped.plan.mapping,
-            "questions": remapped.plan.questions,
+            "questions": (*remapped.plan.questions, *spellings.questions),
             "fields": after.fields,
         }
         notes = (*self.notes, self._about_retired(table, retired)) if retired else self.notes
@@ -163,23 +174,20 @@ def _without(mapping: Mapping, retired: Collection[str]) -> Mapping:
 
 
 def _mappings(
-    stored: Sequence[StoredMapping], remapped: Sequence[LayoutMapping], retired: Collection[str]
+    stored: Sequence[StoredMapping], remapped: Sequence[LayoutMapping], retired: Collection[str], spellings: Respelling
 ) -> list[LayoutMapping]:
     latest = {(each.partner, each.layout): each.mapping for each in remapped}
     pairs = ((each, _without(latest.get((each.partner, each.layout)) or each.mapping, retired)) for each in stored)
+    pairs = ((old, spellings.applied(new, old.partner, old.layout)) for old, new in pairs)
     return [
         LayoutMapping(partner=old.partner, layout=old.layout, mapping=new) for old, new in pairs if new != old.mapping
     ]
 
 
-def _files(loaded: Sequence[FileRecord], remapped: Sequence[FileRecord], retired: Collection[str]) -> list[FileRecord]:
-    latest, changed = {file.id: file for file in remapped}, []
-    for file in loaded:
-        mapping = _without(mapping_of(latest.get(file.id, file)), retired)
-        if not mapping.columns:
-            raise PipelineError(
-                f"{file.uri} would fill no field. Unload it first, or `rename` its columns to the fields that they are."
-            )
-        if mapping != mapping_of(file):
-            changed.append(with_mapping(file, mapping))
-    return changed
+def _retiring(file: FileRecord, retired: Collection[str]) -> FileRecord:
+    mapping = _without(mapping_of(file), retired)
+    if not mapping.columns:
+        raise PipelineError(
+            f"{file.uri} would fill no field. Unload it first, or `rename` its columns to the fields that they are."
+        )
+    return with_mapping(file, mapping)

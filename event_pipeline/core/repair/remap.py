@@ -16,7 +16,7 @@ from event_pipeline.ledger import files, registry, tables
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.matching.columns import Match
 from event_pipeline.plans.builder import PlanInputs, build_plan
-from event_pipeline.plans.derivations import leaves_rows_out, steps_of, unpivot_among
+from event_pipeline.plans.derivations import Derivation, NestedPath, leaves_rows_out, steps_of, unpivot_among
 from event_pipeline.plans.edits import Choice, Edits
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.plan import LayoutMapping, Plan, PlannedColumn, Question, Suggestion
@@ -90,14 +90,23 @@ class Remapper:
         """Whichever header has filled the column."""
         self.redirect(lambda each: {e.key: into for e in each.mapping.entries if e.column == column}, answers)
 
-    def redirect(self, moves: Callable[[StoredMapping], Lookup[str, str]], answers: dict[str, str]) -> None:
-        """`moves` gives, for each mapping of any partner, the columns that some of its headers are to fill, by key."""
+    def redirect(
+        self,
+        moves: Callable[[StoredMapping], Lookup[str, str]],
+        answers: dict[str, str],
+        paths: Lookup[str, NestedPath] = {},
+    ) -> None:
+        """`moves` gives, for each mapping of any partner, the columns that headers or `paths` are to fill, by key."""
         for partner in dict.fromkeys(stored.partner for stored in self._before.mappings):
             for reading in self._readings(partner):
                 if moved := {key: Choice(column=column) for key, column in moves(reading.stored).items()}:
-                    asked = {column_name(e.source) for e in reading.stored.mapping.entries if e.key in moved}
+                    into: dict[str, Derivation | None] = {
+                        k: path for k, path in paths.items() if header_key(k) in moved
+                    }
+                    sources = (*(e.source for e in reading.stored.mapping.entries if e.key in moved), *into)
+                    asked = set(map(column_name, sources))
                     own = {name: answer for name, answer in answers.items() if name.partition(".")[0] in asked}
-                    self._apply_to(reading, Edits(choices=moved, answers=own))
+                    self._apply_to(reading, Edits(choices=moved, answers=own, derived=into))
 
     def _readings(self, partner: str) -> Iterator["_Reading"]:
         loaded = loaded_files(self._pipeline.ledger, self.table, partner=partner)

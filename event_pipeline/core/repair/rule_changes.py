@@ -11,6 +11,7 @@ from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.convert.rows import Rows, among
 from event_pipeline.convert.unique_values import RepeatFinder
 from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.earlier_specs import fates_after
@@ -25,6 +26,8 @@ from event_pipeline.plans.summaries import counted
 from event_pipeline.schema.changes import AddColumn, RebuildColumn, SetRules, apply_changes
 from event_pipeline.schema.types import TableTypes
 from event_pipeline.values.arrow import arrow_type
+
+_EARLIER_ROWS = "Where a row that leaves had overwritten another by key, that one stands again if it keeps the rules."
 
 
 def with_rule_changes(pipeline: Pipeline, table: TableState, work: Work) -> Work:
@@ -55,7 +58,9 @@ def with_rule_changes(pipeline: Pipeline, table: TableState, work: Work) -> Work
     fates = fates_after(table.types, changes)
     reload |= {f.id: f for f in concerned if f.breaches and any(fates.get(c) in ruled for c, _, _ in f.breaches.counts)}
     repair = work.plan.repair.replace(summary=work.plan.repair.summary + tally.summary, breaking=tally.leaving)
-    plan = work.plan.replace(repair=repair, notes=(*tally.notes(), *work.plan.notes))
+    is_keyed = mode_of(pipeline.settings, table.name).merges_by_key
+    earlier = [_EARLIER_ROWS] * bool(is_keyed and tally.leaving)
+    plan = work.plan.replace(repair=repair, notes=(*tally.notes(), *earlier, *work.plan.notes))
     relabel = [file for file in work.relabel if file.id not in reload]
     again = list(reload.values())
     if tally.returning and repair.is_correction:

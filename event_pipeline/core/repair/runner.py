@@ -127,7 +127,9 @@ def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]
         write.columns = work.columns or write.columns
         for file in work.relabel:
             write.note(file.id, read_spec=file.read_spec)
-        remapped = [_corrected(file, plan) if plan.repair.is_correction else file for file in work.reload]
+        remapped = [
+            _corrected(file, loaded.get(file.id), plan) if plan.repair.is_correction else file for file in work.reload
+        ]
         for done, file in enumerate(write.expect([*remapped, *along], again=True)):
             pipeline.progress("Rebuilding", done, len(work.reload) + len(along))
             lost = write.reload(file)
@@ -143,5 +145,9 @@ def commit_work(pipeline: Pipeline, approved: Approved, work: Work) -> list[int]
     return sorted(own | {file_id for file_id, _ in work.note})
 
 
-def _corrected(file: FileRecord, plan: Plan) -> FileRecord:
-    return file.replace(plan_id=plan.id, read_spec=file.read_spec and file.read_spec.without_repeats())
+def _corrected(file: FileRecord, before: FileRecord | None, plan: Plan) -> FileRecord:
+    """Its repeats of a unique value are judged again where their header is read otherwise."""
+    assert file.read_spec
+    same = {entry.key for entry in set(mapping_of(file).entries) & set(mapping_of(before or file).entries)}
+    omissions = tuple(each for each in file.read_spec.omissions if not each.unique or each.unique in same)
+    return file.replace(plan_id=plan.id, read_spec=file.read_spec.replace(omissions=omissions))

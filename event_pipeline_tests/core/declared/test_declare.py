@@ -240,3 +240,44 @@ def test_the_mappings_file_carries_the_declaration_to_another_home(home, tmp_pat
 
     tighter = other.write("m.yaml", other.export_mappings().replace("high: '1000'", "high: '110'"))
     assert "40 loaded rows that would break it" in other.import_mappings(tighter)[TABLE].summary
+
+
+def test_a_new_field_is_found_inside_a_nested_header(home):
+    declare(home)
+    lines = '{"paid_on": "2025-03-%d", "amount": 1, "budget": {"cost_centre": "C7", "note": "x"}}\n'
+    load(home, "a.jsonl", lines % 14, map={"budget": "_other"})
+    declare(home, INTENT + CENTRE, map={"budget.cost_centre": "cost_centre"})
+    assert send(home, "b.jsonl", lines % 15).status == "loaded"
+    assert home.column("cost_centre", TABLE) == ["C7", "C7"]
+    verify(home)
+
+
+@pytest.mark.parametrize(("edits", "value"), [({}, "007"), ({"map": {"Cost Centre": "_other"}}, None)])
+def test_a_skipped_header_is_offered_for_a_new_field_as_unsure(home, edits, value):
+    declare(home)
+    load(home, "a.csv", payments(range(3), header=f"{HEADER},Cost Centre", centre="007"))
+    home.approve(home.remap(TABLE, "leeds", skip=["Cost Centre"]))
+    plan = declare(home, INTENT + CENTRE, **edits)
+    assert [each.source for each in plan.unsure] == ["Cost Centre"]
+    assert {(row["cost_centre"], row["_other"]) for row in home.rows(TABLE)} == {(value, None)}
+
+
+@pytest.mark.parametrize(("answers", "kept"), [({}, 6), ({"kind.values": "quarantine"}, 3)])
+def test_near_spellings_in_loaded_rows_are_asked_about(home, answers, kept):
+    home.load("a.csv", payments(range(3), kind="Invoice"), table=TABLE, partner="leeds")
+    home.load("b.csv", payments(range(5, 8), payer="York"), table=TABLE, partner="york")
+    plan = declare(home, answers=answers)
+    assert '"Invoice" as "invoice"' in plan.questions[0].text
+    assert home.column("kind", TABLE) == ["invoice"] * kept
+    assert home.export_mappings().count("Invoice") == (not answers)
+    verify(home)
+
+
+def test_a_type_changed_and_changed_back_leaves_the_same_rows(home):
+    declare(home, UNIQUE)
+    load(home, "a.csv", payments(range(40), payment(50, amount="2.50"), amount="1"))
+    load(home, "b.csv", payments(range(60, 100), payment(51, amount="3", reference="R50"), amount="1"))
+    before = [row["_row_key"] for row in home.rows(TABLE)]
+    declare(home, UNIQUE.replace("decimal(18,2)", "long"))
+    declare(home, UNIQUE)
+    assert [row["_row_key"] for row in home.rows(TABLE)] == before

@@ -9,7 +9,7 @@ from event_pipeline.plans.plan import Plan, Preview, Question
 
 ERASED = "Erased, since it may have quoted a partner that has been forgotten."
 # Their text compares a file with what the table held.
-_COMPARING = ("drift", "duplicate", "unit")
+_COMPARING = ("drift", "duplicate", "unit", "values")
 
 Matched = TypeVar("Matched", bound=ColumnMatch)
 
