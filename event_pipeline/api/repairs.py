@@ -38,7 +38,8 @@ class Repairs(Decisions):
         answers: Pairs = (),
     ) -> Plan:
         """Plan a change to a partner's stored mapping, and the repair of its rows. The edits are `approve`'s."""
-        from event_pipeline.core.repair.remap import Remap, current_mapping
+        from event_pipeline.core.repair.remap import Remap
+        from event_pipeline.core.repair.remapper import current_mapping
         from event_pipeline.core.views.tables import history
 
         history(self.pipeline.ledger, table, last=1)

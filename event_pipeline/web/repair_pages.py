@@ -6,7 +6,8 @@ from pydantic import ValidationError
 from event_pipeline.core.repair.columns import Merge, Rename, Retire
 from event_pipeline.core.repair.declare import Declare, declared_by_intent
 from event_pipeline.core.repair.proposals import draft_repair, propose_repair
-from event_pipeline.core.repair.remap import Remap, current_mapping
+from event_pipeline.core.repair.remap import Remap
+from event_pipeline.core.repair.remapper import current_mapping
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.work import Request
 from event_pipeline.core.views import tables

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.repair.remap import Remapper
+from event_pipeline.core.repair.remapper import Remapper
 from event_pipeline.core.repair.work import Request, Work, changed_everywhere, check_column, mapping_of
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import Edits

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.backfill import Backfill
-from event_pipeline.core.repair.remap import Remapper
+from event_pipeline.core.repair.remapper import Remapper
 from event_pipeline.core.repair.respelling import Respelling, respelling
 from event_pipeline.core.repair.rule_changes import with_rule_changes
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping

@@ -263,3 +263,14 @@ def test_a_filter_whose_header_is_renamed_holds_the_file(home, transforms, loade
     held = send(home, "b.csv", LEDGER.replace("Status", "State").replace("2025", "2026"), yes=True)
     assert "--transform 'HEADER: drop Void'" in home.asked(held)["filter"].text
     assert home.approve(held.plan, transforms=transforms)[0].rows.loaded == loaded
+
+
+def test_taking_a_filter_away_names_the_duplicates_that_may_have_more_rows(home):
+    load(home, "a.csv", LEDGER, transforms=["Status: drop Void"])
+    longer = LEDGER + "2025-03-17,D Ltd,5.00,,Void\n"
+    assert send(home, "b.csv", longer).status == "duplicate"
+    plan = home.remap(TABLE, "leeds", transforms=["Status: none"])
+    assert "b.csv: it was a duplicate under the old filter" in plan.notes[0]
+    home.approve(plan)
+    home.ingest(home.drop / "b.csv", table=TABLE, partner="leeds")
+    assert len(home.rows(TABLE)) == 4
