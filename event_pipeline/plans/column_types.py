@@ -51,8 +51,8 @@ class Typing:
         return self._held_to(wanted, found)
 
     def for_column(self, column: Filled, too_many_invalid: bool) -> Fit:
-        name, wanted = column.name, column.type
-        if too_many_invalid and not column.is_declared and self._ask_about_invalid(name, wanted) == "text":
+        wanted = column.type
+        if too_many_invalid and not column.is_declared and self._ask_about_invalid(column) == "text":
             return self.settle(wanted.replace(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
         found = self.settle(wanted)
         if found.type != wanted and self._keeps_type(column, found.type):
@@ -77,7 +77,8 @@ class Typing:
             f"some values would change in {column.name}, which is {column.type}{source}. `{option}` makes the column "
             f"{needed} and keeps them; `quarantine` sets their rows aside"
         )
-        return self._ask("type", text, (option, "quarantine"), "quarantine", about_file=True).choice == "quarantine"
+        suggested = "quarantine" if column.is_in_intent or column.type.is_temporal else None
+        return self._ask("type", text, (option, "quarantine"), suggested, about_file=True).choice == "quarantine"
 
     def _ask_about_unit(self, column: Filled, unit: str) -> str:
         units = ", ".join(sorted(column.units))
@@ -108,7 +109,8 @@ class Typing:
     def _fit(self, wanted: ColumnType | None) -> Fit:
         return fit(self.profile, wanted, self.known, self.overruled, self.comma_likely, self.dot_likely)
 
-    def _ask_about_invalid(self, name: str, wanted: ColumnType) -> str:
+    def _ask_about_invalid(self, column: Filled) -> str:
+        name, wanted = column.name, column.type
         found = self._fit(wanted)
         shown = ", ".join(f'"{example}"' for example in found.invalid_examples[:3])
         text = (
@@ -117,7 +119,11 @@ class Typing:
         )
         blanks = all(example.strip().casefold() in _BLANK_WORDS for example in found.invalid_examples)
         text += ". If they mean empty, list them under `null_words` in the settings and ingest the file again" * blanks
-        return self._ask("strays", text, ("text", "quarantine"), "quarantine", about_file=True).choice
+        codes = wanted.is_number and all(any(map(str.isdigit, example)) for example in found.invalid_examples)
+        has_turned = not blanks and (codes or 2 * found.invalid_values > self.profile.filled)
+        # Where the values have become codes or words, neither answer is safe to assume. Dates as text never are.
+        suggested = None if has_turned and not (column.is_in_intent or wanted.is_temporal) else "quarantine"
+        return self._ask("strays", text, ("text", "quarantine"), suggested, about_file=True).choice
 
     def _ask(
         self, kind: str, text: str, options: tuple[str, ...], suggested: str | None = None, about_file: bool = False

@@ -39,8 +39,8 @@ def approve_command(plan: Plan) -> str:
 
 
 def _example(question: Question) -> str:
-    """People paste the command as it is, so it is never the answer that doubles rows."""
-    return "add_new" if "add_new" in question.options else question.options[0]
+    """People paste the command as it is, so it is never an answer that doubles rows or turns them into text."""
+    return next((option for option in ("add_new", "quarantine") if option in question.options), question.options[0])
 
 
 def why_held(plan: Plan) -> str:

@@ -52,16 +52,19 @@ def test_turning_to_text_gives_values_as_written_and_frees_the_quarantine(home):
     ("first", "odd", "asked"),
     [("12", "00731", "type"), ("12", "14B", "strays"), ("2025-05-02", "2016-11", "strays"), ("true", "7", "strays")],
 )
-@pytest.mark.parametrize("answer", [None, "text"])
+@pytest.mark.parametrize("answer", ["quarantine", "text"])
 def test_loaded_values_become_text_only_when_a_person_says_so(home, first, odd, asked, answer):
     home.load("a.csv", column_of(first))
     before = home.types()
     held = home.send("b.csv", column_of(first, odd, odd, start=1), yes=True)
-    assert home.asked(held)[f"value.{asked}"].suggested == "quarantine"
+    assert home.asked(held)[f"value.{asked}"].suggested == ("quarantine" if odd == "2016-11" else None)
+    assert "=text" not in home.plan(held.plan).command
 
-    home.approve(held.plan, answers={f"value.{asked}": answer} if answer else {})
+    home.approve(held.plan, answers={f"value.{asked}": answer})
+    for left in home.pending():  # that so many rows are bad
+        home.approve(left)
 
-    if answer:
+    if answer == "text":
         assert home.column("value") == [first, first, odd, odd]
     else:
         assert (home.types(), len(home.quarantined())) == (before, 2)
