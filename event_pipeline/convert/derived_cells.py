@@ -85,8 +85,8 @@ class Cells:
         return wanted
 
     def untransformed(self, chunk: Chunk, entry: Entry) -> Iterator[tuple[str, pa.Array]]:
-        """Each header that the entry reads, with its text as the file has it."""
-        if entry.derived and not entry.transform:
+        """Each header that the entry reads, with its text as the file has it. A path or a constant gives its own."""
+        if entry.derived and not (entry.transform and entry.headers):
             cells = self.of(chunk, entry.source, entry.derived)
             native = self.native(entry.source, entry.derived)
             yield entry.source, as_json(cells, native) if is_nested(cells) else plain(cells)

@@ -53,7 +53,7 @@ def test_a_declaration_is_told_without_its_values_or_patterns(home, dagster):
         + "- area: Where.\n  Values: Quennell\n",
     )
     home.declare(TABLE)
-    assert "20 loaded rows would break it" in told(home) and not found_in(told(home))
+    assert "20 loaded rows that would break it" in told(home) and not found_in(told(home))
     graph = dagster.defs.resolve_asset_graph()
     specs = [graph.get_check_spec(key).description for key in graph.asset_check_keys]
     assert not found_in(f"{specs} {graph.get(dagster.names.table(TABLE)).metadata}")
