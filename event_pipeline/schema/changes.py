@@ -41,6 +41,9 @@ class RebuildColumn(Frozen):
     name: str
     old: ColumnType
     new: ColumnType
+    # It always keeps its place and description. These are for DDL that is to say so.
+    after: str | None = None
+    doc: str = ""
 
 
 class RenameColumn(Frozen):

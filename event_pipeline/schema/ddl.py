@@ -106,24 +106,30 @@ def diff_columns(old: Sequence[Column], new: Sequence[Column]) -> list[Change]:
 
 def _clauses(change: ColumnChange) -> list[str]:
     if isinstance(change, AddColumn):
-        place = "" if change.after is None else f" AFTER {_identifier(change.after)}" if change.after else " FIRST"
-        return [f"ADD COLUMN {_definition(change.column)}{place}"]
+        return [f"ADD COLUMN {_definition(change.column)}{_place(change.after)}"]
     name = _identifier(change.name)
     match change:
         case PromoteColumn():
             return list(_promotions(name, change.old, change.new))
         case RebuildColumn():
-            return [f"DROP COLUMN {name}", f"ADD COLUMN {name} {_type(change.new)}"]
+            return [
+                f"DROP COLUMN {name}",
+                f"ADD COLUMN {name} {_type(change.new)}{_comment(change.doc)}{_place(change.after)}",
+            ]
         case RenameColumn():
             return [f"RENAME COLUMN {name} TO {_identifier(change.new_name)}"]
         case DropColumn():
             return [f"DROP COLUMN {name}"]
         case MoveColumn():
-            return [f"ALTER COLUMN {name} {f'AFTER {_identifier(change.after)}' if change.after else 'FIRST'}"]
+            return [f"ALTER COLUMN {name}{_place(change.after)}"]
         case DescribeColumn():
             return [f"ALTER COLUMN {name} COMMENT '{change.doc.translate(_ESCAPES)}'"]
         case SetRules():
             return []
+
+
+def _place(after: str | None) -> str:
+    return "" if after is None else f" AFTER {_identifier(after)}" if after else " FIRST"
 
 
 def _promotions(path: str, old: ColumnType, new: ColumnType) -> Iterator[str]:

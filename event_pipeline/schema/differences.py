@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from event_pipeline.schema.changes import Change, DeclareTable, DescribeColumn, SetRules, in_order
+from event_pipeline.schema.changes import (
+    Change,
+    DeclareTable,
+    DescribeColumn,
+    RebuildColumn,
+    SetRules,
+    apply_changes,
+    in_order,
+)
 from event_pipeline.schema.ddl import describe_changes, diff_columns
 from event_pipeline.schema.rules import OtherHeaders, Rules
 from event_pipeline.schema.types import Column
@@ -72,3 +80,15 @@ def _only_in(rules: Rules, other: Rules, verb: str) -> Iterator[str]:
     shared = set(other.values)
     if values := tuple(value for value in rules.values if value not in shared):
         yield f"{verb} {Rules(values=values).stated['Values']}"
+
+
+def with_rebuilds_in_place(columns: Sequence[Column], changes: Sequence[Change]) -> list[Change]:
+    """Each rebuild with the place and description that its column has by then, since later moves count on them."""
+    placed = list[Change]()
+    for change in changes:
+        if isinstance(change, RebuildColumn):
+            before = apply_changes(columns, placed)
+            place = [column.name for column in before].index(change.name)
+            change = change.replace(after=before[place - 1].name if place else "", doc=before[place].doc)
+        placed.append(change)
+    return placed

@@ -29,7 +29,7 @@ from event_pipeline.schema.changes import (
     RebuildColumn,
     apply_changes,
 )
-from event_pipeline.schema.differences import column_changes
+from event_pipeline.schema.differences import column_changes, with_rebuilds_in_place
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import OTHER, Column
 
@@ -73,7 +73,7 @@ class Declare(Request):
         if not table.version:
             creation = (CreateTable(columns=columns, doc=given.doc), declared)
             return Work(self.plan(table, summary, changes=creation, notes=self.notes))
-        changes = column_changes(table.columns, columns)
+        changes = with_rebuilds_in_place(table.columns, column_changes(table.columns, columns))
         with pipeline.ledger.read() as db:
             [latest] = registry.history(db, table.name, last=1)
         if (table.other_headers, latest.schema.doc) != (given.other_headers, given.doc):

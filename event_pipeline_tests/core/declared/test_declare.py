@@ -131,6 +131,7 @@ def test_a_grown_table_takes_the_intents_columns_order_and_types(home):
     before = home.rows(TABLE)
     plan = declare(home)
     assert "- cost_centre" in plan.diff
+    assert f"ALTER TABLE {TABLE} ADD COLUMN paid_on DATE AFTER amount" in plan.ddl
     assert "1 loaded row that would break it" in plan.summary
     assert names(home) == [*HEADER.split(","), "_other"]
     [row] = home.rows(TABLE)
