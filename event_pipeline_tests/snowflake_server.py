@@ -22,6 +22,15 @@ def connect_to(connection, monkeypatch):
     monkeypatch.setattr("event_pipeline.integrations.snowflake.connection._resource", lambda settings: resource)
 
 
+class LatestResults(dict):
+    """fakesnow keeps every result, each with megabytes of address space, until the process can no longer fork."""
+
+    def __setitem__(self, query_id, result):
+        super().__setitem__(query_id, result)
+        for old in list(self)[:-8]:
+            self.pop(old, None)
+
+
 class FakeSnowflake:
     """A database of its own, in which a macro stands in for AI_COMPLETE."""
 
@@ -99,6 +108,7 @@ def snowflake_sign_in():
         return "SELECT 1" if table == "MERGE_CANDIDATES" else comment(catalog, schema, table, text)
 
     with pytest.MonkeyPatch.context() as patch, serve(host="127.0.0.1") as served:
+        patch.setattr("fakesnow.server.shared_fs.results_cache", LatestResults())
         patch.setattr(FakeSnowflakeCursor, "_describe_last_sql", describe_begin_too)
         patch.setattr(info_schema, "insert_table_comment_sql", comment_on_real_tables)
         yield served["port"], key.decode()

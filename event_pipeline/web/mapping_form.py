@@ -190,7 +190,7 @@ def _answer(question: Question, form: Fields) -> str | None:
 
 
 def _choice(column: PlannedColumn) -> str:
-    if column.decision == "other":
+    if column.decision in ("other", "ask") and column.target is None:
         return OTHER.name
     if column.target is None:
         return SKIP

@@ -29,7 +29,7 @@ def others(policy):
 
 @pytest.mark.parametrize(
     ("policy", "choice", "state"),
-    [("keep", "_other", "other"), ("ignore", "_other", "other"), ("ask", "-skip", "unsure")],
+    [("keep", "_other", "other"), ("ignore", "_other", "other"), ("ask", "_other", "unsure")],
 )
 def test_an_untouched_form_edits_nothing(home, visitor, policy, choice, state):
     declare(home, others(policy))
@@ -48,7 +48,7 @@ def test_an_untouched_form_edits_nothing(home, visitor, policy, choice, state):
     visitor.submit(again, f"/plans/{plan}/approve")
     assert len(home.rows(TABLE)) == 2 and "zq" not in home.types(TABLE)
     table = visitor.open(f"/tables/{TABLE}")
-    assert {"keep": "Zq: <b>x</b>", "ignore": "Other, not stored Zq", "ask": "Skipped Zq"}[policy] in table.text
+    assert ("Zq: <b>x</b>" if policy == "keep" else "Other, not stored Zq") in table.text
     assert "b" not in table.tags
 
 

@@ -118,7 +118,7 @@ def digest(event: Event, messages: Sequence[Message], review: ReviewSettings) ->
 
 def _named(plan: Plan, hidden: HiddenNames) -> list[str]:
     changes = [one_line(hidden.within(line), 2 * _NAME) for line in describe_changes(hidden.changes(plan.changes))]
-    otherwise = "skipped" if plan.fields else "new"
+    otherwise = "left out" if plan.fields else "new"
     unsure = [
         f"Unsure: {_name(hidden.header(each.source))} may be {hidden.name(each.target or otherwise)}"
         for each in plan.unsure
