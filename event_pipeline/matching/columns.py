@@ -21,6 +21,8 @@ class TargetColumn:
     description: str = ""
     aliases: tuple[str, ...] = ()  # headers, as written, that have filled this column
     refused: tuple[str, ...] = ()  # headers that a reviewer has kept out of it
+    also_called: tuple[str, ...] = ()  # other names that the intent gives it
+    is_not: tuple[str, ...] = ()  # names of things that the intent says it is not
 
 
 class ColumnMatch(Frozen):
@@ -36,4 +38,5 @@ class Match(Frozen):
     related: bool  # the file belongs to the table
     share: float  # matched columns, of the file's or the table's, whichever are fewer
     coverage: float  # matched columns, of the table's
+    absent: tuple[str, ...] = ()  # columns that the file surely has no header for
     notes: tuple[str, ...] = ()
