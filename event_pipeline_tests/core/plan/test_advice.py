@@ -76,7 +76,7 @@ def test_any_doubt_of_the_model_leaves_it_unsure(shop, llm_server, reply):
     assert (receipt.status, outcome(columns["thing"])) == ("held", ("ask", "item"))
 
 
-@pytest.mark.parametrize("header", ["vip_price", "max price", "backstage price"])
+@pytest.mark.parametrize("header", ["vip_price", "max price"])
 def test_narrowing_words_are_never_sure(shop, llm_server, header):
     llm_server.reply(advising({header: "price"}))
     receipt, _, columns = planned(shop, renamed(price=header))

@@ -20,6 +20,7 @@ from event_pipeline.llm.answers import Answer, LlmError, Output
 from event_pipeline.llm.client import Llm
 from event_pipeline.llm.prompts import read_prompt
 from event_pipeline.matching.columns import ColumnMatch, SourceColumn, TargetColumn
+from event_pipeline.matching.conflicts import words_conflict
 from event_pipeline.matching.names import spelling
 from event_pipeline.plans.derivations import consumed_keys
 from event_pipeline.plans.plan import ModelUse, Suggestion
@@ -171,7 +172,7 @@ class Adviser:
             if said[number].confidence == "high" and not self._questions.hidden.hides(match.source)
             if len(match.source) <= LONGEST_SURE_HEADER and column_name(match.source).count("_") < MAX_SURE_WORDS
             if self._evidence.values_agree(match.source, match.target)
-            if not self._evidence.words_object(match.source, match.target)
+            if not words_conflict(match.source, match.target)
         }
         if not pairs:
             return {}
@@ -203,7 +204,7 @@ class Adviser:
 
     def _name(self, header: str, proposed: str, taken: Collection[str]) -> str | None:
         name = free_name(proposed, taken)
-        return None if name in self._table.intent_fields and self._evidence.words_object(header, str(name)) else name
+        return None if name in self._table.intent_fields and words_conflict(header, str(name)) else name
 
 
 def _as_advised(local: ColumnMatch, column: str | None, advice: HeaderAdvice) -> ColumnMatch:

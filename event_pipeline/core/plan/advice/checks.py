@@ -5,11 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from event_pipeline.core.plan.advice.questions import OpenHeader
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
-from event_pipeline.matching.context import Context
-from event_pipeline.matching.features import sides_of
-from event_pipeline.matching.names import read
-from event_pipeline.matching.traits import ENOUGH_VALUES
-from event_pipeline.matching.verdicts import appraise
+from event_pipeline.matching.traits import ENOUGH_VALUES, clear_difference, traits_of
 from event_pipeline.schema.names import column_name
 
 LONGEST_TEXT = 240
@@ -43,19 +39,9 @@ class LocalEvidence:
     """What names and values say about a pair, with no model."""
 
     def __init__(self, sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> None:
-        headers, columns = sides_of(sources, targets)
-        self._headers = dict(zip((source.header for source in sources), headers, strict=True))
-        self._columns = dict(zip((target.name for target in targets), columns, strict=True))
-        self._context = Context(headers, columns, None)
-
-    def words_object(self, header: str, column: str) -> bool:
-        """Whether the names have opposed words, or one has a word that may narrow it."""
-        mine, theirs = self._headers[header], self._columns[column]
-        appraisal = appraise(mine, theirs, 0, self._context)
-        is_narrower = read(mine.naming, theirs.naming, mine.traits.family).verdict == "narrower"
-        return not appraisal.names_agree and (appraisal.names_conflict or is_narrower)
+        self._headers = {source.header: source.sketch for source in sources}
+        self._columns = {target.name: target.sketch for target in targets}
 
     def values_agree(self, header: str, column: str) -> bool:
-        mine, theirs = self._headers[header], self._columns[column]
-        are_enough = min(mine.traits.count, theirs.traits.count) >= ENOUGH_VALUES
-        return are_enough and appraise(mine, theirs, 0, self._context).values_agree
+        mine, theirs = traits_of(self._headers[header]), traits_of(self._columns[column])
+        return min(mine.count, theirs.count) >= ENOUGH_VALUES and not clear_difference(mine, theirs)
