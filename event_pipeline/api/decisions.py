@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from event_pipeline.api.arguments import Pairs, Texts
 from event_pipeline.api.edits import New, Rows, edits_of, reading_of
@@ -11,7 +11,7 @@ from event_pipeline.api.plans import Approval, Plan, plan_of, read_plan
 from event_pipeline.core.views.plans import PlanView, pending_plans, plan_view
 from event_pipeline.errors import PipelineError, UsageError
 from event_pipeline.ledger import tombstones
-from event_pipeline.plans.edits import check_answers
+from event_pipeline.plans.edits import Edits, check_answers
 
 if TYPE_CHECKING:
     from event_pipeline.core.approve.decisions import Decided
@@ -50,8 +50,7 @@ class Decisions(Loads):
         from event_pipeline.core.approve import decisions
 
         reading = reading_of(header_row, leave_out, separator, encoding, sheet, null_words, keep_rows)
-        view = plan_view(self.pipeline.ledger, self.pipeline.settings, _id_of(plan))
-        edits = edits_of(view.plan, map, new, skip, types, transforms, answers, table, reading)
+        view, edits = self._with_edits(plan, map, new, skip, types, transforms, answers, table, reading)
         check_answers(view.plan, edits)
         if not (edited := decisions.preview(self.pipeline, view.id, edits)):
             return None
@@ -88,10 +87,9 @@ class Decisions(Loads):
 
         by = self._decider(by)
         reading = reading_of(header_row, leave_out, separator, encoding, sheet, null_words, keep_rows)
-        view = plan_view(self.pipeline.ledger, self.pipeline.settings, _id_of(plan))
+        view, edits = self._with_edits(plan, map, new, skip, types, transforms, answers, table, reading)
         if view.plan.repair and view.status == "approved":  # it was cut short, so finish it
             return self.carry_out(decisions.Decided(view.id, [], [], is_repair=True))
-        edits = edits_of(view.plan, map, new, skip, types, transforms, answers, table, reading)
         return self.carry_out(decisions.approve(self.pipeline, view.id, edits, by))
 
     def reject(self, plan: Plan | str, reason: str, *, by: str | None = None) -> list[Receipt]:
@@ -100,6 +98,10 @@ class Decisions(Loads):
 
         by = self._decider(by)
         return self._load(decisions.reject(self.pipeline, _id_of(plan), reason, by))
+
+    def _with_edits(self, plan: Plan | str, *edits: Any) -> tuple[PlanView, Edits]:
+        view = plan_view(self.pipeline.ledger, self.pipeline.settings, _id_of(plan))
+        return view, edits_of(view.plan, *edits)
 
     def carry_out(self, decided: Decided) -> Approval:
         """The second half of `approve`, for a front that records a decision at once and loads in the background."""

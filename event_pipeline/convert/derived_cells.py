@@ -21,7 +21,7 @@ from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import TEXT, TIMESTAMP, ColumnType
 from event_pipeline.values.casts import cast
 from event_pipeline.values.findings import Cast, Misfit, Origin
-from event_pipeline.values.nested import as_json, is_nested, plain
+from event_pipeline.values.nested import as_text
 from event_pipeline.values.shapes import Vector
 from event_pipeline.values.spelling import spell
 
@@ -88,14 +88,13 @@ class Cells:
         """Each header that the entry reads, with its text as the file has it. A path or a constant gives its own."""
         if entry.derived and not (entry.transform and entry.headers):
             cells = self.of(chunk, entry.source, entry.derived)
-            native = self.native(entry.source, entry.derived)
-            yield entry.source, as_json(cells, native) if is_nested(cells) else plain(cells)
+            yield entry.source, as_text(cells, self.native(entry.source, entry.derived))
             return
         is_unpivoted = unpivot_among([entry.derived]) is not None
         for place, header in enumerate(entry.headers):
             cells = self.of(chunk, header)
             name = entry.source if is_unpivoted and not place else self._header(header)
-            yield name, as_json(cells, self.native(header)) if is_nested(cells) else plain(cells)
+            yield name, as_text(cells, self.native(header))
 
     def as_written(self, chunk: Chunk, entry: Entry) -> pa.Array:
         """The cells that the entry starts from."""

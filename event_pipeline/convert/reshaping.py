@@ -13,7 +13,7 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.plans.derivations import Derivation, Unpivot, leaves_rows_out, unpivot_among
 from event_pipeline.readers.rows import Ambiguity, Chunk, Reader
 from event_pipeline.schema.types import LONG, ColumnType
-from event_pipeline.values.nested import as_json, is_nested, plain
+from event_pipeline.values.nested import as_text
 from event_pipeline.values.shapes import Vector
 
 _UNPIVOTED_ROWS, _UNPIVOTED_BYTES = 1 << 16, 16 << 20
@@ -76,7 +76,7 @@ def _unpivoted_chunks(reader: Reader, unpivot: Unpivot, kept: list[str], turned:
     width, names = len(turned), pa.array(turned)
     for chunk in reader.chunks():
         lines, same = chunk.lines.to_numpy(), chunk.cells.select(kept)
-        texts = [as_json(cells) if is_nested(cells) else plain(cells) for cells in chunk.cells.select(turned).columns]
+        texts = [as_text(cells) for cells in chunk.cells.select(turned).columns]
         bad = [replace(row, line=row.line * width) for row in chunk.bad]
         row_bytes = max(same.nbytes // max(len(lines), 1), 1)
         step = max(min(_UNPIVOTED_ROWS, _UNPIVOTED_BYTES // row_bytes) // width, 1)

@@ -23,7 +23,6 @@ from event_pipeline.values.words import quoted
 
 ANY_NUMBER = decimal(38, 18)
 _WIDE = pa.decimal256(ANY_NUMBER.precision, ANY_NUMBER.scale)
-_RETYPED = {"trim": pc.utf8_trim_whitespace, "upper": pc.utf8_upper, "lower": pc.utf8_lower}
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def transformed(step: kinds.Step, inputs: Sequence[Texts], edition: int) -> Text
         case kinds.Sum():
             cells, misfits = _summed(inputs, step, edition)
         case kinds.Retyped():
-            cells = trimmed(cells) if step.kind == "trim" else _RETYPED[step.kind](cells)
+            cells = {"trim": trimmed, "upper": pc.utf8_upper, "lower": pc.utf8_lower}[step.kind](cells)
         case kinds.Extracted():
             cells, misfits = _extracted(cells, step)
         case kinds.DateRead():

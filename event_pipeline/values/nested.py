@@ -62,6 +62,11 @@ def as_json(array: pa.Array, native: ColumnType | None = None) -> pa.Array:
     return pa.array([None if value is None else _json(value, native) for value in array.to_pylist()], pa.string())
 
 
+def as_text(array: pa.Array | pa.ChunkedArray, native: ColumnType | None = None) -> pa.Array:
+    """Cells as strings, and nested ones as their JSON."""
+    return as_json(array, native) if is_nested(array) else plain(array)
+
+
 def _json(value: Any, native: ColumnType | None) -> str:
     if isinstance(value, dict):
         filled = ((name, item) for name, item in value.items() if item is not None)
