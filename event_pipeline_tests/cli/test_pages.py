@@ -59,6 +59,8 @@ def test_files_are_filtered_and_paged(cli, home):
     assert names("files", "--status", "held") == names("files", "--partner", "other") == ["wide.csv"]
     assert names("files", "--search", "3.CSV") == ["3.csv"]
     assert names("files", "--table", "shop.none") == []
+    assert names("files", "--partner", "other", "--status", "failed") == []
+    assert cli.json("files", "--partner", "acne", code=1)["error"].endswith('"acne". The partners are: acme, other.')
     [older] = commands_in(cli("files", "--status", "loaded", "--limit", 3).stdout)
     assert names(*older) == ["1.csv", "0.csv"]
     assert commands_in(cli(*older).stdout) == []

@@ -6,8 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
-from event_pipeline.ledger import files
+from event_pipeline.ledger import erasure, files
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 
@@ -105,6 +106,15 @@ def receipts_for(ledger: Ledger, file_ids: Collection[int]) -> list[Receipt]:
         found += files.among(db, "parent_id", unpacked)
     found.sort(key=lambda file: (file.arrival, file.id))
     return receipts_of([file for file in found if file.state is not State.UNPACKED])
+
+
+def check_known_partner(ledger: Ledger, partner: str) -> None:
+    """A mistyped partner would list no files, which reads as if they had sent none."""
+    with ledger.read() as db:
+        if files.find(db, partner=partner, limit=1) or partner in (known := erasure.partners(db)):
+            return
+    listed = f"The partners are: {', '.join(sorted(known))}." if known else "No file has arrived yet."
+    raise PipelineError(f'There is no partner "{partner}". {listed}')
 
 
 def recent_receipts(
