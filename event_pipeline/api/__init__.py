@@ -22,6 +22,7 @@ from event_pipeline.sources.listing import Finding as DoctorFinding
 if TYPE_CHECKING:
     from event_pipeline.core.changes.streams import StaleStream, Stream
     from event_pipeline.core.enrich.runner import Enriched
+    from event_pipeline.core.intents.enrichment import EnrichedIntent
     from event_pipeline.core.views.tables import TableView
     from event_pipeline.ops.maintain.tables import Maintained
     from event_pipeline.ops.verify.runner import Report
@@ -37,6 +38,7 @@ __all__ = [
     "DoctorFinding",
     "Draft",
     "Enriched",
+    "EnrichedIntent",
     "Finding",
     "Home",
     "Impact",
@@ -67,6 +69,7 @@ __all__ = [
 # These are slow to import, and most commands need none of them.
 _SLOW = {
     "Enriched": "core.enrich.runner",
+    "EnrichedIntent": "core.intents.enrichment",
     "Finding": "ops.verify.table",
     "Maintained": "ops.maintain.tables",
     "Report": "ops.verify.runner",

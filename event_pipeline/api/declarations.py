@@ -13,11 +13,12 @@ from event_pipeline.api.plans import Plan
 from event_pipeline.api.repairs import Repairs
 from event_pipeline.errors import PipelineError, UsageError
 from event_pipeline.ledger import registry
-from event_pipeline.matching.intent import intent_paths, read_intent
+from event_pipeline.matching.intent import home_path, intent_paths, read_intent
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.schema.types import TableTypes
 
 if TYPE_CHECKING:
+    from event_pipeline.core.intents.enrichment import EnrichedIntent
     from event_pipeline.plans.declaration import Declaration
 
 
@@ -89,6 +90,18 @@ class Declarations(Repairs):
             declaration, notes = self._as_it_is(table), []
         return _draft(table, self._write(table, declaration), declaration, notes)
 
+    def enrich_intent(self, table: str, *, dry_run: bool = False) -> EnrichedIntent:
+        """Have the language model add `Also called` and `Not` lines to the table's intent, which is all that it sees.
+
+        Read what is `added`, since a header under `Also called` loads without a review. `dry_run` writes nothing.
+        """
+        from event_pipeline.core.intents.enrichment import enrich_intent
+
+        self._require_folder()
+        # The answer is cached in the ledger, so that what a dry run has shown is what is written later.
+        pipeline = self.pipeline if self.settings.llm else self.pipeline_to_read
+        return enrich_intent(pipeline, check_table_name(table), dry_run)
+
     def _declare(self, table: str, notes: tuple[str, ...] = ()) -> Plan:
         from event_pipeline.core.repair.declare import Declare, declared_by_intent
 
@@ -105,7 +118,11 @@ class Declarations(Repairs):
         declaration, notes = schema.take_declaration(types, self.settings.limits.columns)
         if existing := intent_paths(self.path).get(table):
             with suppress(PipelineError):  # one that cannot be read differs
-                if declaration_of(read_intent(existing), types) == declaration:
+                intent, fields = read_intent(existing), {column.name for column in declaration.columns}
+                # Most contracts have no other names, and importing one must not cost the intent its own.
+                kept = {name: names for name, names in intent.other_names.items() if name in fields}
+                declaration = declaration.replace(other_names=kept | declaration.other_names)
+                if declaration_of(intent, types) == declaration:
                     return _draft(table, existing, declaration, notes)
             if not overwrite:
                 raise PipelineError(
@@ -135,8 +152,7 @@ class Declarations(Repairs):
     def _write(self, table: str, declaration: Declaration) -> Path:
         from event_pipeline.core.drafts import write_intent
 
-        folder, existing = self.path / "prompts" / "tables", intent_paths(self.path).get(table)
-        path = existing if existing and existing.parent == folder else folder / f"{table}.md"
+        path = home_path(self.path, table)
         write_intent(path, table, declaration)
         return path
 

@@ -78,8 +78,11 @@ class Schemas(Base):
         from event_pipeline.contracts.writing import contract_of
 
         found = self._version(table, version)
-        schema = found.schema
-        document, notes = contract_of(table, found.number, schema.columns, schema.doc, schema.other_headers)
+        schema, intent = found.schema, self.pipeline_to_read.intents().get(table)
+        other_names = intent.other_names if intent else {}
+        document, notes = contract_of(
+            table, found.number, schema.columns, schema.doc, schema.other_headers, other_names
+        )
         return Contract(as_yaml(document), document, notes)
 
     def history(self, table: str) -> list[SchemaVersion]:

@@ -22,6 +22,7 @@ _OWN = {
     },
     "Load and review": {
         "declare": ("declare", "Plan to give a table the fields and rules of its intent."),
+        "intent": ("intent", "Have a language model add other names to an intent."),
         "ingest": ("ingest", "Load files, folders or S3 prefixes."),
         "plans": ("plans", "List the plans that wait for a decision."),
         "plan": ("plans", "Show a plan's mapping, questions, DDL and preview."),

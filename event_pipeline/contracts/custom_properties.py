@@ -5,6 +5,7 @@ from typing import Any
 OTHER_HEADERS = "eventPipelineOtherHeaders"
 UNIQUE = "eventPipelineUnique"
 PATTERN = "eventPipelinePattern"
+OTHER_NAMES = ("eventPipelineAlsoCalled", "eventPipelineNot")
 BOUNDS = {"minimum": "eventPipelineMinimum", "maximum": "eventPipelineMaximum"}
 
 PER_PARTNER = "per partner"

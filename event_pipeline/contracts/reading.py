@@ -11,6 +11,7 @@ from event_pipeline.contracts.field_rules import NO_DUPLICATES, FieldRules, leni
 from event_pipeline.contracts.field_types import take_type
 from event_pipeline.contracts.leftovers import left_out, not_carried
 from event_pipeline.errors import PipelineError
+from event_pipeline.matching.other_names import OtherNames, distinct, names_in
 from event_pipeline.plans.declaration import Declaration
 from event_pipeline.schema.names import check_column_name, check_table_name, column_name
 from event_pipeline.schema.rules import OtherHeaders
@@ -42,7 +43,8 @@ class ContractSchema:
         if other_headers not in get_args(OtherHeaders):
             raise PipelineError(f'{self._path}: {custom.OTHER_HEADERS} is keep, ignore or ask, not "{other_headers}".')
         self._take_keys(properties, notes)
-        named = zip(_take_names(properties, notes), properties, strict=True)
+        named = list(zip(_take_names(properties, notes), properties, strict=True))
+        other_names = {name: found for name, each in named if any(found := _take_other_names(name, each, notes))}
         columns = tuple(_column(name, each, present.get(name), notes) for name, each in named)
         about = self._document.pop("description", None) or {}
         doc = schema.pop("description", None) or about.pop("purpose", None) or ""
@@ -53,7 +55,7 @@ class ContractSchema:
         notes += left_out("The contract", {f"description.{key}": value for key, value in about.items()} | rest)
         if others:
             notes.append(not_carried("The contract", f"its other schemas, {', '.join(others)}"))
-        return Declaration(doc=doc, other_headers=other_headers, columns=columns), notes
+        return Declaration(doc=doc, other_headers=other_headers, columns=columns, other_names=other_names), notes
 
     def _take_keys(self, properties: list[dict[str, Any]], notes: list[str]) -> None:
         """Restates the primary key, and the schema's checks for duplicates in one property, on the properties."""
@@ -122,6 +124,19 @@ def _take_names(properties: list[dict[str, Any]], notes: list[str]) -> list[str]
         taken.add(name)
         names[name] = None
     return list(names)
+
+
+def _take_other_names(name: str, element: dict[str, Any], notes: list[str]) -> OtherNames:
+    def take(key: str) -> tuple[str, ...]:
+        given = custom.take(element, key) or []
+        if isinstance(given, str):
+            given = list(names_in(given))
+        if not (isinstance(given, list) and all(isinstance(each, str) and each.strip() for each in given)):
+            notes.append(not_carried(name, f"the custom property {key}", "it is not a list of names"))
+            return ()
+        return distinct(given)
+
+    return OtherNames(*map(take, custom.OTHER_NAMES))
 
 
 def _is_legal(name: str) -> bool:

@@ -1,6 +1,6 @@
 """A table as a contract."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +8,7 @@ from open_data_contract_standard.model import OpenDataContractStandard
 
 from event_pipeline.contracts import custom_properties as custom
 from event_pipeline.contracts.patterns import differs_in_spaces, to_ecma
+from event_pipeline.matching.other_names import ALSO_CALLED, NOT, OtherNames
 from event_pipeline.plans.declaration import declaration_from
 from event_pipeline.schema.rules import OtherHeaders
 from event_pipeline.schema.types import Column, ColumnType
@@ -27,21 +28,30 @@ _LOGICAL_TYPES = {
 
 
 def contract_of(
-    table: str, version: int, columns: Sequence[Column], doc: str, other_headers: OtherHeaders | None
+    table: str,
+    version: int,
+    columns: Sequence[Column],
+    doc: str,
+    other_headers: OtherHeaders | None,
+    other_names: Mapping[str, OtherNames],
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The document, and a note on each thing that it lacks or that other tools will not understand."""
     notes: list[str] = []
+    fields = declaration_from(columns, doc, None).columns
     schema = {
         "name": table.partition(".")[2],
         "physicalName": table,
         "logicalType": "object",
         "physicalType": "table",
         "description": doc or None,
-        "properties": [_Property(each, notes).written() for each in declaration_from(columns, doc, None).columns],
+        "properties": [_Property(each, notes).written(other_names.get(each.name, OtherNames())) for each in fields],
     }
     if other_headers:
         schema["customProperties"] = [{"property": custom.OTHER_HEADERS, "value": other_headers}]
         notes.append(_only_custom(table, f'"Other headers: {other_headers}"', custom.OTHER_HEADERS))
+    for place, name in enumerate(custom.OTHER_NAMES):
+        if any(other_names[each.name][place] for each in fields if each.name in other_names):
+            notes.append(_only_custom(table, f'"{(ALSO_CALLED, NOT)[place]}"', name))
     enriched = (column for column in columns if column.processor)
     notes += (f"{each.name}: left out, since the enricher {each.processor} fills it." for each in enriched)
     about = {"id": table, "name": table, "version": f"{version}.0.0", "status": "active"}
@@ -57,7 +67,7 @@ class _Property:
         self._quality: list[dict[str, Any]] = []
         self._custom: list[dict[str, Any]] = []
 
-    def written(self) -> dict[str, Any]:
+    def written(self, other_names: OtherNames) -> dict[str, Any]:
         column, rules = self._column, self._column.rules
         for key, bound in (("minimum", rules.low), ("maximum", rules.high)):
             if bound:
@@ -68,6 +78,8 @@ class _Property:
             self._add_pattern(rules.pattern)
         if rules.unique == "partner":
             self._add_custom(custom.UNIQUE, custom.PER_PARTNER, '"Unique: per partner"')
+        listed = zip(custom.OTHER_NAMES, other_names, strict=True)
+        self._custom += ({"property": name, "value": list(names)} for name, names in listed if names)
         typed = _type_of(column.type)
         said = {
             "name": column.name,

@@ -1,6 +1,7 @@
 """The parts that the use cases work with, each opened when first needed."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -10,7 +11,7 @@ from event_pipeline.core.damaged_copies import DamagedCopies
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.matching.intent import Intent, load_intents
+from event_pipeline.matching.intent import Intent, load_intents, saved_at
 from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
@@ -91,6 +92,9 @@ class Pipeline:
         self.sources.close()
         for name in {"archive", "lake"} & vars(self).keys():
             getattr(self, name).close()
+
+    def intents_saved_at(self) -> dict[str, datetime]:
+        return saved_at(self.settings.home)
 
     def intents(self) -> dict[str, Intent]:
         return load_intents(self.settings.home)

@@ -9,6 +9,7 @@ import dagster as dg
 
 from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery
+from event_pipeline.core.plan.proposals import wake_for_intents
 from event_pipeline.defs import markdown
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition, note_host
@@ -72,6 +73,7 @@ def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> 
             for run_id in fail_dead_runs(pipeline.ledger, pipeline.settings, names, context, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")
             retries.retry_due(pipeline.ledger, at_once=context.cursor not in (None, code))
+            wake_for_intents(pipeline)
             if context.cursor != code:
                 context.update_cursor(code)
             with pipeline.ledger.read() as db:

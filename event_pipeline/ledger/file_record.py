@@ -195,6 +195,11 @@ class FileRecord(Arrival, Content, Destination, Verdict, ForNextPlan, Counts, Lo
         return self.partner, self.origin, self.member, self.sheet
 
     @property
+    def is_unrouted(self) -> bool:
+        """Its table does not exist yet, and nobody has named one for it."""
+        return not (self.version or self.named_table or self.edits)
+
+    @property
     def delivered(self) -> FileSize:
         return FileSize(self.origin, self.layout, self.rows_read - self.rows_filtered, self.totals)
 

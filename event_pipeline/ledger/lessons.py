@@ -1,5 +1,6 @@
-"""When a decision last taught something that a waiting plan should take in."""
+"""When a decision or an intent last taught something that a waiting plan should take in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -26,15 +27,23 @@ class Lessons:
 
     by_table: dict[str, datetime]
     by_partner: dict[str, datetime]
+    by_intent: Mapping[str, datetime]  # when each table's was saved
 
     def are_news_to(self, file: FileRecord) -> bool:
         taught = (self.by_table.get(file.table_name or ""), self.by_partner.get(file.partner))
-        return any(when and file.planned_at and file.planned_at < when for when in taught)
+        is_taught = any(when and file.planned_at and file.planned_at < when for when in taught)
+        return is_taught or has_newer_intent(file, self.by_intent)
 
 
-def latest(db: sa.Connection) -> Lessons:
+def has_newer_intent(file: FileRecord, saved_at: Mapping[str, datetime]) -> bool:
+    """A file that would get a table of its own may suit any intent."""
+    times = saved_at.values() if file.is_unrouted else [saved_at.get(file.table_name or "")]
+    return any(when and file.planned_at and file.planned_at < when for when in times)
+
+
+def latest(db: sa.Connection, intents: Mapping[str, datetime]) -> Lessons:
     found = sorted(db.execute(_TAUGHT).all(), key=lambda row: row[2])
-    return Lessons({table: at for table, _, at in found}, {partner: at for _, partner, at in found})
+    return Lessons({table: at for table, _, at in found}, {partner: at for _, partner, at in found}, intents)
 
 
 def last_teacher(db: sa.Connection, file: FileRecord) -> int | None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 
 _REFERENCE = re.compile(r"&#([0-9]{1,7});")
 _COMMENT = re.compile(r"<!--.*?-->")
@@ -24,6 +25,12 @@ def unescaped(text: str) -> str:
 
 def prose_of(text: str) -> str:
     return unescaped(_COMMENT.sub("", text).strip())
+
+
+def without_remarks(lines: Sequence[str]) -> list[str]:
+    """A remark may run over several lines. Each line keeps its place."""
+    joined = re.sub(_COMMENT.pattern, lambda found: "\n" * found[0].count("\n"), "\n".join(lines), flags=re.DOTALL)
+    return [line.strip() for line in joined.split("\n")]
 
 
 def _character(found: re.Match[str]) -> str:

@@ -115,7 +115,7 @@ def matcher_for(model: str | None, home: Path) -> Matcher:
 
 
 def _as_column(field: IntentField) -> TargetColumn:
-    return TargetColumn(field.name, Sketch(), field.description)
+    return TargetColumn(field.name, Sketch(), field.description, also_called=field.also_called, is_not=field.is_not)
 
 
 def _suits(source: SourceColumn, traits: Traits, field: IntentField) -> bool:

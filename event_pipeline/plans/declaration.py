@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, cast, get_args
 
+from pydantic import Field
+
 from event_pipeline.errors import PipelineError
 from event_pipeline.frozen import Frozen
 from event_pipeline.matching.escapes import unescaped
 from event_pipeline.matching.intent import Intent, IntentField
+from event_pipeline.matching.other_names import OtherNames
 from event_pipeline.schema.rules import OtherHeaders, Rules
 from event_pipeline.schema.types import OTHER, TEXT, Column, ColumnType
 from event_pipeline.values.rule_checks import as_typed, pattern_fault
@@ -26,6 +29,8 @@ class Declaration(Frozen):
     doc: str = ""
     other_headers: OtherHeaders = "keep"
     columns: tuple[Column, ...]
+    # By field. They pass between intents and contracts, and are no part of a plan or of the table.
+    other_names: dict[str, OtherNames] = Field(default_factory=dict, exclude=True)
 
 
 def declaration_of(intent: Intent, existing: Mapping[str, ColumnType]) -> Declaration:
@@ -44,7 +49,12 @@ def declaration_of(intent: Intent, existing: Mapping[str, ColumnType]) -> Declar
         faults.append((1, 'a declaration needs fields. List them under "## Fields".'))
     if faults:
         raise PipelineError("\n".join(f"{intent.path}, line {line}: {cause}" for line, cause in sorted(faults)))
-    return Declaration(doc=intent.subject, other_headers=cast(OtherHeaders, other_headers), columns=tuple(columns))
+    return Declaration(
+        doc=intent.subject,
+        other_headers=cast(OtherHeaders, other_headers),
+        columns=tuple(columns),
+        other_names=intent.other_names,
+    )
 
 
 def declaration_from(columns: Iterable[Column], doc: str, other_headers: OtherHeaders | None) -> Declaration:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from event_pipeline.matching.escapes import escaped
 from event_pipeline.matching.intent import BULLET, KEY, OTHER_HEADERS, RULES
+from event_pipeline.matching.other_names import OtherNames, lines_of
 from event_pipeline.plans.declaration import Declaration
 from event_pipeline.schema.type_syntax import type_text
 from event_pipeline.schema.types import Column
@@ -15,7 +16,10 @@ _IN_A_MEANING = "|".join((r"\A\*|\*\Z", *(f"(?<={rule}):" for rule in RULES)))
 def intent_text(table: str, declaration: Declaration) -> str:
     subject = _subject(declaration.doc) or "<!-- Say what the table is about, and what one row is. -->"
     lines = [f"# {table}", "", subject, "", f"{OTHER_HEADERS}: {declaration.other_headers}", "", "## Fields", ""]
-    return "\n".join((*lines, *(line for column in declaration.columns for line in _field(column)), ""))
+    for column in declaration.columns:
+        lines += _field(column)
+        lines += (f"  {line}" for line in lines_of(declaration.other_names.get(column.name, OtherNames())))
+    return "\n".join((*lines, ""))
 
 
 def _subject(doc: str) -> str:

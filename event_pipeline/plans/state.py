@@ -7,6 +7,7 @@ from functools import cached_property
 
 from event_pipeline.matching.columns import TargetColumn
 from event_pipeline.matching.intent import Intent, IntentField
+from event_pipeline.matching.other_names import OtherNames
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.rules import OtherHeaders
@@ -98,6 +99,9 @@ class TableState:
         entries = (entry for stored in self.mappings for entry in stored.mapping.entries)
         return {entry.format.unit for entry in entries if entry.column == column and entry.format.unit}
 
+    def other_names(self, column: str) -> OtherNames:
+        return self.intent_fields[column].other_names if column in self.intent_fields else OtherNames()
+
     def targets(self) -> list[TargetColumn]:
         return [
             TargetColumn(
@@ -106,6 +110,8 @@ class TableState:
                 description=self._description(column),
                 aliases=tuple(self.headers[column.name]),
                 refused=tuple(header for header, refused in self.refusals if refused == column.name),
+                also_called=self.other_names(column.name).also_called,
+                is_not=self.other_names(column.name).is_not,
             )
             for column in self.columns
             if not column.processor and column.name in self.types

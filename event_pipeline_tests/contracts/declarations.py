@@ -2,6 +2,7 @@
 
 import random
 
+from event_pipeline.matching.other_names import OtherNames, distinct
 from event_pipeline.plans.declaration import Declaration, checked
 from event_pipeline.schema.rules import Rules
 from event_pipeline.schema.types import Column, ColumnType, list_of, parse_type
@@ -53,7 +54,17 @@ def declaration(seed):
     columns = tuple(
         Column(name=name, type=(kind := _type(chance)), doc=_text(chance), rules=_rules(chance, kind)) for name in names
     )
-    return Declaration(doc=_text(chance), other_headers=chance.choice(["keep", "ignore", "ask"]), columns=columns)
+    doc, other_headers = _text(chance), chance.choice(["keep", "ignore", "ask"])
+    other_names = {name: found for name in names if any(found := _other_names(chance, name))}
+    return Declaration(doc=doc, other_headers=other_headers, columns=columns, other_names=other_names)
+
+
+def _other_names(chance, field):
+    pieces = (*PIECES, "or ", " and ", ";", ".", "(", ")", "[", "]", "'", "“", "”", "、", "Ref No")
+    texts = (_text(chance, pieces, 1) for _ in range(chance.choice([0, 1, 3, 30])))
+    names = distinct([field, *filter(str.strip, texts)])[1:]
+    middle = chance.randint(0, len(names))
+    return OtherNames(names[:middle], names[middle:])
 
 
 def _text(chance, pieces=PIECES, least=0):

@@ -36,7 +36,7 @@ def test_a_contract_is_valid_and_reads_back_as_the_same_declaration(tmp_path):
     validator = jsonschema.validators.validator_for(standard)(standard)
     for seed in range(200):
         given = declaration(seed)
-        document, _ = contract_of("shop.sales", 1, given.columns, given.doc, given.other_headers)
+        document, _ = contract_of("shop.sales", 1, given.columns, given.doc, given.other_headers, given.other_names)
         path.write_text(text := as_yaml(document), encoding="utf-8")
         assert yaml.safe_load(text) == document, seed
         if seed < 30:  # the validator is slow

@@ -49,6 +49,20 @@ def test_a_dropped_file_waits_resumes_and_is_followed_by_one_with_an_old_time(ho
     assert len(dagster.instance.get_runs()) == 3
 
 
+def test_a_saved_intent_has_a_waiting_file_planned_again_once(home, dagster):
+    dagster.batch(a=sales(1, 5))
+    dagster.run_due()
+    assert dagster.run_due() == []
+    home.write("shop.others.md", "## Fields\n- other: Another.\n", home.path / "prompts" / "tables")
+    assert dagster.run_due() == []
+    home.write(f"{TABLE}.md", "## Fields\n- sale_id: The sale.\n  Type: text\n", home.path / "prompts" / "tables")
+    assert [run.success for run in dagster.run_due()] == [True]
+    dagster.run_due()
+    assert dagster.run_due() == []
+    [plan] = home.plans()
+    assert plan.columns[0].type == "text"
+
+
 def test_a_file_that_is_still_being_written_is_left_alone(home, dagster):
     home.configure(sensors={"quiet_seconds": 3600})
     os.utime(home.write("a.csv", sales(1, 5)[:40], home.path / "inbox"), (1e9, 1e9))

@@ -23,6 +23,14 @@ SHORT = "paid_on,amount,Zq\n2025-03-14,1.00,<b>x</b>\n2025-03-15,2.00,y\n"
 MONTHS = "supplier,Jan-25,Feb-25,Mar-25\nA Ltd,1.00,2.00,3.00\nB Ltd,4.00,,6.00\n"
 
 
+def test_a_tables_page_shows_its_fields_other_names_as_text(home, visitor):
+    declare(home)
+    write_intent(home, INTENT + "  Also called: Voucher, <b>Doc</b>\n  Not: Order No\n")
+    text = visitor.open(f"/tables/{TABLE}").response.text
+    assert "also called Voucher · &lt;b&gt;Doc&lt;/b&gt;" in text and "not Order No" in text
+    assert "intent differs" not in text
+
+
 def others(policy):
     return INTENT.replace("## Fields", f"Other headers: {policy}\n\n## Fields")
 

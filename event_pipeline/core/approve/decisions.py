@@ -123,7 +123,8 @@ def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | N
 def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_in: bool = True) -> Decided:
     if not reason.strip():
         raise PipelineError("A rejection needs a reason.")
-    stored, waiting = _pending(pipeline, plan_id)
+    # Matched again, a file that somebody wants turned away might load.
+    stored, waiting = _pending(pipeline, plan_id, heeds_intents=False)
     check_approver(pipeline.settings, [stored.plan], by, is_signed_in)
     if stored.plan.repair:
         if not record_repair_decision(pipeline.ledger, stored.id, "rejected", by, reason):
@@ -182,11 +183,12 @@ def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> 
     return Decided(stored.id, [file.id for file in saved], keys)
 
 
-def _pending(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRecord]]:
+def _pending(pipeline: Pipeline, plan_id: str, heeds_intents: bool = True) -> tuple[StoredPlan, list[FileRecord]]:
     recover_idle(pipeline.ledger, pipeline.lake)
     with pipeline.ledger.read() as db:
         stored = plans.get(db, plan_id)
-        is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD))
+        intents = pipeline.intents_saved_at() if heeds_intents else {}
+        is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD), intents)
     if is_stale:
         replan_waiting(pipeline)
     if stored.plan.repair:
@@ -216,5 +218,10 @@ def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
         return (
             f"Plan {stored.id} is out of date, so nothing was recorded. Its files now wait on another, to which any "
             f"edits must be given again: event-pipeline plan {stored.successor}"
+        )
+    if stored.successor and files.find(db, plan_id=stored.successor, state=State.RELEASED, limit=1):
+        return (
+            f"Plan {stored.id} is out of date, so nothing was recorded. Its files no longer need a decision. "
+            "Unless `up` is running, load them with: event-pipeline verify --repair"
         )
     return f"No file waits on plan {stored.id}. `event-pipeline files` shows what became of them."

@@ -1,6 +1,7 @@
-"""Plans archived files, and plans waiting ones again when their table has moved on."""
+"""Plans archived files, and plans waiting ones again when their table or its intent has moved on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -20,7 +21,8 @@ def propose_batch(pipeline: Pipeline, batch: str) -> None:
     with surviving(pipeline, batch, "plan"):
         with pipeline.ledger.read() as db:
             unplanned = files.find(db, batch=batch, state=State.ARCHIVED)
-            unplanned += map(_to_be_judged_again, outdated(db, files.find(db, batch=batch, state=_PLANNED)))
+            planned = files.find(db, batch=batch, state=_PLANNED)
+            unplanned += map(_to_be_judged_again, outdated(db, planned, pipeline.intents_saved_at()))
         propose(pipeline, sorted(unplanned, key=lambda file: file.id))
         with pipeline.ledger.read() as db:
             called_up = _beside_released(files.find(db, tables.files.c.parent_id.is_not(None), batch=batch))
@@ -30,21 +32,33 @@ def propose_batch(pipeline: Pipeline, batch: str) -> None:
 def replan_waiting(pipeline: Pipeline) -> None:
     """Also plans the files that a commit has sent back to wait, whichever batch they came in."""
     with pipeline.ledger.read() as db:
-        stale = outdated(db, files.find(db, state=State.HELD))
+        stale = outdated(db, files.find(db, state=State.HELD), pipeline.intents_saved_at())
         reopened = files.find(db, tables.files.c.replan.is_not(None), state=State.ARCHIVED)
     reopened = [file for file in reopened if file.replan and file.replan.needs_person]
     propose(pipeline, [*map(_to_be_judged_again, stale), *reopened])
 
 
-def outdated(db: sa.Connection, planned: Sequence[FileRecord]) -> list[FileRecord]:
-    """Those whose table has moved on, or that wait on a plan from before a decision that bears on it."""
+def wake_for_intents(pipeline: Pipeline) -> None:
+    """Make due the batches with a file that has waited since before its intent was saved. Their runs plan it again."""
+    if not (saved_at := pipeline.intents_saved_at()):
+        return
+    with pipeline.ledger.read() as db:
+        earlier = files.find(db, tables.files.c.planned_at < max(saved_at.values()), state=State.HELD)
+        asleep = {file.batch for file in earlier if lessons.has_newer_intent(file, saved_at)}
+        asleep -= {batch.key for batch in batches.due(db)} if asleep else set()
+    if asleep:
+        with pipeline.ledger.write() as db:
+            batches.touch(db, asleep)
+
+
+def outdated(db: sa.Connection, planned: Sequence[FileRecord], intents: Mapping[str, datetime]) -> list[FileRecord]:
+    """Those whose table has moved on, or that wait on a plan from before a decision or intent that bears on it."""
     versions, last_change = registry.current_versions(db), registry.last_change(db)
-    learnt = lessons.latest(db) if any(file.state is State.HELD for file in planned) else None
+    learnt = lessons.latest(db, intents) if any(file.state is State.HELD for file in planned) else None
 
     def may_match_now(file: FileRecord) -> bool:
         """It would get a table of its own, and another has changed."""
-        is_unrouted = not file.version and not file.named_table and not file.edits
-        return bool(is_unrouted and last_change and file.planned_at and file.planned_at < last_change)
+        return bool(file.is_unrouted and last_change and file.planned_at and file.planned_at < last_change)
 
     return [
         file
@@ -81,7 +95,7 @@ def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
     with pipeline.ledger.write() as db:
         # Saving a held file that has not changed would overtake a reviewer who is deciding on it.
         settled = {f.id: f for f in unplanned if f.state is State.HELD}
-        for file in outdated(db, list(settled.values())):
+        for file in outdated(db, list(settled.values()), pipeline.intents_saved_at()):
             del settled[file.id]
         changed = [each for each in proposals if not _is_same(each.file, settled.get(each.file.id))]
         waited = {file.id: file for file in unplanned if file.state is State.HELD}

@@ -105,7 +105,7 @@ class Router:
             return None
         with self._pipeline.ledger.read() as db:
             alike: dict[str, Any] = {"partner": file.partner, "layout": layout, "named_table": file.named_table}
-            learnt = lessons.latest(db)
+            learnt = lessons.latest(db, self._pipeline.intents_saved_at())
             # A plan that another file's edits led to may keep a suggestion from before what has been learnt since.
             current = (
                 other.plan_id

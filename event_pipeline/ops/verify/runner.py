@@ -155,7 +155,9 @@ def _records(ledger: Ledger, table: str | None) -> Iterator[FileRecord]:
 
 def _waiting(pipeline: Pipeline, table: str | None) -> Iterator[Finding]:
     with pipeline.ledger.read() as db:
-        stale = {file.plan_id: file.table_name for file in outdated(db, files.find(db, state=State.HELD, **_of(table)))}
+        held = files.find(db, state=State.HELD, **_of(table))
+        # An edited intent is no fault of the ledger's.
+        stale = {file.plan_id: file.table_name for file in outdated(db, held, intents={})}
         versions = registry.current_versions(db)
         waiting, approved = ([plans.get(db, each).plan for each in repairs.at(db, at)] for at in ("open", "approved"))
     stale |= {plan.id: plan.table for plan in waiting if plan.version != versions.get(plan.table, 0)}

@@ -1,0 +1,1 @@
+"""Has the language model add other names to an intent's fields."""
