@@ -3,7 +3,16 @@ import os
 import pytest
 
 from event_pipeline.errors import PipelineError
-from event_pipeline_tests.core.declared.payments import INTENT, TABLE, declare, payments, send, write_intent
+from event_pipeline_tests.core.declared.payments import (
+    HEADER,
+    INTENT,
+    TABLE,
+    declare,
+    load,
+    payments,
+    send,
+    write_intent,
+)
 
 NAMED = INTENT + '  Also called: Voucher, "Doc, No."\n  Not: Order No\n'
 NAMES = (("Voucher", "Doc, No."), ("Order No",))
@@ -64,3 +73,14 @@ def test_a_plan_can_be_rejected_as_it_was_shown(home):
     held = send(home, "a.csv", payments(range(20)))
     write_intent(home, TYPED)
     assert [receipt.status for receipt in home.reject(held.plan, "Not ours.")] == ["rejected"]
+
+
+def test_a_file_that_an_edit_sets_free_is_loaded_by_the_step_that_is_named(home):
+    declare(home)
+    load(home, "a.csv", payments(range(30)))
+    held = send(home, "b.csv", payments(range(40, 70), header=HEADER.replace("supplier", "Zork")), partner="york")
+    write_intent(home, INTENT.replace("Who was paid.", "The supplier or zork.\n  Also called: Zork"))
+    with pytest.raises(PipelineError, match=r"no longer need a decision.*verify --repair"):
+        home.approve(held.plan)
+    home.verify(repair=True)
+    assert home.receipt(held).status == "loaded"
