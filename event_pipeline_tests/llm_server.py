@@ -20,6 +20,7 @@ HANG = object()
 class Status:
     code: int
     headers: dict = field(default_factory=dict)
+    message: str = "Refused"
 
 
 @dataclass
@@ -72,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.closing.wait()
         elif isinstance(reply, Status):
             # Providers quote the key back.
-            self._send(reply.code, {"error": {"message": f"Refused {KEY}"}, "message": KEY}, reply.headers)
+            self._send(reply.code, {"error": {"message": f"{reply.message} {KEY}"}, "message": KEY}, reply.headers)
         else:
             shape = {"completions": _chat, "responses": _responses, "messages": _anthropic, "converse": _bedrock}
             self._send(200, shape[path.rpartition("/")[2]](body, reply), {})

@@ -68,5 +68,5 @@ feeds:
 
 ## A language model can advise on unsure and new columns. It is sent headers and the shapes of values.
 # llm:
-#   model: anthropic:claude-sonnet-4-5  # or openai:, bedrock:, snowflake: (Cortex REST)
+#   model: anthropic:claude-sonnet-5-6  # or openai:, bedrock:, snowflake: (Cortex REST)
 #   send_values: shapes               # true sends five masked rows, and false no values at all

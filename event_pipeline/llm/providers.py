@@ -2,9 +2,11 @@
 
 import asyncio
 import inspect
+import json
 from typing import Any
 
 import pydantic_ai
+from pydantic import ValidationError
 from pydantic_ai import exceptions
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
@@ -28,8 +30,9 @@ class ProviderModel:
     def __init__(self, settings: LlmSettings) -> None:
         self._settings = settings
         # OpenAI's own default is the Responses API, which few compatible servers have.
-        is_compatible = settings.provider == "openai" and settings.base_url
-        self._name = f"openai-chat:{settings.name}" if is_compatible else settings.model
+        self._is_compatible = settings.provider == "openai" and bool(settings.base_url)
+        self._name = f"openai-chat:{settings.name}" if self._is_compatible else settings.model
+        self._lacks_tools = False
         try:
             self._model()
         except ImportError as error:
@@ -63,16 +66,49 @@ class ProviderModel:
             raise AttemptFailed(MALFORMED, is_of_question=True) from None
 
     async def _run(self, instructions: str, message: str, output_type: type[Output]) -> Answer[Output]:
-        tuning: Any = {"temperature": self._settings.temperature, "max_tokens": self._settings.max_tokens}
+        """pydantic-ai forces a tool only on models that it believes to take that. Of other servers it cannot know."""
+        if not self._lacks_tools:
+            try:
+                result = await self._request(instructions, message, output_type)
+                return Answer(result.output, result.usage.input_tokens, result.usage.output_tokens)
+            except exceptions.ModelHTTPError as error:
+                if not self._may_lack_tools(error):
+                    raise
+        answer = await self._in_plain_text(instructions, message, output_type)
+        self._lacks_tools = True
+        return answer
+
+    def _may_lack_tools(self, error: exceptions.ModelHTTPError) -> bool:
+        """Servers refuse tools with various statuses, and compatible ones do not always say what they refuse."""
+        is_named = "tool" in str(error.body).lower() and error.status_code in (400, 404, 422, 500, 501)
+        return is_named or (self._is_compatible and error.status_code in (400, 422))
+
+    async def _in_plain_text(self, instructions: str, message: str, output_type: type[Output]) -> Answer[Output]:
+        """With no tool and no response format, which any server takes."""
+        form = f"Answer with one JSON object that follows this schema:\n{json.dumps(output_type.model_json_schema())}"
+        result = await self._request(f"{instructions}\n\n{form}", message, str)
+        try:
+            output = output_type.model_validate_json(
+                result.output[result.output.find("{") : result.output.rfind("}") + 1]
+            )
+        except ValidationError:
+            raise AttemptFailed(MALFORMED, is_of_question=True) from None
+        return Answer(output, result.usage.input_tokens, result.usage.output_tokens)
+
+    async def _request(self, instructions: str, message: str, output_type: type) -> pydantic_ai.AgentRunResult[Any]:
+        # A model's connections belong to one event loop, so each request has its own.
+        model = self._model()
+        tuning: Any = {"max_tokens": self._settings.max_tokens}
+        if not model.profile.get("anthropic_disallows_sampling_settings"):
+            tuning["temperature"] = self._settings.temperature
         if self._name.startswith("openai:"):
             tuning["openai_store"] = False
-        if self._settings.provider == "anthropic":
+        if self._settings.provider == "anthropic" and "temperature" in tuning:
             tuning["extra_headers"] = {"anthropic-version": "2023-06-01"}  # later versions take no temperature
-        # A model's connections belong to one event loop, so each attempt has its own.
-        agent = pydantic_ai.Agent(self._model(), instructions=instructions, output_type=output_type, retries=0)
+        agent: Any = pydantic_ai.Agent(model, instructions=instructions, output_type=output_type, retries=0)
         async with agent:
-            result = await agent.run(message, model_settings=tuning)
-        return Answer(result.output, result.usage.input_tokens, result.usage.output_tokens)
+            result: pydantic_ai.AgentRunResult[Any] = await agent.run(message, model_settings=tuning)
+        return result
 
     def _model(self) -> Model:
         return infer_model(self._name, self._provider)

@@ -27,7 +27,7 @@ class LlmSettings(Frozen):
     def _names_a_provider(cls, model: str) -> str:
         provider, _, name = model.partition(":")
         if not provider.strip() or not name.strip():
-            raise ValueError("write PROVIDER:NAME, such as anthropic:claude-sonnet-4-5")
+            raise ValueError("write PROVIDER:NAME, such as anthropic:claude-sonnet-5-6")
         return f"{provider.strip().lower()}:{name.strip()}"
 
     @property

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import sys
 import time
 import traceback
@@ -19,7 +20,7 @@ GOOD = {"colour": "red", "count": 2}
 MODELS = [
     "openai:local-model",
     "anthropic:claude-haiku-4-5",
-    "snowflake:claude-sonnet-4-5",
+    "snowflake:claude-sonnet-4-6",
     "snowflake:llama3.3-70b",
     "bedrock:amazon.nova-lite-v1:0",
 ]
@@ -92,8 +93,42 @@ def test_a_malformed_answer_is_tried_again_and_never_cached(llm_server, ask, bad
     assert ask().output.count == 2
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("model", ["anthropic:claude-sonnet-5-6", "snowflake:claude-sonnet-5-5"])
+def test_the_documented_models_get_no_forced_tool_and_no_temperature(home, llm_server, ask, model):
+    home.configure(llm=llm_server.settings(model))
+    llm_server.reply(GOOD)
+    assert ask().output.count == 2
+    [sent] = llm_server.requests
+    assert sent.body.get("tool_choice") in (None, "auto", {"type": "auto"}) and "temperature" not in sent.body
+
+
+@pytest.mark.parametrize(
+    ("model", "refusal"),
+    [
+        ("openai:local-model", Status(400, message="tool_choice 'required' is not supported")),
+        ("openai:local-model", Status(422)),
+        ("openai:local-model", Status(500, message="Unsupported param: tool_choice")),
+        ("anthropic:claude-later", Status(400, message="tool_choice: type any is not supported")),
+    ],
+)
+def test_a_server_that_refuses_tool_choice_is_asked_in_plain_text(home, llm_server, ask, model, refusal):
+    home.configure(llm=llm_server.settings(model, attempts=1))
+    llm_server.reply(lambda request: refusal if "tool_choice" in request.body else f"```json\n{json.dumps(GOOD)}\n```")
+    assert ask().output.count == 2
+    llm_server.requests.clear()
+    assert ask("Another").output.count == 2
+    [sent] = llm_server.requests
+    assert not {"tools", "response_format"} & sent.body.keys() and '"colour"' in sent.text
+
+
+def test_a_server_that_ignores_the_tool_may_answer_in_text(llm_server, ask):
+    llm_server.reply(json.dumps(GOOD))
+    assert ask().output.count == 2
+
+
 def test_cortex_throttles_with_a_400(home, llm_server, ask):
-    home.configure(llm=llm_server.settings("snowflake:claude-sonnet-4-5"))
+    home.configure(llm=llm_server.settings("snowflake:claude-sonnet-5-5"))
     llm_server.reply(Status(400), GOOD)
     assert ask().output.count == 2
 

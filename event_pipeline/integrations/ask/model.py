@@ -17,7 +17,7 @@ class Question:
         if not settings.llm:
             raise PipelineError(
                 f"Questions need a language model, and {settings.home / SETTINGS_FILE} names none. Add, for example, "
-                "`llm: {model: anthropic:claude-sonnet-4-5}`, and set ANTHROPIC_API_KEY. "
+                "`llm: {model: anthropic:claude-sonnet-5-6}`, and set ANTHROPIC_API_KEY. "
                 f"{install_step('llm')} Other providers: see docs/reference/loading/llm.md."
             )
         if not 0 < len(text.strip()) <= LONGEST_QUESTION:

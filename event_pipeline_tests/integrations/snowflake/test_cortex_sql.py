@@ -11,7 +11,7 @@ from event_pipeline.defs.resources import opened
 from event_pipeline.integrations.snowflake.connection import snowflake_connection
 from event_pipeline.llm.answers import LlmError
 
-LLM = {"model": "cortex-sql:claude-sonnet-4-5"}
+LLM = {"model": "cortex-sql:claude-sonnet-5-5"}
 GOOD = {"format": "long", "parts": [{"day": "2025-03-01", "share": 0.5}]}
 
 
@@ -36,7 +36,7 @@ def test_the_prompt_is_bound_and_the_schema_is_within_the_limits(home, fake_snow
     answer = ask(home.pipeline, message)
     assert (answer.output, answer.input_tokens, answer.output_tokens) == (Report(**GOOD), 120, 30)
     [call] = fake_snowflake.calls
-    assert (call["model"], call["prompt"]) == ("claude-sonnet-4-5", f"Be brief.\n\n{message}")
+    assert (call["model"], call["prompt"]) == ("claude-sonnet-5-5", f"Be brief.\n\n{message}")
     assert call["parameters"]["temperature"] == 0
     schema = call["response_format"]["schema"]
     assert schema["properties"]["format"] == {"type": "string"} and "minItems" not in json.dumps(schema)

@@ -42,4 +42,4 @@ dbt:
   project: dbt
 
 # With a model, each report gets a commentary from its prompt in prompts/reports/sales/.
-# llm: {model: "anthropic:claude-sonnet-4-5"}
+# llm: {model: "anthropic:claude-sonnet-5-6"}
