@@ -103,6 +103,14 @@ def test_what_a_model_wrote_from_cells_is_left_out(home, dagster, llm_server):
     assert not found_in(stored(home) + str(dagster.defs.resolve_all_asset_specs()))
 
 
+def test_a_file_that_the_model_is_sure_of_loads_in_one_run(home, dagster, llm_server):
+    home.load("first.csv", sales(1, 40))
+    home.configure(llm=llm_server.settings())
+    llm_server.reply(advising({"zz": "item"}))
+    assert dagster.launch(dagster.batch(a=sales(100, 40).replace(",item,", ",zz,"))).success
+    assert (len(home.rows()), len(llm_server.requests)) == (80, 2)
+
+
 def test_a_refused_decision_does_not_quote_the_question(home, dagster):
     result = dagster.review(linked_form(dagster.launch(dagster.batch(a=WITH_HEADERS["date_order.csv"]))))
     assert "Answer dmy or mdy" in failure_of(result).message and not found_in(stored(home))

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from event_pipeline_tests.core.plan.test_advice import advising
-from event_pipeline_tests.homes import sales
+from event_pipeline_tests.homes import TABLE, sales
 from event_pipeline_tests.privacy.files import ALL, WITH_HEADERS, found_in
 
 pytest_plugins = ["event_pipeline_tests.llm_server"]
@@ -14,10 +14,11 @@ def sent(server):
 
 
 @pytest.mark.parametrize("name", [name for name in ALL if not name.startswith("broken")])
-def test_no_marker_reaches_the_model(home, llm_server, name):
+@pytest.mark.parametrize("table", [TABLE, None])
+def test_no_marker_reaches_the_model(home, llm_server, name, table):
     home.configure(llm=llm_server.settings())
     llm_server.reply(advising({}))
-    home.send(name, ALL[name])
+    home.send(name, ALL[name], table=table)
     assert llm_server.requests and not found_in(sent(llm_server))
 
 

@@ -1,210 +1,211 @@
-"""Lets the language model advise on what the matcher left unsure or new."""
+"""Lets the language model place the headers that the matcher is not sure of, and judge the file as a whole."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan.advice.checks import LocalEvidence, free_name, one_to_one, plain_text
-from event_pipeline.core.plan.advice.questions import (
-    Advice,
-    Confirmation,
-    HeaderAdvice,
-    OpenHeader,
-    Questions,
-    numbers_of,
-)
+from event_pipeline.core.plan.advice.checks import OpenHeader, one_to_one, plain_text
+from event_pipeline.core.plan.advice.consultation import Consultation
+from event_pipeline.core.plan.advice.evidence import LocalEvidence
+from event_pipeline.core.plan.advice.forms import Advice, Confirmation, HeaderAdvice
+from event_pipeline.core.plan.advice.new_columns import named
+from event_pipeline.core.plan.advice.questions import Questions, numbers_of
 from event_pipeline.core.plan.suggestions import Suggester
-from event_pipeline.core.read.archived_files import open_as_told
-from event_pipeline.ledger.file_record import FileRecord
-from event_pipeline.llm.answers import Answer, LlmError, Output
-from event_pipeline.llm.client import Llm
-from event_pipeline.llm.prompts import read_prompt
-from event_pipeline.matching.columns import ColumnMatch, SourceColumn, TargetColumn
-from event_pipeline.matching.conflicts import words_conflict
-from event_pipeline.matching.names import spelling
+from event_pipeline.matching.columns import ColumnMatch, Match
 from event_pipeline.plans.derivations import consumed_keys
-from event_pipeline.plans.plan import ModelUse, Suggestion
-from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.state import TableState
-from event_pipeline.privacy.rows import are_plainly_headers
-from event_pipeline.privacy.unsure_headers import HEADER_QUESTION, doubted_layouts
-from event_pipeline.schema.names import column_name, header_key
-from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.names import header_key
 
 MAX_HEADERS = 100
-LONGEST_MESSAGE = 300_000
-# A header with room for a sentence is never made sure.
-LONGEST_SURE_HEADER, MAX_SURE_WORDS = 40, 4
+# A model states no probability, so these only rank its pairs among the matcher's.
+SURE, UNSURE = 0.99, 0.5
+_NOTHING_CONFIRMED = Confirmation(same=[], absent=[], belongs=False)
+
+
+@dataclass(frozen=True)
+class Advised:
+    suggestion: Suggestion
+    table_name: str = ""  # the model's unchecked name for a new table
+    seems_to_belong: bool = False  # to the model, even if a person must be asked
 
 
 class Adviser:
-    """For one layout and its chosen table. Once the file has edits, only answers that are already cached are used."""
+    """For one layout, one table and what the matcher made of them."""
 
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        llm: Llm,
-        table: TableState,
-        file: FileRecord,
-        layout: str,
-        profile: FileProfile,
-    ) -> None:
-        self._pipeline, self._llm, self._table, self._profile = pipeline, llm, table, profile
-        self._file, self._partner, self._layout, self._may_call = file, file.partner, layout, not file.edits
-        self._use: ModelUse | None = None
+    def __init__(self, consultation: Consultation, table: TableState, local: Suggestion) -> None:
+        self._consultation, self._table, self._local = consultation, table, local
+        self._profile = consultation.arrival.profile
+        self._belongs_share = consultation.pipeline.settings.matching.belongs_share
+        self._columns = [target.name for target in table.targets()]
         self._notes: list[str] = []
+        self._open = self._open_matches()
+        taken = {match.target for match in local.match.columns if match not in self._open.values()}
+        self._free = [name for name in self._columns if name not in taken]
 
-    def advise(self, local: Suggestion) -> tuple[Suggestion, str]:
-        """The suggestion with the advice taken in, and the model's unchecked name for a new table."""
-        asked = self._open_headers(local)
-        advice = self._advice(local, asked) if asked else None
+    def advise(self) -> Advised:
+        local = self._local
+        advice = self._advice() if self._open or self._is_absence_open() or not local.match.related else None
         if advice is None:
-            return local.replace(match=local.match.replace(notes=(*local.match.notes, *self._notes))), ""
-        said = {each.header: each for each in advice.headers if each.header in asked}
-        settled = self._settled(asked, said)
-        if local.match.related:
-            settled |= self._confirmed(asked, said, settled)
-        named, docs = self._named(local, settled, said)
-        advised = {match.source: match for match in (settled | named).values()}
-        columns = tuple(advised.get(match.source, match) for match in local.match.columns)
-        # Whether the file belongs stays as the matcher found it.
-        match = local.match.replace(columns=columns, notes=(*local.match.notes, *self._notes))
+            return Advised(local)
+        said = {each.header: each for each in advice.headers if each.header in self._open}
+        placed = self._placed(said)
+        match = self._recounted(self._with(local.match, placed))
+        is_enough = match.share >= self._belongs_share and match.coverage > 0
+        seems_to_belong = advice.belongs == "yes" and is_enough
+        is_backed = match.related or self._evidence.backs(match.columns, self._belongs_share)
+        overrules = seems_to_belong and is_backed and not match.related
+
+        doubts = self._doubts(said, placed, advice.belongs == "yes" and is_backed)
+        pairs = {number: placed[number] for number, doubt in doubts.items() if doubt is None}
+        absent = self._said_absent(advice, match)
+        confirmed = self._confirmation(match, pairs, absent if self._table.is_declared else [], overrules)
+        placed |= {number: _judged(placed[number], doubt, number in confirmed.same) for number, doubt in doubts.items()}
+        if self._table.is_declared:
+            absent = [name for name in absent if name in map(self._questions.column, confirmed.absent)]
+
+        related = self._belongs(advice, is_enough, overrules and confirmed.belongs)
+        by_header = {placed[number].source: said[number] for number in placed}
+        columns, docs = named(self._table, self._with(match, placed).columns, by_header)
+        match = match.replace(
+            columns=tuple(columns),
+            related=related,
+            absent=self._absent(advice, match, absent),
+            notes=(*match.notes, *self._notes),
+        )
         table_doc = "" if self._table.version else plain_text(advice.table_description)
-        return local.replace(match=match, docs=docs, table_doc=table_doc, llm=self._use), advice.table_name
+        return Advised(local.replace(match=match, docs=docs, table_doc=table_doc), advice.table_name, seems_to_belong)
 
     @cached_property
     def _questions(self) -> Questions:
-        # The profile's reader has been told which line to assume, and has no ambiguity left.
-        asked = open_as_told(self._pipeline, self._file, {}).questions
-        ambiguities = [question for question in asked if question.kind == HEADER_QUESTION]
-        in_doubt = any(not each.answer or not are_plainly_headers(self._profile.headers) for each in ambiguities)
-        with self._pipeline.ledger.read() as db:
-            doubted = doubted_layouts(db)
-        return Questions(self._table, self._profile, in_doubt, doubted)
+        return Questions(self._table, self._profile, self._consultation.hidden(self._table))
 
     @cached_property
     def _evidence(self) -> LocalEvidence:
-        table, profile = self._table, self._profile
-        unused = [field for name, field in table.intent_fields.items() if name not in table.types]
-        targets = [*table.targets(), *(TargetColumn(field.name, Sketch(), field.description) for field in unused)]
-        return LocalEvidence([SourceColumn(h, profile.of(h).sketch) for h in profile.headers], targets)
+        pipeline, arrival = self._consultation.pipeline, self._consultation.arrival
+        suggester = Suggester(pipeline, self._table, arrival.partner or "", arrival.layout, self._profile)
+        sources = [suggester.source_of(self._profile.of(match.source)) for match in self._open.values()]
+        return LocalEvidence(self._table, self._profile, self._local.match, sources, self._free)
 
-    def _open_headers(self, local: Suggestion) -> dict[int, OpenHeader]:
-        """By number, each with the columns that it could fill."""
-        table, numbers = self._table, numbers_of(self._profile)
+    @cached_property
+    def _asked(self) -> dict[int, OpenHeader]:
+        return {n: OpenHeader(m, self._evidence.may_fill(m.source)) for n, m in self._open.items()}
+
+    def _open_matches(self) -> dict[int, ColumnMatch]:
+        """By number. What was approved before, what a transform reads and what the intent has named is not open."""
+        local, numbers = self._local, numbers_of(self._profile)
         derived = {*map(header_key, (*local.derived, *local.spread)), *consumed_keys(local.derived.values())}
         plain = numbers.keys() - derived
-        matches = [m for m in local.match.columns if m.decision != "map" and header_key(m.source) in plain]
-        # The intent has named and described these already.
-        matches = [m for m in matches if m.decision == "ask" or m.target is None]
+        matches = [m for m in local.match.columns if m.decision == "ask" or (m.decision == "new" and not m.target)]
+        matches = [match for match in matches if header_key(match.source) in plain]
         matches.sort(key=lambda match: (match.decision != "ask", header_key(match.source)))
         if len(matches) > MAX_HEADERS:
             self._notes.append(f"The model was asked about only {MAX_HEADERS} of {len(matches):,} open headers.")
-        suggester = Suggester(self._pipeline, table, self._partner, self._layout, self._profile)
-        unfit = {m.source: suggester.source_of(self._profile.of(m.source)).cannot_fill for m in matches[:MAX_HEADERS]}
-        # Whether to turn a column into text is for a person alone.
-        matches = [m for m in matches[:MAX_HEADERS] if m.target not in unfit[m.source]]
-        sources = {match.source for match in matches}
-        taken = {match.target for match in local.match.columns if match.source not in sources}
-        refused = {(spelling(header), column) for header, column in table.refusals}
+        return {numbers[header_key(match.source)]: match for match in matches[:MAX_HEADERS]}
 
-        def may_fill(header: str) -> tuple[str, ...]:
-            spelled, closed = spelling(header), taken | unfit[header] | table.enriched.keys()
-            return tuple(name for name in table.types if name not in closed and (spelled, name) not in refused)
+    def _is_absence_open(self) -> bool:
+        """Whether a field is empty while some header, which fills nothing, might yet hold it."""
+        match = self._local.match
+        empty = set(self._table.fields).intersection(self._free).difference(match.absent)
+        return bool(empty) and any(column.decision == "other" for column in match.columns)
 
-        return {numbers[header_key(match.source)]: OpenHeader(match, may_fill(match.source)) for match in matches}
+    def _advice(self) -> Advice | None:
+        arrival, send_values = self._consultation.arrival, self._consultation.llm.settings.send_values
+        message = self._questions.about_layout(self._asked.values(), self._free, self._local.match.columns, send_values)
+        # Equal headers mean the same only if one partner wrote them.
+        topic = self._questions.topic(arrival.layout, send_values) if arrival.partner else None
+        return self._consultation.ask("advise", message, Advice, topic)
 
-    def _advice(self, local: Suggestion, asked: Mapping[int, OpenHeader]) -> Advice | None:
-        send_values = self._llm.settings.send_values
-        message = self._questions.about_layout(list(asked.values()), local.match.columns, send_values)
-        if len(message) > LONGEST_MESSAGE:
-            self._notes.append(f"The model was not asked: the question would pass {LONGEST_MESSAGE:,} characters.")
-            return None
-        return self._ask("advise", message, Advice, self._questions.topic(self._layout, send_values))
-
-    def _ask(self, prompt: str, message: str, output_type: type[Output], topic: str) -> Output | None:
-        answer: Answer[Output] | None
-        try:
-            instructions = read_prompt(self._pipeline.settings.home, prompt)
-            if self._may_call:
-                self._pipeline.progress(f"Asking {self._llm.settings.model}", 0, None)
-                answer = self._llm.ask(instructions, message, output_type, partner=self._partner, topic=topic)
-            else:
-                answer = self._llm.recall(instructions, topic, output_type, partner=self._partner)
-        except LlmError as error:
-            outcome = (
-                "The model could not confirm its advice" if self._use else "This plan has no advice from the model"
-            )
-            self._notes.append(f"{outcome}: {error}")
-            return None
-        if answer is None:
-            return None
-        use = self._use or ModelUse(model=self._llm.settings.model, cached=True)
-        self._use = use.replace(
-            input_tokens=use.input_tokens + answer.input_tokens,
-            output_tokens=use.output_tokens + answer.output_tokens,
-            cached=use.cached and answer.cached,
-        )
-        return answer.output
-
-    def _settled(self, asked: Mapping[int, OpenHeader], said: Mapping[int, HeaderAdvice]) -> dict[int, ColumnMatch]:
+    def _placed(self, said: Mapping[int, HeaderAdvice]) -> dict[int, ColumnMatch]:
         """The headers whose advice stands. None of them is sure yet."""
-        columns = {shown: name for name, shown in self._questions.shown.items()}
         picks: dict[int, str | None] = {}
         for number, advice in said.items():
-            if pick := advice.column.strip():
-                picks[number] = columns.get(pick, "")
-            elif asked[number].local.decision == "new" or advice.confidence == "high":
+            if advice.column.strip():
+                picks[number] = self._questions.column(advice.column)
+            elif self._open[number].decision == "new" or (advice.confidence == "high" and self._may_drop(number)):
                 picks[number] = None
-        standing = one_to_one(picks, asked)
+        standing = one_to_one(picks, self._asked)
         if ignored := len(picks) - len(standing):
             self._notes.append(f"{ignored} of the model's picks were passed over, being impossible or in conflict.")
-        return {number: _as_advised(asked[number].local, column, said[number]) for number, column in standing.items()}
+        return {number: _as_advised(self._open[number], column, said[number]) for number, column in standing.items()}
 
-    def _confirmed(
-        self, asked: Mapping[int, OpenHeader], said: Mapping[int, HeaderAdvice], settled: Mapping[int, ColumnMatch]
-    ) -> dict[int, ColumnMatch]:
-        """A sure mapping may load unseen, so an answer that has read the file's cells is not enough for one."""
-        pairs = {
-            number: match
-            for number, match in settled.items()
-            if match.decision == "ask" and match.target and match.target == asked[number].local.target
-            if said[number].confidence == "high" and not self._questions.hidden.hides(match.source)
-            if len(match.source) <= LONGEST_SURE_HEADER and column_name(match.source).count("_") < MAX_SURE_WORDS
-            if self._evidence.values_agree(match.source, match.target)
-            if not words_conflict(match.source, match.target)
-        }
-        if not pairs:
-            return {}
-        message = self._questions.about_pairs(pairs)
-        confirmation = self._ask("confirm", message, Confirmation, message)
-        why = "Sure, since the values agree and the model confirmed the match from the names alone."
+    def _may_drop(self, number: int) -> bool:
+        """A declared table takes a header that fills nothing unasked, which is no fate for one named as a field."""
+        match = self._open[number]
+        return not (match.target in self._table.fields and self._evidence.is_named_as(match.source, str(match.target)))
+
+    def _with(self, match: Match, placed: Mapping[int, ColumnMatch]) -> Match:
+        by_header = {column.source: column for column in placed.values()}
+        return match.replace(columns=tuple(by_header.get(column.source, column) for column in match.columns))
+
+    def _recounted(self, match: Match) -> Match:
+        matched = len(_filled(match))
+        if matched == len(_filled(self._local.match)):
+            return match
+        fewer = min(len(self._profile.headers), len(self._columns))
+        return match.replace(share=min(1, matched / fewer), coverage=matched / len(self._columns))
+
+    def _doubts(
+        self, said: Mapping[int, HeaderAdvice], placed: Mapping[int, ColumnMatch], is_same_subject: bool
+    ) -> dict[int, str | None]:
+        """For each pair that the model is confident of, why it is not sure, if there is a reason."""
+
+        def doubt(header: str, column: str) -> str | None:
+            if not is_same_subject:
+                return "The file may be about something other than the table."
+            if not self._questions.may_confirm(header):
+                return "The header is not plainly a name, so the model's word is not enough."
+            return self._evidence.doubt(header, column)
+
         return {
-            number: match.replace(decision="map", evidence=(*match.evidence, why))
-            for number, match in pairs.items()
-            if confirmation and number in confirmation.same
+            number: doubt(match.source, match.target)
+            for number, match in placed.items()
+            if match.target and said[number].confidence == "high"
         }
 
-    def _named(
-        self, local: Suggestion, settled: Mapping[int, ColumnMatch], said: Mapping[int, HeaderAdvice]
-    ) -> tuple[dict[int, ColumnMatch], dict[str, str]]:
-        """The new columns that take the model's name, and the descriptions by header key."""
-        taken = {*self._table.types, *(match.target for match in local.match.columns if match.target)}
-        taken |= {column_name(match.source) for match in local.match.columns}
-        named, docs = {}, {}
-        for number, match in sorted(settled.items()):
-            if match.decision != "new":
-                continue
-            if name := self._name(match.source, said[number].new_name, taken):
-                named[number] = match.replace(target=name, evidence=(*match.evidence, "Named by the model."))
-                taken.add(name)
-            if doc := plain_text(said[number].description):
-                docs[header_key(match.source)] = doc
-        return named, docs
+    def _said_absent(self, advice: Advice, match: Match) -> list[str]:
+        """Those that the matcher neither knew to be absent nor had a strong suggestion for."""
+        closed = {*match.absent, *_filled(match), *(each.target for each in self._evidence.strong)}
+        said = set(map(self._questions.column, advice.absent))
+        return [name for name in self._free if name in said and name not in closed]
 
-    def _name(self, header: str, proposed: str, taken: Collection[str]) -> str | None:
-        name = free_name(proposed, taken)
-        return None if name in self._table.intent_fields and words_conflict(header, str(name)) else name
+    def _absent(self, advice: Advice, match: Match, added: Sequence[str]) -> tuple[str, ...]:
+        perhaps = map(self._questions.column, (*advice.maybe_present, *(each.column for each in advice.headers)))
+        absent = {*match.absent, *added}.difference(_filled(match), perhaps)
+        return tuple(name for name in self._columns if name in absent)
+
+    def _confirmation(
+        self, match: Match, pairs: Mapping[int, ColumnMatch], absent: Sequence[str], overrules: bool
+    ) -> Confirmation:
+        """What may let a file load unseen is asked again, since the first answer has read the file's cells."""
+        may_confirm, paired = self._questions.may_confirm, {pair.source for pair in pairs.values()}
+        spare = [c.source for c in match.columns if c.decision == "new" or (c.decision == "other" and not c.target)]
+        # A header that cannot be shown might hold any field.
+        absent = absent if all(map(may_confirm, spare)) else []
+        if not (pairs or absent or overrules):
+            return _NOTHING_CONFIRMED
+        others = self._profile.headers if overrules else spare if absent else []
+        shown = [header for header in others if header in self._profile.headers and header not in paired]
+        message = self._questions.about_claims(pairs, absent, list(filter(may_confirm, shown)))
+        failure = "The model could not confirm its advice"
+        answer = self._consultation.ask("confirm", message, Confirmation, failure=failure) or _NOTHING_CONFIRMED
+        return answer if absent else answer.model_copy(update={"absent": []})
+
+    def _belongs(self, advice: Advice, is_enough: bool, overrules: bool) -> bool:
+        """The model's no always leads to a question. Its yes spares one only where other evidence backs it."""
+        table, was_related = self._table, self._local.match.related
+        if advice.belongs == "no" and (table.version or table.intent):
+            self._notes.append("The model says that this file is about something other than the table.")
+            return False
+        if overrules:
+            self._notes.append("The model finds that this file belongs to the table, and its columns bear that out.")
+        elif advice.belongs == "yes" and is_enough and not was_related:
+            self._notes.append("The model thinks that this file belongs to the table, but too little else shows it.")
+        return overrules or (was_related and is_enough)
+
+
+def _filled(match: Match) -> set[str]:
+    return {column.target for column in match.columns if column.target and column.decision != "new"}
 
 
 def _as_advised(local: ColumnMatch, column: str | None, advice: HeaderAdvice) -> ColumnMatch:
@@ -212,5 +213,13 @@ def _as_advised(local: ColumnMatch, column: str | None, advice: HeaderAdvice) ->
     if column == local.target:
         return local.replace(evidence=(*local.evidence, words))
     before = f"The matcher suggested {local.target}." if local.target else "The matcher found no column for it."
-    decision, confidence = ("ask", 0.5) if column else ("new", 0)
+    decision, confidence = ("ask", UNSURE) if column else ("new", 0)
     return local.replace(decision=decision, target=column, confidence=confidence, evidence=(before, words))
+
+
+def _judged(match: ColumnMatch, doubt: str | None, is_confirmed: bool) -> ColumnMatch:
+    if doubt is None and is_confirmed:
+        why = "Sure, since the values fit and the model confirmed the match from the names alone."
+        return match.replace(decision="map", confidence=SURE, evidence=(*match.evidence, why))
+    why = doubt or "The model did not confirm the match from the names alone."
+    return match.replace(evidence=tuple(dict.fromkeys((*match.evidence, why))))

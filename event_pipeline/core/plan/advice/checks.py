@@ -1,18 +1,31 @@
 """What of the model's advice may be taken. Nothing in its answer is trusted."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-from event_pipeline.core.plan.advice.questions import OpenHeader
-from event_pipeline.matching.columns import SourceColumn, TargetColumn
-from event_pipeline.matching.traits import ENOUGH_VALUES, clear_difference, traits_of
+from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.schema.names import column_name
 
 LONGEST_TEXT = 240
+LONGEST_NAME, MAX_NAME_WORDS = 72, 12
+TOO_FEW_FOR_AN_ORDER = 2  # words
+_SENTENCE_BREAK = re.compile(r"[;!?]\s+\w|\w{6}\.\s+\w")
+
+
+@dataclass(frozen=True)
+class OpenHeader:
+    """One that the matcher left unsure or new."""
+
+    local: ColumnMatch
+    may_fill: frozenset[str]
 
 
 def one_to_one(picks: Mapping[int, str | None], asked: Mapping[int, OpenHeader]) -> dict[int, str | None]:
-    """The picks that are on their closed list and clash with nothing. None stands for a new column."""
+    """The picks that are on their closed list and clash with nothing. None stands for no column."""
     listed = {n: column for n, column in picks.items() if column is None or column in asked[n].may_fill}
     claims = Counter(listed.values())
     standing = {n: column for n, column in listed.items() if column is None or claims[column] == 1}
@@ -22,6 +35,14 @@ def one_to_one(picks: Mapping[int, str | None], asked: Mapping[int, OpenHeader])
         if kept.isdisjoint(standing.values()):
             return standing
         standing = {n: column for n, column in standing.items() if column not in kept}
+
+
+def reads_as_a_name(header: str) -> bool:
+    """And not as a sentence, which could be an instruction."""
+    words = [word for part in header.split() for word in column_name(part).split("_") if word != "col"]
+    if len(header) > LONGEST_NAME or len(words) > MAX_NAME_WORDS:
+        return False
+    return len(words) <= TOO_FEW_FOR_AN_ORDER or (_orders().isdisjoint(words) and not _SENTENCE_BREAK.search(header))
 
 
 def plain_text(text: str) -> str:
@@ -35,13 +56,7 @@ def free_name(proposed: str, taken: Collection[str]) -> str | None:
     return name if any(map(str.isalpha, text)) and (name := column_name(text)) not in taken else None
 
 
-class LocalEvidence:
-    """What names and values say about a pair, with no model."""
-
-    def __init__(self, sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> None:
-        self._headers = {source.header: source.sketch for source in sources}
-        self._columns = {target.name: target.sketch for target in targets}
-
-    def values_agree(self, header: str, column: str) -> bool:
-        mine, theirs = traits_of(self._headers[header]), traits_of(self._columns[column])
-        return min(mine.count, theirs.count) >= ENOUGH_VALUES and not clear_difference(mine, theirs)
+@cache
+def _orders() -> frozenset[str]:
+    lines = Path(__file__).with_name("orders.txt").read_text(encoding="utf-8").splitlines()
+    return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
