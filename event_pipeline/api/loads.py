@@ -11,7 +11,7 @@ from event_pipeline.api.base import Base
 from event_pipeline.api.plans import Trial, plan_of
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.receipts import STATES, Receipt, Status, check_known_partner, recent_receipts
-from event_pipeline.errors import PipelineError, UsageError
+from event_pipeline.errors import UsageError
 from event_pipeline.plans.summaries import summary
 
 if TYPE_CHECKING:
@@ -97,15 +97,19 @@ class Loads(Base):
             before=before,
         )
 
-    def match(self, target_file: Place, source_file: Place) -> Match:
-        """Match one file's headers to another's, as if `target_file` had made a table. Nothing is recorded."""
-        from event_pipeline.core.plan.file_match import compare_files
+    def match(self, target_file: Place, source_file: Place, *, partner: str | None = None) -> Match:
+        """Match a file's headers as planning would, and record nothing but the language model's answers.
 
-        target, source = Path(target_file), Path(source_file)
-        for path in (target, source):
-            if not path.exists() or path.is_dir():
-                raise PipelineError(f"{path}: there is no such file.")
-        return compare_files(self.settings, target, source)
+        `target_file` is a sample file, an intent's file, or the name of a table or an intent.
+        With `partner`, the file is read in that partner's format, and what was approved for it stands.
+        """
+        from event_pipeline.core.plan.file_match import compare_files, is_sample
+        from event_pipeline.core.plan.target_match import match_target
+
+        target, source = os.fspath(target_file), Path(source_file)
+        if is_sample(target) and not (self.settings.llm or partner):
+            return compare_files(self.settings, Path(target), source)
+        return match_target(self.pipeline if self.settings.llm else self._open_to_read(), target, source, partner)
 
 
 def _uris(places: Sequence[Place]) -> list[str]:

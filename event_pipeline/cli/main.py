@@ -28,7 +28,7 @@ _OWN = {
         "plan": ("plans", "Show a plan's mapping, questions, DDL and preview."),
         "approve": ("decisions", "Approve a plan, with any edits, and load its files."),
         "reject": ("decisions", "Turn away the files that wait on a plan."),
-        "match": ("match", "Match one file's headers to another's, with no state."),
+        "match": ("match", "Match a file's headers to a table, an intent or a sample."),
         "files": ("files", "Show what became of each file."),
         "quarantine": ("quarantine", "List a table's bad rows, or export them for their partner."),
         "replay": ("quarantine", "Load quarantined rows again after a fix."),

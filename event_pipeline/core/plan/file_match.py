@@ -1,4 +1,4 @@
-"""Matches one file's headers to another's, as if the other had made a table. Nothing is recorded."""
+"""Matches one file's headers to a sample file's with no model and no ledger, whose imports would slow `match`."""
 
 from pathlib import Path
 
@@ -7,10 +7,15 @@ from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.matching.columns import Match, SourceColumn, TargetColumn
 from event_pipeline.matching.matcher import matcher_for
 from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.settings import Settings
-from event_pipeline.values.profile import ColumnProfile
+
+
+def is_sample(target: str | Path) -> bool:
+    """And not a table's name or an intent."""
+    return Path(target).suffix.lower() != ".md" and Path(target).exists() and not Path(target).is_dir()
 
 
 def compare_files(settings: Settings, target: Path, source: Path) -> Match:
@@ -20,17 +25,25 @@ def compare_files(settings: Settings, target: Path, source: Path) -> Match:
 
 
 def columns_of(settings: Settings, target: Path, source: Path) -> tuple[list[SourceColumn], list[TargetColumn]]:
-    columns = _profiles(settings, target)
+    return profiled_columns(settings, profile_at(settings, target), profile_at(settings, source))
+
+
+def profiled_columns(
+    settings: Settings, target: FileProfile, source: FileProfile
+) -> tuple[list[SourceColumn], list[TargetColumn]]:
+    columns = [target.of(header) for header in target.headers]
     types = {column.header: column.type for column in columns if column.filled}
     return (
-        [source_column(column, types, settings.quarantine) for column in _profiles(settings, source)],
+        [source_column(source.of(header), types, settings.quarantine) for header in source.headers],
         [TargetColumn(column.header, column.sketch) for column in columns],
     )
 
 
-def _profiles(settings: Settings, path: Path) -> list[ColumnProfile]:
+def profile_at(settings: Settings, path: Path, file_format: FileFormat | None = None) -> FileProfile:
+    if not path.exists() or path.is_dir():
+        raise PipelineError(f"{path}: there is no such file.")
+    file_format = (file_format or FileFormat()).replace(edition=EDITION)
     try:
-        profile = profile_file(open_file(path, path.name, FileFormat(edition=EDITION), settings.limits), path.name)
+        return profile_file(open_file(path, path.name, file_format, settings.limits), path.name)
     except UnreadableFile as error:
         raise PipelineError(f"{path}: {error}") from error
-    return [profile.of(header) for header in profile.headers]
