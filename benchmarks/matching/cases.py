@@ -26,15 +26,16 @@ class Case:
     matches: dict[str, str]
     ambiguous: set[tuple[str, str]]
     unrelated: bool
+    purpose: str = ""
 
 
 def read_cases(*roots: Path) -> list[Case]:
     cases = []
     for root in roots:
-        found = [read_case(path.parent) for path in sorted(root.rglob("truth.json"))]
+        found = [read_case(path.parent) for path in sorted(root.rglob("source.csv"))]
         found += [case for path in sorted(root.rglob("expect.json")) for case in series_cases(path.parent)]
-        if not found:
-            raise SystemExit(f"{root}: no truth.json or expect.json in or under this folder.")
+        if not found and not any(root.rglob("fields.json")):
+            raise SystemExit(f"{root}: no case, series or family in or under this folder.")
         cases += found
     return cases
 

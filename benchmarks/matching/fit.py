@@ -1,138 +1,149 @@
-"""Fits the matcher's weights to folders of cases, and writes them into the package.
+"""Fits the matcher's weights to folders of cases and of families, and writes them into the package.
 
-python benchmarks/matching/fit.py CASES...
+python benchmarks/matching/fit.py FOLDERS...
 """
 
 import argparse
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from cases import Case, read_cases
-from sklearn.linear_model import LogisticRegression
+from families import as_pairs, at_many_ages, read_families
+from numpy.typing import NDArray
+from regression import Observed, logistic
+from variations import crossed, cut_short, thinned
 
-from event_pipeline.matching.columns import ColumnMatch
 from event_pipeline.matching.comparison import Comparison
 from event_pipeline.matching.defaults import DEFAULT_MODEL
-from event_pipeline.matching.embedding import Embedder, Matrix
-from event_pipeline.matching.features import Features, sides_of
-from event_pipeline.matching.recognition import recognise
+from event_pipeline.matching.embedding import Embedder
+from event_pipeline.matching.judgement import Judgement
+from event_pipeline.matching.lexicon import lexicon_for
+from event_pipeline.matching.recognition import Recognised, recognise
 from event_pipeline.matching.scorer import WEIGHTS_FILE, Linear, Stages, Weights
-from event_pipeline.schema.sketch import Sketch, spread
+from event_pipeline.matching.sides import sides_of
+from event_pipeline.matching.usage import usage_of
+from event_pipeline.matching.verdicts import Verdicts
 
-NAME_FEATURES = {"words_shared", "words_contained", "opposed", "meaning"}
-SMALL_FILE = 10
-LOOSENESS = 1.0  # scikit-learn's C
+UNRELATED = 300
+ENOUGH_MATCHES = 60  # a family with more is weighted down, so that no one subject sets the weights
 _UNFITTED = Linear(bias=0, weights={})
-_NO_STAGES = Stages(pair=_UNFITTED, names_only=_UNFITTED, choice=_UNFITTED, most_in_conflict=1)
-_NO_WEIGHTS = Weights(with_embeddings=_NO_STAGES, without_embeddings=_NO_STAGES, identical=1, identical_in_doubt=1)
+_NO_STAGES = Stages(pair=_UNFITTED, choice=_UNFITTED, presence=_UNFITTED, belonging=_UNFITTED, most_in_conflict=1)
+_NO_WEIGHTS = Weights(with_embeddings=_NO_STAGES, without_embeddings=_NO_STAGES, claim=0.99, claim_in_doubt=0.8)
 
 
 @dataclass(frozen=True)
 class Example:
     case: Case
-    with_embeddings: Comparison
-    without_embeddings: Comparison
-    recognised: list[ColumnMatch]
-    open_pairs: Matrix
-    right: Matrix
-    scored: Matrix  # false for ambiguous pairs
+    comparison: Comparison
+    recognised: Recognised
+    right: NDArray[np.bool_]
+    scored: NDArray[np.bool_]  # false for ambiguous pairs
+
+    @property
+    def group(self) -> tuple[str, bool]:
+        return self.case.family, bool(self.case.purpose)
+
+    def verdicts(self, judgement: Judgement, weights: Weights = _NO_WEIGHTS) -> Verdicts:
+        sides = self.comparison.headers, self.comparison.columns
+        return Verdicts(self.case.sources, self.case.targets, sides, self.recognised, weights, judgement)
 
 
-@dataclass(frozen=True)
-class Observed:
-    family: str
-    features: Features
-    right: Matrix
-    scored: Matrix
+def fitting_cases(*roots: Path) -> list[Case]:
+    """Each as it is and made harder, with files set against other families' tables."""
+    pairs, families = read_cases(*roots), read_families(*roots)
+    plain = [*pairs, *(case for family in families for case in (*at_many_ages(family), *as_pairs(family)))]
+    related = [case for case in plain if not case.unrelated]
+    short = (cut_short(case) for case in pairs if not case.unrelated)
+    return [*plain, *short, *map(thinned, related), *crossed(related, UNRELATED)]
 
 
-def examples_of(cases: Sequence[Case], embedder: Embedder) -> list[Example]:
-    """Each case as it is, and cut to a few rows, since partners send small files too."""
-    return [_example(version, embedder) for case in cases for version in (case, _cut_short(case))]
-
-
-def fit(examples: Sequence[Example]) -> Weights:
-    related = [example for example in examples if not example.case.unrelated]
-    return Weights(
-        with_embeddings=_stages(related, [example.with_embeddings for example in related]),
-        without_embeddings=_stages(related, [example.without_embeddings for example in related]),
-        identical=_share_right(related, "map"),
-        identical_in_doubt=_share_right(related, "ask"),
-    )
-
-
-def _cut_short(case: Case) -> Case:
-    def cut(sketch: Sketch) -> Sketch:
-        return sketch.replace(values=tuple(spread(sketch.values, SMALL_FILE)))
-
-    return replace(
+def example_of(case: Case, embedder: Embedder | None) -> Example:
+    usage = usage_of(lexicon_for(None))
+    sides = sides_of(case.sources, case.targets, usage.lexicon.common_words)
+    return Example(
         case,
-        sources=[replace(source, sketch=cut(source.sketch)) for source in case.sources],
-        targets=[replace(target, sketch=cut(target.sketch)) for target in case.targets],
+        Comparison(case.sources, case.targets, sides, case.purpose, usage, embedder),
+        recognise(case.sources, case.targets, *sides, {}),
+        right=np.array([[case.matches.get(s.header) == t.name for t in case.targets] for s in case.sources]),
+        scored=np.array([[(s.header, t.name) not in case.ambiguous for t in case.targets] for s in case.sources]),
     )
 
 
-def _example(case: Case, embedder: Embedder) -> Example:
-    right = [[case.matches.get(s.header) == t.name for t in case.targets] for s in case.sources]
-    scored = [[(s.header, t.name) not in case.ambiguous for t in case.targets] for s in case.sources]
-    sides = sides_of(case.sources, case.targets)
-    found, open_pairs = recognise(case.sources, case.targets, *sides, {}, _NO_WEIGHTS)
-    comparisons = Comparison(*sides, embedder), Comparison(*sides, None)
-    return Example(case, *comparisons, list(found.values()), open_pairs, np.array(right), np.array(scored))
-
-
-def _share_right(examples: Sequence[Example], decision: str) -> float:
-    right = [e.case.matches.get(m.source) == m.target for e in examples for m in e.recognised if m.decision == decision]
-    return _smoothed(right)
-
-
-def _smoothed(right: Sequence[bool]) -> float:
-    return min(0.99, round((sum(right) + 1) / (len(right) + 2), 2))
-
-
-def _stages(examples: Sequence[Example], comparisons: Sequence[Comparison]) -> Stages:
-    both = list(zip(examples, comparisons, strict=True))
-    pairs = [Observed(e.case.family, c.features, e.right, e.scored & c.have_values) for e, c in both]
-    names = list(pairs[0].features)
-    stages = _NO_STAGES.replace(
-        # With values at hand, the header-and-values embedding already says what the header's own does.
-        pair=_logistic(pairs, [name for name in names if name != "meaning"]),
-        names_only=_logistic(pairs, [name for name in names if name in NAME_FEATURES]),
-    )
-    # The confidence is fitted only on the pairs that it is used for: equal names would make it far too bold.
-    chosen = []
-    for example, comparison in both:
-        found = comparison.candidates(stages, example.open_pairs)
-        places = [choice.row for choice in found.choices], [choice.column for choice in found.choices]
-        chosen.append(Observed(example.case.family, found.features, example.right[places], example.scored[places]))
-    choice = _logistic(chosen, list(chosen[0].features))
-    conflicts = [
-        bool(right)
-        for o in chosen
-        for right in o.right[o.scored & (o.features["names_conflict"] > 0) & (choice.log_odds(o.features) > 0)]
+def fit(with_embeddings: Sequence[Example], without: Sequence[Example]) -> Weights:
+    claims = [
+        (claim.is_clear, bool(each.right[pair]))
+        for each in with_embeddings
+        for pair, claim in each.recognised.claims.items()
+        if each.scored[pair] and not each.case.unrelated
     ]
-    return stages.replace(choice=choice, most_in_conflict=_smoothed(conflicts))
+    return Weights(
+        with_embeddings=fit_stages(with_embeddings),
+        without_embeddings=fit_stages(without),
+        claim=_share([right for is_clear, right in claims if is_clear]),
+        claim_in_doubt=_share([right for is_clear, right in claims if not is_clear]),
+    )
 
 
-def _logistic(observed: Sequence[Observed], names: list[str]) -> Linear:
-    """Large families are weighted down, so that no one subject sets the weights."""
-    sizes: Counter[str] = Counter()
-    for each in observed:
-        sizes[each.family] += int(each.scored.sum())
-    inputs = np.concatenate([np.stack([o.features[name][o.scored] for name in names], axis=1) for o in observed])
-    labels = np.concatenate([o.right[o.scored] for o in observed])
-    say = np.concatenate([np.full(o.scored.sum(), max(1, sizes[o.family]) ** -0.5) for o in observed])
-    model = LogisticRegression(C=LOOSENESS, max_iter=1000).fit(inputs, labels, sample_weight=say / say.mean())
-    weights = {name: round(float(weight), 3) for name, weight in zip(names, model.coef_[0], strict=True)}
-    return Linear(bias=round(float(model.intercept_[0]), 3), weights=weights)
+def fit_stages(examples: Sequence[Example]) -> Stages:
+    """Each stage is fitted on what the ones before it give."""
+    related = [example for example in examples if not example.case.unrelated]
+    sizes: Counter[tuple[str, bool]] = Counter()
+    for each in related:
+        sizes[each.group] += int(each.right.sum())
+    say = {group: min(1, (ENOUGH_MATCHES / max(1, size)) ** 0.7) for group, size in sizes.items()}
+
+    def judged(stages: Stages, among: Sequence[Example] = related) -> list[tuple[Example, Judgement]]:
+        return [(each, Judgement(each.comparison, each.recognised, stages)) for each in among]
+
+    pairs = [Observed(e.comparison.features, e.right, e.scored & e.recognised.allowed, say[e.group]) for e in related]
+    stages = _NO_STAGES.replace(pair=logistic(pairs))
+
+    choosing = [(each, judgement) for each, judgement in judged(stages) if judgement.choices]
+    chosen = [Observed(j.choice_features, e.right[j.places], e.scored[j.places], say[e.group]) for e, j in choosing]
+    choice = logistic(chosen)
+    likely_in_conflict = [
+        bool(right)
+        for (_, judgement), each in zip(choosing, chosen, strict=True)
+        for right in each.right[each.scored & (judgement.in_conflict > 0) & (choice.log_odds(each.features) > 0)]
+    ]
+    stages = stages.replace(choice=choice, most_in_conflict=_share(likely_in_conflict))
+
+    presence = [_presence(e, judgement, say[e.group]) for e, judgement in judged(stages) if e.case.purpose]
+    belonging = [found for each, judgement in judged(stages, examples) if (found := _belonging(each, judgement))]
+    return stages.replace(presence=logistic(presence), belonging=logistic(belonging))
+
+
+def _presence(example: Example, judgement: Judgement, say: float) -> Observed:
+    """Of the columns that are left empty. Only a declared table's labels say which are truly absent."""
+    filled = list(example.verdicts(judgement).pairs)
+    is_empty, is_left = np.ones(len(example.case.targets), dtype=bool), np.ones(len(example.case.sources), dtype=bool)
+    is_empty[[column for _, column in filled]] = False
+    is_left[[row for row, _ in filled]] = False
+    is_present = example.right[is_left].any(axis=0)
+    return Observed(judgement.presence_features(filled), is_present, is_empty & is_left.any(), say)
+
+
+def _belonging(example: Example, judgement: Judgement) -> Observed | None:
+    """Only a file with a fair share of matches is ever in question."""
+    confidences = example.verdicts(judgement).confidences
+    if len(confidences) < min(example.right.shape) / 4:
+        return None
+    features = {name: np.array([value]) for name, value in judgement.belonging_features(confidences).items()}
+    is_related = not example.case.unrelated
+    return Observed(features, np.array([is_related]), np.array([True]), 1 if is_related else 5)
+
+
+def _share(right: Sequence[bool]) -> float:
+    return min(0.99, round((sum(right) + 1) / (len(right) + 2), 2))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", type=Path, nargs="+")
-    fitted = fit(examples_of(read_cases(*parser.parse_args().cases), Embedder(DEFAULT_MODEL)))
+    parser.add_argument("folders", type=Path, nargs="+")
+    cases, model = fitting_cases(*parser.parse_args().folders), Embedder(DEFAULT_MODEL)
+    fitted = fit([example_of(case, model) for case in cases], [example_of(case, None) for case in cases])
     WEIGHTS_FILE.write_text(fitted.model_dump_json(indent=2) + "\n", encoding="utf-8")
     print(f"Wrote {WEIGHTS_FILE}")

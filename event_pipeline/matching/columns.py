@@ -1,6 +1,7 @@
 """What the matcher is given and what it answers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from event_pipeline.frozen import Frozen
@@ -11,7 +12,13 @@ from event_pipeline.schema.sketch import Sketch
 class SourceColumn:
     header: str
     sketch: Sketch
-    cannot_fill: frozenset[str] = frozenset()  # columns whose type these values do not fit, even widened
+    # The columns whose type or rules too many of these values break, each with the share that does.
+    misfits: Mapping[str, float] = field(default_factory=dict)
+    barred: frozenset[str] = frozenset()  # columns that must not even be suggested
+
+    @property
+    def cannot_fill(self) -> frozenset[str]:
+        return self.barred.union(self.misfits)
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,12 @@ class TargetColumn:
     refused: tuple[str, ...] = ()  # headers that a reviewer has kept out of it
     also_called: tuple[str, ...] = ()  # other names that the intent gives it
     is_not: tuple[str, ...] = ()  # names of things that the intent says it is not
+    deliveries: tuple[Sketch, ...] = ()  # its values, partner by partner
+    passed_over: tuple[str, ...] = ()  # headers that filled nothing while it was left empty
+    # By their spellings: each header that has filled it, and those that were there too and did not.
+    preferred: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    required: bool = False
+    partners: int = 0  # how many the table has, whether or not they fill it
 
 
 class ColumnMatch(Frozen):

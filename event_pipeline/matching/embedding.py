@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating[Any]]
 
 TOKENIZER = "tokenizer.json"
 NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -50,15 +51,11 @@ class Embedder:
         """One unit vector a row."""
         if len(self._vectors) > MAX_REMEMBERED:
             self._vectors.clear()
-        unseen = list(set(texts) - self._vectors.keys())
-        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
-            for text, vector in zip(unseen, threads.map(self._run, unseen), strict=True):
-                self._vectors[text] = unit(vector - self._common)
+        if unseen := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
+                for text, vector in zip(unseen, threads.map(self._run, unseen), strict=True):
+                    self._vectors[text] = unit(vector - self._common)
         return np.array([self._vectors[text] for text in texts])
-
-    def knows(self, word: str) -> bool:
-        """Whether the model has it as a whole word, which a code is not."""
-        return len(self._tokenizer.encode(word, add_special_tokens=False).ids) == 1
 
     def _run(self, text: str) -> Matrix:
         # One text at a time: a quantised model scales by the batch, so a vector would depend on its neighbours.

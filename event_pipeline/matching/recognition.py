@@ -1,18 +1,49 @@
 """What is known without a model: settled headers, names and aliases, and the pairs that are ruled out."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from event_pipeline.matching.columns import ColumnMatch, SourceColumn, TargetColumn
-from event_pipeline.matching.embedding import Matrix
-from event_pipeline.matching.features import Side
-from event_pipeline.matching.names import gists, spelling
-from event_pipeline.matching.scorer import Weights
-from event_pipeline.matching.traits import FAMILIES
-from event_pipeline.matching.verdicts import Verdict, judge_identical
+from event_pipeline.matching.columns import SourceColumn, TargetColumn
+from event_pipeline.matching.evidence import difference
+from event_pipeline.matching.names import spelling
+from event_pipeline.matching.sides import Side
 from event_pipeline.schema.names import column_name
+
+Pair = tuple[int, int]  # the places of a header and a column
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A header is spelled as one of a column's names."""
+
+    name: str
+    is_own_name: bool
+    is_disputed: bool  # a reviewer has refused the header a column that it has filled
+    rivals: tuple[Pair, ...]  # the header's other claims, and other headers' equal claims to the column
+    values_agree: bool
+
+    @property
+    def is_clear(self) -> bool:
+        return self.values_agree and not self.is_disputed and not self.rivals
+
+
+@dataclass(frozen=True)
+class Recognised:
+    settled: list[Pair]
+    claims: dict[Pair, Claim]  # own names first
+    allowed: NDArray[np.bool_]  # the pairs that are still open
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every open header has a clear claim, so that a model could add nothing."""
+        # Two clear claims to one column are a name and an alias, and the alias then has no place yet.
+        claimants = {column: row for (row, column), claim in self.claims.items() if claim.is_clear}
+        return set(claimants.values()).issuperset(np.flatnonzero(self.allowed.any(axis=1)).tolist())
 
 
 def recognise(
@@ -21,108 +52,82 @@ def recognise(
     headers: Sequence[Side],
     columns: Sequence[Side],
     settled: Mapping[str, str],
-    weights: Weights,
-) -> tuple[dict[int, ColumnMatch], Matrix]:
-    """The matches by the header's place, and which pairs are still open."""
-    found = _settled(sources, targets, settled)
-    allowed = _allowed(sources, targets, headers, columns)
-    _close(allowed, found, targets)
-    for row, column, verdict in _identical(sources, targets, headers, columns, allowed):
-        match = matched(sources[row], targets[column], verdict, weights.identical)
-        found[row] = match if match.decision == "map" else match.replace(confidence=weights.identical_in_doubt)
-    _close(allowed, found, targets)
-    return found, allowed
+) -> Recognised:
+    free = {target.name: column for column, target in enumerate(targets)}
+    pairs = [(row, free.pop(name)) for row, s in enumerate(sources) if (name := settled.get(s.header)) in free and name]
+    allowed = _allowed(sources, targets)
+    close(allowed, pairs)
+    agreeing = cache(lambda pair: _values_agree(sources[pair[0]], targets[pair[1]], headers[pair[0]], columns[pair[1]]))
+    for pair in list(_passed_over_before(sources, targets, lambda pair: bool(allowed[pair] and agreeing(pair)))):
+        allowed[pair] = False
+    return Recognised(pairs, _claims(sources, targets, allowed, agreeing), allowed)
 
 
-def matched(source: SourceColumn, target: TargetColumn, verdict: Verdict, confidence: float) -> ColumnMatch:
-    sure, evidence = verdict
-    if target.name in source.cannot_fill:
-        sure, evidence = False, (*evidence, "Many of these values do not fit the column's type.")
-    return ColumnMatch(
-        source=source.header,
-        decision="map" if sure else "ask",
-        target=target.name,
-        confidence=min(0.99, round(confidence, 2)),
-        evidence=evidence,
-    )
+def close(allowed: NDArray[np.bool_], pairs: Sequence[Pair]) -> None:
+    allowed[[row for row, _ in pairs]] = False
+    allowed[:, [column for _, column in pairs]] = False
 
 
-def _settled(
-    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], settled: Mapping[str, str]
-) -> dict[int, ColumnMatch]:
-    free = {target.name: target for target in targets}
-    evidence = ("This partner's header was approved for this column before.",)
-    return {
-        row: ColumnMatch(
-            source=source.header,
-            decision="map",
-            target=free.pop(settled[source.header]).name,
-            confidence=1,
-            evidence=evidence,
-        )
-        for row, source in enumerate(sources)
-        if source.header in settled and settled[source.header] in free
-    }
-
-
-def _allowed(
-    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], headers: Sequence[Side], columns: Sequence[Side]
-) -> Matrix:
-    """A column that the values do not fit stays open only if the names agree, and it could become text."""
-    allowed = np.zeros((len(sources), len(targets)))
-    names = [(spelling(source.header), gists(header.naming)) for source, header in zip(sources, headers, strict=True)]
-    for place, (target, column) in enumerate(zip(targets, columns, strict=True)):
-        refused, spellings = set(map(spelling, target.refused)), set(map(spelling, (target.name, *target.aliases)))
-        # Dates as text would be spoilt for every partner.
-        may_turn = FAMILIES.get(target.sketch.kind) in ("number", "flag")
-        meanings = gists(column.naming)
-        for row, (source, (key, gist)) in enumerate(zip(sources, names, strict=True)):
-            is_flat = source.sketch.kind == "text" or source.sketch.kind in FAMILIES
-            as_text = may_turn and is_flat and (key in spellings or not gist.isdisjoint(meanings))
-            allowed[row, place] = key not in refused and (as_text or target.name not in source.cannot_fill)
+def _allowed(sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> NDArray[np.bool_]:
+    allowed = np.ones((len(sources), len(targets)), dtype=bool)
+    places = {target.name: column for column, target in enumerate(targets)}
+    refusing = defaultdict(list)
+    for column, target in enumerate(targets):
+        for header in (*target.refused, *target.is_not):
+            refusing[spelling(header)].append(column)
+    for row, source in enumerate(sources):
+        allowed[row, refusing[spelling(source.header)] + [places[name] for name in source.barred & places.keys()]] = 0
     return allowed
 
 
-def _named_after(header: str, targets: Sequence[TargetColumn]) -> dict[int, str]:
-    """The column that has the name which this header would be given."""
-    name = column_name(header)
-    return {column: name for column, target in enumerate(targets) if target.name == name}
+def _values_agree(source: SourceColumn, target: TargetColumn, header: Side, column: Side) -> bool:
+    return target.name not in source.misfits and not difference(header, column)
 
 
-def _close(allowed: Matrix, found: Mapping[int, ColumnMatch], targets: Sequence[TargetColumn]) -> None:
-    filled = {match.target for match in found.values()}
-    allowed[list(found)] = 0
-    allowed[:, [column for column, target in enumerate(targets) if target.name in filled]] = 0
+def _passed_over_before(
+    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], could_fill: Callable[[Pair], bool]
+) -> Iterator[Pair]:
+    """A header that an approved layout has passed over for another is no rival of that one here either."""
+    rows = {spelling(source.header): row for row, source in enumerate(sources)}
+    for column, target in enumerate(targets):
+        for winner in target.preferred.keys() & rows.keys():
+            if could_fill((rows[winner], column)):
+                losers = target.preferred[winner] & rows.keys()
+                yield from ((rows[each], column) for each in losers if winner not in target.preferred.get(each, ()))
 
 
-def _identical(
+def _claims(
     sources: Sequence[SourceColumn],
     targets: Sequence[TargetColumn],
-    headers: Sequence[Side],
-    columns: Sequence[Side],
-    allowed: Matrix,
-) -> list[tuple[int, int, Verdict]]:
-    """The headers that are spelled as a column's name or alias. Names are served before aliases."""
+    allowed: NDArray[np.bool_],
+    agreeing: Callable[[Pair], bool],
+) -> dict[Pair, Claim]:
     bearers: dict[str, dict[int, str]] = defaultdict(dict)
     for column, target in enumerate(targets):
-        for name in (target.name, *target.aliases):
+        for name in (target.name, *target.also_called, *target.aliases):
             bearers[spelling(name)].setdefault(column, name)
-    claims = sorted(
+    # A column may also have the name which the header would be given.
+    named = {target.name: {column: target.name} for column, target in enumerate(targets)}
+    found = sorted(
         (name != targets[column].name, row, column, name)
         for row, source in enumerate(sources)
-        for column, name in (bearers[spelling(source.header)] or _named_after(source.header, targets)).items()
+        for column, name in (bearers[spelling(source.header)] or named.get(column_name(source.header), {})).items()
         if allowed[row, column]
     )
-    by_row, by_column = Counter(claim[1] for claim in claims), Counter((c[0], c[2]) for c in claims)
-    found: dict[int, tuple[int, int, Verdict]] = {}
-    filled = set()
-    for is_alias, row, column, name in claims:
-        if row not in found and column not in filled:
-            # One partner's refusal does not undo what the header means for another.
-            key = spelling(sources[row].header)
-            disputed = any(key in map(spelling, targets[other].refused) for other in bearers[key])
-            contested = disputed or by_row[row] > 1 or by_column[is_alias, column] > 1
-            verdict = judge_identical(headers[row], columns[column], name if is_alias else None, contested)
-            found[row] = row, column, verdict
-            filled.add(column)
-    return list(found.values())
+    by_row, by_column = defaultdict(set), defaultdict(set)
+    for is_alias, row, column, _ in (each for each in found if agreeing(each[1:3])):
+        by_row[row].add((row, column))
+        by_column[is_alias, column].add((row, column))
+    claims = {}
+    for is_alias, row, column, name in found:
+        # One partner's refusal does not undo what the header means for another.
+        key = spelling(sources[row].header)
+        disputed = any(key in map(spelling, targets[other].refused) for other in bearers[key] if agreeing((row, other)))
+        claims[row, column] = Claim(
+            name=name,
+            is_own_name=not is_alias,
+            is_disputed=disputed,
+            rivals=tuple((by_row[row] | by_column[is_alias, column]) - {(row, column)}),
+            values_agree=agreeing((row, column)),
+        )
+    return claims

@@ -1,41 +1,43 @@
-"""The fitted model: logistic weights that score each pair, then judge the chosen pairs against their rivals."""
+"""The fitted models, and the choice of pairs by their scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from event_pipeline.frozen import Frozen
 from event_pipeline.matching.embedding import Embedder, Matrix
-from event_pipeline.matching.features import Features
-from event_pipeline.matching.lexicon import DATA
+from event_pipeline.matching.word_lists import DATA
 
 WEIGHTS_FILE = DATA / "weights.json"
 BARRED = -30.0  # the score of a pair that may not be chosen
 WEAKEST = -5.0  # a rival this poor is as good as none
-WIDEST_MARGIN = 6.0
+WIDEST_MARGIN = 8.0
 
 
 class Linear(Frozen):
     bias: float
     weights: dict[str, float]
 
-    def log_odds(self, features: Features) -> Matrix:
-        return np.sum([weight * features[name] for name, weight in self.weights.items()], axis=0) + self.bias
+    def log_odds(self, features: Mapping[str, Matrix | float]) -> Matrix:
+        return np.asarray(sum((weight * features[name] for name, weight in self.weights.items()), self.bias))
 
 
 class Stages(Frozen):
-    pair: Linear
-    names_only: Linear  # for a pair where either side has no values
-    choice: Linear
+    pair: Linear  # any header against any column
+    choice: Linear  # whether a chosen pair is right, given its rivals
+    presence: Linear  # whether the file has a header for a column that is left empty
+    belonging: Linear  # whether the file is about what the table is
     most_in_conflict: float  # how often a likely pair is right although its names conflict
 
 
 class Weights(Frozen):
     with_embeddings: Stages
     without_embeddings: Stages
-    identical: float  # how often a column's own name means that column
-    identical_in_doubt: float  # and how often it does when the values differ or there is a rival
+    claim: float  # how often a column's name or alias means that column
+    claim_in_doubt: float  # and how often it does when the values differ or there is a rival
 
     def of(self, embedder: Embedder | None) -> Stages:
         return self.with_embeddings if embedder else self.without_embeddings
@@ -55,12 +57,12 @@ def shipped_weights() -> Weights:
     return Weights.model_validate_json(WEIGHTS_FILE.read_bytes())
 
 
-def assign(scores: Matrix) -> list[Choice]:
+def assign(scores: Matrix, allowed: NDArray[np.bool_]) -> list[Choice]:
     """One to one, best pair first, so that no good pair is given up to make room for two poor ones."""
-    free = scores.copy()
+    free = np.where(allowed, scores, BARRED)
     choices = []
-    candidates = np.argwhere(scores > WEAKEST)
-    for row, column in candidates[np.argsort(-scores[scores > WEAKEST], kind="stable")].tolist():
+    candidates = np.argwhere(free > WEAKEST)
+    for row, column in candidates[np.argsort(-free[free > WEAKEST], kind="stable")].tolist():
         if (score := float(free[row, column])) == BARRED:
             continue
         free[row, column] = BARRED
@@ -68,7 +70,3 @@ def assign(scores: Matrix) -> list[Choice]:
         choices.append(Choice(row, column, score, *(min(WIDEST_MARGIN, score - rival) for rival in rivals)))
         free[row], free[:, column] = BARRED, BARRED
     return choices
-
-
-def probability(log_odds: Matrix) -> Matrix:
-    return 1 / (1 + np.exp(-log_odds))

@@ -1,13 +1,16 @@
 """What a column's values are like, and when two columns' values clearly differ."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
 from event_pipeline.matching.embedding import Matrix
+from event_pipeline.matching.lexicon import ValueKind
 from event_pipeline.schema.sketch import Sketch, spread
 from event_pipeline.schema.types import Kind
 
@@ -19,9 +22,11 @@ FAMILIES: dict[Kind, Family] = {
 }  # fmt: skip
 FAMILY_WORDS = {"number": "numbers", "datetime": "dates", "clock": "times of day", "flag": "yes or no", "text": "text"}
 NUMBER = re.compile(r"-?\d{1,40}(?:\.\d{1,40})?(?:[eE][-+]?\d{1,2})?")
+WORD = re.compile(r"[^\W\d_]{3,}")
+LINK = re.compile(r"\w+://|www\.|[^@\s]+@\S+\.", re.IGNORECASE)
+FEW = 16  # values, which nearly every file has
 QUANTILES = np.linspace(0.05, 0.95, 10)
 ENOUGH_VALUES = 5  # fewer say nothing about a range or a shape
-CLOSELY_ALIKE = 0.5
 CLEAR_FACTOR = 20
 CLEAR_FACTOR_OVERLAPPING = 50
 
@@ -39,14 +44,14 @@ class Traits:
         0.0,
     ) * 6  # shares of digits, capitals, small letters, other scripts, spaces, marks
     shapes: tuple[tuple[str, float], ...] = ()  # such as "Aa Aa" and "A-9", each with its share
+    words: frozenset[str] = frozenset()  # those in its text
+    variety: float = 0.0  # from 0 for one value to 1 for no repeat, much the same however long the file is
+    links: float = 0.0  # the share that are web or e-mail addresses
+    filled: float = 0.0  # the share of rows
 
     @property
     def uniqueness(self) -> float:
         return len(self.distinct) / max(1, self.count)
-
-    @property
-    def seldom_repeats(self) -> bool:
-        return self.count >= ENOUGH_VALUES and self.uniqueness > 0.85
 
     @property
     def names_things(self) -> bool:
@@ -59,11 +64,31 @@ class Traits:
     def is_day(self) -> bool:
         return self.family == "datetime" and self.length == len("2025-04-03")
 
+    def could_be(self, kind: ValueKind) -> float:
+        """From 0 to 1: whether a field of this kind might have these values."""
+        digits, _, _, _, spaces, marks = self.characters
+        if self.family is None:
+            return 1
+        if kind == "flag":
+            return float(self.family == "flag" or len(self.distinct) <= 3)
+        if self.family in ("datetime", "clock", "flag"):
+            return float(kind == "date" and self.family != "flag")
+        if not self.count:
+            return float((kind == "number") == (self.family == "number") or kind == "code")
+        if self.quantiles is not None:
+            is_period = self.whole > 0.9 and (1000 < self.quantiles[0] < 2100 or self.quantiles[0] > 190_000)
+            return {"words": 0.1, "code": float(self.whole > 0.9), "number": 1, "date": 0.2 + 0.8 * is_period}[kind]
+        figures = min(1, digits / 0.3)
+        coded = min(1, 0.2 + figures + 8 * max(0, marks - spaces) + 0.8 * (self.length <= 5) + 0.3 * (spaces < 0.02))
+        return {"words": 1 - 0.9 * min(1, max(0, digits - 0.15) / 0.35), "code": coded}.get(kind, figures)
 
+
+@lru_cache(maxsize=1024)
 def traits_of(sketch: Sketch) -> Traits:
     values = sketch.values
     if not values:
-        return Traits(None)
+        # Only a declared column has a type before it has values, and text may be anything.
+        return Traits(FAMILIES.get(sketch.kind))
     numbers = np.array([float(value) for value in values if NUMBER.fullmatch(value)])
     # Codes with leading zeros, and numbers among a few invalid values, are typed as text but compare as numbers.
     family = FAMILIES.get(sketch.kind, "number" if len(numbers) >= 0.8 * len(values) else "text")
@@ -72,6 +97,7 @@ def traits_of(sketch: Sketch) -> Traits:
     classes = ["".join(map(_character_class, value[:60])) for value in sample]
     letters = Counter("".join(classes))
     shapes = Counter(re.sub(r"(.)\1+", r"\1", shape)[:8] for shape in classes)
+    few = spread(values, FEW)
     counts = Counter(value.casefold() for value in values)
     return Traits(
         family=family,
@@ -83,12 +109,16 @@ def traits_of(sketch: Sketch) -> Traits:
         length=float(np.mean([max(1, len(value)) for value in sample])),
         characters=tuple(letters[kind] / max(1, letters.total()) for kind in "9Aax ."),
         shapes=tuple((shape, count / len(sample)) for shape, count in shapes.items()),
+        words=frozenset(WORD.findall(" ".join(value[:80] for value in sample).casefold()) if family == "text" else ()),
+        variety=math.log(len(set(few))) / math.log(max(2, len(few))),
+        links=sum(bool(LINK.match(value)) for value in sample) / len(sample),
+        filled=sketch.filled / max(1, sketch.rows),
     )
 
 
 def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) -> str | None:
     """Why these cannot be taken for the same thing without asking, if there is a reason."""
-    if mine.family is None or theirs.family is None:
+    if mine.family is None or theirs.family is None or not (mine.count and theirs.count):
         return None
     if mine.family != theirs.family:
         if _could_pass_for(mine, theirs) or _could_pass_for(theirs, mine):
@@ -106,7 +136,7 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
         # One set of labels may be spelled as codes or in full, so length counts only where values seldom repeat.
         labels = max(mine.uniqueness, theirs.uniqueness) < 0.3
         longer = max(mine.length, theirs.length) / min(mine.length, theirs.length)
-        if digits + marks > 0.45 or (longer > 3.5 and not labels):
+        if digits + marks > 0.45 or abs(mine.links - theirs.links) > 0.9 or (longer > 3.5 and not labels):
             return (
                 f'The values look like "{mine.examples[0][:40]}", but the column\'s like "{theirs.examples[0][:40]}".'
             )
@@ -117,23 +147,6 @@ def likeness_of_numbers(mine: Matrix, theirs: Matrix) -> Matrix:
     """1 for equal quantiles, falling towards 0 as they part by more than their own spread."""
     spreads = (mine[..., -1] - mine[..., 0] + theirs[..., -1] - theirs[..., 0]) / 2
     return np.asarray(np.exp(-3 * np.abs(mine - theirs).mean(axis=-1) / np.maximum(spreads, 1e-9)))
-
-
-def closely_alike(mine: Traits, theirs: Traits) -> bool:
-    """Whether the values are so alike that they speak for a match, and not merely allow it."""
-    if mine.family != theirs.family or min(mine.count, theirs.count) < ENOUGH_VALUES:
-        return False
-    if mine.quantiles is not None and theirs.quantiles is not None:
-        return bool(likeness_of_numbers(mine.quantiles, theirs.quantiles) >= CLOSELY_ALIKE)
-    common = len(mine.distinct & theirs.distinct)
-    return mine.family == "text" and common >= min(ENOUGH_VALUES, len(mine.distinct), len(theirs.distinct))
-
-
-def share_labels(mine: Traits, theirs: Traits) -> bool:
-    """Whether both draw on one vocabulary that is too large to be shared by chance, as yes and no are."""
-    common = len(mine.distinct & theirs.distinct)
-    fewer = min(len(mine.distinct), len(theirs.distinct))
-    return mine.family == theirs.family == "text" and common >= max(ENOUGH_VALUES, fewer / 2)
 
 
 def _could_pass_for(mine: Traits, theirs: Traits) -> bool:

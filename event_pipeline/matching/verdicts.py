@@ -1,89 +1,181 @@
-"""Decides whether a matched pair is sure, and words the evidence."""
+"""Decides what is sure: which pairs need no reviewer, which columns the file lacks, and whether it belongs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from event_pipeline.matching.context import Context
-from event_pipeline.matching.features import Side
-from event_pipeline.matching.names import is_code, narrows, read
-from event_pipeline.matching.scorer import Choice
-from event_pipeline.matching.traits import FAMILY_WORDS, clear_difference
+from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
+from event_pipeline.matching.evidence import about_names, about_times, about_values, difference
+from event_pipeline.matching.judgement import Judgement, Suggested
+from event_pipeline.matching.recognition import Claim, Pair, Recognised
+from event_pipeline.matching.scorer import Choice, Weights
+from event_pipeline.matching.sides import Side
 
-Verdict = tuple[bool, tuple[str, ...]]
-
-SURE_IF_AGREED = 0.85
-SURE_IF_BOTH_NAME_ROWS = 0.95
-CLOSE_MEANING = 0.4  # a cosine
-CLEAR_MARGIN = 1.0
-WIDE_MARGIN = 3.5  # more than naming the rows earns a pair by itself
-IDENTIFIER_WORDS = frozenset({"id", "number", "key", "code", "reference", "sequence"})
+# The models are fitted on cases made harder than real ones, so on unseen subjects over 99% of such pairs are right.
+SURE_FROM = 0.94
+SURE_WITHOUT_VALUES = 0.99  # while the column has none
+# Look-alikes are the confident errors, so values alone make nothing sure. This allows one abbreviation.
+UNEXPLAINED = 0.35
+CLEAR_MARGIN = 2.0  # in log odds, over the next column for the header and the next header for the column
+CLAIM_MARGIN = 1.0  # the same, for a header that is one of the column's other names
+DECISIVE = 3.0  # and over an equal claim
+ABSENT_BELOW = 0.03
+BELONGS_FROM, PLAINLY_BELONGS_FROM = 0.5, 0.9
+HARDLY_FITS = 0.5  # a share of the values
 
 
 @dataclass(frozen=True)
-class Appraisal:
-    """What the names and values of one pair say, whatever its rivals."""
-
-    names_agree: bool
-    names_conflict: bool  # by opposed or narrowing words, or by two codes
-    values_agree: bool
-    name_rows: bool  # one is called "name", and the other after what the rows are
+class Verdict:
+    is_sure: bool
+    confidence: float
     evidence: tuple[str, ...]
 
 
-def judge_identical(header: Side, column: Side, alias: str | None, contested: bool) -> Verdict:
-    name = f'"{alias}" has filled this column before.' if alias else "The header is the column's name."
-    difference = _difference(header, column)
-    evidence: tuple[str, ...] = (name, difference or _likeness(header, column))
-    if contested:
-        evidence += ("Another header or column has the same claim.",)
-    return not difference and not contested, evidence
+class Verdicts:
+    """Without a judgement, every header is settled or has a clear claim."""
+
+    def __init__(
+        self,
+        sources: Sequence[SourceColumn],
+        targets: Sequence[TargetColumn],
+        sides: tuple[Sequence[Side], Sequence[Side]],
+        recognised: Recognised,
+        weights: Weights,
+        judgement: Judgement | None = None,
+        sure_without_values: float = SURE_WITHOUT_VALUES,
+    ) -> None:
+        self._sources, self._targets, (self._headers, self._columns) = sources, targets, sides
+        self._recognised, self._weights, self._judgement = recognised, weights, judgement
+        self._sure_without_values = sure_without_values
+        self._own_names = [pair for pair, claim in recognised.claims.items() if claim.is_own_name]
+        self.pairs = self._pairs()
+
+    @property
+    def confidences(self) -> dict[Pair, float]:
+        return {pair: verdict.confidence for pair, verdict in self.pairs.items()}
+
+    def match(self, belongs_share: float) -> Match:
+        unmatched = ("No column is close enough in name and values.",)
+        matches = [
+            ColumnMatch(source=source.header, decision="new", target=None, confidence=0, evidence=unmatched)
+            for source in self._sources
+        ]
+        for (row, column), verdict in self.pairs.items():
+            matches[row] = ColumnMatch(
+                source=self._sources[row].header,
+                decision="map" if verdict.is_sure else "ask",
+                target=self._targets[column].name,
+                confidence=verdict.confidence,
+                evidence=verdict.evidence,
+            )
+        share = len(self.pairs) / max(1, min(len(self._sources), len(self._targets)))
+        is_enough = bool(self.pairs) and (share >= belongs_share or self._has_all_required())
+        related = self._is_same_subject(belongs_share) if is_enough else self._is_nearly_enough(belongs_share)
+        looks_only = "Some columns look alike, but the file seems to be about something else."
+        return Match(
+            columns=tuple(matches),
+            related=related,
+            share=share,
+            coverage=len(self.pairs) / max(1, len(self._targets)),
+            absent=self._absent(),
+            notes=(looks_only,) if is_enough and not related else (),
+        )
+
+    def _pairs(self) -> dict[Pair, Verdict]:
+        recognised, judgement = self._recognised, self._judgement
+        approved = Verdict(True, 1, ("This partner's header was approved for this column before.",))
+        pairs = dict.fromkeys(recognised.settled, approved)
+        for pair in judgement.pinned if judgement else ():
+            pairs[pair] = self._claimed(pair, recognised.claims[pair])
+        for suggested in judgement.suggestions if judgement else ():
+            pairs[suggested.choice.row, suggested.choice.column] = self._suggested(suggested)
+        rows, columns = {row for row, _ in pairs}, {column for _, column in pairs}
+        for (row, column), claim in recognised.claims.items():
+            if row not in rows and column not in columns and self._misfit((row, column)) <= HARDLY_FITS:
+                pairs[row, column] = self._claimed((row, column), claim, is_outscored=judgement is not None)
+                rows.add(row)
+                columns.add(column)
+        return pairs
+
+    def _claimed(self, pair: Pair, claim: Claim, rival: str = "", is_outscored: bool = False) -> Verdict:
+        if claim.is_own_name:
+            name = "The header is the column's name."
+        elif claim.name in self._targets[pair[1]].also_called:
+            name = f'The intent also calls it "{claim.name}".'
+        else:
+            name = f'"{claim.name}" has filled this column before.'
+        if self._judgement:
+            scores = self._judgement.scores
+            claim = replace(
+                claim, rivals=tuple(each for each in claim.rivals if scores[pair] - scores[each] < DECISIVE)
+            )
+        doubt = "Another header or column has the same claim." if claim.is_disputed or claim.rivals else rival
+        is_sure = claim.is_clear and not rival and not is_outscored
+        confidence = self._weights.claim if is_sure else self._weights.claim_in_doubt
+        return Verdict(is_sure, confidence, (name, *self._about_values(pair), *[doubt] * bool(doubt)))
+
+    def _suggested(self, suggested: Suggested) -> Verdict:
+        assert self._judgement
+        choice, comparison = suggested.choice, self._judgement.comparison
+        pair = choice.row, choice.column
+        header, column = self._headers[choice.row], self._columns[choice.column]
+        is_likely = suggested.confidence >= (SURE_FROM if column.traits.count else self._sure_without_values)
+        if claim := self._recognised.claims.get(pair):
+            return self._claimed(pair, claim, _rival(choice, CLAIM_MARGIN), is_outscored=claim.is_own_name)
+        names = about_names(header, column, comparison.subjects.field_of_both(*pair))
+        doubts = list(filter(None, (self._namesake(pair) or _rival(choice, CLEAR_MARGIN), about_times(header, column))))
+        names_agree = comparison.features["unexplained"][pair] <= UNEXPLAINED or self._name_the_rows(pair)
+        values_agree = header.traits.count > 0 and not self._misfit(pair) and not difference(header, column)
+        is_sure = is_likely and names_agree and values_agree and not doubts
+        if is_likely and not names_agree:
+            doubts.append("A word of one name is not accounted for in the other.")
+        return Verdict(is_sure, min(0.99, round(suggested.confidence, 2)), (names, *self._about_values(pair), *doubts))
+
+    def _name_the_rows(self, pair: Pair) -> bool:
+        """One says only `name`, so the other's words say what the rows are."""
+        assert self._judgement
+        says_only_name = ("name",) in (self._headers[pair[0]].naming.own, self._columns[pair[1]].naming.own)
+        return says_only_name and bool(self._judgement.comparison.features["both_name_rows"][pair])
+
+    def _namesake(self, pair: Pair) -> str:
+        for row, column in self._own_names:
+            if row == pair[0] or column == pair[1]:
+                return f'"{self._sources[row].header}" has the name of {self._targets[column].name}, but fits it less.'
+        return ""
+
+    def _misfit(self, pair: Pair) -> float:
+        return self._sources[pair[0]].misfits.get(self._targets[pair[1]].name, 0)
+
+    def _about_values(self, pair: Pair) -> list[str]:
+        unfit = f"{'Most' if self._misfit(pair) > HARDLY_FITS else 'Some'} of these values do not fit the column."
+        return [about_values(self._headers[pair[0]], self._columns[pair[1]]), *[unfit] * bool(self._misfit(pair))]
+
+    def _has_all_required(self) -> bool:
+        """A declared table says itself which fields make a row, and a file may lack all the others."""
+        required = {column for column, target in enumerate(self._targets) if target.required}
+        return len(required) > 1 and required <= {column for _, column in self.pairs}
+
+    def _is_same_subject(self, belongs_share: float) -> bool:
+        sure = sum(verdict.is_sure or pair in self._recognised.claims for pair, verdict in self.pairs.items())
+        if not self._judgement or sure >= belongs_share * min(len(self._sources), len(self._targets)):
+            return True
+        return self._judgement.chance_of_belonging(self.confidences) >= BELONGS_FROM
+
+    def _is_nearly_enough(self, belongs_share: float) -> bool:
+        """Where the subject is plainly the same, pairs too doubtful to suggest count as well."""
+        if not self._judgement or self._judgement.chance_of_belonging(self.confidences) < PLAINLY_BELONGS_FROM:
+            return False
+        possible = len(self.pairs) + self._judgement.doubtful_pairs
+        return possible >= belongs_share * min(len(self._sources), len(self._targets))
+
+    def _absent(self) -> tuple[str, ...]:
+        filled = {column for _, column in self.pairs}
+        empty = [column for column in range(len(self._targets)) if column not in filled]
+        if self._judgement and len(self.pairs) < len(self._sources):
+            chances = self._judgement.chances_of_presence(list(self.pairs))
+            empty = [column for column in empty if chances[column] < ABSENT_BELOW]
+        return tuple(self._targets[column].name for column in empty)
 
 
-def appraise(header: Side, column: Side, meaning: float, context: Context) -> Appraisal:
-    family = header.traits.family if header.traits.family == column.traits.family else None
-    reading = read(header.naming, column.naming, family)
-    difference = _difference(header, column)
-    if family == "datetime" and header.traits.is_day != column.traits.is_day:
-        difference = "One side has a time of day, and the other only a date."
-    excuse = context.explain(header, column, reading)
-    name_rows = context.thing_and_name(header, column)
-    evidence = [excuse or ("Each is the column that names its table's rows." if name_rows else reading.why)]
-    if reading.verdict not in ("same", "opposed") and meaning >= CLOSE_MEANING:
-        evidence.append(f"The names are close in meaning ({meaning:.2f} of 1).")
-    differing = reading.extra + reading.missing
-    conflict = reading.verdict == "opposed" or any(map(narrows, differing))
-    both_coded = any(map(is_code, reading.extra)) and any(map(is_code, reading.missing))
-    return Appraisal(
-        names_agree=reading.verdict == "same" or bool(excuse),
-        names_conflict=conflict or (both_coded and family == "number"),
-        values_agree=bool(header.traits.count and column.traits.count and not difference),
-        name_rows=name_rows,
-        evidence=(*evidence, difference or _likeness(header, column)),
-    )
-
-
-def judge_chosen(appraisal: Appraisal, choice: Choice, confidence: float) -> Verdict:
-    """Sure needs the names to say the same, the values to agree, and no close rival."""
-    margin = min(choice.row_margin, choice.column_margin)
-    if margin < CLEAR_MARGIN:
-        rival = "column" if choice.row_margin < CLEAR_MARGIN else "header"
-        return False, (*appraisal.evidence, f"Another {rival} fits nearly as well.")
-    by_names = appraisal.names_agree and confidence >= SURE_IF_AGREED
-    by_role = appraisal.name_rows and confidence >= SURE_IF_BOTH_NAME_ROWS and margin >= WIDE_MARGIN
-    return appraisal.values_agree and (by_names or by_role), appraisal.evidence
-
-
-def _difference(header: Side, column: Side) -> str | None:
-    identifiers = any(side.naming.wordings[0][-1] in IDENTIFIER_WORDS for side in (header, column))
-    return clear_difference(header.traits, column.traits, identifiers)
-
-
-def _likeness(header: Side, column: Side) -> str:
-    mine, theirs = header.traits, column.traits
-    if mine.family is None or theirs.family is None:
-        return f"The {'column' if mine.family else 'file'} has no values to compare."
-    if mine.family == "text" and (common := len(mine.distinct & theirs.distinct)):
-        return f"{common} of {len(mine.distinct)} sampled values are already in the column."
-    examples = f'"{mine.examples[0][:40]}" here and "{theirs.examples[0][:40]}" in the column'
-    if mine.family != theirs.family:
-        return f"The values are such as {examples}."
-    return f"Both hold {FAMILY_WORDS[mine.family]}, such as {examples}."
+def _rival(choice: Choice, margin: float) -> str:
+    close = "column" if choice.row_margin < margin else "header" if choice.column_margin < margin else ""
+    return close and f"Another {close} fits nearly as well."

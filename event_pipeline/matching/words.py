@@ -2,21 +2,26 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
-from functools import cache
+from collections.abc import Container, Sequence
+from functools import cache, lru_cache
 
-from event_pipeline.matching.lexicon import lexicon
+from event_pipeline.matching.word_lists import word_lists
 
 Words = tuple[str, ...]
 
 MAX_CHARACTERS = 300
+LONGEST_RUN = 40  # letters that may be words run together
 JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s\b)")
-INITIALS = re.compile(r"\b(?:[A-Za-z]\.){2,}[A-Za-z]?\b")
-NAMESPACE = re.compile(r"^[a-z][\w./:-]{2,}#(?=[a-z]{3})")  # as in rdfs#label
+INITIALS = re.compile(r"\b(?:[A-Za-z]\.){2,}[A-Za-z]?\b|\b[A-Z]/[A-Z]\b")
+POSSESSIVE = re.compile(r"(?<=\w)['’][sS]\b")
+NAMESPACE = re.compile(r"^[a-z][\w./:-]{2,}#(?=[a-z]{3})")  # as in wgs84_pos#lat
+RDF_LABEL = re.compile(r"^(?:rdfs[:#]|\S*rdf-schema#)label$")  # that standard's word for a thing's name
+BRACKETED = re.compile(r"^<([^<>]+)>$")
 IDEOGRAPHS = "\u3040-\u30ff\u4e00-\u9fff"
 # Whatever is not a known separator is kept, so that a symbol or a sign always tells two headers apart.
 TOKEN = re.compile(rf"[{IDEOGRAPHS}]+|[^\W\d_{IDEOGRAPHS}]+|(?:(?<![^\W_])-)?\d+|[^\w\s.,:;/()\[\]'\"’?-]")
 SYMBOLS = {">": "gt", "<": "lt", "≥": "gte", "≤": "lte", "=": "eq", "+": "plus", "$": "usd", "€": "eur", "£": "gbp"}
+AT_EITHER_END = {"from": "start", "to": "end", "at": "time"}
 LINKS = frozenset({"of", "the", "de", "du", "des", "del", "der", "di", "da", "la"})
 SENTENCE_END = re.compile(r"[.;](?:\s|$)|\b(?:not|never|no|except|unlike|rather|excluding)\b", re.IGNORECASE)
 PHRASE_BREAK = re.compile(
@@ -27,34 +32,35 @@ ARTICLES = frozenset({"a", "an", "the", "one", "each", "its", "their"})
 
 def tokens(text: str) -> list[str]:
     """The words as written, in lower case and without accents."""
-    text = INITIALS.sub(lambda found: found[0].replace(".", ""), text[:MAX_CHARACTERS])
+    text = INITIALS.sub(lambda found: re.sub("[./]", "", found[0]), POSSESSIVE.sub("", text[:MAX_CHARACTERS]))
     bare = re.sub("[\u0300-\u036f\ufeff\u200b]", "", unicodedata.normalize("NFKD", text))
     return TOKEN.findall(JOINT.sub(" ", unicodedata.normalize("NFC", bare)).casefold())
 
 
-def vocabulary(headers: Iterable[str]) -> frozenset[str]:
-    """The words that may be found inside run-together headers: general ones, and those that stand alone in these."""
-    return lexicon().whole_words | {word for header in headers for word in tokens(header) if len(word) > 2}
+def plain_words(text: str, known: Container[str] = ()) -> Words:
+    """`from_addr`, `StartAddress` and `startaddress` all give ("start", "address").
+
+    A token that is not `known` is split into words that are.
+    """
+    bare = BRACKETED.sub(r"\1", text[:MAX_CHARACTERS])
+    found = tokens(NAMESPACE.sub("", RDF_LABEL.sub("name", bare)))
+    return plain([part for token in found for part in _parts(token, known)])
 
 
-def plain_words(text: str, known: Collection[str] = ()) -> Words:
-    """`from_addr`, `StartAddress` and `startaddress` all give ("start", "address")."""
-    written = [part for token in tokens(NAMESPACE.sub("", text[:MAX_CHARACTERS])) for part in _parts(token, known)]
-    if len(written) > 1:
-        written[0] = {"from": "start", "to": "end"}.get(written[0], written[0])
-        written[-1] = {"from": "start", "to": "end"}.get(written[-1], written[-1])
-        if written[-1] == "at":
-            written[-1] = "time"
+def plain(written: Sequence[str]) -> Words:
+    """The words that these tokens stand for."""
+    if len(written) == 1:
+        return _meaning(written[0])
     words: list[str] = []
+    last = len(written) - 1
     for position, word in enumerate(written):
-        meaning = lexicon().same.get(word) or lexicon().same.get(_singular(word))
-        if meaning == ("number",) and written[position + 1 : position + 2] == ["of"]:
+        if word in AT_EITHER_END and position in (0, last) and (word, position) != ("at", 0):
+            words.append(AT_EITHER_END[word])
+        elif position < last and written[position + 1] == "of" and _meaning(word) == ("number",):
             words.append("count")
-        elif word == "full" and written[position + 1 :] == ["name"]:
-            continue
-        elif word not in LINKS or position in (0, len(written) - 1):
-            words += meaning or [SYMBOLS.get(word, _singular(word))]
-    return tuple(words)
+        elif word not in LINKS or position in (0, last):
+            words += _meaning(word)
+    return ("name",) if words == ["full", "name"] else tuple(words)
 
 
 def first_sentence(description: str) -> str:
@@ -105,20 +111,29 @@ def _singular(word: str) -> str:
     return word[:-1] if len(word) > 4 and word.endswith("s") and not word.endswith(("ss", "us", "is")) else word
 
 
-def _parts(token: str, known: Collection[str]) -> list[str]:
-    general = lexicon()
-    if token in general.same or token in general.whole_words:
-        return [token]
+@lru_cache(maxsize=2**15)
+def _meaning(word: str) -> Words:
+    same = word_lists().same
+    return same.get(word) or same.get(_singular(word)) or (SYMBOLS.get(word, _singular(word)),)
+
+
+def _parts(token: str, known: Container[str]) -> list[str]:
     if re.match(f"[{IDEOGRAPHS}]", token):
         return re.findall(_ideograph_words(), token)
-    for cut in range(3, len(token) - 1):
-        head, tail = token[:cut], token[cut:]
-        if head in known and (tail in known or (len(tail) > 2 and tail in general.same)):
-            return [*_parts(head, known), *_parts(tail, known)]
-    return [token]
+    general = word_lists()
+
+    @cache
+    def split(rest: str) -> list[str] | None:
+        if any(rest in words for words in (general.same, general.whole_words, general.narrowing, known, ("of",))):
+            return [rest]
+        heads = (rest[:cut] for cut in range(len(rest) - 2, 2, -1))
+        ways = ([head, *tail] for head in heads if split(head) == [head] and (tail := split(rest[len(head) :])))
+        return min(ways, key=len, default=None)
+
+    return (len(token) <= LONGEST_RUN and split(token)) or [token]
 
 
 @cache
 def _ideograph_words() -> str:
     """These scripts have no spaces: take the known words, and the rest a character at a time."""
-    return "|".join([*(word for word in lexicon().same if len(word) > 1 and word >= "\u3040"), "."])
+    return "|".join([*(word for word in word_lists().same if len(word) > 1 and word >= "\u3040"), "."])

@@ -37,10 +37,11 @@ def about_required(plan: Plan, types: TableTypes) -> Question | None:
 def about_unfilled(
     plan: Plan, table: TableState, profile: FileProfile, quarantine: QuarantineSettings
 ) -> Question | None:
-    """A field is surely absent only if each header that could hold it was passed over for this partner before."""
+    """A field is absent if the matcher is sure of it, or this partner's headers were passed over for it before."""
     assert plan.suggestion
     offered = {match.target for match in plan.suggestion.match.columns if match.decision != "new"}
-    empty = [name for name in table.fields if name not in plan.mapping.columns | offered]
+    settled = plan.mapping.columns | offered | set(plan.suggestion.match.absent)
+    empty = [name for name in table.fields if name not in settled]
     own = [stored.mapping for stored in table.mappings if stored.partner == plan.partner]
     passed_over = {name: {e.key for each in own if name not in each.columns for e in each.entries} for name in empty}
     fields, headers = dict[str, None](), dict[str, None]()

@@ -1,4 +1,4 @@
-"""Which columns a header's values could fill at all."""
+"""How well a header's values would fit each column."""
 
 from collections.abc import Mapping
 
@@ -15,14 +15,17 @@ from event_pipeline.values.profile import ColumnProfile
 from event_pipeline.values.rule_checks import broken
 
 _NEARLY_ALL = 0.9
+_IF_IT_TURNS_TO_TEXT = 0.5  # as codes with leading zeros do to a column of numbers: they are read, but would change
 
 
 def source_column(
     column: ColumnProfile, types: Mapping[str, ColumnType], quarantine: QuarantineSettings
 ) -> SourceColumn:
-    """`types` are those of the table's columns that have had values. Widening one counts as filling it."""
-    unfit = {wanted for wanted in set(types.values()) if not _can_fill(column, wanted, quarantine)}
-    return SourceColumn(column.header, column.sketch, frozenset(name for name in types if types[name] in unfit))
+    """`types` are those of the table's columns that have had values. Widening one counts as fitting it."""
+    shares = {wanted: _misfit(column, wanted, quarantine) for wanted in set(types.values())}
+    misfits = {name: shares[wanted] for name, wanted in types.items() if shares[wanted]}
+    barred = frozenset(name for name, wanted in types.items() if _has_another_shape(column, wanted))
+    return SourceColumn(column.header, column.sketch, misfits, barred)
 
 
 def against_rules(column: ColumnProfile, types: TableTypes) -> frozenset[str]:
@@ -37,9 +40,16 @@ def against_rules(column: ColumnProfile, types: TableTypes) -> frozenset[str]:
     return frozenset(name for name, rules in types.rules.items() if types[name] == TEXT and is_against(rules))
 
 
-def _can_fill(column: ColumnProfile, wanted: ColumnType, quarantine: QuarantineSettings) -> bool:
-    if column.filled and column.type.is_nested != wanted.is_nested and wanted.kind != "list":
-        return False
+def _has_another_shape(column: ColumnProfile, wanted: ColumnType) -> bool:
+    return bool(column.filled) and column.type.is_nested != wanted.is_nested and wanted.kind != "list"
+
+
+def _misfit(column: ColumnProfile, wanted: ColumnType, quarantine: QuarantineSettings) -> float:
+    """The share of values that do not fit, or 0 if they are few enough to be quarantined unasked."""
+    if _has_another_shape(column, wanted):
+        return 1
     found = fit(column, wanted, ValueFormat())
+    if (found.type.kind == "text") != (wanted.kind == "text"):
+        return _IF_IT_TURNS_TO_TEXT
     too_many = 2 * found.invalid_values > column.filled or quarantine.is_exceeded(found.invalid_values, column.rows)
-    return not too_many and (found.type.kind == "text") == (wanted.kind == "text")
+    return min(1, found.invalid_values / column.filled) if too_many else 0

@@ -1,5 +1,6 @@
 """What is known of a table when a file is planned."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,6 +8,7 @@ from functools import cached_property
 
 from event_pipeline.matching.columns import TargetColumn
 from event_pipeline.matching.intent import Intent, IntentField
+from event_pipeline.matching.names import spelling
 from event_pipeline.matching.other_names import OtherNames
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.schema.names import header_key
@@ -40,6 +42,10 @@ class TableState:
     @property
     def is_declared(self) -> bool:
         return self.other_headers is not None
+
+    @property
+    def purpose(self) -> str:
+        return self.intent.subject if self.intent else ""
 
     @cached_property
     def types(self) -> TableTypes:
@@ -103,19 +109,57 @@ class TableState:
         return self.intent_fields[column].other_names if column in self.intent_fields else OtherNames()
 
     def targets(self) -> list[TargetColumn]:
+        deliveries, refused = defaultdict[str, list[Sketch]](list), defaultdict[str, list[str]](list)
+        for (_, name), sketch in self.partner_sketches.items():
+            deliveries[name].append(sketch)
+        for header, name in self.refusals:
+            refused[name].append(header)
+        partners = len({partner for partner, _ in self.partner_sketches})
         return [
             TargetColumn(
                 name=column.name,
                 sketch=self._sketch(column),
                 description=self._description(column),
                 aliases=tuple(self.headers[column.name]),
-                refused=tuple(header for header, refused in self.refusals if refused == column.name),
                 also_called=self.other_names(column.name).also_called,
                 is_not=self.other_names(column.name).is_not,
+                refused=tuple(refused[column.name]),
+                deliveries=tuple(deliveries[column.name]),
+                passed_over=self._passed_over(column.name),
+                preferred=self._preferred(column.name),
+                required=column.rules.required,
+                partners=partners,
             )
             for column in self.columns
             if not column.processor and column.name in self.types
         ]
+
+    def _passed_over(self, column: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(h for filled, headers in self._left_over if column not in filled for h in headers))
+
+    def _preferred(self, column: str) -> dict[str, frozenset[str]]:
+        found: dict[str, frozenset[str]] = {}
+        for header, beside in self._fillers.get(column, ()):
+            found[header] = found[header] | beside if header in found else beside
+        return found
+
+    @cached_property
+    def _fillers(self) -> dict[str, list[tuple[str, frozenset[str]]]]:
+        """For each column, the header that fills it in each layout, and all the headers of that layout."""
+        found: dict[str, list[tuple[str, frozenset[str]]]] = defaultdict(list)
+        for stored in self.mappings:
+            plain = {spelling(entry.source): entry.column for entry in stored.mapping.entries if not entry.derived}
+            headers = frozenset(plain)
+            for header, column in plain.items():
+                if column:
+                    found[column].append((header, headers))
+        return found
+
+    @cached_property
+    def _left_over(self) -> list[tuple[set[str], list[str]]]:
+        """For each layout with headers that fill nothing: the columns that it fills, and those headers."""
+        layouts = ((each.mapping, [e.source for e in each.mapping.entries if e.other]) for each in self.mappings)
+        return [(mapping.columns, headers) for mapping, headers in layouts if headers]
 
     def _sketch(self, column: Column) -> Sketch:
         """Until a declared column has values, its type and its allowed values stand for them."""

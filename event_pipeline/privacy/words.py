@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
-from event_pipeline.matching.lexicon import lexicon
+from event_pipeline.matching.word_lists import word_lists
 
 _DATA = Path(__file__).parent / "data"
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -67,7 +67,7 @@ def is_named(text: str) -> bool:
 
 
 def _is_header_word(word: str) -> bool:
-    known = (lexicon().whole_words, lexicon().same, _listed("personal"), _listed("categories"))
+    known = (word_lists().whole_words, word_lists().same, *map(_listed, ("headers", "personal", "categories")))
     return any(form in each for form in (word, word.removesuffix("s")) for each in known)
 
 

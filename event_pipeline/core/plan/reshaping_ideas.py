@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import permutations
 
 from event_pipeline.matching.columns import ColumnMatch
-from event_pipeline.matching.lexicon import signed_sides
+from event_pipeline.matching.word_lists import signed_sides
 from event_pipeline.plans.derivations import Constant, DateRead, Derivation, Sum, Unpivot, followed_by
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.state import TableState

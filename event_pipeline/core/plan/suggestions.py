@@ -10,6 +10,8 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.reshaping_ideas import reshapings
 from event_pipeline.core.plan.transform_ideas import Idea, hints, ideas
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
+from event_pipeline.matching.names import spelling
+from event_pipeline.matching.traits import clear_difference, traits_of
 from event_pipeline.plans.derivations import Derivation, consumed_keys, unpivot_among
 from event_pipeline.plans.fillable import against_rules, source_column
 from event_pipeline.plans.mapping import Entry
@@ -30,6 +32,8 @@ class Suggester:
         halves = _last_unpivot(known.values(), profile.headers)
         self._profile = with_derived(profile, halves) if halves else profile
         self._earlier = _still_usable(known, self._profile.headers)
+        self._reopened = set() if self._is_known else set(filter(self._now_means_another, self._earlier))
+        self._earlier = [entry for entry in self._earlier if entry not in self._reopened]
 
     def suggest(self) -> Suggestion:
         """What the partner's headers meant before stands. The matcher is asked about the rest."""
@@ -39,6 +43,7 @@ class Suggester:
         paths = {header: profile.paths_into(header) for header in fresh if self._table.version}
         match = self._match([*fresh, *(label for found in paths.values() for label in found)])
         found = {header_key(column.source): column for column in match.columns}
+        found |= {entry.key: _reconsidered(found[entry.key], entry, self._partner) for entry in self._reopened}
         found |= {entry.key: _as_before(entry, self._partner) for entry in earlier}
         derived = {entry.source: entry.derived for entry in earlier if entry.derived}
         spread = [entry.source for entry in earlier if entry.spread]
@@ -77,6 +82,21 @@ class Suggester:
             else match.replace(columns=tuple(columns))
         )
         return Suggestion(match=match, derived=derived, proposed=tuple(proposed), spread=tuple(spread))
+
+    def _now_means_another(self, entry: Entry) -> bool:
+        """Its values are no longer like those that the partner sent, and its name is that of a column they fit."""
+        before = self._table.partner_sketches.get((self._partner, entry.column or ""))
+        if entry.derived or before is None:
+            return False
+        now = traits_of(self._profile.of(entry.source).sketch)
+        if not clear_difference(now, traits_of(before), identifiers=True):
+            return False
+        return any(
+            spelling(entry.source) in map(spelling, (target.name, *target.aliases, *target.also_called))
+            and not clear_difference(now, traits_of(target.sketch))
+            for target in self._table.targets()
+            if target.name != entry.column
+        )
 
     def _try_idea(self, idea: Idea, found: Lookup[str, ColumnMatch]) -> list[ColumnMatch]:
         """Its labels' matches, if it fills a column that is still free. A transform is never sure."""
@@ -124,7 +144,7 @@ class Suggester:
         sources = [SourceColumn(source, table.sketches.get(column, Sketch())) for source, column in settled.items()]
         sources += [self.source_of(self._profile.of(label)) for label in labels]
         share = self._pipeline.settings.matching.belongs_share
-        return self._pipeline.matcher.match(sources, table.targets(), share, settled)
+        return self._pipeline.matcher.match(sources, table.targets(), share, settled, table.purpose)
 
     def _named_by_intent(self, columns: list[ColumnMatch], spread: list[str]) -> list[ColumnMatch]:
         table = self._table
@@ -147,9 +167,7 @@ class Suggester:
     def source_of(self, column: ColumnProfile) -> SourceColumn:
         types = {name: kind for name, kind in self._table.types.items() if name not in self._table.unfilled}
         source = source_column(column, types, self._pipeline.settings.quarantine)
-        # A header that is spelled as a field is meant for it, however bad its values are.
-        named = {name for name in self._table.fields if header_key(name) == header_key(column.header)}
-        return replace(source, cannot_fill=(source.cannot_fill | against_rules(column, self._table.types)) - named)
+        return replace(source, misfits={**source.misfits, **dict.fromkeys(against_rules(column, self._table.types), 1)})
 
 
 def _as_before(entry: Entry, partner: str) -> ColumnMatch:
@@ -158,6 +176,11 @@ def _as_before(entry: Entry, partner: str) -> ColumnMatch:
         source=entry.source, decision="other" if entry.other else "map", target=entry.column, confidence=1
     )
     return match.replace(evidence=(f"{fate} for {partner} before.",))
+
+
+def _reconsidered(match: ColumnMatch, entry: Entry, partner: str) -> ColumnMatch:
+    why = f"It filled {entry.column} for {partner} before, with values of another kind."
+    return match.replace(decision="ask" if match.target else match.decision, evidence=(why, *match.evidence))
 
 
 def _last_unpivot(entries: Collection[Entry], headers: Sequence[str]) -> dict[str, Derivation]:

@@ -80,7 +80,7 @@ class Backfill:
         barred = {entry.source: set() if entry.column else set(free) - set(self.new) for entry in entries}
         sources = [suggester.source_of(profile.of(entry.source)) for entry in entries]
         sources = [
-            replace(source, header=entry.source, cannot_fill=source.cannot_fill | barred[entry.source])
+            replace(source, header=entry.source, barred=source.barred | barred[entry.source])
             for entry, source in zip(entries, sources, strict=True)
         ]
         targets = [target for target in self.table.targets() if target.name in free]
@@ -89,7 +89,7 @@ class Backfill:
         return {
             match.source: _once_skipped(match) if match.source in skipped else match
             for match in found
-            if match.confidence >= _WORTH_SUGGESTING and match.target not in barred[match.source]
+            if match.confidence >= _WORTH_SUGGESTING
         }
 
 

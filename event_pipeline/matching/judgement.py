@@ -1,0 +1,134 @@
+"""Chooses pairs by their scores, and works out the chances that the answers rest on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from event_pipeline.matching.comparison import Comparison
+from event_pipeline.matching.embedding import Matrix
+from event_pipeline.matching.evidence import difference
+from event_pipeline.matching.matrices import Features, probability
+from event_pipeline.matching.recognition import Pair, Recognised, close
+from event_pipeline.matching.scorer import BARRED, WIDEST_MARGIN, Choice, Stages, assign
+
+SUGGEST_FROM, POSSIBLE_FROM = 0.3, 0.05
+MAX_LOOK_ALIKES = 8
+LISTED = 0.6  # as one field in the subject at hand, or in several others
+
+
+@dataclass(frozen=True)
+class Suggested:
+    choice: Choice
+    confidence: float
+
+
+class Judgement:
+    def __init__(self, comparison: Comparison, recognised: Recognised, stages: Stages) -> None:
+        self.comparison, self.recognised, self._stages = comparison, recognised, stages
+        self.scores = stages.pair.log_odds(comparison.features)
+
+    @cached_property
+    def pinned(self) -> list[Pair]:
+        """A header that is a column's own name stays with it, unless a header that names none is clearly meant."""
+        named = [pair for pair, claim in self.recognised.claims.items() if claim.is_own_name]
+        others = self.recognised.allowed.copy()
+        others[[row for row, _ in named]] = False
+        rivals = np.where(others, self.scores, BARRED).max(axis=0)
+        pairs: dict[int, int] = {}
+        for row, column in sorted(named, key=lambda pair: -self.scores[pair]):
+            if rivals[column] <= max(0, self.scores[row, column]) and row not in pairs and column not in pairs.values():
+                pairs[row] = column
+        return list(pairs.items())
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        allowed = self.recognised.allowed.copy()
+        close(allowed, self.pinned)
+        return assign(self.scores, allowed)
+
+    @property
+    def places(self) -> tuple[list[int], list[int]]:
+        """Of the choices in a matrix."""
+        return [choice.row for choice in self.choices], [choice.column for choice in self.choices]
+
+    @cached_property
+    def choice_features(self) -> Features:
+        """Of each choice."""
+        comparison, choices, places = self.comparison, self.choices, self.places
+        features = {name: matrix[places] for name, matrix in comparison.features.items()}
+        # Where many columns hold much the same values, as prices or scores do, values say little.
+        alike = comparison.features["numbers_alike"] > 0.5
+        look_alikes = alike.sum(axis=1)[places[0]] + alike.sum(axis=0)[places[1]] - 2 * alike[places]
+        # A rival that a better pair has taken still shows that the choice was open.
+        taken = [max(self.scores[c.row].max(), self.scores[:, c.column].max()) - c.score for c in choices]
+        found = probability(self.scores[places] + 1)
+        return features | {
+            "score": self.scores[places],
+            "row_margin": np.array([choice.row_margin for choice in choices]),
+            "column_margin": np.array([choice.column_margin for choice in choices]),
+            "second_best": np.minimum(taken, WIDEST_MARGIN) / WIDEST_MARGIN,
+            "look_alikes": np.log1p(np.minimum(look_alikes, MAX_LOOK_ALIKES)),
+            "headers": np.full(len(choices), np.log(len(comparison.headers))),
+            "columns": np.full(len(choices), np.log(len(comparison.columns))),
+            "others_found": (found.sum() - found + len(self.recognised.settled + self.pinned)) / min(self.scores.shape),
+            "same_subjects": np.full(len(choices), comparison.subjects.agreement),
+            "values_differ": np.array(
+                [float(bool(difference(comparison.headers[c.row], comparison.columns[c.column]))) for c in choices]
+            ),
+        }
+
+    @cached_property
+    def in_conflict(self) -> Matrix:
+        """The lexicon may know better than a list that a word changes nothing."""
+        found = self.choice_features
+        is_known = (found["listed_as_one"] > LISTED) & (found["listed_apart"] == 0)
+        by_words = np.maximum(found["narrowed"], found["codes_differ"]) * ~is_known
+        by_lexicon = (found["known_as_siblings"] > LISTED) * (1 - found["same_words"])
+        return np.max([found["opposed"], found["reordered"], found["marked"], by_words, by_lexicon], axis=0)
+
+    @cached_property
+    def _confidences(self) -> list[float]:
+        if not self.choices:
+            return []
+        ceilings = np.where(self.in_conflict, self._stages.most_in_conflict, 1)
+        return list(map(float, np.minimum(ceilings, probability(self._stages.choice.log_odds(self.choice_features)))))
+
+    @property
+    def suggestions(self) -> list[Suggested]:
+        return [each for each in map(Suggested, self.choices, self._confidences) if each.confidence >= SUGGEST_FROM]
+
+    @property
+    def doubtful_pairs(self) -> int:
+        return sum(POSSIBLE_FROM <= confidence < SUGGEST_FROM for confidence in self._confidences)
+
+    def presence_features(self, filled: Sequence[Pair]) -> Features:
+        """Of each column, from the headers that fill nothing."""
+        left = self.recognised.allowed.copy()
+        left[[row for row, _ in filled]] = False
+        scores = np.where(left & (self.comparison.features["passed_over"] == 0), self.scores, BARRED)
+        targets, doubts = self.comparison.targets, [float(probability(-self.scores[pair])) for pair in filled]
+        return {
+            "best_left": np.clip(np.logaddexp.reduce(scores, axis=0), -12, 2),
+            "headers_left": np.log1p(left.sum(axis=0)),
+            # A file whose other headers were hard to place may well hide this one too.
+            "others_unclear": np.full(len(targets), sum(doubts) / len(doubts) if doubts else 1),
+            "required": np.array([float(target.required) for target in targets]),
+            "has_values": np.array([float(side.traits.count > 0) for side in self.comparison.columns]),
+        }
+
+    def chances_of_presence(self, filled: Sequence[Pair]) -> Matrix:
+        return probability(self._stages.presence.log_odds(self.presence_features(filled)))
+
+    def belonging_features(self, confidences: Mapping[Pair, float]) -> dict[str, float]:
+        comparison = self.comparison
+        fewer = min(len(comparison.headers), len(comparison.columns))
+        return comparison.likenesses | {
+            "share": sum(confidences.values()) / fewer,
+            "matches": float(np.log1p(sum(confidences.values()))),
+            "mean_score": float(np.mean([np.clip(self.scores[pair], -5, 5) for pair in confidences] or [-5])),
+        }
+
+    def chance_of_belonging(self, confidences: Mapping[Pair, float]) -> float:
+        return float(probability(self._stages.belonging.log_odds(self.belonging_features(confidences))))
