@@ -1,6 +1,6 @@
 """Fits the matcher's weights to folders of cases and of families, and writes them into the package.
 
-python benchmarks/matching/fit.py FOLDERS...
+python benchmarks/matching/fit.py FOLDERS...    # needs scipy
 """
 
 import argparse

@@ -45,5 +45,11 @@ def crossed(cases: Sequence[Case], count: int) -> Iterator[Case]:
     for _ in range(count):
         one, other = (dice.choice([c for c in cases if c.family == name]) for name in dice.sample(families, 2))
         yield replace(
-            other, name=f"{one.name} for {other.name}", sources=one.sources, matches={}, ambiguous=set(), unrelated=True
+            other,
+            name=f"{one.name} for {other.name}",
+            files=(other.files[0], one.files[1]),
+            sources=one.sources,
+            matches={},
+            ambiguous=set(),
+            unrelated=True,
         )

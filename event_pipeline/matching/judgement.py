@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from event_pipeline.matching.comparison import Comparison
 from event_pipeline.matching.embedding import Matrix
@@ -14,7 +16,10 @@ from event_pipeline.matching.recognition import Pair, Recognised, close
 from event_pipeline.matching.scorer import BARRED, WIDEST_MARGIN, Choice, Stages, assign
 
 SUGGEST_FROM, POSSIBLE_FROM = 0.3, 0.05
+LEAST_IF_CLAIMED = 1.0  # log odds
 MAX_LOOK_ALIKES = 8
+UNEXPLAINED = 0.35  # words; less than one that merely looks like another
+LIKELY_SUBJECT = 0.8  # where the likeliest has 1
 LISTED = 0.6  # as one field in the subject at hand, or in several others
 
 
@@ -28,6 +33,9 @@ class Judgement:
     def __init__(self, comparison: Comparison, recognised: Recognised, stages: Stages) -> None:
         self.comparison, self.recognised, self._stages = comparison, recognised, stages
         self.scores = stages.pair.log_odds(comparison.features)
+        # Somebody has said that such a name means the column, however little else speaks for it.
+        for pair in (pair for pair, claim in recognised.claims.items() if claim.is_clear):
+            self.scores[pair] = max(self.scores[pair], LEAST_IF_CLAIMED)
 
     @cached_property
     def pinned(self) -> list[Pair]:
@@ -83,10 +91,12 @@ class Judgement:
     def in_conflict(self) -> Matrix:
         """The lexicon may know better than a list that a word changes nothing."""
         found = self.choice_features
-        is_known = (found["listed_as_one"] > LISTED) & (found["listed_apart"] == 0)
-        by_words = np.maximum(found["narrowed"], found["codes_differ"]) * ~is_known
-        by_lexicon = (found["known_as_siblings"] > LISTED) * (1 - found["same_words"])
-        return np.max([found["opposed"], found["reordered"], found["marked"], by_words, by_lexicon], axis=0)
+        by_words = np.maximum(found["narrowed"], found["codes_differ"]) * ~is_listed(found)
+        by_lexicon = (found["known_as_siblings"] > LISTED) | (found["told_apart"] > LIKELY_SUBJECT)
+        return np.max(
+            [found["opposed"], found["reordered"], found["marked"], by_words, by_lexicon * (1 - found["same_words"])],
+            axis=0,
+        )
 
     @cached_property
     def _confidences(self) -> list[float]:
@@ -101,7 +111,18 @@ class Judgement:
 
     @property
     def doubtful_pairs(self) -> int:
-        return sum(POSSIBLE_FROM <= confidence < SUGGEST_FROM for confidence in self._confidences)
+        """Those that are not suggested, though their values would fit."""
+        fitting = compress(self._confidences, self.comparison.features["misfit"][self.places] == 0)
+        return sum(POSSIBLE_FROM <= confidence < SUGGEST_FROM for confidence in fitting)
+
+    @cached_property
+    def words_agree(self) -> NDArray[np.bool_]:
+        """Where every word of each name is accounted for. Look-alikes are the confident errors, and fail this."""
+        comparison, features = self.comparison, self.comparison.features
+        # Beside a bare `name` for the rows, the other's words only say what the rows are.
+        bare = ([side.naming.own == ("name",) for side in sides] for sides in (comparison.headers, comparison.columns))
+        name_the_rows = np.logical_or.outer(*bare) & (features["both_name_rows"] > 0)
+        return (features["unexplained"] <= UNEXPLAINED) | is_listed(features) | name_the_rows
 
     def presence_features(self, filled: Sequence[Pair]) -> Features:
         """Of each column, from the headers that fill nothing."""
@@ -132,3 +153,8 @@ class Judgement:
 
     def chance_of_belonging(self, confidences: Mapping[Pair, float]) -> float:
         return float(probability(self._stages.belonging.log_odds(self.belonging_features(confidences))))
+
+
+def is_listed(features: Features) -> NDArray[np.bool_]:
+    """Where the lexicon has both as spellings of one field, and never of two."""
+    return (features["listed_as_one"] > LISTED) & (features["listed_apart"] == 0)

@@ -18,7 +18,7 @@ ValueKind = Literal["words", "code", "number", "date", "flag"]
 VALUE_KINDS: tuple[ValueKind, ...] = get_args(ValueKind)
 GENERAL = "general"  # the file whose subjects turn up in any table
 SUBJECT = re.compile(r"\[([^\]]+)\]\s*(.*)")
-FIELD = re.compile(r"([^=:]+?)\s*\((\w+)\)\s*:([^=]*)=(.*)")
+FIELD = re.compile(r"([^=:]+)\((\w+)\)\s*(?::([^=]*))?=(.*)")
 ALREADY_PLAIN = re.compile(r"[a-z ]+")
 # A word that fewer spellings have could be a chance piece of a longer one.
 COMMON_FROM, COMMON_IF_SHORT_FROM = 3, 12
@@ -72,8 +72,12 @@ class Lexicon:
 
 def lexicon_for(home: Path | None) -> Lexicon:
     """The packaged subjects, and those in the home's prompts/lexicon."""
-    own = sorted((home / "prompts" / "lexicon").glob("[!.~]*.txt")) if home else []
-    return _with_own(tuple((path, path.stat().st_mtime_ns) for path in own if path.is_file()))
+    return _with_own(tuple((path, path.stat().st_mtime_ns) for path in (own_files(home) if home else ())))
+
+
+def own_files(home: Path) -> list[Path]:
+    found = (home / "prompts" / "lexicon").glob("[!.~]*")
+    return sorted(path for path in found if path.suffix.lower() == ".txt" and path.is_file())
 
 
 def read_lexicon(paths: Sequence[Path]) -> Lexicon:
@@ -113,13 +117,13 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
 def _field(path: Path, number: int, line: str, subject: int) -> Field:
     if not (found := FIELD.fullmatch(line)):
         raise _fault(path, number, 'write a field as "name (kind): What it means. = spelling, another spelling".')
-    name, kind, description, listed = found.groups()
+    name, kind, description, listed = (part.strip() for part in found.groups(""))
     if kind.lower() not in VALUE_KINDS:
         raise _fault(path, number, f'"{kind}" is not a kind. Use {", ".join(VALUE_KINDS)}.')
-    spellings = dict.fromkeys(filter(None, map(_spelled, (name, *listed.split(",")))))
+    spellings = dict.fromkeys(filter(None, map(_spelled, (name, *listed.replace(";", ",").split(",")))))
     if not spellings:
         raise _fault(path, number, "the field has no name.")
-    return Field(subject, name.casefold(), cast(ValueKind, kind.lower()), description.strip(), tuple(spellings))
+    return Field(subject, name.casefold(), cast(ValueKind, kind.lower()), description, tuple(spellings))
 
 
 def _spelled(text: str) -> Words:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from event_pipeline.matching.embedding import Matrix
+from event_pipeline.matching.lexicon import Lexicon
 from event_pipeline.matching.matrices import overlap
 from event_pipeline.matching.usage import Usage
 from event_pipeline.matching.words import Words
@@ -32,7 +33,7 @@ class Finds:
         self._lacking = np.ones((len(self._users), len(theirs)), dtype=np.float32)
         for row, word in zip(self._lacking, self._users, strict=True):
             forms = (other for other in by_edge[word[:1]] + by_edge[word[-4:]] if is_form_of(word, other))
-            alike = {other: FORM if usage.could_be_one_word(word, other) else LIKENESS for other in forms}
+            alike = {other: _worth_of_form(word, other, usage.lexicon) for other in forms}
             for other in usage.swaps(word).keys() & holders.keys() if swaps else ():
                 alike[other] = max(alike.get(other, 0), SWAP * usage.swaps(word)[other])
             found = [(score, holders[other]) for other, score in alike.items()]
@@ -79,6 +80,14 @@ def is_form_of(word: str, other: str) -> bool:
         or _shortens(short, long)
         or (len(short) > 3 and (short[:5] == long[:5] or long.endswith(short)))
     )
+
+
+def _worth_of_form(word: str, other: str, lexicon: Lexicon) -> float:
+    """Two words that are both in common use are two words, and two that are both unknown may be codes."""
+    short, long = sorted((word, other), key=len)
+    if long == f"{short}s" and short in lexicon.common_words:
+        return 1
+    return FORM if long in lexicon.by_word and not lexicon.common_words >= {short, long} else LIKENESS
 
 
 def _shortens(short: str, long: str) -> bool:

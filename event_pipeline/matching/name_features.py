@@ -87,7 +87,7 @@ def _everywhere(names: Sequence[Words]) -> Words:
 
 def _as_one(names: Sequence[Words]) -> list[dict[str, float]]:
     """Whatever their order or spacing. A thing's number is its id."""
-    plain = (words[:-1] + ("id",) if words[1:] and words[-1] == "number" else words for words in names)
+    plain = ((*words[:-1], "id") if words[1:] and words[-1] == "number" else words for words in names)
     return [{"".join(words): 1.0, " ".join(sorted(words)): 1.0} for words in plain]
 
 

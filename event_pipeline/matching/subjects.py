@@ -169,13 +169,20 @@ class Subjects:
         for column, side in enumerate(self._columns):
             for field in (field for words in side.naming.wordings for field in lexicon.fields_spelled(words)):
                 by_subject.setdefault(field.subject, {}).setdefault(column, set()).add(field)
-        same, apart = np.zeros((2, len(self._headers), len(self._columns)))
+        same, apart, told_apart = np.zeros((3, len(self._headers), len(self._columns)))
         for row, side in enumerate(self._headers):
-            for field in lexicon.fields_spelled(side.naming.own):
+            mine = lexicon.fields_spelled(side.naming.own)
+            for field in mine:
                 say = 0.2 + self._relevance[field.subject] ** 2
                 for column, fields in by_subject.get(field.subject, {}).items():
                     (same if field in fields else apart)[row, column] += say / len(fields)
-        return {"listed_as_one": same / (same + apart + 0.5), "listed_apart": apart / (same + apart + 0.5)}
+                    if fields.isdisjoint(mine):
+                        told_apart[row, column] = max(told_apart[row, column], self._relevance[field.subject])
+        return {
+            "listed_as_one": same / (same + apart + 0.5),
+            "listed_apart": apart / (same + apart + 0.5),
+            "told_apart": told_apart,  # how likely a subject is in which they are only ever two fields
+        }
 
 
 def _kinds_shown(sides: Sequence[Side]) -> Matrix:

@@ -19,12 +19,6 @@ class Usage:
         self.swaps, self.harmlessness = cache(self._swaps), cache(self._harmlessness)
         self._neighbours, self._frames = cache(self._neighbours_of), cache(self._frames_of)
 
-    def could_be_one_word(self, word: str, other: str) -> bool:
-        """Two words that are both in common use are two words, and two that are both unknown may be codes."""
-        lexicon, (short, long) = self.lexicon, sorted((word, other), key=len)
-        both_common = short in lexicon.common_words and long in lexicon.common_words
-        return long == f"{short}s" or (long in lexicon.by_word and not both_common)
-
     def _swaps(self, word: str) -> dict[str, float]:
         """The words that may stand in its place, each with how often that leaves the field the same."""
         same, apart = self._neighbours(word)

@@ -1,8 +1,10 @@
-"""Decides what is sure: which pairs need no reviewer, which columns the file lacks, and whether it belongs."""
+"""Decides what is sure: which pairs need no reviewer, and which columns the file lacks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from event_pipeline.matching.belonging import Belonging, belonging
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
 from event_pipeline.matching.evidence import about_names, about_times, about_values, difference
 from event_pipeline.matching.judgement import Judgement, Suggested
@@ -13,13 +15,10 @@ from event_pipeline.matching.sides import Side
 # The models are fitted on cases made harder than real ones, so on unseen subjects over 99% of such pairs are right.
 SURE_FROM = 0.94
 SURE_WITHOUT_VALUES = 0.99  # while the column has none
-# Look-alikes are the confident errors, so values alone make nothing sure. This allows one abbreviation.
-UNEXPLAINED = 0.35
 CLEAR_MARGIN = 2.0  # in log odds, over the next column for the header and the next header for the column
 CLAIM_MARGIN = 1.0  # the same, for a header that is one of the column's other names
 DECISIVE = 3.0  # and over an equal claim
 ABSENT_BELOW = 0.03
-BELONGS_FROM, PLAINLY_BELONGS_FROM = 0.5, 0.9
 HARDLY_FITS = 0.5  # a share of the values
 
 
@@ -67,17 +66,17 @@ class Verdicts:
                 confidence=verdict.confidence,
                 evidence=verdict.evidence,
             )
-        share = len(self.pairs) / max(1, min(len(self._sources), len(self._targets)))
-        is_enough = bool(self.pairs) and (share >= belongs_share or self._has_all_required())
-        related = self._is_same_subject(belongs_share) if is_enough else self._is_nearly_enough(belongs_share)
+        fewer = max(1, min(len(self._sources), len(self._targets)))
+        named = [pair for pair, verdict in self.pairs.items() if verdict.is_sure or pair in self._recognised.claims]
+        found = belonging(self.confidences, named, self._targets, round(belongs_share * fewer, 6), self._judgement)
         looks_only = "Some columns look alike, but the file seems to be about something else."
         return Match(
             columns=tuple(matches),
-            related=related,
-            share=share,
+            related=found is Belonging.BELONGS,
+            share=len(self.pairs) / fewer,
             coverage=len(self.pairs) / max(1, len(self._targets)),
             absent=self._absent(),
-            notes=(looks_only,) if is_enough and not related else (),
+            notes=(looks_only,) if found is Belonging.ONLY_LOOKS_ALIKE else (),
         )
 
     def _pairs(self) -> dict[Pair, Verdict]:
@@ -91,12 +90,12 @@ class Verdicts:
         rows, columns = {row for row, _ in pairs}, {column for _, column in pairs}
         for (row, column), claim in recognised.claims.items():
             if row not in rows and column not in columns and self._misfit((row, column)) <= HARDLY_FITS:
-                pairs[row, column] = self._claimed((row, column), claim, is_outscored=judgement is not None)
+                pairs[row, column] = self._claimed((row, column), claim)
                 rows.add(row)
                 columns.add(column)
         return pairs
 
-    def _claimed(self, pair: Pair, claim: Claim, rival: str = "", is_outscored: bool = False) -> Verdict:
+    def _claimed(self, pair: Pair, claim: Claim, rival: str = "") -> Verdict:
         if claim.is_own_name:
             name = "The header is the column's name."
         elif claim.name in self._targets[pair[1]].also_called:
@@ -105,11 +104,10 @@ class Verdicts:
             name = f'"{claim.name}" has filled this column before.'
         if self._judgement:
             scores = self._judgement.scores
-            claim = replace(
-                claim, rivals=tuple(each for each in claim.rivals if scores[pair] - scores[each] < DECISIVE)
-            )
+            close = (each for each in claim.rivals if scores[pair] - scores[each] < DECISIVE)
+            claim = replace(claim, rivals=tuple(close))
         doubt = "Another header or column has the same claim." if claim.is_disputed or claim.rivals else rival
-        is_sure = claim.is_clear and not rival and not is_outscored
+        is_sure = claim.is_clear and not rival
         confidence = self._weights.claim if is_sure else self._weights.claim_in_doubt
         return Verdict(is_sure, confidence, (name, *self._about_values(pair), *[doubt] * bool(doubt)))
 
@@ -120,21 +118,16 @@ class Verdicts:
         header, column = self._headers[choice.row], self._columns[choice.column]
         is_likely = suggested.confidence >= (SURE_FROM if column.traits.count else self._sure_without_values)
         if claim := self._recognised.claims.get(pair):
-            return self._claimed(pair, claim, _rival(choice, CLAIM_MARGIN), is_outscored=claim.is_own_name)
+            # A column's own name is chosen here only after another header has fitted better.
+            return self._claimed(pair, claim, _rival(choice, math.inf if claim.is_own_name else CLAIM_MARGIN))
         names = about_names(header, column, comparison.subjects.field_of_both(*pair))
         doubts = list(filter(None, (self._namesake(pair) or _rival(choice, CLEAR_MARGIN), about_times(header, column))))
-        names_agree = comparison.features["unexplained"][pair] <= UNEXPLAINED or self._name_the_rows(pair)
+        names_agree = bool(self._judgement.words_agree[pair])
         values_agree = header.traits.count > 0 and not self._misfit(pair) and not difference(header, column)
         is_sure = is_likely and names_agree and values_agree and not doubts
         if is_likely and not names_agree:
-            doubts.append("A word of one name is not accounted for in the other.")
+            doubts.append("One name has a word that the other does not account for.")
         return Verdict(is_sure, min(0.99, round(suggested.confidence, 2)), (names, *self._about_values(pair), *doubts))
-
-    def _name_the_rows(self, pair: Pair) -> bool:
-        """One says only `name`, so the other's words say what the rows are."""
-        assert self._judgement
-        says_only_name = ("name",) in (self._headers[pair[0]].naming.own, self._columns[pair[1]].naming.own)
-        return says_only_name and bool(self._judgement.comparison.features["both_name_rows"][pair])
 
     def _namesake(self, pair: Pair) -> str:
         for row, column in self._own_names:
@@ -148,24 +141,6 @@ class Verdicts:
     def _about_values(self, pair: Pair) -> list[str]:
         unfit = f"{'Most' if self._misfit(pair) > HARDLY_FITS else 'Some'} of these values do not fit the column."
         return [about_values(self._headers[pair[0]], self._columns[pair[1]]), *[unfit] * bool(self._misfit(pair))]
-
-    def _has_all_required(self) -> bool:
-        """A declared table says itself which fields make a row, and a file may lack all the others."""
-        required = {column for column, target in enumerate(self._targets) if target.required}
-        return len(required) > 1 and required <= {column for _, column in self.pairs}
-
-    def _is_same_subject(self, belongs_share: float) -> bool:
-        sure = sum(verdict.is_sure or pair in self._recognised.claims for pair, verdict in self.pairs.items())
-        if not self._judgement or sure >= belongs_share * min(len(self._sources), len(self._targets)):
-            return True
-        return self._judgement.chance_of_belonging(self.confidences) >= BELONGS_FROM
-
-    def _is_nearly_enough(self, belongs_share: float) -> bool:
-        """Where the subject is plainly the same, pairs too doubtful to suggest count as well."""
-        if not self._judgement or self._judgement.chance_of_belonging(self.confidences) < PLAINLY_BELONGS_FROM:
-            return False
-        possible = len(self.pairs) + self._judgement.doubtful_pairs
-        return possible >= belongs_share * min(len(self._sources), len(self._targets))
 
     def _absent(self) -> tuple[str, ...]:
         filled = {column for _, column in self.pairs}

@@ -40,8 +40,9 @@ def about_unfilled(
     """A field is absent if the matcher is sure of it, or this partner's headers were passed over for it before."""
     assert plan.suggestion
     offered = {match.target for match in plan.suggestion.match.columns if match.decision != "new"}
-    settled = plan.mapping.columns | offered | set(plan.suggestion.match.absent)
-    empty = [name for name in table.fields if name not in settled]
+    empty = [name for name in table.fields if name not in plan.mapping.columns | offered]
+    # The matcher is not shown the headers that this partner has sent before.
+    not_shown = table.entries_of(plan.partner, plan.layout).keys()
     own = [stored.mapping for stored in table.mappings if stored.partner == plan.partner]
     passed_over = {name: {e.key for each in own if name not in each.columns for e in each.entries} for name in empty}
     fields, headers = dict[str, None](), dict[str, None]()
@@ -51,7 +52,8 @@ def about_unfilled(
         unfit |= against_rules(values, table.types)
         for name in empty:
             is_unlike = values.type.is_temporal and not table.types[name].is_temporal
-            if not (is_unlike or name in unfit or entry.key in passed_over[name]):
+            is_absent = name in plan.suggestion.match.absent and entry.key not in not_shown
+            if not (is_absent or is_unlike or name in unfit or entry.key in passed_over[name]):
                 fields[name] = headers[f'"{entry.source}"'] = None
     if not fields:
         return None

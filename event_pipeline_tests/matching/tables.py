@@ -58,8 +58,13 @@ def sources(columns):
 
 
 def targets(columns, intent=None):
-    described = {field.name: field.description for field in intent.fields} if intent else {}
-    return [TargetColumn(name, values, described.get(name, "")) for name, values in columns.items()]
+    fields = {field.name: field for field in intent.fields} if intent else {}
+    return [
+        TargetColumn(name, values, fields[name].description, also_called=fields[name].also_called)
+        if name in fields
+        else TargetColumn(name, values)
+        for name, values in columns.items()
+    ]
 
 
 def outcome(match):

@@ -37,11 +37,11 @@ def test_targets_are_headers_as_written_or_null(home):
         ("{}", "Size", "{}.5", ("map", "size")),
         ("{}", "Size", "{}XL", ("ask", "size")),
         ("{}", "Taille", "{}XL", ("ask", "size")),
-        ("{}", "size_band", "{}XL", ("new", None)),
-        ("2031-01-{}", "Size", "{}XL", ("new", None)),
+        ("{}", "contact", "a{}@example.com", ("new", None)),
+        ("2031-01-{}", "Size", "{}XL", ("ask", "size")),
     ],
 )
-def test_a_column_may_widen_or_turn_to_text_where_names_agree(home, held, header, cell, expected):
+def test_values_that_do_not_fit_count_against_a_column_without_ruling_it_out(home, held, header, cell, expected):
     assert outcome(home, column("size", held), column(header, cell)) == {header: expected}
 
 

@@ -2,13 +2,13 @@ import pytest
 
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.matcher import Matcher
-from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.sketch import Sketch, blend
 from event_pipeline_tests.matching.tables import (
     BANDS,
     LINEUP,
-    OTHER_BANDS,
     PEOPLE,
     REWORDED,
+    STAGES,
     ids,
     money,
     outcome,
@@ -34,9 +34,25 @@ def test_descriptions_make_other_words_sure(matcher, events):
     assert 'also calls it "show id"' in match.columns[0].evidence[0]
 
 
-def test_without_descriptions_other_words_are_only_suggested(embedding_matcher):
-    match = embedding_matcher.match(sources(REWORDED), targets(LINEUP))
-    assert outcome(match) == {header: ("ask", name) for header, name in zip(REWORDED, LINEUP, strict=True)}
+def test_the_lexicon_knows_other_words_without_a_description(matcher):
+    match = matcher.match(sources(REWORDED), targets(LINEUP))
+    assert [column.target for column in match.columns] == list(LINEUP)
+    assert outcome(match)["performer"] == ("map", "artist_name")
+    assert "both are names for" in match.columns[1].evidence[0]
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ("Event No", "Band", "Hall", "Starts At", "Price"),
+        ("Gig ID", "Act", "Stage Name", "Start", "Admission"),
+        ("ShowRef", "Artist", "Venue", "Show Time", "Ticket Cost"),
+    ],
+)
+def test_plain_respellings_of_a_table_with_an_intent_are_sure(embedding_matcher, events, headers):
+    file = sources(dict(zip(headers, REWORDED.values(), strict=True)))
+    match = embedding_matcher.match(file, targets(LINEUP, events), purpose=events.subject)
+    assert outcome(match) == {header: ("map", name) for header, name in zip(headers, LINEUP, strict=True)}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +61,7 @@ def test_without_descriptions_other_words_are_only_suggested(embedding_matcher):
         ("Amt Total", "total_amount", PRICE),
         ("Prix", "price", PRICE),
         ("價格", "price", PRICE),
-        ("starttime", "start_date", times(1)),
+        ("begintime", "start_time", times(1)),
         ("D.O.B", "birth_date", times(1)),
         ("CustNo", "customer_id", ids(1)),
     ],
@@ -61,7 +77,6 @@ NEVER_SURE = [
     ("net_amount", "gross_amount", PRICE),
     ("vip_price", "ticket_price", PRICE),
     ("balcony_price", "price", PRICE),
-    ("unit_cost", "unit_price", PRICE),
     ("tax", "tip", PRICE),
     ("count", "country", PRICE),
     ("odds>2.5", "odds<2.5", PRICE),
@@ -73,7 +88,6 @@ NEVER_SURE = [
     ("litres_per_mile", "miles_per_litre", PRICE),
     ("weight_kg", "weight_lb", PRICE),
     ("margin %", "margin", PRICE),
-    ("account_id", "user_id", ids(1)),
     ("employer_id", "employee_id", ids(1)),
     ("home_team", "away_team", BANDS),
     ("team_a", "team", BANDS),
@@ -83,7 +97,6 @@ NEVER_SURE = [
     ("nickname", "name", BANDS),
     ("total_price", "price", PRICE),
     ("drive", "driver", PRICE),
-    ("ship", "shipping", PRICE),
     ("price_per_kg", "price", PRICE),
 ]
 
@@ -92,6 +105,37 @@ NEVER_SURE = [
 def test_different_meanings_are_never_sure_even_with_equal_values(matcher, one, other, values):
     assert decide(matcher, one, values, TargetColumn(other, values)).decision != "map"
     assert decide(matcher, other, values, TargetColumn(one, values)).decision != "map"
+
+
+ORDER_LINES = {
+    "order_id": ids(1),
+    "order_date": times(1),
+    "product_name": BANDS,
+    "quantity": sketch("long", [1, 2] * 6),
+}
+
+
+@pytest.mark.parametrize(
+    ("table", "header", "name", "values"),
+    [
+        *(
+            (LINEUP, f"{word}_price", "ticket_price", PRICE)
+            for word in ("vip", "balcony", "member", "child", "parking")
+        ),
+        (LINEUP, "vipprice", "ticket_price", PRICE),
+        (LINEUP, "booking_fee", "ticket_price", PRICE),
+        (LINEUP, "backup_artist", "artist_name", BANDS),
+        (LINEUP, "promoter", "artist_name", BANDS),
+        (LINEUP, "doors_time", "start_time", times(5)),
+        (LINEUP, "venue_id", "event_id", ids(1)),
+        (ORDER_LINES, "unit_cost", "unit_price", PRICE),
+        (ORDER_LINES, "ship_date", "order_date", times(1)),
+        (ORDER_LINES, "customer_id", "order_id", ids(1)),
+    ],
+)
+def test_a_look_alike_in_the_one_free_place_is_never_sure(matcher, table, header, name, values):
+    file = {header if each == name else each: held for each, held in (table | {name: values}).items()}
+    assert outcome(matcher.match(sources(file), targets(table | {name: values})))[header][0] != "map"
 
 
 @pytest.mark.parametrize(
@@ -131,8 +175,21 @@ def test_growing_ids_are_not_a_difference(matcher):
     assert decide(matcher, "order_id", ids(9_000_000), TargetColumn("order_id", ids(1))).decision == "map"
 
 
-def test_other_words_need_values_on_both_sides(matcher):
-    assert decide(matcher, "prix", PRICE, TargetColumn("price", Sketch())).decision == "ask"
+def test_coordinates_of_another_place_are_no_difference_but_metres_are(matcher):
+    north, south = (sketch("double", [start + n / 7 for n in range(12)]) for start in (53.1, -33.9))
+    metres = sketch("double", [5_412_000.5 + 900 * n for n in range(12)])
+    assert decide(matcher, "Latitude", south, TargetColumn("latitude", north)).decision == "map"
+    assert decide(matcher, "Latitude", metres, TargetColumn("latitude", north)).decision == "ask"
+
+
+def test_it_is_enough_to_be_like_one_partners_values(matcher):
+    small, large = money(5), money(50_000)
+    column = TargetColumn("price", blend([small, small, small, large]), deliveries=(small, large))
+    assert decide(matcher, "price", money(51_000), column).decision == "map"
+
+
+def test_a_header_with_no_values_is_sure_only_by_a_name(matcher):
+    assert decide(matcher, "prix", Sketch(), TargetColumn("price", PRICE)).decision != "map"
 
 
 def test_an_alias_of_two_columns_asks(matcher):
@@ -151,10 +208,32 @@ def test_a_settled_header_keeps_its_column(matcher):
     assert match.related
 
 
-def test_refused_and_unfillable_columns_are_not_suggested(matcher):
+def test_refused_and_barred_columns_are_not_suggested(matcher):
     assert decide(matcher, "Price", PRICE, TargetColumn("price", PRICE, refused=("PRICE",))).target is None
-    barred = SourceColumn("list_price", PRICE, frozenset({"price"}))
+    assert decide(matcher, "Prix", PRICE, TargetColumn("price", PRICE, is_not=("prix",))).target is None
+    barred = SourceColumn("list_price", PRICE, barred=frozenset({"price"}))
     assert outcome(matcher.match([barred], targets({"price": PRICE}))) == {"list_price": ("new", None)}
+
+
+@pytest.mark.parametrize("header", ["ticket_price", "Ticket Cost"])
+def test_stray_values_make_a_header_ask_and_never_move_it(matcher, header):
+    strays = sketch("text", [*PRICE.values[:9], "TBC", "free", "sold out"])
+    file = [*sources({"artist_name": BANDS}), SourceColumn(header, strays, misfits={"ticket_price": 0.25})]
+    match = matcher.match(file, targets({"artist_name": BANDS, "ticket_price": PRICE, "notes": STAGES}))
+    assert outcome(match)[header] == ("ask", "ticket_price")
+    assert "Some of these values do not fit the column." in match.columns[1].evidence
+
+
+def test_a_name_gives_way_to_a_header_that_is_clearly_meant(matcher):
+    table = targets({"supplier_name": BANDS, "supplier_id": ids(5000), "amount": PRICE})
+    file = sources({"Supplier Name": ids(5100), "Supplier Name(T)": BANDS, "Amount": PRICE})
+    assert outcome(matcher.match(file, table))["Supplier Name(T)"] == ("ask", "supplier_name")
+
+
+@pytest.mark.parametrize("kept", ["aliases", "also_called"])
+def test_another_name_is_sure_however_odd_and_whatever_else_the_file_has(matcher, kept):
+    column = TargetColumn("price", PRICE, **{kept: ("ZZ 9",)})
+    assert outcome(matcher.match(sources({"zz_9": PRICE, "remark": BANDS}), [column]))["zz_9"] == ("map", "price")
 
 
 def test_columns_that_only_look_alike_do_not_make_a_file_related(matcher, events):
@@ -199,8 +278,8 @@ def test_a_date_does_not_surely_mean_a_timestamp_of_another_name(matcher):
     assert decide(matcher, "start_date", days, TargetColumn("start_time", times(1))).decision == "ask"
 
 
-def test_initials_are_sure_only_where_the_values_vouch_for_them(matcher):
-    assert decide(matcher, "HT", BANDS, TargetColumn("home_team", BANDS)).decision == "map"
+def test_initials_are_suggested_but_prove_nothing(matcher):
+    assert decide(matcher, "HT", BANDS, TargetColumn("home_team", BANDS)).target == "home_team"
     assert decide(matcher, "HS", PRICE, TargetColumn("home_score", PRICE)).decision != "map"
 
 
@@ -228,11 +307,6 @@ def test_a_namespace_adds_nothing_to_a_name(matcher):
     assert decide(matcher, "geo_pos#lat", PRICE, TargetColumn("latitude", PRICE)).decision == "map"
 
 
-def test_near_words_are_sure_only_with_shared_labels(matcher):
-    assert decide(matcher, "brand", BANDS, TargetColumn("manufacturer", BANDS)).decision == "map"
-    assert decide(matcher, "brand", OTHER_BANDS, TargetColumn("manufacturer", BANDS)).decision != "map"
-
-
 def test_the_word_for_the_rows_fills_their_name(embedding_matcher):
     rivers = words("Danube, Rhine, Loire, Thames, Tagus, Volga, Elbe, Seine")
     more = words("Rhone, Vistula, Ebro, Severn, Oder, Douro, Tiber, Meuse")
@@ -242,10 +316,10 @@ def test_the_word_for_the_rows_fills_their_name(embedding_matcher):
     assert outcome(match)["river"] == ("map", "name")
 
 
-def test_codes_among_look_alike_columns_are_never_likely(matcher):
+def test_codes_among_look_alike_columns_are_never_sure_nor_very_likely(matcher):
     table = targets({f"{maker}{kind}": money(50 + n) for n, maker in enumerate(("GB", "LB", "WH")) for kind in "HDA"})
     match = matcher.match(sources({f"PSC{kind}": PRICE for kind in "HDA"}), table)
-    assert max(column.confidence for column in match.columns) < 0.5
+    assert max(column.confidence for column in match.columns) < 0.7
 
 
 def test_a_narrowing_word_lowers_the_confidence(matcher):

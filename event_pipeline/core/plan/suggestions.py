@@ -76,11 +76,9 @@ class Suggester:
             plain = [found[key] for key in map(header_key, fresh) if key in found and found[key].source not in derived]
             match = match.replace(notes=(*match.notes, *hints(profile, plain, self._table, found.values())))
         columns = self._named_by_intent(list(found.values()), spread)
-        match = (
-            self._recounted(match.replace(columns=tuple(columns)))
-            if proposed
-            else match.replace(columns=tuple(columns))
-        )
+        filled = {column.target for column in columns}
+        match = match.replace(columns=tuple(columns), absent=tuple(name for name in match.absent if name not in filled))
+        match = self._recounted(match) if proposed else match
         return Suggestion(match=match, derived=derived, proposed=tuple(proposed), spread=tuple(spread))
 
     def _now_means_another(self, entry: Entry) -> bool:

@@ -1,11 +1,13 @@
-"""Finds intents whose rules are not the ones in force."""
+"""Finds prompts that cannot be read, and intents whose rules are not the ones in force."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry
 from event_pipeline.matching.intent import Intent, intent_paths, read_intent
+from event_pipeline.matching.lexicon import lexicon_for, own_files
 from event_pipeline.plans.declaration import declaration_from, declaration_of
 from event_pipeline.schema.differences import column_changes, describe_in_detail, table_differences
 from event_pipeline.schema.types import TableTypes
@@ -15,7 +17,9 @@ _SHOWN = 5
 
 
 def check(pipeline: Pipeline) -> Iterator[Finding]:
-    """An intent that cannot be read stops every load, so that alone is a problem."""
+    """An intent or a lexicon that cannot be read stops loads, so that alone is a problem."""
+    if own_files(pipeline.settings.home):
+        yield _about_lexicon(pipeline.settings.home)
     for table, path in intent_paths(pipeline.settings.home).items():
         try:
             intent = read_intent(path)
@@ -26,6 +30,14 @@ def check(pipeline: Pipeline) -> Iterator[Finding]:
             schema = next((version.schema for version in registry.history(db, table, last=1)), None)
         if intent.has_rules or (schema and schema.other_headers):
             yield Finding(f"compare {path.name} with its table", note=_note(intent, schema))
+
+
+def _about_lexicon(home: Path) -> Finding:
+    try:
+        lexicon_for(home)
+    except PipelineError as error:
+        return Finding("read the lexicon", str(error))
+    return Finding("read the lexicon")
 
 
 def _note(intent: Intent, schema: registry.Schema | None) -> str | None:
