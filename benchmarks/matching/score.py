@@ -69,9 +69,7 @@ def as_files(answers: Sequence[tuple[Case, Match]]) -> str:
         is_settled = all(t.name in filled or (t.name in match.absent and not t.required) for t in case.targets)
         is_sure = match.related and is_settled and all(column.decision != "ask" for column in match.columns)
         n.update(right=int(is_right), sure=int(is_sure), wrong=int(is_sure and not is_right))
-    return (
-        f"{len(answers)} files: {n['right']} right as suggested, {n['sure']} wholly sure, {n['wrong']} of those wrong"
-    )
+    return f"{len(answers)} files: {n['right']} right as suggested, {n['sure']} all sure, {n['wrong']} of those wrong"
 
 
 def print_mistakes(case: Case, match: Match) -> None:

@@ -92,11 +92,9 @@ class Judgement:
         """The lexicon may know better than a list that a word changes nothing."""
         found = self.choice_features
         by_words = np.maximum(found["narrowed"], found["codes_differ"]) * ~is_listed(found)
-        by_lexicon = (found["known_as_siblings"] > LISTED) | (found["told_apart"] > LIKELY_SUBJECT)
-        return np.max(
-            [found["opposed"], found["reordered"], found["marked"], by_words, by_lexicon * (1 - found["same_words"])],
-            axis=0,
-        )
+        told_apart = (found["told_apart"] > LIKELY_SUBJECT) & ~self._name_the_rows[self.places]
+        by_lexicon = ((found["known_as_siblings"] > LISTED) | told_apart) * (1 - found["same_words"])
+        return np.max([found["opposed"], found["reordered"], found["marked"], by_words, by_lexicon], axis=0)
 
     @cached_property
     def _confidences(self) -> list[float]:
@@ -118,11 +116,15 @@ class Judgement:
     @cached_property
     def words_agree(self) -> NDArray[np.bool_]:
         """Where every word of each name is accounted for. Look-alikes are the confident errors, and fail this."""
-        comparison, features = self.comparison, self.comparison.features
-        # Beside a bare `name` for the rows, the other's words only say what the rows are.
+        features = self.comparison.features
+        return (features["unexplained"] <= UNEXPLAINED) | is_listed(features) | self._name_the_rows
+
+    @cached_property
+    def _name_the_rows(self) -> NDArray[np.bool_]:
+        """Beside a bare `name` for the rows, the other's words only say what the rows are."""
+        comparison = self.comparison
         bare = ([side.naming.own == ("name",) for side in sides] for sides in (comparison.headers, comparison.columns))
-        name_the_rows = np.logical_or.outer(*bare) & (features["both_name_rows"] > 0)
-        return (features["unexplained"] <= UNEXPLAINED) | is_listed(features) | name_the_rows
+        return np.asarray(np.logical_or.outer(*bare) & (comparison.features["both_name_rows"] > 0))
 
     def presence_features(self, filled: Sequence[Pair]) -> Features:
         """Of each column, from the headers that fill nothing."""

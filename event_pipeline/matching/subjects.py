@@ -176,7 +176,7 @@ class Subjects:
                 say = 0.2 + self._relevance[field.subject] ** 2
                 for column, fields in by_subject.get(field.subject, {}).items():
                     (same if field in fields else apart)[row, column] += say / len(fields)
-                    if fields.isdisjoint(mine):
+                    if fields.isdisjoint(mine) and side.traits.could_be(field.kind) > 0.5:
                         told_apart[row, column] = max(told_apart[row, column], self._relevance[field.subject])
         return {
             "listed_as_one": same / (same + apart + 0.5),
