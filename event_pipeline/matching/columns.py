@@ -30,6 +30,7 @@ class TargetColumn:
     refused: tuple[str, ...] = ()  # headers that a reviewer has kept out of it
     also_called: tuple[str, ...] = ()  # other names that the intent gives it
     is_not: tuple[str, ...] = ()  # names of things that the intent says it is not
+    unit: str = ""
     deliveries: tuple[Sketch, ...] = ()  # its values, partner by partner
     passed_over: tuple[str, ...] = ()  # headers that filled nothing while it was left empty
     # By their spellings: each header that has filled it, and those that were there too and did not.

@@ -16,10 +16,10 @@ MARKS = frozenset({"per", "percent", *ascii_lowercase})
 
 
 def words_conflict(header: str, column: str) -> bool:
-    """Whether the names have opposed words, or only one has a word that narrows it."""
+    """Whether the names have opposed words or units, or only one has a word that narrows it."""
     known = {*tokens(header), *tokens(column)}
     mine, theirs = (plain_words(name, known - set(tokens(name))) for name in (header, column))
-    return bool(opposed_words(mine, theirs) or narrowing_words(mine, theirs))
+    return bool(opposed_words(mine, theirs) or narrowing_words(mine, theirs) or other_unit(mine, theirs))
 
 
 def opposed_words(mine: Words, theirs: Words) -> tuple[str, str] | None:
@@ -36,6 +36,14 @@ def opposed_words(mine: Words, theirs: Words) -> tuple[str, str] | None:
 def narrowing_words(mine: Words, theirs: Words) -> list[str]:
     """Those that only one of the names has."""
     return [word for word in (*mine, *theirs) if word in word_lists().narrowing and (word in mine) != (word in theirs)]
+
+
+def other_unit(mine: Words, theirs: Words) -> tuple[str, str] | None:
+    """A unit of mine that they lack, and the one that they have in its place."""
+    units = word_lists().units
+    known = {units[word]: word for word in theirs if word in units}
+    unknown = (word for word in mine if word in units and units[word] not in known)
+    return next(((word, other) for word in unknown for at, other in known.items() if at[0] == units[word][0]), None)
 
 
 def opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:

@@ -1,9 +1,14 @@
 """Says in words what speaks for a pair, and what against it."""
 
-from event_pipeline.matching.conflicts import narrowing_words, opposed_words
+from collections.abc import Sequence
+
+from event_pipeline.matching.columns import TargetColumn
+from event_pipeline.matching.conflicts import narrowing_words, opposed_words, other_unit
 from event_pipeline.matching.lexicon import Field
+from event_pipeline.matching.names import spelling
 from event_pipeline.matching.sides import Side
-from event_pipeline.matching.traits import FAMILY_WORDS, clear_difference
+from event_pipeline.matching.traits import FAMILY_WORDS, are_out_of_scale, clear_difference
+from event_pipeline.matching.words import plain_words
 
 IDENTIFIER_WORDS = frozenset({"id", "number", "key", "code", "reference", "sequence"})
 COORDINATES, FULL_CIRCLE = frozenset({"latitude", "longitude"}), 360
@@ -11,11 +16,15 @@ COORDINATES, FULL_CIRCLE = frozenset({"latitude", "longitude"}), 360
 
 def difference(header: Side, column: Side) -> str | None:
     """Why the values cannot be taken for the column's without asking. It is enough to be like one partner's."""
-    identifiers = any(side.naming.own[-1] in IDENTIFIER_WORDS for side in (header, column))
+    identifiers = _are_identifiers(header, column)
     if all(map(_are_degrees, (header, column))):
         return None
     found = [clear_difference(header.traits, theirs, identifiers) for theirs in (column.traits, *column.deliveries)]
     return found[0] if all(found) else None
+
+
+def _are_identifiers(header: Side, column: Side) -> bool:
+    return any(side.naming.own[-1] in IDENTIFIER_WORDS for side in (header, column))
 
 
 def _are_degrees(side: Side) -> bool:
@@ -38,10 +47,24 @@ def about_values(header: Side, column: Side) -> str:
     return f"Both hold {FAMILY_WORDS[mine.family]}, such as {examples}."
 
 
-def about_times(header: Side, column: Side) -> str:
+def against_intent(header: Side, column: Side, target: TargetColumn) -> str:
+    """What the user has said of the column that this header goes against."""
+    mine, naming = header.naming.own, column.naming
+    # The unit that is declared goes before any that a name or the description mentions.
+    for said in (plain_words(target.unit), sum(naming.wordings, naming.described)):
+        if found := other_unit(mine, said):
+            return f'The header says "{found[0]}", but the column is in "{found[1]}".'
+    ruled_out = (name for name in target.is_not if (words := set(plain_words(name))) and words <= set(mine))
+    return next((f'The intent says that the column is not "{name}".' for name in ruled_out), "")
+
+
+def lesser_difference(header: Side, column: Side) -> str:
+    """One that would not be held against the column's own name."""
     mine, theirs = header.traits, column.traits
-    differ = mine.family == theirs.family == "datetime" and theirs.count and mine.is_day != theirs.is_day
-    return "One side has a time of day, and the other only a date." if differ else ""
+    if mine.family == theirs.family == "datetime" and theirs.count and mine.is_day != theirs.is_day:
+        return "One side has a time of day, and the other only a date."
+    is_far = are_out_of_scale(mine, theirs) and not _are_identifiers(header, column)
+    return "The values are few, and of quite another size than the column's." if is_far else ""
 
 
 def about_names(header: Side, column: Side, known_as: tuple[str, Field] | None) -> str:
@@ -59,9 +82,20 @@ def about_names(header: Side, column: Side, known_as: tuple[str, Field] | None) 
         return f'Only the {side} says "{narrowing[0]}", which may narrow it.'
     if known_as:
         return f'In tables of {known_as[0]}, both are names for "{known_as[1].name}".'
-    if common := [word for word in mine if any(word in words for words in naming.wordings)]:
+    name, words = max(zip(naming.written, naming.wordings, strict=False), key=lambda each: len({*each[1]} & {*mine}))
+    if common := [word for word in mine if word in words]:
         rest = " ".join(word for word in mine if word not in common)
-        return f'Both names say "{" ".join(common)}".' + f' Only the header says "{rest}".' * bool(rest)
+        return f'The header and "{name}" both say "{" ".join(common)}".' + f' The header adds "{rest}".' * bool(rest)
     if common := [word for word in mine if word in naming.described]:
         return f'The column\'s description says "{" ".join(common)}".'
     return "The names share no word."
+
+
+def why_unmatched(header: str, targets: Sequence[TargetColumn]) -> str:
+    key = spelling(header)
+    for target in targets:
+        if key in map(spelling, target.is_not):
+            return f"The intent says that it is not {target.name}, and no other column is close enough."
+        if key in map(spelling, target.refused):
+            return f"A reviewer has kept it out of {target.name}, and no other column is close enough."
+    return "No column is close enough in name and values."

@@ -12,10 +12,12 @@ from event_pipeline.matching.comparison import Comparison
 from event_pipeline.matching.embedding import Matrix
 from event_pipeline.matching.evidence import difference
 from event_pipeline.matching.matrices import Features, probability
+from event_pipeline.matching.names import spelling
 from event_pipeline.matching.recognition import Pair, Recognised, close
 from event_pipeline.matching.scorer import BARRED, WIDEST_MARGIN, Choice, Stages, assign
 
 SUGGEST_FROM, POSSIBLE_FROM = 0.3, 0.05
+SOME_SUPPORT, LIKELY_ANYWAY = 0.25, 0.8
 LEAST_IF_CLAIMED = 1.0  # log odds
 MAX_LOOK_ALIKES = 8
 UNEXPLAINED = 0.35  # words; less than one that merely looks like another
@@ -101,7 +103,13 @@ class Judgement:
         if not self.choices:
             return []
         ceilings = np.where(self.in_conflict, self._stages.most_in_conflict, 1)
-        return list(map(float, np.minimum(ceilings, probability(self._stages.choice.log_odds(self.choice_features)))))
+        found = self.choice_features
+        chances = np.minimum(ceilings, probability(self._stages.choice.log_odds(found)))
+        # Being the last one free is no reason, and with no values to compare it may be the only one.
+        by_names = np.max([found["header_contained"], found["like_one_name"], 1 - found["unexplained"] / 2], axis=0)
+        by_names = np.maximum(by_names, found["described_as_one_field"])
+        is_baseless = (found["have_values"] == 0) & (by_names < SOME_SUPPORT) & (chances < LIKELY_ANYWAY)
+        return list(map(float, np.where(is_baseless, 0, chances)))
 
     @property
     def suggestions(self) -> list[Suggested]:
@@ -128,9 +136,13 @@ class Judgement:
 
     def presence_features(self, filled: Sequence[Pair]) -> Features:
         """Of each column, from the headers that fill nothing."""
-        left = self.recognised.allowed.copy()
+        # What a reviewer decided for another partner's header does not show that this file lacks the column.
+        left = np.ones_like(self.recognised.allowed)
         left[[row for row, _ in filled]] = False
-        scores = np.where(left & (self.comparison.features["passed_over"] == 0), self.scores, BARRED)
+        for column, target in enumerate(self.comparison.targets):
+            if ruled_out := set(map(spelling, target.is_not)):
+                left[[spelling(source.header) in ruled_out for source in self.comparison.sources], column] = False
+        scores = np.where(left, self.scores, BARRED)
         targets, doubts = self.comparison.targets, [float(probability(-self.scores[pair])) for pair in filled]
         return {
             "best_left": np.clip(np.logaddexp.reduce(scores, axis=0), -12, 2),

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import log
 from pathlib import Path
@@ -31,6 +31,7 @@ class Field:
     kind: ValueKind
     description: str
     spellings: tuple[Words, ...]  # its name first
+    is_users: bool  # a home has written it or added to it
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def read_lexicon(paths: Sequence[Path]) -> Lexicon:
     subjects: dict[str, Subject] = {}
     places: dict[str, int] = {}
     for path in paths:
-        subject = None
+        subject, is_users = None, DATA not in path.parents
         for number, line in _lines(path):
             if heading := SUBJECT.fullmatch(line):
                 name = heading[1].strip().casefold()
@@ -94,7 +95,7 @@ def read_lexicon(paths: Sequence[Path]) -> Lexicon:
             elif subject is None:
                 raise _fault(path, number, 'start with a subject, as in "[name] What its rows are."')
             else:
-                _add(subject, _field(path, number, line, places[subject.name]))
+                _add(subject, _field(path, number, line, places[subject.name], is_users))
     return Lexicon(list(subjects.values()))
 
 
@@ -114,7 +115,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
     return ((number, text) for number, line in enumerate(lines, 1) if (text := line.strip()) and text[0] != "#")
 
 
-def _field(path: Path, number: int, line: str, subject: int) -> Field:
+def _field(path: Path, number: int, line: str, subject: int, is_users: bool) -> Field:
     if not (found := FIELD.fullmatch(line)):
         raise _fault(path, number, 'write a field as "name (kind): What it means. = spelling, another spelling".')
     name, kind, description, listed = (part.strip() for part in found.groups(""))
@@ -123,7 +124,7 @@ def _field(path: Path, number: int, line: str, subject: int) -> Field:
     spellings = dict.fromkeys(filter(None, map(_spelled, (name, *listed.replace(";", ",").split(",")))))
     if not spellings:
         raise _fault(path, number, "the field has no name.")
-    return Field(subject, name.casefold(), cast(ValueKind, kind.lower()), description, tuple(spellings))
+    return Field(subject, name.casefold(), cast(ValueKind, kind.lower()), description, tuple(spellings), is_users)
 
 
 def _spelled(text: str) -> Words:
@@ -134,7 +135,7 @@ def _add(subject: Subject, field: Field) -> None:
     for place, known in enumerate(subject.fields):
         if known.name == field.name:
             spellings = tuple(dict.fromkeys(known.spellings + field.spellings))
-            subject.fields[place] = Field(known.subject, known.name, field.kind, known.description, spellings)
+            subject.fields[place] = replace(field, description=known.description, spellings=spellings)
             return
     subject.fields.append(field)
 

@@ -103,7 +103,9 @@ def matcher_for(model: str | None, home: Path) -> Matcher:
 
 def _as_column(field: IntentField) -> TargetColumn:
     sketch = Sketch(kind=field.type.kind) if field.type else Sketch()
-    return TargetColumn(field.name, sketch, field.meaning, also_called=field.also_called, is_not=field.is_not)
+    return TargetColumn(
+        field.name, sketch, field.meaning, also_called=field.also_called, is_not=field.is_not, unit=field.unit or ""
+    )
 
 
 def _suits(source: SourceColumn, field: IntentField) -> bool:

@@ -14,6 +14,8 @@ from event_pipeline.matching.names import spelling
 from event_pipeline.matching.sides import Side
 from event_pipeline.schema.names import column_name
 
+HARDLY_FITS = 0.5  # a share of the values
+
 Pair = tuple[int, int]  # the places of a header and a column
 
 
@@ -40,10 +42,11 @@ class Recognised:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every open header has a clear claim, so that a model could add nothing."""
+        """Whether every header is settled or has a clear claim, or no column is left."""
         # Two clear claims to one column are a name and an alias, and the alias then has no place yet.
         claimants = {column: row for (row, column), claim in self.claims.items() if claim.is_clear}
-        return set(claimants.values()).issuperset(np.flatnonzero(self.allowed.any(axis=1)).tolist())
+        is_placed = len(self.settled) + len(set(claimants.values())) == len(self.allowed)
+        return is_placed or len(self.settled) == self.allowed.shape[1]
 
 
 def recognise(
@@ -73,15 +76,18 @@ def _allowed(sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -
     places = {target.name: column for column, target in enumerate(targets)}
     refusing = defaultdict(list)
     for column, target in enumerate(targets):
-        for header in (*target.refused, *target.is_not):
-            refusing[spelling(header)].append(column)
+        # A header that still fills the column for some partner is in dispute, and not refused.
+        refused = set(map(spelling, target.refused)) - set(map(spelling, target.aliases))
+        for key in refused.union(map(spelling, target.is_not)):
+            refusing[key].append(column)
     for row, source in enumerate(sources):
         allowed[row, refusing[spelling(source.header)] + [places[name] for name in source.barred & places.keys()]] = 0
     return allowed
 
 
 def _values_agree(source: SourceColumn, target: TargetColumn, header: Side, column: Side) -> bool:
-    return target.name not in source.misfits and not difference(header, column)
+    """Stray values are no reason to doubt a name: the plan asks what to do with them."""
+    return source.misfits.get(target.name, 0) < HARDLY_FITS and not difference(header, column)
 
 
 def _passed_over_before(

@@ -54,7 +54,7 @@ class Subjects:
         return float(mine @ theirs / max(1e-9, float(np.linalg.norm(mine) * np.linalg.norm(theirs))))
 
     def features(self) -> Features:
-        header_is, column_is = self._chances(self._near_headers), self._column_is
+        header_is, column_is = self._header_is, self._column_is
         weighed = header_is * self._field_say
         described_is = self._chances(self._near_descriptions, DESCRIBED_SHARPNESS, NO_FIELD_DESCRIBED)
         is_described = [bool(side.naming.described) for side in self._columns]
@@ -82,21 +82,24 @@ class Subjects:
         )
         if pointing < 2:
             return Context(purpose, [()] * len(self._headers), [()] * len(self._columns))
-        of_headers, of_columns = map(self._usual_words, (self._chances(self._near_headers), self._column_is))
+        of_headers, of_columns = map(self._usual_words, (self._header_is, self._column_is))
         return Context(purpose + plain_words(self._chosen[0].name), of_headers, of_columns)
 
     def field_of_both(self, row: int, column: int) -> tuple[str, Field] | None:
-        """The field that both are clearly spellings of, after its subject's name."""
-        both = np.minimum(self._near_headers[row], self._near_columns[column])
-        place = int(np.argmax(both + self._field_say / 10))
-        field = self.fields[place]
-        return (self._usage.lexicon.subjects[field.subject].name, field) if both[place] > CLEARLY_NEAR else None
+        """The field that both seem to be, after its subject's name."""
+        both = self._header_is[row] * self._column_is[column]
+        field = self.fields[place := int(np.argmax(both * self._field_say))]
+        return (self._usage.lexicon.subjects[field.subject].name, field) if both[place] > 2 * SEEMS else None
 
     def _usual_words(self, chances: Matrix) -> list[Words]:
         """For each name, the words in the spellings of the fields that it seems to be."""
         likely = (np.flatnonzero(row) for row in chances * self._field_say > SEEMS * self._say.max())
         spelled = ((word for at in found for words in self.fields[at].spellings for word in words) for found in likely)
         return [tuple(dict.fromkeys(words)) for words in spelled]
+
+    @cached_property
+    def _header_is(self) -> Matrix:
+        return self._chances(self._near_headers)
 
     @cached_property
     def _column_is(self) -> Matrix:
@@ -173,7 +176,7 @@ class Subjects:
         for row, side in enumerate(self._headers):
             mine = lexicon.fields_spelled(side.naming.own)
             for field in mine:
-                say = 0.2 + self._relevance[field.subject] ** 2
+                say = 0.2 + (1 if field.is_users else self._relevance[field.subject] ** 2)
                 for column, fields in by_subject.get(field.subject, {}).items():
                     (same if field in fields else apart)[row, column] += say / len(fields)
                     if fields.isdisjoint(mine) and side.traits.could_be(field.kind) > 0.5:

@@ -143,6 +143,14 @@ def clear_difference(mine: Traits, theirs: Traits, identifiers: bool = False) ->
     return None
 
 
+def are_out_of_scale(mine: Traits, theirs: Traits) -> bool:
+    """Whether numbers too few to show a clear difference all lie far beyond the others."""
+    if mine.quantiles is None or theirs.quantiles is None or min(mine.count, theirs.count) >= ENOUGH_VALUES:
+        return False
+    low, high = sorted((np.abs(side) for side in (mine.quantiles, theirs.quantiles)), key=np.max)
+    return bool(low.any() and high.min() > CLEAR_FACTOR * low.max())
+
+
 def likeness_of_numbers(mine: Matrix, theirs: Matrix) -> Matrix:
     """1 for equal quantiles, falling towards 0 as they part by more than their own spread."""
     spreads = (mine[..., -1] - mine[..., 0] + theirs[..., -1] - theirs[..., 0]) / 2

@@ -6,9 +6,16 @@ from dataclasses import dataclass, replace
 
 from event_pipeline.matching.belonging import Belonging, belonging
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn, TargetColumn
-from event_pipeline.matching.evidence import about_names, about_times, about_values, difference
+from event_pipeline.matching.evidence import (
+    about_names,
+    about_values,
+    against_intent,
+    difference,
+    lesser_difference,
+    why_unmatched,
+)
 from event_pipeline.matching.judgement import Judgement, Suggested
-from event_pipeline.matching.recognition import Claim, Pair, Recognised
+from event_pipeline.matching.recognition import HARDLY_FITS, Claim, Pair, Recognised
 from event_pipeline.matching.scorer import Choice, Weights
 from event_pipeline.matching.sides import Side
 
@@ -19,7 +26,6 @@ CLEAR_MARGIN = 2.0  # in log odds, over the next column for the header and the n
 CLAIM_MARGIN = 1.0  # the same, for a header that is one of the column's other names
 DECISIVE = 3.0  # and over an equal claim
 ABSENT_BELOW = 0.03
-HARDLY_FITS = 0.5  # a share of the values
 
 
 @dataclass(frozen=True)
@@ -53,10 +59,12 @@ class Verdicts:
         return {pair: verdict.confidence for pair, verdict in self.pairs.items()}
 
     def match(self, belongs_share: float) -> Match:
-        unmatched = ("No column is close enough in name and values.",)
+        refusing = [target for target in self._targets if target.refused or target.is_not]
         matches = [
-            ColumnMatch(source=source.header, decision="new", target=None, confidence=0, evidence=unmatched)
-            for source in self._sources
+            ColumnMatch(
+                source=header, decision="new", target=None, confidence=0, evidence=(why_unmatched(header, refusing),)
+            )
+            for header in (source.header for source in self._sources)
         ]
         for (row, column), verdict in self.pairs.items():
             matches[row] = ColumnMatch(
@@ -89,7 +97,7 @@ class Verdicts:
             pairs[suggested.choice.row, suggested.choice.column] = self._suggested(suggested)
         rows, columns = {row for row, _ in pairs}, {column for _, column in pairs}
         for (row, column), claim in recognised.claims.items():
-            if row not in rows and column not in columns and self._misfit((row, column)) <= HARDLY_FITS:
+            if row not in rows and column not in columns:
                 pairs[row, column] = self._claimed((row, column), claim)
                 rows.add(row)
                 columns.add(column)
@@ -106,10 +114,17 @@ class Verdicts:
             scores = self._judgement.scores
             close = (each for each in claim.rivals if scores[pair] - scores[each] < DECISIVE)
             claim = replace(claim, rivals=tuple(close))
-        doubt = "Another header or column has the same claim." if claim.is_disputed or claim.rivals else rival
+        doubt = self._about_claim(pair, claim) or rival
         is_sure = claim.is_clear and not rival
         confidence = self._weights.claim if is_sure else self._weights.claim_in_doubt
         return Verdict(is_sure, confidence, (name, *self._about_values(pair), *[doubt] * bool(doubt)))
+
+    def _about_claim(self, pair: Pair, claim: Claim) -> str:
+        for row, column in claim.rivals:
+            if row == pair[0]:
+                return f"It is also a name of {self._targets[column].name}."
+            return f'"{self._sources[row].header}" is also a name of this column.'
+        return "A reviewer has decided otherwise for another partner." if claim.is_disputed else ""
 
     def _suggested(self, suggested: Suggested) -> Verdict:
         assert self._judgement
@@ -121,12 +136,14 @@ class Verdicts:
             # A column's own name is chosen here only after another header has fitted better.
             return self._claimed(pair, claim, _rival(choice, math.inf if claim.is_own_name else CLAIM_MARGIN))
         names = about_names(header, column, comparison.subjects.field_of_both(*pair))
-        doubts = list(filter(None, (self._namesake(pair) or _rival(choice, CLEAR_MARGIN), about_times(header, column))))
+        rival = self._namesake(pair) or _rival(choice, CLEAR_MARGIN)
+        objection = against_intent(header, column, self._targets[choice.column])
+        doubts = list(filter(None, (rival, objection, lesser_difference(header, column))))
         names_agree = bool(self._judgement.words_agree[pair])
         values_agree = header.traits.count > 0 and not self._misfit(pair) and not difference(header, column)
         is_sure = is_likely and names_agree and values_agree and not doubts
         if is_likely and not names_agree:
-            doubts.append("One name has a word that the other does not account for.")
+            doubts.append("The names are not known to mean the same.")
         return Verdict(is_sure, min(0.99, round(suggested.confidence, 2)), (names, *self._about_values(pair), *doubts))
 
     def _namesake(self, pair: Pair) -> str:

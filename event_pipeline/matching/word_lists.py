@@ -11,6 +11,7 @@ DATA = Path(__file__).parent / "data"
 class WordLists:
     same: dict[str, tuple[str, ...]]  # a spelling, and the plain words it stands for
     sides: dict[str, tuple[int, int]]  # a word's line among the opposites, and its side of that line
+    units: dict[str, tuple[int, int]]  # the same among the units
     narrowing: frozenset[str]
     whole_words: frozenset[str]  # those of the lists that are no abbreviations
 
@@ -19,20 +20,24 @@ class WordLists:
 def word_lists() -> WordLists:
     meanings = [line.split(":") for line in _lines("same.txt")]
     same = {spelling: tuple(meaning.split()) for meaning, spellings in meanings for spelling in spellings.split()}
-    sides = {
-        word: (line_number, side_number)
-        for line_number, line in enumerate(_lines("opposed.txt"))
-        for side_number, side in enumerate(line.split())
-        for word in side.split("/")
-    }
+    sides, units = _places("opposed.txt"), _places("units.txt")
     plain = {word for words in (*same.values(), sides) for word in words if len(word) > 2}
     narrowing = frozenset(" ".join(_lines("narrowing.txt")).split())
-    return WordLists(same, sides, narrowing, frozenset({"id", *plain, *(word for word in same if len(word) > 3)}))
+    return WordLists(same, sides, units, narrowing, frozenset({"id", *plain, *(w for w in same if len(w) > 3)}))
 
 
 @cache
 def signed_sides() -> list[list[str]]:
     return [line.split() for line in _lines("signed.txt")]
+
+
+def _places(name: str) -> dict[str, tuple[int, int]]:
+    return {
+        word: (line_number, place)
+        for line_number, line in enumerate(_lines(name))
+        for place, words in enumerate(line.split())
+        for word in words.split("/")
+    }
 
 
 def _lines(name: str) -> list[str]:

@@ -45,18 +45,19 @@ def about_unfilled(
     not_shown = table.entries_of(plan.partner, plan.layout).keys()
     own = [stored.mapping for stored in table.mappings if stored.partner == plan.partner]
     passed_over = {name: {e.key for each in own if name not in each.columns for e in each.entries} for name in empty}
-    fields, headers = dict[str, None](), dict[str, None]()
+    fields, headers, unfit_headers = dict[str, None](), dict[str, None](), dict[str, None]()
     for entry in (entry for entry in plan.mapping.entries if entry.other):
         values = profile.of(entry.source)
         unfit = source_column(values, {name: table.types[name] for name in empty}, quarantine).cannot_fill
         unfit |= against_rules(values, table.types)
-        for name in empty:
-            is_unlike = values.type.is_temporal and not table.types[name].is_temporal
-            is_absent = name in plan.suggestion.match.absent and entry.key not in not_shown
-            if not (is_absent or is_unlike or name in unfit or entry.key in passed_over[name]):
-                fields[name] = headers[f'"{entry.source}"'] = None
+        for name in (name for name in empty if entry.key not in passed_over[name]):
+            fits = name not in unfit and (table.types[name].is_temporal or not values.type.is_temporal)
+            # Values that cannot be read may still be the field's, as the matcher has allowed for.
+            if fits if entry.key in not_shown else name not in plan.suggestion.match.absent:
+                fields[name] = (headers if fits else unfit_headers)[f'"{entry.source}"'] = None
     if not fields:
         return None
+    headers = headers or unfit_headers
     named = [name for name in empty if name in fields]
     text = (
         f"No header fills {_named(named)}. If the file has such values, perhaps under {_named(headers, 'or')}, "

@@ -124,6 +124,7 @@ class TableState:
                 also_called=self.other_names(column.name).also_called,
                 is_not=self.other_names(column.name).is_not,
                 refused=tuple(refused[column.name]),
+                unit=self._unit(column.name),
                 deliveries=tuple(deliveries[column.name]),
                 passed_over=self._passed_over(column.name),
                 preferred=self._preferred(column.name),
@@ -133,6 +134,9 @@ class TableState:
             for column in self.columns
             if not column.processor and column.name in self.types
         ]
+
+    def _unit(self, column: str) -> str:
+        return (self.intent_fields[column].unit or "") if column in self.intent_fields else ""
 
     def _passed_over(self, column: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(h for filled, headers in self._left_over if column not in filled for h in headers))

@@ -32,7 +32,7 @@ def test_it_can_be_run_twice(cli):
         assert [receipt["status"] for receipt in run["receipts"]] == ["loaded", "loaded", "loaded", "held", "loaded"]
 
 
-@pytest.mark.parametrize("header", ["Show Time", "Doors"])
+@pytest.mark.parametrize("header", ["Stage Call", "Doors"])
 def test_it_says_so_when_the_model_is_missing_and_a_file_is_asked_about(cli, tmp_path, monkeypatch, header):
     def unreachable(_):
         raise ConnectionError("no network")

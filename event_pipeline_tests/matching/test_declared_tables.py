@@ -104,3 +104,25 @@ def test_also_called_is_sure_and_not_is_never_suggested(home):
     found = home.match(TABLE, home.write("a.csv", feed(WHOLE | {"STRGRP": "team"})))
     decided = {column.source: (column.decision, column.target) for column in found.columns}
     assert (decided["STRGRP"], decided["Directorate"][1]) == (("map", "unit"), None)
+
+
+@pytest.mark.parametrize("is_still_used", [True, False])
+def test_one_partners_refusal_does_not_empty_the_field_for_the_next(home, is_still_used):
+    load(home, "a.csv", feed(WHOLE if is_still_used else BASIC | {"unit": "unit"}))
+    load(home, "b.csv", feed(WHOLE | {"Sundry": "serial"}, 100), partner="york")
+    home.approve(home.remap(TABLE, partner="york", map={"Directorate": "_other"}))
+    held = send(home, "c.csv", feed(WHOLE, 200), partner="hull")
+    [column] = [column for column in home.plan(held.plan).columns if column.source == "Directorate"]
+    if is_still_used:
+        assert (column.decision, column.target) == ("ask", "unit")
+        assert "A reviewer has decided otherwise for another partner." in column.evidence
+    else:
+        assert column.evidence == ("A reviewer has kept it out of unit, and no other column is close enough.",)
+        assert "unfilled" in home.asked(held)
+
+
+def test_a_field_is_not_left_empty_because_its_values_cannot_be_read(home):
+    declare(home, INTENT + "- settled_on: The day on which the bank settled it.\n  Type: date\n  Also called: Fnord\n")
+    load(home, "a.csv", feed(WHOLE))
+    held = send(home, "b.csv", feed(WHOLE | {"Fnord": "team"}, 100), partner="york")
+    assert [(column.source, column.target) for column in home.plan(held.plan).unsure] == [("Fnord", "settled_on")]

@@ -43,3 +43,11 @@ def test_one_header_may_mean_two_things_for_two_partners(home):
     rows = {row["sale_id"]: (row["net"], row["gross"]) for row in home.rows()}
     assert (rows[300], rows[400]) == ((Decimal("10.25"), None), (None, Decimal("10.25")))
     assert suggestion(home, home.send("d.csv", feed(500, "charged"), partner="dogwood"), "charged")[0] == "ask"
+
+
+def test_stray_values_under_a_columns_name_are_asked_about_and_split_nothing(home):
+    home.load("a.csv", feed(0, "price"))
+    strays = feed(100, "price") + "".join(f"{n},item 1,{word}\n" for n, word in enumerate(("tbc", "free", "ask"), 200))
+    held = home.send("b.csv", strays, partner="birch", yes=True)
+    assert [question.kind for question in home.asked(held).values()] == ["strays"]
+    assert suggestion(home, held, "price") == ("map", "price")

@@ -129,6 +129,7 @@ ORDER_LINES = {
         (LINEUP, "doors_time", "start_time", times(5)),
         (LINEUP, "venue_id", "event_id", ids(1)),
         (ORDER_LINES, "unit_cost", "unit_price", PRICE),
+        (ORDER_LINES, "Next Order", "order_date", times(1)),
         (ORDER_LINES, "ship_date", "order_date", times(1)),
         (ORDER_LINES, "customer_id", "order_id", ids(1)),
     ],
@@ -215,12 +216,12 @@ def test_refused_and_barred_columns_are_not_suggested(matcher):
     assert outcome(matcher.match([barred], targets({"price": PRICE}))) == {"list_price": ("new", None)}
 
 
-@pytest.mark.parametrize("header", ["ticket_price", "Ticket Cost"])
-def test_stray_values_make_a_header_ask_and_never_move_it(matcher, header):
+@pytest.mark.parametrize(("header", "decision"), [("ticket_price", "map"), ("Ticket Cost", "ask")])
+def test_stray_values_never_move_a_header(matcher, header, decision):
     strays = sketch("text", [*PRICE.values[:9], "TBC", "free", "sold out"])
     file = [*sources({"artist_name": BANDS}), SourceColumn(header, strays, misfits={"ticket_price": 0.25})]
     match = matcher.match(file, targets({"artist_name": BANDS, "ticket_price": PRICE, "notes": STAGES}))
-    assert outcome(match)[header] == ("ask", "ticket_price")
+    assert outcome(match)[header] == (decision, "ticket_price")
     assert "Some of these values do not fit the column." in match.columns[1].evidence
 
 
@@ -327,3 +328,25 @@ def test_a_narrowing_word_lowers_the_confidence(matcher):
     assert (
         narrowed.confidence < 0.9 < decide(matcher, "ticket_prc", PRICE, TargetColumn("ticket_price", PRICE)).confidence
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "column", "why"),
+    [
+        ("Gallons", TargetColumn("litres", PRICE), 'says "gallon", but the column is in "litre"'),
+        ("Odometer (miles)", TargetColumn("odometer", PRICE, unit="kilometres"), 'is in "kilometre"'),
+        ("Qty Gallons", TargetColumn("quantity", PRICE, aliases=("Litres",)), 'is in "litre"'),
+        ("Price EUR", TargetColumn("price", PRICE, "The price in US dollars."), 'is in "dollar"'),
+        ("Fuel Qty", TargetColumn("quantity", PRICE, is_not=("fuel",)), 'the column is not "fuel"'),
+    ],
+)
+def test_a_header_that_goes_against_a_unit_or_the_intent_asks_and_says_why(matcher, header, column, why):
+    table = {"card_number": ids(1), "transaction_date": times(1), "station": STAGES}
+    found = matcher.match(sources(table | {header: PRICE}), [*targets(table), column]).columns[-1]
+    assert (found.decision, found.target) == ("ask", column.name)
+    assert why in found.evidence[-1]
+
+
+def test_two_values_in_cents_are_not_sure_under_another_name(matcher):
+    assert decide(matcher, "cost", sketch("long", [4400, 2500]), TargetColumn("price", PRICE)).decision == "ask"
+    assert decide(matcher, "prix", sketch("decimal", [44.5, 25]), TargetColumn("price", PRICE)).decision == "map"
