@@ -36,12 +36,10 @@ class Comparison:
         """Each is a matrix of headers by columns."""
         mine, theirs = ([side.naming for side in sides] for sides in (self.headers, self.columns))
         context = self.subjects.context(plain_words(first_sentence(self._purpose)))
-        features = (
-            name_features(mine, theirs, context, self._usage)
-            | value_features(self.headers, self.columns, self._embedder)
-            | table_features(self.sources, self.targets, self.headers, self.columns)
-            | self.subjects.features()
-        )
+        features = _compact(name_features(mine, theirs, context, self._usage))
+        features |= _compact(value_features(self.headers, self.columns, self._embedder))
+        features |= _compact(table_features(self.sources, self.targets, self.headers, self.columns))
+        features |= _compact(self.subjects.features())
         # Partners who rename their columns often keep their order.
         alike = np.pad(np.maximum(features["words_shared"], features["known_as_one_field"]), 1)
         features["neighbours_alike"] = (alike[:-2, :-2] + alike[2:, 2:]) / 2
@@ -62,6 +60,13 @@ class Comparison:
             found["all_alike"] = _likeness(self.headers, self.columns, self._embedder)
             found["text_alike"] = _likeness(mine, theirs, self._embedder)
         return found
+
+
+def _compact(features: Features) -> Features:
+    """A wide table has millions of pairs. A matrix that only repeats one row or column takes no room as it is."""
+    return {
+        name: found if 0 in found.strides else found.astype(np.float32, copy=False) for name, found in features.items()
+    }
 
 
 def _likeness(headers: Sequence[Side], columns: Sequence[Side], embedder: Embedder) -> float:

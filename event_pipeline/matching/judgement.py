@@ -17,6 +17,7 @@ from event_pipeline.matching.recognition import Pair, Recognised, close
 from event_pipeline.matching.scorer import BARRED, WIDEST_MARGIN, Choice, Stages, assign
 
 SUGGEST_FROM, POSSIBLE_FROM = 0.3, 0.05
+SUPPORT = ("header_contained", "like_one_name", "described_as_one_field")
 SOME_SUPPORT, LIKELY_ANYWAY = 0.25, 0.8
 LEAST_IF_CLAIMED = 1.0  # log odds
 MAX_LOOK_ALIKES = 8
@@ -106,8 +107,7 @@ class Judgement:
         found = self.choice_features
         chances = np.minimum(ceilings, probability(self._stages.choice.log_odds(found)))
         # Being the last one free is no reason, and with no values to compare it may be the only one.
-        by_names = np.max([found["header_contained"], found["like_one_name"], 1 - found["unexplained"] / 2], axis=0)
-        by_names = np.maximum(by_names, found["described_as_one_field"])
+        by_names = np.max([1 - found["unexplained"], *(found[name] for name in SUPPORT)], axis=0)
         is_baseless = (found["have_values"] == 0) & (by_names < SOME_SUPPORT) & (chances < LIKELY_ANYWAY)
         return list(map(float, np.where(is_baseless, 0, chances)))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
+from event_pipeline.matching.embedding import Matrix
 from event_pipeline.matching.matrices import Features, shared
 from event_pipeline.matching.names import spelling
 from event_pipeline.matching.sides import Side
@@ -19,16 +20,19 @@ def table_features(
     mine, theirs = (np.array([side.traits.family or "" for side in sides]) for sides in (headers, columns))
     only_typed = np.array([not side.traits.count for side in columns])
     passed_over = [dict.fromkeys(map(spelling, target.passed_over), 1.0) for target in targets]
-    every_row = np.ones((len(sources), 1))
+
+    def in_every_row(values: Sequence[float]) -> Matrix:
+        return np.broadcast_to(np.array(values, dtype=np.float32), misfit.shape)
+
     return {
         "misfit": misfit,
         "of_declared_type": 1.0 * (np.equal.outer(mine, theirs) & only_typed & (theirs != "")),
         "date_for_text": 1.0 * np.outer(mine == "datetime", only_typed & (theirs == "")),
         "passed_over": shared([{spelling(source.header): 1.0} for source in sources], passed_over),
-        "required": every_row * [float(target.required) for target in targets],
-        "usually_filled": every_row * [_how_usual(target) for target in targets],
-        "is_described": every_row * [float(bool(side.naming.described)) for side in columns],
-        "other_names": every_row * [np.log(min(MANY_NAMES, len(side.naming.written))) for side in columns],
+        "required": in_every_row([float(target.required) for target in targets]),
+        "usually_filled": in_every_row([_how_usual(target) for target in targets]),
+        "is_described": in_every_row([float(bool(side.naming.described)) for side in columns]),
+        "other_names": in_every_row([np.log(min(MANY_NAMES, len(side.naming.written))) for side in columns]),
     }
 
 

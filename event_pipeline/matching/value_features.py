@@ -10,6 +10,7 @@ from event_pipeline.matching.sides import Side
 from event_pipeline.matching.traits import QUANTILES, Traits, likeness_of_numbers
 
 NAME_WORDS = frozenset({"name", "title", "label"})
+HUGE = 1e30  # sums of such numbers still fit a float32
 ENOUGH_TO_COUNT = 20  # a handful of values is always unique, and covers little of its range
 
 
@@ -17,11 +18,11 @@ def value_features(headers: Sequence[Side], columns: Sequence[Side], embedder: E
     """Where either side has no values, all that compares them is 0."""
     groups = [side.deliveries for side in columns]
     mine, theirs = [side.traits for side in headers], [traits for group in groups for traits in group]
-    have_values = 1.0 * np.outer([t.count > 0 for t in mine], [side.traits.count > 0 for side in columns])
+    have_values = np.outer([t.count > 0 for t in mine], [side.traits.count > 0 for side in columns]).astype(np.float32)
     likenesses, gaps = _compared(mine, theirs)
-    features = {name: have_values * by_group(np.maximum, found, groups) for name, found in likenesses.items()}
+    features: Features = {name: have_values * by_group(np.maximum, found, groups) for name, found in likenesses.items()}
     features |= {name: have_values * by_group(np.minimum, found, groups) for name, found in gaps.items()}
-    counts = [len(group) for group in groups]
+    counts = np.array([len(group) for group in groups], dtype=np.float32)
     features |= {f"mean_{name}": have_values * by_group(np.add, gaps[name], groups) / counts for name in gaps}
     namers = _row_namer(headers), _row_namer(columns)
     features["both_name_rows"] = 1.0 * np.outer([h is namers[0] for h in headers], [c is namers[1] for c in columns])
@@ -30,7 +31,8 @@ def value_features(headers: Sequence[Side], columns: Sequence[Side], embedder: E
     if embedder:
         shown, held = (embedder.embed(list(map(with_values, sides))) for sides in (headers, columns))
         features["meaning_with_values"] = shown @ held.T
-        values = embedder.embed(list(map(_examples, mine))) @ embedder.embed(list(map(_examples, theirs))).T
+        here, there = ([_examples(t) if t.family == "text" else "" for t in side] for side in (mine, theirs))
+        values = embedder.embed(here) @ embedder.embed(there).T
         features["meaning_of_values"] = have_values * by_group(np.maximum, values * likenesses["both_text"], groups)
     return features
 
@@ -55,7 +57,8 @@ def _compared(mine: Sequence[Traits], theirs: Sequence[Traits]) -> tuple[Feature
     """The likenesses and the gaps."""
 
     def pairs(trait: Callable[[Traits], object]) -> tuple[Matrix, Matrix]:
-        return np.array([trait(t) for t in mine])[:, None], np.array([trait(t) for t in theirs])[None, :]
+        here, there = (np.array([trait(t) for t in side], dtype=np.float32) for side in (mine, theirs))
+        return here[:, None], there[None, :]
 
     def gap(trait: Callable[[Traits], object]) -> Matrix:
         return np.abs(np.subtract(*pairs(trait)))
@@ -68,12 +71,14 @@ def _compared(mine: Sequence[Traits], theirs: Sequence[Traits]) -> tuple[Feature
 
     numbers, text = both("number"), both("text")
     trust = np.minimum(*pairs(lambda t: min(1.0, t.count / ENOUGH_TO_COUNT)))
-    sizes = gap(lambda t: np.arcsinh(_quantiles(t))).mean(axis=2)
+    # A header at a time, since there are ten quantiles for every pair.
+    here, [there] = pairs(_quantiles)
+    sizes = np.array([np.abs(np.arcsinh(row) - np.arcsinh(there)).mean(axis=1) for row in here])
     likenesses = {
         "both_numbers": numbers,
         "both_text": text,
         "both_dates": both("datetime"),
-        "numbers_alike": numbers * likeness_of_numbers(*pairs(_quantiles)),
+        "numbers_alike": numbers * np.array([likeness_of_numbers(row, there) for row in here]),
         "shapes_shared": text * shared(*bags(lambda t: dict(t.shapes))),
         "value_words_shared": np.sqrt(overlap(*bags(lambda t: dict.fromkeys(t.words, 1)))),
     }
@@ -90,4 +95,4 @@ def _compared(mine: Sequence[Traits], theirs: Sequence[Traits]) -> tuple[Feature
 
 
 def _quantiles(traits: Traits) -> Matrix:
-    return QUANTILES * 0 if traits.quantiles is None else traits.quantiles
+    return QUANTILES * 0 if traits.quantiles is None else np.clip(traits.quantiles, -HUGE, HUGE)

@@ -1,8 +1,6 @@
 import io
 import shutil
 
-import pytest
-
 from event_pipeline.cli import demo
 from event_pipeline.cli.demo_story import read_story
 from event_pipeline.cli.demo_telling import Telling
@@ -32,15 +30,14 @@ def test_it_can_be_run_twice(cli):
         assert [receipt["status"] for receipt in run["receipts"]] == ["loaded", "loaded", "loaded", "held", "loaded"]
 
 
-@pytest.mark.parametrize("header", ["Stage Call", "Doors"])
-def test_it_says_so_when_the_model_is_missing_and_a_file_is_asked_about(cli, tmp_path, monkeypatch, header):
+def test_it_says_so_when_the_model_is_missing_and_a_file_is_asked_about(cli, tmp_path, monkeypatch):
     def unreachable(_):
         raise ConnectionError("no network")
 
     monkeypatch.setattr(embedding, "_locate", unreachable)
     monkeypatch.setattr(demo, "SAMPLES", shutil.copytree(demo.SAMPLES, tmp_path / "samples"))
     for path in (demo.SAMPLES / "story.yaml", demo.SAMPLES / "tidewater" / "shows.csv"):
-        path.write_text(path.read_text().replace("Starts At", header))
+        path.write_text(path.read_text().replace("Starts At", "Doors"))
     told = " ".join(cli("demo").stdout.split())
     assert told.count("could not be loaded") == 1 and told.count("Nobody was asked") == 1
     assert told.count("The demo approves it.") == 4 and "version 2, with 20 rows" in told

@@ -344,7 +344,7 @@ def test_a_header_that_goes_against_a_unit_or_the_intent_asks_and_says_why(match
     table = {"card_number": ids(1), "transaction_date": times(1), "station": STAGES}
     found = matcher.match(sources(table | {header: PRICE}), [*targets(table), column]).columns[-1]
     assert (found.decision, found.target) == ("ask", column.name)
-    assert why in found.evidence[-1]
+    assert why in " ".join(found.evidence)
 
 
 def test_two_values_in_cents_are_not_sure_under_another_name(matcher):

@@ -1,5 +1,6 @@
 import pytest
 
+from event_pipeline.matching import belonging
 from event_pipeline_tests.core.plan.test_advice import advising, outcome, planned, renamed
 from event_pipeline_tests.homes import TABLE, sales
 
@@ -11,7 +12,8 @@ CODED = renamed(sale_id="aa", item="bb", price="cc")
 
 
 @pytest.fixture
-def shop(home, llm_server):
+def shop(home, llm_server, monkeypatch):
+    monkeypatch.setattr(belonging, "PLAIN", 2)  # so that only suggested pairs count towards the share
     home.load("first.csv", sales(1, 40))
     home.configure(llm=llm_server.settings(), matching={"embedding_model": None, "belongs_share": 0.9})
     return home
@@ -38,7 +40,7 @@ def test_its_yes_must_be_repeated_without_cells(shop, llm_server):
 
 @pytest.mark.parametrize("table", [TABLE, None])
 def test_its_yes_alone_leads_only_to_a_question(shop, llm_server, table):
-    rows = "".join(f"Wren {'abcdefg'[n % 7]},{n % 50}.5\n" for n in range(40))
+    rows = "".join(f"Wren Street {n} in Oakfield,{n % 50}.5\n" for n in range(40))
     llm_server.reply(advising(CODES, picks="sale_id"))
     _, plan, _ = planned(shop, f"bb,cc\n{rows}", table=table, yes=True)
     assert plan.table == TABLE and asks_table(plan) and len(shop.rows()) == 40
