@@ -27,6 +27,7 @@ class Case:
     ambiguous: set[tuple[str, str]]
     unrelated: bool
     purpose: str = ""
+    is_altered: bool = False  # made harder, for fitting
 
 
 def read_cases(*roots: Path) -> list[Case]:

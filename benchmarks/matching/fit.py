@@ -1,6 +1,6 @@
 """Fits the matcher's weights to folders of cases and of families, and writes them into the package.
 
-python benchmarks/matching/fit.py FOLDERS...    # needs scipy
+python benchmarks/matching/fit.py FOLDERS... [--leave-out]    # needs scipy
 """
 
 import argparse
@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from baselines import BELONGS_SHARE
 from cases import Case, read_cases
 from families import as_pairs, at_many_ages, read_families
 from numpy.typing import NDArray
 from regression import Observed, logistic
+from score import figures, tally
 from variations import crossed, cut_short, thinned
 
 from event_pipeline.matching.comparison import Comparison
@@ -27,7 +29,7 @@ from event_pipeline.matching.sides import sides_of
 from event_pipeline.matching.usage import usage_of
 from event_pipeline.matching.verdicts import Verdicts
 
-UNRELATED = 300
+UNRELATED, FOLDS = 300, 4
 ENOUGH_MATCHES = 60  # a family with more is weighted down, so that no one subject sets the weights
 _UNFITTED = Linear(bias=0, weights={})
 _NO_STAGES = Stages(pair=_UNFITTED, choice=_UNFITTED, presence=_UNFITTED, belonging=_UNFITTED, most_in_conflict=1)
@@ -140,10 +142,31 @@ def _share(right: Sequence[bool]) -> float:
     return min(0.99, round((sum(right) + 1) / (len(right) + 2), 2))
 
 
-if __name__ == "__main__":
+def left_out(examples: Sequence[Example]) -> Counter[str]:
+    """Scores each family with weights that were fitted without it."""
+    families, counts = sorted({each.case.family for each in examples}), Counter[str]()
+    for fold in (families[start::FOLDS] for start in range(FOLDS)):
+        stages = fit_stages([each for each in examples if each.case.family not in fold])
+        for each in (each for each in examples if each.case.family in fold and not each.case.is_altered):
+            judgement = Judgement(each.comparison, each.recognised, stages)
+            counts += tally(each.case, each.verdicts(judgement).match(BELONGS_SHARE))
+    return counts
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
-    cases, model = fitting_cases(*parser.parse_args().folders), Embedder(DEFAULT_MODEL)
-    fitted = fit([example_of(case, model) for case in cases], [example_of(case, None) for case in cases])
+    parser.add_argument("--leave-out", action="store_true", help="write nothing, and score families left out in turn")
+    options = parser.parse_args()
+    cases, model = fitting_cases(*options.folders), Embedder(DEFAULT_MODEL)
+    examples = [example_of(case, model) for case in cases]
+    if options.leave_out:
+        print(figures("left out", left_out(examples)))
+        return
+    fitted = fit(examples, [example_of(case, None) for case in cases])
     WEIGHTS_FILE.write_text(fitted.model_dump_json(indent=2) + "\n", encoding="utf-8")
     print(f"Wrote {WEIGHTS_FILE}")
+
+
+if __name__ == "__main__":
+    main()

@@ -20,6 +20,7 @@ def cut_short(case: Case) -> Case:
 
     return replace(
         case,
+        is_altered=True,
         sources=[replace(source, sketch=cut(source.sketch)) for source in case.sources],
         targets=[replace(target, sketch=cut(target.sketch)) for target in case.targets],
     )
@@ -33,6 +34,7 @@ def thinned(case: Case, seed: int = 0) -> Case:
     unwanted = {name for name in sorted(set(case.matches.values()) - lacking) if dice.random() < DROPPED}
     return replace(
         case,
+        is_altered=True,
         sources=[source for source in case.sources if case.matches.get(source.header) not in lacking] or case.sources,
         targets=[target for target in case.targets if target.name not in unwanted] or case.targets,
     )

@@ -14,7 +14,7 @@ from event_pipeline.matching.judgement import Judgement
 from event_pipeline.matching.lexicon import lexicon_for
 from event_pipeline.matching.names import spelling
 from event_pipeline.matching.recognition import recognise
-from event_pipeline.matching.scorer import Weights, shipped_weights
+from event_pipeline.matching.scorer import shipped_weights
 from event_pipeline.matching.sides import sides_of
 from event_pipeline.matching.traits import FAMILIES, traits_of
 from event_pipeline.matching.usage import usage_of
@@ -25,10 +25,8 @@ SURE_OF_A_NAME = 0.9  # a new column merges no values, and its name is in a plan
 
 
 class Matcher:
-    def __init__(
-        self, model: str | None = DEFAULT_MODEL, weights: Weights | None = None, home: Path | None = None
-    ) -> None:
-        self._model, self._weights, self._home = model, weights, home
+    def __init__(self, model: str | None = DEFAULT_MODEL, home: Path | None = None) -> None:
+        self._model, self._home = model, home
         self._notes: tuple[str, ...] = ()
 
     @cached_property
@@ -58,15 +56,14 @@ class Matcher:
         """
         usage = usage_of(lexicon_for(self._home))
         sides = sides_of(sources, targets, usage.lexicon.common_words)
-        weights = self._weights or shipped_weights()
+        weights = shipped_weights()
         recognised = recognise(sources, targets, *sides, settled)
         if recognised.is_complete:
             return Verdicts(sources, targets, sides, recognised, weights).match(belongs_share)
         comparison = Comparison(sources, targets, sides, purpose, usage, self.embedder)
         judgement = Judgement(comparison, recognised, weights.of(self.embedder))
-        match = Verdicts(sources, targets, sides, recognised, weights, judgement, sure_without_values).match(
-            belongs_share
-        )
+        verdicts = Verdicts(sources, targets, sides, recognised, weights, judgement, sure_without_values)
+        match = verdicts.match(belongs_share)
         return match.replace(notes=match.notes + self._notes)
 
     def name_fields(
