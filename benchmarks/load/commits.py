@@ -8,8 +8,11 @@ loads into fresh homes, so that both meet the same machine. Means are compared, 
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
+
+from meter import Bench, Figure
 
 from event_pipeline.core import ingest
 from event_pipeline.core.intake import discovery
@@ -72,6 +75,10 @@ def main(commits: int = 1000) -> float:
         print(f"{part}: {first:.0f} ms at commit 10, {last:.0f} ms at commit {commits:,}: {ratios[-1]:.2f}x")
     print(f"listing all {count:,} data files: {1000 * listing:.0f} ms")
     return ratios[0]
+
+
+def figures(bench: Bench) -> Iterator[Figure]:
+    yield Figure("The 1,000th commit, against the 10th", main(), REQUIRED)
 
 
 if __name__ == "__main__":

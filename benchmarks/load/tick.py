@@ -7,9 +7,11 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
+
+from meter import Bench, Figure
 
 from event_pipeline.core.intake import discovery
 from event_pipeline.core.pipeline import Pipeline
@@ -45,6 +47,12 @@ def main(count: int = 100_000) -> tuple[float, float]:
             raise SystemExit(f"The first two ticks found {found} new files.")
         ticks, listings = zip(*((_seconds(tick), _seconds(listing)) for _ in range(ROUNDS)), strict=True)
     return median(ticks), median(listings)
+
+
+def figures(bench: Bench) -> Iterator[Figure]:
+    ours, bare = main()
+    detail = f"{ours:.2f} s against {bare:.2f} s"
+    yield Figure("A sensor tick with 100,000 known files, against a bare listing", ours / bare, 2, detail)
 
 
 if __name__ == "__main__":
