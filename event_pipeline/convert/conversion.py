@@ -192,7 +192,7 @@ class Conversion:
     def _new_field(self, chunk: Chunk, struct: Entry) -> str | None:
         paths = [entry.derived for entry in self._entries if isinstance(entry.derived, NestedPath)]
         known = {steps_key(path.steps) for path in paths if header_key(path.header) == struct.key}
-        for steps, cells in leaves(self._cells.of(chunk, struct.source), into_lists=False):
+        for steps, cells in leaves(self._cells.given(chunk, struct.source), into_lists=False):
             if steps_key(steps) not in known and cells.null_count < len(cells):
                 return f"{path_into(struct.source, steps)} fills no column"
         return None

@@ -21,9 +21,9 @@ from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import TEXT, TIMESTAMP, ColumnType
 from event_pipeline.values.casts import cast
 from event_pipeline.values.findings import Cast, Misfit, Origin
-from event_pipeline.values.nested import as_text
+from event_pipeline.values.nested import as_text, is_nested
 from event_pipeline.values.shapes import Vector
-from event_pipeline.values.spelling import spell
+from event_pipeline.values.spelling import spell, spelled
 
 
 class Cells:
@@ -37,10 +37,14 @@ class Cells:
 
     def of(self, chunk: Chunk, source: str, derived: Derivation | None = None) -> pa.Array:
         """Null where a transform cannot work a cell out."""
+        return spelled(self.given(chunk, source, derived))
+
+    def given(self, chunk: Chunk, source: str, derived: Derivation | None = None) -> pa.Array:
+        """The same cells, with the values that the file has typed left so, unless a fix or a transform reads them."""
         if derived is None:
-            return self._fixed(source, chunk.cells.column(self._header(source)))
+            return self._fixed(source, chunk.given.column(self._header(source)))
         if isinstance(derived, kinds.NestedPath):
-            return self._fixed(source, follow(self.of(chunk, derived.header), derived.steps))
+            return self._fixed(source, follow(self.given(chunk, derived.header), derived.steps))
         return list(self._steps(chunk, source, derived))[-1][2].cells
 
     def native(self, source: str, derived: Derivation | None = None) -> ColumnType | None:
@@ -56,7 +60,7 @@ class Cells:
     def typed(self, chunk: Chunk, entry: Entry, wanted: ColumnType) -> Cast:
         derived, origin = entry.derived, Origin(entry.source, self._edition)
         if derived is None or isinstance(derived, kinds.NestedPath):
-            cells = self.of(chunk, entry.source, derived)
+            cells = self.given(chunk, entry.source, derived)
             return cast(cells, wanted, entry.format, self.native(entry.source, derived), entry.overruled, origin)
         steps = list(self._steps(chunk, entry.source, derived))
         last, inputs, texts = steps[-1]
@@ -136,4 +140,6 @@ class Cells:
 
     def _fixed(self, source: str, cells: pa.Array) -> pa.Array:
         pairs = [(fix.old.strip(), fix.new) for fix in self._fixes if header_key(fix.source) == header_key(source)]
-        return mapped(cells, pairs[::-1]) if pairs and cells.type == pa.string() else cells
+        if pairs and not is_nested(cells) and (cells := spelled(cells)).type == pa.string():
+            return mapped(cells, pairs[::-1])
+        return cells

@@ -65,7 +65,7 @@ def filtered(reader: Reader, derived: Mapping[str, Derivation], cells: Cells) ->
 def only(chunk: Chunk, places: Vector) -> Chunk:
     return replace(
         chunk,
-        cells=chunk.cells.take(places),
+        given=chunk.given.take(places),
         lines=chunk.lines.take(places),
         raw=partial(_raw, chunk, places),
         filtered=chunk.filtered + len(chunk.lines) - len(places),
@@ -86,7 +86,7 @@ def _unpivoted_chunks(reader: Reader, unpivot: Unpivot, kept: list[str], turned:
             values = pa.concat_arrays([each.slice(start, count) for each in texts]).take(place * count + row)
             columns = [*(pc.take(each, start + row) for each in same.columns), names.take(place), values]
             yield Chunk(
-                cells=pa.record_batch(columns, [*kept, unpivot.names_header, unpivot.values_header]),
+                given=pa.record_batch(columns, [*kept, unpivot.names_header, unpivot.values_header]),
                 lines=pa.array(lines[start + row] * width + place),
                 bad=() if start else bad,
                 raw=partial(_raw, chunk, start + row),

@@ -87,7 +87,7 @@ class _LeavingOut:
             bad.append(replace(row, reason=reasons[place], counted=False) if place in reasons else row)
         kept = np.setdiff1d(np.arange(good), gone)
         return Chunk(
-            chunk.cells.take(kept),
+            chunk.given.take(kept),
             chunk.lines.take(kept),
             sorted(bad, key=lambda row: row.line),
             lambda places: chunk.raw(kept[list(places)].tolist()),

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import pyarrow as pa
 
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.values.spelling import has_typed_values, spelled
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class BadRow:
 class Chunk:
     """Some consecutive rows. Each row read is in `cells` or in `bad`; an empty row is in neither."""
 
-    cells: pa.RecordBatch  # named and ordered as the headers: text, or structs and lists of text. Empty is null.
+    given: pa.RecordBatch  # the `cells`, where a typed value may stand for its spelling until someone needs that
     lines: pa.Array  # int64, rising: the physical line where each row starts, or its record number
     bad: Sequence[BadRow]
     raw: Callable[[Sequence[int]], list[str]]  # the text, as the file has it, of the rows at these positions
@@ -33,12 +35,23 @@ class Chunk:
     filtered: int = 0  # the rows that have been left out
     unpivoted: Sequence[str] = ()  # the headers that each give a row. Each such row has a line number of its own.
 
+    @cached_property
+    def cells(self) -> pa.RecordBatch:
+        """Named and ordered as the headers: text, or structs and lists of text. Empty is null."""
+        return spelled_batch(self.given)
+
     @property
     def per_line(self) -> int:
         return len(self.unpivoted) or 1
 
     def line_in_file(self, line: int) -> int:
         return line // self.per_line
+
+
+def spelled_batch(given: pa.RecordBatch) -> pa.RecordBatch:
+    if not any(map(has_typed_values, given.schema.types)):
+        return given
+    return pa.RecordBatch.from_arrays(list(map(spelled, given.columns)), given.schema.names)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from event_pipeline.values.nested import (
     plain,
 )
 from event_pipeline.values.scalar_casts import cast_booleans, cast_datetimes, cast_numbers
+from event_pipeline.values.spelling import has_typed_values, spell, spelled
+from event_pipeline.values.typed_casts import cast_directly
 from event_pipeline.values.words import quoted
 
 _ANYWHERE = Origin()
@@ -40,8 +42,12 @@ def cast(
     """Misfits are in order of position, one for each cell at most.
 
     `native` is the type that the file's format declares. `answered` means that a person chose `format` for this
-    very file, so that cells which go against it are invalid values and call for no plan.
+    very file, so that cells which go against it are invalid values and call for no plan. Typed values give what their
+    spelling would.
     """
+    keeps_shape = pa.types.is_struct(array.type) if type.kind == "struct" else type.item and is_list(array.type)
+    if not keeps_shape and has_typed_values(array.type):
+        return _cast_typed(array, type, format, native, answered, origin)
     array = plain(array)
     if array.null_count == len(array):
         return Cast(pa.nulls(len(array), arrow_type(type)))
@@ -69,6 +75,24 @@ def cast(
     if type.is_number:
         return cast_numbers(array, type, format, native, answered, origin)
     return cast_datetimes(array, type, format, answered, origin) if type.is_temporal else cast_booleans(array, origin)
+
+
+def _cast_typed(
+    array: pa.Array, type: ColumnType, format: ValueFormat, native: ColumnType | None, answered: bool, origin: Origin
+) -> Cast:
+    if array.null_count == len(array) or not (direct := cast_directly(array, type, format, native)):
+        return cast(spell(array), type, format, native, answered, origin)
+    values, unsure = direct
+    if not len(unsure):
+        return Cast(values)
+    rest = cast(spell(array.take(unsure)), type, format, native, answered, origin)
+    is_unsure = np.zeros(len(array), bool)
+    is_unsure[unsure] = True
+    return Cast(
+        pc.replace_with_mask(values, pa.array(is_unsure), rest.values),
+        [replace(misfit, position=int(unsure[misfit.position])) for misfit in rest.misfits],
+        unsure[rest.nulled],
+    )
 
 
 def _growth(array: pa.Array, type: ColumnType) -> str | None:
@@ -109,7 +133,7 @@ def _cast_lists(
     flat = array.flatten()
     if item.item and not is_list(flat.type) and origin.edition > 1:
         # Wrapping each would turn [12,51] into [[12],[51]].
-        shallow = pc.indices_nonzero(_filled(flat)).to_pylist() if flat.null_count < len(flat) else []
+        shallow = pc.indices_nonzero(_filled(spelled(flat))).to_pylist() if flat.null_count < len(flat) else []
         items = Cast(pa.nulls(len(flat), arrow_type(item)), [Misfit(at, _TOO_SHALLOW) for at in shallow])
     else:
         items = cast(flat, item, format, native.item if native else None, answered, origin)

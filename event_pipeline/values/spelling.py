@@ -1,5 +1,6 @@
 """The one spelling of typed values: 1234.5, 2025-04-03T20:00:00, 2025-04-03T18:00:00Z, true."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -7,6 +8,18 @@ from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Ske
 from event_pipeline.values.arrow import from_arrow, is_list
 from event_pipeline.values.nested import as_json, fields_of, is_nested, offsets_of
 from event_pipeline.values.samples import lowest, ranks
+
+
+def has_typed_values(type: pa.DataType) -> bool:
+    """Whether it has numbers, booleans, dates or times at any depth."""
+    if type.num_fields:
+        return any(has_typed_values(type.field(at).type) for at in range(type.num_fields))
+    return (pa.types.is_primitive(type) and not pa.types.is_null(type)) or pa.types.is_decimal(type)
+
+
+def spelled(array: pa.Array) -> pa.Array:
+    """`spell`, at no cost for cells that are text already."""
+    return spell(array) if has_typed_values(array.type) else array
 
 
 def spell(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -35,7 +48,9 @@ def _spell_scalars(array: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(type):
         text = array.cast(pa.timestamp(type.unit)).cast(pa.string())
         text = pc.replace_substring(text if type.unit == "s" else _without_trailing_zeros(text), " ", "T")
-        return pc.binary_join_element_wise(text, "Z", "") if type.tz else text
+        return _with_far_years(pc.binary_join_element_wise(text, "Z", "") if type.tz else text, array)
+    if pa.types.is_date(type):
+        return _with_far_years(array.cast(pa.string()), array)
     if pa.types.is_time(type) and type.unit != "s":
         return _without_trailing_zeros(array.cast(pa.string()))
     if pa.types.is_decimal(type):
@@ -45,6 +60,16 @@ def _spell_scalars(array: pa.Array) -> pa.Array:
     if type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(type):
         return pa.array([None if value is None else f"0x{value.hex()}" for value in array.to_pylist()], pa.string())
     return array.cast(pa.string())
+
+
+def _with_far_years(text: pa.Array, array: pa.Array) -> pa.Array:
+    """Past the year 32767 Arrow writes a complaint in place of the date."""
+    far = pc.starts_with(text, "<").fill_null(False)
+    if not far.true_count:
+        return text
+    zone = "UTC" if getattr(array.type, "tz", None) else "naive"
+    written = np.datetime_as_string(array.filter(far).to_numpy(zero_copy_only=False), timezone=zone)  # type: ignore[call-overload]
+    return pc.replace_with_mask(text, far, pa.array(written.tolist(), pa.string()))
 
 
 def _spell_decimals(array: pa.Array) -> pa.Array:

@@ -121,7 +121,7 @@ def profile_of(
 
 def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
     if rows := trial.whole:
-        arrays = [*rows.chunk.cells.columns, *rows.columns.values()]
+        arrays = [*rows.chunk.given.columns, *rows.columns.values()]
         size = sum(_ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
         kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
 

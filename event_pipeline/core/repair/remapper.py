@@ -259,7 +259,7 @@ class _Together:
             own = {header_key(header): header for header in reader.headers}
             for chunk in reader.chunks():
                 cells = chunk.cells.select([own[header_key(header)] for header in headers]).rename_columns(headers)
-                yield replace(chunk, cells=cells, bad=())
+                yield replace(chunk, given=cells, bad=())
 
 
 def _is_same(old: Entry, new: Entry) -> bool:

@@ -1,4 +1,4 @@
-"""Opens Parquet and ORC, whose typed columns are spelled as text."""
+"""Opens Parquet and ORC."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.archives.containers import is_disk_fault
+from event_pipeline.readers.columnar.bad_text import is_sound, raw_with_bad_text, with_bad_text
+from event_pipeline.readers.columnar.leaves import Leaves, is_sequence, item_type
 from event_pipeline.readers.read_ahead import read_ahead
-from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk, Reader
+from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk, Reader, spelled_batch
 from event_pipeline.readers.trees.keys import (
     first_notes,
     name_fields,
@@ -22,20 +23,17 @@ from event_pipeline.readers.trees.keys import (
     too_deep,
     too_many_columns,
 )
-from event_pipeline.readers.trees.leaves import finish_leaves
 from event_pipeline.readers.trees.outlines import json_text
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.types import ColumnType
-from event_pipeline.values.arrow import from_arrow, is_list
-from event_pipeline.values.nested import as_json, is_nested, offsets_of
-from event_pipeline.values.spelling import spell
+from event_pipeline.values.arrow import from_arrow
 
 _CHUNK_BYTES = 1 << 23
 _CHUNK_CELLS = 1 << 19
 _MAX_ROWS = 1 << 16
 _FAULTS = (pa.ArrowException, OSError, UnicodeDecodeError)
 
-# With each batch may come the same rows with coarser timestamps. See `_spell_old_timestamps`.
+# With each batch may come the same rows with coarser timestamps.
 Batches = Iterator[tuple[pa.RecordBatch, pa.RecordBatch | None]]
 
 
@@ -115,7 +113,8 @@ class _ColumnarReader:
     def __init__(
         self, kind: str, schema: pa.Schema, batches: Callable[[], Batches], file_format: FileFormat, limits: Limits
     ) -> None:
-        self._kind, self._batches, self._null_words, self._limits = kind, batches, file_format.null_words, limits
+        self._kind, self._batches, self._limits = kind, batches, limits
+        self._leaves = Leaves(file_format.null_words, limits)
         if len(schema) > limits.columns:
             raise too_many_columns(limits)
         if not len(schema):
@@ -139,8 +138,8 @@ class _ColumnarReader:
             notes += renamings(keys, names := name_fields(keys), path)
             parts = zip(names, type, strict=True)
             return pa.struct([(name, self._renamed(f.type, f"{path}.{name}", depth + 1, notes)) for name, f in parts])
-        if _is_sequence(type):
-            return pa.list_(self._renamed(_item_type(type), f"{path}[]", depth + 1, notes))
+        if is_sequence(type):
+            return pa.list_(self._renamed(item_type(type), f"{path}[]", depth + 1, notes))
         return type
 
     def chunks(self) -> Iterator[Chunk]:
@@ -159,102 +158,18 @@ class _ColumnarReader:
         span = f"in records {first:,} to {first + len(batch) - 1:,}"
         coarsers = (batch if coarse is None else coarse).columns
         columns = [
-            self._spelled(column, coarser, f'"{header}" {span}', is_column=True)
+            self._leaves.of(column, coarser, f'"{header}" {span}', is_column=True)
             for header, column, coarser in zip(self.headers, batch.columns, coarsers, strict=True)
         ]
         cells, lines = pa.RecordBatch.from_arrays(columns, self.headers), np.arange(first, first + len(batch))
         bad = []
-        if positions := _with_bad_text(cells, 0):
+        if not all(map(is_sound, columns)) and (positions := with_bad_text(cells := spelled_batch(cells))):
             reason = "it has bytes that are not UTF-8 text"
-            bad = [BadRow(first + at, _raw_with_bad_text(cells, at), reason) for at in positions]
+            bad = [BadRow(first + at, raw_with_bad_text(cells, at), reason) for at in positions]
             kept = np.delete(np.arange(len(cells)), positions)
             cells, lines = cells.take(kept), lines[kept]
         return Chunk(cells, pa.array(lines, pa.int64()), bad, partial(_raws, cells))
 
-    def _spelled(self, array: pa.Array, coarser: pa.Array, place: str, is_column: bool = False) -> pa.Array:
-        type = array.type
-        if isinstance(type, pa.BaseExtensionType) and type.storage_type.num_fields:
-            return self._spelled(array.storage, coarser.storage, place)
-        if pa.types.is_struct(type) and type.num_fields:
-            fields = [self._spelled(*pair, place) for pair in zip(array.flatten(), coarser.flatten(), strict=True)]
-            return pa.StructArray.from_arrays(fields, name_fields([f.name for f in type]), mask=array.is_null())
-        if _is_sequence(type):
-            if pa.types.is_map(type):
-                array, coarser = (maps.cast(pa.list_(_item_type(maps.type))) for maps in (array, coarser))
-            items = self._spelled(array.flatten(), coarser.flatten(), place)
-            return pa.ListArray.from_arrays(offsets_of(array), items, mask=array.is_null())
-        if pa.types.is_union(type):
-            cells = self._spell_union(array, place)
-        elif type != coarser.type:
-            cells = _spell_old_timestamps(array, coarser)
-        else:
-            cells = _spell_scalars(array)
-        return cells if is_nested(cells) else finish_leaves(cells, self._null_words, self._limits, place, is_column)
-
-    def _spell_union(self, array: pa.Array, place: str) -> pa.Array:
-        """ORC's unions are sparse: each branch has a value for every row."""
-        branches = [self._spelled(array.field(at), array.field(at), place) for at in range(array.type.num_fields)]
-        codes = np.frombuffer(array.buffers()[1], np.int8, len(array), array.offset)
-        chosen = pc.index_in(pa.array(codes), pa.array(array.type.type_codes, pa.int8()))
-        return pc.choose(chosen, *(as_json(branch) if is_nested(branch) else branch for branch in branches))
-
-
-def _is_sequence(type: pa.DataType) -> bool:
-    return is_list(type) or isinstance(type, pa.MapType | pa.ListViewType | pa.LargeListViewType)
-
-
-def _item_type(type: pa.DataType) -> pa.DataType:
-    return pa.struct([("key", type.key_type), ("value", type.item_type)]) if pa.types.is_map(type) else type.value_type
-
-
-def _spell_scalars(array: pa.Array) -> pa.Array:
-    cells = spell(array)
-    if not (pa.types.is_date(array.type) or pa.types.is_timestamp(array.type)):
-        return cells
-    # Past the year 32767 Arrow writes a complaint in place of the date.
-    far = pc.starts_with(cells, "<").fill_null(False)
-    if not far.true_count:
-        return cells
-    zone = "UTC" if getattr(array.type, "tz", None) else "naive"
-    texts = np.datetime_as_string(array.filter(far).to_numpy(zero_copy_only=False), timezone=zone)  # type: ignore[call-overload]
-    return pc.replace_with_mask(cells, far, pa.array(texts.tolist(), pa.string()))
-
-
-def _spell_old_timestamps(fine: pa.Array, coarse: pa.Array) -> pa.Array:
-    """INT96 read as nanoseconds wraps around outside the years 1677 to 2262, and as milliseconds loses digits."""
-    nanoseconds, milliseconds = (times.cast(pa.int64()).fill_null(0).to_numpy() for times in (fine, coarse))
-    seconds = milliseconds // 1000
-    digits = pc.utf8_lpad(pa.array(nanoseconds - seconds * 10**9).cast(pa.string()), 9, "0")
-    whole = _spell_scalars(pa.array(seconds, pa.timestamp("s"), mask=np.array(fine.is_null())))
-    text = pc.ascii_rtrim(pc.ascii_rtrim(pc.binary_join_element_wise(whole, digits, "."), "0"), ".")
-    return pc.binary_join_element_wise(text, "Z", "") if fine.type.tz else text
-
-
-def _with_bad_text(cells: pa.RecordBatch, start: int) -> list[int]:
-    try:
-        # A slice would be checked with the whole of its nested values.
-        cells.validate(full=True)
-    except pa.ArrowInvalid:
-        if len(cells) == 1:
-            return [start]
-        half = len(cells) // 2
-        before, after = cells.take(np.arange(half)), cells.take(np.arange(half, len(cells)))
-        return _with_bad_text(before, start) + _with_bad_text(after, start + half)
-    return []
-
-
-def _raw_with_bad_text(cells: pa.RecordBatch, position: int) -> str:
-    def readable(value: pa.Scalar) -> object:
-        if not value.is_valid:
-            return None
-        if isinstance(value, pa.StructScalar):
-            return {name: readable(field) for name, field in value.items()}
-        if isinstance(value, pa.ListScalar):
-            return list(map(readable, value.values))
-        return value.as_buffer().to_pybytes().decode(errors="backslashreplace")
-
-    return json_text({name: readable(cells.column(name)[position]) for name in cells.schema.names})
-
 
 def _raws(cells: pa.RecordBatch, positions: Sequence[int]) -> list[str]:
-    return list(map(json_text, cells.take(pa.array(positions, pa.int64())).to_pylist()))
+    return list(map(json_text, spelled_batch(cells.take(pa.array(positions, pa.int64()))).to_pylist()))
