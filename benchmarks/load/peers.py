@@ -15,6 +15,12 @@ def append(path: str, folder: str) -> None:
         from pyarrow import json
 
         rows = json.read_json(path)
+    elif path.endswith(".xlsx"):
+        import pyarrow as pa
+        from python_calamine import CalamineWorkbook
+
+        header, *cells = CalamineWorkbook.from_path(path).get_sheet_by_index(0).to_python()
+        rows = pa.table({name: [row[at] for row in cells] for at, name in enumerate(header)})
     else:
         from pyarrow import csv
 

@@ -11,6 +11,7 @@ import commits
 import csv_files
 import formats
 import tick
+import workbook
 from meter import Bench, Figure
 
 PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
@@ -18,6 +19,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "rules": csv_files.rules,
     "small": csv_files.small,
     "formats": formats.figures,
+    "workbook": workbook.figures,
     "commits": commits.figures,
     "tick": tick.figures,
 }

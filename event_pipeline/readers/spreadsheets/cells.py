@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from event_pipeline.readers.spreadsheets.masks import Mask, masked, masks_of
 
 ENCRYPTED = "it is encrypted. Ask for it without a password."
-_DAY_MILLISECONDS = 86_400_000
+DAY_MILLISECONDS = 86_400_000
 _LITERAL = re.compile(r'"[^"]*"|\\.|[_*].|\[(?![hms]+\])[^\[\]]*\]', re.IGNORECASE)
 _CURRENCY = re.compile(r"[A-Z]{0,3}\$|[¢£¥฿₠-₿￥￡]|(?<![^\W\d])(?:[A-Z]{3}|kr|zł|Kč|Rs)(?![^\W\d])")
 _FIRST_EDITION_MASK = re.compile(r"0[-0 ]*0")
@@ -43,21 +42,6 @@ class Merge(NamedTuple):
     left: int
     bottom: int
     right: int
-
-
-class Book(Protocol):
-    @property
-    def hidden(self) -> Mapping[str, bool]:
-        """Every sheet, in order."""
-
-    def has_cells(self, sheet: str) -> bool: ...
-
-    def cells(self, sheet: str) -> Iterator[Cell | Merge]:
-        """The cells that are not empty, and the merged ranges."""
-
-
-def any_filled(cells: Iterable[Cell | Merge]) -> bool:
-    return any(not isinstance(cell, Merge) and cell[2].strip() for cell in cells)
 
 
 class Display(NamedTuple):
@@ -125,8 +109,8 @@ def _datetime(serial: float, display: Display, epoch_1904: bool) -> Value | None
     """None for a number that no date has, which a spreadsheet shows as ####."""
     if not abs(serial) < 2_957_004 + 1462 * (not epoch_1904) - 1e-8:
         return None
-    milliseconds = round(serial * _DAY_MILLISECONDS)
-    days, rest = divmod(milliseconds, _DAY_MILLISECONDS)
+    milliseconds = round(serial * DAY_MILLISECONDS)
+    days, rest = divmod(milliseconds, DAY_MILLISECONDS)
     if display.elapsed or (not display.date and days < 2) or (days == 0 and not epoch_1904):
         return clock_cell(milliseconds * 1000)
     if epoch_1904:

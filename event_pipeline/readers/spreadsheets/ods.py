@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from copy import copy
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import IO
@@ -38,7 +39,7 @@ class OdsBook:
         return sheet in self._filled
 
     def cells(self, sheet: str) -> Iterator[Cell | Merge]:
-        handler = _Handler(sheet, self._allowance, self._edition, self._padded)
+        handler = _Handler(sheet, copy(self._allowance), self._edition, self._padded)
         for _ in parse(self._content(), handler.start, handler.end, handler.text):
             for first, count, cells in handler.rows:
                 yield from ((row, *cell) for row in range(first, first + count) for cell in cells)

@@ -1,12 +1,11 @@
 """Reads one sheet of a workbook as a table."""
 
 import csv
-import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.blocks import Positions
@@ -32,15 +31,16 @@ from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import LONG, ColumnType
 
 _TOP_ROWS = 100
-_CHUNK_CELLS = 1 << 20
+_BATCH_CELLS = 1 << 20  # totals are judged batch by batch, so this may change only with the edition
+_CHUNK_BYTES = 8 << 20
 _TWO_WAYS = r"^\D*[1-9]\d{{0,2}}[{marks}]\d{{3}}\D*$"
 
 
 class SheetReader:
     def __init__(self, grid: Grid, file_format: FileFormat, notes: Sequence[str]) -> None:
-        self._grid, self._format, self._null_words = grid, file_format, file_format.null_words
+        self._format, self._null_words = file_format, file_format.null_words
         reach = min(len(grid.lines), grid.position(file_format.header_row or 0) + _TOP_ROWS)
-        top = [row for row in map(grid.row, range(reach)) if filled(row.cells)]
+        top = [row for row in grid.rows(range(reach)) if filled(row.cells)]
         if not top:
             raise UnreadableFile("the sheet is empty: it has no header and no rows. Ask for it to be sent again.")
         margin = min(next(at for at, cell in enumerate(row.cells) if cell.strip()) for row in top[len(top) // 2 :])
@@ -52,37 +52,48 @@ class SheetReader:
             row.cells for row in (*self._titles, *(stack if file_format.edition >= 2 and stack[1:] else ()))
         ]
         from_line = stack[-1].line + 1 if stack else top[0].line
-        grid.fill_down(from_line)
+        self._grid = grid = grid.filled_down(from_line)
         if any(from_line <= merge.top < merge.bottom for merge in grid.merges):
             notes = [*notes, "A cell that is merged over several rows gives its value to each of them."]
         self._rows = np.arange(grid.position(from_line), len(grid.lines))
         self._name_columns(self._rows)
         found, ambiguity = self._survey()
         # What another table holds says nothing of this one's columns.
-        own = np.setdiff1d(self._rows, [at for at, reason in found.items() if reason == OTHER_TABLE])
+        own = self._without([at for at, reason in found.items() if reason == OTHER_TABLE])
         if len(own) < len(self._rows):
             self._name_columns(own)
         self._found = found
         self.headers: Sequence[str] = list(self._names.values())
         self.ambiguities: Sequence[Ambiguity] = [*filter(None, (choice.ambiguity, ambiguity))]
         self.notes: Sequence[str] = [*notes, *layout_notes(self._titles, self._header, self._names, choice.depth)]
-        data = self._rows if file_format.edition < 2 else np.setdiff1d(self._rows, list(found))
+        data = self._rows if file_format.edition < 2 else self._without(found)
         self.native: Mapping[str, ColumnType] = {
             name: LONG for at, name in self._names.items() if self._declares_numbers(at, data)
         }
 
     def chunks(self) -> Iterator[Chunk]:
-        for rows in self._batches():
-            chunk = self._chunk(rows)
-            if len(chunk.lines) or chunk.bad:
-                yield chunk
+        is_left_out = self._flags([*self._found, *self._faults])
+        for batch in self._batches():
+            before = np.cumsum(sizes := self._grid.sizes(batch)) - sizes
+            for rows in np.split(batch, np.flatnonzero(np.diff(before // _CHUNK_BYTES)) + 1):
+                chunk = self._chunk(rows[~is_left_out[rows]], rows[is_left_out[rows]])
+                if len(chunk.lines) or chunk.bad:
+                    yield chunk
 
     def _batches(self) -> list[Positions]:
-        return np.array_split(self._rows, max(1, len(self._rows) * len(self._names) // _CHUNK_CELLS))
+        return np.array_split(self._rows, max(1, len(self._rows) * len(self._names) // _BATCH_CELLS))
+
+    def _flags(self, rows: Iterable[int]) -> np.ndarray:
+        flags = np.zeros(len(self._grid.lines), np.bool_)
+        flags[list(rows)] = True
+        return flags
+
+    def _without(self, rows: Iterable[int]) -> Positions:
+        return self._rows[~self._flags(rows)[self._rows]]
 
     def _name_columns(self, rows: Positions) -> None:
         self._names = name_columns(self._header, self._unnamed_with_data(rows))
-        self.comma_likely = any(_any(self._typed(at, rows), DECIMAL_COMMA.pattern) for at in self._names)
+        self.comma_likely = any(self._is_typed(at, rows, DECIMAL_COMMA.pattern) for at in self._names)
         self._faults = dict(self._faulty_rows())
 
     def _survey(self) -> tuple[dict[int, str], Ambiguity | None]:
@@ -94,9 +105,10 @@ class SheetReader:
         )
         found: dict[int, str] = {}
         labelled: list[int] = []
-        misfits = {at: grid.row(at, formulas=False) for at in self._faults}
+        misfits = dict(zip(self._faults, grid.rows(list(self._faults), formulas=False), strict=True))
+        is_faulty = self._flags(self._faults)
         for number, rows in enumerate(batches, 1):
-            sound = rows[~np.isin(rows, list(self._faults))]
+            sound = rows[~is_faulty[rows]]
             columns, lines = [grid.text(at, sound) for at in self._names], grid.lines[sound]
             found |= {
                 int(sound[at]): why
@@ -119,33 +131,33 @@ class SheetReader:
         judged = patterns.among(batch, [at - first for at in labelled], final=True)
         return {at + first: reason for at, reason in judged.items()}, patterns.ambiguity
 
-    def _chunk(self, rows: Positions) -> Chunk:
+    def _chunk(self, kept: Positions, left_out: Positions) -> Chunk:
         grid = self._grid
-        left_out = np.isin(rows, [*self._found, *self._faults])
+        shown = [at for at in left_out.tolist() if self._found.get(at) != EMPTY]
         bad = [
-            BadRow(int(grid.lines[at]), self._raw(at), self._found.get(at) or self._faults[at], at not in self._found)
-            for at in rows[left_out].tolist()
-            if self._found.get(at) != EMPTY
+            BadRow(int(grid.lines[at]), raw, self._found.get(at) or self._faults[at], at not in self._found)
+            for at, raw in zip(shown, self._raw(shown), strict=True)
         ]
-        kept = rows[~left_out]
         columns = [with_nulls(grid.text(at, kept), self._null_words) for at in self._names]
         return Chunk(
             pa.RecordBatch.from_arrays(columns, names=self.headers),
             pa.array(grid.lines[kept]),
             bad,
-            lambda positions: [self._raw(kept[at]) for at in positions],
+            lambda positions: self._raw(kept[list(positions)]),
         )
 
-    def _raw(self, at: int) -> str:
-        line = io.StringIO()
-        csv.writer(line).writerow(self._grid.row(at).cells)
-        return line.getvalue().removesuffix("\r\n")
+    def _raw(self, rows: Sequence[int] | Positions) -> list[str]:
+        lines: list[str] = []
+        csv.writer(SimpleNamespace(write=lines.append)).writerows(row.cells for row in self._grid.rows(rows))
+        return [line.removesuffix("\r\n") for line in lines]
 
     def _filled(self, column: int, rows: Positions) -> np.ndarray:
-        return _matching(self._grid.text(column, rows), r"\S")
+        return self._grid.matching(column, rows, r"\S")
 
-    def _typed(self, column: int, rows: Positions) -> pa.Array:
-        return self._grid.text(column, rows[self._grid.kinds(column, rows) == Kind.TEXT])
+    def _is_typed(self, column: int, rows: Positions, pattern: str) -> bool:
+        """Whether some cell of text matches."""
+        typed = rows[self._grid.kinds(column, rows) == Kind.TEXT]
+        return bool(len(typed) and self._grid.matching(column, typed, pattern).any())
 
     def _unnamed_with_data(self, rows: Positions) -> set[int]:
         """A value that stands alone, away from the table, makes no column."""
@@ -157,7 +169,7 @@ class SheetReader:
     def _declares_numbers(self, column: int, rows: Positions) -> bool:
         """Whole numbers read the same under either decimal mark, so beside them typed text settles its own."""
         kinds = self._grid.kinds(column, rows)
-        return Kind.FRACTION in kinds or (Kind.WHOLE in kinds and not _any(self._typed(column, rows), r"\d"))
+        return Kind.FRACTION in kinds or (Kind.WHOLE in kinds and not self._is_typed(column, rows, r"\d"))
 
     def _faulty_rows(self) -> Iterator[tuple[int, str]]:
         grid, rows = self._grid, self._rows
@@ -170,18 +182,10 @@ class SheetReader:
             elif Kind.FRACTION in kinds and Kind.TEXT in kinds:
                 # Number cells say nothing of the marks that were typed beside them.
                 pattern = _TWO_WAYS.format(marks=".," if self.comma_likely else ",")
-                two_ways = (kinds == Kind.TEXT) & _matching(grid.text(column, rows), pattern)
+                two_ways = (kinds == Kind.TEXT) & grid.matching(column, rows, pattern)
                 faults["is typed as text, and its mark could be for decimals or thousands"] = two_ways
             for reason, chosen in faults.items():
                 yield from ((at, f"cell {grid.address(column, at)} {reason}") for at in rows[chosen].tolist())
-
-
-def _matching(cells: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def _any(cells: pa.Array, pattern: str) -> bool:
-    return bool(_matching(cells, pattern).any())
 
 
 def _from_margin(row: SheetRow, margin: int) -> SheetRow:

@@ -1,13 +1,14 @@
 """Opens workbooks of every kind, and accounts for their sheets."""
 
+import io
 import re
 import struct
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Hashable, Iterator, Mapping
 from decimal import InvalidOperation
-from functools import partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 from xml.parsers.expat import ExpatError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -17,8 +18,11 @@ from event_pipeline.readers.archives.expansion import Allowance
 from event_pipeline.readers.encodings import open_text
 from event_pipeline.readers.other_formats import COMPOUND_FILE, has_stream
 from event_pipeline.readers.rows import Reader
-from event_pipeline.readers.spreadsheets.cells import ENCRYPTED, Book, Cell, Merge
+from event_pipeline.readers.spreadsheets.book import Book
+from event_pipeline.readers.spreadsheets.cell_blocks import Found, one_by_one
+from event_pipeline.readers.spreadsheets.cells import ENCRYPTED, Merge
 from event_pipeline.readers.spreadsheets.grid import Grid
+from event_pipeline.readers.spreadsheets.kept import kept
 from event_pipeline.readers.spreadsheets.ods import OdsBook
 from event_pipeline.readers.spreadsheets.packages import Package
 from event_pipeline.readers.spreadsheets.sheets import SheetReader
@@ -39,6 +43,8 @@ _XML_ROOTS = {
 _HEAD_BYTES = 8192
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
 _CELLS_GLANCED_AT = 50
+_WORTH_KEEPING_BYTES = 1 << 16
+_READINGS_KEPT = 4
 # Besides its zip and XML, a workbook may lack a part that another refers to, or hold a number or date that is none.
 _MALFORMED = (*DAMAGE, ExpatError, LookupError, OverflowError, InvalidOperation, struct.error)
 
@@ -50,16 +56,9 @@ def is_workbook(path: Path, edition: int = EDITION) -> bool:
 
 def open_workbook(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     """Reads `file_format.sheet`, or else the only sheet that has cells. Raises UnreadableFile."""
-    with _opened(path, file_format, limits) as book:
-        sheets = _chosen(book, file_format)
-        if len(sheets) > 1:
-            raise UnreadableFile(f"it has several sheets: {few_of(sheets, quoted=True)}. Set the format's sheet.")
-        [sheet] = sheets
-        notes = [f'The sheet "{sheet}" is hidden in the workbook.'] if book.hidden[sheet] else []
-        if empty := [name for name in book.hidden if not book.has_cells(name)]:
-            notes.append(f"Empty sheets were passed over: {few_of(empty, quoted=True)}.")
-        grid = Grid(book.cells(sheet), limits, _allowance(path, limits))
-    return SheetReader(grid, file_format, notes)
+    source = _Source.of(path, file_format, limits)
+    sheet = kept(source.key("sheet", file_format.sheet), lambda: _read(source, file_format))
+    return sheet.reader(file_format)
 
 
 def sheets_to_read(path: Path, file_format: FileFormat, limits: Limits) -> list[str]:
@@ -67,13 +66,56 @@ def sheets_to_read(path: Path, file_format: FileFormat, limits: Limits) -> list[
 
     Sheets of notes come last, so that a cover sheet is not the one to shape a new table.
     """
-    with _opened(path, file_format, limits) as book:
-        sheets = _chosen(book, file_format)
-        return sorted(sheets, key=lambda sheet: _is_notes(book, sheet)) if len(sheets) > 1 else sheets
+    book = _opened(_Source.of(path, file_format, limits))
+    sheets = _chosen(book, file_format)
+    return sorted(sheets, key=lambda sheet: _is_notes(book, sheet)) if len(sheets) > 1 else sheets
+
+
+class _Source(NamedTuple):
+    """All that a workbook's cells depend on."""
+
+    path: Path
+    size: int
+    modified: int
+    edition: int
+    encoding: str | None
+    limits: Limits
+
+    @classmethod
+    def of(cls, path: Path, file_format: FileFormat, limits: Limits) -> "_Source":
+        status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns, file_format.edition, file_format.encoding, limits)
+
+    def key(self, *what: Hashable) -> Hashable | None:
+        return (self, *what) if self.size >= _WORTH_KEEPING_BYTES else None
+
+    def allowance(self) -> Allowance:
+        return Allowance(self.size, self.limits, "document_bytes")
+
+
+class _Sheet:
+    """Its cells serve every way of reading it, such as with another header row."""
+
+    def __init__(self, grid: Grid, notes: list[str]) -> None:
+        self.nbytes = grid.nbytes
+        self.reader = lru_cache(_READINGS_KEPT)(partial(SheetReader, grid, notes=notes))
+
+
+def _read(source: _Source, file_format: FileFormat) -> _Sheet:
+    book = _opened(source)
+    sheets = _chosen(book, file_format)
+    if len(sheets) > 1:
+        raise UnreadableFile(f"it has several sheets: {few_of(sheets, quoted=True)}. Set the format's sheet.")
+    [sheet] = sheets
+    notes = [f'The sheet "{sheet}" is hidden in the workbook.'] if book.hidden[sheet] else []
+    if empty := [name for name in book.hidden if not book.has_cells(name)]:
+        notes.append(f"Empty sheets were passed over: {few_of(empty, quoted=True)}.")
+    return _Sheet(Grid(book.cells(sheet), source.limits, source.allowance()), notes)
 
 
 def _is_notes(book: Book, sheet: str) -> bool:
-    lines = [cell[0] for cell in islice(book.cells(sheet), _CELLS_GLANCED_AT) if not isinstance(cell, Merge)]
+    glanced = islice(one_by_one(book.cells(sheet)), _CELLS_GLANCED_AT)
+    lines = [cell[0] for cell in glanced if not isinstance(cell, Merge)]
     return len(set(lines)) == len(lines)
 
 
@@ -88,10 +130,6 @@ def _chosen(book: Book, file_format: FileFormat) -> list[str]:
         return alike[:1]
     known = few_of(book.hidden, named, quoted=True)
     raise UnreadableFile(f'it has no sheet "{named}", only {known}. Correct the format\'s sheet.')
-
-
-def _allowance(path: Path, limits: Limits) -> Allowance:
-    return Allowance(path.stat().st_size, limits, "document_bytes")
 
 
 def _head(path: Path) -> str:
@@ -128,26 +166,32 @@ def _zipped_kind(path: Path) -> str | None:
         return None
 
 
-@contextmanager
-def _opened(path: Path, file_format: FileFormat, limits: Limits) -> Iterator[Book]:
-    kind, allowance, edition = _kind(path), _allowance(path, limits), file_format.edition
+def _opened(source: _Source) -> Book:
+    return _latest_book(source) if source.size >= _WORTH_KEEPING_BYTES else _book(source)
+
+
+def _book(source: _Source) -> Book:
+    path, edition, encoding = source.path, source.edition, source.encoding
+    kind, allowance = _kind(path), source.allowance()
     if kind == "encrypted":
         raise UnreadableFile(ENCRYPTED)
-    allowance.check(path.stat().st_size)
-    with ExitStack() as opened:
-        with damage_named("it", _MALFORMED):
-            if kind == "xls":
-                from event_pipeline.readers.spreadsheets.xls import XlsBook
+    allowance.check(source.size)
+    with damage_named("it", _MALFORMED):
+        if kind == "xls":
+            from event_pipeline.readers.spreadsheets.xls import XlsBook
 
-                book: Book = XlsBook(path, edition)
-            elif kind == "spreadsheet_ml":
-                text = as_declared(open_text(path, file_format.encoding), _head(path), file_format.encoding)
-                book = SpreadsheetMlBook(text, limits)
-            elif kind == "flat_ods":
-                book = OdsBook(lambda: path.open("rb"), allowance, edition)
-            else:
-                book = _zipped_book(opened.enter_context(ZipFile(path)), allowance, edition)
-        yield _Guarded(book)
+            book: Book = XlsBook(path, edition)
+        elif kind == "spreadsheet_ml":
+            book = SpreadsheetMlBook(as_declared(open_text(path, encoding), _head(path), encoding), source.limits)
+        elif kind == "flat_ods":
+            book = OdsBook(lambda: path.open("rb"), allowance, edition)
+        else:  # from memory, so that a book that is kept holds no file open
+            book = _zipped_book(ZipFile(io.BytesIO(path.read_bytes())), allowance, edition)
+    return _Guarded(book)
+
+
+# Its sheets are read in turn, and share its strings and styles.
+_latest_book = lru_cache(maxsize=1)(_book)
 
 
 def _zipped_book(archive: ZipFile, allowance: Allowance, edition: int) -> Book:
@@ -164,14 +208,14 @@ class _Guarded:
     """Names the damage that parsing meets, and no error of the code that takes the cells."""
 
     def __init__(self, book: Book) -> None:
-        self._book = book
+        self._book, self._has_cells = book, cache(book.has_cells)
         self.hidden: Mapping[str, bool] = book.hidden
 
     def has_cells(self, sheet: str) -> bool:
         with damage_named("it", _MALFORMED):
-            return self._book.has_cells(sheet)
+            return self._has_cells(sheet)
 
-    def cells(self, sheet: str) -> Iterator[Cell | Merge]:
+    def cells(self, sheet: str) -> Iterator[Found]:
         with damage_named("it", _MALFORMED):
             yield from self._book.cells(sheet)
 

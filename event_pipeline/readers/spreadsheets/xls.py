@@ -9,13 +9,13 @@ import xlrd
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.archives.containers import damage_named
 from event_pipeline.readers.other_formats import compound_refusal
+from event_pipeline.readers.spreadsheets.cell_blocks import any_filled
 from event_pipeline.readers.spreadsheets.cells import (
     BUILT_IN_FORMATS,
     ENCRYPTED,
     Cell,
     Kind,
     Merge,
-    any_filled,
     display_of,
     number_cell,
 )

@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import cached_property
 from struct import pack, unpack, unpack_from
 
+from event_pipeline.readers.spreadsheets.cell_blocks import any_filled
 from event_pipeline.readers.spreadsheets.cells import (
     BUILT_IN_FORMATS,
     Cell,
@@ -16,7 +17,6 @@ from event_pipeline.readers.spreadsheets.cells import (
     Kind,
     Merge,
     Value,
-    any_filled,
     display_of,
     number_cell,
 )

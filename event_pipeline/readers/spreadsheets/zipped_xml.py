@@ -7,31 +7,63 @@ from xml.parsers import expat
 from event_pipeline.errors import UnreadableFile
 
 Attributes = dict[str, str]
-_PIECE = 1 << 16
+Start, Text = Callable[[str, Attributes], None], Callable[[str], None]
+PIECE_BYTES = 1 << 16
 _LONGEST_TAG = 16 * 2**20
 
 
+class Parser:
+    def __init__(self, start: Start | None = None, end: Text | None = None, text: Text | None = None) -> None:
+        self._expat = parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartDoctypeDeclHandler, parser.XmlDeclHandler = _refuse_doctype, self._note_encoding
+        parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text
+        self.is_utf8 = True
+        self._fed = self._pending = 0
+
+    @property
+    def appetite(self) -> int:
+        """Expat reads an unfinished tag again with each piece, so the pieces grow with it."""
+        return max(PIECE_BYTES, self._pending)
+
+    def feed(self, piece: bytes) -> None:
+        self._expat.Parse(piece, False)
+        self._fed += len(piece)
+        self._pending = (self._fed - self._expat.CurrentByteIndex) % 2**32
+        if self._pending > _LONGEST_TAG:
+            raise ValueError("an XML tag has no end")
+
+    def feed_end_tag(self, tag: bytes) -> bool:
+        """Whether it did end an element. In a comment, for one, it does not."""
+        handler, start, ends = self._expat.EndElementHandler, self._fed % 2**32, []
+
+        def end(name: str) -> None:
+            ends.append((self._expat.CurrentByteIndex % 2**32, f"</{name}>".encode()))
+            if handler:
+                handler(name)
+
+        self._expat.EndElementHandler = end
+        self.feed(tag)
+        self._expat.EndElementHandler = handler
+        return ends == [(start, tag)]
+
+    def close(self) -> None:
+        self._expat.Parse(b"", True)
+
+    def _note_encoding(self, _version: str, encoding: str | None, _standalone: int) -> None:
+        self.is_utf8 = (encoding or "utf-8").lower() == "utf-8"
+
+
 def parse(
-    stream: IO[bytes],
-    start: Callable[[str, Attributes], None],
-    end: Callable[[str], None] | None = None,
-    text: Callable[[str], None] | None = None,
+    stream: IO[bytes], start: Start | None = None, end: Text | None = None, text: Text | None = None
 ) -> Iterator[None]:
     """Pauses after each piece, so that the caller can hand on what its handlers have found. Closes the stream."""
-    parser = expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartDoctypeDeclHandler = _refuse_doctype
-    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text
-    fed = pending = 0
+    parser = Parser(start, end, text)
     with stream:
-        # Expat reads an unfinished tag again with each piece, so the pieces grow with it.
-        while piece := stream.read(max(_PIECE, pending)):
-            parser.Parse(piece, False)
-            fed += len(piece)
-            if (pending := (fed - parser.CurrentByteIndex) % 2**32) > _LONGEST_TAG:
-                raise ValueError("an XML tag has no end")
+        while piece := stream.read(parser.appetite):
+            parser.feed(piece)
             yield
-    parser.Parse(b"", True)
+    parser.close()
     yield
 
 
