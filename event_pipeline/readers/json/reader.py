@@ -8,11 +8,12 @@ from typing import Any
 from event_pipeline.readers.encodings import Text
 from event_pipeline.readers.json.cursor import DECODER, SPACE, Cursor
 from event_pipeline.readers.json.layouts import Layout, find_layout, headed_arrays
+from event_pipeline.readers.json.passes import Passes
 from event_pipeline.readers.json.records import (
     array_line_batches,
     document_batches,
     layout_batches,
-    line_batches,
+    line_blocks,
     members_at,
 )
 from event_pipeline.readers.rows import Reader
@@ -65,7 +66,8 @@ def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits:
         is_named = survey.is_one_line and _NAMED_AS_LINES.search(name)
         is_lines = stated in (None, WHOLE) and bool(is_named or survey.is_lines)
     if is_lines:
-        return TreeReader(partial(line_batches, text, limits), rules, text.ambiguities, text.notes)
+        passes = Passes(partial(line_blocks, text, limits), rules.null_words)
+        return TreeReader(passes, rules, text.ambiguities, text.notes, reads_ahead=True)
     if file_format.edition >= 2 and (layout := survey.layout(text, file_format, stated)):
         others = [route for route in (*survey.lists, *survey.fields) if route != layout.names_route]
         notes = [*text.notes, layout.note, *wrapper_notes(others, written(layout.route))]

@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, repeat
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.encodings import Text, is_damaged, printable
+from event_pipeline.readers.json.bulk import Lines
 from event_pipeline.readers.json.cursor import DECODER, SPACE, Cursor
 from event_pipeline.readers.json.layouts import Layout, Member, laid_out, named
+from event_pipeline.readers.json.passes import Block
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.readers.trees.keys import too_deep, too_large
 from event_pipeline.readers.trees.outlines import json_text
@@ -19,44 +21,28 @@ from event_pipeline.readers.trees.wrappers import WHOLE, Route, written
 from event_pipeline.schema.formats import Limits
 
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_SCAN = json.JSONDecoder(
-    parse_int=str.encode, parse_float=str.encode, parse_constant=str.encode, strict=False
-).scan_once  # type: ignore[attr-defined]
 
 Parsed = tuple[int, Any, str]  # a line or a record number, a value or the error in parsing it, and its text
 
 
-def line_batches(text: Text, limits: Limits) -> Iterator[Batch]:
-    first, is_flat = 1, True
+def line_blocks(text: Text, limits: Limits) -> Iterator[Block]:
     for block in _whole_lines(text, limits):
-        content = text.decode(block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block)
-        lines = content.removesuffix("\n").split("\n")
-        if len(content) > limits.document_bytes and len(longest := max(lines, key=len)) > limits.document_bytes:
-            raise too_large(f"line {first + lines.index(longest):,}", limits)
-        numbers = range(first, first := first + len(lines))
-        try:
-            records = []
-            if not _may_be_bad_text(content):
-                flat = _flat_records(content, lines) if is_flat else None
-                records, is_flat = flat or list(map(DECODER.decode, lines)), bool(flat)
-        except (ValueError, RecursionError):
-            records = []
-        if set(map(type, records)) == {dict}:
-            yield Batch(records, numbers, lines.__getitem__)
-        else:
-            filled = ((number, line) for number, line in zip(numbers, lines, strict=True) if line.strip(" \t\x1a"))
-            yield _sorted_out(((number, _parsed(line, limits), line) for number, line in filled), limits)
+        data = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+        lines = Lines(b"".join([b"\n", data, b"" if data.endswith(b"\n") else b"\n"]))
+        is_bulky = len(data) > min(limits.document_bytes, 2 * BATCH_BYTES)
+        yield Block(lines, partial(_line, text, lines), partial(_line_batch, text, lines, limits), is_bulky)
 
 
-def _flat_records(content: str, lines: list[str]) -> list[Any] | None:
-    """Read with no Python call for each line. None unless a count of colons proves that no key is repeated."""
-    if " :" in content or "\t:" in content:
-        return None
-    found = list(map(_SCAN, lines, repeat(0)))  # it stops at a line that starts with no value
-    records = list(map(itemgetter(0), found))
-    if list(map(itemgetter(1), found)) != list(map(len, lines)) or set(map(type, records)) != {dict}:
-        return None
-    return records if sum(map(len, records)) == content.count('":') else None
+def _line(text: Text, lines: Lines, at: int) -> str:
+    return text.decode(lines[at])
+
+
+def _line_batch(text: Text, block: Lines, limits: Limits, first: int, chosen: Sequence[int]) -> Batch:
+    lines = [_line(text, block, at) for at in chosen]
+    if len(longest := max(lines, key=len, default="")) > limits.document_bytes:
+        raise too_large(f"line {first + chosen[lines.index(longest)]:,}", limits)
+    filled = ((first + at, line) for at, line in zip(chosen, lines, strict=True) if line.strip(" \t\x1a"))
+    return _sorted_out(((number, _parsed(line, limits), line) for number, line in filled), limits)
 
 
 def _whole_lines(text: Text, limits: Limits) -> Iterator[bytes]:
@@ -175,10 +161,6 @@ def _sorted_out(parsed: Iterable[Parsed], limits: Limits) -> Batch:
             numbers.append(number)
             raws.append(raw)
     return Batch(records, numbers, raws.__getitem__, bad)
-
-
-def _may_be_bad_text(raw: str) -> bool:
-    return is_damaged(raw) or _ESCAPED_SURROGATE.search(raw) is not None
 
 
 def _fault(value: Any, raw: str, limits: Limits) -> str | None:

@@ -7,12 +7,13 @@ column at a time through `map` and `chain`, which keeps the loops over cells out
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain, repeat
+from itertools import accumulate, chain
 from types import NoneType
 from typing import Any
 
 import pyarrow as pa
 
+from event_pipeline.readers.trees.keyed import Keyed
 from event_pipeline.readers.trees.keys import name_fields, renamings, too_deep
 from event_pipeline.readers.trees.leaves import finish_leaves
 from event_pipeline.schema.formats import Limits
@@ -40,8 +41,8 @@ class Outline:
     def __init__(self, rules: Rules, depth: int = 0) -> None:
         self._rules, self._depth = rules, depth
         self._kinds: set[type] = set()
-        self._fields: dict[str, Outline] = {}
-        self._item: Outline | None = None
+        self.fields: dict[str, Outline] = {}
+        self.item: Outline | None = None
         self._is_irregular = False
         self._is_wrapped = False  # some of its lists stand for a single value
         self._is_ragged = False  # its lists differ in depth
@@ -60,15 +61,15 @@ class Outline:
             _check_depth(values, self._depth, self._rules.limits)
             return
         seen = self._kinds | kinds
-        if list in kinds and not self._item:
+        if list in kinds and not self.item:
             self._become_list()
         self._kinds |= kinds
-        if self._item:
-            self._item.add(list(chain.from_iterable(filter(None, _as_lists(values)))))
-            self.size = 1 + self._item.size
+        if self.item:
+            self.item.add(list(chain.from_iterable(filter(None, _as_lists(values)))))
+            self.size = 1 + self.item.size
             self._is_wrapped |= seen != {list}
-            if self._rules.keeps_depth and (self._item._is_wrapped or self._item._is_ragged):
-                self._item, self.size, self._is_ragged, self._is_irregular = None, 1, True, True
+            if self._rules.keeps_depth and (self.item._is_wrapped or self.item._is_ragged):
+                self.item, self.size, self._is_ragged, self._is_irregular = None, 1, True, True
         elif dict in self._kinds:
             self._add_objects(values)
 
@@ -81,11 +82,11 @@ class Outline:
         item = Outline(self._rules)
         vars(item).update(vars(self))
         item._deepen()
-        self._item, self._kinds, self._fields, self._is_irregular = item, set(), {}, False
+        self.item, self._kinds, self.fields, self._is_irregular = item, set(), {}, False
 
     def _deepen(self) -> None:
         self._depth += 1
-        for part in (*self._fields.values(), *filter(None, [self._item])):
+        for part in (*self.fields.values(), *filter(None, [self.item])):
             part._deepen()
 
     def _add_objects(self, values: list[Any]) -> None:
@@ -93,19 +94,19 @@ class Outline:
         self._is_irregular |= len(self._kinds) > 1 and not text_key
         if not self._is_irregular:
             objects = list(filter(None, self._as_objects(values)))
-            keys = dict.fromkeys(chain(self._fields, chain.from_iterable(objects)))
+            keys = dict.fromkeys(chain(self.fields, chain.from_iterable(objects)))
             if text_key and str in self._kinds:
                 keys[text_key] = None
-            self.size = 1 + len(keys)
+            self.size, keyed = 1 + len(keys), Keyed(objects, len(keys))
             for key in keys:
                 if self.size > MAX_FIELDS:
                     break
-                field = self._fields.get(key) or self._fields.setdefault(key, Outline(self._rules, self._depth + 1))
-                field.add(values_at(objects, key))
+                field = self.fields.get(key) or self.fields.setdefault(key, Outline(self._rules, self._depth + 1))
+                field.add(keyed.values(key))
                 self.size += field.size - 1
             self._is_irregular = self.size > MAX_FIELDS
         if self._is_irregular:
-            self._fields, self.size = {}, 1
+            self.fields, self.size = {}, 1
             _check_depth(values, self._depth, self._rules.limits)
 
     def _as_objects(self, values: list[Any]) -> list[Any]:
@@ -114,16 +115,21 @@ class Outline:
         values = self._without_null_words(values)
         return [{self._rules.text_key: value} if type(value) is str else value for value in values]
 
-    def _names(self) -> list[str]:
-        return name_keys(list(self._fields), self._rules, name_fields)
+    @property
+    def is_scalar(self) -> bool:
+        return not (self.item or self._is_irregular or dict in self._kinds)
+
+    @property
+    def names(self) -> list[str]:
+        return name_keys(list(self.fields), self._rules, name_fields)
 
     def native(self) -> ColumnType:
-        if self._item:
-            return ColumnType(kind="list", item=self._item.native())
+        if self.item:
+            return ColumnType(kind="list", item=self.item.native())
         if self._is_irregular:
             return TEXT
         if dict in self._kinds:
-            parts = zip(self._names(), self._fields.values(), strict=True)
+            parts = zip(self.names, self.fields.values(), strict=True)
             return ColumnType(
                 kind="struct", fields=tuple(Column(name=name, type=part.native()) for name, part in parts)
             )
@@ -134,38 +140,41 @@ class Outline:
     def notes(self, path: str) -> Iterator[str]:
         if self._is_irregular:
             yield f"{path} is kept as JSON text, since its values have no common shape."
-        if self._item:
-            yield from self._item.notes(f"{path}[]")
-        names = self._names()
-        yield from renamings(list(map(self._rules.label, self._fields)), names, path)
-        for name, field in zip(names, self._fields.values(), strict=True):
+        if self.item:
+            yield from self.item.notes(f"{path}[]")
+        names = self.names
+        yield from renamings(list(map(self._rules.label, self.fields)), names, path)
+        for name, field in zip(names, self.fields.values(), strict=True):
             yield from field.notes(f"{path}.{name}")
 
     def array(self, values: list[Any], place: str) -> pa.Array:
         kinds = set(map(type, values)) - {NoneType}
         if str in kinds and self._kinds & {dict, list}:
             values = self._without_null_words(values)
-        if self._item:
+        if self.item:
             lists = _as_lists(values)
             lengths = map(len, _or_else(lists, ()))
-            items = self._item.array(list(chain.from_iterable(filter(None, lists))), place)
+            items = self.item.array(list(chain.from_iterable(filter(None, lists))), place)
             return pa.ListArray.from_arrays(
                 pa.array(accumulate(lengths, initial=0), pa.int32()), items, mask=_nulls(lists)
             )
         if self._is_irregular:
             cells = pa.array([None if value is None else json_text(value) for value in values], pa.string())
         elif dict in self._kinds:
-            if not self._fields:
+            if not self.fields:
                 return pa.array(values, pa.struct([]))
-            objects = _or_else(self._as_objects(values), {})
-            fields = [field.array(values_at(objects, key), place) for key, field in self._fields.items()]
-            return pa.StructArray.from_arrays(fields, self._names(), mask=_nulls(values))
+            keyed = Keyed(_or_else(self._as_objects(values), {}), len(self.fields))
+            fields = [keyed.array(key, field.array, place) for key, field in self.fields.items()]
+            return pa.StructArray.from_arrays(fields, self.names, mask=_nulls(values))
         elif kinds <= {str, bytes}:
             cells = pa.array(values, pa.string())
         elif len(kinds) == 1:
             cells = spell(pa.array(values))
         else:
             cells = pa.array([_scalar_text(value) for value in values], pa.string())
+        return self.finish(cells, place)
+
+    def finish(self, cells: pa.Array, place: str) -> pa.Array:
         return finish_leaves(cells, self._rules.null_words, self._rules.limits, place, not self._depth)
 
 
@@ -174,10 +183,6 @@ def name_keys(keys: list[str], rules: Rules, name: Callable[[Sequence[str]], lis
     ordered = sorted(keys, key=lambda key: (key != rules.label(key), key))
     names = dict(zip(ordered, name(list(map(rules.label, ordered))), strict=True))
     return [names[key] for key in keys]
-
-
-def values_at(objects: Sequence[dict[str, Any]], key: str) -> list[Any]:
-    return list(map(dict.get, objects, repeat(key)))
 
 
 def json_text(value: Any) -> str:

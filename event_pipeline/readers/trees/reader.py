@@ -1,22 +1,54 @@
 """The reader of any format whose records are trees: one pass to learn their shape, and another to give them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.readers.blocks import Positions
+from event_pipeline.readers.read_ahead import read_ahead
 from event_pipeline.readers.rows import Ambiguity, BadRow, Chunk
+from event_pipeline.readers.trees.keyed import Keyed
 from event_pipeline.readers.trees.keys import first_notes, name_headers, no_records, renamings, too_many_columns
-from event_pipeline.readers.trees.outlines import Outline, Rules, name_keys, values_at
+from event_pipeline.readers.trees.outlines import Outline, Rules, name_keys
 from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import ColumnType
 
 BATCH_BYTES = 1 << 21
-_CELLS_IN_CHUNK = 1 << 21
+# Sparse records grow to the full width as arrays, and each column of each chunk has a fixed cost.
+_CELLS_IN_CHUNK = 1 << 23
+_WIDEST_READ_AHEAD = 100
+
+ColumnSource = Callable[[str, Outline, str], pa.Array]  # from a key, its outline, and words for where it is
+
+
+class Records(Protocol):
+    """Some consecutive records."""
+
+    @property
+    def records(self) -> list[dict[str, Any]]: ...
+
+    @property
+    def samples(self) -> list[dict[str, Any]]:
+        """Those of the records that first have each key, and each kind of value for it, at any depth. Or more."""
+
+    @property
+    def lines(self) -> Sequence[int] | Positions: ...
+
+    @property
+    def raw(self) -> Callable[[int], str]: ...
+
+    @property
+    def bad(self) -> Sequence[BadRow]: ...
+
+    def respelled(self, spellings: Mapping[str, str]) -> "Records": ...
+
+    def columns(self, start: int, stop: int, width: int) -> ColumnSource: ...
 
 
 @dataclass(frozen=True)
@@ -26,20 +58,36 @@ class Batch:
     raw: Callable[[int], str]
     bad: Sequence[BadRow] = ()
 
+    @property
+    def samples(self) -> list[dict[str, Any]]:
+        return self.records
+
+    def respelled(self, spellings: Mapping[str, str]) -> "Batch":
+        return replace(self, records=with_spellings(self.records, spellings))
+
+    def columns(self, start: int, stop: int, width: int) -> ColumnSource:
+        keyed = Keyed(self.records[start:stop], width)
+        return lambda key, outline, place: keyed.array(key, outline.array, place)
+
+
+def with_spellings(records: list[dict[str, Any]], spellings: Mapping[str, str]) -> list[dict[str, Any]]:
+    return [{spellings.get(key, key): value for key, value in one.items()} for one in records] if spellings else records
+
 
 class TreeReader:
     comma_likely = False
 
     def __init__(
         self,
-        batches: Callable[[], Iterator[Batch]],
+        batches: Callable[[], Iterator[Records]],
         rules: Rules,
         ambiguities: Sequence[Ambiguity] = (),
         notes: Sequence[str] = (),
         declared_keys: Sequence[str] = (),
         is_typed: bool = True,
+        reads_ahead: bool = False,
     ) -> None:
-        self._batches, self._rules = batches, rules
+        self._batches, self._rules, self._reads_ahead = batches, rules, reads_ahead
         self._outlines = {key: Outline(rules) for key in declared_keys}
         self._scan()
         if not declared_keys and (spellings := _respellings(list(self._outlines), batches)):
@@ -58,14 +106,14 @@ class TreeReader:
         limits, first_bad = self._rules.limits, None
         for batch in self._batches():
             first_bad = first_bad or next(iter(batch.bad), None)
-            keys = dict.fromkeys(chain.from_iterable(batch.records))
+            keys = dict.fromkeys(chain.from_iterable(samples := batch.samples))
             if len(keys.keys() | self._outlines.keys()) > limits.columns:
                 raise too_many_columns(limits)
-            size = sum(outline.size for outline in self._outlines.values())
+            size, keyed = self._size, Keyed(samples, len(keys))
             for key in keys:
                 outline = self._outlines.get(key) or self._outlines.setdefault(key, Outline(self._rules))
                 size -= outline.size
-                outline.add(values_at(batch.records, key))
+                outline.add(keyed.values(key))
                 if (size := size + outline.size) > 10 * limits.columns:
                     raise too_many_columns(limits)
         if len(self._outlines) > limits.columns:
@@ -78,15 +126,21 @@ class TreeReader:
         if not self._outlines:
             raise no_records()
 
+    @property
+    def _size(self) -> int:
+        return sum(outline.size for outline in self._outlines.values())
+
     def chunks(self) -> Iterator[Chunk]:
-        # Sparse records grow to the full width as arrays.
-        step = max(1, _CELLS_IN_CHUNK // sum(outline.size for outline in self._outlines.values()))
+        return read_ahead(self._chunks()) if self._reads_ahead and self._size <= _WIDEST_READ_AHEAD else self._chunks()
+
+    def _chunks(self) -> Iterator[Chunk]:
+        step = max(1, _CELLS_IN_CHUNK // self._size)
         for batch in self._batches():
-            for start in range(0, len(batch.records) or bool(batch.bad), step):
-                records, lines = batch.records[start : start + step], batch.lines[start : start + step]
-                span = f" in records {lines[0]:,} to {lines[-1]:,}" if lines else ""
+            for start in range(0, len(batch.lines) or bool(batch.bad), step):
+                lines, column = batch.lines[start : start + step], batch.columns(start, start + step, len(self.headers))
+                span = f" in records {lines[0]:,} to {lines[-1]:,}" if len(lines) else ""
                 columns = [
-                    outline.array(values_at(records, key), f'"{header}"{span}')
+                    column(key, outline, f'"{header}"{span}')
                     for header, (key, outline) in zip(self.headers, self._outlines.items(), strict=True)
                 ]
                 yield Chunk(
@@ -97,23 +151,29 @@ class TreeReader:
                 )
 
 
-def _respellings(keys: list[str], batches: Callable[[], Iterator[Batch]]) -> dict[str, str]:
+def _respellings(keys: list[str], batches: Callable[[], Iterator[Records]]) -> dict[str, str]:
     """Keys that are alike but for case or spacing are one key, unless some record has two of them."""
     groups: dict[str, list[str]] = {}
     for key in keys:
         groups.setdefault(header_key(key), []).append(key)
-    alike = [set(group) for group in groups.values() if len(group) > 1]
+    alike = {key: name for name, group in groups.items() if len(group) > 1 for key in group}
     for batch in batches() if alike else ():
-        alike = [group for group in alike if all(len(group & record.keys()) < 2 for record in batch.records)]
+        for record in batch.records if _met_twice(set(chain.from_iterable(batch.samples)), alike) else ():
+            for name in _met_twice(record, alike):
+                for key in groups[name]:
+                    del alike[key]
         if not alike:
             break
-    return {key: max(group) for group in alike for key in group}
+    return {key: max(groups[name]) for key, name in alike.items()}
 
 
-def _respelled(batches: Callable[[], Iterator[Batch]], spellings: Mapping[str, str]) -> Iterator[Batch]:
-    for batch in batches():
-        records = [{spellings.get(key, key): value for key, value in record.items()} for record in batch.records]
-        yield replace(batch, records=records)
+def _met_twice(keys: Iterable[str], names: Mapping[str, str]) -> list[str]:
+    met = list(map(names.__getitem__, filter(names.__contains__, keys)))
+    return [name for name, count in Counter(met).items() if count > 1] if len(set(met)) < len(met) else []
+
+
+def _respelled(batches: Callable[[], Iterator[Records]], spellings: Mapping[str, str]) -> Iterator[Records]:
+    return (batch.respelled(spellings) for batch in batches())
 
 
 def _raws(raw: Callable[[int], str], start: int, positions: Sequence[int]) -> list[str]:

@@ -1,0 +1,164 @@
+"""The values in well-formed lines of JSON, sorted by the path of keys that leads to each."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from event_pipeline.readers.blocks import LF, Positions
+from event_pipeline.readers.json.cursor import DECODER
+from event_pipeline.readers.json.escapes import unescaped
+from event_pipeline.readers.json.marks import CLOSE_LIST, COLON, COMMA, OPEN_LIST, Marks
+from event_pipeline.readers.trees.outlines import Outline
+from event_pipeline.values.sparse import spread
+
+_KIND_COUNT = 6
+_NUMBER, _TEXT, _BOOLEAN, _NULL, _OBJECT, _LIST = range(_KIND_COUNT)
+_KINDS = np.full(256, _NUMBER, np.uint8)  # by a value's first byte
+_KINDS[list(b'"tfn{[')] = _TEXT, _BOOLEAN, _BOOLEAN, _NULL, _OBJECT, _LIST
+_RECORD = 0  # the path to a record itself
+_NONE: Positions = np.empty(0, np.int64)
+
+
+class Members:
+    """A member is a key's value, or an item of a list. Objects and lists are holders, numbered outermost first."""
+
+    def __init__(self, marks: Marks, spellings: Mapping[str, str]) -> None:
+        self._marks, signs = marks, marks.signs
+        is_before = signs == COLON
+        if OPEN_LIST in signs:
+            is_before[:-1] |= (signs[:-1] == OPEN_LIST) | ((signs[:-1] == COMMA) & (signs[1:] != COLON))
+        self._gaps = np.flatnonzero(is_before)
+        self._starts, firsts = marks.past_space(marks.places.take(self._gaps) + 1, 1)
+        if CLOSE_LIST in firsts:  # an empty list has no item
+            self._gaps, self._starts, firsts = (at[firsts != CLOSE_LIST] for at in (self._gaps, self._starts, firsts))
+        self._kinds = _KINDS.take(firsts)
+        opening, _ = marks.pairs
+        self._levels = marks.depths.take(opening)
+        # After a bracket, marks belong to the holder that last opened at that depth.
+        count = len(marks.brackets)
+        current = (self._levels * count + opening).searchsorted(marks.depths * count + np.arange(count), "right") - 1
+        self._holder_at = np.repeat(np.append(0, current), np.diff(marks.brackets, prepend=0, append=len(signs)))
+        self._holders = self._holder_at.take(self._gaps)
+        self._inner: dict[int, dict[str | None, int]] = defaultdict(dict)  # by path, then key. An item has none.
+        self._paths = self._number_paths(spellings)
+        sizes = np.bincount(self._paths, minlength=1)
+        self._bounds = np.append(0, sizes.cumsum())
+        self._order = np.argsort(self._paths.astype(np.min_scalar_type(len(sizes))), kind="stable")
+
+    def repeats(self) -> Positions:
+        """A byte of each value whose key its object has had before."""
+        holders = self._holders.take(self._order)
+        alike = np.flatnonzero(holders[1:] == holders[:-1])
+        earlier, later = self._order.take(alike), self._order.take(alike + 1)
+        has_key = self._marks.signs.take(self._gaps.take(later)) == COLON
+        return self._starts.take(later[has_key & (self._paths.take(earlier) == self._paths.take(later))])
+
+    def samples(self, null_words: Sequence[str]) -> Positions:
+        """The records in which each path first has each kind of value. They have the shape of all together."""
+        count, blanks = len(self._gaps), {"", *null_words}
+        firsts = np.full((len(self._bounds) - 1, _KIND_COUNT), count)
+        np.minimum.at(firsts.ravel(), self._paths * _KIND_COUNT + self._kinds, np.arange(count))
+        chosen = firsts[firsts < count].tolist()
+        # Text that stands for null shows less than other text does.
+        texts = np.sort(firsts[firsts[:, _TEXT] < count, _TEXT])
+        for first, text in zip(texts.tolist(), self._scalars(texts).to_pylist(), strict=True):
+            if text.strip() in blanks:
+                members = self._at(self._paths[first])
+                members = members[self._kinds.take(members) == _TEXT]
+                cells = self._scalars(members)
+                if telling := next((one for one in _distinct(cells) if one.strip() not in blanks), None):
+                    chosen.append(members[cells.index(telling).as_py()])
+        return np.unique(np.flatnonzero(self._marks.signs == LF).searchsorted(self._gaps[chosen]) - 1)
+
+    def column(self, key: str, outline: Outline, place: str) -> tuple[Positions, pa.Array]:
+        """The records that have a value for the key, and those values."""
+        members = self._filled(self._at(self._inner[_RECORD].get(key)))
+        return self._holders.take(members), self._array(members, outline, place)
+
+    def _array(self, members: Positions, outline: Outline, place: str) -> pa.Array:
+        """What `outline.array` gives for these values, of which none is null."""
+        kinds = self._kinds.take(members)
+        if outline.is_scalar and len(members):
+            return outline.finish(self._scalars(members), place)
+        wanted = _LIST if outline.item else _OBJECT if outline.fields else None
+        if not (len(members) and (kinds == wanted).all()):
+            return outline.array(self._decoded(members), place)
+        own, inner = self._own(members), self._inner[self._paths[members[0]]]
+        if outline.item:
+            items = self._at(inner.get(None))
+            filled = np.flatnonzero(self._kinds.take(items) != _NULL)
+            cells = spread(self._array(items.take(filled), outline.item, place), filled, len(items))
+            offsets = np.append(self._holders.take(items).searchsorted(own), len(items))
+            return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), cells)
+        fields = []
+        for key, field in outline.fields.items():
+            found = self._filled(self._at(inner.get(key)))
+            fields.append(spread(self._array(found, field, place), own.searchsorted(self._holders[found]), len(own)))
+        return pa.StructArray.from_arrays(fields, outline.names)
+
+    def _at(self, path: int | None) -> Positions:
+        return _NONE if path is None else self._order[self._bounds[path] : self._bounds[path + 1]]
+
+    def _filled(self, members: Positions) -> Positions:
+        return members[self._kinds.take(members) != _NULL]
+
+    def _own(self, members: Positions) -> Positions:
+        """The holders that these objects or lists are."""
+        return self._holder_at.take(self._gaps.take(members) + 1)
+
+    def _stops(self, members: Positions) -> Positions:
+        return self._marks.past_space(self._marks.places.take(self._gaps.take(members) + 1) - 1, -1)[0] + 1
+
+    def _scalars(self, members: Positions) -> pa.Array:
+        """Numbers and booleans as they are written."""
+        is_text = self._kinds.take(members) == _TEXT
+        cells = self._marks.texts(self._starts.take(members) + is_text, self._stops(members) - is_text)
+        return unescaped(cells) if len(self._marks.escapes) and is_text.any() else cells
+
+    def _decoded(self, members: Positions) -> list[Any]:
+        if not len(members):
+            return []
+        stops, is_holder = self._stops(members), self._kinds.take(members) >= _OBJECT
+        stops[is_holder] = self._holder_stops.take(self._own(members[is_holder]))
+        return DECODER.decode(f"[{','.join(self._marks.texts(self._starts.take(members), stops).to_pylist())}]")
+
+    @cached_property
+    def _holder_stops(self) -> Positions:
+        return self._marks.places.take(self._marks.brackets.take(self._marks.pairs[1])) + 1
+
+    def _keys(self) -> tuple[Positions, list[str | None]]:
+        """Each member's key as a number, and the key for each number."""
+        marks, keyed = self._marks, np.flatnonzero(self._marks.signs.take(self._gaps) == COLON)
+        colons = self._gaps.take(keyed)
+        written = marks.texts(marks.places.take(colons - 1) + 1, marks.places.take(colons)).dictionary_encode()
+        keys: list[str | None] = [None, *json.loads(f"[{','.join(written.dictionary.to_pylist())}]", strict=False)]
+        numbers = np.zeros(len(self._gaps), np.int64)
+        numbers[keyed] = written.indices.to_numpy() + 1
+        return numbers, keys
+
+    def _number_paths(self, spellings: Mapping[str, str]) -> Positions:
+        numbers, keys = self._keys()
+        paths, count = np.empty(len(numbers), np.int64), 1
+        holder_paths, levels = np.full(len(self._levels), _RECORD), self._levels.take(self._holders)
+        for level in range(1, self._levels[-1] + 1):
+            members = np.flatnonzero(levels == level)
+            steps = holder_paths.take(self._holders.take(members)) * len(keys) + numbers.take(members)
+            distinct, found = pa.array(steps).dictionary_encode(), []
+            for step in distinct.dictionary.to_pylist():
+                outer, key = step // len(keys), keys[step % len(keys)]
+                key = spellings.get(key, key) if outer == _RECORD and key is not None else key
+                found.append(self._inner[outer].setdefault(key, count))
+                count += found[-1] == count
+            paths[members] = np.array(found, np.int64).take(distinct.indices.to_numpy())
+            holders = members[self._kinds.take(members) >= _OBJECT]
+            holder_paths[self._own(holders)] = paths.take(holders)
+        return paths
+
+
+def _distinct(cells: pa.Array) -> Iterator[str]:
+    return (cell.as_py() for cell in cells.unique())
