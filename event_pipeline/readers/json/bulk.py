@@ -32,8 +32,12 @@ class Lines:
     def ends(self) -> Positions:
         return places_of(LF, np.frombuffer(self.data, np.uint8))
 
+    def __len__(self) -> int:
+        return len(self.ends) - 1
+
     def __getitem__(self, at: int) -> bytes:
-        return self.data[self.ends[at] + 1 : self.ends[at + 1]]
+        ends = self.ends.data  # indexes several times faster than the array
+        return self.data[ends[at] + 1 : ends[at + 1]]
 
     def only(self, chosen: Positions) -> "Lines":
         """`chosen` are rising."""
@@ -49,6 +53,7 @@ class Proof:
 
     count: int
     odd_bits: bytes  # a bit for each line that is not proved, or nothing if all are
+    flat_keys: tuple[str, ...] = ()  # if every record has some of these in their order, and no nested value
 
     @property
     def is_odd(self) -> np.ndarray:
@@ -96,7 +101,7 @@ class BulkBatch:
     def records(self) -> list[dict[str, Any]]:
         return self._with_odd(np.flatnonzero(~self.proof.is_odd))
 
-    @property
+    @cached_property
     def samples(self) -> list[dict[str, Any]]:
         return self._with_odd(prove(self.text, self.null_words)[1] if self.sampled is None else self.sampled)
 
@@ -112,7 +117,8 @@ class BulkBatch:
         if not len(proved):
             return lambda key, outline, place: others.array(key, outline.array, place)
         text = self.text if len(proved) == self.proof.count else self.text.only(places[proved])
-        return partial(_column, Members(Marks(text.data), self.spellings), proved, others, odd)
+        members = Members(Marks(text.data), self.spellings, self.proof.flat_keys)
+        return partial(_column, members, proved, others, odd)
 
     @cached_property
     def _odd_places(self) -> Positions:

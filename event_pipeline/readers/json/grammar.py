@@ -12,7 +12,8 @@ from event_pipeline.readers.json.escapes import unsound
 from event_pipeline.readers.json.marks import COLON, COMMA, QUOTE, Marks
 
 _DEEPEST = 64
-_BARE = r"(?:-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null|NaN|-?Infinity)[ \t]*[,}\]]"
+NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|NaN|-?Infinity"
+_BARE = rf"(?:{NUMBER}|true|false|null)[ \t]*[,}}\]]"
 
 # A comma before a key is written ";". A gap is empty, a string, or bare: a number or a word.
 _SIGNS, _EMPTY, _STRING, _BARE_GAP = "\n{}[]:,;", 0, 1, 2
@@ -50,14 +51,19 @@ def _line_ends(marks: Marks) -> Positions:
     return np.flatnonzero(marks.signs == LF)
 
 
-def _not_text(marks: Marks) -> Positions:
+def is_utf8(data: bytes) -> bool:
     try:
-        _as_one(marks.data, len(marks.data)).cast(pa.string())
+        as_one(data, len(data)).cast(pa.string())
     except pa.ArrowInvalid:
-        lines = marks.data.split(b"\n")[1:-1]
-        is_damaged = [line.decode(errors="replace").encode() != line for line in lines]
-        return marks.places.take(_line_ends(marks))[1:][is_damaged]
-    return np.empty(0, np.int64)
+        return False
+    return True
+
+
+def _not_text(marks: Marks) -> Positions:
+    if is_utf8(marks.data):
+        return np.empty(0, np.int64)
+    is_damaged = [line.decode(errors="replace").encode() != line for line in marks.data.split(b"\n")[1:-1]]
+    return marks.places.take(_line_ends(marks))[1:][is_damaged]
 
 
 def _open_strings(marks: Marks) -> Positions:
@@ -98,10 +104,10 @@ def _misplaced(marks: Marks) -> Positions:
 def _no_values(bare: pa.Array) -> Positions:
     """Each ends with its mark, so all can be matched as one text."""
     size = pc.sum(pc.binary_length(bare)).as_py()
-    if not size or pc.match_substring_regex(_as_one(bare.buffers()[2], size), rf"\A(?:{_BARE})*\z")[0].as_py():
+    if not size or pc.match_substring_regex(as_one(bare.buffers()[2], size), rf"\A(?:{_BARE})*\z")[0].as_py():
         return np.empty(0, np.int64)
     return np.flatnonzero(~pc.match_substring_regex(bare, rf"\A{_BARE}\z").to_numpy(zero_copy_only=False))
 
 
-def _as_one(data: bytes | pa.Buffer, size: int) -> pa.Array:
+def as_one(data: bytes | pa.Buffer, size: int) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), 1, [None, *map(pa.py_buffer, (np.array([0, size], np.int32), data))])

@@ -27,7 +27,8 @@ _NONE: Positions = np.empty(0, np.int64)
 class Members:
     """A member is a key's value, or an item of a list. Objects and lists are holders, numbered outermost first."""
 
-    def __init__(self, marks: Marks, spellings: Mapping[str, str]) -> None:
+    def __init__(self, marks: Marks, spellings: Mapping[str, str], flat_keys: Sequence[str] = ()) -> None:
+        """`flat_keys` are those of a flat form that the lines are known to fit."""
         self._marks, signs = marks, marks.signs
         is_before = signs == COLON
         if OPEN_LIST in signs:
@@ -40,12 +41,18 @@ class Members:
         opening, _ = marks.pairs
         self._levels = marks.depths.take(opening)
         # After a bracket, marks belong to the holder that last opened at that depth.
-        count = len(marks.brackets)
-        current = (self._levels * count + opening).searchsorted(marks.depths * count + np.arange(count), "right") - 1
+        count, current = len(marks.brackets), np.zeros(len(marks.brackets), np.int64)
+        current[opening] = np.arange(len(opening))
+        inside = np.flatnonzero(~marks.opens & (marks.depths > 0))
+        current[inside] = (self._levels * count + opening).searchsorted(marks.depths.take(inside) * count + inside) - 1
         self._holder_at = np.repeat(np.append(0, current), np.diff(marks.brackets, prepend=0, append=len(signs)))
         self._holders = self._holder_at.take(self._gaps)
         self._inner: dict[int, dict[str | None, int]] = defaultdict(dict)  # by path, then key. An item has none.
-        self._paths = self._number_paths(spellings)
+        if flat_keys and len(self._gaps) == len(flat_keys) * len(opening):
+            self._inner[_RECORD] = {spellings.get(key, key): path for path, key in enumerate(flat_keys, 1)}
+            self._paths = np.tile(np.arange(1, len(flat_keys) + 1), len(opening))
+        else:
+            self._paths = self._number_paths(spellings)
         sizes = np.bincount(self._paths, minlength=1)
         self._bounds = np.append(0, sizes.cumsum())
         self._order = np.argsort(self._paths.astype(np.min_scalar_type(len(sizes))), kind="stable")

@@ -1,11 +1,14 @@
 """Opens JSON: an array, lines, one object, or records under a wrapper key."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
 
+from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.encodings import Text
+from event_pipeline.readers.json.arrays import array_blocks
 from event_pipeline.readers.json.cursor import DECODER, SPACE, Cursor
 from event_pipeline.readers.json.layouts import Layout, find_layout, headed_arrays
 from event_pipeline.readers.json.passes import Passes
@@ -75,9 +78,12 @@ def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits:
         return TreeReader(batches, rules, [*text.ambiguities, *layout.ambiguities], notes)
     choice = Choice(stated) if stated else survey.choice()
     notes = [*text.notes, *wrapper_notes([*survey.lists, *survey.fields], choice.path)]
-    return TreeReader(
-        partial(document_batches, text, choice.path, limits), rules, [*text.ambiguities, *choice.ambiguities], notes
-    )
+    ambiguities = [*text.ambiguities, *choice.ambiguities]
+    if choice.path == WHOLE and head.startswith("["):
+        with suppress(UnreadableFile):
+            passes = Passes(partial(array_blocks, text, limits), rules.null_words)
+            return TreeReader(passes, rules, ambiguities, notes, reads_ahead=True)
+    return TreeReader(partial(document_batches, text, choice.path, limits), rules, ambiguities, notes)
 
 
 def _array_lines(head: str) -> list[Any]:

@@ -42,7 +42,7 @@ def _line_batch(text: Text, block: Lines, limits: Limits, first: int, chosen: Se
     if len(longest := max(lines, key=len, default="")) > limits.document_bytes:
         raise too_large(f"line {first + chosen[lines.index(longest)]:,}", limits)
     filled = ((first + at, line) for at, line in zip(chosen, lines, strict=True) if line.strip(" \t\x1a"))
-    return _sorted_out(((number, _parsed(line, limits), line) for number, line in filled), limits)
+    return sorted_out(((number, _parsed(line, limits), line) for number, line in filled), limits)
 
 
 def _whole_lines(text: Text, limits: Limits) -> Iterator[bytes]:
@@ -115,9 +115,9 @@ def _batched(parsed: Iterable[Parsed], limits: Limits) -> Iterator[Batch]:
     for one in parsed:
         held.append(one)
         if (size := size + len(one[2])) > BATCH_BYTES:
-            yield _sorted_out(held, limits)
+            yield sorted_out(held, limits)
             held, size = [], 0
-    yield _sorted_out(held, limits)
+    yield sorted_out(held, limits)
 
 
 def document_batches(text: Text, path: str, limits: Limits) -> Iterator[Batch]:
@@ -151,7 +151,7 @@ def _values_at(cursor: Cursor, route: Route, path: str, limits: Limits) -> Itera
         cursor.value()
 
 
-def _sorted_out(parsed: Iterable[Parsed], limits: Limits) -> Batch:
+def sorted_out(parsed: Iterable[Parsed], limits: Limits) -> Batch:
     records, numbers, raws, bad = [], [], [], []
     for number, value, raw in parsed:
         if fault := _fault(value, raw, limits):

@@ -35,7 +35,10 @@ class Records(Protocol):
 
     @property
     def samples(self) -> list[dict[str, Any]]:
-        """Those of the records that first have each key, and each kind of value for it, at any depth. Or more."""
+        """At least those that are the first in the file to have some key, or some kind of value, at any depth.
+
+        After the first pass, the first in the batch.
+        """
 
     @property
     def lines(self) -> Sequence[int] | Positions: ...
