@@ -30,6 +30,7 @@ from event_pipeline.settings.sources import URL_EVERY_SECONDS, SourceSettings
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
 BACK_OFF = (10, 30, 120, 600, 1800, 3600)
 MAX_REQUESTS = 25
+NOTING_SECONDS = 30  # Dagster ends a tick after 60
 # The UI shows every event. The server's log needs only the warnings. A host has its own loggers.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
@@ -46,16 +47,22 @@ def source_sensor(settings: Settings, names: Names, feed: FeedSettings, source: 
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def watch() -> dg.SkipReason:
+        deadline, noted = time.monotonic() + NOTING_SECONDS, 0
         with opened(settings) as pipeline:
             try:
-                found = discovery.watch(pipeline, feed, source)
+                while True:
+                    found = discovery.watch(pipeline, feed, source)
+                    noted += len(found.fresh)
+                    if not found.has_more or time.monotonic() > deadline:
+                        break
             except pauses.Paused as pause:
                 return dg.SkipReason(markdown.one_line(pause, 2000))
             except PipelineError as error:
                 raise dg.Failure(markdown.one_line(error, 2000)) from None
-        if not found.fresh:
-            return dg.SkipReason("No new files.")
-        return dg.SkipReason(f"Noted {counted(len(found.fresh), 'file')}, which {names.of('run_batches')} will run.")
+        more = " The next tick takes more." if found.has_more else ""
+        if not noted:
+            return dg.SkipReason(f"No new files.{more}")
+        return dg.SkipReason(f"Noted {counted(noted, 'file')}, which {names.of('run_batches')} will run.{more}")
 
     return watch
 
@@ -122,7 +129,7 @@ def _request(
         return None
     with ledger.read() as db:
         # A run may have finished it since the tick began.
-        if not any(each.key == batch.key for each in batches.due(db)):
+        if not batches.is_due(db, batch.key):
             return None
     # A run key is spent even if its run dies.
     revision = {REVISION_TAG: str(batch.revision)}

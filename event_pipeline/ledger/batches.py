@@ -78,6 +78,13 @@ def mark_shown(db: sa.Connection, key: str, revision: int) -> None:
     )
 
 
+def is_due(db: sa.Connection, key: str) -> bool:
+    # SQLite would choose the index of states, and go through all the files that are in motion.
+    is_moving = sa.exists().where(files.c.batch == key, files.c.state.concat("").in_(IN_MOTION))
+    query = sa.select(batches.c.key).filter_by(key=key)
+    return db.scalar(query.where((batches.c.revision > batches.c.shown_revision) | is_moving)) is not None
+
+
 def due(db: sa.Connection) -> list[Batch]:
     """Batches with work to do or news to show, oldest first."""
     moving = sa.select(files.c.batch).where(files.c.state.in_(IN_MOTION))

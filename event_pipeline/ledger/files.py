@@ -103,6 +103,19 @@ def ending_in(db: sa.Connection, name: str, **equal: Any) -> list[FileRecord]:
     return find(db, sa.or_(files.c.uri == name, has_moved_here, *ends), **equal)
 
 
+def last_id(db: sa.Connection) -> int:
+    return db.scalar(sa.select(sa.func.max(files.c.id))) or 0
+
+
+def sent_again(db: sa.Connection, feed: str, after_id: int, limit: int) -> set[str]:
+    """The origins of the feed's files after this id that were not the first from there."""
+    earlier = files.alias()
+    had_one = sa.exists().where(earlier.c.origin == files.c.origin, earlier.c.id < files.c.id)
+    since = sa.select(files.c.origin).where(files.c.id > after_id, files.c.feed == feed, had_one)
+    # With DISTINCT on the column itself, SQLite would go through the whole index of origins.
+    return set(db.scalars(since.with_only_columns(_unindexed(files.c.origin)).distinct().limit(limit)))
+
+
 def partners_of(db: sa.Connection, table: str) -> set[str]:
     return set(db.scalars(sa.select(files.c.partner).where(files.c.table_name == table).distinct()))
 

@@ -15,6 +15,13 @@ stamps = sa.Table(
     sa.Column("partner", sa.Text, nullable=False),  # so that it is forgotten with its file
     sa.Column("stamp", sa.Text, nullable=False),
 )
+_VERSIONS = (
+    sa.select(files.c.origin, files.c.fingerprint + sa.func.coalesce(stamps.c.stamp, ""))
+    .outerjoin_from(files, stamps, stamps.c.file_id == files.c.id)
+    .where(files.c.origin.in_(sa.bindparam("origins", expanding=True)))
+    .where(files.c.feed == sa.bindparam("feed"), files.c.parent_id.is_(None))
+    .order_by(files.c.id)
+)
 
 
 def put(db: sa.Connection, found: Sequence[tuple[FileRecord, str]]) -> None:
@@ -33,12 +40,9 @@ def of(db: sa.Connection, file_ids: Collection[int]) -> dict[int, str]:
     return {row[0]: row[1] for ids in groups for row in db.execute(query.where(stamps.c.file_id.in_(ids)))}
 
 
-def versions(db: sa.Connection, feed: str) -> dict[str, str]:
-    """The latest fingerprint, followed by any stamp, of everything that the feed has seen."""
-    query = (
-        sa.select(files.c.origin, files.c.fingerprint + sa.func.coalesce(stamps.c.stamp, ""))
-        .outerjoin_from(files, stamps, stamps.c.file_id == files.c.id)
-        .where(files.c.feed == feed, files.c.parent_id.is_(None))
-    )
-    with db.execute(query.order_by(files.c.id)) as found:
-        return dict(found.cursor)  # type: ignore[call-overload]  # the driver's own pairs, at half the cost
+def versions(db: sa.Connection, feed: str, origins: Sequence[str]) -> dict[str, str]:
+    """The latest fingerprint, followed by any stamp, of each of these that the feed has seen."""
+    found: dict[str, str] = {}
+    for group in in_groups(origins):
+        found.update(db.execute(_VERSIONS, {"feed": feed, "origins": group}).all())
+    return found

@@ -1,12 +1,15 @@
 """What every source gives."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from email.utils import mktime_tz, parsedate_tz
-from typing import IO, NamedTuple, Protocol, runtime_checkable
+from typing import IO, TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from event_pipeline.errors import PipelineError
+
+if TYPE_CHECKING:
+    from event_pipeline.sources.pages import Pages
 
 LONGEST_WAIT_SECONDS = 6 * 3600  # whatever a server asks for
 
@@ -45,8 +48,8 @@ class Listed(NamedTuple):
 
 
 class Source(Protocol):
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
-        """Every finished file, perhaps without those of `known` fingerprint and stamp. Raises SourceUnavailable."""
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
+        """Every finished file, without holding them all in memory. Raises SourceUnavailable."""
 
     def open(self, fingerprint: str) -> AbstractContextManager[IO[bytes]]:
         """The bytes of the one file that this source names. Raises SourceUnavailable unless they are those listed."""
@@ -59,7 +62,7 @@ def is_ignored(name: str) -> bool:
 
 
 class Polled(NamedTuple):
-    files: Sequence[Listed]  # new or changed since the cursor; repeats are harmless
+    files: Iterable[Listed]  # new or changed since the cursor; repeats are harmless
     cursor: str  # stored only once the ledger has these files
     acknowledge: Callable[[], None] = lambda: None  # called after that
     is_held_here: bool = False  # only this machine has the files' bytes, and the source may never give them again
@@ -69,8 +72,8 @@ class Polled(NamedTuple):
 class Polling(Protocol):
     """A source that can say what has changed, so that a sensor need not list it whole."""
 
-    def poll(self, cursor: str | None, wanted: Callable[[Listed], bool] = ...) -> Polled:
-        """Without a cursor, everything. Raises SourceUnavailable.
+    def poll(self, cursor: str | None, pages: "Pages", wanted: Callable[[Listed], bool] = ...) -> Polled:
+        """Without a cursor, everything. What is kept of each file belongs on `pages`. Raises SourceUnavailable.
 
         A source that passes over renamed files must still report one whose new name makes it `wanted`.
         """
@@ -82,6 +85,9 @@ class Settling(Protocol):
 
     def finished(self) -> Sequence[Listed]:
         """The files that stay the same during a short wait. Raises SourceUnavailable."""
+
+    def settled(self, pages: "Pages", choose: Callable[[Iterable[Listed]], Iterable[Listed]]) -> Iterator[Listed]:
+        """Those of the chosen files that an earlier look, noted on `pages`, saw as they are now."""
 
 
 class Finding(NamedTuple):

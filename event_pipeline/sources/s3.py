@@ -1,6 +1,6 @@
 """A prefix or an object in S3."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ class S3Source:
         self._prefix = self._key if self._key.endswith("/") or not self._key else f"{self._key}/"
         self._uri, self._client = uri, client
 
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
         """An object appears only once it is whole, so there is nothing to wait for."""
         with explained(f"{self._uri} cannot be listed"):
             for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, Prefix=self._key):

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote_plus
 
 from event_pipeline.sources.listing import Finding, Listed, Polled, SourceUnavailable
+from event_pipeline.sources.pages import Pages
 from event_pipeline.sources.s3 import S3Source, explained
 
 MAX_MESSAGES = 2000
@@ -23,7 +24,7 @@ class S3Events(S3Source):
         super().__init__(uri, client)
         self._queue, self._sqs, self._relist_seconds = queue, sqs, relist_seconds
 
-    def poll(self, cursor: str | None, wanted: Callable[[Listed], bool] = bool) -> Polled:
+    def poll(self, cursor: str | None, pages: Pages, wanted: Callable[[Listed], bool] = bool) -> Polled:
         """The cursor is the time of the last full listing."""
         keys, handles = set[str](), []
         for message in self._receive():
@@ -33,7 +34,7 @@ class S3Events(S3Source):
                 handles.append(message["ReceiptHandle"])
         acknowledge, started = partial(self._delete, handles), time.time()
         if cursor is None or not 0 <= started - float(cursor) < self._relist_seconds:
-            return Polled(list(self.list()), repr(started), acknowledge)
+            return Polled(self.list(), repr(started), acknowledge)
         with ThreadPoolExecutor(_LOOKERS) as pool:
             return Polled([item for item in pool.map(self.look_up, sorted(keys)) if item], cursor, acknowledge)
 

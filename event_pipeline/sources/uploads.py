@@ -1,7 +1,7 @@
 """Files that people send through the review page. Their bytes are at hand only while their request lasts."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
@@ -25,7 +25,7 @@ class UploadSource:
     def __init__(self, upload: Upload | None) -> None:
         self._upload = upload
 
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
         if self._upload:
             yield self._upload.listed
 

@@ -15,6 +15,7 @@ from typing import IO
 from event_pipeline.settings.sources import SourceSettings
 from event_pipeline.sources import url_requests
 from event_pipeline.sources.listing import Finding, Listed, Polled, SourceUnavailable
+from event_pipeline.sources.pages import Pages
 
 DOWNLOAD_SECONDS = 900
 KEPT_SECONDS = 3600
@@ -27,10 +28,10 @@ class UrlSource:
     def __init__(self, source: SourceSettings, downloads: Path, max_bytes: int) -> None:
         self._source, self._downloads, self._max_bytes = source, downloads, max_bytes
 
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
-        yield from self.poll(None).files
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
+        yield from self.poll(None, Pages()).files
 
-    def poll(self, cursor: str | None, wanted: Callable[[Listed], bool] = bool) -> Polled:
+    def poll(self, cursor: str | None, pages: Pages, wanted: Callable[[Listed], bool] = bool) -> Polled:
         last, conditions = json.loads(cursor) if cursor else (None, {})
         self._clear_unopened()
         with self._get(conditions) as reply:

@@ -1,6 +1,8 @@
 import io
+import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import openpyxl
 import pytest
@@ -9,7 +11,9 @@ from event_pipeline.errors import UnreadableFile
 from event_pipeline.settings.drive import DriveSettings
 from event_pipeline.sources.drive import client, source
 from event_pipeline.sources.drive.source import Drive
+from event_pipeline.sources.drive.tree import FILE
 from event_pipeline.sources.listing import SourceUnavailable
+from event_pipeline.sources.pages import Pages, Shelf, packed, unpacked
 from event_pipeline_tests.drive_server import NATIVE, drive_server  # noqa: F401
 
 
@@ -17,6 +21,7 @@ class Watcher:
     def __init__(self, server, connect):
         self.server, self.connect = server, connect
         self.service, self.cursor = connect(), None
+        self.stored, self.pages_read = {}, []
         self.source = self.service.at(server.uri)
 
     def paths(self, files):
@@ -25,9 +30,16 @@ class Watcher:
     def listed(self, **options):
         return self.paths(self.source.list(**options))
 
+    def pages(self):
+        return Pages(self.stored, lambda name: self.pages_read.append(name) or self.stored[name])
+
+    def poll(self, *wanted):
+        files, self.cursor, *_ = self.source.poll(self.cursor, pages := self.pages(), *wanted)
+        self.stored = {name: text for name, text in (self.stored | dict(pages.changes())).items() if text}
+        return list(files)
+
     def news(self, *wanted):
-        files, self.cursor, *_ = self.source.poll(self.cursor, *wanted)
-        return self.paths(files)
+        return self.paths(self.poll(*wanted))
 
     def read(self, file):
         with self.service.at(file.uri).open(file.fingerprint) as stream:
@@ -67,8 +79,8 @@ class LikeAnyDrive:
         server.rename("b", "c")
         assert watcher.news() == []
         server.put("c/2.csv", "two")
-        before = watcher.cursor
-        assert watcher.news() == watcher.paths(watcher.source.poll(before).files) == ["c/2.csv"]
+        never_stored = watcher.source.poll(watcher.cursor, watcher.pages())
+        assert watcher.news() == watcher.paths(never_stored.files) == ["c/2.csv"]
         server.delete("c/2.csv")
         assert watcher.news() == watcher.listed() == []
 
@@ -138,9 +150,63 @@ class LikeAnyDrive:
     def test_an_idle_poll_keeps_its_cursor_and_a_broken_one_starts_over(self, server, watcher):
         server.put("1.csv", "x")
         watcher.news()
-        assert watcher.source.poll(watcher.cursor)[:2] == ([], watcher.cursor)
+        before = watcher.cursor, watcher.stored
+        assert (watcher.news(), watcher.pages_read, (watcher.cursor, watcher.stored)) == ([], [], before)
         watcher.cursor = watcher.cursor[:20]
         assert watcher.news() == ["1.csv"]
+
+    def test_a_change_reads_only_its_own_pages_and_the_cursor_holds_no_file(self, server, watcher):
+        server.put("a/first.csv", "x")
+        watcher.news()
+        for number in range(40):
+            server.put(f"a/{number}.csv", "x")
+        assert len(watcher.news()) == 40
+        assert FILE not in {item[0] for _, item, *_ in unpacked(watcher.cursor)[3]}
+        watcher.pages_read.clear()
+        server.put("a/7.csv", "other")
+        assert watcher.news() == ["a/7.csv"] and len(watcher.pages_read) <= 2
+
+    def test_a_cursor_that_holds_its_files_goes_on_where_it_was(self, server, watcher):
+        for path in ("a/1.csv", "a/2.csv"):
+            server.put(path, "x")
+        watcher.news()
+        root, tokens, complete, rows = unpacked(watcher.cursor)
+        rows += [(key, *kept) for key, kept in Shelf(watcher.pages(), "files").items()]
+        watcher.cursor, watcher.stored = packed([root, tokens, complete, rows]), {}
+        server.rename("a/1.csv", "a/renamed.csv")
+        server.put("a/3.csv", "x")
+        assert watcher.news() == ["a/3.csv"]
+        server.rename("a", "b")
+        server.put("b/2.csv", "other")
+        assert watcher.news() == ["b/2.csv"]
+
+    def test_polls_end_with_the_paths_and_versions_of_a_full_listing(self, server, watcher):
+        random, folders, files, names = Random(1), ["a", "b", "../c"], [], itertools.count()
+        for folder in folders:
+            server.put(f"{folder}/first.csv", "x")
+        told = {file.fingerprint for file in watcher.poll()}
+        for step in range(24):
+            at, kind = random.randrange(len(folders)), random.choice(["put", "put", "move", "move folder", "delete"])
+            if kind == "move folder":
+                moved = random.choice(["", "", "../", "."]) + f"folder {next(names)}"
+                server.rename(folders[at], moved)
+                folders[at] = moved
+            elif kind == "put" or not files:
+                files.append((at, f"{next(names)}.csv"))
+                server.put(f"{folders[at]}/{files[-1][1]}", f"step {step}")
+            else:
+                folder, name = files.pop(random.randrange(len(files)))
+                if kind == "delete":
+                    server.delete(f"{folders[folder]}/{name}")
+                else:
+                    files.append((at, f"{next(names)}.csv"))
+                    server.rename(f"{folders[folder]}/{name}", f"{folders[at]}/{files[-1][1]}")
+            if step % 3 == 2:
+                listing = {file.fingerprint: file for file in watcher.source.list()}
+                assert set(watcher.poll()) == {file for version, file in listing.items() if version not in told}
+                told = set(listing)
+                paths = [path.removeprefix("drops/") for path, _ in Shelf(watcher.pages(), "paths").items()]
+                assert sorted(paths) == watcher.paths(listing.values())
 
 
 @pytest.fixture
@@ -179,10 +245,8 @@ def test_files_of_one_name_keep_their_own_uris(server, watcher):
     server.put("1.csv", "first")
     second = server.add(server.root, "1.csv", b"second", "text/csv")
     assert watcher.news() == [f"1 ({second.id}).csv", "1.csv"]
-    known = {file.uri: file.fingerprint for file in watcher.source.list()}
     server.rename("../1.csv", "1.csv")
     assert watcher.news() == [f"1 ({elder.id}).csv"]
-    assert known.items() < {(file.uri, file.fingerprint) for file in watcher.source.list(known=known)}
     server.delete("1.csv")
     server.delete("1.csv")
     server.put("1.csv", "second, corrected")
@@ -224,7 +288,7 @@ def test_a_sheet_comes_with_every_tab_and_other_documents_not_at_all(server, wat
 
 def test_a_sheet_is_news_only_when_its_cells_change(server, watcher):
     server.put_sheet("Book", {"one": [["a"], [1]]})
-    [file], watcher.cursor, *_ = watcher.source.poll(None)
+    [file] = watcher.poll()
     assert list(watcher.source.list()) == [file]
     server.rename("Book", "a/Other")
     assert watcher.news() == []

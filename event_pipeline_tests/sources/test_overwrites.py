@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from event_pipeline.core import ingest
-from event_pipeline.core.intake import discovery, overwrites
+from event_pipeline.core.intake import comparison, discovery, overwrites
 from event_pipeline.core.views.receipts import recent_receipts
 from event_pipeline.ledger import stamps
 from event_pipeline.sources import local
@@ -79,7 +79,7 @@ def test_new_bytes_are_read_and_old_ones_are_not(home, inbox, settled, rules):
 def test_a_write_within_one_tick_of_a_coarse_clock_is_seen(home, inbox, monkeypatch):
     monkeypatch.setattr(local, "_FINE_SECONDS", 9999)
     monkeypatch.setattr(local, "_stamp", lambda status: "@1")
-    monkeypatch.setattr(local, "_version", lambda status: f"{local._fingerprint(status)}@1")
+    monkeypatch.setattr(local, "digest_of", lambda versions: "the same")
     for first in (10, 20):
         inbox.put("a.csv", sales(first, 2))
         inbox.look()
@@ -105,7 +105,7 @@ def test_a_tick_with_much_to_compare_leaves_some_for_the_next(home, settled, mon
         inbox.put(f"{n}.csv", sales(10 * n, 2))
     inbox.look()
     drop_stamps(home)
-    monkeypatch.setattr(discovery, "COMPARING_SECONDS", -1)
+    monkeypatch.setattr(comparison, "COMPARING_SECONDS", -1)
     inbox.put("3.csv", sales(40, 2))
     inbox.put("new.csv", sales(60, 2))
 

@@ -13,6 +13,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ops.doctor import checks
 from event_pipeline.settings.sftp import SftpSettings, sftp_address
 from event_pipeline.sources.listing import SourceUnavailable
+from event_pipeline.sources.pages import Pages, Shelf
 from event_pipeline.sources.sftp import link, source
 from event_pipeline_tests.homes import sales
 from event_pipeline_tests.sources.places import states
@@ -225,8 +226,10 @@ class TestUploadsInProgress:
             os.utime(place.path / "acme/a.csv", (server_time + moved,) * 2)
             assert noted_after(60) == []
         assert [noted_after(29), noted_after(1), noted_after(60)] == [[], [len(sales(1, 2))], []]
-        cursor = home.pipeline.sources.at(place.uri, home.path).poll(None).cursor
-        assert cursor != "{}" and "acme" not in cursor
+        pages = Pages()
+        assert not list(home.pipeline.sources.at(place.uri, home.path).settled(pages, iter))
+        [waiting] = Shelf(pages, "seen").items()
+        assert "acme" not in str(waiting)
 
     def test_ingest_looks_twice(self, home, place, clock, caplog):
         place.options = {"quiet_seconds": 30}

@@ -46,7 +46,8 @@ def test_a_missing_or_late_hash_makes_no_news(server, watcher):
 def test_the_cursor_holds_no_file_from_elsewhere(server, watcher):
     inside, outside = server.put("1.csv", "x"), server.put("../other/2.csv", "x")
     watcher.news()
-    assert Tree.from_cursor(watcher.cursor).items.keys() & {inside.id, outside.id} == {inside.id}
+    tree = Tree(watcher.cursor, watcher.pages())
+    assert tree.get(inside.id) and not tree.get(outside.id)
 
 
 @pytest.mark.parametrize("library", ["Documents", "Shared Documents", "Shared%20Documents"])

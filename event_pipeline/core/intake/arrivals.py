@@ -63,6 +63,7 @@ class Intake:
 
     fresh: list[FileRecord] = field(default_factory=list)
     unchanged: list[FileRecord] = field(default_factory=list)
+    has_more: bool = False  # a sensor has found further files, which its next look takes
 
     @property
     def batches(self) -> list[str]:

@@ -1,105 +1,99 @@
-"""Finds the files that sources hold, and says whose each is and where it is headed."""
+"""Finds the files that sources hold: all that are at a place, or those that are new to a sensor."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from event_pipeline.core.intake import pauses
 from event_pipeline.core.intake.arrivals import Intake, Offer, register, register_and_archive
-from event_pipeline.core.intake.overwrites import overwritten
+from event_pipeline.core.intake.comparison import Comparison, IdlePieces
+from event_pipeline.core.intake.offers import is_under, offer_of, path_under, prefix_of
+from event_pipeline.core.intake.positions import Position
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import cursors, files, stamps, tombstones
 from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.mapping import digest
 from event_pipeline.schema.names import check_table_name
 from event_pipeline.settings import FeedSettings
-from event_pipeline.settings.sources import SourceSettings, is_url
-from event_pipeline.sources.listing import Listed, Polling, Settling
-from event_pipeline.sources.patterns import Unfit, destination, is_wanted
+from event_pipeline.settings.sources import SourceSettings
+from event_pipeline.sources.listing import Listed, Polled, Polling, Settling
+from event_pipeline.sources.patterns import is_wanted
+from event_pipeline.sources.pieces import MOST_FILES, Piecewise, in_pieces
 from event_pipeline.sources.registry import absolute
+from event_pipeline.sources.scratch import Spool, batched
 
-# After an upgrade or a chmod of everything, a tick must still end in time.
-UNFIT = "unfit:"  # starts the fingerprint of a file whose path names no partner or table
-COMPARING_SECONDS = 10
+FILES_AT_ONCE = 4000
+_BACKLOG = "backlog "
 
 
 def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Intake:
-    """Note whatever the source has and the ledger lacks."""
-    settings = pipeline.settings
+    """Note the oldest few thousand of the files that the source has and the ledger lacks.
+
+    The rest are stored in order with the cursor. Later calls take them from there before they look at the source again.
+    """
+    settings, comparison = pipeline.settings, Comparison(pipeline, feed, source)
     place = absolute(source.uri, settings.home)
     if Path(place).is_relative_to(settings.home) and not Path(place).exists():
         Path(place).mkdir(parents=True)
-    watched, quiet = pipeline.sources.watched(source), settings.sensors.quiet_seconds
-    if isinstance(watched, Polling):
-        return _poll(pipeline, feed, source, watched)
-    with pipeline.ledger.read() as db:
-        known = stamps.versions(db, feed.name)
-    return register(pipeline, _news(pipeline, feed, source, watched.list(quiet, known), known))
-
-
-def _poll(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings, watched: Polling) -> Intake:
     # Other patterns may want files that this cursor has passed, so they start afresh.
     key = digest([feed.name, source.uri, source.queue, source.include, source.exclude, source.folders], 24)
-    prefix, unfit = prefix_of(source, pipeline.settings.home), []
-
-    def wanted(item: Listed) -> bool:
-        """A file that does not fit gets its receipt, and is still to be reported once it is moved."""
-        if not is_wanted(path := _path(item, prefix), source.include, source.exclude):
-            return False
-        if _offer(item, path, feed, source).fault:
-            unfit.append(item)
-            return False
-        return True
-
     with pipeline.ledger.locks.hold(f"cursor {key}"):
-        with pipeline.ledger.read() as db:
-            cursor = cursors.get(db, key)
-        with pauses.honoured(pipeline.ledger, source.uri):
-            polled = watched.poll(cursor, wanted)
-        latest = {item.uri: item for item in (*unfit, *polled.files)}
-        with pipeline.ledger.read() as db:
-            earlier = files.among(db, "origin", latest, feed=feed.name, parent_id=None)
-        offers = _news(pipeline, feed, source, latest.values(), {file.origin: file.fingerprint for file in earlier})
-        # The run may be on another machine.
-        intake = (register_and_archive if polled.is_held_here and offers else register)(pipeline, offers)
+        position = Position(pipeline.ledger, key)
+        pages, polled = position.pages, None
+        if not pages.names(_BACKLOG):
+            polled = _look(pipeline, feed, source, comparison, position)
+            whole_batches = max(1, FILES_AT_ONCE // settings.batches.max_files) * settings.batches.max_files
+            for number, group in enumerate(batched(polled.files, whole_batches)):
+                pages.put(f"{_BACKLOG}{number:09}", group)
+        intake, backlog = Intake(), pages.names(_BACKLOG)
+        if backlog:
+            offers = [offer for _, offer, _ in comparison.unknown([Listed(*row) for row in pages.get(backlog[0])])]
+            # The run may be on another machine.
+            intake = (register_and_archive if polled and polled.is_held_here else register)(pipeline, offers)
+            pages.put(backlog[0], [])
+            intake.has_more = len(backlog) > 1
         # The files of a partner that is being forgotten are not recorded yet, and must come again.
         if any(file.state is State.FAILED and not file.id for file in intake.unchanged):
-            return intake
-        if polled.cursor != cursor:
-            with pipeline.ledger.write() as db:
-                cursors.move(db, key, polled.cursor)
-        polled.acknowledge()
+            if intake.has_more or not polled:
+                position.save(None)
+        elif position.save(polled.cursor if polled else position.cursor) and polled:
+            polled.acknowledge()
     return intake
 
 
-def _news(
-    pipeline: Pipeline, feed: FeedSettings, source: SourceSettings, listing: Iterable[Listed], known: dict[str, str]
-) -> list[Offer]:
-    prefix, offers, restamped = prefix_of(source, pipeline.settings.home), {}, {}
-    for item in _in_order(item for item in listing if known.get(item.uri) != item.fingerprint + item.stamp):
-        if is_wanted(path := _path(item, prefix), source.include, source.exclude):
-            offer = _offer(item._replace(named=False), path, feed, source)
-            was = known.get(item.uri, "")
-            is_known = (was.partition("@")[0] if item.stamp else was) == offer.listed.fingerprint
-            if not (is_known and offer.fault):
-                offers[listed_as := tombstones.of_listing(item.uri, offer.listed.fingerprint)] = offer
-                if is_known:
-                    restamped[item.uri] = listed_as
-    if restamped:
-        with pipeline.ledger.read() as db:
-            latest = {
-                file.origin: file for file in files.among(db, "origin", restamped, feed=feed.name, parent_id=None)
-            }
-        listed_again = [(offers[restamped[uri]].listed, last) for uri, last in latest.items()]
-        changed = overwritten(pipeline, listed_again, COMPARING_SECONDS)
-        for uri, last in latest.items():
-            if last.id not in changed:
-                del offers[restamped[uri]]
-    if not offers:
-        return []
-    with pipeline.ledger.read() as db:
-        forgotten = tombstones.among(db, offers)
-    return [offer for listed_as, offer in offers.items() if listed_as not in forgotten]
+def _look(
+    pipeline: Pipeline, feed: FeedSettings, source: SourceSettings, comparison: Comparison, position: Position
+) -> Polled:
+    """What is new, oldest first."""
+    watched, quiet = pipeline.sources.watched(source), pipeline.settings.sensors.quiet_seconds
+    if isinstance(watched, Polling):
+        with pauses.honoured(pipeline.ledger, source.uri):
+            return _poll(watched, comparison, position)
+    idle = IdlePieces(pipeline, feed, source, position.cursor)
+
+    def news_in(listing: Iterable[Listed]) -> Iterator[Listed]:
+        return comparison.news(in_pieces(listing), idle)
+
+    if isinstance(watched, Settling):
+        news = watched.settled(position.pages, news_in)
+    elif isinstance(watched, Piecewise):
+        news = comparison.news(watched.pieces(quiet), idle)
+    else:
+        news = news_in(watched.list(quiet))
+    return Polled(Spool(news), idle.as_cursor())
+
+
+def _poll(watched: Polling, comparison: Comparison, position: Position) -> Polled:
+    unfit = Spool()
+
+    def wanted(item: Listed) -> bool:
+        """A file that does not fit gets its receipt, and is still to be reported once it is moved."""
+        if (offer := comparison.offer(item)) and offer.fault:
+            unfit.extend([item])
+        return offer is not None and not offer.fault
+
+    polled = watched.poll(position.cursor, position.pages, wanted)
+    groups = (group for files in (unfit, polled.files) for group in batched(files, MOST_FILES))
+    return polled._replace(files=Spool(item for group in groups for item, _, _ in comparison.unknown(group)))
 
 
 def offers_at(
@@ -128,57 +122,18 @@ def offers_at(
         if not listing:
             raise PipelineError(f"{place} holds no files. Hidden and half-written ones are left alone.")
         for item in listing:
-            if not is_wanted(_path(item, f"{place.rstrip('/')}/"), include, exclude):
+            if not is_wanted(path_under(item, f"{place.rstrip('/')}/"), include, exclude):
                 continue
-            owners = [(_path(item, at), owner, source) for at, owner, source in watched if is_under(item.uri, at)]
+            owners = [(path_under(item, at), owner, source) for at, owner, source in watched if is_under(item.uri, at)]
             wanting = [each for each in owners if is_wanted(each[0], each[2].include, each[2].exclude)]
             if not owners:
                 chosen = table or (usual.table if feed else None)
                 offers[item.uri] = Offer(item, usual.name, partner or item.folder or usual.name, chosen)
             elif wanting or item.named:
-                offers[item.uri] = _offer(item, *(wanting or owners)[0], partner, table)
+                offers[item.uri] = offer_of(item, *(wanting or owners)[0], partner, table)
     if uris and not offers:
         raise PipelineError("The include and exclude patterns, given here or in the settings, leave no file.")
     return list(offers.values())
-
-
-def prefix_of(source: SourceSettings, home: Path) -> str:
-    place = absolute(source.uri, home)
-    return place if is_url(place) else f"{place.rstrip('/')}/"
-
-
-def is_under(uri: str, prefix: str) -> bool:
-    return uri == prefix if is_url(prefix) else f"{_plain(uri)}/".startswith(prefix)
-
-
-def _plain(uri: str) -> str:
-    """A local path that is not valid UTF-8 is listed as a file URI."""
-    return absolute(uri, Path()).encode(errors="backslashreplace").decode() if uri.startswith("file://") else uri
-
-
-def _path(item: Listed, prefix: str) -> str:
-    """Under the prefix, or the name alone where the file is itself the place."""
-    uri = _plain(item.uri)
-    return uri[len(prefix) :] if uri.startswith(prefix) and not is_url(uri) else uri.rpartition("/")[2]
-
-
-def _offer(
-    item: Listed,
-    path: str,
-    feed: FeedSettings,
-    source: SourceSettings,
-    partner: str | None = None,
-    table: str | None = None,
-) -> Offer:
-    try:
-        its_partner, its_table = destination(path, source)
-    except Unfit as unfit:
-        if not (partner and (table or "{table}" not in (source.folders or ""))):
-            # Under another fingerprint, so that the file counts as new once a changed pattern fits it.
-            item = item._replace(fingerprint=f"{UNFIT}{item.fingerprint}")
-            return Offer(item, feed.name, partner or source.partner or item.folder or feed.name, None, str(unfit))
-        its_partner, its_table = None, None
-    return Offer(item, feed.name, partner or its_partner or feed.name, table or its_table or feed.table)
 
 
 def _in_order(listing: Iterable[Listed]) -> list[Listed]:

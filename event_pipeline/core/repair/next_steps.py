@@ -5,7 +5,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from event_pipeline.core.intake.discovery import UNFIT
+from event_pipeline.core.intake.offers import UNFIT
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repeats.duplicates import same_bytes, settles

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from event_pipeline.core.intake.discovery import UNFIT
+from event_pipeline.core.intake.offers import UNFIT
 from event_pipeline.ledger import tombstones
 from event_pipeline.ledger.tables import files
 from event_pipeline.settings import Settings

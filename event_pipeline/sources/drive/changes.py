@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from event_pipeline.sources.drive.client import Calls
+from event_pipeline.sources.drive.place import Place
 from event_pipeline.sources.drive.transfer import CHANGED, Refused
-from event_pipeline.sources.drive.tree import FILE, FOLDER, SHORTCUT, Item, Place, Tree
+from event_pipeline.sources.drive.tree import FILE, FOLDER, SHORTCUT, Item, Tree
 
 EDITED = "edited-"  # starts the version of a Sheet, which has no checksum
 
@@ -63,25 +64,22 @@ class Update:
             raise Refused("the folder is in the trash. Restore it, or watch another")
         if root is None or root.kind != FOLDER:
             raise Refused("its id is not a folder's. Use gdrive://FOLDER_ID, or gdrive://FOLDER_ID/NAME for one file")
-        is_same = tree.root == file["id"] and tree.items.get(tree.root, root).drive == root.drive
+        is_same = tree.root == file["id"] and tree.branches.get(tree.root, root).drive == root.drive
         if not is_same or not self._catch_up():
             tree.start_over(file["id"])
-        tree.items[tree.root] = root
+        tree.put(tree.root, root)
         self._fill()
 
     def _catch_up(self) -> bool:
         """False if a token is rejected, or an item is now in another drive, whose feed has not been followed."""
-        drives = {key: item.drive for key, item in self._tree.items.items()}
         try:
-            for drive in self._tree.tokens:
-                self._read_changes(drive)
+            return all(self._read_changes(drive) for drive in self._tree.tokens)
         except Refused as error:
             if error.status in (400, 404, 410) or error.code == "teamDriveMembershipRequired":
                 return False
             raise
-        return all(drives.get(key, item.drive) == item.drive for key, item in self._tree.items.items())
 
-    def _read_changes(self, drive: str) -> None:
+    def _read_changes(self, drive: str) -> bool:
         tree = self._tree
         page: dict[str, Any] = {"nextPageToken": tree.tokens[drive]}
         fields = f"nextPageToken,newStartPageToken,changes(fileId,removed,file({_FIELDS}))"
@@ -90,12 +88,16 @@ class Update:
             page = self._calls.send(request)
             for change in page.get("changes", ()):
                 key, file = change.get("fileId"), change.get("file")
-                if file and (key in tree.items or not tree.complete.isdisjoint(file.get("parents", ()))):
+                was = tree.get(key) if key else None
+                if file and (was or not tree.complete.isdisjoint(file.get("parents", ()))):
                     self._note(key, file)
-                elif key in tree.items:
+                elif was:
                     # One feed calls a file removed that has only moved to another's drive.
                     self._look_up(key)
+                if was and (tree.get(key) or was).drive != was.drive:
+                    return False
         tree.tokens[drive] = page["newStartPageToken"]
+        return True
 
     def _fill(self) -> None:
         """Read the folders and shortcuts that have come into the tree, and drop what has left it."""
@@ -105,8 +107,8 @@ class Update:
             reach = self._place.reach(tree)
             unread = defaultdict(list)
             for key in sorted(reach.folders.keys() - tree.complete):
-                unread[tree.items[key].drive].append(key)
-            targets = set(reach.shortcuts.values()) - tree.items.keys() - tried
+                unread[tree.branches[key].drive].append(key)
+            targets = {key for key in reach.shortcuts.values() if key not in tried and not tree.get(key)}
             if not unread and not targets:
                 break
             for drive, folders in unread.items():
@@ -115,12 +117,12 @@ class Update:
                     self._read_folders(folders[start : start + _FOLDERS_A_QUERY], corpus)
             for key in targets:
                 self._look_up(key)
-                drive = tree.items[key].drive if key in tree.items else _OWN_FEED
+                drive = target.drive if (target := tree.get(key)) else _OWN_FEED
                 if drive not in tree.tokens and self._follow(drive):
                     self._look_up(key)
             tried |= targets
         tree.complete, kept = set(reach.folders), {tree.root, *reach.shortcuts.values()}
-        tree.items = {key: item for key, item in tree.items.items() if key in kept or item.parent in tree.complete}
+        tree.branches = {key: one for key, one in tree.branches.items() if key in kept or one.parent in tree.complete}
 
     def _follow(self, drive: str) -> bool:
         """Called before reading, so that no change falls between. Only its members get a shared drive's feed."""
@@ -169,7 +171,7 @@ class Update:
     def _note(self, key: str, file: dict[str, Any] | None) -> None:
         item = as_item(file) if file else None
         if item and (item.kind != SHORTCUT or self._follow_shortcuts):
-            self._tree.items[key] = item
+            self._tree.put(key, item)
         else:
-            self._tree.items.pop(key, None)
+            self._tree.put(key, None)
             self._tree.complete.discard(key)

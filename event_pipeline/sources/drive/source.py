@@ -4,7 +4,7 @@ import builtins
 import hashlib
 import io
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -13,10 +13,13 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.settings.drive import DriveSettings
 from event_pipeline.sources.drive.changes import EDITED, Update, confirm
 from event_pipeline.sources.drive.client import Account, Calls, account_for
+from event_pipeline.sources.drive.news import News, Wanted
+from event_pipeline.sources.drive.place import Place
 from event_pipeline.sources.drive.sheets import export, lacks_digest, with_digest
 from event_pipeline.sources.drive.transfer import Refused, explained, streamed
-from event_pipeline.sources.drive.tree import Place, Tree, Wanted, item_of
+from event_pipeline.sources.drive.tree import Tree, item_of
 from event_pipeline.sources.listing import Finding, Listed, Polled
+from event_pipeline.sources.pages import Pages
 
 _EXPORTING_SECONDS = 10  # of one poll; further Sheets wait for the next
 
@@ -38,25 +41,13 @@ class DriveSource:
             )
         self._place, self._account = Place(f"gdrive://{self._folder}", path), account
 
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
-        """`known` keeps the uris of files that share a name as they were."""
-        tree, earlier = Tree(), dict(map(item_of, (known or {}).values()))
-        with Calls(self._account) as calls:
-            self._update(calls, tree)
-            listing = self._place.listing(tree, known)
-            settled = [key for key, file in listing.items() if _is_settled(file, quiet_seconds)]
-            _digest_sheets(calls, tree, settled, earlier, float("inf"))
-        return (listing[key]._replace(fingerprint=f"{key}:{tree.items[key].version}") for key in settled)
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
+        return iter(self._news(None, Pages(), bool, quiet_seconds, float("inf")).files)
 
-    def poll(self, cursor: str | None, wanted: Wanted = lambda _: True) -> Polled:
+    def poll(self, cursor: str | None, pages: Pages, wanted: Wanted = bool) -> Polled:
         """A file that is not `wanted` is reported once it is renamed or moved so that it is."""
-        quiet = self._account.settings.sheets_quiet_seconds
-        tree = Tree.from_cursor(cursor)
-        with Calls(self._account) as calls:
-            self._update(calls, tree)
-            due = [key for key, file in self._place.listing(tree).items() if wanted(file) and _is_settled(file, quiet)]
-            _digest_sheets(calls, tree, due, tree.reported, _EXPORTING_SECONDS)
-        return self._place.news(tree, lambda file: wanted(file) and not lacks_digest(item_of(file.fingerprint)[1]))
+        quiet_seconds = self._account.settings.sheets_quiet_seconds
+        return self._news(cursor, pages, wanted, quiet_seconds, _EXPORTING_SECONDS).polled()
 
     @contextmanager
     def open(self, fingerprint: str) -> Iterator[IO[bytes]]:
@@ -77,9 +68,11 @@ class DriveSource:
             with Calls(self._account) as calls, explained("Google Drive"):
                 calls.sign_in()
                 tried.append(f"List {self._place.uri} and read its changes")
-                self._update(calls, tree := Tree())
-                self._update(calls, tree)  # only the second time reads the changes
-            if file := min(self._place.listing(tree).values(), key=lambda file: file.size, default=None):
+                news = News(self._place, None, Pages())
+                self._update(calls, news.tree)
+                self._update(calls, news.tree)  # only the second time reads the changes
+            news.gather(bool)
+            if file := min(news.files, key=lambda file: file.size, default=None):
                 tried.append(f"Download {file.uri}")
                 with self.open(file.fingerprint) as stream:
                     stream.read(1)
@@ -87,23 +80,43 @@ class DriveSource:
             return [*map(Finding, tried[:-1]), Finding(tried[-1], str(error))]
         return [*map(Finding, tried)]
 
+    def _news(
+        self, cursor: str | None, pages: Pages, wanted: Wanted, quiet_seconds: float, exporting_seconds: float
+    ) -> News:
+        news, sheets = News(self._place, cursor, pages, keeps_neighbours=True), dict[str, Listed]()
+
+        def is_ready(file: Listed) -> bool:
+            key, version = item_of(file.fingerprint)
+            if (is_wanted := wanted(file)) and lacks_digest(version):
+                sheets[key] = file
+            return is_wanted and not lacks_digest(version)
+
+        with Calls(self._account) as calls:
+            self._update(calls, news.tree)
+            news.gather(is_ready)
+            # An upload appears whole, but a Sheet is saved as it is typed.
+            due = [key for key, file in sheets.items() if abs(time.time() - file.modified) >= quiet_seconds]
+            digested = _digest_sheets(calls, news.tree, due, exporting_seconds)
+        if digested:
+            news.gather(is_ready)
+        news.tree.waiting = sheets.keys() - digested
+        return news
+
     def _update(self, calls: Calls, tree: Tree) -> None:
         with explained(f"{self._place.uri} cannot be listed"):
             Update(calls, tree, self._place, self._account.settings.follow_shortcuts).run(self._folder)
 
 
-def _is_settled(file: Listed, quiet_seconds: float) -> bool:
-    """An upload appears whole, but a Sheet is saved as it is typed."""
-    return not item_of(file.fingerprint)[1].startswith(EDITED) or abs(time.time() - file.modified) >= quiet_seconds
-
-
-def _digest_sheets(calls: Calls, tree: Tree, keys: list[str], earlier: Mapping[str, str], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    for key in sorted(keys, key=lambda key: tree.items[key].modified):
-        if lacks_digest((item := tree.items[key]).version):
-            tree.items[key] = item._replace(version=with_digest(calls, key, item.version, earlier.get(key, "")))
-            if time.monotonic() >= deadline:
-                return
+def _digest_sheets(calls: Calls, tree: Tree, keys: list[str], seconds: float) -> set[str]:
+    """Returns those that there was time for."""
+    deadline, done = time.monotonic() + seconds, set()
+    sheets = [(key, kept) for key in keys if (kept := tree.kept(key))]
+    for key, (item, reported, _) in sorted(sheets, key=lambda sheet: sheet[1].item.modified):
+        tree.put(key, item._replace(version=with_digest(calls, key, item.version, reported or "")))
+        done.add(key)
+        if time.monotonic() >= deadline:
+            break
+    return done
 
 
 def _blocks(calls: Calls, key: str, version: str) -> Generator[bytes, None, None]:

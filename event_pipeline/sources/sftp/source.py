@@ -7,10 +7,9 @@ seen with the same size and time twice, far enough apart by our own clock.
 import asyncio
 import hashlib
 import io
-import json
 import logging
 import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
@@ -20,7 +19,8 @@ import asyncssh
 
 from event_pipeline.errors import few_of
 from event_pipeline.settings.sftp import Account, Address, SftpSettings
-from event_pipeline.sources.listing import Finding, Listed, Polled, SourceUnavailable
+from event_pipeline.sources.listing import Finding, Listed, SourceUnavailable
+from event_pipeline.sources.pages import Pages, Shelf
 from event_pipeline.sources.sftp.download import Download
 from event_pipeline.sources.sftp.folders import GONE, Tree, on_server, walk
 from event_pipeline.sources.sftp.link import Link, Session, said
@@ -28,7 +28,6 @@ from event_pipeline.sources.sftp.link import Link, Session, said
 TICK_SECONDS = 45  # Dagster ends a tick after 60
 LISTING_SECONDS = 900
 LONGEST_WAIT_SECONDS = 5  # of somebody at a terminal, between two looks
-_REPORTED = 0
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
@@ -77,35 +76,36 @@ class SftpSource:
     def __init__(self, client: Sftp, link: Link, address: Address) -> None:
         self._client, self._link, self._path, self._uri = client, link, address.path, address.uri
 
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
         """What is there now, finished or not."""
         yield from self._tree(LISTING_SECONDS).files
 
     def finished(self) -> Sequence[Listed]:
         tree = self._tree(LISTING_SECONDS)
         self._warn_of_folders(tree)
-        if not (tree.files and (wait := min(self._link.settings.quiet_seconds, LONGEST_WAIT_SECONDS))):
-            return tree.files
+        first = [*tree.files]
+        if not (first and (wait := min(self._link.settings.quiet_seconds, LONGEST_WAIT_SECONDS))):
+            return first
         time.sleep(wait)
-        before, now = set(tree.files), self._tree(LISTING_SECONDS).files
+        before, now = set(first), [*self._tree(LISTING_SECONDS).files]
         if changing := [item.uri for item in now if item not in before]:
             _log.warning("Left alone, as still being uploaded: %s.", few_of(changing))
         return [item for item in now if item in before]
 
-    def poll(self, cursor: str | None, wanted: Callable[[Listed], bool] = bool) -> Polled:
-        """The cursor says when each version was first seen, or that it has been reported. It holds no names."""
-        earlier, seen, finished = json.loads(cursor or "{}"), {}, []
+    def settled(self, pages: Pages, choose: Callable[[Iterable[Listed]], Iterable[Listed]]) -> Iterator[Listed]:
+        """The pages say when each version that still waits was first seen. They hold no names."""
+        earlier, waiting = Shelf(pages, "seen"), Shelf(pages, "seen", start_empty=True)
         # A slow listing must not count as quiet time: it lies between the end of one and the start of another.
         began, tree, ended = time.time(), self._tree(TICK_SECONDS), time.time()
         self._warn_of_folders(tree)
         quiet = self._link.settings.quiet_seconds
-        for item in tree.files:
+        for item in choose(tree.files):
             key = hashlib.sha256(f"{item.fingerprint} {item.uri}".encode()).hexdigest()[:20]
-            seen[key] = since = min(earlier.get(key, ended), ended)
-            if since != _REPORTED and (not quiet or began - since >= quiet):
-                finished.append(item)
-                seen[key] = _REPORTED
-        return Polled(finished, json.dumps(seen, sort_keys=True, separators=(",", ":")))
+            if not quiet or began - (since := min(earlier.get(key) or ended, ended)) >= quiet:
+                yield item
+            else:
+                waiting.put(key, since)
+        waiting.save()
 
     @contextmanager
     def open(self, fingerprint: str) -> Iterator[IO[bytes]]:
@@ -129,7 +129,9 @@ class SftpSource:
             return
         folders = few_of(f"{path} ({why})" for path, why in tree.passed_over.items())
         notes = [f"These folders cannot be read, so their files do not arrive: {folders}."] if folders else []
-        notes += [f"These are links or special files, and are left alone: {few_of(tree.links)}."] if tree.links else []
+        if tree.links:
+            more = f" and {left:,} more" if (left := tree.link_count - len(tree.links)) else ""
+            notes.append(f"These are links or special files, and are left alone: {few_of(tree.links)}{more}.")
         first = next((item for item in tree.files if item.size), None)
         yield Finding(
             f"list {self._uri}" + ("" if first else " (it has no file to try reading)"), note=" ".join(notes) or None

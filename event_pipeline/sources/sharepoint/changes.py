@@ -4,8 +4,9 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
+from event_pipeline.sources.drive.place import Place
 from event_pipeline.sources.drive.transfer import Refused
-from event_pipeline.sources.drive.tree import FILE, FOLDER, Item, Place, Tree
+from event_pipeline.sources.drive.tree import FILE, FOLDER, Item, Tree
 from event_pipeline.sources.sharepoint.client import Calls
 
 _FIELDS = "id,name,parentReference,root,folder,file,deleted,size,cTag,eTag,lastModifiedDateTime"
@@ -28,15 +29,14 @@ def versions(entry: dict[str, Any]) -> list[str]:
 
 def update(calls: Calls, drive: str, tree: Tree, place: Place) -> None:
     """Delta covers the whole drive. The tree keeps all its folders, but only the watched files."""
-    before = tree.items.copy()
     link = tree.tokens.get(drive, "")
     for _ in range(_RESTARTS):
         if not calls.is_own(link):
             tree.start_over(calls.get(f"{drive}/root?$select=id")["id"])
             link = f"{drive}/root/delta?$select={_FIELDS}"
-        unwatched = {key for key, item in tree.items.items() if item.kind == FOLDER} - tree.complete
+        unwatched = tree.branches.keys() - tree.complete
         try:
-            changed = _read_delta(calls, drive, tree, link)
+            _read_delta(calls, drive, tree, link)
         except Refused as error:
             if error.status != 410:
                 raise
@@ -49,27 +49,24 @@ def update(calls: Calls, drive: str, tree: Tree, place: Place) -> None:
     else:
         raise Refused("Microsoft Graph keeps asking for a new listing (410). Try again later")
     tree.complete = set(reach.folders)
-    tree.items = {key: item for key, item in tree.items.items() if item.kind == FOLDER or key in reach.files}
-    for key in changed & reach.files.keys():
-        _settle_version(calls, drive, tree, key, before[key].version if key in before else "")
+    for key, item in tree.changed():
+        if item and place.parts_of(key, item, reach):
+            _settle_version(calls, drive, tree, key, item)
 
 
-def _read_delta(calls: Calls, drive: str, tree: Tree, link: str) -> set[str]:
-    changed = set()
+def _read_delta(calls: Calls, drive: str, tree: Tree, link: str) -> None:
     page: dict[str, Any] = {"@odata.nextLink": link}
     while "@odata.nextLink" in page:
         page = calls.get(page["@odata.nextLink"])
         for entry in page.get("value", ()):
-            changed.add(key := entry["id"])
-            was = tree.items.pop(key, None)
+            key, item = entry["id"], None
             if "deleted" in entry:
-                if was and was.kind == FOLDER:
-                    # If it is restored, it counts as moved in.
-                    tree.items[key] = was._replace(parent="")
+                # If a folder is restored, it counts as moved in.
+                item = tree.branches[key]._replace(parent="") if key in tree.branches else None
             elif "root" not in entry and ("folder" in entry or "file" in entry):
-                tree.items[key] = _as_item(entry)
+                item = _as_item(entry)
+            tree.put(key, item)
     tree.tokens[drive] = page["@odata.deltaLink"]
-    return changed
 
 
 def _as_item(entry: dict[str, Any]) -> Item:
@@ -80,9 +77,9 @@ def _as_item(entry: dict[str, Any]) -> Item:
     return Item(FILE, parent, entry["name"], next(iter(versions(entry)), ""), entry.get("size", 0), modified)
 
 
-def _settle_version(calls: Calls, drive: str, tree: Tree, key: str, earlier: str) -> None:
+def _settle_version(calls: Calls, drive: str, tree: Tree, key: str, item: Item) -> None:
     """Delta may give no hash, or give it late, and it leaves out the cTag that the item itself has."""
-    item = tree.items[key]
+    earlier = kept.item.version if (kept := tree.kept(key)) else ""
     if item.version.startswith("hash-") and (not earlier or earlier.startswith("hash-")):
         return
     try:
@@ -90,7 +87,7 @@ def _settle_version(calls: Calls, drive: str, tree: Tree, key: str, earlier: str
     except Refused as error:
         if error.status != 404:
             raise
-        del tree.items[key]
+        tree.put(key, None)
         return
     now = versions(entry)
-    tree.items[key] = item._replace(version=earlier if earlier in now else now[0], size=entry.get("size", 0))
+    tree.put(key, item._replace(version=earlier if earlier in now else now[0], size=entry.get("size", 0)))

@@ -1,7 +1,7 @@
 """A folder tree or a file in a SharePoint library or a OneDrive."""
 
 import builtins
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -9,9 +9,12 @@ from urllib.parse import quote, unquote
 
 from event_pipeline.errors import PipelineError, few_of
 from event_pipeline.settings.sharepoint import SharePointSettings
+from event_pipeline.sources.drive.news import News, Wanted
+from event_pipeline.sources.drive.place import Place
 from event_pipeline.sources.drive.transfer import CHANGED, Refused, explained, streamed
-from event_pipeline.sources.drive.tree import Place, Tree, Wanted, item_of
+from event_pipeline.sources.drive.tree import item_of
 from event_pipeline.sources.listing import Finding, Listed, Polled
+from event_pipeline.sources.pages import Pages
 from event_pipeline.sources.sharepoint.changes import item_path, update, versions
 from event_pipeline.sources.sharepoint.client import Account, Calls, account_for
 
@@ -38,13 +41,13 @@ class SharePointSource:
         self._library, self._account, self._libraries = "/".join(parts[:length]), account, libraries
         self._place = Place(f"sharepoint://{self._library}", "/".join(parts[length:]), str.casefold)
 
-    def list(self, quiet_seconds: float = 0, known: Mapping[str, str] | None = None) -> Iterator[Listed]:
+    def list(self, quiet_seconds: float = 0) -> Iterator[Listed]:
         """An upload appears only once it is whole, so there is nothing to wait for."""
-        return iter(self._place.listing(self._updated(Tree()), known).values())
+        return iter(self._news(None, Pages(), bool).files)
 
-    def poll(self, cursor: str | None, wanted: Wanted = lambda _: True) -> Polled:
+    def poll(self, cursor: str | None, pages: Pages, wanted: Wanted = bool) -> Polled:
         """A file that is not `wanted` is reported once it is renamed or moved so that it is."""
-        return self._place.news(self._updated(Tree.from_cursor(cursor)), wanted)
+        return self._news(cursor, pages, wanted).polled()
 
     @contextmanager
     def open(self, fingerprint: str) -> Iterator[IO[bytes]]:
@@ -71,10 +74,12 @@ class SharePointSource:
             return [*map(Finding, tried[:-1]), Finding(tried[-1], str(error))]
         return [*map(Finding, tried)]
 
-    def _updated(self, tree: Tree) -> Tree:
+    def _news(self, cursor: str | None, pages: Pages, wanted: Wanted) -> News:
+        news = News(self._place, cursor, pages)
         with Calls(self._account) as calls, explained(f"{self._place.uri} cannot be listed"):
-            update(calls, self._drive(calls), tree, self._place)
-        return tree
+            update(calls, self._drive(calls), news.tree, self._place)
+        news.gather(wanted)
+        return news
 
     def _drive(self, calls: Calls) -> str:
         if self._library not in self._libraries:
