@@ -10,6 +10,7 @@ from pathlib import Path
 import commits
 import csv_files
 import formats
+import preview
 import tick
 import workbook
 from meter import Bench, Figure
@@ -21,6 +22,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "formats": formats.figures,
     "workbook": workbook.figures,
     "commits": commits.figures,
+    "preview": preview.figures,
     "tick": tick.figures,
 }
 

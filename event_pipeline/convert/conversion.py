@@ -1,7 +1,7 @@
 """Casts a file's chunks by a mapping, and checks them. The preview, the trial and the load all go through here."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -35,14 +35,21 @@ def _basis(read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> tuple[
 class Conversion:
     """One pass over a file. Its counts are those of the rows handed out so far."""
 
-    def __init__(self, reader: Reader, read_spec: ReadSpec, types: TableTypes, key: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        reader: Reader,
+        read_spec: ReadSpec,
+        types: TableTypes,
+        key: Sequence[str] = (),
+        cells: Callable[..., Cells] = Cells,
+    ) -> None:
         """A row that leaves a `key` column empty is bad."""
         self._types, self._key, self._entries = types, key, read_spec.mapping.entries
         self._basis, self._mapping = _basis(read_spec, types, key), read_spec.mapping
         self._sources = {entry.column: entry.source for entry in self._entries}
         derived = read_spec.mapping.derived
         reader = unpivoted(reader, derived)
-        self._cells = Cells(reader, read_spec.path, read_spec.fixes, read_spec.file_format.edition)
+        self._cells = cells(reader, read_spec.path, read_spec.fixes, read_spec.file_format.edition)
         self._unfixed = Cells(reader, read_spec.path, (), read_spec.file_format.edition) if read_spec.fixes else None
         self._reader = filtered(reader, derived, self._cells)
         left_out = tuple(omission for omission in read_spec.omissions if not omission.unique)

@@ -1,6 +1,6 @@
 """Profiles every column of a file in one streaming pass."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import pyarrow as pa
@@ -54,8 +54,12 @@ def profile_file(reader: Reader, file_path: str, edition: int = EDITION) -> File
     )
 
 
-def with_derived(profile: FileProfile, wanted: Mapping[str, Derivation]) -> FileProfile:
-    """Reads the file again if any of these has not been profiled. If they change its rows, all is profiled again."""
+def with_derived(
+    profile: FileProfile,
+    wanted: Mapping[str, Derivation],
+    afresh: Callable[[Reader, str, int], FileProfile] = profile_file,
+) -> FileProfile:
+    """Reads the file again if any of these has not been profiled. If they change its rows, all is profiled `afresh`."""
     missing = {label: derived for label, derived in wanted.items() if profile.derivation(label) != derived}
     if not missing:
         return profile
@@ -64,12 +68,12 @@ def with_derived(profile: FileProfile, wanted: Mapping[str, Derivation]) -> File
         reader = unpivoted(profile.reader, missing)
     except UnreadableFile as error:
         raise PipelineError(f"The file cannot be reshaped: {error}") from None
-    whole = profile if reader is profile.reader else profile_file(reader, profile.path, profile.edition)
+    whole = profile if reader is profile.reader else afresh(reader, profile.path, profile.edition)
     missing = {label: _with_formats(whole, label, derived) for label, derived in missing.items()}
     reader = filtered(reader, missing, Cells(reader, profile.path, edition=profile.edition))
     if reader is profile.reader:
         return _with_labels(profile, missing)
-    reshaped = whole if reader is whole.reader else profile_file(reader, profile.path, profile.edition)
+    reshaped = whole if reader is whole.reader else afresh(reader, profile.path, profile.edition)
     return _with_labels(reshaped, earlier | missing)
 
 

@@ -73,6 +73,14 @@ def pending(db: sa.Connection, **of_files: str | None) -> list[StoredPlan]:
     return [get(db, plan_id) for plan_id in (*waited_on, *([] if of_files else repairs.at(db, "open")))]
 
 
+def waited_on(db: sa.Connection) -> list[tuple[str, str, int]]:
+    """The id, table and first file of each plan on which files wait, in the order of `pending`."""
+    first = sa.func.min(files.c.id)
+    query = sa.select(plans.c.id, plans.c.table_name, first).join(files, files.c.plan_id == plans.c.id)
+    query = query.where(files.c.state == State.HELD).group_by(plans.c.id, plans.c.table_name).order_by(first)
+    return [tuple(row) for row in db.execute(query)]
+
+
 def first_files(db: sa.Connection, table: str) -> dict[int, str]:
     """The table's plans on which files wait, each by its first file's id, in that order."""
     first = sa.func.min(files.c.id)

@@ -49,6 +49,11 @@ def exist(db: sa.Connection) -> bool:
     return db.scalar(sa.select(tombstones.c.digest).limit(1)) is not None
 
 
+def erasure_mark(db: sa.Connection) -> object:
+    """It changes when an erasure begins, and again when it ends."""
+    return db.scalar(sa.select(sa.func.count()).select_from(tombstones)), sorted(repairs.at(db, "approved"))
+
+
 def barred(db: sa.Connection, contents: Collection[str], partner: str) -> set[str]:
     """The forgotten ones, apart from those that this partner had also sent."""
     by_digest = {of_bytes(content, scope): content for content in contents for scope in ("", partner)}

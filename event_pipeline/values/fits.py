@@ -34,7 +34,10 @@ def fit(
     `dot_likely` means that it has decimal dots elsewhere.
     While there are ambiguities, the type and the invalid values are those of a likely reading.
     """
-    return fit_evidence(profile.evidence, wanted, known, answered, comma_likely, dot_likely)
+    asked = wanted, known, answered, comma_likely, dot_likely
+    if (found := profile.fits.get(asked)) is None:
+        found = profile.fits[asked] = fit_evidence(profile.evidence, *asked)
+    return found
 
 
 def fit_evidence(

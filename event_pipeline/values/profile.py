@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values.evidence import Evidence
+from event_pipeline.values.findings import Fit
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,5 @@ class ColumnProfile:
     examples: tuple[str, ...]  # distinct, and as written
     sketch: Sketch
     evidence: Evidence = field(repr=False, compare=False)
+    # By what was asked. Each preview asks nearly the same again.
+    fits: dict[object, Fit] = field(default_factory=dict, init=False, repr=False, compare=False)

@@ -1,6 +1,7 @@
 """How a column's numbers and times were written, where that may show that they are something else."""
 
 from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Fractions:
     def __init__(self) -> None:
         self.all_bare = True  # none has a sign, a unit, an exponent, a thousands mark or many digits
         self.longest_whole = 0
-        self._kept: dict[int, Vector] = defaultdict(lambda: np.zeros(0, np.int64))
+        self._kept: dict[int, Vector] = defaultdict(partial(np.zeros, 0, np.int64))
         self._seen: Counter[int] = Counter()
 
     def add(self, numbers: Numbers) -> None:

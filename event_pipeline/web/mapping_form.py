@@ -14,7 +14,7 @@ from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import OTHER, TableTypes
 from event_pipeline.web.following_fields import FollowingField, Shown
-from event_pipeline.web.pictures import Picture, picture
+from event_pipeline.web.pictures import Drawer, Picture, picture
 from event_pipeline.web.question_form import answers_from
 
 NEW, SKIP = "+new", "-skip"
@@ -137,7 +137,13 @@ def reading_from(form: Fields) -> Reading:
 
 
 def mapping_rows(
-    plan: Plan, edited: Plan, edits: Edits, table: TableState, form: Fields, is_refused: bool = False
+    plan: Plan,
+    edited: Plan,
+    edits: Edits,
+    table: TableState,
+    form: Fields,
+    is_refused: bool = False,
+    draw: Drawer = picture,
 ) -> list[MappingRow]:
     """In the order of the unedited plan, unsure ones first, so that no row moves under the reviewer's hands.
 
@@ -168,7 +174,7 @@ def mapping_rows(
         fields = row_fields(plan, was.source, before.get(key), form)
         to, name = (each.as_sent() for each in fields) if is_refused else _showing(*fields, now, state == "used")
         rows.append(
-            MappingRow(key, column, state, to, name, key not in before, samples, _samples(held), picture(own, held))
+            MappingRow(key, column, state, to, name, key not in before, samples, _samples(held), draw(own, held))
         )
     return rows
 

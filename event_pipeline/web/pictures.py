@@ -1,14 +1,18 @@
 """A little picture of two samples on one axis: the file's above the line, the column's below."""
 
+import hashlib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.cache import kept_by
 from event_pipeline.schema.sketch import Sketch
 
 BINS, BAR, HALF = 12, 8, 16
+_PICTURE_BYTES = 1 << 10
 _NUMBERS = {"long", "decimal", "double"}
 
 
@@ -26,6 +30,20 @@ def picture(file: Sketch | None, column: Sketch | None) -> Picture | None:
         return None
     counts, caption = _on_a_scale(sides, kinds <= _NUMBERS) or _by_value(sides) or _by_length(sides)
     return Picture(_bars(counts[0], -1), _bars(counts[1], 1), caption)
+
+
+Drawer = Callable[[Sketch | None, Sketch | None], Picture | None]
+
+
+def drawn_once(pipeline: Pipeline) -> Drawer:
+    """`picture`, for a page that is shown again at every edit."""
+    recent = kept_by(pipeline).recent
+
+    def draw(*sketches: Sketch | None) -> Picture | None:
+        seen = b"\0".join(each.model_dump_json().encode() if each else b"" for each in sketches)
+        return recent.made(hashlib.sha256(seen).digest(), lambda: picture(*sketches), lambda _: _PICTURE_BYTES)
+
+    return draw
 
 
 _Binned = tuple[list[Counter[int]], str]

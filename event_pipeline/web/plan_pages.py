@@ -1,16 +1,25 @@
 """A plan's routes: opening it, deciding it, and where the reviewer goes next."""
 
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from event_pipeline.core.approve import decisions
 from event_pipeline.core.approve.decisions import Decided
+from event_pipeline.core.read.for_review import prepare_previews
+from event_pipeline.core.repair.work import loaded_files
 from event_pipeline.core.views import lineage
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.errors import PipelineError
+from event_pipeline.ledger import files
+from event_pipeline.ledger.file_record import State
 from event_pipeline.plans.edits import Edits
+from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.review import unanswered
+from event_pipeline.schema.changes import apply_changes
+from event_pipeline.schema.types import TableTypes
 from event_pipeline.web.guard import Form
-from event_pipeline.web.mapping_form import Fields, check_rows_agree, may_show_otherwise
+from event_pipeline.web.mapping_form import Fields, check_rows_agree, may_show_otherwise, reading_from
 from event_pipeline.web.plan_previews import edits_in, preview_page
 from event_pipeline.web.plan_queue import Queue
 from event_pipeline.web.plan_screens import Unfilled, decided_page, outcome_of, view_of, waiting_page
@@ -18,6 +27,10 @@ from event_pipeline.web.question_form import questions_asked
 from event_pipeline.web.visits import Visit, Visiting, go_to
 
 router = APIRouter()
+
+
+class _NotAsSampled(PipelineError):
+    """All the rows lead to another plan than the one that a sample of them showed."""
 
 
 @router.get("/plans/{plan_id}")
@@ -36,14 +49,35 @@ def preview(visit: Visiting, plan_id: str, form: Form) -> Response:
     return preview_page(visit, plan_id, form)
 
 
+@router.post("/plans/{plan_id}/prepare", status_code=204)
+def prepare(visit: Visiting, plan_id: str) -> None:
+    """The page asks for this once it is shown, so that the first preview is as quick as the rest."""
+    pipeline, view = visit.pipeline, view_of(visit, plan_id)
+    table = pipeline.table_state(view.plan.table)
+    if view.plan.repair:
+        shown, types = loaded_files(pipeline.ledger, table, partner=view.plan.partner), table.types
+    elif table.version == view.plan.version:
+        with pipeline.ledger.read() as db:
+            shown = files.find(db, plan_id=view.id, state=State.HELD, limit=1)
+        types = TableTypes(apply_changes(table.columns, view.plan.changes))
+    else:
+        return
+    with visit.site.previews.reading(visit.whose(view.id)):
+        prepare_previews(pipeline, shown, types)
+
+
 @router.post("/plans/{plan_id}/approve")
 def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
     view = view_of(visit, plan_id)
+    visit.site.previews.stop(visit.whose(view.id))
     try:
         edits, by = _complete_edits(visit, view, form), _decider(visit, form)
+        check = partial(_check_as_shown, view, edits, form)
         decided = decisions.approve(
-            visit.pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen")
+            visit.pipeline, view.id, edits, by, is_signed_in=bool(visit.name), seen=form.get("seen"), check=check
         )
+    except _NotAsSampled as error:
+        return preview_page(visit, view.id, form | {"whole": "1"}, error)
     except PipelineError as error:
         return preview_page(visit, view.id, form, error)
     return _carry_out(visit, decided)
@@ -93,14 +127,22 @@ def _complete_edits(visit: Visit, view: PlanView, form: Fields) -> Edits:
     plan = view.plan
     if plan.repair and plan.repair.warning and not form.get("understood"):
         raise Unfilled("Tick the box to say that you have read the warning.", "understood")
-    edits = edits_in(visit, plan, form)
-    if may_show_otherwise(edits, form) and (edited := decisions.preview(visit.pipeline, view.id, edits)):
-        check_rows_agree(plan, edited, form)
+    edits = edits_in(visit, plan, decisions.pending(visit.pipeline, view.id)[1] if reading_from(form) else [], form)
     needed = {question.id for question in unanswered(plan, edits)}
     for asked in questions_asked(plan, plan, edits, form):
         if asked.question.id in needed:
             raise Unfilled(f"Answer this first: {asked.words.asks}", f"{asked.field}-1")
     return edits
+
+
+def _check_as_shown(view: PlanView, edits: Edits, form: Fields, edited: Plan) -> None:
+    if may_show_otherwise(edits, form):
+        check_rows_agree(view.plan, edited, form)
+    if "partial" in form and edited.id not in (form.get("seen", edited.id), view.id):
+        raise _NotAsSampled(
+            "Nothing was approved yet: the last preview came from a sample, and this one, from all the rows, differs. "
+            "Check it, and approve again."
+        )
 
 
 def _carry_out(visit: Visit, decided: Decided) -> Response:

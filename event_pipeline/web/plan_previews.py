@@ -11,6 +11,7 @@ from event_pipeline.core.views.outcomes import plan_outcome
 from event_pipeline.core.views.plans import PlanView
 from event_pipeline.core.views.successors import waiting_successor
 from event_pipeline.errors import EditError, PipelineError
+from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.edits import Edits, check_answers, parse_edits
 from event_pipeline.plans.plan import Plan
 from event_pipeline.web.mapping_form import Fields, edits_from, field_id, reading_from
@@ -19,31 +20,37 @@ from event_pipeline.web.typed_edits import TypedEdit, fields_of, judged_against,
 from event_pipeline.web.visits import Visit
 
 
-def edits_in(visit: Visit, plan: Plan, form: Fields) -> Edits:
+def edits_in(visit: Visit, plan: Plan, waiting: list[FileRecord], form: Fields) -> Edits:
     """The form's other fields are about the plan's headers, so they lapse if the file is read to have others."""
     reading = reading_from(form)
-    if reading and decisions.gives_other_headers(visit.pipeline, plan.id, reading):
+    if reading and decisions.gives_other_headers(visit.pipeline, waiting, reading):
         return parse_edits(plan, table=form.get("table", "").strip(), reading=reading)
     return edits_from(plan, form)
 
 
 def preview_page(visit: Visit, plan_id: str, form: Fields, refusal: PipelineError | None = None) -> Response:
     """`refusal` says why a decision was not recorded."""
-    previewed = _preview(visit, view_of(visit, plan_id).plan, form)
-    # A preview is what finds out that a plan is out of date, so the plan is read again.
+    previewed = _preview(visit, plan_id, form)
+    # A preview is what finds out that a plan is out of date, so the plan is read afterwards.
     view = view_of(visit, plan_id)
     if view.status != "pending":
         return _too_late(visit, view, form)
     return waiting_page(visit, view, replace(previewed, problem=previewed.problem or refusal))
 
 
-def _preview(visit: Visit, plan: Plan, form: Fields) -> Previewed:
+def _preview(visit: Visit, plan_id: str, form: Fields) -> Previewed:
+    """From a sample of the rows, unless the form asks for all."""
     try:
-        edits = edits_in(visit, plan, form)
-        check_answers(plan, edits)
-        return Previewed(form, edits, decisions.preview(visit.pipeline, plan.id, edits))
+        stored, waiting = decisions.pending(visit.pipeline, plan_id)
     except PipelineError as error:
         return Previewed(form, problem=error)
+    with visit.site.previews.reading(visit.whose(stored.id), is_whole="whole" in form) as reading:
+        try:
+            check_answers(stored.plan, edits := edits_in(visit, stored.plan, waiting, form))
+            edited = decisions.edited_plan(visit.pipeline, stored.plan, waiting, edits)
+        except PipelineError as error:
+            return Previewed(form, problem=error, is_partial=reading.is_partial)
+    return Previewed(form, edits, edited and reading.as_counted(edited), is_partial=reading.is_partial)
 
 
 def _too_late(visit: Visit, old: PlanView, form: Fields) -> Response:
@@ -66,8 +73,11 @@ def _carried_over(
     """Each edit that the new plan refuses is set aside in turn. A slip of the reviewer's own stays in its field."""
     typed, name = [judged_against(edit, old, new) for edit in typed], {"by": form["by"]} if "by" in form else {}
     while True:
-        previewed = _preview(visit, new, fields_of(typed) | name)
+        previewed = _preview(visit, new.id, fields_of(typed) | name)
         fault = previewed.problem
+        if previewed.is_partial and fault:  # no edit is set aside on a sample's word
+            previewed = _preview(visit, new.id, fields_of(typed) | name | {"whole": "1"})
+            fault = previewed.problem
         if not isinstance(fault, EditError) or not _is_readable(new, previewed.form):
             return typed, previewed
         blamed = [e for e in typed if e.header and not e.lapsed and field_id(e.header) == field_id(fault.header)]

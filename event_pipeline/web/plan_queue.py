@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from event_pipeline.core.approve.approvers import NotAllowed, check_approver
+from event_pipeline.core.approve.approvers import NotAllowed, check_approver, may_act
 from event_pipeline.core.views.outcomes import PlanOutcome
-from event_pipeline.core.views.plans import PlanView, pending_plans
+from event_pipeline.core.views.plans import PlanView
+from event_pipeline.ledger import plans, repairs
 from event_pipeline.plans.plan import Plan
 from event_pipeline.web.visits import Visit
 
@@ -19,9 +20,18 @@ class Place:
     next: str | None
 
 
-def why_barred(visit: Visit, *plans: Plan) -> str | None:
+@dataclass(frozen=True)
+class _Waiting:
+    """All that the queue needs of a plan, since a wide one takes long to read."""
+
+    id: str
+    table: str
+    first_file: int | None  # None for a repair
+
+
+def why_barred(visit: Visit, *shown: Plan) -> str | None:
     try:
-        check_approver(visit.pipeline.settings, plans, visit.name or "", bool(visit.name))
+        check_approver(visit.pipeline.settings, shown, visit.name or "", bool(visit.name))
     except NotAllowed as error:
         return str(error)
     return None
@@ -31,11 +41,14 @@ class Queue:
     """Table by table, and within each the longest wait first."""
 
     def __init__(self, visit: Visit) -> None:
-        self._pending = pending_plans(visit.pipeline.ledger, visit.pipeline.settings)
-        self._by_table: dict[str, list[PlanView]] = {}
-        for view in self._pending:
-            if not why_barred(visit, view.plan):
-                self._by_table.setdefault(view.plan.table, []).append(view)
+        with visit.pipeline.ledger.read() as db:
+            self._pending = [_Waiting(*each) for each in plans.waited_on(db)]
+            opened = [plans.get(db, plan_id) for plan_id in repairs.at(db, "open")]
+        own = [each for each in self._pending if may_act(visit.pipeline.settings, each.table, visit.name)]
+        own += [_Waiting(each.id, each.plan.table, None) for each in opened if not why_barred(visit, each.plan)]
+        self._by_table: dict[str, list[_Waiting]] = {}
+        for each in own:
+            self._by_table.setdefault(each.table, []).append(each)
         self._ids = [view.id for views in self._by_table.values() for view in views]
 
     def place_of(self, view: PlanView) -> Place:
@@ -53,10 +66,9 @@ class Queue:
 
     def others_of_table(self, table: str, plan_id: str | None) -> int:
         """Those on which files wait, whoever may decide them."""
-        others = (each for each in self._pending if each.waiting and each.id != plan_id)
-        return sum(each.plan.table == table for each in others)
+        return sum(each.table == table and each.id != plan_id for each in self._pending)
 
     def _next_in(self, table: str, file_id: int) -> str | None:
         own = self._by_table.get(table, [])
-        later = [view for view in own if not view.waiting or view.waiting[0].id > file_id]
+        later = [view for view in own if view.first_file is None or view.first_file > file_id]
         return next(iter([view.id for view in later or own] or self._ids), None)

@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import Response
 
 from event_pipeline.core.approve.approvers import NotAllowed
+from event_pipeline.core.read.for_review import follow_erasures
 from event_pipeline.core.views import lineage, tables
 from event_pipeline.core.views.outcomes import PlanOutcome, file_outcomes, plan_outcome
 from event_pipeline.core.views.plans import PlanView, plan_view
@@ -17,6 +18,7 @@ from event_pipeline.plans.plan import Plan
 from event_pipeline.plans.state import TableState
 from event_pipeline.web.avro_diffs import applied_diff, planned_diff
 from event_pipeline.web.mapping_form import Fields, mapping_rows, menu_for
+from event_pipeline.web.pictures import drawn_once
 from event_pipeline.web.plan_queue import Queue, why_barred
 from event_pipeline.web.question_form import questions_asked
 from event_pipeline.web.typed_edits import TypedEdit
@@ -39,6 +41,7 @@ class Previewed:
     edits: Edits | None = None  # None where they are refused
     edited: Plan | None = None  # None also where they make the file a duplicate
     problem: PipelineError | None = None
+    is_partial: bool = False  # it has seen only some of the rows that approving would go by
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def waiting_page(
     visit: Visit, view: PlanView, previewed: Previewed | None = None, carried: Carried | None = None, after: str = ""
 ) -> Response:
     """`after` is the plan that the reviewer has just decided."""
+    follow_erasures(visit.pipeline)
     previewed = previewed or Previewed(edits=Edits(), edited=view.plan)
     plan, shown, form = view.plan, previewed.edited or view.plan, previewed.form
     edits, is_refused = previewed.edits or Edits(), previewed.edits is None
@@ -78,8 +82,9 @@ def waiting_page(
         carried=carried,
         rows=mapping_rows(shown, shown, Edits(), table, {})
         if is_reread
-        else mapping_rows(plan, shown, edits, table, form, is_refused=is_refused),
-        asked=questions_asked(plan, shown, edits, form),
+        else mapping_rows(plan, shown, edits, table, form, is_refused, drawn_once(visit.pipeline)),
+        asked=questions_asked(plan, shown, edits, form, previewed.is_partial),
+        is_partial=previewed.is_partial,
         is_editable=not is_reread and (not plan.repair or plan.repair.kind in ("remap", "declare")),
         is_reread=is_reread,
         is_outdated=is_refused,

@@ -32,12 +32,16 @@ class Asked:
         return [option for option in self.question.options if not (self.has_once_box and option.endswith(ONCE))]
 
 
-def questions_asked(plan: Plan, edited: Plan, edits: Edits, form: Lookup[str, str]) -> list[Asked]:
+def questions_asked(
+    plan: Plan, edited: Plan, edits: Edits, form: Lookup[str, str], is_partial: bool = False
+) -> list[Asked]:
     """An answer stays a field for as long as its question stands, whatever it does to the rest of the plan."""
     # Where the file is read to have other headers, the form's answers have lapsed.
     has_lapsed = edited.layout != plan.layout and not edits.answers
     answerable = {} if has_lapsed else {question.id: question for question in plan.open_questions}
     standing = {question.id: question for question in edited.questions}
+    if is_partial:  # a sample can neither settle nor reword what all the rows have raised
+        standing |= {key: question for key, question in answerable.items() if not edits.sets_aside(question)}
     asked = []
     for key, question in (answerable | standing).items():
         if (first := answerable.get(key)) and (question.answer or question.options == first.options):

@@ -1,5 +1,6 @@
 """The templates, in which partners' text stays text."""
 
+import hashlib
 import re
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -26,7 +27,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 def _shown(value: Any) -> Any:
     if value is None:
         return ""
-    return _UNSHOWABLE.sub("\ufffd", value) if type(value) is str else value
+    return _UNSHOWABLE.sub("\ufffd", value) if type(value) is str and not value.isprintable() else value
 
 
 def _prose(message: object) -> Markup:
@@ -57,6 +58,7 @@ TEMPLATES.filters |= {
     "impacts": impacts,
     "option_label": option_label,
     "prose": _prose,
+    "stamp": lambda html: hashlib.sha256(html.encode(errors="replace")).hexdigest()[:12],
     "number": "{:,}".format,
     "datetime": "{:%Y-%m-%d %H:%M} UTC".format,
     "file_name": lambda uri: uri.rpartition("/")[2],

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
+from event_pipeline.core.read.for_review import prepare_previews
 from event_pipeline.core.repair.columns import Merge, Rename, Retire
 from event_pipeline.core.repair.declare import Declare, declared_by_intent
 from event_pipeline.core.repair.forget.request import Forget
@@ -12,7 +13,7 @@ from event_pipeline.core.repair.proposals import draft_repair, propose_repair
 from event_pipeline.core.repair.remap import Remap
 from event_pipeline.core.repair.remapper import current_mapping
 from event_pipeline.core.repair.rollback import Rollback
-from event_pipeline.core.repair.work import Request
+from event_pipeline.core.repair.work import Request, loaded_files
 from event_pipeline.core.views import tables
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.database import Ledger
@@ -21,6 +22,7 @@ from event_pipeline.plans.state import TableState
 from event_pipeline.web.avro_diffs import planned_diff
 from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields, edits_from, mapping_rows, menu_for
+from event_pipeline.web.pictures import drawn_once
 from event_pipeline.web.table_pages import Refused, show_table
 from event_pipeline.web.visits import Visit, Visiting, go_to
 
@@ -37,6 +39,13 @@ def remap_form(visit: Visiting, name: str, partner: str) -> Response:
 @router.post("/tables/{name}/remap")
 def remap(visit: Visiting, name: str, partner: str, form: Form) -> Response:
     return _remap(visit, name, partner, form)
+
+
+@router.post("/tables/{name}/remap/prepare", status_code=204)
+def prepare(visit: Visiting, name: str, partner: str) -> None:
+    table = visit.pipeline.table_state(name)
+    with visit.site.previews.reading(visit.whose((name, partner))):
+        prepare_previews(visit.pipeline, loaded_files(visit.pipeline.ledger, table, partner=partner), table.types)
 
 
 @router.post("/tables/{name}/declare")
@@ -90,15 +99,18 @@ def _remap(visit: Visit, name: str, partner: str, form: Fields) -> Response:
         current = current_mapping(table, partner)
     except PipelineError as error:
         return show_table(visit, name, Refused(Remap.kind, {}, str(error)))
-    edits, draft, problem = Edits(), None, None
+    edits, draft, problem, reading = Edits(), None, None, None
+    previews, whose = visit.site.previews, visit.whose((name, partner))
     if is_stale := bool(form) and form.get("version") != str(table.version):
         form = _carried_over(pipeline.ledger, table, partner, form)
     try:
         edits = edits_from(current, form)
         if edits != Edits() and "propose" in form:
+            previews.stop(whose)
             return go_to(f"/plans/{propose_repair(pipeline, name, Remap(partner=partner, edits=edits))}")
         if edits != Edits():
-            draft = draft_repair(pipeline, name, Remap(partner=partner, edits=edits))
+            with previews.reading(whose, is_whole="whole" in form) as reading:
+                draft = draft_repair(pipeline, name, Remap(partner=partner, edits=edits))
         elif "propose" in form:
             raise PipelineError("Change something first.")
     except PipelineError as error:
@@ -112,7 +124,8 @@ def _remap(visit: Visit, name: str, partner: str, form: Fields) -> Response:
         form=form,
         problem=problem,
         is_stale=is_stale,
-        rows=mapping_rows(current, draft or current, edits, table, form, is_refused=bool(problem)),
+        is_partial=bool(reading and reading.is_partial),
+        rows=mapping_rows(current, draft or current, edits, table, form, bool(problem), drawn_once(pipeline)),
         menu=menu_for(current, table),
         diff=planned_diff(table, draft) if draft else [],
         filled_now=current.mapping.by_header,

@@ -7,15 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import sqlalchemy as sa
 import uvicorn
 
 from event_pipeline.api import Home
+from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.for_review import follow_erasures
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings.review import USUAL_PORT, ReviewSettings
 from event_pipeline.web.app import create_app
 from event_pipeline.web.sign_in import check_exposure
 
 _SHUTDOWN_SECONDS = 3
+ERASURE_CHECK_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,25 @@ def serving_page(
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="review page", daemon=True)
         thread.start()
+        has_ended = threading.Event()
+        watcher = threading.Thread(
+            target=_follow_erasures, args=(home.pipeline, has_ended), name="erasures", daemon=True
+        )
+        watcher.start()
         try:
             yield Page(settings.address_at(bound), thread)
         finally:
             server.should_exit = True
+            has_ended.set()
             thread.join(_SHUTDOWN_SECONDS + 1)
+            watcher.join(_SHUTDOWN_SECONDS)
+
+
+def _follow_erasures(pipeline: Pipeline, has_ended: threading.Event) -> None:
+    """A page that nobody visits must not hold on to a partner that another process has forgotten."""
+    while not has_ended.wait(ERASURE_CHECK_SECONDS):
+        with suppress(PipelineError, sa.exc.SQLAlchemyError):  # the ledger may be back by the next look
+            follow_erasures(pipeline)
 
 
 def _listening(settings: ReviewSettings, port: int | None, avoid: int | None) -> socket.socket:

@@ -1,5 +1,6 @@
 """What a route works with: the site, the visitor, and a way to answer."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -12,6 +13,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.web.file_jobs import FileJobs
 from event_pipeline.web.loads import Loads
+from event_pipeline.web.preview_runs import PreviewRuns
 from event_pipeline.web.renderer import TEMPLATES
 from event_pipeline.web.sign_in import SignIn
 
@@ -23,6 +25,7 @@ class Site:
     pipeline: Pipeline
     loads: Loads
     file_jobs: FileJobs
+    previews: PreviewRuns
     sign_in: SignIn
     login: str
     dagster_url: str | None
@@ -51,6 +54,10 @@ class Visit:
             self.request.state.typed_name = typed
             return typed
         raise PipelineError("Give your name, for the record.")
+
+    def whose(self, subject: object) -> Hashable:
+        """Names this visitor's previews of something."""
+        return self.request.state.csrf, subject
 
     def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
         state = self.request.state

@@ -81,7 +81,7 @@ def test_a_preview_that_cannot_be_made_can_be_tried_again(visitor, waiting, monk
     def unavailable(*_):
         raise Unavailable("The archive does not answer.")
 
-    monkeypatch.setattr(decisions, "preview", unavailable)
+    monkeypatch.setattr(decisions, "edited_plan", unavailable)
     page = visitor.submit(visitor.open(f"/plans/{waiting}"), f"/plans/{waiting}")
     assert "The archive does not answer. Try again Open the file" in page.text
 

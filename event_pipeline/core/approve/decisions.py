@@ -1,5 +1,6 @@
 """A person's decision on a plan. It releases or turns away files; loading them is a separate step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -58,18 +59,29 @@ class PreparedApproval:
 
 
 def approve(
-    pipeline: Pipeline, plan_id: str, edits: Edits, by: str, *, is_signed_in: bool = True, seen: str | None = None
+    pipeline: Pipeline,
+    plan_id: str,
+    edits: Edits,
+    by: str,
+    *,
+    is_signed_in: bool = True,
+    seen: str | None = None,
+    check: Callable[[Plan], None] = lambda edited: None,
 ) -> Decided:
-    """What is not edited is taken as suggested. `seen` is the id of a `preview` that the reviewer has looked at."""
+    """What is not edited is taken as suggested. `seen` is the id of a `preview` that the reviewer has looked at.
+
+    `check` is given the plan that the edits lead to, and may raise an error before anything is recorded.
+    """
     stored, waiting = pending(pipeline, plan_id)
     if not stored.plan.repair:
         prepared = prepare_approval(pipeline, Planner(pipeline), stored, waiting, edits, by, is_signed_in, seen)
+        check(prepared.proposals[0].plan or stored.plan)
         with pipeline.ledger.write() as db:
             return record_approval(db, prepared, by, now())
     _check_approval(pipeline, stored.plan, waiting, edits, by, is_signed_in)
     if edits.reading:
         raise PipelineError("This plan changes rows that are loaded, so it takes no edit of how a file is read.")
-    if resolved_id := approve_repair(pipeline, stored, as_suggested(stored.plan, edits).then(edits), by, seen):
+    if resolved_id := approve_repair(pipeline, stored, as_suggested(stored.plan, edits).then(edits), by, seen, check):
         return Decided(resolved_id, [], [], is_repair=True)
     raise _overtaken(stored)
 
@@ -145,14 +157,19 @@ def _record_rest(db: sa.Connection, stored: StoredPlan, unreleased: list[FileRec
 def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
     """The plan that approving with these edits would apply. None where they make the file a duplicate."""
     stored, waiting = pending(pipeline, plan_id)
-    plan = stored.plan
+    return edited_plan(pipeline, stored.plan, waiting, edits)
+
+
+def edited_plan(pipeline: Pipeline, plan: Plan, waiting: list[FileRecord], edits: Edits) -> Plan | None:
+    """`preview`, of a plan that is known to be `pending`. It stores nothing."""
     if plan.repair:
         return edited_repair(pipeline, plan, as_suggested(plan, edits).then(edits))
+    waiting = waiting if edits.reading else waiting[:1]
     return Planner(pipeline).propose(_edited(pipeline, waiting, plan, edits)[0][0], edits).plan
 
 
-def gives_other_headers(pipeline: Pipeline, plan_id: str, reading: Reading) -> bool:
-    waiting = on_chosen_sheet(pipeline.ledger, pending(pipeline, plan_id)[1], reading.get("sheet"))[0]
+def gives_other_headers(pipeline: Pipeline, waiting: list[FileRecord], reading: Reading) -> bool:
+    waiting = on_chosen_sheet(pipeline.ledger, waiting, reading.get("sheet"))[0]
     return any(changes_headers(pipeline, file, reading) for file in waiting[:1])
 
 

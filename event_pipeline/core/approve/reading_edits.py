@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import open_as_told
+from event_pipeline.core.read.previews import sampled
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.ledger import files, registry
 from event_pipeline.ledger.database import Ledger
@@ -48,7 +49,7 @@ def check_reading(pipeline: Pipeline, waiting: Sequence[FileRecord], reading: Re
             "Name the rows to leave out by their first cell instead."
         )
     unmet = {Rule(text).reason: text for text in reading.get("leave_out", ())}
-    for file in waiting:
+    for file in sampled(waiting):
         reader = _reader(pipeline, file, reading)
         for chunk in reader.chunks() if unmet else ():
             for row in chunk.bad:

@@ -7,7 +7,6 @@ from functools import cache, reduce
 from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.convert.trial import try_out
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
@@ -17,8 +16,9 @@ from event_pipeline.core.plan.layouts import Layouts
 from event_pipeline.core.plan.remembered_reading import with_reading
 from event_pipeline.core.plan.row_questions import about_rows
 from event_pipeline.core.plan.table_choice import Router, known_layout
-from event_pipeline.core.read.archived_files import Opened, keep_for_load, open_as_told, profile_of
+from event_pipeline.core.read.archived_files import Opened, conversion_of, keep_for_load, open_as_told
 from event_pipeline.core.read.cache import kept_by
+from event_pipeline.core.read.file_profiles import profile_here, profile_of, with_transforms
 from event_pipeline.core.repeats.duplicates import ONCE_LOADED, as_duplicate, same_bytes, settles
 from event_pipeline.core.repeats.resends import Resend, judge_resend
 from event_pipeline.errors import PipelineError, UnreadableFile
@@ -62,7 +62,7 @@ class Planner:
         self._started = now()
         self._router = Router(pipeline)
         profilers = (each.profiler(pipeline, self._router, upcoming) for each in plugins.in_use(pipeline.settings))
-        self._profiler = next(filter(None, profilers), _profile_here)
+        self._profiler = next(filter(None, profilers), profile_here)
         self._edits = EditsInForce(pipeline, self._router.state)
         self._remembered = cache(self._read_remembered)
         self._layouts = Layouts(pipeline.ledger)
@@ -171,7 +171,7 @@ class Planner:
         rules = self._settings.table(table.name)
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.invalid_values, profile.rows)
         whole = self._is_small(file) or may_be_held or file.replan is not None or bool(types.rules)
-        trial = try_out(Conversion(reader, read_spec, types, rules.key), whole)
+        trial = try_out(conversion_of(reader, read_spec, types, rules.key), whole)
         if not (spellings or _is_as_before(file, read_spec.mapping)):
             remembered = self._remembered(file.partner)
             near = about_spellings(trial.conversion.unlisted, read_spec.mapping, table.name, types, remembered)
@@ -257,7 +257,7 @@ class Planner:
         def attempt(edits: Edits) -> tuple[FileProfile, Draft]:
             edits = known.edits(table).then(edits) if (known := known_layout(self._pipeline, file)) else edits
             edits = reduce(Edits.then, (remedy for question, remedy in spellings if question.choice == "map"), edits)
-            profile = with_derived(plain, derived_in_effect(suggestion, edits))
+            profile = with_transforms(self._pipeline, file, file_format, plain, derived_in_effect(suggestion, edits))
             given = PlanInputs(table, file.partner, layout, profile, suggestion, edits, remembered, quarantine, own)
             return profile, build_plan(given)
 
@@ -338,7 +338,3 @@ def _load_answers(file: FileRecord, asked: Sequence[Question] = ()) -> tuple[tup
     given = dict(file.earlier.read_spec.answers if file.earlier else ()) | {each.id: each.choice for each in asked}
     given |= file.edits.answers if file.edits else {}
     return tuple(sorted(pair for pair in given.items() if pair[0].rpartition(".")[2] in file_questions.LOAD_KINDS))
-
-
-def _profile_here(file: FileRecord, reader: Reader, file_format: FileFormat) -> FileProfile:
-    return profile_file(reader, file.uri, file_format.edition)

@@ -11,6 +11,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
 from event_pipeline.core.plan.rehearsal import surviving
 from event_pipeline.core.plan.standing_approvals import passed_on, standing_approvals
+from event_pipeline.core.read.for_review import KeptForReview
 from event_pipeline.core.replans import held_back, is_held_back
 from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
 from event_pipeline.ledger.file_record import FileRecord, State
@@ -99,12 +100,13 @@ def _beside_released(members: Sequence[FileRecord]) -> list[FileRecord]:
 def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
     if not unplanned:
         return
-    planner, proposals = Planner(pipeline, unplanned), list[Proposal]()
+    planner, proposals, for_review = Planner(pipeline, unplanned), list[Proposal](), KeptForReview(pipeline)
     with pipeline.ledger.read() as db:
         approvals = standing_approvals(db, unplanned)
     for file in unplanned:
         pipeline.progress("Planning", len(proposals), len(unplanned))
         proposals.append(propose_safely(planner, approvals[file.id].pinned(file) if file.id in approvals else file))
+        for_review.offer(proposals[-1].file)
     judged = without_false_duplicates(pipeline, [each.file for each in proposals])
     proposals = [Proposal(file, each.plan) for file, each in zip(judged, proposals, strict=True)]
     with pipeline.ledger.write() as db:

@@ -1,21 +1,23 @@
 """Opens an archived file as its partner's settings, answers and edits say, and converts it."""
 
-from collections.abc import Callable
 from collections.abc import Mapping as Lookup
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.convert.trial import Trial
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.cache import kept_by
+from event_pipeline.core.read.excerpts import ARRAY_BYTES
+from event_pipeline.core.read.previews import current_preview
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.file_questions import about_reading
-from event_pipeline.plans.mapping import layout_of
+from event_pipeline.plans.mapping import ReadSpec, layout_of
 from event_pipeline.plans.plan import Question
-from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.plans.readings import (
     StoredReading,
     applied,
@@ -28,8 +30,6 @@ from event_pipeline.readers.tables.row_batch import starts_with_names
 from event_pipeline.schema.formats import EDITION, FileFormat
 from event_pipeline.schema.types import TableTypes
 
-_ARRAY_BYTES, _COLUMN_BYTES, _MAX_QUARTER_BYTES = 2 << 10, 16 << 10, 16 << 20
-
 
 @dataclass(frozen=True)
 class Opened:
@@ -41,6 +41,11 @@ class Opened:
 
 
 def open_archived(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
+    whole, preview = partial(_open_whole, pipeline, file, file_format), current_preview()
+    return preview.open(file, file_format, whole) if preview else whole()
+
+
+def _open_whole(pipeline: Pipeline, file: FileRecord, file_format: FileFormat) -> Reader:
     assert file.content
     if file_format.reader:
         from event_pipeline.core.read.reader_processors import open_by_reader
@@ -100,29 +105,10 @@ def _settle_ambiguities(
         file_format = file_format.then(ambiguity.options[question.choice])
 
 
-def profile_of(
-    pipeline: Pipeline,
-    file: FileRecord,
-    reader: Reader,
-    file_format: FileFormat,
-    profiler: Callable[[FileRecord, Reader, FileFormat], FileProfile],
-) -> FileProfile:
-    """A profile depends on no table, so it serves again when the file is planned again."""
-    cache, key = kept_by(pipeline).profiles, (file.content, file.sheet, file.member, file.origin, file.uri, file_format)
-    if profile := cache.get(key):
-        return replace(profile, reader=reader)
-    pipeline.progress(f"Profiling {file.uri}", 0, None)
-    profile = profiler(file, reader, file_format)
-    # A column's sample and tallies, and up to a count for each row's quarter of an hour.
-    sizes = (_COLUMN_BYTES + sum(map(len, column.sketch.values)) for column in profile.columns.values())
-    cache.put(key, profile, sum(sizes) + min(8 * profile.rows * len(profile.columns), _MAX_QUARTER_BYTES))
-    return profile
-
-
 def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
-    if rows := trial.whole:
+    if not current_preview() and (rows := trial.whole):
         arrays = [*rows.chunk.given.columns, *rows.columns.values()]
-        size = sum(_ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
+        size = sum(ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
         kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
 
 
@@ -142,4 +128,9 @@ def convert(pipeline: Pipeline, file: FileRecord, types: TableTypes) -> Conversi
     reader = open_archived(pipeline, file, file.read_spec.file_format)
     if layout_of(reader.headers) != file.layout and not file.read_spec.mapping.unpivots(reader.headers):
         raise UnreadableFile("its headers no longer read as they did when it was planned.")
-    return Conversion(reader, file.read_spec, types, pipeline.settings.table(file.table_name or "").key)
+    return conversion_of(reader, file.read_spec, types, pipeline.settings.table(file.table_name or "").key)
+
+
+def conversion_of(reader: Reader, read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> Conversion:
+    preview = current_preview()
+    return (preview.conversion if preview else Conversion)(reader, read_spec, types, key)

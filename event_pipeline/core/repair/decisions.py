@@ -1,5 +1,7 @@
 """A person's decision on a repair."""
 
+from collections.abc import Callable
+
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.repair.kinds import request_of
 from event_pipeline.core.repair.proposals import draft_repair
@@ -15,9 +17,11 @@ def edited_repair(pipeline: Pipeline, plan: Plan, edits: Edits) -> Plan:
     return plan if edits == Edits() else draft_repair(pipeline, plan.table, request_of(plan).edited(edits))
 
 
-def approve_repair(pipeline: Pipeline, stored: StoredPlan, edits: Edits, by: str, seen: str | None) -> str | None:
+def approve_repair(
+    pipeline: Pipeline, stored: StoredPlan, edits: Edits, by: str, seen: str | None, check: Callable[[Plan], None]
+) -> str | None:
     """Returns the plan that was approved, or that now waits in its place. None if somebody else decided first."""
-    edited = edited_repair(pipeline, stored.plan, edits)
+    check(edited := edited_repair(pipeline, stored.plan, edits))
     if edited.id == stored.id:
         return stored.id if record_repair_decision(pipeline.ledger, stored.id, "approved", by) else None
     with pipeline.ledger.write() as db:

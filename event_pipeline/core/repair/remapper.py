@@ -8,6 +8,7 @@ from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.convert.reshaping import unpivoted
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import open_archived
+from event_pipeline.core.read.previews import sampled
 from event_pipeline.core.repair.remap_edits import edits_for, headers_concerned, newly_unpivoted, reasked_topics
 from event_pipeline.core.repair.work import Request, Work, loaded_files, mapping_of, with_mapping
 from event_pipeline.errors import EditError, PipelineError, few_of
@@ -187,7 +188,9 @@ class Remapper:
             spread=tuple(entry.source for entry in concerned if entry.spread),
         )
         readers = [
-            open_archived(self._pipeline, file, file.read_spec.file_format) for file in sources if file.read_spec
+            open_archived(self._pipeline, file, file.read_spec.file_format)
+            for file in sampled(sources)
+            if file.read_spec
         ]
         derived = derived_in_effect(suggestion, edits)
         readers = [unpivoted(reader, derived) for reader in readers]

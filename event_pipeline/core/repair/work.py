@@ -8,6 +8,7 @@ from event_pipeline.convert.trial import try_out
 from event_pipeline.core.commit.quarantine import quarantined_lines
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
+from event_pipeline.core.read.previews import sampled
 from event_pipeline.errors import PipelineError, UnreadableFile, few_of
 from event_pipeline.frozen import Frozen
 from event_pipeline.ledger import files
@@ -116,7 +117,7 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
     """Every row that would be rebuilt is tried, through the same steps as the commit."""
     types = TableTypes(apply_changes(table.columns, work.plan.changes))
     preview, bad, still_bad, filtered, reasons = Preview(), 0, 0, 0, list[str]()
-    for done, file in enumerate(work.reload):
+    for done, file in enumerate(sampled(work.reload)):
         pipeline.progress("Previewing", done, len(work.reload))
         known_bad = quarantined_lines(pipeline.lake, table.name, [file.id]) if file.rows_quarantined else set()
         try:

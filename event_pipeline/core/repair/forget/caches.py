@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read import excerpt_store
+from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.repair.forget.eraser import Eraser, Forgotten
 from event_pipeline.ledger import files, tables
 from event_pipeline.sources.url import DOWNLOAD_SECONDS
@@ -25,6 +27,16 @@ class Spills(Eraser):
     def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
         for path in (pipeline.settings.state / "spill").glob("*/*"):
             path.unlink(missing_ok=True)
+
+
+class Excerpts(Eraser):
+    """What previews are made from. Other processes empty their memory when they see the erasure in the ledger."""
+
+    stores = (excerpt_store.FOLDER,)
+
+    def erase(self, pipeline: Pipeline, forgotten: Forgotten) -> None:
+        excerpt_store.empty(pipeline.settings)
+        kept_by(pipeline).clear()
 
 
 class Downloads(Eraser):

@@ -4,7 +4,7 @@ import logging
 
 from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.repair.forget.caches import Downloads, ModelAnswers, Spills
+from event_pipeline.core.repair.forget.caches import Downloads, Excerpts, ModelAnswers, Spills
 from event_pipeline.core.repair.forget.eraser import Eraser
 from event_pipeline.errors import PipelineError
 
@@ -12,6 +12,7 @@ ERASERS: tuple[Eraser, ...] = (
     *filter(None, (each.eraser() for each in plugins.every())),
     ModelAnswers(),
     Spills(),
+    Excerpts(),
     Downloads(),
 )
 
