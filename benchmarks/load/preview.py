@@ -39,12 +39,12 @@ UNCLEAR = "sent_on"  # its dates read in two ways, so that every plan has a ques
 ROW_BYTES = 1900
 KEYSTROKES = 7
 # Calls back with the milliseconds from a key press to the first frame that shows its preview.
-TIME_TO_PAINT = """text => window.painted = new Promise(done => addEventListener("keydown", ({timeStamp}) => {
+TIME_TO_PAINT = """text => void (window.painted = new Promise(done => addEventListener("keydown", ({timeStamp}) => {
   const look = () => document.getElementById("effects").textContent.includes(text) && (watcher.disconnect(),
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - timeStamp))));
   const watcher = new MutationObserver(look);
   watcher.observe(document.getElementById("effects"), {childList: true});
-}, {once: true})) && null"""
+}, {once: true})))"""
 
 
 def _write(path: Path, headers: list[str], rows: int) -> Path:

@@ -1,5 +1,6 @@
 """Runs the page on a thread of this process."""
 
+import gc
 import os
 import socket
 import threading
@@ -53,6 +54,7 @@ def serving_page(
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="review page", daemon=True)
+        gc.freeze()  # or every other preview would wait while all the imported modules are searched for garbage
         thread.start()
         has_ended = threading.Event()
         watcher = threading.Thread(
@@ -64,6 +66,7 @@ def serving_page(
         finally:
             server.should_exit = True
             has_ended.set()
+            gc.unfreeze()
             thread.join(_SHUTDOWN_SECONDS + 1)
             watcher.join(_SHUTDOWN_SECONDS)
 
