@@ -21,6 +21,7 @@ from event_pipeline.values.spelling import spell
 from event_pipeline.values.words import few
 
 _MAX_INVALID_IN_SKETCH = 0.05
+_WORTH_A_LOOK_BYTES = 1 << 14
 
 
 class ColumnProfiler:
@@ -31,13 +32,29 @@ class ColumnProfiler:
         self._rows = 0
         self._sample: list[str] = []
         self._ranks = ranks(0, 0)
+        self._waiting: pa.Array | None = None
 
     def add(self, array: pa.Array) -> None:
         self._rows += len(array)
         array = plain(array)
-        array = array.drop_null() if array.null_count else array
-        self._add_to_sample(array)
-        self._evidence.add(array)
+        filled = array.drop_null() if array.null_count else array
+        if is_nested(array) or len(filled) == len(array):
+            self._look_at_waiting()
+            self._look_at(filled)
+        elif len(filled):
+            # A look costs much the same for one cell as for a thousand, so those of a sparse column wait for more.
+            self._waiting = filled if self._waiting is None else pa.concat_arrays([self._waiting, filled])
+            if self._waiting.nbytes > _WORTH_A_LOOK_BYTES:
+                self._look_at_waiting()
+
+    def _look_at_waiting(self) -> None:
+        if self._waiting is not None:
+            self._look_at(self._waiting)
+            self._waiting = None
+
+    def _look_at(self, filled: pa.Array) -> None:
+        self._add_to_sample(filled)
+        self._evidence.add(filled)
 
     def _add_to_sample(self, array: pa.Array) -> None:
         ranked = ranks(self._evidence.present, len(array))
@@ -51,6 +68,7 @@ class ColumnProfiler:
         self._sample, self._ranks = [sample[n] for n in kept.tolist()], ranked[kept]
 
     def finish(self) -> ColumnProfile:
+        self._look_at_waiting()
         evidence = self._evidence
         found = fit_evidence(evidence, None, ValueFormat())
         seen = [
