@@ -22,6 +22,7 @@ from event_pipeline.values.nested import (
     plain,
 )
 from event_pipeline.values.scalar_casts import cast_booleans, cast_datetimes, cast_numbers
+from event_pipeline.values.sparse import few_filled, spread
 from event_pipeline.values.spelling import has_typed_values, spell, spelled
 from event_pipeline.values.typed_casts import cast_directly
 from event_pipeline.values.words import quoted
@@ -51,6 +52,10 @@ def cast(
     array = plain(array)
     if array.null_count == len(array):
         return Cast(pa.nulls(len(array), arrow_type(type)))
+    if type.kind != "text" and not is_nested(array) and (filled := few_filled(array)) is not None:
+        found = cast(array.take(filled), type, format, native, answered, origin)
+        moved = [replace(misfit, position=int(filled[misfit.position])) for misfit in found.misfits]
+        return Cast(spread(found.values, filled, len(array)), moved, filled[found.nulled])
     if native is None and (growth := _growth(array, type)):
         rows = pc.indices_nonzero(array.is_valid()).to_pylist()
         values = as_json(array) if type.kind == "text" else pa.nulls(len(array), arrow_type(type))

@@ -8,7 +8,7 @@ import pytest
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.detection import _open
-from event_pipeline.readers.json import arrays, bulk, cursor, passes, records
+from event_pipeline.readers.json import arrays, bulk, cursor, members, passes, records
 from event_pipeline.readers.json import reader as json_reader
 from event_pipeline.readers.trees import keyed
 from event_pipeline.readers.trees import reader as tree_reader
@@ -54,8 +54,8 @@ class Writer:
             pairs = [pair for at, pair in enumerate(form.items()) if not at or chance.random() < 0.95]
             if self.is_odd():
                 pairs = chance.sample([*pairs, *self.new_object(depth).items()], len(pairs))
-            members = (self.spaced(f'"{key}"') + ":" + self.spaced(self.value(at, depth + 1)) for key, at in pairs)
-            return "{" + (",".join(members) or self.spaced("")) + "}"
+            parts = (self.spaced(f'"{key}"') + ":" + self.spaced(self.value(at, depth + 1)) for key, at in pairs)
+            return "{" + (",".join(parts) or self.spaced("")) + "}"
         if isinstance(form, list):
             items = (self.spaced(self.value(form[0], depth + 1)) for _ in range(chance.randrange(3)))
             return "[" + (",".join(items) or self.spaced("")) + "]"
@@ -100,6 +100,7 @@ def assert_alike(path, content, chance):
         patch.setattr(arrays, "BATCH_BYTES", size)
         patch.setattr(tree_reader, "_CELLS_IN_CHUNK", chance.choice([100, 1 << 16]))
         patch.setattr(keyed, "_LOOKUPS_PER_VISIT", chance.choice([0, 8]))
+        patch.setattr(members, "_FEW_VALUES", chance.choice([0, 1000]))
         got = outcome(path, file_format, limits)
         one_by_one(patch)
         assert got == outcome(path, file_format, limits)

@@ -4,8 +4,8 @@ Equal rows get equal hashes. Unequal ones now and then do too, which costs only 
 """
 
 from collections import deque
+from collections.abc import Callable, Sequence
 from collections.abc import Mapping as Lookup
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +18,11 @@ from event_pipeline.convert.rows import Rows
 from event_pipeline.plans.mapping import Mapping, digest
 from event_pipeline.plans.row_samples import RowSample
 from event_pipeline.schema.types import ColumnType
+from event_pipeline.values.sparse import Positions, few_filled
 
 Hashes = NDArray[np.uint64]
+Numbers = NDArray[np.signedinteger]
+Chosen = Positions | slice
 
 SAMPLED_ROWS = 64
 _MAX_PROBES = 1 << 17
@@ -123,33 +126,49 @@ class RowSampler:
 
 def cell_hashes(values: pa.Array) -> Hashes:
     """0 for an empty cell, so that an empty column changes no row's hash."""
-    if pa.types.is_nested(values.type) or values.null_count == len(values):
-        return np.zeros(len(values), np.uint64)
-    hashes = _mixed(_text_words(values) if pa.types.is_string(values.type) else _numbers(values).astype(np.uint64))
-    if values.null_count:
-        hashes *= values.is_valid().to_numpy(zero_copy_only=False)
-    return hashes
+    return _added_up([values], len(values), _hashes)
 
 
 def _sums(columns: Sequence[pa.Array]) -> Hashes:
     """Of each row's numbers and lengths."""
-    sums = np.zeros(len(columns[0]), np.int64)
+    return _added_up(columns, len(columns[0]), _sizes)
+
+
+def _completed(high: Hashes, columns: Sequence[pa.Array]) -> Hashes:
+    return high | (_mixed(_added_up(columns, len(high), _hashes)) & ~_HIGH_BITS)
+
+
+def _added_up(columns: Sequence[pa.Array], count: int, measure: Callable[[pa.Array, Chosen], Numbers]) -> Hashes:
+    """For each row, over its filled cells."""
+    sums = np.zeros(count, np.int64)
     for values in columns:
-        if not (pa.types.is_nested(values.type) or values.null_count == len(values)):
-            numbers = np.diff(_bounds(values)) if pa.types.is_string(values.type) else _numbers(values)
+        if pa.types.is_nested(values.type) or values.null_count == count:
+            continue
+        if (filled := few_filled(values)) is not None:
+            sums[filled] += measure(values, filled)
+        else:
+            numbers = measure(values, slice(None))
             sums += numbers * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else numbers
     return sums.view(np.uint64)
 
 
-def _completed(high: Hashes, columns: Sequence[pa.Array]) -> Hashes:
-    return high | (_mixed(sum(map(cell_hashes, columns), np.zeros(len(high), np.uint64))) & ~_HIGH_BITS)
+def _sizes(values: pa.Array, chosen: Chosen) -> Numbers:
+    if not pa.types.is_string(values.type):
+        return _numbers(values)[chosen]
+    bounds = _bounds(values)
+    return bounds[1:][chosen] - bounds[:-1][chosen]
+
+
+def _hashes(values: pa.Array, chosen: Chosen) -> Numbers:
+    is_text = pa.types.is_string(values.type)
+    return _mixed(_text_words(values, chosen) if is_text else _numbers(values)[chosen].astype(np.uint64)).view(np.int64)
 
 
 def _bounds(texts: pa.Array) -> NDArray[np.int32]:
     return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
 
 
-def _numbers(values: pa.Array) -> NDArray[np.signedinteger]:
+def _numbers(values: pa.Array) -> Numbers:
     """Whatever lies under a null is among them. Of a decimal, the low half."""
     if pa.types.is_boolean(values.type):
         values = pc.cast(values, pa.int32())
@@ -159,13 +178,14 @@ def _numbers(values: pa.Array) -> NDArray[np.signedinteger]:
     return words[::step]
 
 
-def _text_words(values: pa.Array) -> Hashes:
+def _text_words(values: pa.Array, chosen: Chosen) -> Hashes:
     """From each text's length and its first and last eight bytes."""
-    bounds, text = _bounds(values).astype(np.intp), values.buffers()[2]
-    starts, lengths = bounds[:-1], np.diff(bounds)
-    if text is None or text.size < bounds[-1] + 8:
+    bounds, text = _bounds(values), values.buffers()[2]
+    starts, end = bounds[:-1][chosen].astype(np.intp), int(bounds[-1])
+    lengths = bounds[1:][chosen] - starts
+    if text is None or text.size < end + 8:
         text = np.concatenate([np.frombuffer(text or b"", np.uint8), np.zeros(8, np.uint8)])
-    words: Hashes = np.ndarray((bounds[-1] + 1,), "<u8", text, strides=(1,))
+    words: Hashes = np.ndarray((end + 1,), "<u8", text, strides=(1,))
     beyond = np.maximum(lengths - 8, 0)
     unused = ((8 - lengths + beyond) << 3).view(np.uint64)
     first = words[starts] << unused

@@ -140,10 +140,9 @@ class BulkBatch:
 def _column(
     members: Members, proved: Positions, others: Keyed, odd: Positions, key: str, outline: Outline, place: str
 ) -> pa.Array:
-    filled, cells = members.column(key, outline, place)
-    positions = proved.take(filled)
+    positions, cells = members.column(key, outline, place)
     if len(odd):
-        positions = np.append(positions, odd)
+        positions = np.append(proved.take(positions), odd)
         order = np.argsort(positions, kind="stable")
         cells = pa.concat_arrays([cells, others.array(key, outline.array, place)]).take(order)
         positions = positions.take(order)

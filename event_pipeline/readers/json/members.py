@@ -20,6 +20,7 @@ _KIND_COUNT = 6
 _NUMBER, _TEXT, _BOOLEAN, _NULL, _OBJECT, _LIST = range(_KIND_COUNT)
 _KINDS = np.full(256, _NUMBER, np.uint8)  # by a value's first byte
 _KINDS[list(b'"tfn{[')] = _TEXT, _BOOLEAN, _BOOLEAN, _NULL, _OBJECT, _LIST
+_FEW_VALUES = 1000  # where columns have fewer, it is quicker to cut them all out together
 _RECORD = 0  # the path to a record itself
 _NONE: Positions = np.empty(0, np.int64)
 
@@ -84,7 +85,13 @@ class Members:
 
     def column(self, key: str, outline: Outline, place: str) -> tuple[Positions, pa.Array]:
         """The records that have a value for the key, and those values."""
-        members = self._filled(self._at(self._inner[_RECORD].get(key)))
+        path = self._inner[_RECORD].get(key)
+        if path and outline.is_scalar and len(self._gaps) < _FEW_VALUES * len(self._inner[_RECORD]):
+            records, cells, bounds = self._all_scalars
+            return records[bounds[path] : bounds[path + 1]], outline.finish(
+                cells[bounds[path] : bounds[path + 1]], place
+            )
+        members = self._filled(self._at(path))
         return self._holders.take(members), self._array(members, outline, place)
 
     def _array(self, members: Positions, outline: Outline, place: str) -> pa.Array:
@@ -107,6 +114,15 @@ class Members:
             found = self._filled(self._at(inner.get(key)))
             fields.append(spread(self._array(found, field, place), own.searchsorted(self._holders[found]), len(own)))
         return pa.StructArray.from_arrays(fields, outline.names)
+
+    @cached_property
+    def _all_scalars(self) -> tuple[Positions, pa.Array, list[int]]:
+        """Path by path: their holders, their text, and where each path's start."""
+        is_scalar = self._kinds < _NULL
+        in_order = self._order[is_scalar.take(self._order)]
+        cells = self._scalars(np.flatnonzero(is_scalar)).take(is_scalar.cumsum().take(in_order) - 1)
+        bounds = self._paths.take(in_order).searchsorted(np.arange(len(self._bounds)))
+        return self._holders.take(in_order), cells, bounds.tolist()
 
     def _at(self, path: int | None) -> Positions:
         return _NONE if path is None else self._order[self._bounds[path] : self._bounds[path + 1]]

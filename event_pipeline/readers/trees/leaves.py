@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,12 +12,13 @@ from event_pipeline.schema.formats import Limits
 
 def finish_leaves(cells: pa.Array, null_words: Sequence[str], limits: Limits, place: str, is_column: bool) -> pa.Array:
     """Empty text is null in a column, as it is in delimited text. Inside a struct or a list it stays."""
-    lengths = pc.min_max(pc.binary_length(cells)).as_py()
-    if (lengths["max"] or 0) > limits.field_bytes:
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+    lengths = pc.binary_length(cells).drop_null().to_numpy() if cells.null_count else offsets[1:] - offsets[:-1]
+    if lengths.max(initial=0) > limits.field_bytes:
         raise UnreadableFile(
             f"a value of {place} has more than {limits.field_bytes:,} bytes. Shorten it, or raise limits.field_bytes."
         )
-    if is_column and lengths["min"] == 0:
+    if is_column and not lengths.all():
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if null_words:
         cells = pc.if_else(pc.is_in(cells, pa.array(null_words, pa.string())), None, cells)
