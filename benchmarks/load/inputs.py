@@ -47,6 +47,12 @@ def _tables(first: int, count: int) -> Iterator[pa.Table]:
         )
 
 
+def _with_weights(table: pa.Table) -> pa.Table:
+    """For the formats that have fractions as numbers, and not only as text."""
+    chance = np.random.default_rng(table["Delivery ID"][0].as_py())
+    return table.append_column("Weight", pa.array(chance.integers(1, 250_000, len(table)) / 100))
+
+
 def _csv_field(column: pa.Array) -> pa.Array:
     text = column.cast(pa.string())
     quoted = _text('"', pc.replace_substring(text, '"', '""'), '"')
@@ -54,7 +60,7 @@ def _csv_field(column: pa.Array) -> pa.Array:
 
 
 def _json_field(name: str, column: pa.Array) -> pa.Array:
-    if pa.types.is_integer(column.type):
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return _text(f'"{name}":', column)
     escaped = pc.replace_substring(pc.replace_substring(column.cast(pa.string()), '"', '\\"'), "\n", "\\n")
     return _text(f'"{name}":"', escaped, '"')
@@ -71,6 +77,8 @@ def write(path: Path, first: int, count: int) -> Path:
     """The rows with these ids, in the format that the suffix names."""
     path.parent.mkdir(exist_ok=True)
     tables = _tables(first, count)
+    if path.suffix in (".jsonl", ".parquet"):
+        tables = map(_with_weights, tables)
     head = next(tables)
     if path.suffix == ".parquet":
         with pq.ParquetWriter(path, head.schema) as writer:

@@ -33,11 +33,17 @@ def append(path: str, folder: str) -> None:
 def with_dlt(path: str, folder: str) -> None:
     """Its Arrow path, which is its fastest."""
     import dlt
-    from pyarrow import csv
+    from pyarrow import csv, json, parquet
 
     @dlt.resource(name="rows", table_format="iceberg")
     def batches():
-        yield from csv.open_csv(path, csv.ReadOptions(block_size=4 << 20), csv.ParseOptions(newlines_in_values=True))
+        if path.endswith(".parquet"):
+            yield from parquet.ParquetFile(path).iter_batches()
+        elif path.endswith(".jsonl"):
+            yield from json.open_json(path, json.ReadOptions(block_size=4 << 20))
+        else:
+            options = csv.ReadOptions(block_size=4 << 20), csv.ParseOptions(newlines_in_values=True)
+            yield from csv.open_csv(path, *options)
 
     destination = dlt.destinations.filesystem(f"file://{folder}/lake")
     dlt.pipeline("peer", pipelines_dir=f"{folder}/work", destination=destination, dataset_name="bench").run(batches)

@@ -11,6 +11,7 @@ import commits
 import csv_files
 import formats
 import preview
+import sparse
 import tick
 import workbook
 from meter import Bench, Figure
@@ -20,6 +21,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "rules": csv_files.rules,
     "small": csv_files.small,
     "formats": formats.figures,
+    "sparse": sparse.figures,
     "workbook": workbook.figures,
     "commits": commits.figures,
     "preview": preview.figures,

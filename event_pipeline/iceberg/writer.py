@@ -19,6 +19,7 @@ from event_pipeline.iceberg.times import spelled_as
 TARGET_FILE_BYTES = 128 << 20
 ROW_GROUP_BYTES = 16 << 20
 
+_COLUMNS_IN_USUAL_GROUP = 500  # each column of a row group has a fixed cost, so a wider table gets larger ones
 _LOOSE_BATCHES = 64
 _SAMPLE_ROWS = 4096
 
@@ -55,7 +56,7 @@ class DataWriter:
         self._schema = schema
         self._spec_id = spec_id
         self._target_file_bytes = target_file_bytes
-        self._row_group_bytes = row_group_bytes
+        self._row_group_bytes = row_group_bytes * max(1, len(schema.fields) // _COLUMNS_IN_USUAL_GROUP)
         self._gathered: list[pa.RecordBatch] = []
         self._loose: list[pa.RecordBatch] = []
         self._gathered_bytes = 0

@@ -1,7 +1,7 @@
 """The usual form of a file's records. A block that fits it is well-formed, and adds nothing to their shape."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from event_pipeline.readers.json.grammar import NUMBER, as_one, is_utf8
 
 _MOST_VALUES = 64  # RE2 is many times slower on a pattern whose states outgrow its memory
 _LONG_KEY = 40  # so many letters take as many states as a value does
+_MOST_RECORDS = 1000  # a block with more that stand out shows that no form is usual
 _DEEPEST = 4
 _SPACE, _HEX = r"[ \t]*", "[0-9a-fA-F]"
 _CHARACTER = rf"(?:[0-9a-cefA-CEF]{_HEX}|[dD][0-7]|[dD][89abAB]{_HEX}{{2}}\\u[dD][c-fC-F]){_HEX}{{2}}"
@@ -37,10 +38,10 @@ class FormFinder:
         self._values = 0
         self.form: Form | None = None
 
-    def learn(self, records: Iterable[dict[str, Any]]) -> None:
+    def learn(self, records: Sequence[dict[str, Any]]) -> None:
         if (record := self._record) is None:
             return
-        if not all(self._add(record, one, 0, 1) for one in records):
+        if len(records) > _MOST_RECORDS or not all(self._add(record, one, 0, 1) for one in records):
             self._record = self.form = None
         elif record.fields:
             is_flat = not any(field.kinds & {dict, list} for field in record.fields.values())
