@@ -13,6 +13,7 @@ import formats
 import preview
 import sparse
 import tick
+import wide_tables
 import workbook
 from meter import Bench, Figure
 
@@ -26,6 +27,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "commits": commits.figures,
     "preview": preview.figures,
     "tick": tick.figures,
+    "matching": wide_tables.figures,
 }
 
 

@@ -12,7 +12,7 @@ from cases import Case
 
 from event_pipeline.convert.profiler import profile_file
 from event_pipeline.matching.columns import TargetColumn
-from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.fillable import Fillable
 from event_pipeline.plans.mapping import Entry, Mapping
 from event_pipeline.plans.state import StoredMapping, TableState
 from event_pipeline.readers.detection import open_file
@@ -52,7 +52,7 @@ class Family:
             name=f"{self.name}/{delivery.partner}/{delivery.path.name} after {len(earlier)}",
             family=self.name,
             files=(delivery.path, delivery.path),
-            sources=[source_column(each, table.types, QuarantineSettings()) for each in delivery.columns.values()],
+            sources=list(map(Fillable(table.types, QuarantineSettings()).source, delivery.columns.values())),
             targets=table.targets(),
             matches={header: field for field, headers in delivery.fields.items() for header in headers},
             ambiguous={
@@ -103,7 +103,7 @@ def as_pairs(family: Family) -> Iterator[Case]:
             name=f"{family.name}/{source.partner} to {target.partner}",
             family=family.name,
             files=(target.path, source.path),
-            sources=[source_column(each, types, QuarantineSettings()) for each in source.columns.values()],
+            sources=list(map(Fillable(types, QuarantineSettings()).source, source.columns.values())),
             targets=[TargetColumn(header, column.sketch) for header, column in target.columns.items()],
             matches=matches,
             ambiguous={

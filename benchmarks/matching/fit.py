@@ -23,6 +23,7 @@ from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.matching.embedding import Embedder
 from event_pipeline.matching.judgement import Judgement
 from event_pipeline.matching.lexicon import lexicon_for
+from event_pipeline.matching.matrices import Features
 from event_pipeline.matching.recognition import Recognised, recognise
 from event_pipeline.matching.scorer import WEIGHTS_FILE, Linear, Stages, Weights
 from event_pipeline.matching.sides import sides_of
@@ -48,6 +49,10 @@ class Example:
     def group(self) -> tuple[str, bool]:
         return self.case.family, bool(self.case.purpose)
 
+    @property
+    def features(self) -> Features:
+        return self.comparison.features(slice(0, len(self.case.sources)))
+
     def verdicts(self, judgement: Judgement, weights: Weights = _NO_WEIGHTS) -> Verdicts:
         sides = self.comparison.headers, self.comparison.columns
         return Verdicts(self.case.sources, self.case.targets, sides, self.recognised, weights, judgement)
@@ -64,7 +69,7 @@ def fitting_cases(*roots: Path) -> list[Case]:
 
 def example_of(case: Case, embedder: Embedder | None) -> Example:
     usage = usage_of(lexicon_for(None))
-    sides = sides_of(case.sources, case.targets, usage.lexicon.common_words)
+    sides = sides_of(case.sources, case.targets, lambda: usage.lexicon.common_words)
     return Example(
         case,
         Comparison(case.sources, case.targets, sides, case.purpose, usage, embedder),
@@ -100,7 +105,7 @@ def fit_stages(examples: Sequence[Example]) -> Stages:
     def judged(stages: Stages, among: Sequence[Example] = related) -> list[tuple[Example, Judgement]]:
         return [(each, Judgement(each.comparison, each.recognised, stages)) for each in among]
 
-    pairs = [Observed(e.comparison.features, e.right, e.scored & e.recognised.allowed, say[e.group]) for e in related]
+    pairs = [Observed(e.features, e.right, e.scored & e.recognised.allowed, say[e.group]) for e in related]
     stages = _NO_STAGES.replace(pair=logistic(pairs))
 
     choosing = [(each, judgement) for each, judgement in judged(stages) if judgement.choices]

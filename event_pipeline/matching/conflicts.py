@@ -1,13 +1,15 @@
 """Words that tell two names apart, however alike the rest is."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import NDArray
 
+from event_pipeline.matching.bags import Bag, Bags, bag_of
 from event_pipeline.matching.embedding import Matrix
-from event_pipeline.matching.matrices import shared
+from event_pipeline.matching.matrices import Measure
 from event_pipeline.matching.word_lists import word_lists
 from event_pipeline.matching.words import Words, plain_words, tokens
 
@@ -46,45 +48,58 @@ def other_unit(mine: Words, theirs: Words) -> tuple[str, str] | None:
     return next(((word, other) for word in unknown for at, other in known.items() if at[0] == units[word][0]), None)
 
 
-def opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
-    found = np.zeros((len(mine), len(theirs)))
-    sides = word_lists().sides.keys()
-    sided = [(column, words) for column, words in enumerate(theirs) if not sides.isdisjoint(words)]
-    for row, words in enumerate(mine):
-        if not sides.isdisjoint(words):
-            found[row, [column for column, other in sided if opposed_words(words, other)]] = 1
-    return found
+def opposed(mine: Sequence[Words], theirs: Sequence[Words]) -> Measure:
+    """1 where the names have `opposed_words`."""
+    sides = word_lists().sides
+    has = defaultdict[str, NDArray[np.bool_]](lambda: np.zeros(len(theirs), dtype=bool))
+    for column, words in enumerate(theirs):
+        for word in filter(sides.__contains__, words):
+            has[word][column] = True
+    by_line = defaultdict[int, list[str]](list)
+    for word in has:
+        by_line[sides[word][0]].append(word)
+
+    def measure(rows: slice) -> Matrix:
+        found = np.zeros((len(mine[rows]), len(theirs)), dtype=bool)
+        for row, words in zip(found, mine[rows], strict=True):
+            for word in filter(sides.__contains__, words):
+                for other in by_line[sides[word][0]]:
+                    if sides[other] != sides[word] and other not in words:
+                        row |= has[other] & ~has[word]
+        return found.astype(np.float32)
+
+    return measure
 
 
-def narrowed(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
-    return 1.0 * np.logical_or(*_unshared(mine, theirs, lambda word: word in word_lists().narrowing and word))
+def narrowed(mine: Sequence[Words], theirs: Sequence[Words]) -> Measure:
+    return _unshared(mine, theirs, lambda word: word in word_lists().narrowing and word, np.logical_or)
 
 
-def one_sided(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
+def one_sided(mine: Sequence[Words], theirs: Sequence[Words]) -> Measure:
     """1 where only one name says which of two sides it means, as `start date` does and `date` does not."""
     sides = word_lists().sides
-    return 1.0 * np.logical_or(*_unshared(mine, theirs, lambda word: word in sides and str(sides[word])))
+    return _unshared(mine, theirs, lambda word: word in sides and str(sides[word]), np.logical_or)
 
 
-def marked(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
+def marked(mine: Sequence[Words], theirs: Sequence[Words]) -> Measure:
     """1 where only one name has a number, a sign, a lone letter or `per`, any of which makes it another measure."""
-    marks = _unshared(mine, theirs, lambda word: (not word.isalpha() or word in MARKS) and word)
-    return 1.0 * np.logical_or(*marks)
+    return _unshared(mine, theirs, lambda word: (not word.isalpha() or word in MARKS) and word, np.logical_or)
 
 
-def codes_differ(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
+def codes_differ(mine: Sequence[Words], theirs: Sequence[Words]) -> Measure:
     """1 where each name has a code or a number that the other lacks."""
-    return 1.0 * np.logical_and(*_unshared(mine, theirs, lambda word: is_code(word) and word))
+    return _unshared(mine, theirs, lambda word: is_code(word) and word, np.logical_and)
 
 
-def reordered(mine: Sequence[Words], theirs: Sequence[Words]) -> Matrix:
+def reordered(mine: Sequence[Words], theirs: Sequence[Words]) -> Measure:
     """1 for the same words in another order, where order matters: `a per b`, or two codes."""
 
-    def bags(names: Sequence[Words], arranged: Callable[[Words], Sequence[str]]) -> list[dict[str, float]]:
+    def bags(names: Sequence[Words], arranged: Callable[[Words], Sequence[str]]) -> Iterator[Bag]:
         matters = (ORDERING_WORDS.intersection(words) or sum(map(is_code, words)) > 1 for words in names)
-        return [{" ".join(arranged(w)): 1.0} if m else {} for w, m in zip(names, matters, strict=True)]
+        return ({" ".join(arranged(w)): 1.0} if m else {} for w, m in zip(names, matters, strict=True))
 
-    return shared(bags(mine, sorted), bags(theirs, sorted)) - shared(bags(mine, list), bags(theirs, list))
+    any_order, same_order = Bags(bags(mine, sorted), bags(theirs, sorted)), Bags(bags(mine, list), bags(theirs, list))
+    return lambda rows: any_order.shared(rows) - same_order.shared(rows)
 
 
 def is_code(word: str) -> bool:
@@ -93,10 +108,14 @@ def is_code(word: str) -> bool:
 
 
 def _unshared(
-    mine: Sequence[Words], theirs: Sequence[Words], mark: Callable[[str], str | bool]
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Where I have a marked word that they lack, and where they have one that I lack."""
-    bags = [[{str(m): 1.0 for m in map(mark, words) if m} for words in names] for names in (mine, theirs)]
-    common = shared(bags[0], bags[1])
-    sizes = [np.array([len(bag) for bag in side]) for side in bags]
-    return common < sizes[0][:, None], common < sizes[1][None, :]
+    mine: Sequence[Words], theirs: Sequence[Words], mark: Callable[[str], str | bool], join: np.ufunc
+) -> Measure:
+    """Joins where I have a marked word that they lack, and where they have one that I lack."""
+    here, there = ([bag_of(str(m) for m in map(mark, words) if m) for words in names] for names in (mine, theirs))
+    bags = Bags(here, there)
+
+    def measure(rows: slice) -> Matrix:
+        common = bags.shared(rows)
+        return np.asarray(join(common < bags.my_sizes[rows, None], common < bags.their_sizes), dtype=np.float32)
+
+    return measure

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from event_pipeline.matching.remembered import Remembered
+
 Matrix = NDArray[np.floating[Any]]
 
 TOKENIZER = "tokenizer.json"
@@ -35,7 +37,7 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # texts are short, so threads take a text each
         options.log_severity_level = 3
-        self._vectors: dict[str, Matrix] = {}
+        self._vectors = Remembered[str, Matrix](MAX_REMEMBERED)
         try:
             tokenizer, network = _locate(model)
             spec = Tokenizer.from_file(str(tokenizer))
@@ -49,13 +51,11 @@ class Embedder:
 
     def embed(self, texts: Sequence[str]) -> Matrix:
         """One unit vector a row."""
-        if len(self._vectors) > MAX_REMEMBERED:
-            self._vectors.clear()
-        if unseen := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
-                for text, vector in zip(unseen, threads.map(self._run, unseen), strict=True):
-                    self._vectors[text] = unit(vector - self._common)
-        return np.array([self._vectors[text] for text in texts])
+        return np.array(self._vectors.answers(texts, self._centred))
+
+    def _centred(self, texts: Sequence[str]) -> list[Matrix]:
+        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as threads:
+            return [unit(vector - self._common) for vector in threads.map(self._run, texts)]
 
     def _run(self, text: str) -> Matrix:
         # One text at a time: a quantised model scales by the batch, so a vector would depend on its neighbours.

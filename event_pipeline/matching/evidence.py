@@ -16,11 +16,15 @@ COORDINATES, FULL_CIRCLE = frozenset({"latitude", "longitude"}), 360
 
 def difference(header: Side, column: Side) -> str | None:
     """Why the values cannot be taken for the column's without asking. It is enough to be like one partner's."""
-    identifiers = are_identifiers(header, column)
-    if all(map(_are_degrees, (header, column))):
+
+    def from_every_partner(identifiers: bool) -> str | None:
+        found = [clear_difference(header.traits, theirs, identifiers) for theirs in (column.traits, *column.deliveries)]
+        return found[0] if all(found) else None
+
+    # The names can only excuse a difference, and reading them takes the lexicon.
+    if not from_every_partner(identifiers=False) or all(map(_are_degrees, (header, column))):
         return None
-    found = [clear_difference(header.traits, theirs, identifiers) for theirs in (column.traits, *column.deliveries)]
-    return found[0] if all(found) else None
+    return from_every_partner(are_identifiers(header, column))
 
 
 def are_identifiers(header: Side, column: Side) -> bool:
@@ -91,11 +95,12 @@ def about_names(header: Side, column: Side, known_as: tuple[str, Field] | None) 
     return "The names share no word."
 
 
-def why_unmatched(header: str, targets: Sequence[TargetColumn]) -> str:
-    key = spelling(header)
-    for target in targets:
-        if key in map(spelling, target.is_not):
-            return f"The intent says that it is not {target.name}, and no other column is close enough."
-        if target.was_refused(header):
-            return f"A reviewer has kept it out of {target.name}, and no other column is close enough."
-    return "No column is close enough in name and values."
+def why_unmatched(headers: Sequence[str], targets: Sequence[TargetColumn]) -> list[str]:
+    """For each header. The first column that rules it out is named."""
+    reasons: dict[str, str] = {}
+    for target in reversed(targets):
+        refused = f"A reviewer has kept it out of {target.name}, and no other column is close enough."
+        denied = f"The intent says that it is not {target.name}, and no other column is close enough."
+        reasons |= dict.fromkeys(map(spelling, target.refused), refused)
+        reasons |= dict.fromkeys(map(spelling, target.is_not), denied)
+    return [reasons.get(spelling(header), "No column is close enough in name and values.") for header in headers]

@@ -1,5 +1,6 @@
 """Chooses pairs by their scores, and works out the chances that the answers rest on."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +36,11 @@ class Suggested:
 class Judgement:
     def __init__(self, comparison: Comparison, recognised: Recognised, stages: Stages) -> None:
         self.comparison, self.recognised, self._stages = comparison, recognised, stages
-        self.scores = stages.pair.log_odds(comparison.features)
+        self.scores = np.empty(recognised.allowed.shape)
+        self._numbers_alike = np.empty(self.scores.shape, dtype=bool)
+        for rows in comparison.blocks:
+            self.scores[rows] = stages.pair.log_odds(comparison.features(rows))
+            self._numbers_alike[rows] = comparison.features(rows)["numbers_alike"] > 0.5
         # Somebody has said that such a name means the column, however little else speaks for it.
         for pair in (pair for pair, claim in recognised.claims.items() if claim.is_clear):
             self.scores[pair] = max(self.scores[pair], LEAST_IF_CLAIMED)
@@ -46,11 +51,12 @@ class Judgement:
         named = [pair for pair, claim in self.recognised.claims.items() if claim.is_own_name]
         others = self.recognised.allowed.copy()
         others[[row for row, _ in named]] = False
-        rivals = np.where(others, self.scores, BARRED).max(axis=0)
-        pairs: dict[int, int] = {}
+        rivals = self.scores.max(axis=0, where=others, initial=BARRED)
+        pairs, taken = dict[int, int](), set[int]()
         for row, column in sorted(named, key=lambda pair: -self.scores[pair]):
-            if rivals[column] <= max(0, self.scores[row, column]) and row not in pairs and column not in pairs.values():
+            if rivals[column] <= max(0, self.scores[row, column]) and row not in pairs and column not in taken:
                 pairs[row] = column
+                taken.add(column)
         return list(pairs.items())
 
     @cached_property
@@ -68,18 +74,16 @@ class Judgement:
     def choice_features(self) -> Features:
         """Of each choice."""
         comparison, choices, places = self.comparison, self.choices, self.places
-        features = {name: matrix[places] for name, matrix in comparison.features.items()}
         # Where many columns hold much the same values, as prices or scores do, values say little.
-        alike = comparison.features["numbers_alike"] > 0.5
+        alike = self._numbers_alike
         look_alikes = alike.sum(axis=1)[places[0]] + alike.sum(axis=0)[places[1]] - 2 * alike[places]
         # A rival that a better pair has taken still shows that the choice was open.
-        taken = [max(self.scores[c.row].max(), self.scores[:, c.column].max()) - c.score for c in choices]
+        best = np.maximum(self.scores.max(axis=1)[places[0]], self.scores.max(axis=0)[places[1]])
         found = probability(self.scores[places] + 1)
-        return features | {
-            "score": self.scores[places],
+        return comparison.features_at(*places) | {
             "row_margin": np.array([choice.row_margin for choice in choices]),
             "column_margin": np.array([choice.column_margin for choice in choices]),
-            "second_best": np.minimum(taken, WIDEST_MARGIN) / WIDEST_MARGIN,
+            "second_best": np.minimum(best - self.scores[places], WIDEST_MARGIN) / WIDEST_MARGIN,
             "look_alikes": np.log1p(np.minimum(look_alikes, MAX_LOOK_ALIKES)),
             "headers": np.full(len(choices), np.log(len(comparison.headers))),
             "columns": np.full(len(choices), np.log(len(comparison.columns))),
@@ -95,7 +99,7 @@ class Judgement:
         """The lexicon may know better than a list that a word changes nothing."""
         found = self.choice_features
         by_words = np.maximum(found["narrowed"], found["codes_differ"]) * ~is_listed(found)
-        told_apart = (found["told_apart"] > LIKELY_SUBJECT) & ~self._name_the_rows[self.places]
+        told_apart = (found["told_apart"] > LIKELY_SUBJECT) & ~self._name_the_rows
         by_lexicon = ((found["known_as_siblings"] > LISTED) | told_apart) * (1 - found["same_words"])
         return np.max([found["opposed"], found["reordered"], found["marked"], by_words, by_lexicon], axis=0)
 
@@ -118,30 +122,34 @@ class Judgement:
     @property
     def doubtful_pairs(self) -> int:
         """Those that are not suggested, though their values would fit."""
-        fitting = compress(self._confidences, self.comparison.features["misfit"][self.places] == 0)
+        fitting = compress(self._confidences, self.choice_features["misfit"] == 0)
         return sum(POSSIBLE_FROM <= confidence < SUGGEST_FROM for confidence in fitting)
 
     @cached_property
-    def words_agree(self) -> NDArray[np.bool_]:
-        """Where every word of each name is accounted for. Look-alikes are the confident errors, and fail this."""
-        features = self.comparison.features
-        return (features["unexplained"] <= UNEXPLAINED) | is_listed(features) | self._name_the_rows
+    def words_agree(self) -> set[Pair]:
+        """The choices where every word of each name is accounted for. Look-alikes, the confident errors, fail this."""
+        found = self.choice_features
+        agree = (found["unexplained"] <= UNEXPLAINED) | is_listed(found) | self._name_the_rows
+        return set(compress(zip(*self.places, strict=True), agree))
 
     @cached_property
     def _name_the_rows(self) -> NDArray[np.bool_]:
-        """Beside a bare `name` for the rows, the other's words only say what the rows are."""
-        comparison = self.comparison
-        bare = ([side.naming.own == ("name",) for side in sides] for sides in (comparison.headers, comparison.columns))
-        return np.asarray(np.logical_or.outer(*bare) & (comparison.features["both_name_rows"] > 0))
+        """Of each choice. Beside a bare `name` for the rows, the other's words only say what the rows are."""
+        headers, columns = self.comparison.headers, self.comparison.columns
+        is_bare = [("name",) in (headers[c.row].naming.own, columns[c.column].naming.own) for c in self.choices]
+        return np.logical_and(is_bare, self.choice_features["both_name_rows"] > 0)
 
     def presence_features(self, filled: Sequence[Pair]) -> Features:
         """Of each column, from the headers that fill nothing."""
         # What a reviewer decided for another partner's header does not show that this file lacks the column.
         left = np.ones_like(self.recognised.allowed)
         left[[row for row, _ in filled]] = False
+        rows = defaultdict[str, list[int]](list)
+        for row, source in enumerate(self.comparison.sources):
+            rows[spelling(source.header)].append(row)
         for column, target in enumerate(self.comparison.targets):
-            if ruled_out := set(map(spelling, target.is_not)):
-                left[[spelling(source.header) in ruled_out for source in self.comparison.sources], column] = False
+            for name in target.is_not:
+                left[rows[spelling(name)], column] = False
         scores = np.where(left, self.scores, BARRED)
         targets, doubts = self.comparison.targets, [float(probability(-self.scores[pair])) for pair in filled]
         return {

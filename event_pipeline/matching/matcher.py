@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from event_pipeline.matching.columns import Match, SourceColumn, TargetColumn
@@ -20,6 +20,7 @@ from event_pipeline.matching.traits import FAMILIES, traits_of
 from event_pipeline.matching.usage import usage_of
 from event_pipeline.matching.verdicts import SURE_WITHOUT_VALUES, Verdicts
 from event_pipeline.schema.sketch import Sketch
+from event_pipeline.schema.types import Kind
 
 SURE_OF_A_NAME = 0.9  # a new column merges no values, and its name is in a plan that needs approval
 
@@ -66,7 +67,7 @@ class Matcher:
         return match.replace(notes=match.notes + self._notes)
 
     def sides(self, sources: Sequence[SourceColumn], targets: Sequence[TargetColumn]) -> tuple[list[Side], list[Side]]:
-        return sides_of(sources, targets, lexicon_for(self._home).common_words)
+        return sides_of(sources, targets, lambda: lexicon_for(self._home).common_words)
 
     def name_fields(
         self, sources: Sequence[SourceColumn], intent: Intent, taken: Collection[str] = ()
@@ -91,7 +92,13 @@ class Matcher:
     def _match_fields(
         self, sources: Sequence[SourceColumn], fields: Sequence[IntentField], purpose: str, belongs_share: float = 0.6
     ) -> Match:
-        typed = [replace(source, misfits={f.name: 1 for f in fields if not _suits(source, f)}) for source in sources]
+        kinds = {field.name: field.type.kind for field in fields if field.type}
+        distinct_kinds = frozenset(kinds.values())
+        misfits = cache(lambda unsuited: {name: 1 for name, kind in kinds.items() if kind in unsuited})
+        typed = [
+            replace(source, misfits=misfits(frozenset(kind for kind in distinct_kinds if not _suits(source, kind))))
+            for source in sources
+        ]
         return self.match(typed, list(map(_as_column, fields)), belongs_share, {}, purpose, SURE_OF_A_NAME)
 
 
@@ -107,12 +114,12 @@ def _as_column(field: IntentField) -> TargetColumn:
     )
 
 
-def _suits(source: SourceColumn, field: IntentField) -> bool:
-    """Whether the values are of the field's declared type."""
-    if field.type is None or not source.sketch.values:
+def _suits(source: SourceColumn, kind: Kind) -> bool:
+    """Whether the values are of a field's declared type."""
+    if not source.sketch.values:
         return True
-    if field.type.kind == "text":
+    if kind == "text":
         return source.sketch.kind == "text"
-    if field.type.kind in ("timestamp", "timestamptz") and source.sketch.kind == "date":
+    if kind in ("timestamp", "timestamptz") and source.sketch.kind == "date":
         return False
-    return traits_of(source.sketch).family == FAMILIES.get(field.type.kind)
+    return traits_of(source.sketch).family == FAMILIES.get(kind)

@@ -1,9 +1,9 @@
 """What is known without a model: settled headers, names and aliases, and the pairs that are ruled out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,8 +61,7 @@ def recognise(
     allowed = allowed_pairs(sources, targets)
     close(allowed, pairs)
     agreeing = cache(lambda pair: _values_agree(sources[pair[0]], targets[pair[1]], headers[pair[0]], columns[pair[1]]))
-    for pair in list(_passed_over_before(sources, targets, lambda pair: bool(allowed[pair] and agreeing(pair)))):
-        allowed[pair] = False
+    allowed &= ~_passed_over_before(sources, targets, lambda pair: bool(allowed[pair] and agreeing(pair)))
     return Recognised(pairs, _claims(sources, targets, allowed, agreeing), allowed)
 
 
@@ -93,14 +92,24 @@ def _values_agree(source: SourceColumn, target: TargetColumn, header: Side, colu
 
 def _passed_over_before(
     sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], could_fill: Callable[[Pair], bool]
-) -> Iterator[Pair]:
+) -> NDArray[np.bool_]:
     """A header that an approved layout has passed over for another is no rival of that one here either."""
     rows = {spelling(source.header): row for row, source in enumerate(sources)}
+    passed_over = np.zeros((len(sources), len(targets)), dtype=bool)
+
+    @lru_cache(maxsize=64)  # the columns of one layout have the same headers beside them
+    def among(headers: frozenset[str]) -> NDArray[np.bool_]:
+        found = np.zeros(len(sources), dtype=bool)
+        found[[rows[each] for each in rows.keys() & headers]] = True
+        return found
+
     for column, target in enumerate(targets):
-        for winner in target.preferred.keys() & rows.keys():
-            if could_fill((rows[winner], column)):
-                losers = target.preferred[winner] & rows.keys()
-                yield from ((rows[each], column) for each in losers if winner not in target.preferred.get(each, ()))
+        winners = target.preferred.keys() & rows.keys()
+        for winner in (each for each in winners if could_fill((rows[each], column))):
+            losers = among(target.preferred[winner]).copy()
+            losers[[rows[each] for each in winners if winner in target.preferred[each]]] = False
+            passed_over[:, column] |= losers
+    return passed_over
 
 
 def _claims(

@@ -1,6 +1,6 @@
 """The fitted models, and the choice of pairs by their scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,6 +15,7 @@ WEIGHTS_FILE = DATA / "weights.json"
 BARRED = -30.0  # the score of a pair that may not be chosen
 WEAKEST = -5.0  # a rival this poor is as good as none
 WIDEST_MARGIN = 8.0
+SIFTED_AT_ONCE = 512
 
 
 class Linear(Frozen):
@@ -61,8 +62,7 @@ def assign(scores: Matrix, allowed: NDArray[np.bool_]) -> list[Choice]:
     """One to one, best pair first, so that no good pair is given up to make room for two poor ones."""
     free = np.where(allowed, scores, BARRED)
     choices = []
-    candidates = np.argwhere(free > WEAKEST)
-    for row, column in candidates[np.argsort(-free[free > WEAKEST], kind="stable")].tolist():
+    for row, column in _best_first(free):
         if (score := float(free[row, column])) == BARRED:
             continue
         free[row, column] = BARRED
@@ -70,3 +70,12 @@ def assign(scores: Matrix, allowed: NDArray[np.bool_]) -> list[Choice]:
         choices.append(Choice(row, column, score, *(min(WIDEST_MARGIN, score - rival) for rival in rivals)))
         free[row], free[:, column] = BARRED, BARRED
     return choices
+
+
+def _best_first(free: Matrix) -> Iterator[tuple[int, int]]:
+    """The places of the scores that are worth choosing. Most that have been barred meanwhile are sifted out."""
+    order = np.argsort(-free, axis=None, kind="stable")[: np.count_nonzero(free > WEAKEST)]
+    for start in range(0, len(order), SIFTED_AT_ONCE):
+        places = order[start : start + SIFTED_AT_ONCE]
+        for place in places[free.take(places) > WEAKEST].tolist():
+            yield divmod(place, free.shape[1])

@@ -1,7 +1,8 @@
 """Headers and columns, made ready to be compared."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
 from event_pipeline.matching.names import Naming, name_of
@@ -14,24 +15,38 @@ MAX_EXCLUDED = 60
 
 @dataclass(frozen=True)
 class Side:
-    naming: Naming
+    read_name: Callable[[], Naming]
     traits: Traits
     deliveries: tuple[Traits, ...]  # at least one: a column's values partner by partner, or else all of them
 
+    @cached_property
+    def naming(self) -> Naming:
+        """Read on first need: it takes the lexicon, which a file of known headers can do without."""
+        return self.read_name()
+
 
 def sides_of(
-    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], common_words: Collection[str]
+    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], common_words: Callable[[], Collection[str]]
 ) -> tuple[list[Side], list[Side]]:
-    names = [*(source.header for source in sources), *(name for t in targets for name in (t.name, *t.aliases))]
-    # A word that stands among others in one name may be run together with others in another.
-    known = {*common_words, *(word for words in map(tokens, names) if words[1:] for word in words if len(word) > 2)}
-    headers = [Side(name_of(s.header, known), traits := traits_of(s.sketch), (traits,)) for s in sources]
-    return headers, [_column(target, known) for target in targets]
+    @cache
+    def known() -> Collection[str]:
+        names = {*(source.header for source in sources), *(name for t in targets for name in (t.name, *t.aliases))}
+        # A word that stands among others in one name may be run together with others in another.
+        return {*common_words(), *(word for words in map(tokens, names) if words[1:] for word in words if word[2:])}
+
+    return [_header(source, known) for source in sources], [_column(target, known) for target in targets]
 
 
-def _column(target: TargetColumn, known: Collection[str]) -> Side:
-    excluded = (*target.passed_over, *target.refused, *target.is_not)[-MAX_EXCLUDED:]
-    naming = name_of(target.name, known, (*target.aliases, *target.also_called), target.description, excluded)
+def _header(source: SourceColumn, known: Callable[[], Collection[str]]) -> Side:
+    traits = traits_of(source.sketch)
+    return Side(lambda: name_of(source.header, known()), traits, (traits,))
+
+
+def _column(target: TargetColumn, known: Callable[[], Collection[str]]) -> Side:
+    def read_name() -> Naming:
+        excluded = (*target.passed_over, *target.refused, *target.is_not)[-MAX_EXCLUDED:]
+        return name_of(target.name, known(), (*target.aliases, *target.also_called), target.description, excluded)
+
     traits = traits_of(target.sketch)
     deliveries = tuple(traits_of(sketch) for sketch in target.deliveries[-MAX_DELIVERIES:] if sketch.values)
-    return Side(naming, traits, deliveries or (traits,))
+    return Side(read_name, traits, deliveries or (traits,))

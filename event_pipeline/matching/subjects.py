@@ -1,6 +1,6 @@
 """Finds the lexicon's subjects that two tables are about, and which of their fields each header and column is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from math import log
 
@@ -8,10 +8,10 @@ import numpy as np
 
 from event_pipeline.matching.embedding import Embedder, Matrix
 from event_pipeline.matching.lexicon import VALUE_KINDS, Field, Lexicon
-from event_pipeline.matching.likeness import Finds, letters_shared
 from event_pipeline.matching.matrices import Features, by_group
 from event_pipeline.matching.name_features import Context
 from event_pipeline.matching.names import Naming
+from event_pipeline.matching.nearness import nearness_for
 from event_pipeline.matching.sides import Side
 from event_pipeline.matching.usage import Usage
 from event_pipeline.matching.words import Words, plain_words
@@ -34,7 +34,7 @@ class Subjects:
         self._headers, self._columns, self._usage, self._embedder = headers, columns, usage, embedder
         self._wordings = [side.naming.wordings for side in columns]
         lexicon = usage.lexicon
-        self._of_file, self._of_table = (_relevance([s.naming for s in side], lexicon) for side in (headers, columns))
+        self._of_file, self._of_table = (_relevance([s.naming for s in side], usage) for side in (headers, columns))
         relevance = _scaled(self._of_file) + _scaled(self._of_table)
         relevance += _like_purpose(relevance, purpose, lexicon, embedder)
         self._relevance = _scaled(relevance)
@@ -46,6 +46,11 @@ class Subjects:
         say = self._relevance[chosen] ** FOCUS + 0.03
         self._say = say / say.sum()
         self._field_say = np.repeat(self._say, [len(subject.fields) for subject in self._chosen])
+        names = [*(side.naming.own for side in headers), *(words for group in self._wordings for words in group)]
+        near = nearness_for(usage, embedder).of(names, chosen)
+        self._near_headers = near[: len(headers)] - self._misfit(headers)
+        misfit = self._misfit(columns).repeat(list(map(len, self._wordings)), axis=0)
+        self._near_wordings = near[len(headers) :] - misfit
 
     @property
     def agreement(self) -> float:
@@ -53,21 +58,19 @@ class Subjects:
         mine, theirs = _scaled(self._of_file) ** 4, _scaled(self._of_table) ** 4
         return float(mine @ theirs / max(1e-9, float(np.linalg.norm(mine) * np.linalg.norm(theirs))))
 
-    def features(self) -> Features:
-        header_is, column_is = self._header_is, self._column_is
+    def features(self, rows: slice) -> Features:
+        header_is, column_is = self._header_is[rows], self._column_is
         weighed = header_is * self._field_say
-        described_is = self._chances(self._near_descriptions, DESCRIBED_SHARPNESS, NO_FIELD_DESCRIBED)
-        is_described = [bool(side.naming.described) for side in self._columns]
-        by_name = by_group(np.maximum, weighed @ self._chances(self._near_wordings).T, self._wordings)
+        by_name = by_group(np.maximum, weighed @ self._wording_is.T, self._wordings)
         same, both_known = weighed @ column_is.T, (self._placed(header_is) * self._say) @ self._placed(column_is).T
         kinds = (column_is * self._field_say) @ self._kinds
-        return self._as_listed() | {
+        return self._as_listed(rows) | {
             "known_as_one_field": np.sqrt(same),
             "known_as_siblings": both_known - same,
             "like_one_name": np.sqrt(by_name),
-            "described_as_one_field": np.sqrt(weighed @ described_is.T),
-            "defined_alike": weighed @ np.maximum(0, self._near_descriptions).T * is_described,
-            "kind_unexpected": (1 - _kinds_shown(self._headers)) @ kinds.T,
+            "described_as_one_field": np.sqrt(weighed @ self._description_is.T),
+            "defined_alike": weighed @ self._defined_as.T,
+            "kind_unexpected": (1 - _kinds_shown(self._headers[rows])) @ kinds.T,
             "is_code": np.broadcast_to(kinds[:, VALUE_KINDS.index("code")], same.shape),
             "is_measure": np.broadcast_to(kinds[:, VALUE_KINDS.index("number")], same.shape),
             "header_known": np.broadcast_to(weighed.sum(axis=1, keepdims=True), same.shape),
@@ -108,17 +111,20 @@ class Subjects:
         return self._chances(near, 2 * SHARPNESS)
 
     @cached_property
+    def _wording_is(self) -> Matrix:
+        return self._chances(self._near_wordings)
+
+    @cached_property
+    def _description_is(self) -> Matrix:
+        return self._chances(self._near_descriptions, DESCRIBED_SHARPNESS, NO_FIELD_DESCRIBED)
+
+    @cached_property
+    def _defined_as(self) -> Matrix:
+        return np.maximum(0, self._near_descriptions) * [[bool(side.naming.described)] for side in self._columns]
+
+    @cached_property
     def _kinds(self) -> Matrix:
         return np.array([[float(field.kind == kind) for kind in VALUE_KINDS] for field in self.fields])
-
-    @cached_property
-    def _near_headers(self) -> Matrix:
-        return self._nearness([side.naming.own for side in self._headers]) - self._misfit(self._headers)
-
-    @cached_property
-    def _near_wordings(self) -> Matrix:
-        misfit = np.repeat(self._misfit(self._columns), list(map(len, self._wordings)), axis=0)
-        return self._nearness([words for group in self._wordings for words in group]) - misfit
 
     @cached_property
     def _near_columns(self) -> Matrix:
@@ -139,21 +145,6 @@ class Subjects:
             near[described] = mine @ theirs.T - self._misfit(self._columns)[described]
         return near
 
-    def _nearness(self, names: Sequence[Words]) -> Matrix:
-        """Of each name to each field's nearest spelling, from 0 to 1."""
-        groups = [field.spellings for field in self.fields]
-        spellings = [words for group in groups for words in group]
-        found, contained = Finds(names, spellings, self._usage), Finds(spellings, names, self._usage, swaps=False)
-        views = [(found.share_found() + contained.share_found().T) / 2, letters_shared(names, spellings)]
-        if self._embedder:
-            mine, theirs = (self._embedder.embed([" ".join(words) for words in side]) for side in (names, spellings))
-            views[1] = np.maximum(views[1], mine @ theirs.T)
-        near = by_group(np.maximum, (views[0] + views[1]) / 2, groups)
-        places = {field: place for place, field in enumerate(self.fields)}
-        for row, words in enumerate(names):
-            near[row, [places[field] for field in self._usage.lexicon.fields_spelled(words) if field in places]] = 1
-        return near
-
     def _misfit(self, sides: Sequence[Side]) -> Matrix:
         return WRONG_KIND * (1 - _kinds_shown(sides) @ self._kinds.T)
 
@@ -165,21 +156,27 @@ class Subjects:
     def _placed(self, by_field: Matrix) -> Matrix:
         return by_group(np.add, by_field, [subject.fields for subject in self._chosen])
 
-    def _as_listed(self) -> Features:
+    @cached_property
+    def _listed_columns(self) -> dict[int, dict[int, set[Field]]]:
+        """By subject and column, the fields that are spelled as one of its names."""
+        found: dict[int, dict[int, set[Field]]] = {}
+        for column, wordings in enumerate(self._wordings):
+            for field in (field for words in wordings for field in self._usage.lexicon.fields_spelled(words)):
+                found.setdefault(field.subject, {}).setdefault(column, set()).add(field)
+        return found
+
+    def _as_listed(self, rows: slice) -> Features:
         """How often the whole lexicon spells one field in both ways, and how often two fields of one subject."""
-        lexicon = self._usage.lexicon
-        by_subject: dict[int, dict[int, set[Field]]] = {}
-        for column, side in enumerate(self._columns):
-            for field in (field for words in side.naming.wordings for field in lexicon.fields_spelled(words)):
-                by_subject.setdefault(field.subject, {}).setdefault(column, set()).add(field)
-        same, apart, told_apart = np.zeros((3, len(self._headers), len(self._columns)))
-        for row, side in enumerate(self._headers):
+        lexicon, by_subject = self._usage.lexicon, self._listed_columns
+        same, apart, told_apart = np.zeros((3, len(self._headers[rows]), len(self._columns)))
+        for row, side in enumerate(self._headers[rows]):
             mine = lexicon.fields_spelled(side.naming.own)
             for field in mine:
                 say = 0.2 + (1 if field.is_users else self._relevance[field.subject] ** 2)
+                could_be = side.traits.could_be(field.kind) > 0.5
                 for column, fields in by_subject.get(field.subject, {}).items():
                     (same if field in fields else apart)[row, column] += say / len(fields)
-                    if fields.isdisjoint(mine) and side.traits.could_be(field.kind) > 0.5:
+                    if could_be and fields.isdisjoint(mine):
                         told_apart[row, column] = max(told_apart[row, column], self._relevance[field.subject])
         return {
             "listed_as_one": same / (same + apart + 0.5),
@@ -192,20 +189,21 @@ def _kinds_shown(sides: Sequence[Side]) -> Matrix:
     return np.array([[side.traits.could_be(kind) for kind in VALUE_KINDS] for side in sides])
 
 
-def _relevance(namings: Sequence[Naming], lexicon: Lexicon) -> Matrix:
+def _relevance(namings: Sequence[Naming], usage: Usage) -> Matrix:
     """For each subject, how many of these names it has. One that few subjects have counts for more."""
+    lexicon = usage.lexicon
     total = np.zeros(len(lexicon.subjects))
     for naming in namings:
         best = np.zeros(len(total))
         for words in naming.wordings:
-            by_words = sum(_telling({field.subject for field, _ in lexicon.by_word.get(w, ())}, total) for w in words)
+            by_words = sum(_telling(usage.subjects_with(word), total) for word in words)
             whole = _telling({field.subject for field in lexicon.fields_spelled(words)}, total)
             best = np.maximum(best, np.maximum(whole, WORDS_WORTH * by_words / len(words) ** 0.5))
         total += best
     return total
 
 
-def _telling(subjects: set[int], like: Matrix) -> Matrix:
+def _telling(subjects: Collection[int], like: Matrix) -> Matrix:
     worth = np.zeros(len(like))
     worth[list(subjects)] = log((1 + len(like)) / (1 + len(subjects)))
     return worth

@@ -1,39 +1,55 @@
 """What a table's types, rules and earlier partners say of each pair of a header and a column."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
+from event_pipeline.matching.bags import Bags, bag_of
 from event_pipeline.matching.columns import SourceColumn, TargetColumn
-from event_pipeline.matching.embedding import Matrix
-from event_pipeline.matching.matrices import Features, shared
+from event_pipeline.matching.matrices import Features
 from event_pipeline.matching.names import spelling
 from event_pipeline.matching.sides import Side
 
 MANY_NAMES = 5
 
 
-def table_features(
-    sources: Sequence[SourceColumn], targets: Sequence[TargetColumn], headers: Sequence[Side], columns: Sequence[Side]
-) -> Features:
-    misfit = shared([source.misfits for source in sources], [{target.name: 1.0} for target in targets])
-    mine, theirs = (np.array([side.traits.family or "" for side in sides]) for sides in (headers, columns))
-    only_typed = np.array([not side.traits.count for side in columns])
-    passed_over = [dict.fromkeys(map(spelling, target.passed_over), 1.0) for target in targets]
+class TableFeatures:
+    def __init__(
+        self,
+        sources: Sequence[SourceColumn],
+        targets: Sequence[TargetColumn],
+        headers: Sequence[Side],
+        columns: Sequence[Side],
+    ) -> None:
+        self._sources, self._names = sources, [target.name for target in targets]
+        self._mine, theirs = (np.array([side.traits.family or "" for side in sides]) for sides in (headers, columns))
+        only_typed = np.array([not side.traits.count for side in columns])
+        self._theirs, self._has_family, self._is_text = theirs, only_typed & (theirs != ""), only_typed & (theirs == "")
+        spellings = [spelling(source.header) for source in sources]
+        in_file = set(spellings)
+        passed_over = (bag_of(in_file.intersection(map(spelling, target.passed_over))) for target in targets)
+        self._passed_over = Bags(({key: 1.0} for key in spellings), passed_over)
+        of_columns = {
+            "required": [float(target.required) for target in targets],
+            "usually_filled": [_how_usual(target) for target in targets],
+            "is_described": [float(bool(side.naming.described)) for side in columns],
+            "other_names": [np.log(min(MANY_NAMES, len(side.naming.written))) for side in columns],
+        }
+        self._of_columns = {name: np.array(values, dtype=np.float32) for name, values in of_columns.items()}
 
-    def in_every_row(values: Sequence[float]) -> Matrix:
-        return np.broadcast_to(np.array(values, dtype=np.float32), misfit.shape)
-
-    return {
-        "misfit": misfit,
-        "of_declared_type": 1.0 * (np.equal.outer(mine, theirs) & only_typed & (theirs != "")),
-        "date_for_text": 1.0 * np.outer(mine == "datetime", only_typed & (theirs == "")),
-        "passed_over": shared([{spelling(source.header): 1.0} for source in sources], passed_over),
-        "required": in_every_row([float(target.required) for target in targets]),
-        "usually_filled": in_every_row([_how_usual(target) for target in targets]),
-        "is_described": in_every_row([float(bool(side.naming.described)) for side in columns]),
-        "other_names": in_every_row([np.log(min(MANY_NAMES, len(side.naming.written))) for side in columns]),
-    }
+    def of(self, rows: slice) -> Features:
+        mine = self._mine[rows]
+        misfit = np.zeros((len(mine), len(self._names)), dtype=np.float32)
+        for place, source in enumerate(self._sources[rows]):
+            if source.misfits:
+                misfit[place] = list(map(source.misfits.get, self._names, repeat(0.0)))
+        return {
+            "misfit": misfit,
+            "of_declared_type": 1.0 * (np.equal.outer(mine, self._theirs) & self._has_family),
+            "date_for_text": 1.0 * np.outer(mine == "datetime", self._is_text),
+            "passed_over": self._passed_over.shared(rows),
+        } | {name: np.broadcast_to(values, misfit.shape) for name, values in self._of_columns.items()}
 
 
 def _how_usual(target: TargetColumn) -> float:

@@ -4,7 +4,8 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import groupby, islice
 from typing import Literal
 
 import numpy as np
@@ -35,7 +36,8 @@ CLEAR_FACTOR_OVERLAPPING = 50
 class Traits:
     family: Family | None  # None while a column has had no values
     count: int = 0
-    distinct: frozenset[str] = frozenset()
+    values: tuple[str, ...] = ()
+    distinct_count: int = 0
     examples: tuple[str, ...] = ()
     quantiles: Matrix | None = None  # of numbers
     whole: float = 0.0  # the share of values with no fraction
@@ -44,14 +46,19 @@ class Traits:
         0.0,
     ) * 6  # shares of digits, capitals, small letters, other scripts, spaces, marks
     shapes: tuple[tuple[str, float], ...] = ()  # such as "Aa Aa" and "A-9", each with its share
-    words: frozenset[str] = frozenset()  # those in its text
+    words: tuple[str, ...] = ()  # those in its text
     variety: float = 0.0  # from 0 for one value to 1 for no repeat, much the same however long the file is
     links: float = 0.0  # the share that are web or e-mail addresses
     filled: float = 0.0  # the share of rows
 
+    @cached_property
+    def distinct(self) -> frozenset[str]:
+        """Whatever their case. It is large, and few of a wide table's deliveries are asked for it."""
+        return frozenset(map(str.casefold, self.values))
+
     @property
     def uniqueness(self) -> float:
-        return len(self.distinct) / max(1, self.count)
+        return self.distinct_count / max(1, self.count)
 
     @property
     def names_things(self) -> bool:
@@ -70,7 +77,7 @@ class Traits:
         if self.family is None:
             return 1
         if kind == "flag":
-            return float(self.family == "flag" or len(self.distinct) <= 3)
+            return float(self.family == "flag" or self.distinct_count <= 3)
         if self.family in ("datetime", "clock", "flag"):
             return float(kind == "date" and self.family != "flag")
         if not self.count:
@@ -83,7 +90,7 @@ class Traits:
         return {"words": 1 - 0.9 * min(1, max(0, digits - 0.15) / 0.35), "code": coded}.get(kind, figures)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def traits_of(sketch: Sketch) -> Traits:
     values = sketch.values
     if not values:
@@ -96,20 +103,21 @@ def traits_of(sketch: Sketch) -> Traits:
     sample = spread(values, 60)
     classes = ["".join(map(_character_class, value[:60])) for value in sample]
     letters = Counter("".join(classes))
-    shapes = Counter(re.sub(r"(.)\1+", r"\1", shape)[:8] for shape in classes)
+    shapes = Counter(map(_shape, classes))
     few = spread(values, FEW)
-    counts = Counter(value.casefold() for value in values)
+    words = WORD.findall(" ".join(value[:80] for value in sample).casefold()) if family == "text" else ()
     return Traits(
         family=family,
         count=len(values),
-        distinct=frozenset(counts),
+        values=values,
+        distinct_count=len(set(map(str.casefold, values))),
         examples=tuple(spread(list(dict.fromkeys(values)), 6)),
         quantiles=np.quantile(numbers, QUANTILES) if measured else None,
         whole=float(np.mean(numbers == np.round(numbers))) if measured else 0.0,
         length=float(np.mean([max(1, len(value)) for value in sample])),
         characters=tuple(letters[kind] / max(1, letters.total()) for kind in "9Aax ."),
         shapes=tuple((shape, count / len(sample)) for shape, count in shapes.items()),
-        words=frozenset(WORD.findall(" ".join(value[:80] for value in sample).casefold()) if family == "text" else ()),
+        words=tuple(set(words)),
         variety=math.log(len(set(few))) / math.log(max(2, len(few))),
         links=sum(bool(LINK.match(value)) for value in sample) / len(sample),
         filled=sketch.filled / max(1, sketch.rows),
@@ -183,6 +191,12 @@ def _span(quantiles: Matrix) -> str:
     return f"from about {quantiles[0]:,.6g} to {quantiles[-1]:,.6g}"
 
 
+@lru_cache(maxsize=4096)
+def _shape(classes: str) -> str:
+    return "".join(kind for kind, _ in islice(groupby(classes), 8))
+
+
+@lru_cache(maxsize=4096)
 def _character_class(character: str) -> str:
     if character.isdigit():
         return "9"

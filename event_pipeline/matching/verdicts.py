@@ -51,7 +51,8 @@ class Verdicts:
         self._sources, self._targets, (self._headers, self._columns) = sources, targets, sides
         self._recognised, self._weights, self._judgement = recognised, weights, judgement
         self._sure_without_values = sure_without_values
-        self._own_names = [pair for pair, claim in recognised.claims.items() if claim.is_own_name]
+        own_names = sorted((pair for pair, claim in recognised.claims.items() if claim.is_own_name), reverse=True)
+        self._first_namesakes = [{pair[axis]: pair for pair in own_names} for axis in (0, 1)]
         self.pairs = self._pairs()
 
     @property
@@ -59,12 +60,10 @@ class Verdicts:
         return {pair: verdict.confidence for pair, verdict in self.pairs.items()}
 
     def match(self, belongs_share: float) -> Match:
-        refusing = [target for target in self._targets if target.refused or target.is_not]
+        headers = [source.header for source in self._sources]
         matches = [
-            ColumnMatch(
-                source=header, decision="new", target=None, confidence=0, evidence=(why_unmatched(header, refusing),)
-            )
-            for header in (source.header for source in self._sources)
+            ColumnMatch(source=header, decision="new", target=None, confidence=0, evidence=(why,))
+            for header, why in zip(headers, why_unmatched(headers, self._targets), strict=True)
         ]
         for (row, column), verdict in self.pairs.items():
             matches[row] = ColumnMatch(
@@ -139,7 +138,7 @@ class Verdicts:
         rival = self._namesake(pair) or _rival(choice, CLEAR_MARGIN)
         objection = against_intent(header, column, self._targets[choice.column])
         doubts = list(filter(None, (rival, objection, lesser_difference(header, column))))
-        names_agree = bool(self._judgement.words_agree[pair])
+        names_agree = pair in self._judgement.words_agree
         values_agree = header.traits.count > 0 and not self._misfit(pair) and not difference(header, column)
         is_sure = is_likely and names_agree and values_agree and not doubts
         if is_likely and not names_agree:
@@ -147,10 +146,11 @@ class Verdicts:
         return Verdict(is_sure, min(0.99, round(suggested.confidence, 2)), (names, *self._about_values(pair), *doubts))
 
     def _namesake(self, pair: Pair) -> str:
-        for row, column in self._own_names:
-            if row == pair[0] or column == pair[1]:
-                return f'"{self._sources[row].header}" has the name of {self._targets[column].name}, but fits it less.'
-        return ""
+        found = [first[place] for first, place in zip(self._first_namesakes, pair, strict=True) if place in first]
+        if not found:
+            return ""
+        row, column = min(found)
+        return f'"{self._sources[row].header}" has the name of {self._targets[column].name}, but fits it less.'
 
     def _misfit(self, pair: Pair) -> float:
         return self._sources[pair[0]].misfits.get(self._targets[pair[1]].name, 0)

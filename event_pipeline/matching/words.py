@@ -10,7 +10,7 @@ from event_pipeline.matching.word_lists import word_lists
 Words = tuple[str, ...]
 
 MAX_CHARACTERS = 300
-LONGEST_RUN = 40  # letters that may be words run together
+SHORTEST_RUN, LONGEST_RUN = 5, 40  # letters that may be words run together
 JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])(?![A-Z]s\b)")
 INITIALS = re.compile(r"\b(?:[A-Za-z]\.){2,}[A-Za-z]?\b|\b[A-Z]/[A-Z]\b")
 POSSESSIVE = re.compile(r"(?<=\w)['’][sS]\b")
@@ -42,9 +42,12 @@ def plain_words(text: str, known: Container[str] = ()) -> Words:
 
     A token that is not `known` is split into words that are.
     """
-    bare = BRACKETED.sub(r"\1", text[:MAX_CHARACTERS])
-    found = tokens(NAMESPACE.sub("", RDF_LABEL.sub("name", bare)))
-    return plain([part for token in found for part in _parts(token, known)])
+    return plain([part for token in _name_tokens(text[:MAX_CHARACTERS]) for part in _parts(token, known)])
+
+
+@lru_cache(maxsize=2**13)
+def _name_tokens(text: str) -> Words:
+    return tuple(tokens(NAMESPACE.sub("", RDF_LABEL.sub("name", BRACKETED.sub(r"\1", text)))))
 
 
 def plain(written: Sequence[str]) -> Words:
@@ -118,19 +121,27 @@ def _meaning(word: str) -> Words:
 
 
 def _parts(token: str, known: Container[str]) -> list[str]:
-    if re.match(f"[{IDEOGRAPHS}]", token):
+    if not token.isascii() and re.match(f"[{IDEOGRAPHS}]", token):
         return re.findall(_ideograph_words(), token)
-    general = word_lists()
+    if token in known or not SHORTEST_RUN <= len(token) <= LONGEST_RUN:
+        return [token]
+    general = _general_words()
 
     @cache
     def split(rest: str) -> list[str] | None:
-        if any(rest in words for words in (general.same, general.whole_words, general.narrowing, known, ("of",))):
+        if rest in known or rest in general:
             return [rest]
         heads = (rest[:cut] for cut in range(len(rest) - 2, 2, -1))
         ways = ([head, *tail] for head in heads if split(head) == [head] and (tail := split(rest[len(head) :])))
         return min(ways, key=len, default=None)
 
-    return (len(token) <= LONGEST_RUN and split(token)) or [token]
+    return split(token) or [token]
+
+
+@cache
+def _general_words() -> frozenset[str]:
+    lists = word_lists()
+    return frozenset({*lists.same, *lists.whole_words, *lists.narrowing, "of"})
 
 
 @cache

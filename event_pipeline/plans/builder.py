@@ -88,7 +88,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         before = earlier[key].format if key in earlier else ValueFormat()
         doubted = {kind for kind, _ in contradicted if (kind, profile.header) not in contradicted}
         known = _known_format(before, key, given).replace(**dict.fromkeys(doubted))
-        comma_likely = given.profile.reader.comma_likely or bool(comma_columns - {key})
+        comma_likely = given.profile.reader.comma_likely or len(comma_columns) > (key in comma_columns)
         typing = Typing(profile, topic, known, given.edits.answers, comma_likely, dot_likely)
         typing.overruled = key in own and own[key].overruled
         found = _fit_column(typing, match.target, given)

@@ -7,7 +7,7 @@ from collections.abc import Mapping as Lookup
 from event_pipeline.plans.derivations import ValueMap, followed_by
 from event_pipeline.plans.edits import Edits
 from event_pipeline.plans.file_questions import about_no_rows
-from event_pipeline.plans.fillable import against_rules, source_column
+from event_pipeline.plans.fillable import Fillable
 from event_pipeline.plans.mapping import Mapping, digest
 from event_pipeline.plans.near_spellings import near_spellings
 from event_pipeline.plans.plan import Plan, Question
@@ -49,10 +49,10 @@ def about_unfilled(
     own = [stored.mapping for stored in table.mappings if stored.partner == plan.partner]
     passed_over = {name: {e.key for each in own if name not in each.columns for e in each.entries} for name in empty}
     fields, headers, unfit_headers = dict[str, None](), dict[str, None](), dict[str, None]()
+    fillable = Fillable({name: table.types[name] for name in empty}, quarantine, table.types)
     for entry in (entry for entry in plan.mapping.entries if entry.other):
         values = profile.of(entry.source)
-        unfit = source_column(values, {name: table.types[name] for name in empty}, quarantine).cannot_fill
-        unfit |= against_rules(values, table.types)
+        unfit = fillable.source(values).cannot_fill
         for name in (name for name in empty if entry.key not in passed_over[name]):
             fits = name not in unfit and (table.types[name].is_temporal or not values.type.is_temporal)
             # Values that cannot be read may still be the field's, as the matcher has allowed for.

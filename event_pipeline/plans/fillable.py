@@ -1,6 +1,8 @@
 """How well a header's values would fit each column."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
 
 import pyarrow as pa
 
@@ -14,30 +16,47 @@ from event_pipeline.values.fits import fit
 from event_pipeline.values.profile import ColumnProfile
 from event_pipeline.values.rule_checks import broken
 
+_NO_RULES = TableTypes(())
 _NEARLY_ALL = 0.9
 _IF_IT_TURNS_TO_TEXT = 0.5  # as codes with leading zeros do to a column of numbers: they are read, but would change
 
 
-def source_column(
-    column: ColumnProfile, types: Mapping[str, ColumnType], quarantine: QuarantineSettings
-) -> SourceColumn:
+class Fillable:
     """`types` are those of the table's columns that have had values. Widening one counts as fitting it."""
-    shares = {wanted: _misfit(column, wanted, quarantine) for wanted in set(types.values())}
-    misfits = {name: shares[wanted] for name, wanted in types.items() if shares[wanted]}
-    barred = frozenset(name for name, wanted in types.items() if _has_another_shape(column, wanted))
-    return SourceColumn(column.header, column.sketch, misfits, barred)
+
+    def __init__(
+        self, types: Mapping[str, ColumnType], quarantine: QuarantineSettings, ruled: TableTypes = _NO_RULES
+    ) -> None:
+        """The text columns of `ruled` are also unfit for values that hardly ever keep their rules, even nearly."""
+        self._quarantine = quarantine
+        # A wide table has few types and rules, and many headers fit them in the same way.
+        self._by_type, self._by_rules = defaultdict[ColumnType, list[str]](list), defaultdict[Rules, list[str]](list)
+        for name, wanted in types.items():
+            self._by_type[wanted].append(name)
+        for name, rules in ruled.rules.items():
+            if ruled[name] == TEXT:
+                self._by_rules[rules].append(name)
+        self._misfits, self._barred = cache(self._by_name), cache(self._of_types)
+
+    def source(self, column: ColumnProfile) -> SourceColumn:
+        shares = [_misfit(column, wanted, self._quarantine) for wanted in self._by_type]
+        shares += [_is_against(column, rules) for rules in self._by_rules]
+        barred = self._barred(tuple(wanted for wanted in self._by_type if _has_another_shape(column, wanted)))
+        return SourceColumn(column.header, column.sketch, self._misfits(tuple(shares)), barred)
+
+    def _by_name(self, shares: Sequence[float]) -> Mapping[str, float]:
+        groups = zip((*self._by_type.values(), *self._by_rules.values()), shares, strict=True)
+        return {name: float(share) for names, share in groups if share for name in names}
+
+    def _of_types(self, types: Sequence[ColumnType]) -> frozenset[str]:
+        return frozenset(name for wanted in types for name in self._by_type[wanted])
 
 
-def against_rules(column: ColumnProfile, types: TableTypes) -> frozenset[str]:
-    """The text columns whose `Values` or `Pattern` hardly any of these values keep, even nearly."""
+def _is_against(column: ColumnProfile, rules: Rules) -> bool:
     sampled = [value.strip() for value in column.sketch.values]
-
-    def is_against(rules: Rules) -> bool:
-        near = dict(near_spellings(set(sampled), rules.values)) if rules.values else {}
-        found = broken(pa.array([near.get(value, value) for value in sampled], pa.string()), TEXT, rules)
-        return any(len(positions) > _NEARLY_ALL * len(sampled) for _, positions in found)
-
-    return frozenset(name for name, rules in types.rules.items() if types[name] == TEXT and is_against(rules))
+    near = dict(near_spellings(set(sampled), rules.values)) if rules.values else {}
+    found = broken(pa.array([near.get(value, value) for value in sampled], pa.string()), TEXT, rules)
+    return any(len(positions) > _NEARLY_ALL * len(sampled) for _, positions in found)
 
 
 def _has_another_shape(column: ColumnProfile, wanted: ColumnType) -> bool:

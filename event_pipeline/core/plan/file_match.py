@@ -6,7 +6,7 @@ from event_pipeline.convert.profiler import profile_file
 from event_pipeline.errors import PipelineError, UnreadableFile
 from event_pipeline.matching.columns import Match, SourceColumn, TargetColumn
 from event_pipeline.matching.matcher import matcher_for
-from event_pipeline.plans.fillable import source_column
+from event_pipeline.plans.fillable import Fillable
 from event_pipeline.plans.profiles import FileProfile
 from event_pipeline.readers.detection import open_file
 from event_pipeline.schema.formats import EDITION, FileFormat
@@ -32,9 +32,9 @@ def profiled_columns(
     settings: Settings, target: FileProfile, source: FileProfile
 ) -> tuple[list[SourceColumn], list[TargetColumn]]:
     columns = [target.of(header) for header in target.headers]
-    types = {column.header: column.type for column in columns if column.filled}
+    fillable = Fillable({column.header: column.type for column in columns if column.filled}, settings.quarantine)
     return (
-        [source_column(source.of(header), types, settings.quarantine) for header in source.headers],
+        [fillable.source(source.of(header)) for header in source.headers],
         [TargetColumn(column.header, column.sketch) for column in columns],
     )
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from collections.abc import Mapping as Lookup
 from dataclasses import replace
+from functools import cached_property
 
 from event_pipeline.convert.profiler import with_derived
 from event_pipeline.core.pipeline import Pipeline
@@ -12,7 +13,7 @@ from event_pipeline.core.plan.transform_ideas import Idea, hints, ideas
 from event_pipeline.matching.columns import ColumnMatch, Match, SourceColumn
 from event_pipeline.matching.traits import clear_difference, traits_of
 from event_pipeline.plans.derivations import Derivation, consumed_keys, unpivot_among
-from event_pipeline.plans.fillable import against_rules, source_column
+from event_pipeline.plans.fillable import Fillable
 from event_pipeline.plans.mapping import Entry
 from event_pipeline.plans.plan import Suggestion
 from event_pipeline.plans.profiles import FileProfile
@@ -155,9 +156,12 @@ class Suggester:
         ]
 
     def source_of(self, column: ColumnProfile) -> SourceColumn:
+        return self._fillable.source(column)
+
+    @cached_property
+    def _fillable(self) -> Fillable:
         types = {name: kind for name, kind in self._table.types.items() if name not in self._table.unfilled}
-        source = source_column(column, types, self._pipeline.settings.quarantine)
-        return replace(source, misfits={**source.misfits, **dict.fromkeys(against_rules(column, self._table.types), 1)})
+        return Fillable(types, self._pipeline.settings.quarantine, self._table.types)
 
 
 def _as_before(entry: Entry, partner: str) -> ColumnMatch:
