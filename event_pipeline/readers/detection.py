@@ -5,7 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from event_pipeline.errors import UnreadableFile
-from event_pipeline.readers.columnar.parquet_orc import open_orc, open_parquet
+from event_pipeline.readers.columnar.orc import open_orc
+from event_pipeline.readers.columnar.parquet import open_parquet
 from event_pipeline.readers.csv.reader import DelimitedReader
 from event_pipeline.readers.encodings import open_text
 from event_pipeline.readers.json.reader import is_json, open_json

@@ -1,5 +1,7 @@
 """The one spelling of typed values: 1234.5, 2025-04-03T20:00:00, 2025-04-03T18:00:00Z, true."""
 
+from binascii import hexlify
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +10,7 @@ from event_pipeline.schema.sketch import SKETCH_VALUE_LENGTH, SKETCH_VALUES, Ske
 from event_pipeline.values.arrow import from_arrow, is_list
 from event_pipeline.values.nested import as_json, fields_of, is_nested, offsets_of
 from event_pipeline.values.samples import lowest, ranks
+from event_pipeline.values.shapes import bytes_of
 
 
 def has_typed_values(type: pa.DataType) -> bool:
@@ -30,7 +33,10 @@ def spell(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_dictionary(type):
         return spell(array.dictionary_decode())
     if isinstance(type, pa.UuidType):
-        return pa.array([value and str(value) for value in array.to_pylist()], pa.string())
+        text = pc.binary_replace_slice(spell(array.storage), 0, 2, "")
+        for place in (20, 16, 12, 8):
+            text = pc.binary_replace_slice(text, place, place, "-")
+        return text
     if isinstance(type, pa.BaseExtensionType):
         return spell(array.storage)
     if pa.types.is_struct(type):
@@ -58,8 +64,14 @@ def _spell_scalars(array: pa.Array) -> pa.Array:
     if pa.types.is_duration(type):
         return pc.binary_join_element_wise(array.cast(pa.int64()).cast(pa.string()), type.unit, " ")
     if type in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(type):
-        return pa.array([None if value is None else f"0x{value.hex()}" for value in array.to_pylist()], pa.string())
+        return _spell_bytes(array.cast(pa.binary()))
     return array.cast(pa.string())
+
+
+def _spell_bytes(array: pa.Array) -> pa.Array:
+    data, offsets = bytes_of(array)
+    digits = pa.StringArray.from_buffers(len(array), pa.py_buffer(2 * offsets), pa.py_buffer(hexlify(data.data)))
+    return pc.binary_join_element_wise(pc.if_else(array.is_valid(), "0x", None), digits, "")
 
 
 def _with_far_years(text: pa.Array, array: pa.Array) -> pa.Array:

@@ -14,7 +14,7 @@ from event_pipeline.processors.documents import Documents
 from event_pipeline.processors.records import ProcessorBug
 from event_pipeline.processors.testing import run_reader
 from event_pipeline.readers.archives import containers
-from event_pipeline.readers.columnar import avro, parquet_orc
+from event_pipeline.readers.columnar import avro, leaves
 from event_pipeline.readers.detection import open_file
 from event_pipeline.readers.parts import parts_of
 from event_pipeline.readers.spreadsheets import grid, xls, xlsx
@@ -85,7 +85,7 @@ def test_names_that_do_not_decode_and_a_record_without_fields_are_damage(read_wh
         ("xlsx", xlsx, "number_cell"),
         ("xls", xls, "number_cell"),
         ("ods", grid.Grid, "__init__"),
-        ("parquet", parquet_orc, "spell"),
+        ("parquet", leaves, "spell"),
         ("avro", avro, "Batch"),
         ("csv.gz", containers, "decompressed"),
     ],
@@ -103,7 +103,7 @@ def test_a_failing_disk_is_not_called_damage(read_whole, monkeypatch):
     def fail(*_):
         raise OSError(5, "Input/output error")
 
-    monkeypatch.setattr(parquet_orc, "spell", fail)
+    monkeypatch.setattr(leaves, "spell", fail)
     monkeypatch.setattr(avro, "_read", fail)
     monkeypatch.setattr(containers, "decompressed", fail)
     for content in (sound_files()["parquet"], sound_files()["avro"], gzip.compress(b"a\n1\n")):

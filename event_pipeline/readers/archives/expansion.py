@@ -1,5 +1,7 @@
 """How far a compressed file may expand."""
 
+import sys
+
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.schema.formats import Limits
 
@@ -13,10 +15,10 @@ class PastLimit(UnreadableFile):
 class Allowance:
     """Counts the bytes that come out of a file of `size` bytes. `ceiling` names the limit on their total."""
 
-    def __init__(self, size: int, limits: Limits, ceiling: str) -> None:
+    def __init__(self, size: int, limits: Limits, ceiling: str | None, always: int = _ALWAYS_ALLOWED) -> None:
         self._ratio, self._ceiling = limits.expansion_ratio, ceiling
-        self._most: int = getattr(limits, ceiling)
-        self._allowed = min(self._most, max(size * self._ratio, _ALWAYS_ALLOWED))
+        self._most: int = getattr(limits, ceiling) if ceiling else sys.maxsize
+        self._allowed = min(self._most, max(size * self._ratio, always))
         self.spent = 0
 
     def check(self, count: int) -> None:

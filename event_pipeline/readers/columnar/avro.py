@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import IO, Any
 from uuid import UUID
 
@@ -18,6 +17,9 @@ from fastavro.read import HEADER_SCHEMA, LOGICAL_READERS
 
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.archives.containers import is_disk_fault
+from event_pipeline.readers.archives.expansion import Allowance, PastLimit
+from event_pipeline.readers.columnar.avro_blocks import blocks
+from event_pipeline.readers.columnar.sizes import CELL_BYTES, ITEM_BYTES, allowed_in_all
 from event_pipeline.readers.encodings import printable
 from event_pipeline.readers.rows import BadRow, Reader
 from event_pipeline.readers.trees.keys import too_deep, too_large
@@ -25,14 +27,15 @@ from event_pipeline.readers.trees.outlines import Rules, json_text
 from event_pipeline.readers.trees.reader import BATCH_BYTES, Batch, TreeReader
 from event_pipeline.schema.formats import FileFormat, Limits
 
-_EXACT = "event_pipeline"
+_EXACT, _METERED = "event_pipeline", "event_pipeline_metered"
 _UNITS = {"millis": "ms", "micros": "us", "nanos": "ns"}
 
 
 def open_avro(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     with path.open("rb") as file, _library(lambda: "in its header", limits):
         # The library checks only part of a schema, so the rest is checked by going through it.
-        schema = _exact(json.loads(fastavro.block_reader(_without_user_metadata(file)).metadata["avro.schema"]))
+        fastavro.parse_schema(written := json.loads(_header(file)["meta"]["avro.schema"].decode()))
+        schema = _exact(written)
         if not isinstance(schema, dict) or schema["type"] != "record":
             schema = {"type": "record", "name": _EXACT, "fields": [{"name": "value", "type": schema}]}
         keys = [field["name"] for field in schema["fields"]]
@@ -40,14 +43,8 @@ def open_avro(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     return TreeReader(partial(_batches, path, schema, limits), rules, declared_keys=keys)
 
 
-def _without_user_metadata(file: IO[bytes]) -> Any:
-    """Metadata may be any bytes, but the library takes them all for text."""
-    header: Any = fastavro.schemaless_reader(file, HEADER_SCHEMA, handle_unicode_errors="replace")
-    header["meta"] = {key: value for key, value in header["meta"].items() if key in ("avro.schema", "avro.codec")}
-    start = io.BytesIO()
-    fastavro.schemaless_writer(start, HEADER_SCHEMA, header)
-    start.seek(0)
-    return SimpleNamespace(read=lambda size: start.read(size) or file.read(size), tell=file.tell)
+def _header(file: IO[bytes]) -> Any:
+    return fastavro.schemaless_reader(file, HEADER_SCHEMA, handle_unicode_errors="replace")
 
 
 def _exact(schema: Any) -> Any:
@@ -98,6 +95,31 @@ def _datetime(count: int, meaning: str) -> str | int:
 LOGICAL_READERS.update({f"{kind}-{_EXACT}": _spelled for kind in ("int", "long", "float", "bytes", "fixed", "map")})
 
 
+def _metered(schema: Any, spend: Callable[[int], None], in_union: bool = False) -> Any:
+    """The same schema, which reports the values that take far more than their bytes: long symbols, and empty ones."""
+    if isinstance(schema, list):
+        return [_metered(branch, spend, in_union=True) for branch in schema]
+    if schema == "null" and not in_union:
+        schema = {"type": "null"}
+    if isinstance(schema, str):
+        return schema
+    schema = schema | {key: _metered(schema[key], spend) for key in ("items", "values") if key in schema}
+    if "fields" in schema:
+        schema["fields"] = [field | {"type": _metered(field["type"], spend)} for field in schema["fields"]]
+    is_empty = schema["type"] == "null" or schema.get("fields") == [] or schema.get("size") == 0
+    if is_empty or max(map(len, schema.get("symbols", ())), default=0) > ITEM_BYTES:
+        schema |= {"logicalType": _METERED, "spend": spend}
+    return schema
+
+
+def _spent(value: Any, schema: Any, _: object) -> Any:
+    schema["spend"](len(value) if isinstance(value, str) else ITEM_BYTES)
+    return _spelled(value, schema, None) if isinstance(value, bytes) else value
+
+
+LOGICAL_READERS.update({f"{kind}-{_METERED}": _spent for kind in ("null", "record", "fixed", "enum")})
+
+
 def _batches(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[Batch]:
     records: list[dict[str, Any]] = []
     bad: list[BadRow] = []
@@ -119,14 +141,24 @@ def _batches(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[Bat
 
 def _decoded(path: Path, schema: dict[str, Any], limits: Limits) -> Iterator[tuple[Any, str | None, int]]:
     """Each record, with any fault in its text, and its length in bytes."""
-    count = 0
+    count = unseen = 0
+    file_size = path.stat().st_size
+    in_all, at_once = allowed_in_all(file_size, limits), Allowance(file_size, limits, "document_bytes")
+
+    def spend(size: int) -> None:
+        nonlocal unseen
+        at_once.check(unseen := unseen + size)
+
     with path.open("rb") as file, _library(lambda: f"after record {count:,}", limits):
-        parsed = fastavro.parse_schema(schema)
-        for block in fastavro.block_reader(_without_user_metadata(file)):
-            data = io.BytesIO(block.bytes_.getvalue())  # type: ignore[attr-defined]
-            for _ in range(block.num_records):
-                start = data.tell()
-                yield *_read(data, parsed), data.tell() - start
+        parsed = fastavro.parse_schema(_metered(schema, spend))
+        for records, block in blocks(file, _header(file), at_once):
+            in_all.spend(CELL_BYTES * records + len(block))
+            data = io.BytesIO(block)
+            for _ in range(records):
+                start, unseen = data.tell(), 0
+                yield *_read(data, parsed), data.tell() - start + unseen
+                if unseen:
+                    in_all.spend(unseen)
                 count += 1
             if data.read(1):
                 raise ValueError("a block holds more than its records")
@@ -153,7 +185,7 @@ def _library(place: Callable[[], str], limits: Limits) -> Iterator[None]:
     except RecursionError:
         raise too_deep(limits) from None
     except Exception as error:  # each codec has errors of its own, and a damaged length asks for all memory
-        if is_disk_fault(error):
+        if is_disk_fault(error) or isinstance(error, PastLimit):
             raise
         cause = str(error)[:200] or "it ends too soon"
         raise UnreadableFile(

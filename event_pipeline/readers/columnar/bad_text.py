@@ -6,13 +6,15 @@ import pyarrow as pa
 from event_pipeline.readers.trees.outlines import json_text
 from event_pipeline.values.shapes import bytes_of
 
+_GLANCE_BYTES = 4096
+
 
 def is_sound(array: pa.Array) -> bool:
     """Whether all its text is UTF-8, and all its typed values are within their type."""
     if array.type == pa.string():
         # All the values at once are far quicker than each alone, and prove as much if none starts within a character.
         data, offsets = bytes_of(array)
-        if data.max(initial=0) < 0x80:
+        if data[:_GLANCE_BYTES].max(initial=0) < 0x80 and data.max(initial=0) < 0x80:
             return True
         if (data.take(offsets[:-1], mode="clip") & 0xC0 != 0x80).all():
             bounds = pa.py_buffer(np.array([0, len(data)], np.int32))
