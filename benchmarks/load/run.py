@@ -9,6 +9,7 @@ from pathlib import Path
 
 import commits
 import csv_files
+import expansion
 import formats
 import preview
 import sparse
@@ -23,6 +24,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "small": csv_files.small,
     "formats": formats.figures,
     "sparse": sparse.figures,
+    "expansion": expansion.figures,
     "workbook": workbook.figures,
     "commits": commits.figures,
     "preview": preview.figures,

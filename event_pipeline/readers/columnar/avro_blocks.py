@@ -3,7 +3,7 @@
 import io
 import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import fastavro
@@ -15,7 +15,7 @@ from event_pipeline.readers.columnar.sizes import beyond_usual
 from event_pipeline.readers.columnar.wire import Cursor, CutOff, Malformed
 
 _PIECE_BYTES = 1 << 20
-_STREAMS = {
+_STREAMS: dict[str, Callable[[IO[bytes]], Any]] = {
     "bzip2": lambda stream: decompressed(stream, "bzip2"),
     "zstandard": lambda stream: decompressed(stream, "zstd"),
     "xz": lzma.open,
@@ -46,13 +46,16 @@ def _pieces(stored: bytes, codec: str, at_once: Allowance) -> Iterator[bytes]:
     elif codec == "snappy":  # it states its size, and a checksum follows it
         at_once.check(beyond_usual(size := Cursor(stored).varint(), len(stored)))
         yield pa.decompress(stored[:-4], size, "snappy", asbytes=True)
+    elif codec == "lz4":
+        at_once.check(beyond_usual(size := int.from_bytes(stored[:4], "little"), len(stored)))
+        yield pa.decompress(stored[4:], size, "lz4_raw", asbytes=True)
     elif codec == "deflate":
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)
         while not inflater.eof and (piece := inflater.decompress(stored, _PIECE_BYTES + len(stored))):
             yield piece
             stored = inflater.unconsumed_tail
     elif codec in _STREAMS:
-        stream: IO[bytes] = _STREAMS[codec](io.BytesIO(stored))
+        stream = _STREAMS[codec](io.BytesIO(stored))
         yield from iter(lambda: stream.read(_PIECE_BYTES), b"")
     else:
         raise Malformed(f"it is compressed by {codec}, which is not read")

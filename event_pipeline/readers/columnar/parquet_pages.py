@@ -94,7 +94,9 @@ class Page:
 
 def pages_of(source: pa.NativeFile, column: Fields) -> Iterator[Page]:
     """`column` is its part of the footer. A page's own sizes can be trusted, since Arrow holds it to them."""
-    at, codec, left = column.count(9), column.count(4), column.count(5)
+    if not (left := column.count(5)):
+        return
+    at, codec = column.count(9), column.count(4)
     if isinstance(dictionary := column.get(11), int) and 0 < dictionary < at:
         at = dictionary
     file_size = source.size()
@@ -156,7 +158,7 @@ def _runs_of_levels(cursor: Cursor, width: int, left: int) -> Iterator[tuple[int
 def _greatest_of_deltas(cursor: Cursor, most: int) -> int:
     """Of 32-bit numbers in DELTA_BINARY_PACKED."""
     block, parts, count, first = cursor.varint(), cursor.varint(), cursor.varint(), cursor.zigzag()
-    if not 0 < 8 * parts <= block < 1 << 31 or count > most or abs(first) >> 32:
+    if not 0 < 8 * parts <= block < 1 << 31 or block % parts or count > most or abs(first) >> 32:
         raise Malformed("a page has impossible lengths")
     step, left, found = block // parts, count - 1, []
     while left > 0:
