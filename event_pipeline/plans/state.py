@@ -106,8 +106,12 @@ class TableState:
         return found
 
     def units_of(self, column: str) -> set[str]:
+        return {unit for name, unit in self._units if name == column}
+
+    @cached_property
+    def _units(self) -> set[tuple[str | None, str]]:
         entries = (entry for stored in self.mappings for entry in stored.mapping.entries)
-        return {entry.format.unit for entry in entries if entry.column == column and entry.format.unit}
+        return {(entry.column, entry.format.unit) for entry in entries if entry.format.unit}
 
     def other_names(self, column: str) -> OtherNames:
         return self.intent_fields[column].other_names if column in self.intent_fields else OtherNames()

@@ -50,6 +50,10 @@ class Menu:
     keeps_other: bool
     is_backfill: bool  # a declaration's, in which a header fills a field or none, and takes no other edit
 
+    @property
+    def without_columns(self) -> "Menu":
+        return replace(self, columns=[], required=set())
+
 
 def field_id(source: str) -> str:
     """Headers are too varied to name fields."""

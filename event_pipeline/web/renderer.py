@@ -1,6 +1,5 @@
 """The templates, in which partners' text stays text."""
 
-import hashlib
 import re
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -58,7 +57,6 @@ TEMPLATES.filters |= {
     "impacts": impacts,
     "option_label": option_label,
     "prose": _prose,
-    "stamp": lambda html: hashlib.sha256(html.encode(errors="replace")).hexdigest()[:12],
     "number": "{:,}".format,
     "datetime": "{:%Y-%m-%d %H:%M} UTC".format,
     "file_name": lambda uri: uri.rpartition("/")[2],

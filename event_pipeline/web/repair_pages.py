@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Response
 from pydantic import ValidationError
 
-from event_pipeline.core.read.for_review import prepare_previews
+from event_pipeline.core.read.for_review import follow_erasures, prepare_previews
 from event_pipeline.core.repair.columns import Merge, Rename, Retire
 from event_pipeline.core.repair.declare import Declare, declared_by_intent
 from event_pipeline.core.repair.forget.request import Forget
@@ -93,6 +93,7 @@ def _carried_over(ledger: Ledger, table: TableState, partner: str, form: Fields)
 
 def _remap(visit: Visit, name: str, partner: str, form: Fields) -> Response:
     pipeline = visit.pipeline
+    follow_erasures(pipeline)
     tables.history(pipeline.ledger, name, last=1)
     table = pipeline.table_state(name)
     try:

@@ -1,5 +1,7 @@
 """What a route works with: the site, the visitor, and a way to answer."""
 
+import hashlib
+import sys
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -7,9 +9,12 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2.runtime import Macro
+from markupsafe import Markup
 
 from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.read.cache import kept_by
 from event_pipeline.errors import PipelineError
 from event_pipeline.web.file_jobs import FileJobs
 from event_pipeline.web.loads import Loads
@@ -34,6 +39,11 @@ class Site:
     def links(self) -> dict[str, str]:
         """The integrations' pages, by label."""
         return {label: path for each in plugins.in_use(self.pipeline.settings) for label, path in each.links().items()}
+
+    def rendered(self, macro: Macro, *given: object) -> tuple[Markup, str]:
+        """What a macro gives, and a stamp that stands for it. The macro must go by its arguments' values alone."""
+        key = hashlib.sha256(ascii((macro.name, given)).encode()).hexdigest()
+        return kept_by(self.pipeline).recent.made(key, lambda: Markup(macro(*given)), sys.getsizeof), key[:12]
 
     def runs_of(self, batch: str) -> str:
         return f"{self.dagster_url}/runs?{urlencode({'q[0]': f'tag:dagster/partition={batch}'})}"

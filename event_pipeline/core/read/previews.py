@@ -5,29 +5,27 @@ of the file. If it never asks for more than those hold, its result is the exact 
 and the same preview within `WholeReading` gives the rest.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from threading import Event
 from typing import Any, Self, TypeVar, cast
 
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.convert.derived_cells import Cells
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read import excerpt_store
 from event_pipeline.core.read.cache import RecentCache, kept_by
+from event_pipeline.core.read.cached_cells import CachedCells
 from event_pipeline.core.read.excerpt_store import Key
-from event_pipeline.core.read.excerpts import ARRAY_BYTES, Excerpt, excerpt_of
+from event_pipeline.core.read.excerpts import Excerpt, excerpt_of
 from event_pipeline.ledger.file_record import FileRecord
-from event_pipeline.plans.mapping import Entry, ReadSpec
+from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Plan
 from event_pipeline.readers.rows import Chunk, Reader
 from event_pipeline.schema.formats import FileFormat
-from event_pipeline.schema.types import ColumnType, TableTypes
-from event_pipeline.values.findings import Cast
+from event_pipeline.schema.types import TableTypes
 
 SAMPLED_FILES = 3
-_MISFIT_BYTES = 300
 # Below both, reading and profiling a file takes hardly longer than loading what was stored.
 _WORTH_STORING_BYTES, _WORTH_STORING_HEADERS = 1 << 18, 40
 
@@ -95,11 +93,12 @@ class Sampling(PreviewReading):
 
         if key not in self._opened:
             self._opened[key] = self._recent.made(key, fetched, lambda excerpt: excerpt.size)
-        return with_chunks(self._opened[key], partial(self._chunks, self._opened[key]))
+        return with_chunks(self._opened[key], partial(self._chunks, self._opened[key]), excerpt_key=key)
 
     def conversion(self, reader: Reader, read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> Conversion:
-        names = {id(chunk): (name, n) for name, each in self._opened.items() for n, chunk in enumerate(each.kept)}
-        self._conversions.append(Conversion(reader, read_spec, types, key, partial(_CachedCells, self._recent, names)))
+        name: Key = cast(Any, reader).excerpt_key
+        cells = partial(CachedCells, self._recent, name, self._opened[name].kept, lambda: self.is_partial)
+        self._conversions.append(Conversion(reader, read_spec, types, key, cells))
         return self._conversions[-1]
 
     def as_counted(self, plan: Plan) -> Plan:
@@ -156,22 +155,3 @@ class _Altered:
         if name not in ("headers", "native", "ambiguities", "notes", "comma_likely"):
             raise AttributeError(name)
         return getattr(self._reader, name)
-
-
-class _CachedCells(Cells):
-    """Casts only the columns that an edit has changed. `names` has a lasting name for each excerpt's chunk, by id."""
-
-    def __init__(self, recent: RecentCache, names: dict[int, Hashable], reader: Reader, *reading: Any) -> None:
-        super().__init__(reader, *reading)
-        self._recent, self._names, self._reading = recent, names, reading
-
-    def typed(self, chunk: Chunk, entry: Entry, wanted: ColumnType) -> Cast:
-        make = partial(super().typed, chunk, entry, wanted)
-        if id(chunk) not in self._names:  # a transform has made it
-            return make()
-        key = self._names[id(chunk)], self._reading, entry.model_dump_json(), wanted
-        return self._recent.made(key, make, _size)
-
-
-def _size(found: Cast) -> int:
-    return int(ARRAY_BYTES + found.values.nbytes + found.nulled.nbytes + _MISFIT_BYTES * len(found.misfits))
