@@ -48,9 +48,10 @@ def _preview(visit: Visit, plan_id: str, form: Fields) -> Previewed:
         try:
             check_answers(stored.plan, edits := edits_in(visit, stored.plan, waiting, form))
             edited = decisions.edited_plan(visit.pipeline, stored.plan, waiting, edits)
+            edited = edited and reading.as_counted(edited, stored.plan)
         except PipelineError as error:
             return Previewed(form, problem=error, is_partial=reading.is_partial)
-    return Previewed(form, edits, edited and reading.as_counted(edited), is_partial=reading.is_partial)
+    return Previewed(form, edits, edited, is_partial=reading.is_partial)
 
 
 def _too_late(visit: Visit, old: PlanView, form: Fields) -> Response:

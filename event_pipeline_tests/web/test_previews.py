@@ -1,22 +1,27 @@
 """Previews come from what is stored with a plan, say when that is not enough, and keep nothing that is forgotten."""
 
+import io
 import json
 import random
 from collections import Counter
 from threading import Event
 
+import pyarrow.csv as pa_csv
+import pyarrow.parquet as pq
 import pytest
 
 from event_pipeline import Home
 from event_pipeline.archive.local import Archive
 from event_pipeline.convert.derived_cells import Cells
 from event_pipeline.core.approve import decisions
+from event_pipeline.core.plan import planner
 from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.read import excerpt_store, excerpts, file_profiles, previews
 from event_pipeline.core.read.cache import RecentCache, kept_by
 from event_pipeline.core.read.previews import Sampling, WholeReading
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import parse_edits
+from event_pipeline.readers.columnar import parquet_orc
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.web.visitors import Visitor, edit
@@ -87,6 +92,20 @@ def test_a_sample_says_so_and_all_the_rows_give_the_count(visitor, long_plan, ca
 
     page = visitor.submit(page, f"/plans/{long_plan}", WHOLE)
     assert "60 rows · 1 quarantined" in page.text and SAMPLE not in page.text
+
+
+def test_a_large_files_first_rows_serve_a_rename_and_all_are_counted_for_a_transform(home, visitor, monkeypatch):
+    monkeypatch.setattr(planner, "WHOLE_TRIAL_BYTES", 0)
+    monkeypatch.setattr(excerpts, "MAX_ROWS", 20)
+    monkeypatch.setattr(parquet_orc, "_MAX_ROWS", 16)
+    written = io.BytesIO()
+    pq.write_table(pa_csv.read_csv(io.BytesIO(orders().encode())), written)
+    plan, fields = home.send("a.parquet", written.getvalue()).plan, edit("code", transform=r"extract '(\d+)'")
+
+    page = previewed(visitor, plan, edit("code", name="label") | edit("ref", to="-skip"))
+    assert "60 rows · 0 quarantined" in page.text and SAMPLE not in page.text
+    assert "60 rows · 1 quarantined" in previewed(visitor, plan, fields | WHOLE).text
+    assert f"16 rows tried · 0 quarantined · 1 DDL statement {SAMPLE}" in previewed(visitor, plan, fields).text
 
 
 def test_what_only_a_sample_showed_is_not_approved(home, visitor, long_plan):

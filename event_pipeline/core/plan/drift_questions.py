@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 
 from event_pipeline.convert.trial import Trial
+from event_pipeline.core.read.previews import current_sampling
 from event_pipeline.drift.detection import find_drift
 from event_pipeline.drift.findings import Compared, Drift
 from event_pipeline.errors import EditError
@@ -21,13 +22,13 @@ def drifts(
     table: TableState, partner: str, mapping: Mapping, trial: Trial, profile: FileProfile | None = None
 ) -> list[Drift]:
     """Judged on the trial's first rows. A profile corrects their counts for the whole file."""
-    compared = []
+    compared, sampling = [], current_sampling()
     for entry in mapping.entries:
         own = table.partner_sketches.get((partner, entry.column or ""))
         before = own if own and own.filled else table.sketches.get(entry.column or "")
         if not (trial.first and entry.column and before and before.filled):
             continue
-        now = sketch_of(trial.first.columns[entry.column])
+        now = (sampling.sketch_of if sampling else sketch_of)(trial.first.columns[entry.column])
         if profile:
             whole = profile.of(entry.source).sketch
             now = now.replace(rows=whole.rows, filled=whole.filled) if now.values else whole

@@ -5,25 +5,33 @@ of the file. If it never asks for more than those hold, its result is the exact 
 and the same preview within `WholeReading` gives the rest.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import partial
 from threading import Event
 from typing import Any, Self, TypeVar, cast
 
+import pyarrow as pa
+
 from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.derived_cells import Cells
+from event_pipeline.convert.trial import try_out
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read import excerpt_store
 from event_pipeline.core.read.cache import RecentCache, kept_by
 from event_pipeline.core.read.cached_cells import CachedCells
 from event_pipeline.core.read.excerpt_store import Key
-from event_pipeline.core.read.excerpts import Excerpt, excerpt_of
+from event_pipeline.core.read.excerpts import ARRAY_BYTES, Excerpt, excerpt_of
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Plan
 from event_pipeline.readers.rows import Chunk, Reader
 from event_pipeline.schema.formats import FileFormat
+from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import TableTypes
+from event_pipeline.values.spelling import sketch_of
 
 SAMPLED_FILES = 3
 # Below both, reading and profiling a file takes hardly longer than loading what was stored.
@@ -39,7 +47,9 @@ class Stopped(Exception):
 class PreviewReading:
     """A context in which nothing may be stored in the ledger or loaded."""
 
-    is_partial = False
+    def __init__(self) -> None:
+        self.is_partial = False
+        self._conversions: list[Conversion] = []
 
     def __enter__(self) -> Self:
         self._token = _CURRENT.set(self)
@@ -52,17 +62,27 @@ class PreviewReading:
         raise NotImplementedError
 
     def conversion(self, reader: Reader, read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> Conversion:
-        return Conversion(reader, read_spec, types, key)
+        self._conversions.append(Conversion(reader, read_spec, types, key, self._cells_for(reader)))
+        return self._conversions[-1]
 
-    def as_counted(self, plan: Plan) -> Plan:
-        """With counts that are all of the same rows."""
-        return plan
+    def as_counted(self, edited: Plan, shown: Plan) -> Plan:
+        """Planning tries only the first rows of a large file, and estimates the others from its profile."""
+        raise NotImplementedError
+
+    def _cells_for(self, reader: Reader) -> Callable[..., Cells]:
+        return Cells
+
+    def _trial_of(self, plan: Plan) -> Conversion | None:
+        """None for a repair, which counts just the rows that it tries."""
+        own = (each for each in reversed(self._conversions) if each.mapping == plan.mapping)
+        return None if plan.repair else next(own, None)
 
 
 class WholeReading(PreviewReading):
     """Reads the files themselves, until `stop` is set."""
 
     def __init__(self, stop: Event) -> None:
+        super().__init__()
         self._stop = stop
 
     def open(self, file: FileRecord, file_format: FileFormat, whole: Callable[[], Reader]) -> Reader:
@@ -74,12 +94,17 @@ class WholeReading(PreviewReading):
 
         return with_chunks(reader := whole(), chunks)
 
+    def as_counted(self, edited: Plan, shown: Plan) -> Plan:
+        if not (tried := self._trial_of(edited)) or _has_met_all(tried, edited):
+            return edited
+        return edited.replace(preview=try_out(tried.again(), whole=True).preview())
+
 
 class Sampling(PreviewReading):
     def __init__(self, pipeline: Pipeline, recent: RecentCache | None = None) -> None:
+        super().__init__()
         self._pipeline, self._recent = pipeline, recent or kept_by(pipeline).recent
         self._opened: dict[Key, Excerpt] = {}
-        self._conversions: list[Conversion] = []
 
     def open(self, file: FileRecord, file_format: FileFormat, whole: Callable[[], Reader]) -> Reader:
         key = (*excerpt_store.key_of(self._pipeline.settings, file, file_format), "rows")
@@ -95,28 +120,53 @@ class Sampling(PreviewReading):
             self._opened[key] = self._recent.made(key, fetched, lambda excerpt: excerpt.size)
         return with_chunks(self._opened[key], partial(self._chunks, self._opened[key]), excerpt_key=key)
 
-    def conversion(self, reader: Reader, read_spec: ReadSpec, types: TableTypes, key: Sequence[str]) -> Conversion:
-        name: Key = cast(Any, reader).excerpt_key
-        cells = partial(CachedCells, self._recent, name, self._opened[name].kept, lambda: self.is_partial)
-        self._conversions.append(Conversion(reader, read_spec, types, key, cells))
-        return self._conversions[-1]
+    def as_counted(self, edited: Plan, shown: Plan) -> Plan:
+        """An estimate stands only where the edits give it no new row to refuse."""
+        if not (tried := self._trial_of(edited)):
+            return edited
+        if not _has_met_all(tried, edited):
+            key = self._pipeline.settings.table(edited.table).key
+            is_same_count = edited.preview.quarantined == shown.preview.quarantined and edited.reading == shown.reading
+            self.is_partial |= not (is_same_count and _checks(edited, key) <= _checks(shown, key))
+        counts = edited.preview.replace(rows=tried.wanted, quarantined=tried.bad, filtered=tried.filtered)
+        return edited.replace(preview=counts) if self.is_partial else edited
 
-    def as_counted(self, plan: Plan) -> Plan:
-        """A repair has counted its sample already. A file's plan mixes in what the profile says of all its rows."""
-        if not self.is_partial or plan.repair:
-            return plan
-        tried = next(each for each in reversed(self._conversions) if each.mapping == plan.mapping)
-        counts = plan.preview.replace(rows=tried.wanted, quarantined=tried.bad, filtered=tried.filtered)
-        return plan.replace(preview=counts)
+    def sketch_of(self, values: pa.Array) -> Sketch:
+        if pa.types.is_nested(values.type):
+            return sketch_of(values)
+        digest = hashlib.sha256()
+        for buffer in filter(None, values.buffers()):
+            digest.update(buffer)
+        key = values.type, values.offset, len(values), values.null_count, digest.digest()
+        return self._recent.made(key, partial(sketch_of, values), _sketch_size)
 
     @property
     def has_all_rows(self) -> bool:
         return all(excerpt.is_whole for excerpt in self._opened.values())
 
+    def _cells_for(self, reader: Reader) -> Callable[..., Cells]:
+        name: Key = cast(Any, reader).excerpt_key
+        return partial(CachedCells, self._recent, name, self._opened[name].kept, lambda: self.is_partial)
+
     def _chunks(self, excerpt: Excerpt) -> Iterator[Chunk]:
         self.is_partial |= excerpt.is_cut_short
         yield from excerpt.kept
         self.is_partial |= not excerpt.is_whole
+
+
+def _has_met_all(tried: Conversion, plan: Plan) -> bool:
+    return tried.read >= plan.preview.rows + plan.preview.filtered
+
+
+def _checks(plan: Plan, key: Sequence[str]) -> set[Hashable]:
+    """What a row must pass to be loaded, whatever its columns are called."""
+    types = {column.source: column.type for column in plan.columns}
+    checked = (entry for entry in plan.mapping.entries if entry.column or entry.derived)
+    return {(entry.replace(column=None), types.get(entry.source), entry.column in key) for entry in checked}
+
+
+def _sketch_size(sketch: Sketch) -> int:
+    return sum(map(sys.getsizeof, sketch.values)) + ARRAY_BYTES
 
 
 _CURRENT: ContextVar[PreviewReading | None] = ContextVar("preview", default=None)

@@ -1,7 +1,6 @@
 // Makes the preview follow the edits. Without it, the "Update preview" button posts the same form.
 const form = document.querySelector("form[data-previews]");
-const TYPING_MS = 60; // a pause in typing
-const FAULT_MS = 500; // what is half typed is wrong, so a refusal waits for a longer one
+const FAULT_MS = 500; // what is half typed is wrong, so a refusal waits for a pause in typing
 const WHOLE_MS = 600; // and so does reading the whole file
 let timer;
 let edits = 0;
@@ -9,12 +8,12 @@ let faultsShowAt = 0;
 let isFetching = false;
 let wholeCheck;
 
-function schedule(delay) {
+function schedule(isTyping) {
   edits += 1;
   wholeCheck?.abort();
   form.classList.add("busy");
-  faultsShowAt = performance.now() + (delay && FAULT_MS);
-  later(refresh, delay);
+  faultsShowAt = performance.now() + (isTyping ? FAULT_MS : 0);
+  later(refresh, 0);
 }
 
 function later(step, delay) {
@@ -33,7 +32,8 @@ async function ask(fields = {}, signal = null) {
   }
 }
 
-// One request at a time. An answer that newer edits have overtaken is dropped.
+// One request at a time, so fast typing asks for no more than the server can do.
+// An answer that newer edits have overtaken is dropped.
 async function refresh(mayRenew = true) {
   if (isFetching) return;
   isFetching = true;
@@ -127,7 +127,7 @@ function complain(text) {
 form.classList.add("scripted");
 form.addEventListener("input", ({ target }) => {
   if (target.matches("[data-quiet], [type=checkbox]:not(.question *)")) return;
-  schedule(target.matches("select, [type=radio], [type=checkbox]") ? 0 : TYPING_MS);
+  schedule(!target.matches("select, [type=radio], [type=checkbox]"));
 });
 // Another table has other columns for the menus.
 form.addEventListener("change", ({ target }) => target.matches("[data-reloads]") && form.submit());
@@ -140,7 +140,7 @@ form.addEventListener("submit", (event) => {
   }
   event.preventDefault();
   if (event.submitter.matches("[data-whole]")) checkWhole();
-  else schedule(0);
+  else schedule(false);
 });
 // The next answer would take the place of a refusal that this page has come with.
 if (!document.getElementById("problem")) followPartial();
