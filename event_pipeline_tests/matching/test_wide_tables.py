@@ -26,26 +26,6 @@ from event_pipeline_tests.matching.tables import LINEUP, PEOPLE, REWORDED, outco
 
 SIDED = ["start", "end", "net", "gross", "vip"]
 WORDS = [*SIDED, "price", "cost", "date", "name", "id", "qty", "quantity", "per", "1", "2", "stage", "artist", "amt"]
-    "start",
-    "end",
-    "net",
-    "gross",
-    "price",
-    "cost",
-    "date",
-    "name",
-    "id",
-    "qty",
-    "quantity",
-    "per",
-    "vip",
-    "1",
-    "2",
-    "stage",
-    "artist",
-    "amt",
-    "amount",
-]
 SKETCHES = [*LINEUP.values(), *REWORDED.values(), *PEOPLE.values(), Sketch(), Sketch(kind="date")]
 
 
