@@ -27,6 +27,10 @@ class Unavailable(PipelineError):
     """A service is out of reach. No file is at fault, so the run fails and is tried again."""
 
 
+class Locked(Unavailable):
+    """Another process has kept a database locked for too long. The message quotes no cell."""
+
+
 class EditError(PipelineError):
     """An edit is at fault. Where its header is known, a page shows the message beside it."""
 

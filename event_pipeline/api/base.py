@@ -52,7 +52,8 @@ class Base:
         `user` is who decides where a call names nobody: by default, the login name.
         `runner` runs the batches: by default in this process, without Dagster.
         `progress` is called with what is being done, how much is done, and how much there is (None if unknown).
-        `warn` is told of faults that stop nothing, such as an alert that was not sent: by default they are logged.
+        `warn` is told of faults that stop nothing, such as an unsent alert or a long wait for a lock.
+        By default they are logged.
         """
         self.settings = load_settings(Path(path).expanduser() if path else None)
         self.path = self.settings.home
@@ -151,7 +152,7 @@ class Base:
                 if is_scratch:
                     scratch = Path(self._opened.enter_context(tempfile.TemporaryDirectory()))
                     settings = _ScratchState(**dict(settings), scratch=scratch)
-                self._pipelines[is_scratch] = pipeline = Pipeline(settings, progress=self._progress)
+                self._pipelines[is_scratch] = pipeline = Pipeline(settings, progress=self._progress, warn=self._warn)
                 self._opened.callback(pipeline.close)
             return self._pipelines[is_scratch]
 

@@ -69,7 +69,7 @@ class Upkeep(Base):
         from event_pipeline.ops.move.runner import move
 
         self._require_home()
-        return move(self.settings, Path(new_home).expanduser().resolve(), self._progress)
+        return move(self.settings, Path(new_home).expanduser().resolve(), self._progress, self._warn)
 
     def undo_move(self) -> GivenUp:
         """Put a home that was moved back to work. The other then refuses work, unless there is an `obstacle`."""
@@ -83,4 +83,4 @@ class Upkeep(Base):
 
         check_positive("timeout", timeout)
         self._require_folder()
-        return examine(self.settings, timeout)
+        return examine(self.settings, timeout, self._warn)

@@ -43,7 +43,7 @@ def from_sample(pipeline: Pipeline, table: str, uri: str, part: str | None) -> t
     offers = offers_at(pipeline, [uri], table=table)
     if len(offers) != 1:
         raise PipelineError(f"{uri} holds {len(offers):,} files. Name one of them as the sample.")
-    trial = Pipeline(pipeline.settings, progress=pipeline.progress)
+    trial = Pipeline(pipeline.settings, progress=pipeline.progress, warn=pipeline.patience.warn)
     with closing(trial), tempfile.TemporaryDirectory() as scratch:
         trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
         file = _chosen(fetch(pipeline, offers[0].as_record(), trial.archive), part)

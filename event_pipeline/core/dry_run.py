@@ -24,7 +24,7 @@ from event_pipeline.plans.plan import Plan
 @bugs.deferring()
 def dry_run(pipeline: Pipeline, offers: Sequence[Offer]) -> list[tuple[Receipt, Plan | None]]:
     """What would become of each file on its own, with nothing recorded. `loaded` means that it would load unasked."""
-    trial = Pipeline(pipeline.settings, progress=pipeline.progress)
+    trial = Pipeline(pipeline.settings, progress=pipeline.progress, warn=pipeline.patience.warn)
     with closing(trial), tempfile.TemporaryDirectory() as scratch:
         trial.archive = Archive(Path(scratch), fallback=pipeline.archive)
         planner, results = Planner(trial), []

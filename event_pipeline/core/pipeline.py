@@ -18,6 +18,7 @@ from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
 from event_pipeline.sources.registry import Sources
+from event_pipeline.waits.patience import Patience, Warn
 
 if TYPE_CHECKING:
     from event_pipeline.iceberg.catalog import Lake
@@ -35,10 +36,11 @@ class Pipeline:
         make_s3_client: Callable[[], Any] | None = None,
         progress: Progress | None = None,
         *,
+        warn: Warn | None = None,
         read_only: bool = False,
         is_arriving: bool = False,
     ) -> None:
-        """`is_arriving` opens a home that is half moved, for the move itself."""
+        """`warn` is told of long waits. `is_arriving` opens a home that is half moved, for the move itself."""
         self.settings = settings
         self.sources = Sources(settings, make_s3_client)
         self.keyring = Keyring(settings)
@@ -48,7 +50,8 @@ class Pipeline:
                 make_private(settings.state)
         except OSError as error:
             raise PipelineError(f"The home {settings.home} cannot be written to: {error.strerror}.") from None
-        self.ledger = Ledger(settings.storage.ledger, settings.state, read_only=read_only)
+        self.patience = Patience(warn, settings.storage.lock_wait_seconds)
+        self.ledger = Ledger(settings.storage.ledger, settings.state, self.patience, read_only=read_only)
         self.damaged_copies = DamagedCopies(settings, self.ledger, self.sources)
         if not (is_arriving or self.ledger.is_outdated):
             self._check_usable()
@@ -57,7 +60,7 @@ class Pipeline:
         try:
             with self.ledger.read() as db:
                 moves.check_arrived(db)
-            check_in_place(self.settings)
+            check_in_place(self.settings, self.patience)
         except PipelineError:
             self.close()
             raise
@@ -94,7 +97,7 @@ class Pipeline:
         given = self.settings.storage.catalog
         properties = local | given if given.get("type", "sql") == "sql" else given
         expired = partial(expired_snapshots, self.ledger, self.settings.maintenance)
-        return Lake(properties, self.settings.tables, expired)
+        return Lake(properties, self.settings.tables, expired, self.patience)
 
     @cached_property
     def matcher(self) -> "Matcher":

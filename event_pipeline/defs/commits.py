@@ -78,7 +78,7 @@ def commit_sensor(settings: Settings, names: Names) -> dg.SensorDefinition:
     )
     def report(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         count, faults = 0, []
-        with opened(settings) as pipeline:
+        with opened(settings, context) as pipeline:
             recover_idle(pipeline.ledger, pipeline.lake)
             for table in tables.table_names(pipeline.ledger):
                 try:

@@ -74,8 +74,8 @@ def _erase_in(
         erase_rule_results(ledger, instance, names)
         erase_waiting_lists(ledger, instance, names, sorted(feeds))
         done.add(tombstones.OTHER_RUNS)
-    for database in internals.sqlite_files(instance) if done else ():
-        erasure.wipe_free_space(database)
+    for database in internals.sqlite_files(instance.root_directory) if done else ():
+        erasure.wipe_free_space(database, "Dagster's storage", ledger.patience)
     return done
 
 

@@ -1,6 +1,7 @@
 """Runs one batch's chain in this process, and records it in the home's Dagster instance."""
 
 import uuid
+from collections.abc import Iterator
 
 import dagster as dg
 
@@ -23,6 +24,16 @@ def warm_up(pipeline: Pipeline) -> None:
         _ = pipeline.lake.catalog
 
 
+def _lent(pipeline: Pipeline) -> dg.ResourceDefinition:
+    @dg.resource
+    def resource(context: dg.InitResourceContext) -> Iterator[Pipeline]:
+        assert context.log
+        with pipeline.patience.also_telling(context.log.warning):
+            yield pipeline
+
+    return resource
+
+
 def run_batch(pipeline: Pipeline, batch: str) -> None:
     """The chain is built from the batch's own feed, which need no longer be in the settings."""
     with pipeline.ledger.read() as db:
@@ -32,7 +43,7 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
         # A host does not see this run.
         asset_checks=feed_checks(STANDALONE, feed, marks_shown=not is_hosted(pipeline.settings)),
         jobs=[dg.define_asset_job(STANDALONE.load_job(feed))],
-        resources={STANDALONE.resource: dg.ResourceDefinition.hardcoded_resource(pipeline)},
+        resources={STANDALONE.resource: _lent(pipeline)},
     ).resolve_job_def(STANDALONE.load_job(feed))
     run_id = str(uuid.uuid4())
     with (

@@ -6,7 +6,7 @@ from pathlib import Path
 import dagster as dg
 import yaml
 
-from event_pipeline.defs.internals import NO_COMPUTE_LOGS
+from event_pipeline.defs.internals import NO_COMPUTE_LOGS, sqlite_files
 from event_pipeline.defs.names import HOME_TAG, STANDALONE, Names, home_tag
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files
@@ -14,6 +14,7 @@ from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import State
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
+from event_pipeline.waits.sqlite import await_writers
 
 # Capturing a run's output takes over the terminal and starts extra processes. Runs log through Dagster's events.
 NO_CAPTURE = {"compute_logs": NO_COMPUTE_LOGS}
@@ -62,6 +63,8 @@ def open_instance(ledger: Ledger, settings: Settings) -> dg.DagsterInstance:
     """Made on first use. An existing dagster.yaml is left as it is."""
     folder = instance_folder(settings)
     config = folder / "dagster.yaml"
+    for database in sqlite_files(folder):
+        await_writers(database, "Dagster's storage", ledger.patience)
     # Dagster's own creation of its tables is not safe between processes.
     with ledger.locks.hold(INSTANCE_LOCK):
         try:

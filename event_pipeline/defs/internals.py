@@ -27,6 +27,7 @@ from dagster._core.storage.schedules import schema as schedule_tables
 from dagster._utils.error import SerializableErrorInfo  # type: ignore[attr-defined]
 
 from event_pipeline.ledger.erasure import wipe_free_space
+from event_pipeline.waits.patience import Patience
 
 AssetJob = UnresolvedAssetJobDefinition  # what `define_asset_job` returns
 
@@ -279,7 +280,7 @@ def erase_check_results(instance: dg.DagsterInstance, asset: dg.AssetKey, label:
         with storage.run_connection(run_id) as db:
             db.execute(delete_events.where(events.c.run_id == run_id))
         if (shard := Path(instance.root_directory, "history", "runs", f"{run_id}.db")).exists():
-            wipe_free_space(shard)
+            wipe_free_space(shard, "Dagster's storage", Patience())
     # The index goes last, so that a kill leaves the way to the rest.
     with storage.index_transaction() as db:
         db.execute(delete_events.where(events.c.run_id.in_(searched)))
@@ -287,7 +288,7 @@ def erase_check_results(instance: dg.DagsterInstance, asset: dg.AssetKey, label:
     return bool(run_ids)
 
 
-def sqlite_files(instance: dg.DagsterInstance) -> list[Path]:
+def sqlite_files(folder: Path | str) -> list[Path]:
     """Those that all runs and ticks share."""
     names = ("history/runs.db", "history/runs/index.db", "schedules/schedules.db")
-    return [path for name in names if (path := Path(instance.root_directory, name)).exists()]
+    return [path for name in names if (path := Path(folder, name)).exists()]

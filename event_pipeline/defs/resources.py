@@ -14,6 +14,9 @@ from event_pipeline.defs.screen import screening
 from event_pipeline.errors import PipelineError
 from event_pipeline.settings import Settings
 
+# Dagster cuts a tick off after a minute, and would not say what it was waiting for.
+_TICK_WAIT_SECONDS = 30
+
 
 def s3_client() -> Any:
     from dagster_aws.s3 import S3Resource
@@ -23,9 +26,22 @@ def s3_client() -> Any:
 
 
 @contextmanager
-def opened(settings: Settings, *, read_only: bool = False) -> Iterator[Pipeline]:
+def opened(
+    settings: Settings,
+    context: dg.SensorEvaluationContext | dg.InitResourceContext | None = None,
+    *,
+    read_only: bool = False,
+) -> Iterator[Pipeline]:
     """The code server lives long, so each use gives its connections back. Loading definitions only reads."""
-    pipeline = Pipeline(settings, make_s3_client=s3_client, read_only=read_only)
+    if not isinstance(context, dg.InitResourceContext):
+        seconds = min(settings.storage.lock_wait_seconds, _TICK_WAIT_SECONDS)
+        settings = settings.replace(storage=settings.storage.replace(lock_wait_seconds=seconds))
+
+    def warn(message: str) -> None:
+        # A tick opens its log when that is first asked for.
+        ((context and context.log) or dg.get_dagster_logger()).warning(message)
+
+    pipeline = Pipeline(settings, make_s3_client=s3_client, warn=warn, read_only=read_only)
     try:
         # A sensor reads no file, so its own messages hold no cell. An error of the ledger may quote a stored one.
         with screening(pipeline, sparing=(PipelineError, dg.Failure)):
@@ -41,7 +57,7 @@ def pipeline_resource(settings: Settings, names: Names) -> dg.ResourceDefinition
     def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
         run, instance = context.run, context.instance
         assert run and instance
-        with opened(settings) as made, ExitStack() as held:
+        with opened(settings, context) as made, ExitStack() as held:
             held.enter_context(made.ledger.locks.hold(run_lock(run.run_id)))
             instance.add_run_tags(run.run_id, {**home_tag(settings), names.tag: "true"})
             note_host(made.ledger, settings, names)

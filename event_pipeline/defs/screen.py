@@ -18,7 +18,7 @@ from event_pipeline.core.views.tables import table_names
 from event_pipeline.defs.internals import PlainFailure
 from event_pipeline.defs.markdown import one_line
 from event_pipeline.defs.names import Names
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import Locked, PipelineError
 from event_pipeline.plans.plan import Plan
 from event_pipeline.privacy.cells import looks_like_data
 from event_pipeline.privacy.messages import GAP, own_words
@@ -82,6 +82,8 @@ class Screen:
 
     def failure(self, error: Exception, names: Iterable[str] = ()) -> "Screened":
         """The error with its traceback. If anything is left out, the whole of it goes to a file in the home."""
+        if isinstance(error, Locked):
+            return Screened(one_line(error, _LONGEST_MESSAGE), error)
         said, notes = self._describe(error, names), list(map(self.message, getattr(error, "__notes__", ())))
         if GAP in "".join([said, *notes]) and not self.shows_values:
             said += self._keep(error)

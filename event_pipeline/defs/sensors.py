@@ -46,9 +46,9 @@ def source_sensor(settings: Settings, names: Names, feed: FeedSettings, source: 
         minimum_interval_seconds=source.every_seconds or usual_seconds,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
-    def watch() -> dg.SkipReason:
+    def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         deadline, noted = time.monotonic() + NOTING_SECONDS, 0
-        with opened(settings) as pipeline:
+        with opened(settings, context) as pipeline:
             try:
                 while True:
                     found = discovery.watch(pipeline, feed, source)
@@ -79,7 +79,7 @@ def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> 
     )
     def run_batches(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         now, requests = time.time(), []
-        with opened(settings) as pipeline:
+        with opened(settings, context) as pipeline:
             note_host(pipeline.ledger, settings, names)
             for run_id in fail_dead_runs(pipeline.ledger, pipeline.settings, names, context, now):
                 context.log.warning(f"Run {run_id} died, and is now marked as failed.")

@@ -78,7 +78,7 @@ def _sensor(settings: Settings, names: Names, feeds: list[str]) -> dg.SensorDefi
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def report_waiting(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        with opened(settings) as pipeline:
+        with opened(settings, context) as pipeline:
             for feed in (*feeds, None):
                 _report(pipeline, context.instance, names, feed, internals.sensor_address(context))
             report_recent(pipeline.ledger, context.instance, names)

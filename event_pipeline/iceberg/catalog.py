@@ -15,6 +15,7 @@ from event_pipeline.iceberg.marks import MARKER
 from event_pipeline.schema.changes import Change, CreateTable, DeclareTable
 from event_pipeline.schema.types import LINEAGE, Column
 from event_pipeline.settings.maintenance import Arrangement
+from event_pipeline.waits.patience import Patience
 
 # pyiceberg takes a second to import, so it waits until a table is needed.
 if TYPE_CHECKING:
@@ -37,12 +38,13 @@ class Lake:
         properties: Mapping[str, str],
         arrangements: Mapping[str, Arrangement] | None = None,
         expired: Callable[[LakeTable], Collection[int]] = lambda table: (),
+        patience: Patience | None = None,
     ) -> None:
         """`properties` are those of pyiceberg's `load_catalog`, with the catalog's `name` among them if it matters.
 
         Each commit gives its table the arrangement under its name, and drops the snapshots that `expired` names.
         """
-        self._properties = dict(properties)
+        self._properties, self._patience = dict(properties), patience or Patience()
         self._time_type = self._properties.pop("time_type", "string")
         if self._time_type not in ("string", "time"):
             raise PipelineError("storage.catalog.time_type must be string or time.")
@@ -145,7 +147,7 @@ class Lake:
 
     @cached_property
     def catalog(self) -> Catalog:
-        return connect(self._properties)
+        return connect(self._properties, self._patience)
 
     def close(self) -> None:
         if catalog := vars(self).pop("catalog", None):

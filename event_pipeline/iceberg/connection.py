@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.s3_stores import suit_store
+from event_pipeline.waits.patience import Patience
 
 if TYPE_CHECKING:
     from pyiceberg.catalog import Catalog
@@ -17,7 +18,7 @@ DEFAULT_CATALOG_NAME = "event_pipeline"
 HORIZON = "horizon"
 
 _KINDS = ("sql", "rest", "glue", HORIZON)
-_SQLITE_WAIT_SECONDS = "60"
+ROLE = "the Iceberg catalog"
 # A process can lose the race to create each of a SQL catalog's two tables.
 _OPEN_ATTEMPTS = 3
 _CLIENTS = ("requests", "botocore", "sqlalchemy")
@@ -27,7 +28,7 @@ class CatalogUnavailable(Unavailable):
     """If a commit was being made, it may or may not have landed."""
 
 
-def connect(given: Mapping[str, str]) -> Catalog:
+def connect(given: Mapping[str, str], patience: Patience) -> Catalog:
     from pyiceberg.catalog import load_catalog
     from sqlalchemy.exc import DatabaseError
 
@@ -39,7 +40,9 @@ def connect(given: Mapping[str, str]) -> Catalog:
     with explained():
         for attempts_left in reversed(range(_OPEN_ATTEMPTS)):
             try:
-                return _adapted(load_catalog(name, **properties))
+                if properties.get("type", "sql") == "sql" and "uri" in properties:
+                    _await_tables(properties["uri"], patience)
+                return _adapted(load_catalog(name, **properties), patience)
             except DatabaseError:
                 if not attempts_left:
                     raise
@@ -65,12 +68,28 @@ def explained() -> Iterator[None]:
         ) from error
 
 
-def _adapted(catalog: Catalog) -> Catalog:
+def _await_tables(uri: str, patience: Patience) -> None:
+    """pyiceberg reads a SQL catalog's tables as it makes its engine, before we can have a say in how that waits."""
+    import sqlalchemy as sa
+
+    from event_pipeline.waits.engines import make_patient
+
+    # Any other fault is met again, and explained, when the catalog is opened.
+    with suppress(sa.exc.SQLAlchemyError, ImportError):
+        engine = make_patient(sa.create_engine(uri, poolclass=sa.NullPool), ROLE, patience)
+        with engine.connect() as db:
+            db.exec_driver_sql("SELECT 1 FROM iceberg_tables, iceberg_namespace_properties LIMIT 0")
+
+
+def _adapted(catalog: Catalog, patience: Patience) -> Catalog:
     from pyiceberg.catalog import MetastoreCatalog
 
     from event_pipeline.iceberg.clock import keep_in_order
     from event_pipeline.iceberg.glue import fit_comments
+    from event_pipeline.waits.engines import make_patient
 
+    if engine := getattr(catalog, "engine", None):
+        make_patient(engine, ROLE, patience).dispose()
     if isinstance(catalog, MetastoreCatalog):
         keep_in_order(catalog)
     if client := getattr(catalog, "glue", None):
@@ -101,6 +120,4 @@ def _with_local_parts(properties: dict[str, str]) -> dict[str, str]:
         url = make_url(properties["uri"])
         if url.database:
             Path(url.database).parent.mkdir(parents=True, exist_ok=True)
-        if "timeout" not in url.query:
-            properties["uri"] += f"{'&' if url.query else '?'}timeout={_SQLITE_WAIT_SECONDS}"
     return properties

@@ -2,22 +2,24 @@
 
 import shlex
 import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from event_pipeline.errors import PipelineError
+from event_pipeline.iceberg.connection import ROLE
 from event_pipeline.settings import STATE_FOLDER, Settings
+from event_pipeline.waits.patience import Patience
+from event_pipeline.waits.sqlite import connected
 
 WAREHOUSE = f"/{STATE_FOLDER}/warehouse/"
 
 
-def displaced(settings: Settings) -> dict[str, Path]:
+def displaced(settings: Settings, patience: Patience) -> dict[str, Path]:
     """The locations of metadata files that the home holds and its catalog seeks in another, each with that home."""
     path = settings.state / "catalog.db"
     if {"uri", "warehouse"} & settings.storage.catalog.keys() or not path.exists():
         return {}
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=60)) as db:
+        with connected(path, ROLE, patience, read_only=True) as db:
             locations = [location for (location,) in db.execute("SELECT metadata_location FROM iceberg_tables")]
     except sqlite3.DatabaseError:  # it is being made, or is damaged, which whoever opens it reports
         return {}
@@ -29,8 +31,8 @@ def displaced(settings: Settings) -> dict[str, Path]:
     return found
 
 
-def check_in_place(settings: Settings) -> None:
-    for location, former in displaced(settings).items():
+def check_in_place(settings: Settings, patience: Patience) -> None:
+    for location, former in displaced(settings, patience).items():
         if not Path(location.removeprefix("file://")).exists():
             raise PipelineError(
                 f"This home was at {former}, and its tables still record that path. Nothing is lost. To mend it where "
@@ -38,9 +40,9 @@ def check_in_place(settings: Settings) -> None:
             )
 
 
-def repoint(settings: Settings, old: str, new: str) -> None:
+def repoint(settings: Settings, patience: Patience, old: str, new: str) -> None:
     """Swap one metadata file for another in a single step, which pyiceberg cannot."""
-    with closing(sqlite3.connect(settings.state / "catalog.db", timeout=60)) as db, db:
+    with connected(settings.state / "catalog.db", ROLE, patience) as db:
         db.execute(
             "UPDATE iceberg_tables SET metadata_location = ?, previous_metadata_location = NULL "
             "WHERE metadata_location = ?",

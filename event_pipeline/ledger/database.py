@@ -10,6 +10,9 @@ import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.ledger.locks import AdvisoryLocks, FileLocks, Locks, advisory_key
+from event_pipeline.waits.engines import make_patient
+from event_pipeline.waits.patience import Patience
+from event_pipeline.waits.postgresql import address_of
 
 FORMAT = "0010"
 VERSION_TABLE = "ledger_version"
@@ -28,31 +31,36 @@ def in_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 
 
 class Ledger:
-    def __init__(self, url: str | None, state: Path, *, read_only: bool = False) -> None:
+    def __init__(
+        self, url: str | None, state: Path, patience: Patience | None = None, *, read_only: bool = False
+    ) -> None:
         """With `read_only` nothing is created or migrated, and a ledger that does not exist reads as an empty one."""
-        self.is_outdated = False
+        self.is_outdated, self.patience = False, patience or Patience()
         try:
             self.engine = sa.create_engine(
                 url or sa.URL.create("sqlite", database=str(state / "ledger.db")), pool_pre_ping=bool(url)
             )
         except ImportError:
             raise PipelineError(f"A PostgreSQL ledger needs the postgres extra. {install_step('postgres')}") from None
-        except sa.exc.ArgumentError:
+        except (sa.exc.ArgumentError, ValueError):
             raise PipelineError("storage.ledger is not a database URL such as postgresql://host/name.") from None
+        if "@" in (self.engine.url.host or ""):  # the rest of the password, which an error would show
+            raise PipelineError("storage.ledger has an @ in its password. Write that as %40.")
+        make_patient(self.engine, "the ledger", self.patience)
         self.locks: Locks
         if self.engine.dialect.name == "postgresql":
             sa.event.listen(self.engine, "begin", _begin_postgresql)
-            self.locks = AdvisoryLocks(self.engine.url)
+            self.locks = AdvisoryLocks(self.engine.url, self.patience)
         elif self.engine.dialect.name == "sqlite":
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
             sa.event.listen(self.engine, "begin", _begin_sqlite)
-            self.locks = FileLocks(state / "locks")
+            self.locks = FileLocks(state / "locks", self.patience)
         else:
             raise PipelineError("storage.ledger must be a SQLite or PostgreSQL URL.")
         try:
             self._inspect() if read_only else self._migrate()
         except sa.exc.DBAPIError as error:
-            raise PipelineError(f"The ledger at {self.engine.url} cannot be opened: {error.orig}") from None
+            raise PipelineError(f"The ledger at {address_of(self.engine.url)} cannot be opened: {error.orig}") from None
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -86,7 +94,7 @@ class Ledger:
         metadata.create_all(self.engine)
 
     def _migrate(self) -> None:
-        # Also keeps processes from switching a new SQLite file to WAL at once, which no timeout covers.
+        # Also keeps processes from switching a new SQLite file to WAL at once.
         with self.locks.hold("migration"):
             if self._format() == FORMAT:
                 return
@@ -101,7 +109,6 @@ class Ledger:
 
 def _prepare_sqlite(connection: Any, _: Any) -> None:
     connection.isolation_level = None
-    connection.execute("PRAGMA busy_timeout = 120000")
     connection.execute("PRAGMA journal_mode = WAL")
 
 

@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable, Collection
-from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from event_pipeline.errors import Locked
 from event_pipeline.ledger import batches, files, registry, repairs, tables, tombstones, transitions
 from event_pipeline.ledger.commits import Effects
 from event_pipeline.ledger.database import Ledger, in_groups
@@ -15,8 +15,9 @@ from event_pipeline.ledger.plans import mark_failed
 from event_pipeline.ledger.versions import redescribe
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.plan import Plan
+from event_pipeline.waits import sqlite
+from event_pipeline.waits.patience import Patience
 
-_WAIT_SECONDS = 60
 _REPEATED = "it repeated a file that has since been forgotten. To load it, ingest it by name."
 
 
@@ -66,19 +67,25 @@ def erase(db: sa.Connection, partner: str, redacted: Callable[[Plan], Plan]) -> 
 def wipe_ledger(ledger: Ledger) -> None:
     url = ledger.engine.url
     if url.get_backend_name() == "sqlite" and url.database:
-        wipe_free_space(Path(url.database))
+        wipe_free_space(Path(url.database), "the ledger", ledger.patience)
 
 
-def wipe_free_space(database: Path) -> None:
+def wipe_free_space(database: Path, role: str, patience: Patience) -> None:
     """SQLite keeps deleted rows in free pages and in its write-ahead log."""
     try:
-        with closing(sqlite3.connect(database, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+        with sqlite.connected(database, role, patience) as connection:
             connection.execute("VACUUM")
-            is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            connection.insist(_empty_log, connection)
     except sqlite3.OperationalError as error:
         raise OSError(f"{database} could not be compacted: {error}. Run `event-pipeline forget --finish`.") from None
+    except Locked as error:
+        raise Locked(f"{error} `event-pipeline forget --finish` goes on from here.") from None
+
+
+def _empty_log(connection: sqlite3.Connection) -> None:
+    is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     if is_busy:
-        raise TimeoutError(f"Something keeps reading {database}. Close it, and run `event-pipeline forget --finish`.")
+        raise sqlite.Busy
 
 
 def _delete_tagged(db: sa.Connection, partner: str) -> None:

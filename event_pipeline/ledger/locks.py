@@ -9,11 +9,20 @@ from pathlib import Path
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
+from event_pipeline.ledger.lock_names import doing
+from event_pipeline.waits.engines import make_patient
+from event_pipeline.waits.patience import QUIET_SECONDS, Obstacle, Patience
+from event_pipeline.waits.postgresql import HOLDER_IS
+from event_pipeline.waits.processes import holder_among, locks_on
+
 _Take = Callable[[str, bool], AbstractContextManager[bool]]
 
 
 class Locks:
-    """Not re-entrant: a holder that asks again waits for itself."""
+    """Not re-entrant: a holder that asks again waits for itself.
+
+    A wait has no limit, since the holder is at work, and may be for hours.
+    """
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
@@ -51,17 +60,21 @@ class Locks:
 class FileLocks(Locks):
     """For one machine."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, patience: Patience) -> None:
+        self._folder, self._patience = folder, patience
 
     @contextmanager
     def _take(self, name: str, wait: bool) -> Iterator[bool]:
-        lock = FileLock(self._folder / hashlib.sha256(name.encode()).hexdigest()[:24])
-        try:
-            lock.acquire(blocking=wait)
-        except Timeout:
-            yield False
-            return
+        path = self._folder / hashlib.sha256(name.encode()).hexdigest()[:24]
+        lock = FileLock(path)
+        with suppress(Timeout):
+            lock.acquire(timeout=QUIET_SECONDS, blocking=wait)
+        if not lock.is_locked:
+            if not wait:
+                yield False
+                return
+            self._patience.tell(Obstacle(holder_among([held.pid for held in locks_on(path)]), doing(name)))
+            lock.acquire()
         try:
             yield True
         finally:
@@ -71,8 +84,9 @@ class FileLocks(Locks):
 class AdvisoryLocks(Locks):
     """PostgreSQL's, for any number of machines. Each has a connection of its own, and ends with it."""
 
-    def __init__(self, url: sa.URL) -> None:
-        self._engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    def __init__(self, url: sa.URL, patience: Patience) -> None:
+        engine = sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+        self._engine = make_patient(engine, "the ledger", patience)
 
     @contextmanager
     def _take(self, name: str, wait: bool) -> Iterator[bool]:
@@ -89,7 +103,7 @@ class AdvisoryLocks(Locks):
 def _take_advisory(db: sa.Connection, name: str, wait: bool) -> Iterator[bool]:
     key = advisory_key(name)
     if wait:
-        db.execute(sa.select(sa.func.pg_advisory_lock(key)))
+        db.execute(sa.select(sa.func.pg_advisory_lock(key)), execution_options={HOLDER_IS: doing(name)})
     elif not db.scalar(sa.select(sa.func.pg_try_advisory_lock(key))):
         yield False
         return

@@ -24,6 +24,7 @@ from event_pipeline.settings.review import ReviewSettings
 from event_pipeline.settings.sftp import SftpSettings
 from event_pipeline.settings.sharepoint import SharePointSettings
 from event_pipeline.settings.sources import SourceSettings, check_together
+from event_pipeline.waits.patience import USUAL_SECONDS
 
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
 SETTINGS_FILE = "event_pipeline.yaml"
@@ -99,6 +100,7 @@ class StorageSettings(Frozen):
     archive: str | None = Field(None, pattern=r"^s3://[^/]+(/.*)?$")
     archive_cache_bytes: int = Field(4 * 2**30, ge=0)
     catalog: dict[str, str] = Field(default_factory=dict)
+    lock_wait_seconds: float = Field(USUAL_SECONDS, gt=0)
 
 
 class Settings(Frozen):

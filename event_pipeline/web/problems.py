@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
+from event_pipeline.errors import Locked
 from event_pipeline.web.drafts import Draft, own_address
 from event_pipeline.web.renderer import TEMPLATES
 from event_pipeline.web.visits import Visit, go_to
@@ -33,6 +34,8 @@ def problem(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, message = 400, f"{first['loc'][-1]}: {first['msg']}."
+    elif isinstance(error, Locked):
+        return problem_page(request, 503, str(error), again=address_of(request) if request.method == "GET" else None)
     else:
         status, message = 404 if request.method == "GET" else 422, str(error)
     return problem_page(request, status, message)

@@ -8,7 +8,7 @@ from event_pipeline.core.repair.obstacles import check_applicable
 from event_pipeline.core.repair.work import Request, previewed
 from event_pipeline.core.views.impacts import breakage
 from event_pipeline.core.views.tables import history
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import Locked, PipelineError
 from event_pipeline.ledger import plans, registry, repairs
 from event_pipeline.plans.plan import Plan
 
@@ -47,6 +47,8 @@ def renew(pipeline: Pipeline, plan_id: str, plan: Plan, stage: repairs.Stage) ->
     """Close an outdated plan. If its request still makes sense, it waits again under another."""
     try:
         successor = _open(pipeline, plan.table, request_of(plan))
+    except Locked:
+        raise
     except PipelineError:
         successor = None
     with pipeline.ledger.write() as db:

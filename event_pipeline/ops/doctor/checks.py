@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.errors import PipelineError
+from event_pipeline.errors import Locked, PipelineError
 from event_pipeline.ledger.cursors import cursors
 from event_pipeline.settings import HOME_VARIABLE, Settings
 from event_pipeline.settings.sources import SourceSettings
@@ -44,6 +44,8 @@ def cause_of(error: Exception) -> str:
 def tried(what: str, action: Callable[[], object], next_step: str = "") -> Finding:
     try:
         action()
+    except Locked as error:
+        return Finding(what, str(error))
     except Exception as error:  # each service's client has errors of its own
         return Finding(what, f"{cause_of(error)} {next_step}".strip())
     return Finding(what)

@@ -14,16 +14,20 @@ from event_pipeline.ops.doctor import checks, intents, pgp
 from event_pipeline.ops.doctor.secrets import secrets_in, withheld
 from event_pipeline.settings import Settings
 from event_pipeline.sources.listing import Finding
+from event_pipeline.waits.patience import Warn
 
 Check = Callable[[], Iterable[Finding]]
 
 
-def examine(settings: Settings, seconds: float) -> list[Finding]:
+def examine(settings: Settings, seconds: float, warn: Warn) -> list[Finding]:
     """The ledger gets these seconds, and then the rest share as many again."""
     opened: list[Pipeline] = []
+    # In time for a finding to name who holds a lock.
+    lock_wait_seconds = min(settings.storage.lock_wait_seconds, seconds / 2)
+    settings = settings.replace(storage=settings.storage.replace(lock_wait_seconds=lock_wait_seconds))
 
     def ledger() -> Iterator[Finding]:
-        opened.append(Pipeline(settings))
+        opened.append(Pipeline(settings, warn=warn))
         yield from checks.ledger(opened[0])
 
     findings = _run({"ledger": ledger}, seconds)

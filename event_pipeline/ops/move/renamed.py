@@ -24,7 +24,7 @@ from event_pipeline.ops.verify.runner import verify
 
 def mend(pipeline: Pipeline) -> Moved:
     settings, ledger, home = pipeline.settings, pipeline.ledger, str(pipeline.settings.home)
-    tables = displaced(settings)
+    tables = displaced(settings, pipeline.patience)
     with ledger.write() as db:
         arriving = moves.get(db, "arriving")
         if arriving and "ledger" in arriving:
@@ -41,7 +41,7 @@ def mend(pipeline: Pipeline) -> Moved:
     for location in tables:
         metadata = FromInputFile.table_metadata(read(location))
         files = TableFiles(read, metadata.location, io, here(metadata.location))
-        repoint(settings, location, files.transfer(metadata)[0])
+        repoint(settings, pipeline.patience, location, files.transfer(metadata)[0])
     with ledger.write() as db:
         for name in with_quarantines(ledger):
             backlogs.follow(db, name, here)

@@ -22,16 +22,17 @@ from event_pipeline.ops.move.standstill import standstill
 from event_pipeline.ops.move.tables_copy import TablesCopy
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
+from event_pipeline.waits.patience import Warn
 
 _SHOWN_DIFFERENCES = 5
 
 
-def move(settings: Settings, home: Path, progress: Progress | None = None) -> Moved:
+def move(settings: Settings, home: Path, progress: Progress | None = None, warn: Warn | None = None) -> Moved:
     """To the home's own folder, it mends the paths that a renaming has broken."""
     is_in_place = home == settings.home
     with (
         _explained(),
-        closing(Pipeline(settings, progress=progress, is_arriving=is_in_place)) as old,
+        closing(Pipeline(settings, progress=progress, warn=warn, is_arriving=is_in_place)) as old,
         _alone(old, "out"),
     ):
         if is_in_place:
@@ -42,7 +43,7 @@ def move(settings: Settings, home: Path, progress: Progress | None = None) -> Mo
         new_settings.check_independent(target, settings.home)
         new_settings.check_safeguards_kept(settings, target.settings)
         home_files.make_home(settings.home, home)
-        with closing(Pipeline(target.settings, is_arriving=True)) as new, _alone(new, "in"):
+        with closing(Pipeline(target.settings, warn=warn, is_arriving=True)) as new, _alone(new, "in"):
             return _Move(old, new).run(target)
 
 

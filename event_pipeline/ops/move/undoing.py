@@ -11,6 +11,7 @@ from event_pipeline.ledger import moves
 from event_pipeline.ops.move.places import as_copy
 from event_pipeline.ops.move.result import GivenUp
 from event_pipeline.settings import Settings, load_settings
+from event_pipeline.waits.patience import Warn
 
 
 def undo(pipeline: Pipeline) -> GivenUp:
@@ -21,7 +22,7 @@ def undo(pipeline: Pipeline) -> GivenUp:
             raise PipelineError(f"{settings.home} has not been moved away, so there is nothing to undo.")
     way, copies, obstacle = [str(settings.home), moved["to"]], [moved["copy"]], None
     try:
-        while (further := _stop(Path(way[-1]), way[-2], settings)) and further["to"] not in way:
+        while (further := _stop(Path(way[-1]), way[-2], settings, pipeline.patience.warn)) and further["to"] not in way:
             way.append(further["to"])
             copies.append(further["copy"])
     except PipelineError as error:
@@ -34,11 +35,11 @@ def undo(pipeline: Pipeline) -> GivenUp:
     return GivenUp(Path(way[-1]), obstacle)
 
 
-def _stop(home: Path, came_from: str, back_to: Settings) -> dict[str, str] | None:
+def _stop(home: Path, came_from: str, back_to: Settings, warn: Warn) -> dict[str, str] | None:
     """If that home has itself moved, returns its note of where to."""
     if not (settings := load_settings(home)).state.is_dir():
         raise PipelineError("There is no home at that path now.")
-    with closing(Pipeline(settings, is_arriving=True)) as other, other.ledger.write() as db:
+    with closing(Pipeline(settings, warn=warn, is_arriving=True)) as other, other.ledger.write() as db:
         if moves.get(db, "arriving"):  # it refuses everything already
             return None
         if came_from not in (copy["home"] for copy in moves.get(db, "left behind") or ()):
