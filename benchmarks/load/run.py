@@ -16,6 +16,7 @@ import sparse
 import tick
 import wide_tables
 import workbook
+import workers
 from meter import Bench, Figure
 
 PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
@@ -26,6 +27,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "sparse": sparse.figures,
     "expansion": expansion.figures,
     "workbook": workbook.figures,
+    "dask": workers.figures,
     "commits": commits.figures,
     "preview": preview.figures,
     "tick": tick.figures,
