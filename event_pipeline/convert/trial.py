@@ -32,6 +32,10 @@ class Trial:
         return first if self.is_complete and rows == self.conversion.read else None
 
     @property
+    def first_columns(self) -> dict[str, pa.Array]:
+        return self.first.columns if self.first else {}
+
+    @property
     def has_only_bad_rows(self) -> bool:
         return self.is_complete and 0 < self.conversion.bad == self.conversion.wanted
 

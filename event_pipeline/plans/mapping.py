@@ -152,6 +152,7 @@ class ReadSpec(Frozen):
     path: str = ""  # the file's, where the mapping takes a value from it
     fixes: tuple[Fix, ...] = ()
     is_profiled: bool = False  # the mapping was fitted to this very file
+    is_untried: bool = False  # until its load has checked what a trial would have
     accepts_bad_rows: bool = False
     accepts_duplicate: bool = Field(False, alias="accepts_twin")  # load it although another file brought the same rows
     # The loaded file of the same name that it was compared with.

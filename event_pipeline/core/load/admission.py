@@ -1,11 +1,13 @@
 """Checks every row of each released file. This, and not the plan's trial, has the last word on what enters a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from event_pipeline.convert import admission
 from event_pipeline.core.failures.retries import failed
 from event_pipeline.core.load.volumes import Volumes
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.untried import trial_objection
 from event_pipeline.core.repeats.duplicates import Duplicates, as_duplicate
 from event_pipeline.core.repeats.orphans import Leaver, duplicates_left, reinstated
 from event_pipeline.core.repeats.overlaps.effects import Effect
@@ -56,7 +58,10 @@ class Admission:
     def _load(self, file: FileRecord) -> FileRecord | None:
         try:
             staged = self._write.stage(self._with_standing_omissions(file))
-            if objection := self._objection(file, staged):
+            is_untried = bool(file.read_spec and file.read_spec.is_untried)
+            if is_untried:
+                file, staged = _as_tried(file), replace(staged, file=_as_tried(staged.file))
+            if objection := self._objection(file, staged, is_untried):
                 return objection
             overlap = self._overlap(staged)
             if isinstance(overlap, Question):
@@ -88,11 +93,13 @@ class Admission:
         omissions = tuple(omission for omission in file.read_spec.omissions if omission.by in standing)
         return file.replace(read_spec=file.read_spec.replace(omissions=omissions))
 
-    def _objection(self, file: FileRecord, staged: Staged) -> FileRecord | None:
+    def _objection(self, file: FileRecord, staged: Staged, is_untried: bool) -> FileRecord | None:
         """What becomes of the file instead, if it may not load."""
         assert file.read_spec
         seen = staged.conversion
         if cause := admission.objection(seen, file.read_spec, self._write.table, self._pipeline.settings.quarantine):
+            return sent_back(file, ReplanReason(reason=cause))
+        if is_untried and (cause := trial_objection(self._write.table, file, seen, staged.sample)):
             return sent_back(file, ReplanReason(reason=cause))
         original = self._duplicates.find(staged.file) if seen.read else None
         if original and original.partner == file.partner:
@@ -132,3 +139,7 @@ class Admission:
         given_back = reinstated(self._pipeline, self._write.types, leavers, self._cut)
         for file in (self._cut | {file.id: file for file in given_back}).values():
             self._write.reload(file)
+
+
+def _as_tried(file: FileRecord) -> FileRecord:
+    return file.replace(read_spec=file.read_spec and file.read_spec.replace(is_untried=False))

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from collections.abc import Mapping as Lookup
 
-from event_pipeline.convert.trial import Trial
+import pyarrow as pa
+
 from event_pipeline.core.read.previews import current_sampling
 from event_pipeline.drift.detection import find_drift
 from event_pipeline.drift.findings import Compared, Drift
@@ -17,18 +18,21 @@ from event_pipeline.plans.state import TableState
 from event_pipeline.schema.names import column_name, header_key
 from event_pipeline.values.spelling import sketch_of
 
+# The columns of the first chunk that has a good row.
+FirstRows = Lookup[str, pa.Array]
+
 
 def drifts(
-    table: TableState, partner: str, mapping: Mapping, trial: Trial, profile: FileProfile | None = None
+    table: TableState, partner: str, mapping: Mapping, first: FirstRows, profile: FileProfile | None = None
 ) -> list[Drift]:
-    """Judged on the trial's first rows. A profile corrects their counts for the whole file."""
+    """Judged on the file's first rows. A profile corrects their counts for the whole file."""
     compared, sampling = [], current_sampling()
     for entry in mapping.entries:
         own = table.partner_sketches.get((partner, entry.column or ""))
         before = own if own and own.filled else table.sketches.get(entry.column or "")
-        if not (trial.first and entry.column and before and before.filled):
+        if not (first and entry.column and before and before.filled):
             continue
-        now = (sampling.sketch_of if sampling else sketch_of)(trial.first.columns[entry.column])
+        now = (sampling.sketch_of if sampling else sketch_of)(first[entry.column])
         if profile:
             whole = profile.of(entry.source).sketch
             now = now.replace(rows=whole.rows, filled=whole.filled) if now.values else whole

@@ -16,6 +16,7 @@ from event_pipeline.core.plan.layouts import Layouts
 from event_pipeline.core.plan.remembered_reading import with_reading
 from event_pipeline.core.plan.row_questions import about_rows
 from event_pipeline.core.plan.table_choice import Router, known_layout
+from event_pipeline.core.plan.untried import Streaks
 from event_pipeline.core.read.archived_files import Opened, conversion_of, keep_for_load, open_as_told
 from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.read.file_profiles import profile_here, profile_of, with_transforms
@@ -68,6 +69,7 @@ class Planner:
         self._layouts = Layouts(pipeline.ledger)
         self._shared = cache(self._read_shared)
         self._stored_spec: dict[tuple[object, ...], ReadSpec] = {}
+        self._streaks = Streaks(upcoming)
         kept_by(pipeline).trials.clear()
 
     def propose(self, file: FileRecord, fresh: Edits | None = None) -> Proposal:
@@ -136,18 +138,28 @@ class Planner:
             read_spec = self._stored_spec[alike] = _read_spec(
                 file, stored.mapping.spelled_as(reader.headers), file_format
             )
-        rules = self._settings.table(table.name)
-        trial = try_out(Conversion(reader, read_spec, table.types, rules.key), whole=self._is_small(file))
-        limit = self._settings.quarantine
-        if trial.has_only_bad_rows or objection(trial.conversion, read_spec, table, limit, trial.is_complete):
-            return None
+        may_drift = not known_layout(self._pipeline, file)
+        if may_drift and self._streaks.spares(alike, file):
+            read_spec = read_spec.replace(is_untried=True)
+        else:
+            has_fitted = self._fits(file, reader, read_spec, table, may_drift)
+            self._streaks.note(alike, file, has_fitted)
+            if not has_fitted:
+                return None
         resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if resend.question:
             return None
-        if not known_layout(self._pipeline, file) and drifts(table, file.partner, read_spec.mapping, trial):
-            return None
-        keep_for_load(self._pipeline, file, trial)
         return transitions.RELEASE(file, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
+
+    def _fits(self, file: FileRecord, reader: Reader, read_spec: ReadSpec, table: TableState, may_drift: bool) -> bool:
+        rules, limit = self._settings.table(table.name), self._settings.quarantine
+        trial = try_out(Conversion(reader, read_spec, table.types, rules.key), whole=self._is_small(file))
+        if trial.has_only_bad_rows or objection(trial.conversion, read_spec, table, limit, trial.is_complete):
+            return False
+        if may_drift and drifts(table, file.partner, read_spec.mapping, trial.first_columns):
+            return False
+        keep_for_load(self._pipeline, file, trial)
+        return True
 
     def _plan(
         self, file: FileRecord, opened: Opened, fresh: Edits | None, spellings: Sequence[tuple[Question, Edits]] = ()
@@ -182,7 +194,7 @@ class Planner:
             return Proposal(transitions.TURN_AWAY(file, reason="it has no good row."))
         is_as_before = _is_as_before(file, read_spec.mapping)
         is_checked = not (is_as_before or known_layout(self._pipeline, file))
-        found = drifts(table, file.partner, read_spec.mapping, trial, profile) if is_checked else []
+        found = drifts(table, file.partner, read_spec.mapping, trial.first_columns, profile) if is_checked else []
         drifted = list(drift_questions(found, read_spec.mapping, edits.answers))
         for question, remedy in drifted:
             if question.choice != "load":
