@@ -1,5 +1,6 @@
 """SQLite connections that wait in Python. SQLite's own wait is silent, and deaf to Ctrl-C."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from event_pipeline.errors import Locked
 from event_pipeline.waits.patience import Obstacle, Patience
 from event_pipeline.waits.processes import holder_among, locks_on
 
@@ -43,7 +45,11 @@ class Connection(sqlite3.Connection):
         return self.cursor().execute(*arguments)
 
     def commit(self) -> None:
-        self.insist(super().commit)
+        try:
+            self.insist(super().commit)
+        except Locked:
+            self.rollback()  # or the connection's next commit would land it
+            raise
 
     def insist(self, attempt: Callable[..., Result], *arguments: Any) -> Result:
         """A statement that was kept out has done nothing, so it can be tried again."""
@@ -67,6 +73,8 @@ class Connection(sqlite3.Connection):
         shared_memory = self._path.with_name(f"{self._path.name}-shm")
         on_file, on_log = locks_on(self._path), locks_on(shared_memory)
         writers = [lock for lock in (*on_file, *on_log) if lock.is_exclusive]
+        if self.in_transaction:  # its own lock is among them
+            writers = [lock for lock in writers if lock.pid != os.getpid()]
         # With a write-ahead log, even an idle connection has a lock on the file.
         readers = [lock for lock in on_log if lock.offset in _READ_MARKS] if on_log else on_file
         verb = "keeps reading" if readers and not writers else "has locked"
