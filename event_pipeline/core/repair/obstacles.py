@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from event_pipeline.core.commit.other_engines import check_rebuild
-from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.commit.recovery import recover
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
@@ -64,9 +64,10 @@ def _check_table_takes(pipeline: Pipeline, table: TableState, plan: Plan, rebuil
 
 def _check_values_stay(pipeline: Pipeline, table: TableState, plan: Plan, along: Sequence[FileRecord]) -> None:
     types = TableTypes(apply_changes(table.columns, plan.changes))
+    quarantined = QuarantinedLines(pipeline.lake, table.name, along)
     for done, file in enumerate(along):
         pipeline.progress("Checking loaded rows", done, len(along))
-        was_bad = quarantined_lines(pipeline.lake, table.name, [file.id]) if file.rows_quarantined else set()
+        was_bad = quarantined.of(file)
         try:
             for rows in convert(pipeline, file, types):
                 if lost := next((row for row in rows.bad if row.line not in was_bad), None):

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from event_pipeline.convert.compare.identity import rows_digest
 from event_pipeline.convert.rows import without_lines
-from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
@@ -64,7 +64,9 @@ class Replay(Request):
 
     def mended(self, pipeline: Pipeline, table: TableState) -> Iterator[tuple[FileRecord, set[int]]]:
         """Each file that gains rows, with its new read spec, with the lines that it has in quarantine now."""
-        for file in self.chosen(pipeline, table):
+        chosen = self.chosen(pipeline, table)
+        quarantined = QuarantinedLines(pipeline.lake, table.name, chosen)
+        for file in chosen:
             assert file.read_spec
             settings = pipeline.settings.file_format(file.feed, file.partner)
             file_format = applied(
@@ -74,7 +76,7 @@ class Replay(Request):
             mended = file.replace(
                 read_spec=read_spec.replace(file_format=file_format, fixes=(*read_spec.fixes, *self.fixes))
             )
-            bad = quarantined_lines(pipeline.lake, table.name, [file.id])
+            bad = quarantined.of(file)
             lines = np.array(sorted(bad), np.int64)
             try:
                 old, new = (convert(pipeline, each, table.types) for each in (file, mended))

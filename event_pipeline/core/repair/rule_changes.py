@@ -10,7 +10,7 @@ import numpy as np
 from event_pipeline.convert.compare.overlap import scratch_database
 from event_pipeline.convert.rows import Rows, among
 from event_pipeline.convert.unique_values import RepeatFinder
-from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
@@ -97,13 +97,14 @@ class _Tally:
 
 def _tally(pipeline: Pipeline, table: TableState, types: TableTypes, concerned: Sequence[FileRecord]) -> _Tally:
     tally, by_id = _Tally(), {file.id: file for file in concerned}
+    quarantined = QuarantinedLines(pipeline.lake, table.name, concerned)
     with ExitStack() as stack:
         kinds = {name: arrow_type(types[name]) for name in types.unique}
         finder = RepeatFinder(stack.enter_context(scratch_database(MEMORY)), kinds, types.unique) if kinds else None
         for done, file in enumerate(concerned):
             pipeline.progress("Checking loaded rows", done, len(concerned))
             try:
-                _try(pipeline, table, types, file, tally, finder)
+                _try(pipeline, table, types, file, quarantined.of(file), tally, finder)
             except UnreadableFile as error:
                 raise PipelineError(f"{file.uri}: {error}") from None
         if finder:
@@ -119,10 +120,10 @@ def _try(
     table: TableState,
     types: TableTypes,
     file: FileRecord,
+    was_bad: set[int],
     tally: _Tally,
     finder: RepeatFinder | None,
 ) -> None:
-    was_bad = quarantined_lines(pipeline.lake, table.name, [file.id]) if file.rows_quarantined else set()
     bad_lines, stored = np.array(sorted(was_bad), np.int64), _stored_lines(pipeline, table, file)
 
     def is_loaded(rows: Rows, lines: Lines) -> np.ndarray:

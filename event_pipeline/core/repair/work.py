@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from event_pipeline.convert.trial import try_out
-from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.previews import sampled
@@ -117,11 +117,12 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
     """Every row that would be rebuilt is tried, through the same steps as the commit."""
     types = TableTypes(apply_changes(table.columns, work.plan.changes))
     preview, bad, still_bad, filtered, reasons = Preview(), 0, 0, 0, list[str]()
-    for done, file in enumerate(sampled(work.reload)):
+    tried = sampled(work.reload)
+    quarantined = QuarantinedLines(pipeline.lake, table.name, tried)
+    for done, file in enumerate(tried):
         pipeline.progress("Previewing", done, len(work.reload))
-        known_bad = quarantined_lines(pipeline.lake, table.name, [file.id]) if file.rows_quarantined else set()
         try:
-            trial = try_out(convert(pipeline, file, types), whole=True, known_bad=known_bad)
+            trial = try_out(convert(pipeline, file, types), whole=True, known_bad=quarantined.of(file))
         except UnreadableFile as error:
             raise PipelineError(f"{file.uri}: {error}") from None
         preview = preview if preview.after else trial.preview()

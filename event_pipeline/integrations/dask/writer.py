@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.write.outputs import Outputs
 from event_pipeline.core.write.stager import Staged, Stager, stage_file
@@ -39,7 +39,8 @@ class Written:
 class DelegatedStager(Stager):
     def __init__(self, pipeline: Pipeline, types: TableTypes, outputs: Outputs) -> None:
         super().__init__(pipeline, types, outputs)
-        self._waiting: deque[tuple[FileRecord, bool]] = deque()
+        self._waiting: deque[FileRecord] = deque()
+        self._bad_before: QuarantinedLines | None = None  # where files are being rebuilt
         self._running: deque[tuple[FileRecord, Any]] = deque()
         self._expected: set[int] = set()
         self._written: Written | None = None
@@ -49,7 +50,9 @@ class DelegatedStager(Stager):
             workers_of(self._pipeline)  # a wrong address shows with the first file, however small
         large = [file for file in files if is_for_workers(self._pipeline.settings, file)]
         self._pass_over_rest()
-        self._waiting.extend((file, again) for file in large)
+        self._waiting.extend(large)
+        table = large[0].table_name if again and large else None
+        self._bad_before = QuarantinedLines(self._pipeline.lake, table, large) if table else None
         self._expected = {file.id for file in large}
 
     def stage(self, file: FileRecord, expected_bad: set[int] | None) -> Staged:
@@ -93,10 +96,8 @@ class DelegatedStager(Stager):
         workers = workers_of(self._pipeline)
         order = Order(self._types, self._outputs.started, *(delegation.warrant for delegation in self._delegations))
         while self._waiting and len(self._running) < workers.most_ahead:
-            file, again = self._waiting.popleft()
-            expected_bad = set[int]() if again else None
-            if again and file.rows_quarantined:
-                expected_bad = quarantined_lines(self._pipeline.lake, file.table_name or "", [file.id])
+            file = self._waiting.popleft()
+            expected_bad = self._bad_before.of(file) if self._bad_before else None
             self._running.append((file, workers.submit(write_rows, file, order, expected_bad)))
 
     def _pass_over_rest(self) -> None:

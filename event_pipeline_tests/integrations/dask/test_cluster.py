@@ -8,8 +8,10 @@ from collections import Counter
 import pytest
 from distributed import Client
 
+from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core.dry_run import dry_run
 from event_pipeline.core.intake.discovery import offers_at
+from event_pipeline.core.plan import untried
 from event_pipeline.core.read import archived_files
 from event_pipeline.core.write.stager import Stager
 from event_pipeline.errors import PipelineError
@@ -18,7 +20,7 @@ from event_pipeline.schema.names import quarantine_table
 from event_pipeline_tests.clusters import LOOPBACK, DiesOnce, keys, start_cluster, storage_in
 from event_pipeline_tests.core.declared import payments
 from event_pipeline_tests.core.declared.stages import stages
-from event_pipeline_tests.homes import TABLE, Home, sales
+from event_pipeline_tests.homes import TABLE, Home, priced, sales
 
 SECRET = "the-committers-own-secret"
 
@@ -123,6 +125,19 @@ def test_workers_give_the_single_process_result(spread, alone, bucket, sent, mon
     assert [name for name, _ in sent[:4]] == ["profile", "profile", "write_rows", "write_rows"]
     assert not strays(spread, bucket)
     assert not any(SECRET.encode() in arguments or b"sqlite" in arguments for _, arguments in sent)
+
+
+def test_the_committer_casts_only_the_first_files_and_drift_is_still_found(spread, monkeypatch):
+    spread.load("first.csv", priced(1))
+    monkeypatch.setattr(untried, "TRIED_BYTES", 1)
+    paths = write_all(spread, {f"{n}.csv": priced(1000 * n) for n in range(1, 5)})
+    casts, convert = [], Conversion._convert
+    monkeypatch.setattr(Conversion, "_convert", lambda *given: casts.append(1) or convert(*given))
+
+    assert {receipt.status for receipt in spread.ingest(*paths)} == {"loaded"} and len(casts) == 1
+
+    usual, scaled = spread.ingest(*write_all(spread, {"5.csv": priced(5000), "6.csv": priced(6000, 100)}))
+    assert usual.status == "loaded" and list(spread.asked(scaled)) == ["price.scale"]
 
 
 def test_small_files_stay_on_the_committer_and_share_a_data_file(spread, cluster, sent):
