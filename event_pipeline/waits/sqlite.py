@@ -31,12 +31,12 @@ class Busy(sqlite3.OperationalError):
 
 
 class Connection(sqlite3.Connection):
-    def __init__(self, *arguments: Any, path: Path, role: str, patience: Patience, **options: Any) -> None:
+    def __init__(self, database: str, *, path: Path, role: str, patience: Patience, **options: Any) -> None:
         """`role` is what users call the database. A `timeout` takes the place of the usual wait."""
         self._path, self._role, self._patience = path, role, patience
         self._seconds = options.pop("timeout", None)
         options.pop("factory", None)
-        super().__init__(*arguments, timeout=_SLICE_SECONDS, **options)
+        super().__init__(database, timeout=_SLICE_SECONDS, **options)
 
     def cursor(self, factory: Any = None) -> Any:
         return super().cursor(factory or _Cursor)
