@@ -11,6 +11,7 @@ import commits
 import csv_files
 import expansion
 import formats
+import layouts
 import preview
 import sparse
 import tick
@@ -30,6 +31,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "dask": workers.figures,
     "commits": commits.figures,
     "preview": preview.figures,
+    "layouts": layouts.figures,
     "tick": tick.figures,
     "matching": wide_tables.figures,
 }

@@ -21,12 +21,30 @@ if TYPE_CHECKING:
 
 class Decisions(Loads):
     def plans(self) -> list[Plan]:
-        """The plans that wait for a decision, the longest wait first."""
+        """The plans that wait for a decision, the longest wait first.
+
+        It changes nothing. Where many wait, some may have the status `outdated`: `plan` brings one up to date.
+        """
         return [plan_of(view) for view in pending_plans(self.pipeline_to_read.ledger, self.pipeline_to_read.settings)]
 
     def plan(self, plan: Plan | str) -> Plan:
-        """A plan as it stands now. Here and elsewhere, give a plan, its id, or four or more of its first characters."""
-        return read_plan(self.pipeline_to_read.ledger, self.pipeline_to_read.settings, _id_of(plan))
+        """A plan as it stands now. Here and elsewhere, give a plan, its id, or four or more of its first characters.
+
+        If files still wait on an outdated plan, they are planned again, and the plan that they then wait on is
+        returned. Those that earlier decisions have left nothing to ask are loaded.
+        """
+        pipeline = self.pipeline_to_read
+        view = plan_view(pipeline.ledger, pipeline.settings, _id_of(plan))
+        if not view.is_outdated or pipeline.moved_notice:
+            return plan_of(view)
+        from event_pipeline.core.approve.decisions import Decided
+        from event_pipeline.core.approve.renewals import renew
+
+        renewal = renew(pipeline, [view.id])
+        current = renewal.waits_on.get(view.id, view.id)
+        if renewal.freed:
+            self.carry_out(Decided.of(view.id, renewal.freed))
+        return read_plan(pipeline.ledger, pipeline.settings, current)
 
     def preview(
         self,

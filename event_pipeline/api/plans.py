@@ -121,7 +121,7 @@ def plan_of(view: PlanView) -> Plan:
     return Plan(
         id=view.id,
         kind=plan.repair.kind if plan.repair else "load",
-        status=view.status,
+        status="outdated" if view.is_outdated else view.status,
         table=plan.table,
         tables=plan.tables,
         version=plan.version,

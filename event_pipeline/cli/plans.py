@@ -5,7 +5,7 @@ import click
 from event_pipeline.cli import output
 from event_pipeline.cli.plan_page import report_plan, waiting_files
 from event_pipeline.cli.session import working
-from event_pipeline.plans.summaries import counted
+from event_pipeline.plans.summaries import OUTDATED, counted
 
 _MAX_LISTED = 50
 
@@ -25,7 +25,7 @@ def plans(as_json: bool) -> None:
     for view in views[:_MAX_LISTED]:
         output.say(view.subject, f"{view.id}  ", bold=True)
         indent = " " * (len(view.id) + 2)
-        output.say(view.summary, indent)
+        output.say(view.summary + OUTDATED * (view.status == "outdated"), indent)
         if view.waiting:
             output.line(indent + waiting_files(view.waiting))
     output.line()
@@ -41,7 +41,11 @@ def plan(plan_id: str, as_json: bool) -> None:
     """Show a plan: its mapping with sample values, questions, DDL and a preview.
 
     PLAN is its id, or the first four or more characters of it.
+
+    A plan that `plans` lists as out of date is made again first. Its files load if they no longer need a decision.
     """
     with working() as home:
         found = home.plan(plan_id)
+    if not (as_json or found.id.startswith(plan_id.strip().lower())):
+        output.say(f"Plan {plan_id} was out of date, so its files have been planned again.")
     report_plan(found, as_json)

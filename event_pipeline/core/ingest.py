@@ -10,14 +10,15 @@ from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.rounds import Rounds
 from event_pipeline.core.intake.arrivals import Intake, Offer, register
 from event_pipeline.core.pipeline import Pipeline
+from event_pipeline.core.plan.backlog import look_ahead, replan, replan_waiting
 from event_pipeline.core.plan.proposals import propose
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.run import run_batch
 from event_pipeline.core.views.receipts import Receipt, receipt_of_unchanged, receipts_for
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.errors import OutOfStep
-from event_pipeline.ledger import files
-from event_pipeline.ledger.database import Ledger
+from event_pipeline.ledger import files, waits
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import IN_MOTION, State
 
 # `run_batch`, or the same steps inside a Dagster run.
@@ -45,33 +46,73 @@ def run_intake(
         held = [*files.among(db, "id", ids, state=State.HELD), *files.among(db, "parent_id", ids, state=State.HELD)]
     propose(pipeline, held)
     stops = _run_all(pipeline, intake.batches, ids, run)
-    passed_over: set[str] = set()
-    while approver:
-        waiting = (receipt.plan for receipt in receipts_for(pipeline.ledger, ids) if receipt.status == "held")
-        plan_id = next((plan_id for plan_id in waiting if plan_id and plan_id not in passed_over), None)
-        if plan_id is None:
-            break
-        passed_over.add(plan_id)
-        if decided := approve_unattended(pipeline, plan_id, approver):
-            stops += _run_all(pipeline, decided.batches, decided.file_ids, run)
+    if approver:
+        stops += _approve_all(pipeline, set(ids), approver, run)
     if stops:
         raise OutOfStep.of_all(stops)
     repeats = without_false_duplicates(pipeline, intake.unchanged)
     return [*receipts_for(pipeline.ledger, ids), *map(receipt_of_unchanged, repeats)]
 
 
+def _approve_all(pipeline: Pipeline, file_ids: set[int], approver: str, run: RunBatch) -> list[OutOfStep]:
+    """Each plan is brought up to date at its turn. Only the last load is left to `run`, which may be slow to start."""
+    started, stops = now(), list[OutOfStep]()
+    passed_over, renewed, unrecorded = set[str](), set[str](), dict[str, None]()
+
+    def directly(pipeline: Pipeline, batch: str) -> None:
+        unrecorded[batch] = None
+        run_batch(pipeline, batch, looks_ahead=False)
+
+    def recorded(pipeline: Pipeline, batch: str) -> None:
+        unrecorded.pop(batch, None)
+        run(pipeline, batch)
+
+    while True:
+        with pipeline.ledger.read() as db:
+            waiting = waits.plans_of_arrivals(db, file_ids)
+        untried = [plan_id for plan_id in waiting if plan_id not in passed_over]
+        # Those that needed a person get another look at the end, since later approvals may have answered them.
+        if due := set(untried[:1] or waiting) - renewed:
+            renewed |= due
+            freed = Decided.of("", [file for file in replan(pipeline, due) if file.state is State.RELEASED])
+            stops += _run_all(pipeline, freed.batches, freed.file_ids, directly) if freed.batches else []
+            continue
+        if not untried:
+            break
+        passed_over.add(untried[0])
+        if decided := approve_unattended(pipeline, untried[0], approver):
+            renewed.clear()
+            stops += _run_all(pipeline, decided.batches, decided.file_ids, directly if untried[1:] else recorded)
+    if unrecorded:
+        with pipeline.ledger.read() as db:
+            held = waits.held_files(db)
+        look_ahead(pipeline, started)
+        stops += _run_all(pipeline, list(unrecorded), _no_longer_held(pipeline.ledger, held), run)
+    return stops
+
+
 @bugs.deferring()
 def carry_out(pipeline: Pipeline, decided: Decided, run: RunBatch = run_batch) -> list[Receipt]:
     """Apply or load what a decision has released, and whatever that in turn sets free."""
-    with pipeline.ledger.read() as db:
-        waiting = {file.id for file in files.find(db, state=State.HELD)} - set(decided.file_ids)
+    ledger, started = pipeline.ledger, now()
+    with ledger.read() as db:
+        waiting = waits.held_files(db) - set(decided.file_ids)
+        has_load = decided.is_repair or files.among(db, "id", decided.file_ids, state=State.RELEASED)
     concerned = [*decided.file_ids, *apply_approved(pipeline)]
     if pipeline.moved_notice:  # it was a `forget`, and nothing loads here
-        return receipts_for(pipeline.ledger, concerned)
-    if stops := _run_all(pipeline, decided.batches, [*concerned, *waiting], run):
+        return receipts_for(ledger, concerned)
+    if not has_load:  # edits teach all the same, and other plans move up in line
+        replan_waiting(pipeline)
+        look_ahead(pipeline, started)
+    if stops := _run_all(pipeline, decided.batches, [*concerned, *_no_longer_held(ledger, waiting)], run):
         raise OutOfStep.of_all(stops)
-    freed = [receipt for receipt in receipts_for(pipeline.ledger, waiting) if receipt.status in ("loaded", "duplicate")]
-    return [*receipts_for(pipeline.ledger, concerned), *freed]
+    gone = receipts_for(ledger, _no_longer_held(ledger, waiting))
+    return [*receipts_for(ledger, concerned), *(each for each in gone if each.status in ("loaded", "duplicate"))]
+
+
+def _no_longer_held(ledger: Ledger, file_ids: set[int]) -> set[int]:
+    with ledger.read() as db:
+        return file_ids - waits.held_files(db)
 
 
 def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int], run: RunBatch) -> list[OutOfStep]:
@@ -82,7 +123,7 @@ def _run_all(pipeline: Pipeline, keys: Sequence[str], file_ids: Collection[int],
     rounds, stopped = Rounds(pipeline.ledger), dict[str, OutOfStep]()
 
     with pipeline.ledger.read() as db:
-        tables = {file.table_name for file in files.find(db, state=State.HELD)}
+        tables = waits.tables(db)
 
     def attempt(batch: str) -> None:
         try:

@@ -11,16 +11,18 @@ from event_pipeline.core.intake.arrivals import archive_batch
 from event_pipeline.core.load.loader import commit_files, next_group
 from event_pipeline.core.load.turns import Turns
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan.proposals import propose_batch, replan_waiting
+from event_pipeline.core.plan.backlog import look_ahead, overdue_in, replan_waiting
+from event_pipeline.core.plan.proposals import propose_batch
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repair.runner import finish_interrupted
+from event_pipeline.ledger.database import now
 
 
 @bugs.deferring()
-def run_batch(pipeline: Pipeline, batch: str) -> None:
+def run_batch(pipeline: Pipeline, batch: str, looks_ahead: bool = True) -> None:
     take_in(pipeline, batch)
     plan(pipeline, batch)
-    load(pipeline, batch)
+    load(pipeline, batch, looks_ahead)
 
 
 def take_in(pipeline: Pipeline, batch: str) -> None:
@@ -31,12 +33,16 @@ def take_in(pipeline: Pipeline, batch: str) -> None:
 
 def plan(pipeline: Pipeline, batch: str) -> None:
     """Give each file a table and a mapping. It is released if nothing is unsure and no DDL is needed, or else held."""
-    propose_batch(pipeline, batch)
+    propose_batch(pipeline, batch, overdue_in(pipeline, batch))
 
 
 @bugs.deferring()
-def load(pipeline: Pipeline, batch: str) -> None:
-    """Commit the released files, each exactly once. Held files wait until a reviewer releases them."""
+def load(pipeline: Pipeline, batch: str, looks_ahead: bool = True) -> None:
+    """Commit the released files, each exactly once. Held files wait until a reviewer releases them.
+
+    `looks_ahead` is off where the next decision follows at once, and would outdate the plans made for a reviewer.
+    """
+    started = now()
     pipeline.check_not_moved()
     finish_interrupted(pipeline)
     for name in (turns := Turns(pipeline, batch)):
@@ -48,4 +54,6 @@ def load(pipeline: Pipeline, batch: str) -> None:
         # The load sends back files whose rows do not fit, and a new schema outdates the plans that wait.
         plan(pipeline, batch)
         replan_waiting(pipeline)
+        if looks_ahead and turns.are_over:
+            look_ahead(pipeline, started)
         renew_outdated(pipeline)

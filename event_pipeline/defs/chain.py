@@ -81,7 +81,7 @@ def feed_assets(names: Names, feed: str) -> list[dg.AssetsDefinition]:
 def _say_why_not(context: dg.AssetExecutionContext, view: BatchView, screen: Screen, assets: list[dg.AssetKey]) -> None:
     """The assets stay missing. An observation shows on their partition, and starts nothing downstream."""
     lines = [f"Nothing is loaded: {outcomes.in_words(view.receipts)}."]
-    for each in view.pending[: markdown.MAX_ROWS]:
+    for each in view.plans(view.pending_ids[: markdown.MAX_ROWS]):
         partner, link = markdown.one_line(each.plan.partner), screen.settings.review.link(each.id)
         lines.append(f"Plan {each.id} of {partner} needs a decision: {link}")
     if is_unplanned := any(each.detail == "loading" for each in view.receipts):
@@ -89,7 +89,7 @@ def _say_why_not(context: dg.AssetExecutionContext, view: BatchView, screen: Scr
     shown = metadata.of_outcome(view, screen)
     for key in assets:
         context.log_event(dg.AssetObservation(key, lines[0], shown, partition=view.batch.key))
-    (context.log.warning if view.pending or is_unplanned else context.log.info)("\n".join(lines))
+    (context.log.warning if view.pending_ids or is_unplanned else context.log.info)("\n".join(lines))
     failed = dg.RunsFilter(tags={PARTITION_TAG: view.batch.key}, statuses=[dg.DagsterRunStatus.FAILURE])
     if context.instance.get_runs_count(failed):
         internals.recount_partitions(context.instance, assets)

@@ -32,12 +32,12 @@ def text(value: object, longest: int = LONGEST_TEXT) -> str:
     return _MARKUP.sub(r"\\\g<0>", _ADDRESS.sub("\u2060", one_line(value, longest).lstrip()))
 
 
-def table(headings: Sequence[str], rows: Sequence[Sequence[object]], rest: str) -> str:
-    """`rest` is the command that shows the rows that do not fit."""
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]], rest: str, total: int = 0) -> str:
+    """`rest` is the command that shows the rows that do not fit. `total` counts all, where only the first are given."""
     shown = [list(map(_cell, row)) for row in rows[:MAX_ROWS]]
     lines = [f"| {' | '.join(row)} |" for row in [headings, ["---"] * len(headings), *shown]]
-    if len(rows) > MAX_ROWS:
-        lines.append(f"\n{len(rows) - MAX_ROWS:,} more: `{rest}`")
+    if more := max(total, len(rows)) - len(shown):
+        lines.append(f"\n{more:,} more: `{rest}`")
     return "\n".join(lines)
 
 

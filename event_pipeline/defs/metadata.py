@@ -14,7 +14,7 @@ from event_pipeline.defs import markdown, outcomes
 from event_pipeline.defs.launchpad import LAUNCHPAD, review_link
 from event_pipeline.defs.screen import Screen
 from event_pipeline.plans.plan import Plan, PlannedColumn
-from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.plans.summaries import OUTDATED, counted, summary
 from event_pipeline.privacy.messages import GAP
 from event_pipeline.privacy.names import HiddenNames
 from event_pipeline.privacy.questions import without_cells
@@ -40,19 +40,20 @@ def of_arrivals(view: BatchView) -> Metadata:
 
 def of_proposals(view: BatchView, screen: Screen, launchpad: str = LAUNCHPAD) -> Metadata:
     rows = [
-        (each.id, each.plan.table, each.plan.partner, each.status, plan_summary(each.plan, screen))
-        for each in view.plans
+        (each.id, each.plan.table, each.plan.partner, each.status, plan_summary(each.plan, screen, each.is_outdated))
+        for each in view.plans(view.plan_ids[: markdown.MAX_ROWS])
     ]
-    listing = markdown.table(("Plan", "Table", "Partner", "Status", "What it does"), rows, "event-pipeline files")
+    headings = ("Plan", "Table", "Partner", "Status", "What it does")
     return {
         **of_outcome(view, screen),
-        "plans": dg.MetadataValue.md(listing),
-        **of_pending(view.pending, screen, launchpad),
+        "plans": dg.MetadataValue.md(markdown.table(headings, rows, "event-pipeline files", len(view.plan_ids))),
+        **of_pending(view.plans(view.pending_ids[:MAX_PLANS]), screen, launchpad),
     }
 
 
 def of_pending(views: Sequence[PlanView], screen: Screen, launchpad: str) -> Metadata:
-    """The labels are numbered, since the UI sorts them."""
+    """The labels are numbered, since the UI sorts them. What an outdated plan says is not shown."""
+    views = [each for each in views if not each.is_outdated]
     return {
         f"plan {number}: {_subject(each)}": dg.MetadataValue.md(_pending_plan(each, screen, launchpad))
         for number, each in enumerate(views[:MAX_PLANS], 1)
@@ -69,7 +70,7 @@ def _subject(view: PlanView) -> str:
 
 
 def of_outcome(view: BatchView, screen: Screen) -> Metadata:
-    links = {f"review {each.id}": screen.settings.review.link(each.id) for each in view.pending[:MAX_PLANS]}
+    links = {f"review {each}": screen.settings.review.link(each) for each in view.pending_ids[:MAX_PLANS]}
     return {
         "outcome": outcomes.in_words(view.receipts),
         **_whose(view),
@@ -90,7 +91,7 @@ def how_to_open(screen: Screen) -> list[str]:
 def of_approvals(view: BatchView, screen: Screen) -> Metadata:
     released = [*view.released, *with_status(view, "loaded")]
     cited = {receipt.plan for receipt in released}
-    plans = [each for each in view.plans if each.id in cited]
+    plans = view.plans([each for each in view.plan_ids if each in cited])
     rows = [(each.id, each.plan.table, plan_summary(each.plan, screen), _approver(each)) for each in plans]
     # A file of a known layout cites the plan that first mapped it, and brings no DDL of its own.
     own = [each for each in plans if each.status != "applied" or each.created_at >= view.batch.created_at]
@@ -182,9 +183,9 @@ def _approver(view: PlanView) -> str:
     return f"{approvals[-1].decided_by}, {approvals[-1].decided_at:%Y-%m-%d %H:%M} UTC"
 
 
-def plan_summary(plan: Plan, screen: Screen) -> str:
+def plan_summary(plan: Plan, screen: Screen, is_outdated: bool = False) -> str:
     """Only a repair's summary names columns."""
-    return screen.names(plan).within(summary(plan)) if plan.repair else summary(plan)
+    return screen.names(plan).within(summary(plan)) if plan.repair else summary(plan) + OUTDATED * is_outdated
 
 
 def _pending_plan(view: PlanView, screen: Screen, launchpad: str) -> str:

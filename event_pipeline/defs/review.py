@@ -74,10 +74,12 @@ def _report(
 ) -> None:
     """What came of the decision, which may be that there is more to decide."""
     receipts, screen = receipts_for(pipeline.ledger, decided.file_ids), Screen(pipeline)
+    plan_ids = [decided.plan_id] * decided.is_repair + [each.plan for each in receipts if each.plan]
     further = [
         view
-        for view in plans.pending_plans(pipeline.ledger, pipeline.settings)
-        if (decided.is_repair and view.id == decided.plan_id) or any(r.id in decided.file_ids for r in view.waiting)
+        for view in plans.plan_views(pipeline.ledger, pipeline.settings, list(dict.fromkeys(plan_ids)))
+        if view.status == "pending"
+        and (view.plan.repair or any(receipt.id in decided.file_ids for receipt in view.waiting))
     ]
     verdict = "approved" if review.decision == "approve" else "rejected"
     whose = (receipt.partner for receipt in receipts)

@@ -9,7 +9,7 @@ import dagster as dg
 
 from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery, pauses
-from event_pipeline.core.plan.proposals import wake_for_intents
+from event_pipeline.core.plan.backlog import wake_overdue
 from event_pipeline.defs import markdown
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition, note_host
@@ -87,7 +87,7 @@ def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> 
                 return dg.SkipReason(markdown.one_line(notice, 2000))
             version = f"{code} {keys.version(pipeline.settings)}"
             retries.retry_due(pipeline.ledger, at_once=context.cursor not in (None, version))
-            wake_for_intents(pipeline)
+            wake_overdue(pipeline)
             if context.cursor != version:
                 context.update_cursor(version)
             with pipeline.ledger.read() as db:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 import dagster as dg
 
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.views.plans import plan_view
+from event_pipeline.core.views.plans import plan_views
 from event_pipeline.core.views.waiting import Waiting, WaitingPlan, waiting
 from event_pipeline.defs import internals, markdown, metadata
 from event_pipeline.defs.backfills import excuse_empty_batches
@@ -105,8 +105,8 @@ def _report(
         # The plans in full take far longer to write than their list.
         if internals.check_says(instance, key, listing := _listing(found, feed, screen)):
             return
-        of_files = [each.id for each in found.longest if each.files][: metadata.MAX_PLANS]
-        views = [plan_view(pipeline.ledger, pipeline.settings, plan_id) for plan_id in of_files]
+        of_files = [each.id for each in found.longest if each.files and not each.is_outdated][: metadata.MAX_PLANS]
+        views = plan_views(pipeline.ledger, pipeline.settings, of_files)
         shown = {_WAITING_PLANS: found.plans} if found.plans else {}
         shown |= metadata.of_pending(views, screen, launchpad_path(names, address))
         result = dg.AssetCheckResult(passed=not found.plans, severity=_WARN, description=listing, metadata=shown)
@@ -145,7 +145,7 @@ def _listing(found: Waiting, feed: str | None, screen: Screen) -> str:
 
 def _line(each: WaitingPlan, screen: Screen) -> str:
     plan, link = each.plan, f"[Review plan {each.id}]({screen.settings.review.link(each.id)})"
-    does = markdown.text(metadata.plan_summary(plan, screen))
+    does = markdown.text(metadata.plan_summary(plan, screen, each.is_outdated))
     if not each.files:
         return f"**{markdown.text(', '.join(plan.tables) or 'A repair')}**: the plan {does}. {link}"
     name = markdown.text(metadata.file_name(each.first_file))

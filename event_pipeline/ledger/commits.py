@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from event_pipeline.frozen import Frozen
-from event_pipeline.ledger import batches, files, plans, registry, repairs, row_samples
+from event_pipeline.ledger import files, plans, registry, repairs, row_samples
 from event_pipeline.ledger.database import now
 from event_pipeline.ledger.file_record import Breaches, Cause, Earlier, ReplanReason, State, Totals, with_changes
 from event_pipeline.ledger.tables import commits
@@ -207,7 +207,6 @@ def finish(db: sa.Connection, commit: Prepared, snapshot_id: int | None) -> None
         state = TableState(table, columns=schema.columns, mappings=registry.current_mappings(db, table))
         avro = avro_schema(table, schema.columns, schema.doc, state.headers)
         registry.add_version(db, table, effects.version, schema, avro, effects.plan_ids[0])
-        batches.touch(db, {file.batch for file in files.find(db, table_name=table, state=State.HELD)})
 
 
 def _accepted(plan: Plan) -> set[tuple[str, str]]:

@@ -1,17 +1,19 @@
 """Plans, and the decisions taken on them."""
 
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import moves, repairs
-from event_pipeline.ledger.database import now
+from event_pipeline.ledger.database import in_groups, now
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import decisions, files, plans
+from event_pipeline.plans.outline import Outline
 from event_pipeline.plans.plan import Plan
 
 # `edited` approves nothing: the edits were kept, and led to a further plan.
@@ -62,15 +64,36 @@ def get(db: sa.Connection, plan_id: str) -> StoredPlan:
     if len(rows) != 1:
         cause = f'More than one plan starts with "{plan_id}".' if rows else f'There is no plan "{plan_id}".'
         raise PipelineError(f"{cause} `event-pipeline plans` lists those that wait.")
-    [row] = rows
+    return _stored(rows[0])
+
+
+def among(db: sa.Connection, plan_ids: Sequence[str]) -> list[StoredPlan]:
+    """By their whole ids, in that order."""
+    found = {row.id: row for row in _rows(db, plan_ids)}
+    return [_stored(found[plan_id]) for plan_id in plan_ids if plan_id in found]
+
+
+def outlines(db: sa.Connection, plan_ids: Collection[str]) -> dict[str, Outline]:
+    return {row.id: Outline.model_validate_json(row.body) for row in _rows(db, list(plan_ids))}
+
+
+def _rows(db: sa.Connection, plan_ids: Sequence[str]) -> Iterator[sa.Row[Any]]:
+    for group in in_groups(plan_ids):
+        yield from db.execute(sa.select(plans).where(plans.c.id.in_(group)))
+
+
+def _stored(row: sa.Row[Any]) -> StoredPlan:
     return StoredPlan(row.id, Plan.model_validate_json(row.body), row.created_at, row.applied_at, row.successor)
 
 
-def pending(db: sa.Connection, **of_files: str | None) -> list[StoredPlan]:
+def pending_ids(db: sa.Connection) -> list[str]:
     """A plan is pending for as long as a file waits on it. The longest wait comes first, and open repairs last."""
-    query = sa.select(files.c.plan_id).filter_by(state=State.HELD, **of_files).group_by(files.c.plan_id)
-    waited_on = db.scalars(query.order_by(sa.func.min(files.c.id))).all()
-    return [get(db, plan_id) for plan_id in (*waited_on, *([] if of_files else repairs.at(db, "open")))]
+    query = sa.select(files.c.plan_id).filter_by(state=State.HELD).group_by(files.c.plan_id)
+    return [*db.scalars(query.order_by(sa.func.min(files.c.id))), *repairs.at(db, "open")]
+
+
+def pending(db: sa.Connection) -> list[StoredPlan]:
+    return among(db, pending_ids(db))
 
 
 def waited_on(db: sa.Connection) -> list[tuple[str, str, int]]:
@@ -143,6 +166,10 @@ def decision(db: sa.Connection, decision_id: int | None) -> Decision | None:
     return Decision(*row) if row else None
 
 
+def last_decided(db: sa.Connection) -> datetime | None:
+    return db.scalar(sa.select(decisions.c.decided_at).order_by(decisions.c.id.desc()).limit(1))
+
+
 def approval_of(db: sa.Connection, plan_id: str) -> Decision | None:
     """The latest, since a repair that failed may have been approved again."""
     query = sa.select(decisions).filter_by(resolved_id=plan_id, verdict="approved")
@@ -160,5 +187,15 @@ def verdicts_on(db: sa.Connection, plan_id: str) -> list[Decision]:
 
 
 def decisions_on(db: sa.Connection, plan_id: str) -> list[Decision]:
-    query = sa.select(decisions).where((decisions.c.plan_id == plan_id) | (decisions.c.resolved_id == plan_id))
-    return [Decision(*row) for row in db.execute(query.order_by(decisions.c.id))]
+    return decisions_on_each(db, [plan_id])[plan_id]
+
+
+def decisions_on_each(db: sa.Connection, plan_ids: Sequence[str]) -> dict[str, list[Decision]]:
+    found: dict[str, list[Decision]] = {plan_id: [] for plan_id in plan_ids}
+    for group in in_groups(plan_ids):
+        query = sa.select(decisions).where(decisions.c.plan_id.in_(group) | decisions.c.resolved_id.in_(group))
+        asked = set(group)
+        for row in db.execute(query.order_by(decisions.c.id)):
+            for plan_id in asked & {row.plan_id, row.resolved_id}:
+                found[plan_id].append(Decision(*row))
+    return found

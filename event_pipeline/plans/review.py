@@ -48,6 +48,16 @@ def is_within(plan: Plan, approved: Plan) -> bool:
     )
 
 
+def says_the_same(plan: Plan, earlier: Plan) -> bool:
+    """Whether a plan differs from an earlier one in nothing that a reviewer decides on, but the table's version."""
+    return (
+        plan.replace(version=earlier.version).id == earlier.id
+        and {each.source: each.type for each in plan.columns} == {each.source: each.type for each in earlier.columns}
+        and plan.preview.quarantined <= earlier.preview.quarantined
+        and [each.choice for each in plan.questions] == [each.choice for each in earlier.questions]
+    )
+
+
 def _is_expected(change: Change, shown: Plan, edited: Plan, edits: Edits) -> bool:
     if change in shown.changes:
         return True

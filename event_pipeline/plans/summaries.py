@@ -5,6 +5,9 @@ from collections import Counter
 
 from event_pipeline.plans.plan import Plan, Question
 
+# Follows the summary of a plan that is listed before it has been made again.
+OUTDATED = " (out of date: opening it plans it again)"
+
 _ACTIONS = {
     "add_column": "adds",
     "promote_column": "widens",

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Response
 from event_pipeline.core.approve.several import NoneApproved, approve_several
 from event_pipeline.core.views import tables
 from event_pipeline.core.views.outcomes import FileOutcome, file_outcomes
-from event_pipeline.core.views.plans import plans_of_files
+from event_pipeline.core.views.plans import PlanView, plans_of_files
 from event_pipeline.core.views.sittings import sitting_of
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import Edits
@@ -31,6 +31,7 @@ from event_pipeline.web.grid_form import (
 from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields
 from event_pipeline.web.plan_queue import why_barred
+from event_pipeline.web.plan_renewals import renewed
 from event_pipeline.web.visits import LARGEST_ID, Visit, Visiting, go_to
 
 router = APIRouter()
@@ -38,6 +39,7 @@ router = APIRouter()
 # The first file of the first plan to show.
 Start = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
+_MAX_RENEWALS = 3
 _CHANGED = "This plan has changed since you opened the page. Look at it, and tick it again."
 
 
@@ -62,7 +64,7 @@ def grid_page(visit: Visiting, name: str, start: Start = 0, decided: str = "") -
     is_loading = bool(decided) and visit.site.loads.is_running(decided)
     sitting = sitting_of(visit.pipeline.ledger, decided, is_loading) if decided else None
     failure = visit.site.loads.failure_of(sitting.outcome) if sitting else None
-    sheet = _sheet(visit, name, start, {})
+    sheet = _sheet(visit, name, start, {}, is_loading)
     if sitting:  # what is left was passed over, or has more to decide
         sheet.ticked.clear()
     return _page(visit, sheet, {}, sitting=sitting, failure=failure)
@@ -104,13 +106,24 @@ def approve(visit: Visiting, name: str, form: Form, start: Start = 0) -> Respons
     return go_to(f"/tables/{name}/plans?{urlencode({'decided': decided.plan_id})}")
 
 
-def _sheet(visit: Visit, name: str, start: int, form: Fields) -> _Sheet:
+def _screenful(visit: Visit, name: str, start: int, is_loading: bool) -> tuple[list[PlanView], list[int]]:
+    """Current plans only, and the first file of each further one. A load would outdate again what is planned now."""
     pipeline = visit.pipeline
+    for tries_left in reversed(range(_MAX_RENEWALS + 1)):
+        views, firsts = plans_of_files(pipeline.ledger, pipeline.settings, name, start, MAX_ROWS)
+        shown = one_screen(views)
+        # Files that are set free make room for other plans.
+        if is_loading or not tries_left or not renewed(visit, shown):
+            break
+    return [view for view in shown if not view.is_outdated], firsts[len(shown) :]
+
+
+def _sheet(visit: Visit, name: str, start: int, form: Fields, is_loading: bool = False) -> _Sheet:
+    pipeline = visit.pipeline
+    shown, further = _screenful(visit, check_table_name(name), start, is_loading)
     table = pipeline.table_state(check_table_name(name))
-    views, firsts = plans_of_files(pipeline.ledger, pipeline.settings, name, start, MAX_ROWS)
-    shown = one_screen(views)
     corrections = corrections_in(form)
-    sheet = _Sheet(table, grid_of(shown, table, corrections), start, firsts[len(shown) :])
+    sheet = _Sheet(table, grid_of(shown, table, corrections), start, further)
     for row in sheet.grid.rows:
         is_as_seen = form.get(f"seen-{row.key}") == row.stamp
         if (is_as_seen and f"pick-{row.key}" in form) if form else is_routine(row):

@@ -1,6 +1,7 @@
 """A plan's routes: opening it, deciding it, and where the reviewer goes next."""
 
 from functools import partial
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Response
 
@@ -22,6 +23,7 @@ from event_pipeline.web.guard import Form
 from event_pipeline.web.mapping_form import Fields, check_rows_agree, may_show_otherwise, reading_from
 from event_pipeline.web.plan_previews import edits_in, preview_page
 from event_pipeline.web.plan_queue import Queue
+from event_pipeline.web.plan_renewals import renewed
 from event_pipeline.web.plan_screens import Unfilled, decided_page, outcome_of, view_of, waiting_page
 from event_pipeline.web.question_form import questions_asked
 from event_pipeline.web.visits import Visit, Visiting, go_to
@@ -39,6 +41,10 @@ def plan_page(visit: Visiting, plan_id: str, after: str = "", decided: bool = Fa
     view = view_of(visit, plan_id)
     if decided and not visit.site.loads.is_running(view.id):
         return _onward(visit, view.id)
+    if current := renewed(visit, [view]).get(view.id):
+        if current != view.id:
+            return go_to(f"/plans/{current}" + f"?{urlencode({'after': after})}" * bool(after))
+        view = view_of(visit, current)
     if view.status == "pending":
         return waiting_page(visit, view, after=after)
     return decided_page(visit, view, after=after, goes_on=decided)

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from event_pipeline import plugins
 from event_pipeline.core.views.impacts import impacts
 from event_pipeline.plans.option_labels import option_label
-from event_pipeline.plans.summaries import counted, summary
+from event_pipeline.plans.summaries import OUTDATED, counted, summary
 from event_pipeline.plans.transform_syntax import FORMS
 from event_pipeline.plans.wording import spans, without_flags
 from event_pipeline.schema.ddl import describe_changes
@@ -47,6 +47,7 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals["OUTDATED"] = OUTDATED
 TEMPLATES.globals["transform_forms"] = list(FORMS.values())
 TEMPLATES.filters |= {
     "age": _age,

@@ -59,10 +59,11 @@ def test_the_size_is_bounded_for_many_files_plans_and_columns(home):
     view = replace(
         view,
         receipts=[receipt.replace(plan=f"{n:012}") for n in range(2000)],
-        plans=[replace(view.plans[0], id=f"{n:012}") for n in range(2000)],
+        plan_ids=view.plan_ids * 2000,
+        pending_ids=view.pending_ids * 2000,
     )
     screen = Screen(home.pipeline)
     screened = (build(view, screen) for build in (metadata.of_proposals, metadata.of_load))
     for shown in (metadata.of_arrivals(view), *screened):
         assert sum(len(str(getattr(entry, "value", entry))) for entry in shown.values()) < 200_000
-    assert "140 more" in metadata.of_proposals(view, screen)[f"plan 1: acme, wide.csv ({0:012})"].value
+    assert "140 more" in metadata.of_proposals(view, screen)[f"plan 1: acme, wide.csv ({receipt.plan})"].value

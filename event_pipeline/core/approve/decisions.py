@@ -1,6 +1,6 @@
 """A person's decision on a plan. It releases or turns away files; loading them is a separate step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,13 +8,15 @@ import sqlalchemy as sa
 
 from event_pipeline.core.approve.approvers import NotAllowed, check_approver
 from event_pipeline.core.approve.reading_edits import changes_headers, check_reading, on_chosen_sheet
+from event_pipeline.core.approve.renewals import renew
 from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
-from event_pipeline.core.plan.proposals import outdated, propose, record, replan_waiting
+from event_pipeline.core.plan.proposals import propose, record
 from event_pipeline.core.repair.decisions import approve_repair, edited_repair, record_repair_decision
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repeats.orphans import duplicates_of, reopening
+from event_pipeline.core.views.successors import waiting_successor
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs, transitions
 from event_pipeline.ledger.database import now
@@ -45,6 +47,10 @@ class Decided:
     file_ids: list[int]
     batches: list[str]
     is_repair: bool = False
+
+    @classmethod
+    def of(cls, plan_id: str, concerned: Sequence[FileRecord]) -> "Decided":
+        return cls(plan_id, [file.id for file in concerned], list(dict.fromkeys(file.batch for file in concerned)))
 
 
 @dataclass(frozen=True)
@@ -176,8 +182,9 @@ def gives_other_headers(pipeline: Pipeline, waiting: list[FileRecord], reading: 
 def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | None:
     """What `--yes` does. None where the plan needs a person, or no longer waits."""
     try:
-        edits = unattended_edits(pending(pipeline, plan_id)[0].plan)
-        return approve(pipeline, plan_id, edits, by) if edits is not None else None
+        stored = pending(pipeline, plan_id)[0]
+        edits = unattended_edits(stored.plan)
+        return approve(pipeline, stored.id, edits, by) if edits is not None else None
     except (NotPending, NotAllowed):
         return None
 
@@ -186,7 +193,7 @@ def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_
     if not reason.strip():
         raise PipelineError("A rejection needs a reason.")
     # Matched again, a file that somebody wants turned away might load.
-    stored, waiting = pending(pipeline, plan_id, heeds_intents=False)
+    stored, waiting = pending(pipeline, plan_id, renews=False)
     check_approver(pipeline.settings, [stored.plan], by, is_signed_in)
     if stored.plan.repair:
         if not record_repair_decision(pipeline.ledger, stored.id, "rejected", by, reason):
@@ -240,23 +247,21 @@ def _as_reviewed(proposal: Proposal, shown: Plan, edits: Edits, seen: str | None
 def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> Decided:
     if not saved:
         raise _overtaken(stored)
-    keys = list(dict.fromkeys(file.batch for file in saved))
-    batches.touch(db, keys)
-    return Decided(stored.id, [file.id for file in saved], keys)
+    decided = Decided.of(stored.id, saved)
+    batches.touch(db, decided.batches)
+    return decided
 
 
-def pending(pipeline: Pipeline, plan_id: str, heeds_intents: bool = True) -> tuple[StoredPlan, list[FileRecord]]:
+def pending(pipeline: Pipeline, plan_id: str, renews: bool = True) -> tuple[StoredPlan, list[FileRecord]]:
+    """A plan that is out of date is made again first. The new one takes its place only if it says the same."""
     recover_idle(pipeline.ledger, pipeline.lake)
     with pipeline.ledger.read() as db:
         stored = plans.get(db, plan_id)
-        intents = pipeline.intents_saved_at() if heeds_intents else {}
-        is_stale = outdated(db, files.find(db, plan_id=stored.id, state=State.HELD), intents)
-    if is_stale:
-        replan_waiting(pipeline)
+    current = renew(pipeline, [stored.id]).equals.get(stored.id, stored.id) if renews else stored.id
     if stored.plan.repair:
         renew_outdated(pipeline)
     with pipeline.ledger.read() as db:
-        stored = plans.get(db, stored.id)
+        stored = plans.get(db, current)
         waiting = files.find(db, plan_id=stored.id, state=State.HELD)
         if waiting or repairs.stage_of(db, stored.id) == "open":
             return stored, waiting
@@ -276,10 +281,10 @@ def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
         return f"Plan {stored.id} is out of date. It has been planned afresh: event-pipeline plan {stored.successor}"
     if stored.plan.repair:
         return f"Plan {stored.id} is out of date: its table has changed, and it no longer applies."
-    if stored.successor and files.find(db, plan_id=stored.successor, state=State.HELD, limit=1):
+    if stored.successor and (successor := waiting_successor(db, stored.successor)):
         return (
             f"Plan {stored.id} is out of date, so nothing was recorded. Its files now wait on another, to which any "
-            f"edits must be given again: event-pipeline plan {stored.successor}"
+            f"edits must be given again: event-pipeline plan {successor}"
         )
     if stored.successor and files.find(db, plan_id=stored.successor, state=State.RELEASED, limit=1):
         return (

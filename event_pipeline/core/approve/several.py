@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 
 from event_pipeline.core.approve.decisions import Decided, pending, prepare_approval, record_approval
+from event_pipeline.core.approve.renewals import renew
+from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.replans import held_back
@@ -28,17 +30,20 @@ def approve_several(
     is_signed_in: bool = True,
     left_out: Collection[str] = (),
 ) -> Decided:
-    """`edits` go by plan id. All are recorded or none, before any load can put the others out of date.
+    """`edits` go by whole plan id. All are recorded or none, before any load can put the others out of date.
 
     The plans that are `left_out` go on waiting, even if these decisions answer all that they ask.
     """
-    planner, prepared, problems = Planner(pipeline), [], {}
+    recover_idle(pipeline.ledger, pipeline.lake)
+    renewal = renew(pipeline, [*edits, *left_out])
+    left_out = [renewal.waits_on.get(plan_id, plan_id) for plan_id in left_out]
+    planner, prepared, problems = Planner(pipeline), {}, {}
     for plan_id, own in edits.items():
         try:
-            stored, waiting = pending(pipeline, plan_id)
+            stored, waiting = pending(pipeline, renewal.equals.get(plan_id, plan_id), renews=False)
             if stored.plan.repair:
                 raise PipelineError("It changes rows that are loaded, so approve it by itself.")
-            prepared.append(prepare_approval(pipeline, planner, stored, waiting, own, by, is_signed_in))
+            prepared[stored.id] = prepare_approval(pipeline, planner, stored, waiting, own, by, is_signed_in)
         except Unavailable:
             raise
         except PipelineError as error:
@@ -47,7 +52,7 @@ def approve_several(
         raise NoneApproved(problems)
     with pipeline.ledger.write() as db:
         at = now()
-        decided = [record_approval(db, each, by, at) for each in prepared]
+        decided = [record_approval(db, each, by, at) for each in prepared.values()]
         files.save(db, map(held_back, files.among(db, "plan_id", left_out, state=State.HELD)))
     batches = list(dict.fromkeys(batch for each in decided for batch in each.batches))
     return Decided(decided[0].plan_id, [file_id for each in decided for file_id in each.file_ids], batches)

@@ -29,6 +29,10 @@ class Turns:
         if self._stopped:
             raise OutOfStep.of_all(self._stopped.values())
 
+    @property
+    def are_over(self) -> bool:
+        return self._first_due() is None
+
     @contextmanager
     def guarded(self, table: str) -> Iterator[None]:
         """After a conflict with another writer, the table gets another turn."""

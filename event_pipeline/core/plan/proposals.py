@@ -1,7 +1,6 @@
-"""Plans archived files, and plans waiting ones again when their table or its intent has moved on."""
+"""Plans files, and stores what comes of it."""
 
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -13,74 +12,53 @@ from event_pipeline.core.plan.rehearsal import surviving
 from event_pipeline.core.plan.standing_approvals import passed_on, standing_approvals
 from event_pipeline.core.read.for_review import KeptForReview
 from event_pipeline.core.replans import held_back, is_held_back
-from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables
+from event_pipeline.ledger import batches, file_decisions, files, lessons, plans, registry, tables, waits
 from event_pipeline.ledger.file_record import FileRecord, State
+from event_pipeline.ledger.waits import outdated
 from event_pipeline.plans.file_questions import DELIVERY_KINDS, LOAD_KINDS
 
-_PLANNED = (State.HELD, State.RELEASED)
+# With more approved plans than this in one table's line, each is made again only when its turn to load has come.
+FEW_APPROVED = 10
 
 
-def propose_batch(pipeline: Pipeline, batch: str) -> None:
+def propose_batch(pipeline: Pipeline, batch: str, overdue: Sequence[FileRecord] = ()) -> None:
+    """Its new files, and the released ones that are out of date. `overdue` are held files to plan with them."""
     with surviving(pipeline, batch, "plan"):
         with pipeline.ledger.read() as db:
-            unplanned = files.find(db, batch=batch, state=State.ARCHIVED)
-            planned = files.find(db, batch=batch, state=_PLANNED)
-            unplanned += map(_to_be_judged_again, outdated(db, planned, pipeline.intents_saved_at()))
+            unplanned = [*files.find(db, batch=batch, state=State.ARCHIVED), *_still_held(db, overdue)]
+            stale = outdated(db, files.find(db, batch=batch, state=State.RELEASED), pipeline.intents_saved_at())
+            unplanned += map(to_be_judged_again, _next_to_load(db, stale))
         propose(pipeline, sorted(unplanned, key=lambda file: file.id))
         with pipeline.ledger.read() as db:
-            called_up = _beside_released(files.find(db, tables.files.c.parent_id.is_not(None), batch=batch))
-        propose(pipeline, [_to_be_judged_again(file) for file in called_up])
+            called_up = _beside_released(db, batch)
+        propose(pipeline, [to_be_judged_again(file) for file in called_up])
 
 
-def replan_waiting(pipeline: Pipeline) -> None:
-    """Also plans the files that a commit has sent back to wait, whichever batch they came in."""
-    with pipeline.ledger.read() as db:
-        stale = outdated(db, files.find(db, state=State.HELD), pipeline.intents_saved_at())
-        reopened = files.find(db, tables.files.c.replan.is_not(None), state=State.ARCHIVED)
-    reopened = [file for file in reopened if file.replan and file.replan.needs_person]
-    propose(pipeline, [*map(_to_be_judged_again, stale), *reopened])
+def _still_held(db: sa.Connection, held: Sequence[FileRecord]) -> list[FileRecord]:
+    """The search for a file that kills its process may just have failed one."""
+    ids = waits.held_files(db) if held else set()
+    return [file for file in held if file.id in ids]
 
 
-def wake_for_intents(pipeline: Pipeline) -> None:
-    """Make due the batches with a file that has waited since before its intent was saved. Their runs plan it again."""
-    if not (saved_at := pipeline.intents_saved_at()):
-        return
-    with pipeline.ledger.read() as db:
-        earlier = files.find(db, tables.files.c.planned_at < max(saved_at.values()), state=State.HELD)
-        asleep = {file.batch for file in earlier if lessons.has_newer_intent(file, saved_at)}
-        asleep -= {batch.key for batch in batches.due(db)} if asleep else set()
-    if asleep:
-        with pipeline.ledger.write() as db:
-            batches.touch(db, asleep)
-
-
-def outdated(db: sa.Connection, planned: Sequence[FileRecord], intents: Mapping[str, datetime]) -> list[FileRecord]:
-    """Those whose table has moved on, or that wait on a plan from before a decision or intent that bears on it."""
-    versions, last_change = registry.current_versions(db), registry.last_change(db)
-    learnt = lessons.latest(db, intents) if any(file.state is State.HELD for file in planned) else None
-
-    reviewed = {file.id for file in planned if file.state is State.HELD or file.decision_id}
-    first_loads = registry.first_loads(db) if reviewed else {}
-
-    def had_nothing_to_compare(file: FileRecord) -> bool:
-        """The table had no values yet, so its own were not checked for drift."""
-        first = first_loads.get(file.table_name or "")
-        return bool(file.id in reviewed and first and file.planned_at and file.planned_at < first)
-
-    def may_match_now(file: FileRecord) -> bool:
-        """It would get a table of its own, and another has changed."""
-        return bool(file.is_unrouted and last_change and file.planned_at and file.planned_at < last_change)
-
+def _next_to_load(db: sa.Connection, stale: Sequence[FileRecord]) -> list[FileRecord]:
+    """Each approved change of schema outdates all behind it again, and no file loads by a plan for an old version."""
+    approved = [file for file in stale if file.decision_id]
+    if len({file.plan_id for file in approved}) <= FEW_APPROVED:
+        return list(stale)
+    outlines = plans.outlines(db, {file.plan_id or "" for file in approved})
+    evolving = (file for file in approved if outlines[file.plan_id or ""].changes)
+    # The members of an archive may have to load together.
+    last = {file.table_name: file.arrival for file in sorted(evolving, key=lambda file: -file.arrival)}
+    versions = registry.current_versions(db)
     return [
         file
-        for file in planned
-        if file.version != versions.get(file.table_name or "", 0)
-        or had_nothing_to_compare(file)
-        or (learnt and file.state is State.HELD and (learnt.are_news_to(file) or may_match_now(file)))
+        for file in stale
+        if file.arrival <= last.get(file.table_name, file.arrival)
+        or file.version == versions.get(file.table_name or "", 0)
     ]
 
 
-def _to_be_judged_again(file: FileRecord) -> FileRecord:
+def to_be_judged_again(file: FileRecord) -> FileRecord:
     """What the load asked was about the table as it was. If it still matters, the load asks again."""
     answers = file.edits.answers if file.edits else {}
     asked = file.replan.questions if file.replan else ()
@@ -90,16 +68,20 @@ def _to_be_judged_again(file: FileRecord) -> FileRecord:
     return held_back(file.replace(replan=None)) if is_held_back(file) else file.replace(replan=None)
 
 
-def _beside_released(members: Sequence[FileRecord]) -> list[FileRecord]:
+def _beside_released(db: sa.Connection, batch: str) -> list[FileRecord]:
     """The members of a snapshot that were held for the sake of the whole, once another may load."""
-    moving = {file.arrival for file in members if file.state is State.RELEASED}
-    held = (file for file in members if file.state is State.HELD and file.arrival in moving)
+    is_member, is_sent_back = tables.files.c.parent_id.is_not(None), tables.files.c.replan.is_not(None)
+    if not (members := files.find(db, is_member, is_sent_back, batch=batch, state=State.HELD)):
+        return []
+    moving = {file.arrival for file in files.find(db, is_member, batch=batch, state=State.RELEASED)}
+    held = (file for file in members if file.arrival in moving)
     return [file for file in held if file.replan and any(each.kind in DELIVERY_KINDS for each in file.replan.questions)]
 
 
-def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
+def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> list[FileRecord]:
+    """Returns the files that it has changed."""
     if not unplanned:
-        return
+        return []
     planner, proposals, for_review = Planner(pipeline, unplanned), list[Proposal](), KeptForReview(pipeline)
     with pipeline.ledger.read() as db:
         approvals = standing_approvals(db, unplanned)
@@ -117,9 +99,11 @@ def propose(pipeline: Pipeline, unplanned: Sequence[FileRecord]) -> None:
         changed = [each for each in proposals if not _is_same(each.file, settled.get(each.file.id))]
         changed = [passed_on(db, approvals.get(each.file.id), each) for each in changed]
         waited = {file.id: file for file in unplanned if file.state is State.HELD}
-        freed = [file for file in record(db, unplanned, changed) if file.id in waited and file.state is State.RELEASED]
+        saved = record(db, unplanned, changed)
+        freed = [file for file in saved if file.id in waited and file.state is State.RELEASED]
         teachers = ((file, lessons.last_teacher(db, waited[file.id])) for file in freed)
         file_decisions.add(db, [(file, decision) for file, decision in teachers if decision], is_own=False)
+    return saved
 
 
 def _is_same(file: FileRecord, before: FileRecord | None) -> bool:

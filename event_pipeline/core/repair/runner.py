@@ -10,7 +10,8 @@ from event_pipeline.core.failures import bugs
 from event_pipeline.core.failures.bugs import is_bug
 from event_pipeline.core.gate import Approved
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan.proposals import propose, replan_waiting
+from event_pipeline.core.plan.backlog import look_ahead, replan, replan_waiting
+from event_pipeline.core.plan.proposals import propose
 from event_pipeline.core.read.earlier_specs import fates_after
 from event_pipeline.core.repair.kinds import request_of
 from event_pipeline.core.repair.obstacles import check_key_stays, value_lost
@@ -20,7 +21,7 @@ from event_pipeline.core.write.choice import begin_write
 from event_pipeline.errors import PipelineError, Unavailable
 from event_pipeline.iceberg.errors import CommitConflict
 from event_pipeline.ledger import files, plans, repairs
-from event_pipeline.ledger.database import Ledger
+from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.plan import Plan
 
@@ -35,10 +36,12 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
         if not repairs.at(db, "approved"):
             return []
     concerned: list[int] = []
+    started, may_free_any = now(), False
     with pipeline.ledger.locks.hold("repairs"):
         recover_idle(pipeline.ledger, pipeline.lake)
         while approved := _next(pipeline.ledger):
             plan_id, plan = approved
+            may_free_any |= bool(plan.changes or plan.new_mappings)
             try:
                 with noting_failure(pipeline.ledger, plan_id):
                     concerned += _apply(pipeline, plan)
@@ -56,7 +59,10 @@ def apply_approved(pipeline: Pipeline) -> list[int]:
     with pipeline.ledger.read() as db:
         unplanned = files.among(db, "id", concerned, state=State.ARCHIVED)
     propose(pipeline, unplanned)
+    if may_free_any:
+        replan(pipeline)
     replan_waiting(pipeline)
+    look_ahead(pipeline, started)
     renew_outdated(pipeline)
     return concerned
 

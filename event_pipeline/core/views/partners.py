@@ -11,7 +11,7 @@ from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.views.tallies import TABLE, Tally, tallies
 from event_pipeline.errors import PipelineError
-from event_pipeline.ledger import plans, repairs, tombstones
+from event_pipeline.ledger import plans, repairs, tombstones, waits
 from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import files, mappings
@@ -66,6 +66,7 @@ class WaitingPlan(NamedTuple):
     id: str
     plan: Plan
     held: Tally  # empty for a repair
+    is_outdated: bool = False
 
 
 class Lapse(NamedTuple):
@@ -118,7 +119,8 @@ def waiting_plans(ledger: Ledger, partner: str, limit: int) -> list[WaitingPlan]
     with ledger.read() as db:
         is_held = (files.c.partner == partner, files.c.state == State.HELD, files.c.plan_id.is_not(None))
         held = sorted((tally.first, key, tally) for (key,), tally in tallies(db, [files.c.plan_id], *is_held).items())
-        found = [WaitingPlan(plan_id, plans.get(db, plan_id).plan, tally) for _, plan_id, tally in held[:limit]]
+        outdated = waits.outdated_plans(db) if held else set()
+        found = [WaitingPlan(key, plans.get(db, key).plan, tally, key in outdated) for _, key, tally in held[:limit]]
         for plan_id in repairs.at(db, "open"):
             plan = plans.get(db, plan_id).plan
             if partner in (plan.partner, plan.repair and plan.repair.request.get("partner")):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import plans, repairs
+from event_pipeline.ledger import plans, repairs, waits
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import State
 from event_pipeline.ledger.tables import files
@@ -17,6 +17,7 @@ class WaitingPlan:
     plan: Plan
     files: int  # none for a repair
     first_file: str
+    is_outdated: bool
 
 
 @dataclass(frozen=True)
@@ -33,5 +34,7 @@ def waiting(ledger: Ledger, feed: str | None, limit: int) -> Waiting:
     with ledger.read() as db:
         found = [(plan_id, count, uri) for plan_id, count, uri in db.execute(held.order_by(sa.func.min(files.c.id)))]
         found += [] if feed else [(plan_id, 0, "") for plan_id in repairs.at(db, "open")]
-        longest = [WaitingPlan(each, plans.get(db, each).plan, count, uri) for each, count, uri in found[:limit]]
+        stored = {each.id: each.plan for each in plans.among(db, [plan_id for plan_id, _, _ in found[:limit]])}
+        outdated = waits.outdated_plans(db) if stored else set()
+    longest = [WaitingPlan(i, stored[i], count, uri, i in outdated) for i, count, uri in found if i in stored]
     return Waiting(len(found), sum(count for _, count, _ in found), longest)

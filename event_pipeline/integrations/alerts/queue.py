@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 import sqlalchemy as sa
 
@@ -13,7 +14,7 @@ from event_pipeline.integrations.alerts import schedules, texts
 from event_pipeline.integrations.alerts.message import Message
 from event_pipeline.integrations.alerts.outbox import Mark, told_failures
 from event_pipeline.integrations.alerts.settings import Event, alert_settings
-from event_pipeline.ledger import commits, files, plans, registry, repairs, tables
+from event_pipeline.ledger import commits, files, plans, registry, repairs, tables, waits
 from event_pipeline.ledger.commits import Effects, Outcome
 from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import Cause, FileRecord, State
@@ -112,18 +113,22 @@ def _waiting_plans(outbox: _Outbox) -> None:
     db, settings, decision = outbox.db, outbox.settings, tables.decisions.c
     held = sa.select(_file.plan_id, sa.func.count()).where(_file.state == State.HELD, _file.plan_id.is_not(None))
     pending = dict(db.execute(held.group_by(_file.plan_id)).all()) | dict.fromkeys(repairs.at(db, "open"), 0)
-    current = set()
+    latest = sa.select(decision.plan_id, sa.func.max(decision.id)).group_by(decision.plan_id)
+    last_decisions = dict(db.execute(latest).all())
+    current, outdated, state_of = set(), waits.outdated_plans(db), cache(partial(registry.table_state, db))
     for plan_id, count in pending.items():
         # A later file can wait on a plan that was rejected, and that is a new wait.
-        wait = f"{plan_id} {db.scalar(sa.select(sa.func.max(decision.id)).where(decision.plan_id == plan_id))}"
+        wait = f"{plan_id} {last_decisions.get(plan_id)}"
         current |= {alerts_outbox.hashed(f"{event} {wait}") for event in ("plan_waiting", "plan_overdue")}
+        if plan_id in outdated:  # it is told of once it has been made again
+            continue
         told = alerts_outbox.mark(db, f"plan_waiting {wait}")
         event: Event = "plan_overdue" if told else "plan_waiting"
         if told and outbox.at < told.when + timedelta(hours=alert_settings(settings).overdue_hours):
             continue
         if not alerts_outbox.mark(db, f"{event} {wait}"):
             plan = plans.get(db, plan_id).plan
-            hidden = hidden_in(plan, [registry.table_state(db, table) for table in plan.tables], doubted_layouts(db))
+            hidden = hidden_in(plan, list(map(state_of, plan.tables)), doubted_layouts(db))
             message = texts.plan_waits(plan, hidden, count, settings.review, told.when if told else None)
             partner = plan.partner or (plan.repair.request.get("partner") if plan.repair else None)
             outbox.queue(f"{event} {wait}", event, message, plan.tables, partner)

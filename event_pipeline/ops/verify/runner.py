@@ -7,7 +7,7 @@ from typing import Any
 
 from event_pipeline.core.ingest import RunBatch
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan.proposals import outdated, replan_waiting
+from event_pipeline.core.plan.backlog import pressing, replan, replan_waiting
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repair.runner import apply_approved
 from event_pipeline.core.run import run_batch
@@ -18,6 +18,7 @@ from event_pipeline.iceberg.errors import OutOfStep
 from event_pipeline.ledger import commits, files, plans, registry, repairs
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import IN_MOTION, FileRecord, State
+from event_pipeline.ledger.waits import outdated
 from event_pipeline.ops.verify.archive import lost_blobs, resume, stopped_by_damage
 from event_pipeline.ops.verify.repair import finish_landed, mend, unstop
 from event_pipeline.ops.verify.table import REPAIR, Finding, Survey, survey
@@ -116,6 +117,7 @@ def _finish_work(pipeline: Pipeline, run: RunBatch, table: str | None) -> None:
     """What cannot be finished is still there for the check that follows."""
     with suppress(PipelineError):
         apply_approved(pipeline)
+    replan(pipeline)
     replan_waiting(pipeline)
     renew_outdated(pipeline)
     for batch in _idle_batches(pipeline.ledger, table):
@@ -156,8 +158,9 @@ def _records(ledger: Ledger, table: str | None) -> Iterator[FileRecord]:
 
 
 def _waiting(pipeline: Pipeline, table: str | None) -> Iterator[Finding]:
+    left_behind = pressing(pipeline)
     with pipeline.ledger.read() as db:
-        held = files.find(db, state=State.HELD, **_of(table))
+        held = files.among(db, "plan_id", left_behind, state=State.HELD, **_of(table))
         # An edited intent is no fault of the ledger's.
         stale = {file.plan_id: file.table_name for file in outdated(db, held, intents={})}
         versions = registry.current_versions(db)
