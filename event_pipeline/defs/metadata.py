@@ -90,15 +90,17 @@ def how_to_open(screen: Screen) -> list[str]:
 
 def of_approvals(view: BatchView, screen: Screen) -> Metadata:
     released = [*view.released, *with_status(view, "loaded")]
-    cited = {receipt.plan for receipt in released}
-    plans = view.plans([each for each in view.plan_ids if each in cited])
+    cited = list(dict.fromkeys(receipt.plan for receipt in released if receipt.plan))
+    plans = view.plans(cited[: markdown.MAX_ROWS])
     rows = [(each.id, each.plan.table, plan_summary(each.plan, screen), _approver(each)) for each in plans]
     # A file of a known layout cites the plan that first mapped it, and brings no DDL of its own.
     own = [each for each in plans if each.status != "applied" or each.created_at >= view.batch.created_at]
     ddl = [line for each in own for line in screen.ddl(each.plan.ddl, screen.names(each.plan))]
+    if unread := len(cited) - len(plans):
+        ddl.append(f"-- Not shown: any DDL of {counted(unread, 'further plan')}.")
     return {
         "approvals": dg.MetadataValue.md(
-            markdown.table(("Plan", "Table", "What it does", "Approved by"), rows, "event-pipeline files")
+            markdown.table(("Plan", "Table", "What it does", "Approved by"), rows, "event-pipeline files", len(cited))
         ),
         "ddl": dg.MetadataValue.md(
             markdown.sql(ddl, "event-pipeline plan ID") if ddl else "The schema stays as it is."
