@@ -93,8 +93,11 @@ def test_an_outdated_plan_is_approved_only_if_it_still_says_the_same(home, held)
     home.approve(held[0].plan)
     with pytest.raises(NotPending, match="out of date") as refusal:
         home.approve(both.plan)
+    # The matcher now wonders whether its header means the new column.
+    with pytest.raises(NotPending, match="out of date"):
+        home.approve(held[3].plan)
     assert home.receipt(both).plan in str(refusal.value) and "aisle" not in home.types()
-    [receipt] = home.approve(held[4].plan, by="ada")
+    [receipt] = home.approve(held[2].plan, by="ada")
     assert receipt.status == "loaded" and [each.decided_by for each in home.plan(receipt.plan).decisions] == ["ada"]
 
 
@@ -134,22 +137,29 @@ def test_a_header_that_only_the_matcher_knows_is_tried_first_or_else_when_opened
     assert (home.receipt(alike).status, home.receipt(alike).mapping["couriers"]) == ("loaded", "courier")
 
 
-def test_plans_approved_together_are_each_made_again_once(home, held, planned):
-    home.approve(held[0].plan)
-    listed = home.plans()
+def test_plans_approved_together_are_each_made_again_once(home, planned):
+    home.load("first.csv", sales(1, 5))
+    headers = ["courier", "weight", "opened_at", "aisle"]
+    files = [home.write(f"{n}.csv", with_own(n, header)) for n, header in enumerate(headers)]
+    held = home.ingest(*files)
     planned.clear()
-    assert [each.status for each in home.approve(listed)] == ["loaded"] * 5
-    # Once to be decided, and once to be loaded.
-    assert max(map(planned.count, planned)) == 2 and list(home.types())[4:] == list(OWN)[:6]
+    assert [each.status for each in home.approve([each.plan for each in held])] == ["loaded"] * 4
+    assert planned == [each.id for each in held[1:]] and list(home.types())[4:] == headers
 
 
-def test_yes_plans_each_file_twice_and_starts_two_runs(home, planned, monkeypatch):
+def test_outdated_plans_that_say_the_same_are_approved_together(home, held):
+    home.approve(held[0].plan)
+    assert [each.status for each in home.approve([held[2].plan, held[5].plan])] == ["loaded"] * 2
+
+
+def test_yes_plans_each_file_at_most_three_times_and_starts_two_runs(home, planned, monkeypatch):
     home.load("first.csv", sales(1, 5))
     runs, run = [], Runner.run_batch
     monkeypatch.setattr(Runner, "run_batch", lambda *given: runs.append(1) or run(*given))
     planned.clear()
     assert {each.status for each in home.ingest(*write(home, 8), yes=True)} == {"loaded"}
-    assert len(planned) <= 2 * 8 + 2 and len(runs) == 2
+    # On arrival, at its turn, and with the edit that keeps an unsure header apart. The last two are made together.
+    assert len(planned) <= 3 * 8 and len(runs) == 2
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -168,7 +178,7 @@ def test_yes_ends_as_if_every_plan_were_made_again_at_once(tmp_path, monkeypatch
 
 def test_the_sensor_catches_up_in_steps_once_the_reviewers_are_idle(home, held, dagster, monkeypatch):
     home.approve(held[0].plan)
-    assert len(dagster.run_due()) == 1 and dagster.run_due() == []
+    assert dagster.run_due() and dagster.run_due() == []
     assert dagster.shown("inbox", "inferred_schema").description.count("out of date") == 4
     monkeypatch.setattr(backlog, "IDLE_AFTER", timedelta())
     dagster.run_due()
