@@ -111,7 +111,10 @@ def test_what_pages_and_streams_tell_is_true_of_their_values():
             source = pa.BufferReader(parquet_bytes(table, **options))
             return list(pages_of(source, next(parquet_batches.row_groups(source)).parts(1)[0].part(3)))
 
-        assert pages(table)[0].longest_entry() == longest
+        dictionary, *data = pages(table, dictionary_pagesize_limit=1 << 24)
+        entries = dictionary.entry_lengths()
+        assert sorted(entries) == sorted(set(lengths))
+        assert 0 <= sum(page.looked_up_bytes(entries, 1) for page in data) - lengths.sum() <= 7 * entries[0]
         assert pages(table, **DELTAS)[0].longest_prefix(1) == np.minimum(lengths[1:], lengths[:-1]).max()
         lists = pa.ListArray.from_arrays(np.append(0, lengths.cumsum()), pa.repeat(True, lengths.sum()))
         runs = [run for page in pages(pa.table({"v": lists})) for run in page.runs(1)]
@@ -130,6 +133,13 @@ def test_ordinary_rows_come_in_large_chunks_whatever_the_row_groups(opened):
         (parquet_bytes(table[:5000], row_group_size=50), [5000]),
     ):
         assert [len(chunk.lines) for chunk in opened(content).chunks()] == lengths
+
+
+def test_one_long_value_among_many_short_ones_does_not_slow_the_reading():
+    source = pa.BufferReader(parquet_bytes(pa.table({"v": ["a", "b"] * 30_000 + ["x" * 500_000]})))
+    group, leaf = next(parquet_batches.row_groups(source)), parquet_batches.Leaf(True, 0, 0, True)
+    at_once = sizes.allowed_at_once(0, Limits())
+    assert next(parquet_batches.batch_sizes(source, group, [leaf], 50_000, at_once)) == 50_000
 
 
 def record_of(type):

@@ -16,6 +16,7 @@ from event_pipeline.readers.columnar.sizes import CELL_BYTES, ITEM_BYTES, READ_B
 from event_pipeline.readers.columnar.wire import Cursor, Fields, Malformed, thrift_structs_in
 
 _ROW_GROUPS = 4  # the footer's field
+_LONG_ENTRY = 1024
 
 
 class Leaf(NamedTuple):
@@ -75,7 +76,7 @@ def _within_budget(bounds: np.ndarray, bytes_before: np.ndarray, most_rows: int)
 
 def _stretches(pages: list[Page], leaf: Leaf, group_rows: int, share: int) -> Iterator[_Stretch]:
     """`share` is the column's part of one batch."""
-    costs = list(_value_bytes(pages, leaf))
+    costs = list(_value_bytes(pages, leaf, share))
     if (total := sum(page.values * cost for page, cost in costs)) <= share:
         yield _Stretch(0, group_rows, total)
         return
@@ -88,17 +89,26 @@ def _stretches(pages: list[Page], leaf: Leaf, group_rows: int, share: int) -> It
             row += rows
 
 
-def _value_bytes(pages: list[Page], leaf: Leaf) -> Iterator[tuple[Page, int]]:
-    """Each data page, with what one of its values may take beyond the page's own size."""
-    longest, fixed = 0, leaf.width + (ITEM_BYTES if leaf.deepest_list else CELL_BYTES)
+def _value_bytes(pages: list[Page], leaf: Leaf, share: int) -> Iterator[tuple[Page, int]]:
+    """Each data page, with what one of its values takes: on average where the whole page is small, or else at most."""
+    fixed = leaf.width + (ITEM_BYTES if leaf.deepest_list else CELL_BYTES)
+    lengths, longest, level_kinds = np.zeros(0), 0, bool(leaf.deepest_list) + leaf.is_optional
     for page in pages:
         if page.is_dictionary:
-            longest = page.longest_entry() if leaf.is_bytes else 0
-        elif not leaf.is_bytes or page.uses_dictionary:
-            yield page, fixed + longest
-        elif page.values:
-            prefix = page.longest_prefix(bool(leaf.deepest_list) + leaf.is_optional) if page.shares_prefixes else 0
+            lengths = page.entry_lengths() if leaf.is_bytes else lengths
+            longest = int(lengths.max(initial=0))
+        elif not (leaf.is_bytes and page.values):
+            yield page, fixed
+        elif not page.uses_dictionary:
+            prefix = page.longest_prefix(level_kinds) if page.shares_prefixes else 0
             yield page, fixed + prefix + page.size // page.values
+        elif longest > _LONG_ENTRY and (
+            (total := page.looked_up_bytes(lengths, level_kinds)) <= longest + max(share, min(16 * longest, READ_BYTES))
+        ):
+            # One long entry that few rows have must not slow all the others.
+            yield page, fixed + min(total // page.values, longest)
+        else:
+            yield page, fixed + longest
 
 
 def _merged(runs: Iterator[tuple[int, int]], enough: int) -> Iterator[tuple[int, int]]:

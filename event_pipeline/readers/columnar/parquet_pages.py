@@ -1,6 +1,7 @@
 """The pages of one Parquet column in one row group, and what their encodings tell of their decoded size."""
 
 import struct
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ _CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4_raw", 6: "zstd", 7: "lz4
 _HADOOP_LZ4 = 5
 _HEADER_BYTES = (1 << 9, 1 << 14, 1 << 24)  # nearly all are short, but one may quote a value
 _GROUPS_IN_RUN = 64
+_STEP = 1 << 16  # numbers unpacked at a time
 
 
 @dataclass
@@ -41,30 +43,57 @@ class Page:
         has_index = self.is_dictionary or self._encoding in (_DELTA_LENGTHS, _DELTA_STRINGS)
         return self.size + 8 * self.values * has_index
 
-    def longest_entry(self) -> int:
+    def entry_lengths(self) -> np.ndarray:
         """Of a dictionary of byte strings."""
         data, length_at = self._body(), struct.Struct("<I").unpack_from
-        longest = at = 0
+        lengths, at = array("I"), 0
         try:
             first = length_at(data)[0] if self.values else 0
-            is_even = self.values * (first + 4) == len(data)
-            if is_even and (np.ndarray(self.values, "<u4", data, strides=first + 4) == first).all():
-                return int(first)
+            if self.values * (first + 4) == len(data):
+                even: np.ndarray = np.ndarray(self.values, "<u4", data, strides=first + 4)
+                if (even == first).all():
+                    return even
             for _ in range(self.values):
                 (length,) = length_at(data, at)
+                lengths.append(length)
                 at += length + 4
-                if length > longest:
-                    longest = length
         except struct.error:
             raise CutOff from None
-        return min(longest, len(data))
+        if at > len(data):
+            raise CutOff
+        return np.frombuffer(lengths, np.uint32)
+
+    def looked_up_bytes(self, lengths: np.ndarray, level_kinds: int) -> int:
+        """What its values take together at most, in a dictionary whose entries have these lengths."""
+        if level_kinds and self._kind == _DATA and self._own.count(3) != _RLE:
+            return self.values * int(lengths.max())
+        cursor, packed, total = self._after_levels(level_kinds), [], 0
+        if not (width := cursor.byte() if cursor.has_more else 0):
+            return self.values * int(lengths[0])
+        while cursor.has_more:
+            count, is_packed = divmod(cursor.varint(), 2)
+            part = cursor.take(min(count * width if is_packed else -(-width // 8), len(cursor.data) - cursor.at))
+            if is_packed:
+                packed.append(part)
+            else:
+                total += count * int(lengths[min(int.from_bytes(part, "little"), len(lengths) - 1)])
+        words, count = _words_at_each_byte(data := b"".join(packed)), 8 * len(data) // width
+        for start in range(0, count, _STEP):
+            places = _bits(words, np.arange(start, min(start + _STEP, count)) * width, min(width, 32))
+            total += int(lengths.take(places, mode="clip").sum())
+        return total
 
     def longest_prefix(self, level_kinds: int) -> int:
-        """The most that a value takes over from the one before it. `level_kinds` counts repetition and definition."""
+        """The most that a value takes over from the one before it."""
+        cursor = self._after_levels(level_kinds)
+        return _greatest_of_deltas(cursor, self.values) if cursor.has_more else 0
+
+    def _after_levels(self, level_kinds: int) -> Cursor:
+        """`level_kinds` counts repetition and definition, where the column has them."""
         cursor = Cursor(self._body())
         for _ in range(level_kinds if self._kind == _DATA else 0):
             cursor.take(int.from_bytes(cursor.take(4), "little"))
-        return _greatest_of_deltas(cursor, self.values) if cursor.has_more else 0
+        return cursor
 
     def runs(self, deepest: int) -> Iterator[tuple[int, int]]:
         """Of a column within lists: some consecutive values at a time, and how many of them start a row."""
@@ -167,14 +196,21 @@ def _greatest_of_deltas(cursor: Cursor, most: int) -> int:
             found.append((8 * cursor.at, width, least))
             cursor.at += step * width // 8
         left -= block
-    padded = np.frombuffer(bytes(cursor.data[: cursor.at]) + bytes(8), np.uint8)
-    words = np.ndarray(len(padded) - 7, "<i8", padded, strides=1)
+    words = _words_at_each_byte(bytes(cursor.data[: cursor.at]))
     described, greatest, last = np.array(found, np.int64), first, first
-    for start in range(0, count - 1, 1 << 16):
-        part, place = np.divmod(np.arange(start, min(start + (1 << 16), count - 1)), step)
+    for start in range(0, count - 1, _STEP):
+        part, place = np.divmod(np.arange(start, min(start + _STEP, count - 1)), step)
         bit, widths, leasts = described[part].T
-        bit = bit + place * widths
-        deltas = (words[np.minimum(bit >> 3, len(words) - 1)] >> (bit & 7)) & ((1 << widths) - 1)
+        deltas = _bits(words, bit + place * widths, widths)
         numbers = (last + np.cumsum(deltas + leasts)).astype(np.int32)
         greatest, last = max(greatest, int(numbers.max())), int(numbers[-1])
     return max(greatest, 0)
+
+
+def _words_at_each_byte(data: bytes) -> np.ndarray:
+    return np.ndarray(len(data) + 1, "<i8", data + bytes(8), strides=1)
+
+
+def _bits(words: np.ndarray, starts: np.ndarray, widths: np.ndarray | int) -> np.ndarray:
+    """The packed numbers that start at these bits."""
+    return (words[np.minimum(starts >> 3, len(words) - 1)] >> (starts & 7)) & ((1 << widths) - 1)
