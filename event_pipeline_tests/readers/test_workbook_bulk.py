@@ -157,8 +157,9 @@ def frame():
 
 
 def cells_of(path):
+    workbooks._opened.cache_clear()
     try:
-        return list(one_by_one(workbooks._book(workbooks._Source.of(path, FileFormat(), Limits())).cells("Data")))
+        return list(one_by_one(workbooks._opened(workbooks.Source.of(path, FileFormat(), Limits())).cells("Data")))
     except UnreadableFile as fault:
         return str(fault)
 
@@ -168,6 +169,7 @@ def test_cells_and_errors_are_those_of_the_parser(frame, tmp_path, monkeypatch):
     cells = xlsx_sheet.RegularRows.cells
     monkeypatch.setattr(xlsx_sheet.RegularRows, "cells", lambda *given: taken.append(1) or cells(*given))
     monkeypatch.setattr(bulk_numbers, "_FEW", 4)
+    monkeypatch.setattr(bulk_xml, "_LEAST_RUN", 2)
     monkeypatch.setattr("event_pipeline.readers.spreadsheets.zipped_xml.PIECE_BYTES", 500)
     monkeypatch.setattr(bulk_xml, "PIECE_BYTES", 500)
     for seed in SEEDS:

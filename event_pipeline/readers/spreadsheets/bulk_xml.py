@@ -14,6 +14,7 @@ from event_pipeline.readers.blocks import Positions, places_of
 from event_pipeline.readers.spreadsheets.zipped_xml import PIECE_BYTES, Attributes, Parser, parse
 
 _LEAST_BYTES = 1 << 15  # below this, compiling the patterns costs more than it saves
+_LEAST_RUN = 8  # likewise, for fewer elements between irregular ones
 _BLOCK_BYTES = 1 << 21
 # What the parser would make of these, or refuse them for, is left for it to say.
 _IRREGULAR = (ExpatError, ValueError, LookupError, ArithmeticError)
@@ -77,7 +78,7 @@ class _Feeder:
         bounds = np.concatenate(([0], _ends_of(end_tag, data)))
         is_regular, take = self._regular(data, bounds, prefix)
         before = np.concatenate(([0], np.cumsum(is_regular)))
-        for first, stop in pairwise([0, *(np.flatnonzero(np.diff(is_regular)) + 1).tolist(), len(is_regular)]):
+        for first, stop in pairwise(_edges(is_regular).tolist()):
             if take and is_regular[first] and self._is_between_elements:
                 take(before[first], before[stop])
                 continue
@@ -102,13 +103,19 @@ class _Feeder:
             matches = pc.match_substring_regex(elements, f"^(?:{self._handler.pattern(prefix)})$")
             is_regular = matches.to_numpy(zero_copy_only=False)
             is_regular[0] &= self._is_between_elements
+            runs = np.diff(_edges(is_regular))
+            is_regular &= np.repeat(runs >= _LEAST_RUN, runs)
             if is_regular.any():
-                return is_regular, self._handler.read(
-                    elements if is_regular.all() else elements.filter(is_regular), prefix
-                )
+                regular = elements if is_regular.all() else elements.filter(is_regular)
+                return is_regular, self._handler.read(regular, prefix)
         except _IRREGULAR:
             pass
         return np.zeros(len(elements), np.bool_), None
+
+
+def _edges(flags: np.ndarray) -> Positions:
+    """Of the runs of equal flags."""
+    return np.concatenate(([0], np.flatnonzero(np.diff(flags)) + 1, [len(flags)]))
 
 
 def _ends_of(tag: bytes, data: bytes) -> Positions:

@@ -14,6 +14,7 @@ from event_pipeline.readers.blocks import Positions
 from event_pipeline.readers.spreadsheets.cell_blocks import Found
 from event_pipeline.readers.spreadsheets.cells import Kind, Merge
 from event_pipeline.readers.spreadsheets.gathering import Gathered
+from event_pipeline.readers.tables.encoded import decoded, tested
 from event_pipeline.schema.formats import Limits
 
 _CELLS_AT_ONCE = 1 << 12
@@ -48,8 +49,7 @@ class Grid:
         return int(sum(each.nbytes for each in (self._texts, self._kinds, self._lengths, self._cell, self.lines)))
 
     def text(self, column: int, rows: Positions) -> pa.Array:
-        cells = self._cell[column, rows]
-        return self._texts.take(pa.array(cells, mask=cells < 0)).cast(pa.string())
+        return decoded(self.encoded(column, rows))
 
     def encoded(self, column: int, rows: Positions) -> pa.DictionaryArray:
         """The same, without a copy of any text."""
@@ -57,10 +57,10 @@ class Grid:
         return pa.DictionaryArray.from_arrays(pa.array(cells, mask=cells < 0), self._texts, safe=False)
 
     def matching(self, column: int, rows: Positions, pattern: str) -> np.ndarray:
-        cells = pa.array(self._cell[column, rows]).dictionary_encode()
-        distinct = cells.dictionary.to_numpy()
-        found = pc.match_substring_regex(self._texts.take(pa.array(distinct, mask=distinct < 0)), pattern)
-        return found.fill_null(False).to_numpy(zero_copy_only=False)[cells.indices.to_numpy()]
+        def test(texts: pa.Array) -> np.ndarray:
+            return pc.match_substring_regex(texts, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+        return tested(self.encoded(column, rows), test)
 
     def kinds(self, column: int, rows: Positions) -> np.ndarray:
         """Each cell's Kind, and -1 where there is none."""

@@ -1,12 +1,39 @@
 """The sheets that were read last. Planning, checking and loading each open a file, and parsing is most of the cost."""
 
 from collections.abc import Callable, Hashable
+from hashlib import sha256
+from pathlib import Path
 from threading import Lock
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from cachetools import LRUCache
 
+from event_pipeline.readers.archives.expansion import Allowance
+from event_pipeline.schema.formats import FileFormat, Limits
+
 _MAX_BYTES = 192 << 20
+_SMALL_BYTES = 1 << 20
+
+
+class Source(NamedTuple):
+    """All that a workbook's cells depend on."""
+
+    path: Path
+    size: int
+    version: int | bytes
+    edition: int
+    encoding: str | None
+    limits: Limits
+
+    @classmethod
+    def of(cls, path: Path, file_format: FileFormat, limits: Limits) -> "Source":
+        status = path.stat()
+        # A small file can be written twice within one tick of the clock.
+        version = sha256(path.read_bytes()).digest() if status.st_size < _SMALL_BYTES else status.st_mtime_ns
+        return cls(path, status.st_size, version, file_format.edition, file_format.encoding, limits)
+
+    def allowance(self) -> Allowance:
+        return Allowance(self.size, self.limits, "document_bytes")
 
 
 class Sized(Protocol):
@@ -19,13 +46,11 @@ _items: LRUCache[Hashable, Any] = LRUCache(_MAX_BYTES, lambda item: min(item.nby
 _lock = Lock()
 
 
-def kept(key: Hashable | None, make: Callable[[], Item]) -> Item:
-    """Without a key, nothing is kept."""
+def kept(key: Hashable, make: Callable[[], Item]) -> Item:
     with _lock:
         item = _items.get(key)
     if item is None:
         item = make()
-        if key is not None:
-            with _lock:
-                _items[key] = item
+        with _lock:
+            _items[key] = item
     return item

@@ -109,7 +109,7 @@ class SheetReader:
         is_faulty = self._flags(self._faults)
         for number, rows in enumerate(batches, 1):
             sound = rows[~is_faulty[rows]]
-            columns, lines = [grid.text(at, sound) for at in self._names], grid.lines[sound]
+            columns, lines = [grid.encoded(at, sound) for at in self._names], grid.lines[sound]
             found |= {
                 int(sound[at]): why
                 for at, why in non_data_rows.among(columns, lines, lines + 1, number == len(batches)).items()
@@ -122,7 +122,7 @@ class SheetReader:
             return found, None
         first, lines = int(self._rows[0]), grid.lines[self._rows]
         batch = RowBatch(
-            [grid.text(at, self._rows) for at in self._names],
+            [grid.encoded(at, self._rows) for at in self._names],
             lines,
             lines + 1,
             {at - first: reason for at, reason in found.items()},

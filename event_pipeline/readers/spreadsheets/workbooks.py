@@ -3,12 +3,11 @@
 import io
 import re
 import struct
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from decimal import InvalidOperation
 from functools import cache, lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 from xml.parsers.expat import ExpatError
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
@@ -22,7 +21,7 @@ from event_pipeline.readers.spreadsheets.book import Book
 from event_pipeline.readers.spreadsheets.cell_blocks import Found, one_by_one
 from event_pipeline.readers.spreadsheets.cells import ENCRYPTED, Merge
 from event_pipeline.readers.spreadsheets.grid import Grid
-from event_pipeline.readers.spreadsheets.kept import kept
+from event_pipeline.readers.spreadsheets.kept import Source, kept
 from event_pipeline.readers.spreadsheets.ods import OdsBook
 from event_pipeline.readers.spreadsheets.packages import Package
 from event_pipeline.readers.spreadsheets.sheets import SheetReader
@@ -43,8 +42,8 @@ _XML_ROOTS = {
 _HEAD_BYTES = 8192
 _ODS = b"application/vnd.oasis.opendocument.spreadsheet"
 _CELLS_GLANCED_AT = 50
-_WORTH_KEEPING_BYTES = 1 << 16
-_READINGS_KEPT = 4
+_READINGS_KEPT = 2
+_READING_BYTES = 1 << 18
 # Besides its zip and XML, a workbook may lack a part that another refers to, or hold a number or date that is none.
 _MALFORMED = (*DAMAGE, ExpatError, LookupError, OverflowError, InvalidOperation, struct.error)
 
@@ -56,8 +55,8 @@ def is_workbook(path: Path, edition: int = EDITION) -> bool:
 
 def open_workbook(path: Path, file_format: FileFormat, limits: Limits) -> Reader:
     """Reads `file_format.sheet`, or else the only sheet that has cells. Raises UnreadableFile."""
-    source = _Source.of(path, file_format, limits)
-    sheet = kept(source.key("sheet", file_format.sheet), lambda: _read(source, file_format))
+    source = Source.of(path, file_format, limits)
+    sheet = kept((source, file_format.sheet), lambda: _read(source, file_format))
     return sheet.reader(file_format)
 
 
@@ -66,42 +65,21 @@ def sheets_to_read(path: Path, file_format: FileFormat, limits: Limits) -> list[
 
     Sheets of notes come last, so that a cover sheet is not the one to shape a new table.
     """
-    book = _opened(_Source.of(path, file_format, limits))
+    # The sheets are the same in every edition, and a new file is about to be read in the latest.
+    book = _opened(Source.of(path, file_format.replace(edition=EDITION), limits))
     sheets = _chosen(book, file_format)
     return sorted(sheets, key=lambda sheet: _is_notes(book, sheet)) if len(sheets) > 1 else sheets
-
-
-class _Source(NamedTuple):
-    """All that a workbook's cells depend on."""
-
-    path: Path
-    size: int
-    modified: int
-    edition: int
-    encoding: str | None
-    limits: Limits
-
-    @classmethod
-    def of(cls, path: Path, file_format: FileFormat, limits: Limits) -> "_Source":
-        status = path.stat()
-        return cls(path, status.st_size, status.st_mtime_ns, file_format.edition, file_format.encoding, limits)
-
-    def key(self, *what: Hashable) -> Hashable | None:
-        return (self, *what) if self.size >= _WORTH_KEEPING_BYTES else None
-
-    def allowance(self) -> Allowance:
-        return Allowance(self.size, self.limits, "document_bytes")
 
 
 class _Sheet:
     """Its cells serve every way of reading it, such as with another header row."""
 
     def __init__(self, grid: Grid, notes: list[str]) -> None:
-        self.nbytes = grid.nbytes
+        self.nbytes = grid.nbytes + _READING_BYTES
         self.reader = lru_cache(_READINGS_KEPT)(partial(SheetReader, grid, notes=notes))
 
 
-def _read(source: _Source, file_format: FileFormat) -> _Sheet:
+def _read(source: Source, file_format: FileFormat) -> _Sheet:
     book = _opened(source)
     sheets = _chosen(book, file_format)
     if len(sheets) > 1:
@@ -110,7 +88,10 @@ def _read(source: _Source, file_format: FileFormat) -> _Sheet:
     notes = [f'The sheet "{sheet}" is hidden in the workbook.'] if book.hidden[sheet] else []
     if empty := [name for name in book.hidden if not book.has_cells(name)]:
         notes.append(f"Empty sheets were passed over: {few_of(empty, quoted=True)}.")
-    return _Sheet(Grid(book.cells(sheet), source.limits, source.allowance()), notes)
+    grid = Grid(book.cells(sheet), source.limits, source.allowance())
+    if len(book.hidden) - len(empty) == 1:
+        _opened.cache_clear()  # no other sheet needs its strings
+    return _Sheet(grid, notes)
 
 
 def _is_notes(book: Book, sheet: str) -> bool:
@@ -166,11 +147,8 @@ def _zipped_kind(path: Path) -> str | None:
         return None
 
 
-def _opened(source: _Source) -> Book:
-    return _latest_book(source) if source.size >= _WORTH_KEEPING_BYTES else _book(source)
-
-
-def _book(source: _Source) -> Book:
+@lru_cache(maxsize=1)  # its sheets are read in turn, and share its strings and styles
+def _opened(source: Source) -> Book:
     path, edition, encoding = source.path, source.edition, source.encoding
     kind, allowance = _kind(path), source.allowance()
     if kind == "encrypted":
@@ -188,10 +166,6 @@ def _book(source: _Source) -> Book:
         else:  # from memory, so that a book that is kept holds no file open
             book = _zipped_book(ZipFile(io.BytesIO(path.read_bytes())), allowance, edition)
     return _Guarded(book)
-
-
-# Its sheets are read in turn, and share its strings and styles.
-_latest_book = lru_cache(maxsize=1)(_book)
 
 
 def _zipped_book(archive: ZipFile, allowance: Allowance, edition: int) -> Book:

@@ -88,9 +88,11 @@ class RegularRows:
         group_of = np.where(tags.initials[holders] == ord("t"), inline, by_form[form_of[cells]])
         is_stored = pc.binary_length(texts).to_numpy() > 0
         codes, own, shared = np.zeros(len(form_of), np.int64), [Values.of([("", Kind.TEXT)])], NO_VALUES
+        count = 1
 
         def hold(chosen: Positions, values: Values, indices: Positions) -> None:
-            codes[chosen] = indices + sum(map(len, own))
+            nonlocal count
+            codes[chosen], count = indices + count, count + len(values)
             own.append(values)
 
         if len(formulas := tags.named("f")):
@@ -100,8 +102,10 @@ class RegularRows:
             values = Values(written, np.full(len(written), Kind.UNCOMPUTED, np.int8))
             hold(self._cell_of[uncomputed], values, np.arange(len(values)))
             is_stored &= codes[cells] == 0
-        for (type, display), group in groups.items():
-            if not len(chosen := np.flatnonzero(is_stored & (group_of == group))):
+        group_of = np.where(is_stored, group_of, len(groups)).astype(np.min_scalar_type(len(groups)))
+        members = np.split(np.argsort(group_of, kind="stable"), np.bincount(group_of, minlength=len(groups)).cumsum())
+        for (type, display), chosen in zip(groups, members, strict=False):
+            if not len(chosen):
                 continue
             stored = texts.take(chosen)
             if type == "s" and pc.all(pc.ascii_is_decimal(stored)).as_py():

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.blocks import Positions
 from event_pipeline.readers.encodings import is_damaged
+from event_pipeline.readers.tables.encoded import decoded, first_filled, tested
 from event_pipeline.readers.tables.headers import COMMENT_MARKS, clean, filled, kind
 from event_pipeline.readers.tables.totals import TOTAL, TOTAL_WORDS, Totals, is_total_label
 from event_pipeline.schema.names import header_key
@@ -71,12 +72,12 @@ class NonDataRows:
         self.labelled = []
         if not len(lines):
             return {}
-        leading = columns[0] if not columns[0].null_count else pc.coalesce(*columns)
-        notable = self._notable(leading)
+        leading = first_filled(columns)
+        notable = np.flatnonzero(tested(leading, lambda cells: self._is_notable(cells, len(lines))))
         found, labelled = {}, self.labelled
         if len(notable):
-            chosen = [column.take(notable) for column in columns]
-            worth_a_look = self._worth_a_look(chosen, leading.take(notable))
+            chosen = [decoded(column.take(notable)) for column in columns]
+            worth_a_look = self._worth_a_look(chosen, decoded(leading.take(notable)))
             rows = zip(*(column.take(worth_a_look).to_pylist() for column in chosen), strict=True)
             for at, row in zip(notable[worth_a_look].tolist(), rows, strict=True):
                 if reason := self._plain_non_data([cell or "" for cell in row], int(lines[at])):
@@ -101,18 +102,16 @@ class NonDataRows:
         prose = not others and " " in first and (after_gap or first.endswith("."))
         return FOOTER if at_end and (prose or _CLOSING_WORDS.match(first)) else None
 
-    def _notable(self, leading: pa.Array) -> Positions:
-        """The rows whose first value is reason to look closer."""
+    def _is_notable(self, leading: pa.Array, rows: int) -> np.ndarray:
+        """Whether a row's first value is reason to look closer."""
         if pc.all(pc.ascii_is_decimal(leading), skip_nulls=False).as_py() and not any(map(str.isdigit, self._openers)):
-            return np.empty(0, np.int64)
-        if len(leading) < _FEW_ROWS:
+            return np.zeros(len(leading), np.bool_)
+        if rows < _FEW_ROWS:
             cells = [(cell or "").lower() for cell in leading.to_pylist()]
-            return np.flatnonzero(
-                [cell.strip() in self._openers or bool(_NOTABLE_IN_PYTHON.search(cell)) for cell in cells]
-            )
+            return np.array([cell.strip() in self._openers or bool(_NOTABLE_IN_PYTHON.search(cell)) for cell in cells])
         lower = pc.utf8_lower(leading)
         opens = pc.is_in(pc.utf8_trim_whitespace(lower), pa.array(self._openers, pa.string()))
-        return np.flatnonzero(_mask(pc.or_(opens, pc.match_substring_regex(lower, _NOTABLE)).fill_null(True)))
+        return _mask(pc.or_(opens, pc.match_substring_regex(lower, _NOTABLE)).fill_null(True))
 
     def _worth_a_look(self, columns: list[pa.Array], leading: pa.Array) -> Positions:
         """Leaves out ordinary rows that merely have a word like "Total" in their name, which may be very many."""

@@ -11,9 +11,11 @@ import pyarrow as pa
 
 from event_pipeline.readers.blocks import Positions
 from event_pipeline.readers.rows import Reader
+from event_pipeline.readers.tables.encoded import decoded
 from event_pipeline.readers.tables.headers import kind
 
 _SAMPLED = 24
+_PAGE_ROWS = 512
 _FIGURE = re.compile(r"[-+(−$€£¥ ]*(?:[A-Z]{3} )?[-−]?(\d[\d.,'’ \xa0\u202f]*)[-)$€£ \xa0]*(?:[^\W\d]{2,3})?")
 _DIGITS = re.compile(r"\D")
 
@@ -73,12 +75,13 @@ class RowBatch:
         self.columns, self.lines, self._ends, self.misfits = columns, lines, ends, misfits
         self.non_data_rows = dict(non_data_rows)  # the rows known not to be data; the rules add to it
         self.count = len(lines)
-        self._texts: dict[int, list[str | None]] = {}
+        self._texts: dict[tuple[int, int], list[str | None]] = {}
 
     def cell(self, at: int, column: int) -> str:
-        if column not in self._texts:
-            self._texts[column] = self.columns[column].to_pylist()
-        return (self._texts[column][at] or "").strip()
+        page, place = divmod(at, _PAGE_ROWS)
+        if (texts := self._texts.get((column, page))) is None:
+            texts = self._texts[column, page] = decoded(self.columns[column].slice(at - place, _PAGE_ROWS)).to_pylist()
+        return (texts[place] or "").strip()
 
     def cells(self, at: int) -> list[str]:
         if self.count < 500:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from event_pipeline.readers.tables.encoded import decoded
 from event_pipeline.readers.tables.headers import kind
 
 TOTAL = "a total row"
@@ -107,7 +108,7 @@ class _Batch:
         if index not in self._figures:
             ignored = np.zeros(len(self._columns[0]), np.bool_)
             ignored[list(self._non_data_rows)] = True
-            self._figures[index] = _Figures(self._columns[index], ignored)
+            self._figures[index] = _Figures(decoded(self._columns[index]), ignored)
         return self._figures[index]
 
 
