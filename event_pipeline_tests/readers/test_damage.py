@@ -17,7 +17,7 @@ from event_pipeline.readers.archives import containers
 from event_pipeline.readers.columnar import avro, leaves
 from event_pipeline.readers.detection import open_file
 from event_pipeline.readers.parts import parts_of
-from event_pipeline.readers.spreadsheets import grid, xls, xlsx
+from event_pipeline.readers.spreadsheets import grid, xls, xlsx_values
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline_tests.integrations.search import papers
 from event_pipeline_tests.readers.damage import damaged, sound_files, undated
@@ -82,7 +82,7 @@ def test_names_that_do_not_decode_and_a_record_without_fields_are_damage(read_wh
 @pytest.mark.parametrize(
     ("kind", "owner", "name"),
     [
-        ("xlsx", xlsx, "number_cell"),
+        ("xlsx", xlsx_values, "number_cell"),
         ("xls", xls, "number_cell"),
         ("ods", grid.Grid, "__init__"),
         ("parquet", leaves, "spell"),

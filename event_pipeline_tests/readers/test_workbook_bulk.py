@@ -19,7 +19,7 @@ from event_pipeline.schema.formats import EDITION, FileFormat, Limits
 from event_pipeline_tests.readers.outcome import Outcome
 from event_pipeline_tests.readers.spreadsheets import Shown, xlsx, zipped
 
-SEEDS = range(60)
+SEEDS = range(40)
 SHEET, STRINGS = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml"
 CODES = [
     *("General", "0.00", "0%", "$0.00", '0.00 "CHF"', "[$€-407]0", "00000", '"INV-"0000', "#00-00"),

@@ -24,7 +24,7 @@ def test_an_ingest_parses_each_sheet_once(home, tmp_path, monkeypatch, write):
     (path := tmp_path / "stock").write_bytes(write({"One": TABLE, "Two": [TABLE[0], ["Di", "Pot", 9]]}))
     grids, strings = counted(monkeypatch, workbooks, "Grid"), counted(monkeypatch, xlsx_books, "read_strings")
     receipts = home.ingest(path, partner="shop", table="shop.stock", yes=True)
-    assert [receipt.outcome for receipt in receipts] == ["loaded", "loaded"]
+    assert [receipt.status for receipt in receipts] == ["loaded", "loaded"]
     assert (len(grids), len(strings)) == (2, write is xlsx)
 
 

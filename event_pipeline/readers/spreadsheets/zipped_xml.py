@@ -7,7 +7,8 @@ from xml.parsers import expat
 from event_pipeline.errors import UnreadableFile
 
 Attributes = dict[str, str]
-Start, Text = Callable[[str, Attributes], None], Callable[[str], None]
+Start = Callable[[str, Attributes], None]
+Text = Callable[[str], None]
 PIECE_BYTES = 1 << 16
 _LONGEST_TAG = 16 * 2**20
 
@@ -16,10 +17,16 @@ class Parser:
     def __init__(self, start: Start | None = None, end: Text | None = None, text: Text | None = None) -> None:
         self._expat = parser = expat.ParserCreate()
         parser.buffer_text = True
-        parser.StartDoctypeDeclHandler, parser.XmlDeclHandler = _refuse_doctype, self._note_encoding
+        parser.StartDoctypeDeclHandler = _refuse_doctype
+        # A method as the handler would keep the parser, and all that it has found, until garbage is collected.
+        self._encodings = encodings = list[str]()
+        parser.XmlDeclHandler = lambda _version, encoding, _standalone: encodings.append(encoding or "utf-8")
         parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, text
-        self.is_utf8 = True
         self._fed = self._pending = 0
+
+    @property
+    def is_utf8(self) -> bool:
+        return all(encoding.lower() == "utf-8" for encoding in self._encodings)
 
     @property
     def appetite(self) -> int:
@@ -49,9 +56,6 @@ class Parser:
 
     def close(self) -> None:
         self._expat.Parse(b"", True)
-
-    def _note_encoding(self, _version: str, encoding: str | None, _standalone: int) -> None:
-        self.is_utf8 = (encoding or "utf-8").lower() == "utf-8"
 
 
 def parse(
