@@ -150,10 +150,11 @@ class Judgement:
         for column, target in enumerate(self.comparison.targets):
             for name in target.is_not:
                 left[rows[spelling(name)], column] = False
-        scores = np.where(left, self.scores, BARRED)
+        parts = (np.where(left[rows], self.scores[rows], BARRED) for rows in self.comparison.blocks)
+        any_left = np.logaddexp.reduce([np.logaddexp.reduce(part, axis=0) for part in parts], axis=0)
         targets, doubts = self.comparison.targets, [float(probability(-self.scores[pair])) for pair in filled]
         return {
-            "best_left": np.clip(np.logaddexp.reduce(scores, axis=0), -12, 2),
+            "best_left": np.clip(any_left, -12, 2),
             "headers_left": np.log1p(left.sum(axis=0)),
             # A file whose other headers were hard to place may well hide this one too.
             "others_unclear": np.full(len(targets), sum(doubts) / len(doubts) if doubts else 1),

@@ -9,7 +9,7 @@ from event_pipeline.matching.embedding import Matrix
 Features = dict[str, Matrix]
 Measure = Callable[[slice], Matrix]  # gives these rows of a matrix
 
-PAIRS_AT_ONCE = 2**18
+PAIRS_AT_ONCE = 2**17
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

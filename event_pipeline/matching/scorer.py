@@ -60,22 +60,22 @@ def shipped_weights() -> Weights:
 
 def assign(scores: Matrix, allowed: NDArray[np.bool_]) -> list[Choice]:
     """One to one, best pair first, so that no good pair is given up to make room for two poor ones."""
-    free = np.where(allowed, scores, BARRED)
-    choices = []
-    for row, column in _best_first(free):
-        if (score := float(free[row, column])) == BARRED:
-            continue
-        free[row, column] = BARRED
-        rivals = (max(WEAKEST, float(line.max())) for line in (free[row], free[:, column]))
+    free, choices = allowed & (scores > WEAKEST), []
+    for row, column in _best_first(scores, free):
+        free[row, column], score = False, float(scores[row, column])
+        rivals = (float(scores[line][free[line]].max(initial=WEAKEST)) for line in (np.s_[row, :], np.s_[:, column]))
         choices.append(Choice(row, column, score, *(min(WIDEST_MARGIN, score - rival) for rival in rivals)))
-        free[row], free[:, column] = BARRED, BARRED
+        free[row], free[:, column] = False, False
     return choices
 
 
-def _best_first(free: Matrix) -> Iterator[tuple[int, int]]:
-    """The places of the scores that are worth choosing. Most that have been barred meanwhile are sifted out."""
-    order = np.argsort(-free, axis=None, kind="stable")[: np.count_nonzero(free > WEAKEST)]
+def _best_first(scores: Matrix, free: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
+    """The pairs that are still free when their turn comes."""
+    order = np.flatnonzero(free).astype(np.min_scalar_type(free.size))
+    costs = scores[free]
+    order = order[np.argsort(np.negative(costs, out=costs), kind="stable")]
     for start in range(0, len(order), SIFTED_AT_ONCE):
         places = order[start : start + SIFTED_AT_ONCE]
-        for place in places[free.take(places) > WEAKEST].tolist():
-            yield divmod(place, free.shape[1])
+        for place in places[free.take(places)].tolist():
+            if free[pair := divmod(place, free.shape[1])]:
+                yield pair
