@@ -157,6 +157,18 @@ def seconds_by_edit(client: httpx.Client, plan_id: str, rounds: int) -> dict[str
     return {"first": first} | {edit: median(timed(edit, word) for word in words) for edit in edits}
 
 
+def seconds_of_remap(client: httpx.Client, rounds: int) -> float:
+    address, times = "/tables/bench.existing/remap?partner=first", []
+    fields = _Inputs(client.get(address).text).fields
+    for word in WORDS.split()[: 2 + rounds]:
+        started = time.perf_counter()
+        shown = client.post(address, data=fields | _row(f"{word}_rate", transform="multiply 7"))
+        times.append(time.perf_counter() - started)
+        if "100 rows to rebuild" not in shown.text:
+            raise SystemExit(f"The preview of a remap does not show it ({shown.status_code}).")
+    return median(times)
+
+
 def seconds_to_paint(address: str, plan_id: str) -> float | None:
     """From a key that changes a new column's name. None without Chromium."""
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
@@ -180,12 +192,14 @@ def figures(bench: Bench) -> Iterator[Figure]:
     plans = fill(folder := bench.folder / "review", bench)
     with serving(folder) as client:
         found = {case: seconds_by_edit(client, plan_id, bench.rounds) for case, plan_id in plans.items()}
+        remap = seconds_of_remap(client, bench.rounds)
         to_paint = seconds_to_paint(str(client.base_url), plans["a large CSV file"])
     shutil.rmtree(folder)
     firsts = {case: times.pop("first") for case, times in found.items()}
     for case, times in found.items():
         detail = ", ".join(f"{edit} {seconds:.2f}" for edit, seconds in times.items())
         yield Figure(f"The slowest kind of preview of 200 columns, {case}", max(times.values()), 0.3, detail, " s")
+    yield Figure("A remap's preview of 200 columns", remap, 0.3, unit=" s")
     large, small = (sum(found[case].values()) / len(found[case]) for case in ("a large CSV file", "100 rows"))
     detail = f"{large:.2f} s against {small:.2f} s"
     yield Figure(f"A preview of {bench.scaled(200)} MB of CSV, against 100 rows", large / small, 1.5, detail)

@@ -177,7 +177,7 @@ def test_a_reviewers_next_preview_stops_a_pass_over_the_file(visitor, long_plan,
 
 
 def test_changed_settings_and_damaged_entries_are_not_served(home, long_plan):
-    home.configure(partners={"acme": {"null_words": ["open"]}})
+    home.configure(formats={"theirs": {"null_words": ["open"]}}, partners={"acme": {"format": "theirs"}})
     assert "open" not in previewed(Visitor(home), long_plan, edit("code", to="-skip")).text.partition("Before and")[2]
 
     for path in stored(home):
