@@ -41,6 +41,8 @@ def serving_page(
     settings = home.settings.review
     check_exposure(settings)
     with _listening(settings, settings.port if port is None else port, avoid) as listener:
+        # asyncio leaves this off for such a socket's connections, and the end of each answer then waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         bound = listener.getsockname()[1]
         config = uvicorn.Config(
             create_app(home, settings.dagster_url or dagster_url),
