@@ -42,6 +42,12 @@ def drifts(
     return find_drift(compared)
 
 
+def can_wait(profile: FileProfile, answers: Lookup[str, str]) -> bool:
+    """In a filtered sample every column would be sketched anew, so its drift is left to the check of all the rows."""
+    has_remedy = not {"swap", "scale", "map"}.isdisjoint(answers.values())
+    return bool((sampling := current_sampling()) and sampling.is_partial and profile.filtered and not has_remedy)
+
+
 def drift_questions(
     found: Sequence[Drift], mapping: Mapping, answers: Lookup[str, str]
 ) -> Iterator[tuple[Question, Edits]]:

@@ -10,7 +10,7 @@ from event_pipeline.convert.conversion import Conversion
 from event_pipeline.convert.trial import try_out
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
-from event_pipeline.core.plan.drift_questions import check_remedy, drift_questions, drifts, with_remedied
+from event_pipeline.core.plan.drift_questions import can_wait, check_remedy, drift_questions, drifts, with_remedied
 from event_pipeline.core.plan.edits_in_force import EditsInForce
 from event_pipeline.core.plan.layouts import Layouts
 from event_pipeline.core.plan.remembered_reading import with_reading
@@ -193,7 +193,7 @@ class Planner:
         if too_few and too_few.answered_from(edits.answers).answer == "reject":
             return Proposal(transitions.TURN_AWAY(file, reason="it has no good row."))
         is_as_before = _is_as_before(file, read_spec.mapping)
-        is_checked = not (is_as_before or known_layout(self._pipeline, file))
+        is_checked = not (is_as_before or known_layout(self._pipeline, file) or can_wait(profile, edits.answers))
         found = drifts(table, file.partner, read_spec.mapping, trial.first_columns, profile) if is_checked else []
         drifted = list(drift_questions(found, read_spec.mapping, edits.answers))
         for question, remedy in drifted:
