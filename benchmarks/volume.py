@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import time
-import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -15,7 +15,7 @@ from event_pipeline.core.intake import discovery
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.in_process import run_batch
 from event_pipeline.defs.instance import DEFAULTS
-from event_pipeline.ledger import stamps, tables
+from event_pipeline.ledger import cursors, tables
 from event_pipeline.settings import load_settings
 
 BATCH, ROWS, RUNS = 2000, 100, 10
@@ -61,10 +61,6 @@ def main(url, home):
     timed(f"one run of {BATCH} files", lambda: load(many))
     print(f"database bytes a file: {(stored() - before) / BATCH:,.0f}")
 
-    def known():
-        with pipeline.ledger.read() as db:
-            return stamps.versions(db, "inbox")
-
     feed, have = pipeline.settings.feeds[0], 0
     for total in (100_000, 1_000_000):
         # Files that were loaded once, and have since left the source.
@@ -77,13 +73,16 @@ def main(url, home):
             )
         have = total
         timed(f"a tick, {total:,} files in the ledger", lambda: discovery.watch(pipeline, feed, feed.sources[0]))
-    tracemalloc.start()
-    known()
-    print(f"its peak: {tracemalloc.get_traced_memory()[1] / 2**20:,.0f} MiB")
-    tracemalloc.stop()
+    tick = partial(discovery.watch, pipeline, feed, feed.sources[0])
     for n in range(100_000):
         (folder / f"empty {n}.csv").touch()
-    timed("listing 100,000 local files", lambda: sum(1 for _ in pipeline.sources.at(str(folder), home).list()))
+    timed("noting 100,000 new files", lambda: sum(iter(lambda: len(tick().fresh), 0)))
+    timed("a tick with those known", tick)
+    (folder / "one more.csv").touch()
+    timed("a tick with one more", tick)
+    with pipeline.ledger.write() as db:
+        cursors.clear(db)
+    timed("a tick that compares them all", tick)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import expansion
 import formats
 import layouts
 import preview
+import sensor_memory
 import sparse
 import tick
 import wide_tables
@@ -34,6 +35,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "layouts": layouts.figures,
     "tick": tick.figures,
     "matching": wide_tables.figures,
+    "sensor": sensor_memory.figures,
 }
 
 

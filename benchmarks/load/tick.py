@@ -43,8 +43,8 @@ def main(count: int = 100_000) -> tuple[float, float]:
         def listing() -> list[int]:
             return [entry.stat().st_size for entry in os.scandir(folder)]
 
-        if (found := [tick(), tick()]) != [count, 0]:
-            raise SystemExit(f"The first two ticks found {found} new files.")
+        if (found := sum(iter(tick, 0))) != count:
+            raise SystemExit(f"The first ticks found {found:,} new files, not {count:,}.")
         ticks, listings = zip(*((_seconds(tick), _seconds(listing)) for _ in range(ROUNDS)), strict=True)
     return median(ticks), median(listings)
 

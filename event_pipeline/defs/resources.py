@@ -1,6 +1,6 @@
 """The pipeline, as sensors and launched runs get it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -30,6 +30,7 @@ def opened(
     settings: Settings,
     context: dg.SensorEvaluationContext | dg.InitResourceContext | None = None,
     *,
+    warn: Callable[[str], None] | None = None,
     read_only: bool = False,
 ) -> Iterator[Pipeline]:
     """The code server lives long, so each use gives its connections back. Loading definitions only reads."""
@@ -37,11 +38,11 @@ def opened(
         seconds = min(settings.storage.lock_wait_seconds, _TICK_WAIT_SECONDS)
         settings = settings.replace(storage=settings.storage.replace(lock_wait_seconds=seconds))
 
-    def warn(message: str) -> None:
+    def log(message: str) -> None:
         # A tick opens its log when that is first asked for.
         ((context and context.log) or dg.get_dagster_logger()).warning(message)
 
-    pipeline = Pipeline(settings, make_s3_client=s3_client, warn=warn, read_only=read_only)
+    pipeline = Pipeline(settings, make_s3_client=s3_client, warn=warn or log, read_only=read_only)
     try:
         # A sensor reads no file, so its own messages hold no cell. An error of the ledger may quote a stored one.
         with screening(pipeline, sparing=(PipelineError, dg.Failure)):

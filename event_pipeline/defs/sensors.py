@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -11,6 +12,7 @@ from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery, pauses
 from event_pipeline.core.plan.backlog import wake_overdue
 from event_pipeline.defs import markdown
+from event_pipeline.defs.background import Background, Warn
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition, note_host
 from event_pipeline.defs.internals import AssetJob
@@ -30,7 +32,7 @@ from event_pipeline.settings.sources import URL_EVERY_SECONDS, SourceSettings
 # Seconds to wait after one, two, three... runs in a row that left the batch unfinished.
 BACK_OFF = (10, 30, 120, 600, 1800, 3600)
 MAX_REQUESTS = 25
-NOTING_SECONDS = 30  # Dagster ends a tick after 60
+TICK_SECONDS = 40  # Dagster ends a tick after 60
 # The UI shows every event. The server's log needs only the warnings. A host has its own loggers.
 _QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
@@ -39,6 +41,7 @@ def source_sensor(settings: Settings, names: Names, feed: FeedSettings, source: 
     readable = re.sub(r"[^a-z0-9]+", "_", source.uri.lower())[-40:].strip("_")
     patterns = [each for each in (source.folders, source.include, source.exclude, source.queue) if each]
     usual_seconds = URL_EVERY_SECONDS if source.full_url else settings.sensors.interval_seconds
+    look = Background(partial(_note_new_files, settings, names, feed, source))
 
     @dg.sensor(
         name=names.of(f"watch_{readable}_{digest([feed.name, source.uri, *patterns], 6)}"),
@@ -47,24 +50,24 @@ def source_sensor(settings: Settings, names: Names, feed: FeedSettings, source: 
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        deadline, noted = time.monotonic() + NOTING_SECONDS, 0
-        with opened(settings, context) as pipeline:
-            try:
-                while True:
-                    found = discovery.watch(pipeline, feed, source)
-                    noted += len(found.fresh)
-                    if not found.has_more or time.monotonic() > deadline:
-                        break
-            except pauses.Paused as pause:
-                return dg.SkipReason(markdown.one_line(pause, 2000))
-            except PipelineError as error:
-                raise dg.Failure(markdown.one_line(error, 2000)) from None
-        more = " The next tick takes more." if found.has_more else ""
-        if not noted:
-            return dg.SkipReason(f"No new files.{more}")
-        return dg.SkipReason(f"Noted {counted(noted, 'file')}, which {names.of('run_batches')} will run.{more}")
+        said = look.result(TICK_SECONDS, lambda message: context.log.warning(message))
+        return dg.SkipReason(said or f"Still looking for new files, after {look.seconds:,.0f} s.")
 
     return watch
+
+
+def _note_new_files(settings: Settings, names: Names, feed: FeedSettings, source: SourceSettings, warn: Warn) -> str:
+    noted, has_more = 0, True
+    with opened(settings, warn=warn) as pipeline:
+        try:
+            while has_more:
+                found = discovery.watch(pipeline, feed, source)
+                noted, has_more = noted + len(found.fresh), found.has_more
+        except pauses.Paused as pause:
+            return markdown.one_line(pause, 2000)
+        except PipelineError as error:
+            raise dg.Failure(markdown.one_line(error, 2000)) from None
+    return f"Noted {counted(noted, 'file')}, which {names.of('run_batches')} will run." if noted else "No new files."
 
 
 def batch_sensor(settings: Settings, names: Names, jobs: Sequence[AssetJob]) -> dg.SensorDefinition:

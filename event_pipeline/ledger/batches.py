@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.database import now
-from event_pipeline.ledger.file_record import IN_MOTION
+from event_pipeline.ledger.file_record import IN_MOTION, State
+from event_pipeline.ledger.files import unindexed
 from event_pipeline.ledger.tables import batches, files
 
 _LONGEST_NAME = 30
@@ -78,9 +79,12 @@ def mark_shown(db: sa.Connection, key: str, revision: int) -> None:
     )
 
 
+def with_files(db: sa.Connection, state: State) -> set[str]:
+    return set(db.scalars(sa.select(unindexed(files.c.batch)).where(files.c.state == state).distinct()))
+
+
 def is_due(db: sa.Connection, key: str) -> bool:
-    # SQLite would choose the index of states, and go through all the files that are in motion.
-    is_moving = sa.exists().where(files.c.batch == key, files.c.state.concat("").in_(IN_MOTION))
+    is_moving = sa.exists().where(files.c.batch == key, unindexed(files.c.state).in_(IN_MOTION))
     query = sa.select(batches.c.key).filter_by(key=key)
     return db.scalar(query.where((batches.c.revision > batches.c.shown_revision) | is_moving)) is not None
 

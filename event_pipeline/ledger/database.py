@@ -14,7 +14,7 @@ from event_pipeline.waits.engines import make_patient
 from event_pipeline.waits.patience import Patience
 from event_pipeline.waits.postgresql import address_of
 
-FORMAT = "0010"
+FORMAT = "0011"
 VERSION_TABLE = "ledger_version"
 MIGRATIONS = Path(__file__).parent / "migrations"
 

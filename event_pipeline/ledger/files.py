@@ -113,7 +113,7 @@ def sent_again(db: sa.Connection, feed: str, after_id: int, limit: int) -> set[s
     had_one = sa.exists().where(earlier.c.origin == files.c.origin, earlier.c.id < files.c.id)
     since = sa.select(files.c.origin).where(files.c.id > after_id, files.c.feed == feed, had_one)
     # With DISTINCT on the column itself, SQLite would go through the whole index of origins.
-    return set(db.scalars(since.with_only_columns(_unindexed(files.c.origin)).distinct().limit(limit)))
+    return set(db.scalars(since.with_only_columns(unindexed(files.c.origin)).distinct().limit(limit)))
 
 
 def partners_of(db: sa.Connection, table: str) -> set[str]:
@@ -141,7 +141,7 @@ def latest_repeats(db: sa.Connection, table: str, same_name: bool) -> dict[int, 
 def shared_with_batch(db: sa.Connection, batch: str, column: str, states: Collection[State]) -> dict[str, bool]:
     """Each value that the batch has in this column, and whether any file in one of these states has it."""
     other = files.alias()
-    is_shared = sa.exists().where(other.c[column] == files.c[column], _unindexed(other.c.state).in_(states))
+    is_shared = sa.exists().where(other.c[column] == files.c[column], unindexed(other.c.state).in_(states))
     return dict(db.execute(sa.select(files.c[column], is_shared).where(files.c.batch == batch)).all())
 
 
@@ -167,14 +167,18 @@ def _selection(shape: Shape) -> sa.Select[Any]:
 
 def _conditions(shape: Shape) -> Iterator[Any]:
     is_narrow = any(name in _TELLING and kind != "null" for name, kind in shape)
+    asked = {name for name, _ in shape}
+    broad = {"table_name", "state", "partner"} if is_narrow else set()
+    # Without a table, a state is asked for to find the few files that have not loaded.
+    broad |= {"partner"} if "state" in asked and "table_name" not in asked else set()
     for name, kind in shape:
-        column = _unindexed(files.c[name]) if is_narrow and name in ("table_name", "state") else files.c[name]
+        column = unindexed(files.c[name]) if name in broad else files.c[name]
         value = sa.bindparam(f"is_{name}", type_=files.c[name].type, expanding=kind == "many")
         yield column.is_(None) if kind == "null" else column.in_(value) if kind == "many" else column == value
 
 
-def _unindexed(text: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-    """SQLite would choose the index of table and state, and go through all of a table's files to find one."""
+def unindexed(text: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    """SQLite may choose the index of a table, a state or a partner, and go through all of its files to find one."""
     return text.concat(sa.literal_column("''"))
 
 

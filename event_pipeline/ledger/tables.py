@@ -49,6 +49,10 @@ def _serial() -> sa.Column[int]:
     return sa.Column("id", sa.Integer, primary_key=True)
 
 
+def _index_of_few(name: str, condition: str, *columns: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(condition), postgresql_where=sa.text(condition))
+
+
 batches = sa.Table(
     "batches",
     metadata,
@@ -66,7 +70,7 @@ files = sa.Table(
     _number("revision"),
     _text("batch", index=True),
     _text("feed"),
-    _text("partner"),
+    _text("partner", index=True),
     _text("origin", index=True),
     _text("fingerprint"),
     _number("size"),
@@ -110,6 +114,9 @@ files = sa.Table(
     _text("folded_uri", server_default=""),  # for search, since a database folds only ASCII, or goes by its locale
     sa.Index(None, "table_name", "state"),
     sa.Index(None, "table_name", "partner"),
+    sa.Index(None, "table_name", "feed", "state"),
+    _index_of_few("ix_files_breaching", "breaches IS NOT NULL", "table_name", "state", "partner"),
+    _index_of_few("ix_files_quarantining", "rows_quarantined > 0", "state"),
     # Row keys are made from the id, so one is never used twice.
     sqlite_autoincrement=True,
 )

@@ -302,7 +302,7 @@ class TestConnections:
         place.options = {"download_seconds": 1e-9}
         with pytest.raises(SourceUnavailable, match="download_seconds"):
             fetched(home, *listing(home, place))
-        monkeypatch.setattr(source, "TICK_SECONDS", 0.2)
+        monkeypatch.setattr(source, "LISTING_SECONDS", 0.2)
         place.relay.limit, place.relay.stalls = 0, True
         with pytest.raises(SourceUnavailable, match=r"took more than 0\.2 s"):
             place.tick(home)

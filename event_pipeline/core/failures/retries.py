@@ -17,6 +17,7 @@ from event_pipeline.readers.archives.pgp import KeyFault
 OUR_BUG = "event-pipeline met a bug of its own"
 RETRY_FOR = timedelta(days=1)
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(minutes=1), timedelta(hours=6)
+_RETRIES_A_TICK = 10_000  # files, in whole batches. An outage may have stopped a million.
 
 
 def failed(file: FileRecord, error: Exception) -> FileRecord:
@@ -60,12 +61,17 @@ def retry_due(ledger: Ledger, *, at_once: bool = False) -> None:
     # The other files of its batch go first, or a file that fails every run could keep them waiting.
     is_idle = column.batch.not_in(sa.select(busy.c.batch).where(busy.c.state.in_(IN_MOTION)))
     may_pass = column.retry_at.is_not(None) | (column.cause == Cause.PGP_KEY)
-    is_due = may_pass if at_once else (column.retry_at <= now()) & is_idle
+    is_over = column.retry_at <= now()
+    is_due = may_pass if at_once else is_over & is_idle
     with ledger.read() as db:
-        due = files.find(db, is_due, state=State.FAILED)
-    if due:
+        first = sa.select(column.batch).where(is_due, column.state == State.FAILED).group_by(column.batch)
+        keys, tried = db.scalars(first.order_by(sa.func.min(column.id))).all(), 0
+    for key in keys:
         with ledger.write() as db:
-            start_over(db, due)
+            due = files.find(db, may_pass if at_once else is_over, batch=key, state=State.FAILED)
+            tried += len(start_over(db, due))
+        if tried >= _RETRIES_A_TICK and not at_once:
+            return
 
 
 def start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> list[FileRecord]:

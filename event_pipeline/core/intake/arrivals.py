@@ -187,7 +187,7 @@ def archive_to_itself(ledger: Ledger) -> Iterator[None]:
     """Wait for the fetches under way and hold off others, so that the ledger names every blob that is needed."""
     with ledger.locks.hold("archive"):
         with ledger.read() as db:
-            unfetched = {file.batch for file in files.find(db, state=State.SEEN)}
+            unfetched = batches.with_files(db, State.SEEN)
         for batch in unfetched:
             with ledger.locks.hold(f"fetching {batch}"):
                 pass

@@ -33,9 +33,11 @@ def batches_before(ledger: Ledger, settings: Settings, batch: str) -> list[str]:
     if not _replacing_tables(settings):
         return []
     mine, other = tables.files.alias(), tables.files.alias()
-    own = sa.select(mine.c.partner, sa.func.min(mine.c.id).label("first")).filter_by(batch=batch, state=State.SEEN)
+    own = sa.select(mine.c.partner, sa.func.min(mine.c.id).label("first")).filter_by(batch=batch)
+    own = own.where(files.unindexed(mine.c.state) == State.SEEN)
     firsts = own.group_by(mine.c.partner).subquery()
-    query = sa.select(other.c.batch).join(firsts, (other.c.partner == firsts.c.partner) & (other.c.id < firsts.c.first))
+    is_earlier = (files.unindexed(other.c.partner) == firsts.c.partner) & (other.c.id < firsts.c.first)
+    query = sa.select(other.c.batch).join(firsts, is_earlier)
     query = query.where(other.c.state == State.SEEN).group_by(other.c.batch).order_by(sa.func.min(other.c.id))
     with ledger.read() as db:
         return list(db.scalars(query))

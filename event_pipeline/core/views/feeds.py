@@ -34,11 +34,15 @@ def lineage(ledger: Ledger, settings: Settings) -> Lineage:
     with ledger.read() as db:
         waiting = db.scalars(sa.select(files.c.feed).where(files.c.state == State.HELD).distinct()).all()
         feeds = sorted({*(feed.name for feed in configured), *waiting, *(batch.feed for batch in batches.due(db))})
-        loads = sa.select(files.c.table_name, files.c.feed).where(files.c.state == State.LOADED).distinct()
-        fills = {*map(tuple, db.execute(loads)), *((feed.table, feed.name) for feed in configured)}
         tables = registry.current_versions(db)
+        fills = {(feed.table, feed.name) for feed in configured}
+        fills |= {(table, feed) for table in tables for feed in feeds if _has_loaded(db, table, feed)}
         rules = {table: own for table in tables if (own := rules_of(db, table))}
     return Lineage(feeds, {table: [feed for feed in feeds if (table, feed) in fills] for table in tables}, rules)
+
+
+def _has_loaded(db: sa.Connection, table: str, feed: str) -> bool:
+    return bool(db.scalar(sa.select(files.c.id).filter_by(table_name=table, feed=feed, state=State.LOADED).limit(1)))
 
 
 def foremost_batch(ledger: Ledger, feed: str, state: State) -> str | None:

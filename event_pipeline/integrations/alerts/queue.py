@@ -26,6 +26,7 @@ from event_pipeline.settings import Settings
 _STARTED = "started"
 # A batch can take several commits. Its message waits this long for the last one.
 _MAX_WAIT = timedelta(minutes=5)
+_FAILURES_A_LOOK = 10_000
 
 _file, _commit = tables.files.c, tables.commits.c
 _IS_FINAL = _file.retry_at.is_(None)
@@ -138,7 +139,7 @@ def _waiting_plans(outbox: _Outbox) -> None:
 
 def _failed_files(outbox: _Outbox) -> None:
     groups: dict[tuple[str, str | None], list[FileRecord]] = defaultdict(list)
-    for file in files.find(outbox.db, _UNTOLD_FAILURE):
+    for file in files.find(outbox.db, _UNTOLD_FAILURE, limit=_FAILURES_A_LOOK):
         groups[file.partner, file.table_name or file.named_table].append(file)
     for (partner, table), found in groups.items():
         outbox.db.execute(told_failures.insert(), [{"file_id": f.id, "is_final": not f.retry_at} for f in found])

@@ -25,7 +25,7 @@ from event_pipeline.sources.sftp.download import Download
 from event_pipeline.sources.sftp.folders import GONE, Tree, on_server, walk
 from event_pipeline.sources.sftp.link import Link, Session, said
 
-TICK_SECONDS = 45  # Dagster ends a tick after 60
+CHECK_SECONDS = 45
 LISTING_SECONDS = 900
 LONGEST_WAIT_SECONDS = 5  # of somebody at a terminal, between two looks
 
@@ -96,7 +96,7 @@ class SftpSource:
         """The pages say when each version that still waits was first seen. They hold no names."""
         earlier, waiting = Shelf(pages, "seen"), Shelf(pages, "seen", start_empty=True)
         # A slow listing must not count as quiet time: it lies between the end of one and the start of another.
-        began, tree, ended = time.time(), self._tree(TICK_SECONDS), time.time()
+        began, tree, ended = time.time(), self._tree(LISTING_SECONDS), time.time()
         self._warn_of_folders(tree)
         quiet = self._link.settings.quiet_seconds
         for item in choose(tree.files):
@@ -123,7 +123,7 @@ class SftpSource:
 
     def check(self) -> Iterator[Finding]:
         try:
-            tree = self._tree(TICK_SECONDS)
+            tree = self._tree(CHECK_SECONDS)
         except SourceUnavailable as error:
             yield Finding(f"list {self._uri}", str(error))
             return
