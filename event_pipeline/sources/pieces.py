@@ -40,7 +40,7 @@ def in_pieces(listing: Iterable[Listed]) -> Iterator[Piece]:
 
 def digest_of(versions: Sequence[tuple[str | int, ...]]) -> str:
     # Later versions of marshal spell a value by how many refer to it.
-    return hashlib.sha256(marshal.dumps(versions, 2)).hexdigest()[:20]
+    return hashlib.sha256(marshal.dumps(list(versions), 2)).hexdigest()[:20]
 
 
 def _piece(files: list[Listed]) -> Piece:

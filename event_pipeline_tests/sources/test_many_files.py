@@ -105,6 +105,15 @@ def test_a_look_that_outlasts_its_tick_goes_on_and_a_later_tick_tells_of_it(home
     assert sensor().skip_message == "No new files."
 
 
+def test_a_backlog_of_another_folder_is_not_taken(home, two_at_once, folder):
+    put_backwards(folder, 3)
+    (link := home.path / "drops").symlink_to(folder.path)
+    home.configure(feeds=[{"name": "drops", "sources": ["drops"]}])
+    assert look(home).has_more
+    link.unlink()
+    assert names(look(home)) == []
+
+
 def test_a_backlogs_files_come_again_if_their_partner_was_being_forgotten(home, two_at_once, drive_folder, monkeypatch):
     for number in range(4):
         drive_folder.put(f"acme/{number}.csv", sales(10 * number, 1))

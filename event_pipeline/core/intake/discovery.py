@@ -34,8 +34,9 @@ def watch(pipeline: Pipeline, feed: FeedSettings, source: SourceSettings) -> Int
     place = absolute(source.uri, settings.home)
     if Path(place).is_relative_to(settings.home) and not Path(place).exists():
         Path(place).mkdir(parents=True)
-    # Other patterns may want files that this cursor has passed, so they start afresh.
-    key = digest([feed.name, source.uri, source.queue, source.include, source.exclude, source.folders], 24)
+    # Other patterns may want files that this cursor has passed, and a folder's backlog is void once its home has moved.
+    where = place if Path(place).is_absolute() else source.uri
+    key = digest([feed.name, where, source.queue, source.include, source.exclude, source.folders], 24)
     with pipeline.ledger.locks.hold(f"cursor {key}"):
         position = Position(pipeline.ledger, key)
         pages, polled = position.pages, None

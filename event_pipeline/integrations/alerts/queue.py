@@ -150,12 +150,13 @@ def _failed_files(outbox: _Outbox) -> None:
 
 def _stopped_tables(outbox: _Outbox) -> None:
     """Once for each stop, which lasts until the table's next commit."""
-    groups: dict[str, list[FileRecord]] = defaultdict(list)
-    for file in files.find(outbox.db, state=State.RELEASED, cause=Cause.TABLE_STOPPED):
-        groups[file.table_name or ""].append(file)
-    for table, found in groups.items():
+    waiting = sa.select(sa.func.min(_file.id), sa.func.count())
+    waiting = waiting.where(_file.state == State.RELEASED, _file.cause == Cause.TABLE_STOPPED)
+    for first_id, count in outbox.db.execute(waiting.group_by(files.unindexed(_file.table_name))).all():
+        [first] = files.find(outbox.db, id=first_id)
+        table = first.table_name or ""
         key = f"check_failed stopped {table} {commits.last_marker(outbox.db, table)}"
-        outbox.queue(key, "check_failed", texts.stopped(table, found, outbox.settings.review), [table], None)
+        outbox.queue(key, "check_failed", texts.stopped(table, first, count, outbox.settings.review), [table], None)
 
 
 def _loads(outbox: _Outbox, table: str) -> None:

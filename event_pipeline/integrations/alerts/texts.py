@@ -82,11 +82,11 @@ def failed(found: Sequence[FileRecord], review: ReviewSettings) -> Message:
     )
 
 
-def stopped(table: str, waiting: Sequence[FileRecord], review: ReviewSettings) -> Message:
+def stopped(table: str, first: FileRecord, waiting: int, review: ReviewSettings) -> Message:
     return Message(
-        title=f"{table} is stopped, with {counted(len(waiting), 'file')} waiting",
+        title=f"{table} is stopped, with {counted(waiting, 'file')} waiting",
         lines=("Something else has changed the table, and nothing loads into it until a person has acted.",),
-        details=(f"{_file(waiting[0])}: {waiting[0].reason}",),
+        details=(f"{_file(first)}: {first.reason}",),
         steps=("See why, and what to do: event-pipeline files --status held",),
         link=review.files_link(),
     )
