@@ -22,7 +22,7 @@ class TestEverySource(Contract):
 
         with place.outage() as cause:
             with pytest.raises(dg.Failure, match=cause):
-                source_sensor(home.pipeline.settings, STANDALONE, feed, feed.sources[0])()
+                source_sensor(home.pipeline.settings, STANDALONE, feed, feed.sources[0])(dg.build_sensor_context())
             assert any(cause in (each.problem or "") for each in checks.source(home.pipeline, feed.sources[0]))
 
         assert states(place.tick(home)) == ["loaded"]

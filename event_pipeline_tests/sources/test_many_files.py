@@ -3,9 +3,11 @@
 import os
 import time
 import tracemalloc
+from functools import partial
 from random import Random
 from threading import Event
 
+import dagster as dg
 import pytest
 
 from event_pipeline.core.intake import arrivals, discovery
@@ -95,7 +97,8 @@ def test_a_look_that_outlasts_its_tick_goes_on_and_a_later_tick_tells_of_it(home
     monkeypatch.setattr(S3Source, "list", slow_listing)
     s3.configure(home)
     [feed] = home.pipeline.settings.feeds
-    sensor = sensors.source_sensor(home.pipeline.settings, STANDALONE, feed, *feed.sources)
+    made = sensors.source_sensor(home.pipeline.settings, STANDALONE, feed, *feed.sources)
+    sensor = partial(made, dg.build_sensor_context())
     with monkeypatch.context() as patch:
         patch.setattr(sensors, "TICK_SECONDS", 0)
         assert all(sensor().skip_message.startswith("Still looking") for _ in range(2))
