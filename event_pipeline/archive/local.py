@@ -1,22 +1,16 @@
 """Raw bytes, kept under their SHA-256 until their partner is forgotten, and checked against it on every read."""
 
-import hashlib
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from event_pipeline.archive import blob_checks
+from event_pipeline.archive.copying import copy_and_hash
 from event_pipeline.errors import UnreadableFile
-
-BLOCK = 4 * 2**20
-_MIN_BLOCK = 2**14  # each read reserves its whole size first
-_UNAIDED_BYTES = 16 * 2**20
-_BLOCKS_BETWEEN_SYNCS = 16
 
 _DAMAGE = {"missing": "are missing from", "corrupt": "have changed in"}
 # Is given the archive, and a damaged copy's hash and fault. It may mend the copy, or raise an error that says more.
@@ -25,38 +19,6 @@ OnDamage = Callable[["Archive", str, str], None]
 
 class OwnCopyDamaged(UnreadableFile):
     """The file fails, but is tried again once its copy is whole."""
-
-
-def _blocks(stream: IO[bytes], listed_size: int, max_bytes: int) -> Iterator[bytes]:
-    size = 0
-    while block := stream.read(min(BLOCK, max(listed_size, size) + _MIN_BLOCK)):
-        if max(listed_size, size := size + len(block)) > max_bytes:
-            raise UnreadableFile(f"it is larger than the limit of {max_bytes:,} bytes (limits.file_bytes).")
-        yield block
-
-
-def _copy(blocks: Iterator[bytes], copy: IO[bytes]) -> str:
-    """Returns the digest. A large file is hashed, and sent to the disk, on other threads while it is copied."""
-    digest = hashlib.sha256()
-    for block in blocks:
-        digest.update(block)
-        copy.write(block)
-        if copy.tell() >= _UNAIDED_BYTES:
-            break
-    else:
-        return digest.hexdigest()
-    with ThreadPoolExecutor(2, thread_name_prefix="archive") as helpers:
-        hashing, syncing = helpers.submit(digest.update, b""), helpers.submit(os.fsync, copy.fileno())
-        for count, block in enumerate(blocks, 1):
-            hashing.result()
-            hashing = helpers.submit(digest.update, block)
-            copy.write(block)
-            if count % _BLOCKS_BETWEEN_SYNCS == 0 and syncing.done():
-                syncing.result()  # the system reports a failed write only once
-                syncing = helpers.submit(os.fsync, copy.fileno())
-        hashing.result()
-        syncing.result()
-    return digest.hexdigest()
 
 
 class Archive:
@@ -76,7 +38,7 @@ class Archive:
         partial = Path(name)
         try:
             with os.fdopen(handle, "wb") as copy:
-                content = _copy(_blocks(stream, listed_size, max_bytes), copy)
+                content = copy_and_hash(stream, copy, listed_size, max_bytes)
                 copy.flush()
                 os.fsync(handle)
             self._put(content, partial)

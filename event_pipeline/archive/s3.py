@@ -14,7 +14,8 @@ from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
 from event_pipeline.archive.blob_cache import BlobCache
-from event_pipeline.archive.local import BLOCK, Archive, OnDamage
+from event_pipeline.archive.copying import BLOCK
+from event_pipeline.archive.local import Archive, OnDamage
 from event_pipeline.s3_stores import suit_store
 
 _BLOB = re.compile(r"[0-9a-f]{2}/([0-9a-f]{64})")

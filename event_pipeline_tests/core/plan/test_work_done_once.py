@@ -1,13 +1,9 @@
 """Counts of work, which stand in for timings, and the cases in which a shortcut must not be taken."""
 
-import hashlib
-import io
-import random
 from collections import Counter
 
 import pytest
 
-from event_pipeline.archive import local
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core import run
 from event_pipeline.core.intake import arrivals, discovery
@@ -79,26 +75,6 @@ def test_of_two_saves_of_one_revision_only_the_first_counts(home):
         assert [saved.reason for saved in files.save(db, [file.replace(reason="a"), file.replace(reason="b")])] == ["a"]
         assert files.save(db, [file.replace(reason="c")]) == []
         assert files.find(db)[0].reason == "a"
-
-
-def test_a_large_file_is_archived_whole_and_a_failed_sync_is_not_lost(tmp_path, monkeypatch):
-    monkeypatch.setattr(local, "BLOCK", 1000)
-    monkeypatch.setattr(local, "_UNAIDED_BYTES", 3000)
-    blobs, data = local.Archive(tmp_path), random.Random(0).randbytes(100_500)
-    content = blobs.store(io.BytesIO(data), len(data), len(data))
-    assert content == hashlib.sha256(data).hexdigest()
-    assert blobs.path(content).read_bytes() == data
-
-    faults = [OSError("lost write")]
-
-    def sync(_):
-        if faults:
-            raise faults.pop()
-
-    monkeypatch.setattr("os.fsync", sync)
-    with pytest.raises(OSError, match="lost write"):
-        blobs.store(io.BytesIO(data[1:]), len(data), len(data))
-    assert blobs.contents() == {content}
 
 
 @pytest.mark.parametrize("colon", [":", " :", "\t:"])
