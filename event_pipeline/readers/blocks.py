@@ -15,24 +15,25 @@ LF, CR = 10, 13
 _DOS_END = b"\x1a"
 _MAX_LINES = 1 << 17
 _ROW_BYTES_BESIDE_LONGEST_FIELD = 16 * 2**20
-_SCANNED_BYTES = 1 << 19  # few enough to stay in the processor's cache
+SCANNED_BYTES = 1 << 19  # few enough to stay in the processor's cache
 
 
 def places_of(code: int, codes: npt.NDArray[np.uint8]) -> Positions:
-    starts = range(0, len(codes) or 1, _SCANNED_BYTES)
-    return np.concatenate([(codes[at : at + _SCANNED_BYTES] == code).nonzero()[0] + at for at in starts])
+    starts = range(0, len(codes) or 1, SCANNED_BYTES)
+    return np.concatenate([(codes[at : at + SCANNED_BYTES] == code).nonzero()[0] + at for at in starts])
 
 
 def _count(code: int, piece: bytes) -> int:
     codes = np.frombuffer(piece, np.uint8)
-    starts = range(0, len(codes) if code in piece else 0, _SCANNED_BYTES)
-    return sum(int(np.count_nonzero(codes[at : at + _SCANNED_BYTES] == code)) for at in starts)
+    starts = range(0, len(codes) if code in piece else 0, SCANNED_BYTES)
+    return sum(int(np.count_nonzero(codes[at : at + SCANNED_BYTES] == code)) for at in starts)
 
 
 class Block:
     """Line `n` is `data[bounds[n]:bounds[n + 1]]`. Lines from `used` on are carried into the next block."""
 
-    def __init__(self, data: bytes, first_line: int, final: bool) -> None:
+    def __init__(self, data: bytes, first_line: int, final: bool, feeds: Positions | None = None) -> None:
+        """`feeds` are the places of the line feeds, if the caller has found them and the block is not the last."""
         if final and _DOS_END in data[-3:] and data.rstrip(b"\r\n").endswith(_DOS_END):
             data = data.rstrip(b"\r\n").rstrip(_DOS_END)
         self.unterminated = final and bool(data) and not data.endswith((b"\n", b"\r"))
@@ -40,8 +41,9 @@ class Block:
         self.first_line = first_line
         self.final = final
         self.codes = np.frombuffer(self.data, np.uint8)
-        ends = places_of(LF, self.codes)
-        if b"\r" in data:
+        ends = places_of(LF, self.codes) if feeds is None else feeds
+        self.has_returns = b"\r" in data
+        if self.has_returns:
             returns = places_of(CR, self.codes if final else self.codes[:-1])  # a last CR may be half of a CRLF
             if len(lone := returns[self.codes.take(returns + 1, mode="clip") != LF]):
                 ends = np.sort(np.concatenate((ends, lone)))
@@ -66,12 +68,16 @@ def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Itera
     """The last block holds the last two pieces, so that whatever closes the file is seen together."""
     carried, line = b"", 1
     fresh: list[bytes] = []
-    for piece, final in _with_end(short for read in pieces for short in _with_few_lines(read)):
+    for piece, feeds in _with_end(short for read in pieces for short in _with_few_lines(read)):
         fresh.append(piece)
+        final = feeds is None
         # Doubling keeps the work on a very long row linear.
         if not final and sum(map(len, fresh)) < min(len(carried), _ROW_BYTES_BESIDE_LONGEST_FIELD):
             continue
-        block = Block(b"".join([carried, *fresh] if carried else fresh), line, final)
+        data = b"".join([carried, *fresh] if carried else fresh)
+        if feeds is not None and (before := len(data) - len(piece)):
+            feeds = np.concatenate((places_of(LF, np.frombuffer(data, np.uint8, before)), feeds + before))
+        block = Block(data, line, final, feeds)
         fresh = []
         if line < from_line:
             skipped = min(from_line - line, block.count)
@@ -89,19 +95,23 @@ def field_too_long(line: int, limits: Limits) -> UnreadableFile:
     )
 
 
-def _with_few_lines(piece: bytes) -> Iterator[bytes]:
+def _with_few_lines(piece: bytes, feeds: Positions | None = None) -> Iterator[tuple[bytes, Positions]]:
     """A malformed row costs hundreds of bytes however short it is, so lines are bounded as well as bytes."""
-    if len(piece) <= _MAX_LINES or max(_count(LF, piece), _count(CR, piece)) <= _MAX_LINES:
-        yield piece
+    feeds = places_of(LF, np.frombuffer(piece, np.uint8)) if feeds is None else feeds
+    if len(piece) <= _MAX_LINES or max(len(feeds), _count(CR, piece)) <= _MAX_LINES:
+        yield piece, feeds
     else:
-        yield from _with_few_lines(piece[: len(piece) // 2])
-        yield from _with_few_lines(piece[len(piece) // 2 :])
+        middle = len(piece) // 2
+        before = int(feeds.searchsorted(middle))
+        yield from _with_few_lines(piece[:middle], feeds[:before])
+        yield from _with_few_lines(piece[middle:], feeds[before:] - middle)
 
 
-def _with_end(pieces: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    held: list[bytes] = []
+def _with_end(pieces: Iterable[tuple[bytes, Positions]]) -> Iterator[tuple[bytes, Positions | None]]:
+    """The last two come as one, and without their line feeds."""
+    held: list[tuple[bytes, Positions]] = []
     for piece in pieces:
         held.append(piece)
         if len(held) > 2:
-            yield held.pop(0), False
-    yield b"".join(held), True
+            yield held.pop(0)
+    yield b"".join(piece for piece, _ in held), None

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from event_pipeline.readers.blocks import CR, LF, Block, Positions, places_of
+from event_pipeline.readers.blocks import CR, LF, Block, Positions
+from event_pipeline.readers.csv.quotes import record_starts
 from event_pipeline.readers.csv.records import FORMULA, PADDING, Dialect, Record, RecordParser
 from event_pipeline.schema.formats import ONE_COLUMN, Limits
 
@@ -81,14 +82,9 @@ class BulkParser:
         if dialect.quote and dialect.quote.encode() in block.data:
             if dialect.padded:
                 return None
-            quotes = places_of(ord(dialect.quote), codes[: block.bounds[-1]])
-            may_touch = np.zeros(256, np.bool_)
-            may_touch[[LF, CR, ord(dialect.delimiter), ord(dialect.quote)]] = True
-            opening, closing = quotes[::2], quotes[1::2]
-            before, after = codes.take(opening[opening > 0] - 1), codes.take(closing + 1)
-            if not (may_touch.take(before).all() and may_touch.take(after).all()):
+            if (starts := record_starts(block, ord(dialect.quote), ord(dialect.delimiter))) is None:
                 return None
-            edges = np.flatnonzero(np.searchsorted(quotes, block.bounds) & 1 == 0)
+            edges = starts
             if len(edges) < 2 or (block.final and edges[-1] < block.count) or self._may_swallow_rows(block, edges):
                 return None
         offsets = block.bounds[edges]
