@@ -41,7 +41,9 @@ class Rows:
 
 def among(lines: Lines, own: Lines) -> np.ndarray:
     """Which of `own` are in `lines`, which are rising."""
-    return lines.searchsorted(own, "left") != lines.searchsorted(own, "right")
+    if not len(lines):
+        return np.zeros(len(own), np.bool_)
+    return np.asarray(lines.take(lines.searchsorted(own), mode="clip") == own)
 
 
 def without_lines(rows: Rows, lines: Lines) -> Rows:

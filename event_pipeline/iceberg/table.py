@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyiceberg.manifest import DataFile, ManifestContent, ManifestEntry, ManifestFile
@@ -211,9 +212,15 @@ class LakeTable:
     def rows_by_file(self, file_ids: Collection[int] | None) -> dict[int, int]:
         """How many rows each of these files, or of all, has in the table. A file with none is left out."""
         counts: Counter[int] = Counter()
-        for batch in self.batches([FILE_ID], file_ids):
-            counts.update({found["values"]: found["counts"] for found in batch[FILE_ID].value_counts().to_pylist()})
-        return {file_id: count for file_id, count in counts.items() if file_id is not None}
+        for data_file in self.data_files(file_ids):
+            for batch in self.read(data_file, [FILE_ID]):
+                ids = batch[FILE_ID]
+                if len(ids) and not ids.null_count and np.ptp(ids.to_numpy()) == 0:
+                    counts[ids[0].as_py()] += len(ids)
+                else:
+                    counts.update({found["values"]: found["counts"] for found in ids.value_counts().to_pylist()})
+        wanted = counts.keys() - {None} if file_ids is None else set(file_ids)
+        return {file_id: count for file_id, count in counts.items() if file_id in wanted}
 
     @property
     def _last_marker(self) -> str | None:

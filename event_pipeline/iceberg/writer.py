@@ -118,15 +118,20 @@ class DataWriter:
 
     def _hand_over(self) -> None:
         if batches := self._gathered + self._loose:
-            self._wait()
-            self._encoding = self._encoder.submit(self._encode, pa.Table.from_batches(batches))
+            # It is queued before the wait, so that the encoder goes on without waiting for this thread to wake.
+            earlier = self._encoding
+            self._encoding = self._encoder.submit(self._encode, pa.Table.from_batches(batches), earlier)
             self._gathered, self._loose, self._gathered_bytes = [], [], 0
+            if earlier:
+                earlier.result()
 
     def _wait(self) -> None:
         if self._encoding:
             self._encoding.result()
 
-    def _encode(self, rows: pa.Table) -> None:
+    def _encode(self, rows: pa.Table, earlier: Future[None] | None) -> None:
+        if earlier:
+            earlier.result()  # no row group follows one that failed
         if self._file is None:
             self.paths.append(self._locations.new_data_location(f"{uuid4()}.parquet"))
             self._file = _OpenFile(self._io, self.paths[-1], self._schema, self._codec, rows)

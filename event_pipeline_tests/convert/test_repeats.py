@@ -3,12 +3,13 @@
 import random
 from datetime import date, timedelta
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from event_pipeline.convert.compare.hashed_rows import hashed
 from event_pipeline.convert.compare.repeats import Verdict, find_repeats
-from event_pipeline.convert.compare.row_sampler import cell_hashes
+from event_pipeline.convert.compare.row_sampler import _completed, cell_hashes
 from event_pipeline.convert.rows import Rows
 
 
@@ -117,3 +118,19 @@ def test_a_cell_hashes_the_same_wherever_it_lies():
 
     assert cell_hashes(pa.array(["before", *texts])[1:]).tolist() == alone
     assert len(set(alone[1:])) == len(texts) - 1
+
+
+def test_cells_hash_as_they_did_when_samples_were_stored_whichever_are_picked():
+    texts = pa.array(["skipped", "", None, "a", "eight by", "more than sixteen bytes", "é"]).slice(1)
+    assert cell_hashes(texts).tolist() == [
+        0,
+        0,
+        11098334011576486210,
+        10493901332921933210,
+        10999134175666688191,
+        18102533970315908876,
+    ]
+    for values in (texts, pa.array([9, 1, None, 3, 4, 5, 6]).slice(1), pa.nulls(6, pa.string())):
+        for places in ([], [5], [0, 1, 4]):
+            rows, high = np.array(places, np.int64), np.zeros(len(places), np.uint64)
+            assert _completed(high, [values], rows).tolist() == _completed(high, [values.take(rows)]).tolist()

@@ -32,6 +32,7 @@ _ORDERED_KINDS = ("long", "date", "timestamp", "timestamptz")
 _ODD, _OTHER_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
 _HIGH_BITS = np.uint64(0xFFF << 52)
 _NONE: Hashes = np.empty(0, np.uint64)
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,8 @@ class _Hashes:
         high = _mixed(sums.copy()) & _HIGH_BITS
         self.rows += len(high)
         self._last.append(columns)
-        if self.share < 1:
-            places = np.flatnonzero(high <= self._ceiling)
-            columns, high = [values.take(places) for values in columns], high[places]
-        hashes = _completed(high, columns)
+        places = np.flatnonzero(high <= self._ceiling) if self.share < 1 else _ALL
+        hashes = _completed(high[places], columns, places)
         if len(self._head) < _EDGE_ROWS and self.share == 1:
             self._head = np.concatenate([self._head, hashes[: _EDGE_ROWS - len(self._head)]])
         self._low.append(hashes[hashes <= self._ceiling])
@@ -134,21 +133,23 @@ def _sums(columns: Sequence[pa.Array]) -> Hashes:
     return _added_up(columns, len(columns[0]), _sizes)
 
 
-def _completed(high: Hashes, columns: Sequence[pa.Array]) -> Hashes:
-    return high | (_mixed(_added_up(columns, len(high), _hashes)) & ~_HIGH_BITS)
+def _completed(high: Hashes, columns: Sequence[pa.Array], rows: Chosen = _ALL) -> Hashes:
+    return high | (_mixed(_added_up(columns, len(high), _hashes, rows)) & ~_HIGH_BITS)
 
 
-def _added_up(columns: Sequence[pa.Array], count: int, measure: Callable[[pa.Array, Chosen], Numbers]) -> Hashes:
-    """For each row, over its filled cells."""
+def _added_up(
+    columns: Sequence[pa.Array], count: int, measure: Callable[[pa.Array, Chosen], Numbers], rows: Chosen = _ALL
+) -> Hashes:
+    """For each of these `count` rows, over its filled cells."""
     sums = np.zeros(count, np.int64)
     for values in columns:
-        if pa.types.is_nested(values.type) or values.null_count == count:
+        if pa.types.is_nested(values.type) or values.null_count == len(values):
             continue
-        if (filled := few_filled(values)) is not None:
+        if rows is _ALL and (filled := few_filled(values)) is not None:
             sums[filled] += measure(values, filled)
         else:
-            numbers = measure(values, slice(None))
-            sums += numbers * values.is_valid().to_numpy(zero_copy_only=False) if values.null_count else numbers
+            numbers = measure(values, rows)
+            sums += numbers * values.is_valid().to_numpy(zero_copy_only=False)[rows] if values.null_count else numbers
     return sums.view(np.uint64)
 
 
@@ -181,12 +182,12 @@ def _numbers(values: pa.Array) -> Numbers:
 def _text_words(values: pa.Array, chosen: Chosen) -> Hashes:
     """From each text's length and its first and last eight bytes."""
     bounds, text = _bounds(values), values.buffers()[2]
-    starts, end = bounds[:-1][chosen].astype(np.intp), int(bounds[-1])
+    starts = bounds[:-1][chosen].astype(np.intp)
     lengths = bounds[1:][chosen] - starts
-    if text is None or text.size < end + 8:
-        text = np.concatenate([np.frombuffer(text or b"", np.uint8), np.zeros(8, np.uint8)])
-    words: Hashes = np.ndarray((end + 1,), "<u8", text, strides=(1,))
     beyond = np.maximum(lengths - 8, 0)
+    if text is None or text.size < 8 + (starts + beyond).max(initial=0):
+        text = np.concatenate([np.frombuffer(text or b"", np.uint8), np.zeros(8, np.uint8)])
+    words: Hashes = np.ndarray((len(text) - 7,), "<u8", text, strides=(1,))
     unused = ((8 - lengths + beyond) << 3).view(np.uint64)
     first = words[starts] << unused
     last = words[starts + beyond] << unused if beyond.any() else first
