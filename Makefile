@@ -7,6 +7,8 @@ LOWEST := .venv/lowest
 SPARK := .venv/spark
 APT_INSTALL = $(if $(filter 0,$(shell id -u)),,sudo) sh -c 'apt-get update -qq && apt-get install -y -qq --no-install-recommends $$0'
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check
+# pip compiles all but an editable package. Where Python may not write bytecode, each command would compile it again.
+COMPILE := $(BIN)/python -m compileall -q event_pipeline
 
 .PHONY: install test test-long test-lowest test-spark test-ceph lint demo bench
 
@@ -18,10 +20,12 @@ $(BIN)/pip:
 
 $(CORE_INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python $(PIP_INSTALL) --constraint constraints.txt --editable .
+	$(COMPILE)
 	@touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python $(PIP_INSTALL) --constraint constraints.txt --editable '.[dev]'
+	$(COMPILE)
 	@touch $@ $(CORE_INSTALLED)
 
 # It has an environment of its own, since it needs a later pathspec than dbt allows.

@@ -4,13 +4,13 @@ import atexit
 import gc
 import os
 import sys
-from importlib import import_module
 from typing import Any
 
 import click
 
 from event_pipeline import plugins
 from event_pipeline.cli.failures import reported
+from event_pipeline.imports import import_for_good
 
 # Under each heading of --help: the module that defines a click command of the same name, and its line.
 _OWN = {
@@ -87,7 +87,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(import_module(COMMANDS[cmd_name].module), cmd_name)
+        return getattr(import_for_good(COMMANDS[cmd_name].module), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}

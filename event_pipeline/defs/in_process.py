@@ -10,6 +10,7 @@ from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.defs.chain import feed_assets
 from event_pipeline.defs.checks import feed_checks
 from event_pipeline.defs.instance import add_partition, is_hosted, open_instance
+from event_pipeline.defs.internals import reused_engines
 from event_pipeline.defs.names import STANDALONE, home_tag, run_lock
 from event_pipeline.defs.screen import unscreened
 from event_pipeline.errors import PipelineError
@@ -49,6 +50,7 @@ def run_batch(pipeline: Pipeline, batch: str) -> None:
     with (
         open_instance(pipeline.ledger, pipeline.settings) as instance,
         pipeline.ledger.locks.hold(run_lock(run_id)),
+        reused_engines(instance),
         bugs.collected_in(None),
     ):
         try:

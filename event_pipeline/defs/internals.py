@@ -3,8 +3,10 @@
 import json
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,10 @@ from dagster._core.errors import DagsterUserCodeProcessError
 from dagster._core.execution.asset_backfill import AssetBackfillData
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from dagster._core.scheduler.instigation import TickStatus
-from dagster._core.storage.event_log import SqlEventLogStorage
+from dagster._core.storage.event_log import SqlEventLogStorage, SqliteEventLogStorage
 from dagster._core.storage.event_log.schema import AssetCheckExecutionsTable, AssetKeyTable, SqlEventLogStorageTable
-from dagster._core.storage.runs import SqlRunStorage
+from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME
+from dagster._core.storage.runs import SqliteRunStorage, SqlRunStorage
 from dagster._core.storage.runs.schema import BulkActionsTable
 from dagster._core.storage.schedules import SqlScheduleStorage
 from dagster._core.storage.schedules import schema as schedule_tables
@@ -34,6 +37,7 @@ AssetJob = UnresolvedAssetJobDefinition  # what `define_asset_job` returns
 Partition = tuple[dg.AssetKey, str]
 
 _JUST_FAILED_SECONDS = 600
+_SQLITE_WAIT_SECONDS = 30
 NO_COMPUTE_LOGS = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
 
@@ -286,6 +290,41 @@ def erase_check_results(instance: dg.DagsterInstance, asset: dg.AssetKey, label:
         db.execute(delete_events.where(events.c.run_id.in_(searched)))
         db.execute(checks.delete().where(is_chosen))
     return bool(run_ids)
+
+
+@contextmanager
+def reused_engines(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Dagster makes a new engine for each statement on SQLite, which is a third of the time of a small run.
+
+    Each transaction still has a connection of its own.
+    """
+    with ExitStack() as kept:
+
+        def engine(url: str, prepare: Callable[[sa.Engine], None] = lambda _: None) -> sa.Engine:
+            made = sa.create_engine(url, poolclass=sa.NullPool, connect_args={"timeout": _SQLITE_WAIT_SECONDS})
+            prepare(made)
+            # Closing a file's last connection would checkpoint it, and wait for the disk.
+            kept.enter_context(made.connect()).exec_driver_sql("PRAGMA schema_version").all()
+            return made
+
+        def replace(storage: object, name: str, method: Callable[..., Any]) -> None:
+            setattr(storage, name, method)
+            kept.callback(delattr, storage, name)
+
+        if isinstance(runs := instance.run_storage, SqliteRunStorage):
+            replace(runs, "connect", engine(runs._conn_string).begin)
+        if isinstance(events := instance.event_log_storage, SqliteEventLogStorage):
+            index = engine(events.conn_string_for_shard(INDEX_SHARD_NAME))
+            engine_of_run = cache(lambda run_id: engine(events.conn_string_for_shard(run_id), events._initdb))
+
+            @contextmanager
+            def connect(shard: str) -> Iterator[sa.Connection]:
+                with events._db_lock, (index if shard == INDEX_SHARD_NAME else engine_of_run(shard)).begin() as db:
+                    yield db
+
+            replace(events, "_connect", connect)
+            replace(events, "has_table", sa.inspect(index).has_table)
+        yield
 
 
 def sqlite_files(folder: Path | str) -> list[Path]:

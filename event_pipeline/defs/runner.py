@@ -2,12 +2,12 @@
 
 import sys
 from contextlib import suppress
-from importlib import import_module
-from threading import Thread
+from threading import Event, Thread
 
 from event_pipeline.api.runner import Runner
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
+from event_pipeline.imports import import_for_good
 from event_pipeline.ledger.database import now
 
 _IN_PROCESS = "event_pipeline.defs.in_process"
@@ -22,21 +22,24 @@ class DagsterRunner(Runner):
             return
         from event_pipeline.core.intake.arrivals import archive_early
 
+        archived = Event()
+
         def warm_up() -> None:
             with suppress(Exception):
-                import_module(_IN_PROCESS).warm_up(pipeline)
+                in_process = import_for_good(_IN_PROCESS)
+                if not archived.is_set():
+                    in_process.warm_up(pipeline)
 
         importer = Thread(target=warm_up, name="imports", daemon=True)
         importer.start()
         # Whatever fails on either thread is done again by the run, which records and reports it.
         archive_early(pipeline, batch)
+        archived.set()
         importer.join()
 
     def run_batch(self, pipeline: Pipeline, batch: str) -> None:
         pipeline.progress("Starting a run", 0, None)
-        from event_pipeline.defs.in_process import run_batch
-
-        run_batch(pipeline, batch)
+        import_for_good(_IN_PROCESS).run_batch(pipeline, batch)
 
     def erase_runs(self, pipeline: Pipeline) -> None:
         from event_pipeline.defs.erasure import erase_runs

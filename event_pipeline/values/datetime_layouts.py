@@ -118,7 +118,8 @@ def parse_datetime(shape: str) -> DatetimeLayout | None:
     if end - start < 3 or not (text[start] == "0" or text[start].isalpha()):
         return None
     for edition in (1, 2):
-        matches = (pattern.fullmatch(text, start, end) for pattern in _compiled(edition))
+        patterns = map(_compiled, _PATTERNS if edition == 1 else _LOCAL_PATTERNS)
+        matches = (pattern.fullmatch(text, start, end) for pattern in patterns)
         if layout := next(filter(None, (_layout(shape, found, edition) for found in matches if found)), None):
             return layout
         if not _MAY_BE_LOCAL.search(text):
@@ -175,5 +176,6 @@ def _layout(shape: str, found: re.Match[str], edition: int) -> DatetimeLayout | 
 
 
 @cache
-def _compiled(edition: int) -> list[re.Pattern[str]]:
-    return [re.compile(pattern, _FLAGS) for pattern in (_PATTERNS if edition == 1 else _LOCAL_PATTERNS)]
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """Each when it is first needed, since compiling all takes longer than reading a small file."""
+    return re.compile(pattern, _FLAGS)

@@ -1,6 +1,9 @@
 import signal
 
+import dagster as dg
+import psutil
 import pytest
+import sqlalchemy as sa
 
 from event_pipeline.core import run
 from event_pipeline.core.approve import decisions
@@ -74,3 +77,17 @@ def test_dagster_home_is_honoured_and_its_settings_are_kept(home, tmp_path, monk
     config.write_text("nonsense: 1\n")
     with pytest.raises(PipelineError, match="elsewhere cannot be opened"):
         open_instance(home.pipeline.ledger, home.pipeline.settings)
+
+
+def test_a_run_makes_few_engines_and_leaves_no_file_open(home, dagster, monkeypatch):
+    home.load("first.csv", sales(1, 5))
+    folder = dagster.instance.root_directory
+    batch, made, make = dagster.batch(second=sales(6, 5)), [], sa.Engine.__init__
+    monkeypatch.setattr(
+        sa.Engine, "__init__", lambda self, *args, **more: made.append(self) or make(self, *args, **more)
+    )
+    run_batch(home.pipeline, batch)
+    assert len(made) < 10
+    assert not [file.path for file in psutil.Process().open_files() if file.path.startswith(folder)]
+    [recorded] = dagster.instance.get_runs()
+    assert len(dagster.instance.all_logs(recorded.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)) == 4
