@@ -50,7 +50,7 @@ def _whole_lines(text: Text, limits: Limits) -> Iterator[bytes]:
     for piece in text.pieces(BATCH_BYTES):
         # A last carriage return may be half of a line end.
         if end := max(piece.rfind(b"\n"), piece.rfind(b"\r", 0, -1)) + 1:
-            yield b"".join([*held, piece[:end]])
+            yield b"".join([*held, memoryview(piece)[:end]])
             held = []
         held.append(piece[end:])
         if sum(map(len, held)) > limits.document_bytes:
