@@ -91,7 +91,7 @@ class Marks:
         spaces = self._where(lambda codes: (codes == SPACE) | (codes == TAB)) & ~self._in_string
         before = spaces << 1
         before[1:] |= spaces[:-1] >> 63
-        return self._places(spaces ^ before)
+        return self._places(np.bitwise_xor(spaces, before))
 
     def _where(self, test: Callable[[Codes], Mask]) -> Bits:
         starts = range(0, len(self.codes), _SCANNED_BYTES)
