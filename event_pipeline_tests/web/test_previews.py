@@ -21,7 +21,7 @@ from event_pipeline.core.read.cache import RecentCache, kept_by
 from event_pipeline.core.read.previews import Sampling, WholeReading
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import parse_edits
-from event_pipeline.readers.columnar import parquet_orc
+from event_pipeline.readers.columnar import sizes
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.web.visitors import Visitor, edit
@@ -97,7 +97,7 @@ def test_a_sample_says_so_and_all_the_rows_give_the_count(visitor, long_plan, ca
 def test_a_large_files_first_rows_serve_a_rename_and_all_are_counted_for_a_transform(home, visitor, monkeypatch):
     monkeypatch.setattr(planner, "WHOLE_TRIAL_BYTES", 0)
     monkeypatch.setattr(excerpts, "MAX_ROWS", 20)
-    monkeypatch.setattr(parquet_orc, "_MAX_ROWS", 16)
+    monkeypatch.setattr(sizes, "_MAX_ROWS", 16)
     written = io.BytesIO()
     pq.write_table(pa_csv.read_csv(io.BytesIO(orders().encode())), written)
     plan, fields = home.send("a.parquet", written.getvalue()).plan, edit("code", transform=r"extract '(\d+)'")
@@ -136,6 +136,14 @@ def test_a_refusal_by_a_sample_says_so(home, visitor, monkeypatch):
     page = previewed(visitor, plan, edit("code", transform="keep none"))
     assert "leave no row" in page.text and SAMPLE in page.text
     assert "1 row · 59 filtered out" in visitor.submit(page, f"/plans/{plan}", WHOLE).text
+
+
+def test_a_sample_is_unpivoted_and_filtered(visitor, long_plan):
+    page = previewed(
+        visitor, long_plan, {"transform": "cell: unpivot kind ref code"} | edit("status", transform="keep paid")
+    )
+    assert "20 rows tried · 20 filtered out" in page.text and SAMPLE in page.text
+    assert "62 rows · 58 filtered out" in visitor.submit(page, f"/plans/{long_plan}", WHOLE).text
 
 
 def test_a_question_that_all_the_rows_raised_stays_beside_a_sample(home, visitor, monkeypatch):

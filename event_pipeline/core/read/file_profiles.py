@@ -1,8 +1,9 @@
 """Gives an archived file's profile. It depends on no table, so it serves again when the file is planned again."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from event_pipeline.convert.profiler import profile_file, with_derived
 from event_pipeline.core.pipeline import Pipeline
@@ -20,7 +21,7 @@ from event_pipeline.core.read.previews import (
 from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.derivations import Derivation
 from event_pipeline.plans.profiles import FileProfile
-from event_pipeline.readers.rows import Chunk, Reader
+from event_pipeline.readers.rows import Reader
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.names import header_key
 
@@ -97,13 +98,11 @@ def _as_unshaped(sampling: Sampling, plain: FileProfile, reader: Reader, path: s
     """For a file whose rows a transform changes. The profiles of all its rows stand in for those of the rest."""
     sampling.is_partial = True
     fresh = [header for header in reader.headers if header_key(header) not in plain.columns]
-
-    def chunks() -> Iterator[Chunk]:
-        return (replace(chunk, given=chunk.given.select(fresh)) for chunk in reader.chunks())
-
-    own = profile_file(with_chunks(reader, chunks, headers=fresh), path, edition)
+    first = list(islice(reader.chunks(), 1))  # an unpivot makes many rows of a few
+    narrow = [replace(chunk, given=chunk.given.select(fresh)) for chunk in first]
+    own = profile_file(with_chunks(reader, narrow.__iter__, headers=fresh), path, edition)
     columns, rows = {**plain.columns, **own.columns}, own.rows and plain.rows
-    return replace(plain, reader=reader, columns=columns, rows=rows, filtered=own.filtered)
+    return replace(plain, reader=with_chunks(reader, first.__iter__), columns=columns, rows=rows, filtered=own.filtered)
 
 
 def _size(profile: FileProfile) -> int:
