@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from functools import partial
 from pathlib import Path
 
 import click
@@ -13,7 +12,10 @@ from event_pipeline.cli.progress import shown_progress
 from event_pipeline.defs.runner import DagsterRunner
 from event_pipeline.errors import UsageError
 
-warn = partial(click.echo, err=True)
+
+def warn(message: str) -> None:
+    """Not by `click.echo`, which would write past the progress line's stream, and so into that line."""
+    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
