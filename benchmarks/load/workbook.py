@@ -84,4 +84,4 @@ def figures(bench: Bench) -> Iterator[Figure]:
         work = f"A workbook of {rows:,} rows with {strings} strings, against python-calamine and a plain append"
         yield ratio(work, costs["ours"], costs["append"], 2)
         peak = max(peak, *(cost.mebibytes for cost in costs["ours"]))
-    yield Figure("Peak memory for a workbook", peak, 800, unit=" MiB")
+    yield Figure("Peak memory for a workbook", peak, 600, unit=" MiB")
