@@ -40,7 +40,7 @@ _WAITS = (
 
 def find(db: sa.Connection) -> list[Wait]:
     """The longest wait first."""
-    return [Wait(*row) for row in db.execute(_WAITS)]
+    return list(map(Wait._make, db.execute(_WAITS)))
 
 
 def plan_ids(found: Sequence[Wait]) -> list[str]:

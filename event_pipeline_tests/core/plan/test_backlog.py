@@ -106,6 +106,7 @@ def test_an_outdated_plan_is_rejected_as_it_is(home, held):
     assert [each.status for each in home.reject(held[4].plan, "wrong month")] == ["rejected"]
 
 
+@pytest.mark.both_ledgers
 def test_files_that_an_approval_answers_load_wherever_they_stand_in_line(home, held):
     wide = home.send("wide.csv", with_own(10, "aisle", "comment"))
     freed = [
