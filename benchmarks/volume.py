@@ -64,8 +64,8 @@ def main(url, home):
     feed, have = pipeline.settings.feeds[0], 0
     for total in (100_000, 1_000_000):
         # Files that were loaded once, and have since left the source.
-        copied = {name: f'"{name}"' for name in tables.files.c.keys() if name != "id"}  # noqa: SIM118
-        copied |= {"origin": "origin || n", "read_spec": "NULL"}
+        copied = {column.name: f'"{column.name}"' for column in tables.files.c if column.name != "id"}
+        copied |= {"origin": "origin || n", tables.files.c.read_spec.name: "NULL"}
         with pipeline.ledger.write() as db:
             db.exec_driver_sql(
                 f"INSERT INTO {tables.files.name} ({', '.join(copied)}) SELECT {', '.join(copied.values())} "
