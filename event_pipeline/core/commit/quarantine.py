@@ -1,6 +1,6 @@
 """The table beside each table that holds its bad rows."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,12 +18,6 @@ def begin_quarantine(lake: Lake, table: str) -> Commit:
     name = quarantine_table(table)
     creation = CreateTable(columns=QUARANTINE_COLUMNS, doc=f"Rows that did not fit {table}.")
     return lake.begin(name, [] if lake.open(name) else [creation])
-
-
-def quarantined_lines(lake: Lake, table: str, file_ids: Collection[int]) -> set[int]:
-    kept = lake.open(quarantine_table(table))
-    batches = kept.batches(["_row_key"], file_ids) if kept else ()
-    return {line for batch in batches for line in lines_of_keys(batch[0]).tolist()}
 
 
 class QuarantinedLines:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from event_pipeline.core.commit.quarantine import quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read.archived_files import convert
 from event_pipeline.core.read.hashed_files import RowComparison
@@ -34,12 +34,15 @@ def once_allowed(
     pipeline: Pipeline, types: TableTypes, loaded: Sequence[FileRecord], changed: Sequence[FileRecord]
 ) -> list[FileRecord]:
     """The `changed` files, each leaving out those of its quarantined rows that an overlapping export has too."""
+    if not changed:
+        return []
     overlapping = _Overlapping(pipeline, types, loaded, changed)
-    for file in sorted(changed, key=lambda file: -file.arrival):
+    newest_first = sorted(changed, key=lambda file: -file.arrival)
+    quarantined = QuarantinedLines(pipeline.lake, changed[0].table_name or "", newest_first)
+    for file in newest_first:
         if file.rows_quarantined and overlapping.near(file):
-            lines = np.array(sorted(quarantined_lines(pipeline.lake, file.table_name or "", [file.id])), np.int64)
             # A file that replaced its period may have left its own copy of the row out.
-            overlapping.leave_out(file, lines, by_period=False)
+            overlapping.leave_out(file, np.array(sorted(quarantined.of(file)), np.int64), by_period=False)
     return [overlapping.files[file.id] for file in changed]
 
 

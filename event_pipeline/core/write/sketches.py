@@ -5,8 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from collections.abc import Mapping as Lookup
 
-import pyarrow as pa
-
 from event_pipeline.core.write.stager import Staged
 from event_pipeline.plans.state import TableState
 from event_pipeline.schema.sketch import Sketch, blend
@@ -19,7 +17,7 @@ class Sketches:
     def __init__(self, table: TableState) -> None:
         self._stored = table.partner_sketches
         self._redone: set[str] = set()
-        self._samples: dict[str, list[dict[str, pa.Array]]] = defaultdict(list)
+        self._samples: dict[str, list[dict[str, Sketch]]] = defaultdict(list)
         self._filled: dict[str, Counter[str]] = defaultdict(Counter)
         self._row_counts: Counter[str] = Counter()
 
@@ -29,7 +27,7 @@ class Sketches:
         self._row_counts[partner] += staged.file.rows_loaded
         sampled = {name for sample in self._samples[partner] for name in sample}
         if len(self._samples[partner]) < SKETCHED_FILES or staged.sample.keys() - sampled:
-            self._samples[partner].append(staged.sample)
+            self._samples[partner].append({name: sketch_of(values) for name, values in staged.sample.items()})
 
     def keep_only(self, of: Collection[tuple[str, str]], fates: Lookup[str, str | None]) -> None:
         """Drop all but these (partner, column) sketches, since the others' rows are rebuilt or gone."""
@@ -46,7 +44,7 @@ class Sketches:
         for partner in self._redone | self._filled.keys():
             result[partner] = {name: sketch for (owner, name), sketch in self._stored.items() if owner == partner}
             for name, count in self._filled.get(partner, Counter()).items():
-                parts = [sketch_of(sample[name]) for sample in self._samples[partner] if name in sample]
+                parts = [sample[name] for sample in self._samples[partner] if name in sample]
                 fresh = blend(parts).replace(rows=self._row_counts[partner], filled=count)
                 result[partner][name] = blend([_faded(result[partner].get(name, Sketch()), fresh), fresh])
         return result

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any, Self
 
-from event_pipeline.core.commit.quarantine import begin_quarantine, quarantined_lines
+from event_pipeline.core.commit.quarantine import QuarantinedLines, begin_quarantine
 from event_pipeline.core.commit.transaction import Transaction
 from event_pipeline.core.gate import Approved
 from event_pipeline.core.modes import mode_of
@@ -51,6 +51,7 @@ class TableWrite:
         self.only_adds: dict[int, set[int]] = {}  # by file, lines that may not overwrite a loaded row
         self._outcomes: dict[int, dict[str, Any]] = {}
         self._row_samples: dict[int, RowSample] = {}
+        self._quarantined = QuarantinedLines(pipeline.lake, table.name, ())
         self._transaction = Transaction(pipeline, approved)
         self.outputs = Outputs(self._transaction.commit, lambda: begin_quarantine(pipeline.lake, table.name), now())
         self._stager = new_stager(self)
@@ -70,6 +71,8 @@ class TableWrite:
     def expect(self, files: Sequence[FileRecord], again: bool = False) -> Sequence[FileRecord]:
         """These come next, in this order: to `stage`, or `again` to `reload`. Workers can start on them."""
         self._stager.expect(files, again)
+        if again:
+            self._quarantined = QuarantinedLines(self._pipeline.lake, self.table.name, files)
         return files
 
     def stage(self, file: FileRecord, expected_bad: set[int] | None = None) -> Staged:
@@ -95,9 +98,7 @@ class TableWrite:
 
     def reload(self, file: FileRecord) -> BadRow | None:
         """Replace a loaded file's rows, from the archive and by its read spec. Returns the first that is newly bad."""
-        bad_before = (
-            quarantined_lines(self._pipeline.lake, self.table.name, [file.id]) if file.rows_quarantined else set()
-        )
+        bad_before = self._quarantined.of(file)
         try:
             staged = self.stage(file, bad_before)
         except UnreadableFile as error:

@@ -32,7 +32,7 @@ def reads(monkeypatch):
 
 def test_lines_that_are_read_in_groups_are_each_file_s_own(home, loaded, reads, monkeypatch):
     lake = home.pipeline.lake
-    expected = [quarantine.quarantined_lines(lake, TABLE, [file.id]) for file in loaded]
+    expected = [set(), *(set(range(62 + n, 63 + n + n % 2)) for n in range(1, FILES + 1))]
 
     for rows_at_once, groups in ((1, FILES), (3, 3), (100, 1)):
         monkeypatch.setattr(quarantine, "_ROWS_AT_ONCE", rows_at_once)
@@ -41,7 +41,10 @@ def test_lines_that_are_read_in_groups_are_each_file_s_own(home, loaded, reads, 
         assert len(reads) == groups
 
 
-def test_planning_a_repair_reads_the_quarantine_once(home, loaded, reads):
-    home.remap(TABLE, "acme", skip=["item"])
-
+def test_a_repair_reads_the_quarantine_once_to_plan_and_not_for_each_file_to_apply(home, loaded, reads):
+    plan = home.remap(TABLE, "acme", skip=["item"])
     assert reads.count(quarantine_table(TABLE)) == 1
+
+    reads.clear()
+    home.approve(plan)
+    assert 0 < reads.count(quarantine_table(TABLE)) < FILES
