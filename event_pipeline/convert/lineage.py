@@ -1,6 +1,6 @@
 """Gives rows the shape of their table, with the columns that say where each came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import pyarrow as pa
@@ -27,6 +27,8 @@ class Lineage:
     uri: str
     plan_id: str
     loaded_at: datetime
+    # A large file's chunks share these.
+    _repeated: dict[str, pa.Array] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def rows(self, rows: Rows, schema: pa.Schema) -> pa.RecordBatch:
         return self._batch(rows.to_store(), rows.lines, rows.chunk.per_line, schema)
@@ -49,10 +51,17 @@ class Lineage:
         }
         given = {"_line": in_file, "_row_key": pc.add(lines, self.file_id * LINES_PER_FILE)} | columns
         arrays = [
-            given[field.name] if field.name in given else pa.repeat(pa.scalar(same.get(field.name), field.type), count)
-            for field in schema
+            given[each.name] if each.name in given else self._repeat(each, same.get(each.name), count)
+            for each in schema
         ]
         return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def _repeat(self, column: pa.Field, value: object, count: int) -> pa.Array:
+        if value is None:
+            return pa.repeat(pa.scalar(None, column.type), count)
+        if column.name not in self._repeated or len(self._repeated[column.name]) < count:
+            self._repeated[column.name] = pa.repeat(pa.scalar(value, column.type), count)
+        return self._repeated[column.name].slice(0, count)
 
 
 def lines_of_keys(row_keys: pa.Array) -> Lines:

@@ -76,6 +76,7 @@ class Outputs:
     def __init__(self, commit: Commit, begin_quarantine: Callable[[], Commit], started: datetime) -> None:
         self.commit, self._begin_quarantine, self.started = commit, begin_quarantine, started
         self.rows, self.bad_rows = Output(commit.writer), Output(lambda: self.quarantine.writer())
+        self._lineage = Lineage(0, "", "", "", started)
 
     @cached_property
     def quarantine(self) -> Commit:
@@ -87,8 +88,10 @@ class Outputs:
 
     def write(self, file: FileRecord, rows: Rows) -> None:
         lineage = Lineage(file.id, file.partner, file.uri, file.plan_id or "", self.loaded_at(file))
+        if lineage != self._lineage:
+            self._lineage = lineage
         if len(rows.lines):
-            self.rows.write(lineage.rows(rows, self.commit.arrow_schema))
+            self.rows.write(self._lineage.rows(rows, self.commit.arrow_schema))
         if rows.bad:
             self.bad_rows.write(lineage.quarantined(rows, self.quarantine.arrow_schema))
 
