@@ -10,7 +10,7 @@ import click
 
 from event_pipeline import plugins
 from event_pipeline.cli.failures import reported
-from event_pipeline.imports import import_for_good
+from event_pipeline.imports import import_for_good, process_is_ours
 
 # Under each heading of --help: the module that defines a click command of the same name, and its line.
 _OWN = {
@@ -74,6 +74,7 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Imports make many objects that live to the end, and looking for garbage among them slows a short command.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        process_is_ours.set()
         atexit.register(gc.freeze)
         # Threads that copy, hash and encode need the interpreter only for moments, and must not wait long for it.
         sys.setswitchinterval(0.0005)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from decimal import Decimal
+from decimal import Decimal, getcontext
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -53,7 +53,7 @@ class Sample:
     def last_place(self) -> int:
         """The power of ten of the finest digit in use: -2 for 12.25, 2 for 1,200. Floating-point noise is left out."""
         digits = (f"{size:.0f}" if size.is_integer() else f"{size:.12g}" for size in set(self.sizes))
-        return min((int(Decimal(text).normalize().as_tuple().exponent) for text in digits), default=0)
+        return min(map(_last_place, digits), default=0)
 
     @cached_property
     def is_running(self) -> bool:
@@ -97,6 +97,13 @@ def quantile(ordered: list[float], share: float) -> float:
 def shape_of(value: str) -> str:
     """'a@a.a' for an address, 'a-9' for a code, and 'a' for any run of words."""
     return _DIGITS.sub("9", _LETTERS.sub("a", value))
+
+
+def _last_place(number: str) -> int:
+    whole, _, fraction = number.partition(".")
+    if "e" in number or len(whole) > getcontext().prec:
+        return int(Decimal(number).normalize().as_tuple().exponent)
+    return -len(fraction) if fraction else len(whole) - len(whole.rstrip("0"))
 
 
 def _seconds(when: str) -> float:

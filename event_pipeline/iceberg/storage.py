@@ -3,10 +3,16 @@
 import io
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from pyiceberg.io import OutputStream
 from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+_SENT_AT_ONCE = 8 << 20
 
 
 def local_path(location: str) -> Path | None:
@@ -43,6 +49,16 @@ class _DurableFile(PyArrowFile):
 
 
 class _SyncedStream(io.BufferedWriter):
+    _sent = 0
+
+    def write(self, data: "ReadableBuffer") -> int:
+        count = super().write(data)
+        if hasattr(os, "posix_fadvise") and (unsent := self.tell() - self._sent) >= _SENT_AT_ONCE:
+            # This starts the disk on these bytes without waiting, so that little is left for the sync.
+            os.posix_fadvise(self.fileno(), self._sent, unsent, os.POSIX_FADV_DONTNEED)
+            self._sent += unsent
+        return count
+
     def close(self) -> None:
         if self.closed:
             return

@@ -15,6 +15,7 @@ from pyiceberg.table.locations import LocationProvider
 from event_pipeline.iceberg.data_files import describe
 from event_pipeline.iceberg.projection import arrow_schema
 from event_pipeline.iceberg.times import spelled_as
+from event_pipeline.iceberg.write_behind import WriteBehind
 
 TARGET_FILE_BYTES = 128 << 20
 ROW_GROUP_BYTES = 16 << 20
@@ -22,6 +23,8 @@ ROW_GROUP_BYTES = 16 << 20
 _COLUMNS_IN_USUAL_GROUP = 500  # each column of a row group has a fixed cost, so a wider table gets larger ones
 _LOOSE_BATCHES = 64
 _SAMPLE_ROWS = 4096
+_PAGE_BYTES = 256 << 10  # few enough to stay in the processor's cache
+_STORED_AT_ONCE = 1 << 20
 
 
 def writable(batch: pa.RecordBatch, schema: pa.Schema, is_closed: bool) -> pa.RecordBatch:
@@ -148,7 +151,8 @@ class DataWriter:
 class _OpenFile:
     def __init__(self, io: FileIO, path: str, schema: Schema, codec: str, first_rows: pa.Table) -> None:
         self._footers: list[pq.FileMetaData] = []
-        self._stream = io.new_output(path).create()
+        self._stored = WriteBehind(io.new_output(path).create())
+        self._stream = pa.BufferedOutputStream(pa.PythonFile(self._stored, "w"), _STORED_AT_ONCE)
         self._parquet = pq.ParquetWriter(
             self._stream,
             arrow_schema(schema.fields, with_ids=True),
@@ -158,18 +162,23 @@ class _OpenFile:
             store_decimal_as_integer=True,
             store_schema=False,
             write_batch_size=8192,
+            data_page_size=_PAGE_BYTES,
             metadata_collector=self._footers,
         )
 
     def append(self, rows: pa.Table) -> int:
         """Writes one row group, and returns the file's size so far."""
         self._parquet.write_table(rows, row_group_size=rows.num_rows)
+        self._stored.check()
         return self._stream.tell()
 
     def close(self) -> tuple[int, pq.FileMetaData]:
-        with self._stream:
-            self._parquet.close()
-            return self._stream.tell(), self._footers[0]
+        try:
+            with self._stream:
+                self._parquet.close()
+        finally:
+            self._stored.finish()
+        return self._stored.tell(), self._footers[0]
 
 
 def _repetitive_columns(rows: pa.Table) -> list[str]:

@@ -1,5 +1,6 @@
 import errno
 import os
+from itertools import count
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,6 +8,7 @@ import pytest
 from pyiceberg.expressions import EqualTo
 from pyiceberg.io.pyarrow import parquet_file_to_data_file
 
+from event_pipeline.iceberg import storage
 from event_pipeline.iceberg.writer import DataWriter
 from event_pipeline.schema.types import BOOLEAN, DATE, DOUBLE, LONG, TEXT, TIME, TIMESTAMPTZ, decimal
 from event_pipeline_tests.iceberg.tables import NAME, agreed_rows, batch, create, load, struct
@@ -103,3 +105,29 @@ def test_bounds_never_hide_a_row(lake, text):
     table = commit.commit("long")
     assert table.iceberg.scan(EqualTo("a", text)).to_arrow().num_rows == 1
     assert len(read_with_duckdb(table.metadata_location, "a > 'c'")) == 1
+
+
+@pytest.mark.parametrize("writes_that_work", [0, 2, 1000])
+def test_a_large_file_is_whole_or_its_failed_write_reaches_the_caller(lake, tmp_path, monkeypatch, writes_that_work):
+    commit, writer = small_writer(lake, row_group_bytes=20_000)
+    rows, write, calls = [{"a": f"value {number}"} for number in range(3_000)], storage._SyncedStream.write, count()
+
+    def faltering(stream, data):
+        if next(calls) == writes_that_work:
+            raise OSError(errno.ENOSPC, "No space left")
+        return write(stream, data)
+
+    monkeypatch.setattr("event_pipeline.iceberg.writer._STORED_AT_ONCE", 1000)
+    monkeypatch.setattr(storage, "_SENT_AT_ONCE", 5000)
+    monkeypatch.setattr(storage._SyncedStream, "write", faltering)
+    if writes_that_work == 1000:
+        writer.write(batch(commit, rows))
+        commit.add(writer.close())
+        assert next(calls) > 3 and agreed_rows(commit.commit("large")) == rows
+        return
+    with pytest.raises(OSError) as raised:
+        writer.write(batch(commit, rows))
+        writer.close()
+    writer.abort()
+    assert raised.value.errno == errno.ENOSPC and next(calls) == writes_that_work + 1
+    assert not list(tmp_path.rglob("*.parquet"))
