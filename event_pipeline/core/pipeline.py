@@ -12,13 +12,13 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.former_home import check_in_place
 from event_pipeline.ledger import moves, registry
 from event_pipeline.ledger.database import Ledger
+from event_pipeline.lock_waits.patience import Patience, Warn
 from event_pipeline.matching.intent import Intent, load_intents, saved_at
 from event_pipeline.pgp.keyring import Keyring
 from event_pipeline.plans.state import TableState
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
 from event_pipeline.sources.registry import Sources
-from event_pipeline.waits.patience import Patience, Warn
 
 if TYPE_CHECKING:
     from event_pipeline.iceberg.catalog import Lake

@@ -12,9 +12,9 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, files
 from event_pipeline.ledger.database import Ledger
 from event_pipeline.ledger.file_record import State
+from event_pipeline.lock_waits.sqlite import await_writers
 from event_pipeline.privacy.folders import make_private
 from event_pipeline.settings import Settings
-from event_pipeline.waits.sqlite import await_writers
 
 # Capturing a run's output takes over the terminal and starts extra processes. Runs log through Dagster's events.
 NO_CAPTURE = {"compute_logs": NO_COMPUTE_LOGS}

@@ -30,7 +30,7 @@ from dagster._core.storage.schedules import schema as schedule_tables
 from dagster._utils.error import SerializableErrorInfo  # type: ignore[attr-defined]
 
 from event_pipeline.ledger.erasure import wipe_free_space
-from event_pipeline.waits.patience import Patience
+from event_pipeline.lock_waits.patience import Patience
 
 AssetJob = UnresolvedAssetJobDefinition  # what `define_asset_job` returns
 

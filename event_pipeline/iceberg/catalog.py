@@ -12,10 +12,10 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.connection import HORIZON, connect, explained
 from event_pipeline.iceberg.errors import CommitConflict, OutOfStep
 from event_pipeline.iceberg.marks import MARKER
+from event_pipeline.lock_waits.patience import Patience
 from event_pipeline.schema.changes import Change, CreateTable, DeclareTable
 from event_pipeline.schema.types import LINEAGE, Column
 from event_pipeline.settings.maintenance import Arrangement
-from event_pipeline.waits.patience import Patience
 
 # pyiceberg takes a second to import, so it waits until a table is needed.
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from event_pipeline.errors import PipelineError, Unavailable
+from event_pipeline.lock_waits.patience import Patience
 from event_pipeline.s3_stores import suit_store
-from event_pipeline.waits.patience import Patience
 
 if TYPE_CHECKING:
     from pyiceberg.catalog import Catalog
@@ -72,7 +72,7 @@ def _await_tables(uri: str, patience: Patience) -> None:
     """pyiceberg reads a SQL catalog's tables as it makes its engine, before we can have a say in how that waits."""
     import sqlalchemy as sa
 
-    from event_pipeline.waits.engines import make_patient
+    from event_pipeline.lock_waits.engines import make_patient
 
     # Any other fault is met again, and explained, when the catalog is opened.
     with suppress(sa.exc.SQLAlchemyError, ImportError):
@@ -86,7 +86,7 @@ def _adapted(catalog: Catalog, patience: Patience) -> Catalog:
 
     from event_pipeline.iceberg.clock import keep_in_order
     from event_pipeline.iceberg.glue import fit_comments
-    from event_pipeline.waits.engines import make_patient
+    from event_pipeline.lock_waits.engines import make_patient
 
     if engine := getattr(catalog, "engine", None):
         make_patient(engine, ROLE, patience).dispose()

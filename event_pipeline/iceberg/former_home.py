@@ -6,9 +6,9 @@ from pathlib import Path
 
 from event_pipeline.errors import PipelineError
 from event_pipeline.iceberg.connection import ROLE
+from event_pipeline.lock_waits.patience import Patience
+from event_pipeline.lock_waits.sqlite import connected
 from event_pipeline.settings import STATE_FOLDER, Settings
-from event_pipeline.waits.patience import Patience
-from event_pipeline.waits.sqlite import connected
 
 WAREHOUSE = f"/{STATE_FOLDER}/warehouse/"
 

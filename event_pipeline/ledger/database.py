@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from event_pipeline.errors import PipelineError, install_step
 from event_pipeline.ledger.locks import AdvisoryLocks, FileLocks, Locks, advisory_key
-from event_pipeline.waits.engines import make_patient
-from event_pipeline.waits.patience import Patience
-from event_pipeline.waits.postgresql import address_of
+from event_pipeline.lock_waits.engines import make_patient
+from event_pipeline.lock_waits.patience import Patience
+from event_pipeline.lock_waits.postgresql import address_of
 
 FORMAT = "0011"
 VERSION_TABLE = "ledger_version"

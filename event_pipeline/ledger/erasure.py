@@ -13,10 +13,10 @@ from event_pipeline.ledger.database import Ledger, in_groups
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.plans import mark_failed
 from event_pipeline.ledger.versions import redescribe
+from event_pipeline.lock_waits import sqlite
+from event_pipeline.lock_waits.patience import Patience
 from event_pipeline.plans.mapping import Mapping
 from event_pipeline.plans.plan import Plan
-from event_pipeline.waits import sqlite
-from event_pipeline.waits.patience import Patience
 
 _REPEATED = "it repeated a file that has since been forgotten. To load it, ingest it by name."
 

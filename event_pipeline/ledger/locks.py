@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from event_pipeline.ledger.lock_names import doing
-from event_pipeline.waits.engines import make_patient
-from event_pipeline.waits.patience import QUIET_SECONDS, Obstacle, Patience
-from event_pipeline.waits.postgresql import HOLDER_IS
-from event_pipeline.waits.processes import holder_among, locks_on
+from event_pipeline.lock_waits.engines import make_patient
+from event_pipeline.lock_waits.patience import QUIET_SECONDS, Obstacle, Patience
+from event_pipeline.lock_waits.postgresql import HOLDER_IS
+from event_pipeline.lock_waits.processes import holder_among, locks_on
 
 _Take = Callable[[str, bool], AbstractContextManager[bool]]
 

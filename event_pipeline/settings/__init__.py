@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from event_pipeline import plugins
 from event_pipeline.errors import PipelineError, few_of
 from event_pipeline.frozen import Frozen
+from event_pipeline.lock_waits.patience import USUAL_SECONDS
 from event_pipeline.matching.defaults import DEFAULT_MODEL
 from event_pipeline.schema.formats import FileFormat, Limits
 from event_pipeline.schema.names import check_table_name
@@ -24,7 +25,6 @@ from event_pipeline.settings.review import ReviewSettings
 from event_pipeline.settings.sftp import SftpSettings
 from event_pipeline.settings.sharepoint import SharePointSettings
 from event_pipeline.settings.sources import SourceSettings, check_together
-from event_pipeline.waits.patience import USUAL_SECONDS
 
 HOME_VARIABLE = "EVENT_PIPELINE_HOME"
 SETTINGS_FILE = "event_pipeline.yaml"

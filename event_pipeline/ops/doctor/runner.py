@@ -10,11 +10,11 @@ from threading import Thread
 from event_pipeline import plugins
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
+from event_pipeline.lock_waits.patience import Warn
 from event_pipeline.ops.doctor import checks, intents, pgp
 from event_pipeline.ops.doctor.secrets import secrets_in, withheld
 from event_pipeline.settings import Settings
 from event_pipeline.sources.listing import Finding
-from event_pipeline.waits.patience import Warn
 
 Check = Callable[[], Iterable[Finding]]
 

@@ -11,6 +11,7 @@ from event_pipeline.core.pipeline import Pipeline, Progress
 from event_pipeline.errors import PipelineError, Unavailable, few_of
 from event_pipeline.ledger import batches, consumers, erasure, files, moves, plans
 from event_pipeline.ledger.file_record import State
+from event_pipeline.lock_waits.patience import Warn
 from event_pipeline.ops.move import access, backlogs, home_files, ledger_copy, new_settings, origins
 from event_pipeline.ops.move.archive_copy import ArchiveCopy
 from event_pipeline.ops.move.checks import Comparison
@@ -22,7 +23,6 @@ from event_pipeline.ops.move.standstill import standstill
 from event_pipeline.ops.move.tables_copy import TablesCopy
 from event_pipeline.plans.summaries import counted
 from event_pipeline.settings import Settings
-from event_pipeline.waits.patience import Warn
 
 _SHOWN_DIFFERENCES = 5
 

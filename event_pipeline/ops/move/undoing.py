@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import moves
+from event_pipeline.lock_waits.patience import Warn
 from event_pipeline.ops.move.places import as_copy
 from event_pipeline.ops.move.result import GivenUp
 from event_pipeline.settings import Settings, load_settings
-from event_pipeline.waits.patience import Warn
 
 
 def undo(pipeline: Pipeline) -> GivenUp:

@@ -12,8 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from event_pipeline.errors import Locked
-from event_pipeline.waits.patience import QUIET_SECONDS, Obstacle, Patience, Wait
-from event_pipeline.waits.processes import clock_time, plain, this_process
+from event_pipeline.lock_waits.patience import QUIET_SECONDS, Obstacle, Patience, Wait
+from event_pipeline.lock_waits.processes import clock_time, plain, this_process
 
 # The execution option of a statement that takes a named lock: what its holder is doing. Such a wait has no limit.
 HOLDER_IS = "holder_is"

@@ -17,11 +17,11 @@ from event_pipeline.defs.runner import DagsterRunner
 from event_pipeline.errors import Locked, PipelineError
 from event_pipeline.ledger import erasure, repairs
 from event_pipeline.ledger.database import Ledger
-from event_pipeline.waits.patience import Patience
+from event_pipeline.lock_waits.patience import Patience
 from event_pipeline.web import loads
 from event_pipeline.web.app import create_app
 from event_pipeline_tests.homes import TABLE, sales
-from event_pipeline_tests.waits.conftest import SECRET
+from event_pipeline_tests.lock_waits.conftest import SECRET
 from event_pipeline_tests.web.visitors import Visitor
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who holds a file's lock")

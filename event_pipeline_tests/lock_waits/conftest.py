@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from event_pipeline.ledger import locks
-from event_pipeline.waits import patience, postgresql
+from event_pipeline.lock_waits import patience, postgresql
 
 SECRET = "s3cr3t"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from event_pipeline.errors import Locked
-from event_pipeline.waits.patience import Obstacle, Patience
-from event_pipeline.waits.processes import holder_among, locks_on
+from event_pipeline.lock_waits.patience import Obstacle, Patience
+from event_pipeline.lock_waits.processes import holder_among, locks_on
 
 _SLICE_SECONDS = 0.1
 # Some refusals come at once, such as that of the switch to WAL.

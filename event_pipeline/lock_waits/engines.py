@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from event_pipeline.waits import postgresql, sqlite
-from event_pipeline.waits.patience import Patience
+from event_pipeline.lock_waits import postgresql, sqlite
+from event_pipeline.lock_waits.patience import Patience
 
 
 def make_patient(engine: sa.Engine, role: str, patience: Patience) -> sa.Engine:
