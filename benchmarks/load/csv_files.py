@@ -21,13 +21,13 @@ def large(bench: Bench) -> Iterator[Figure]:
     }
     costs = bench.in_turns(sides | ({"dlt": partial(bench.peer, "dlt", path)} if find_spec("dlt") else {}))
     size = f"{path.stat().st_size / 1e6:,.0f} MB"
-    yield ratio(f"{size} CSV of known layout, against a plain append", costs["known"], costs["append"], 1.5)
+    yield ratio(f"{size} CSV of known layout, against a plain append", costs["known"], costs["append"], 1.25)
     if "dlt" in costs:
         yield ratio("The same, against dlt", costs["known"], costs["dlt"], 0.75)
     else:
         print("dlt is not installed, so it is left out.", file=sys.stderr)
     peak, small_peak = (max(cost.mebibytes for cost in costs[side]) for side in ("known", "tenth"))
-    yield Figure("Peak memory", peak, 600, unit=" MiB")
+    yield Figure("Peak memory", peak, 450, unit=" MiB")
     yield Figure("Peak memory, against a tenth of the size", peak / small_peak, 1.3, f"{small_peak:.0f} MiB there")
     yield ratio("A new layout, against a known one", costs["new"], costs["known"], 2)
 
