@@ -48,7 +48,7 @@ def transformed(step: kinds.Step, inputs: Sequence[Texts], edition: int) -> Text
             parts = pc.split_pattern(trimmed(cells), step.separator, max_splits=step.parts - 1)
             cells = trimmed(follow(parts, [step.place]))
         case kinds.Scaled():
-            cells = _scaled(inputs[0], step, edition)
+            cells, misfits = _scaled(inputs[0], step, edition)
         case kinds.ValueMap():
             cells = mapped(cells, step.pairs)
         case kinds.Joined():
@@ -99,13 +99,15 @@ def _first_filled(parts: Sequence[pa.Array]) -> pa.Array:
     return pc.coalesce(*(pc.if_else(trimmed(part).is_valid(), part, pa.scalar(None, pa.string())) for part in parts))
 
 
-def _scaled(given: Texts, scaled: kinds.Scaled, edition: int) -> pa.Array:
-    """A cell that cannot be multiplied is marked, so that it can never load as if it had been."""
+def _scaled(given: Texts, scaled: kinds.Scaled, edition: int) -> tuple[pa.Array, list[Misfit]]:
     cells = given.cells
     numbers = cast(cells, ANY_NUMBER, scaled.format or ValueFormat(), given.native, origin=Origin(edition=edition))
-    product = pc.multiply(numbers.values.cast(_WIDE), pa.scalar(scaled.factor))
-    results = pc.coalesce(spell(product), pc.binary_join_element_wise(trimmed(cells), f"× {scaled.factor:f}", " "))
-    return pc.if_else(are_null_marks(cells), cells, results) if len(numbers.nulled) else results
+    results = spell(pc.multiply(numbers.values.cast(_WIDE), pa.scalar(scaled.factor)))
+    if edition < 2:
+        # Such files were loaded with a mark on each cell that is no number, which only a text column took.
+        return pc.coalesce(results, pc.binary_join_element_wise(trimmed(cells), f"× {scaled.factor:f}", " ")), []
+    misfits = [Misfit(misfit.position, misfit.reason) for misfit in numbers.misfits]
+    return pc.if_else(are_null_marks(cells), cells, results) if len(numbers.nulled) else results, misfits
 
 
 def _summed(inputs: Sequence[Texts], step: kinds.Sum, edition: int) -> tuple[pa.Array, list[Misfit]]:

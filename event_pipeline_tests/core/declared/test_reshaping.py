@@ -183,6 +183,8 @@ def test_transforms_give_exact_text(home, transforms, written, wanted):
         (r"X: extract 'INV-(\d+)'", "INV-1", "none", r'X: "none" does not match INV-(\d+)'),
         ("X: date %Y/%m/%d", "2025/02/28", "2025/02/30", 'X: "2025/02/30" is not a date written as %Y/%m/%d'),
         ("X: add X amount", "1", "one", 'X: "one" is not a number, under "X"'),
+        ("X: divide 100", "250", "free", 'X: "free" is not a number'),
+        ("X: multiply 100", "250", "free", 'X: "free" is not a number'),
     ],
 )
 def test_a_cell_that_a_transform_cannot_work_out_is_quarantined(home, transform, good, bad, reason):
