@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def pair_fields(given: Iterable[str], type: ColumnType | None) -> dict[str, str]
 
 def as_json(array: pa.Array, native: ColumnType | None = None) -> pa.Array:
     """Null fields are left out, since a chunk has the fields of all its rows."""
-    return pa.array([None if value is None else _json(value, native) for value in array.to_pylist()], pa.string())
+    return pa.array(_json_texts(array, native), pa.string())
 
 
 def as_text(array: pa.Array | pa.ChunkedArray, native: ColumnType | None = None) -> pa.Array:
@@ -67,13 +68,25 @@ def as_text(array: pa.Array | pa.ChunkedArray, native: ColumnType | None = None)
     return as_json(array, native) if is_nested(array) else plain(array)
 
 
+def _json_texts(array: pa.Array, native: ColumnType | None) -> list[str | None]:
+    """A field at a time, so that the cost follows the filled ones."""
+    if not is_nested(array):
+        return [None if value is None else _json(value, native) for value in array.to_pylist()]
+    if is_list(array.type):
+        items = [text or "null" for text in _json_texts(array.flatten(), native.item if native else None)]
+        texts = [f"[{','.join(items[start:stop])}]" for start, stop in pairwise(offsets_of(array).tolist())]
+    else:
+        pairs: list[list[str]] = [[] for _ in range(len(array))]
+        for name, values in fields_of(array).items():
+            if values.null_count < len(values):
+                key, filled = _json(name, None), _json_texts(values.drop_null(), field_type(native, name))
+                for row, text in zip(pc.indices_nonzero(values.is_valid()).to_pylist(), filled, strict=True):
+                    pairs[row].append(f"{key}:{text}")
+        texts = [f"{{{','.join(own)}}}" for own in pairs]
+    return [text if is_filled else None for text, is_filled in zip(texts, array.is_valid().to_pylist(), strict=True)]
+
+
 def _json(value: Any, native: ColumnType | None) -> str:
-    if isinstance(value, dict):
-        filled = ((name, item) for name, item in value.items() if item is not None)
-        pairs = (f"{_json(name, None)}:{_json(item, field_type(native, name))}" for name, item in filled)
-        return "{" + ",".join(pairs) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(_json(item, native.item if native else None) for item in value) + "]"
     if value and native and (native.is_number or native.kind == "boolean") and _JSON_LITERAL.fullmatch(value):
-        return value
+        return str(value)
     return json.dumps(value, ensure_ascii=False)

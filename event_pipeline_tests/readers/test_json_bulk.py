@@ -99,6 +99,7 @@ def assert_alike(path, content, chance):
         patch.setattr(records, "BATCH_BYTES", size := chance.choice([300, 1000, 1 << 16]))
         patch.setattr(arrays, "BATCH_BYTES", size)
         patch.setattr(tree_reader, "_CELLS_IN_CHUNK", chance.choice([100, 1 << 16]))
+        patch.setattr(tree_reader, "_NARROW_ITEM", chance.choice([0, 12]))
         patch.setattr(keyed, "_LOOKUPS_PER_VISIT", chance.choice([0, 8]))
         patch.setattr(members, "_FEW_VALUES", chance.choice([0, 1000]))
         got = outcome(path, file_format, limits)

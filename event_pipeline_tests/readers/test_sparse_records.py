@@ -9,13 +9,16 @@ import pytest
 
 from event_pipeline.convert.compare import row_sampler
 from event_pipeline.convert.profiler import profile_file
+from event_pipeline.errors import UnreadableFile
 from event_pipeline.readers.detection import open_file
+from event_pipeline.readers.json.members import Members
 from event_pipeline.readers.trees import reader as tree_reader
 from event_pipeline.readers.trees.outlines import Outline
 from event_pipeline.schema import types
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits, ValueFormat
 from event_pipeline.values import casts, profiler, sparse
 from event_pipeline.values.evidence import Evidence
+from event_pipeline.values.nested import as_json
 
 KEYS, ROWS = 200, 1000
 CELLS = ["7", "-12", "007", "1.50", "N/A", " ", "word", "true", "2025-04-03", "2025-04-03T20:00:00", "20:15", "9" * 30]
@@ -86,3 +89,48 @@ def test_no_step_in_python_is_taken_for_an_empty_cell(tmp_path, monkeypatch, for
     assert sum(column.filled for column in profile.columns.values()) == values
     assert max(sum(sizes["add"]), sum(sizes["array"])) <= values
     assert KEYS <= len(sizes["looks"]) < 2 * KEYS
+
+
+def with_wide_items(tmp_path, items, is_xml=False):
+    """The first record gives the items 40 fields."""
+    records = [[dict.fromkeys((f"k{n}" for n in range(40)), 1)], *([{"k1": n}] * items for n in range(50))]
+    lines = (json.dumps({"id": n, "parts": parts}) + "\n" for n, parts in enumerate(records))
+    if is_xml:
+        spelled = (["".join(f"<{k}>{v}</{k}>" for k, v in part.items()) for part in parts] for parts in records)
+        lines = [
+            "<r>",
+            *(f"<o><id>1</id><parts>{'</parts><parts>'.join(each)}</parts></o>" for each in spelled),
+            "</r>",
+        ]
+    (path := tmp_path / "sent").write_text("".join(lines))
+    return open_file(path, "sent", FileFormat(edition=EDITION, record_path="r/o" if is_xml else None), Limits())
+
+
+@pytest.mark.parametrize("is_xml", [False, True])
+def test_the_fields_of_a_list_s_items_count_toward_a_chunk(tmp_path, monkeypatch, is_xml):
+    monkeypatch.setattr(tree_reader, "_CELLS_IN_CHUNK", 10_000)
+    parts = [chunk.cells["parts"] for chunk in with_wide_items(tmp_path, 30, is_xml).chunks()]
+    assert 5000 < max(40 * len(each.flatten()) for each in parts) <= 10_000
+    assert [one[-1]["k1"] for each in parts for one in each.to_pylist()] == ["1", *map(str, range(50))]
+
+
+def test_a_record_with_too_many_wide_items_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tree_reader, "_CELLS_IN_RECORD", 1000)
+    with pytest.raises(UnreadableFile, match="record 2 is too large: its lists' items times their 40 fields"):
+        list(with_wide_items(tmp_path, 30).chunks())
+
+
+def test_nested_cells_are_written_as_json_without_their_null_fields():
+    cells = [None, {"n": "1.10", "p": [{"a": "é"}, None, {"a": None}], "t": ""}, None, {"n": "x", "p": []}, {}]
+    fields = [types.Column(name="n", type=types.DOUBLE), types.Column(name="t", type=types.TEXT)]
+    texts = as_json(pa.array(cells)[1:], types.ColumnType(kind="struct", fields=tuple(fields)))
+    assert texts.to_pylist() == ['{"n":1.10,"p":[{"a":"é"},null,{}],"t":""}', None, '{"n":"x","p":[]}', "{}"]
+
+
+def test_blank_texts_under_many_keys_are_looked_at_together(tmp_path, monkeypatch):
+    lines = (json.dumps({"id": n, "by": {f"u{n}": "", "last": " " if n < 999 else "x"}}) + "\n" for n in range(1000))
+    (path := tmp_path / "sent.jsonl").write_text("".join(lines))
+    calls, scalars = [], Members._scalars
+    monkeypatch.setattr(Members, "_scalars", lambda *given: calls.append(1) or scalars(*given))
+    assert open_file(path, path.name, FileFormat(edition=EDITION), Limits()).native["by"] == types.TEXT
+    assert 0 < len(calls) < 10

@@ -12,7 +12,7 @@ from event_pipeline.readers.blocks import LF, Positions, places_of
 from event_pipeline.readers.json.cursor import DECODER
 from event_pipeline.readers.json.grammar import doubts
 from event_pipeline.readers.json.marks import Marks
-from event_pipeline.readers.json.members import Members
+from event_pipeline.readers.json.members import Members, list_items
 from event_pipeline.readers.rows import BadRow
 from event_pipeline.readers.trees.keyed import Keyed
 from event_pipeline.readers.trees.outlines import Outline
@@ -104,6 +104,12 @@ class BulkBatch:
     @cached_property
     def samples(self) -> list[dict[str, Any]]:
         return self._with_odd(prove(self.text, self.null_words)[1] if self.sampled is None else self.sampled)
+
+    def list_items(self) -> Positions:
+        counts, proved = np.zeros(self.proof.count, np.int64), np.flatnonzero(~self.proof.is_odd)
+        counts[proved] = list_items(Marks(self.text.only(proved).data))
+        counts[self._odd_places] = self.odd.list_items()
+        return counts[self._places]
 
     def respelled(self, spellings: Mapping[str, str]) -> "BulkBatch":
         return replace(self, odd=self.odd.respelled(spellings), spellings=spellings)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +33,7 @@ class Members:
         self._marks, signs = marks, marks.signs
         is_before = signs == COLON
         if OPEN_LIST in signs:
-            is_before[:-1] |= (signs[:-1] == OPEN_LIST) | ((signs[:-1] == COMMA) & (signs[1:] != COLON))
+            is_before[:-1] |= _are_before_items(signs)
         self._gaps = np.flatnonzero(is_before)
         self._starts, firsts = marks.past_space(marks.places.take(self._gaps) + 1, 1)
         if CLOSE_LIST in firsts:  # an empty list has no item
@@ -74,14 +74,18 @@ class Members:
         chosen = firsts[firsts < count].tolist()
         # Text that stands for null shows less than other text does.
         texts = np.sort(firsts[firsts[:, _TEXT] < count, _TEXT])
-        for first, text in zip(texts.tolist(), self._scalars(texts).to_pylist(), strict=True):
-            if text.strip() in blanks:
-                members = self._at(self._paths[first])
-                members = members[self._kinds.take(members) == _TEXT]
-                cells = self._scalars(members)
-                if telling := next((one for one in _distinct(cells) if one.strip() not in blanks), None):
-                    chosen.append(members[cells.index(telling).as_py()])
+        starts_blank = np.zeros(len(firsts), np.bool_)
+        starts_blank[self._paths.take(texts[~self._are_telling(texts, blanks)])] = True
+        if starts_blank.any():
+            texts = np.flatnonzero(starts_blank.take(self._paths) & (self._kinds == _TEXT))
+            telling = texts[self._are_telling(texts, blanks)]
+            chosen += telling.take(np.unique(self._paths.take(telling), return_index=True)[1]).tolist()
         return np.unique(np.flatnonzero(self._marks.signs == LF).searchsorted(self._gaps[chosen]) - 1)
+
+    def _are_telling(self, texts: Positions, blanks: set[str]) -> np.ndarray:
+        cells = self._scalars(texts).dictionary_encode()
+        is_telling = np.array([text.strip() not in blanks for text in cells.dictionary.to_pylist()], np.bool_)
+        return is_telling.take(cells.indices.to_numpy())
 
     def column(self, key: str, outline: Outline, place: str) -> tuple[Positions, pa.Array]:
         """The records that have a value for the key, and those values."""
@@ -183,5 +187,10 @@ class Members:
         return paths
 
 
-def _distinct(cells: pa.Array) -> Iterator[str]:
-    return (cell.as_py() for cell in cells.unique())
+def list_items(marks: Marks) -> Positions:
+    """How many each line has, at any depth. An empty list counts as one."""
+    return np.diff(np.flatnonzero(_are_before_items(marks.signs)).searchsorted(np.flatnonzero(marks.signs == LF)))
+
+
+def _are_before_items(signs: np.ndarray) -> np.ndarray:
+    return np.asarray((signs[:-1] == OPEN_LIST) | ((signs[:-1] == COMMA) & (signs[1:] != COLON)))

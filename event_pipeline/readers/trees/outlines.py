@@ -120,6 +120,11 @@ class Outline:
         return not (self.item or self._is_irregular or dict in self._kinds)
 
     @property
+    def widest_item(self) -> int:
+        """The most fields that an item of a list in it has."""
+        return self.item.size if self.item else max((field.widest_item for field in self.fields.values()), default=0)
+
+    @property
     def names(self) -> list[str]:
         return name_keys(list(self.fields), self._rules, name_fields)
 

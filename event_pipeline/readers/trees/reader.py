@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from event_pipeline.errors import UnreadableFile
@@ -22,6 +23,8 @@ from event_pipeline.schema.types import ColumnType
 BATCH_BYTES = 1 << 21
 # Sparse records grow to the full width as arrays, and each column of each chunk has a fixed cost.
 _CELLS_IN_CHUNK = 1 << 23
+_CELLS_IN_RECORD = 1 << 26
+_NARROW_ITEM = 12  # a batch has too few bytes for such items to fill a chunk
 _WIDEST_READ_AHEAD = 100
 
 ColumnSource = Callable[[str, Outline, str], pa.Array]  # from a key, its outline, and words for where it is
@@ -49,6 +52,9 @@ class Records(Protocol):
     @property
     def bad(self) -> Sequence[BadRow]: ...
 
+    def list_items(self) -> Positions:
+        """How many each record has, at any depth. An empty list counts as one."""
+
     def respelled(self, spellings: Mapping[str, str]) -> "Records": ...
 
     def columns(self, start: int, stop: int, width: int) -> ColumnSource: ...
@@ -65,12 +71,20 @@ class Batch:
     def samples(self) -> list[dict[str, Any]]:
         return self.records
 
+    def list_items(self) -> Positions:
+        return np.array(list(map(_list_items, self.records)), np.int64)
+
     def respelled(self, spellings: Mapping[str, str]) -> "Batch":
         return replace(self, records=with_spellings(self.records, spellings))
 
     def columns(self, start: int, stop: int, width: int) -> ColumnSource:
         keyed = Keyed(self.records[start:stop], width)
         return lambda key, outline, place: keyed.array(key, outline.array, place)
+
+
+def _list_items(holder: dict[str, Any] | list[Any]) -> int:
+    own, values = (len(holder) or 1, holder) if isinstance(holder, list) else (0, holder.values())
+    return own + sum(_list_items(value) for value in values if type(value) in (dict, list))
 
 
 def with_spellings(records: list[dict[str, Any]], spellings: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -137,10 +151,10 @@ class TreeReader:
         return read_ahead(self._chunks()) if self._reads_ahead and self._size <= _WIDEST_READ_AHEAD else self._chunks()
 
     def _chunks(self) -> Iterator[Chunk]:
-        step = max(1, _CELLS_IN_CHUNK // self._size)
+        size, widest_item = self._size, max(outline.widest_item for outline in self._outlines.values())
         for batch in self._batches():
-            for start in range(0, len(batch.lines) or bool(batch.bad), step):
-                lines, column = batch.lines[start : start + step], batch.columns(start, start + step, len(self.headers))
+            for start, stop in _spans(batch, size, widest_item):
+                lines, column = batch.lines[start:stop], batch.columns(start, stop, len(self.headers))
                 span = f" in records {lines[0]:,} to {lines[-1]:,}" if len(lines) else ""
                 columns = [
                     column(key, outline, f'"{header}"{span}')
@@ -152,6 +166,23 @@ class TreeReader:
                     () if start else batch.bad,
                     partial(_raws, batch.raw, start),
                 )
+
+
+def _spans(batch: Records, size: int, widest_item: int) -> Iterator[tuple[int, int]]:
+    """The records of each chunk. As arrays, every record and every item of a list has all the fields of its kind."""
+    cells = np.full(len(batch.lines), size)
+    if widest_item > _NARROW_ITEM and len(cells):
+        cells += widest_item * batch.list_items()
+        if cells[largest := int(cells.argmax())] > _CELLS_IN_RECORD:
+            raise UnreadableFile(
+                f"record {batch.lines[largest]:,} is too large: its lists' items times their {widest_item - 1} fields "
+                f"are more than {_CELLS_IN_RECORD:,}. Ask for the items as records of their own."
+            )
+    before, start = np.append(0, cells.cumsum()), 0
+    while start < (len(cells) or bool(batch.bad)):
+        stop = max(start + 1, int(before.searchsorted(before[start] + _CELLS_IN_CHUNK, "right")) - 1)
+        yield start, stop
+        start = stop
 
 
 def _respellings(keys: list[str], batches: Callable[[], Iterator[Records]]) -> dict[str, str]:
