@@ -57,6 +57,7 @@ REJECT = Transition({State.HELD}, State.REJECTED)  # by a reviewer
 TURN_AWAY = Transition(_WAITING, State.REJECTED, "replan")  # by an answer, or as a copy of an unloaded file
 FIND_ROWS_GONE = Transition({State.DUPLICATE, State.LOADED}, State.REJECTED, Counts, "rows_read", "covered_by")
 FAIL = Transition({State.SEEN, State.FAILED, *_WAITING}, State.FAILED)
+GIVE_WAY = Transition({State.FAILED}, State.REJECTED, "retry_at")  # to a newer version of a file that was never read
 RETRY = Transition(_STOPPED, State.ARCHIVED, Reason, "retry_at")
 FETCH_AGAIN = Transition(_STOPPED, State.SEEN, Reason, "retry_at")
 

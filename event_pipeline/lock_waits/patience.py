@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from event_pipeline.errors import Locked
@@ -13,6 +14,9 @@ QUIET_SECONDS = 1.5  # a shorter wait is ordinary
 _SAME_WAIT_SECONDS = 5
 
 Warn = Callable[[str], None]
+
+# The waits that this operation has given up, by database. Each request and each thread has its own.
+_abandoned: ContextVar[dict[str, "Wait"]] = ContextVar("abandoned")
 
 _log = logging.getLogger(__name__)
 # Without a handler, Python would print the warnings.
@@ -31,7 +35,6 @@ class Patience:
     def __init__(self, warn: Warn | None = None, seconds: float = USUAL_SECONDS) -> None:
         self.seconds = seconds
         self._listeners = [warn or _log.warning]
-        self._abandoned: dict[str, Wait] = {}
 
     def warn(self, message: str) -> None:
         for listener in list(self._listeners):
@@ -51,8 +54,8 @@ class Patience:
 
     def wait_for(self, database: str, seconds: float | None = None) -> "Wait":
         """What tidies up after a wait that was given up meets the same lock, and must not wait all over again."""
-        last = self._abandoned.get(database)
-        is_same = last and time.monotonic() - last.ended < _SAME_WAIT_SECONDS
+        last = _abandoned.get({}).get(database)
+        is_same = last and last._patience is self and time.monotonic() - last.ended < _SAME_WAIT_SECONDS
         return Wait(self, database, self.seconds if seconds is None else seconds, last if is_same else None)
 
 
@@ -82,4 +85,4 @@ class Wait:
 
     def abandon(self) -> None:
         self.ended = time.monotonic()
-        self._patience._abandoned[self._database] = self
+        _abandoned.set(_abandoned.get({}) | {self._database: self})

@@ -73,6 +73,7 @@ class Watch:
                 execute(cursor, *arguments)
             except Exception:
                 if statement.failure:
+                    statement.wait.abandon()  # the watch gave it up in a thread of its own
                     raise statement.failure from None
                 raise
             except BaseException:  # an interrupt

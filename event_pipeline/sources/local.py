@@ -16,6 +16,11 @@ from event_pipeline.sources.pieces import MOST_FILES, USUAL_FILES, Piece, digest
 _COARSE_SECONDS, _FINE_SECONDS = 2.1, 0.02
 _MOST_OPEN_FOLDERS = 32
 
+CHANGED = (
+    "it changed after it was found, so this version was not loaded. "
+    "If its folder is watched, the sensor takes the new version. Otherwise ingest it again once it is complete."
+)
+
 
 class LocalSource:
     def __init__(self, path: Path) -> None:
@@ -45,7 +50,7 @@ class LocalSource:
             yield stream
             status = os.fstat(stream.fileno())
             if (_fingerprint(status), _stamp(status)) != (fingerprint, stamp):
-                raise SourceUnavailable("it changed while it was being read. Ingest it again once it is complete.")
+                raise SourceUnavailable(CHANGED)
 
 
 class _Walk:

@@ -76,6 +76,8 @@ def prepare(visit: Visiting, plan_id: str) -> None:
 def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
     view = view_of(visit, plan_id)
     visit.site.previews.stop(visit.whose(view.id))
+    if view.status != "pending":  # the form's fields are this plan's, so the reviewer is shown them on the next
+        return preview_page(visit, view.id, form)
     try:
         edits, by = _complete_edits(visit, view, form), _decider(visit, form)
         check = partial(_check_as_shown, view, edits, form)
@@ -91,6 +93,8 @@ def approve(visit: Visiting, plan_id: str, form: Form) -> Response:
 
 @router.post("/plans/{plan_id}/reject")
 def reject(visit: Visiting, plan_id: str, form: Form) -> Response:
+    if view_of(visit, plan_id).status != "pending":
+        return preview_page(visit, plan_id, form)
     try:
         if not (reason := form.get("reason", "").strip()):
             raise Unfilled("A rejection needs a reason.", "reason")

@@ -11,6 +11,7 @@ from event_pipeline.core.read.for_review import follow_erasures
 from event_pipeline.core.views import lineage, tables
 from event_pipeline.core.views.outcomes import PlanOutcome, file_outcomes, plan_outcome
 from event_pipeline.core.views.plans import PlanView, plan_view
+from event_pipeline.core.views.successors import predecessors
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger.plans import Decision
 from event_pipeline.plans.edits import Edits
@@ -66,6 +67,9 @@ def waiting_page(
 ) -> Response:
     """`after` is the plan that the reviewer has just decided."""
     follow_erasures(visit.pipeline)
+    with visit.pipeline.ledger.read() as db:
+        # A page that answers a form has its edits already.
+        replaces = [] if previewed else predecessors(db, view.id)
     previewed = previewed or Previewed(edits=Edits(), edited=view.plan)
     plan, shown, form = view.plan, previewed.edited or view.plan, previewed.form
     edits, is_refused = previewed.edits or Edits(), previewed.edits is None
@@ -80,6 +84,7 @@ def waiting_page(
         problem=previewed.problem,
         barred=why_barred(visit, shown),
         carried=carried,
+        replaces=replaces,
         rows=mapping_rows(shown, shown, Edits(), table, {})
         if is_reread
         else mapping_rows(plan, shown, edits, table, form, is_refused, drawn_once(visit.pipeline)),

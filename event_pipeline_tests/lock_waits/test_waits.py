@@ -4,6 +4,7 @@ import re
 import socket
 import sys
 import threading
+from contextvars import copy_context
 
 import dagster as dg
 import pytest
@@ -213,6 +214,20 @@ def test_what_follows_a_wait_that_ran_out_does_not_wait_again(home, holders):
             pass
 
     assert len(said) == 1
+
+
+def test_another_request_has_a_wait_of_its_own(home, holders):
+    ledger = Ledger(None, home.settings.state, Patience((said := []).append, 0.3))
+    holders.transaction(home.settings.state / "ledger.db", "BEGIN IMMEDIATE")
+
+    def request():
+        with pytest.raises(Locked), ledger.write():
+            pass
+
+    for _ in range(2):
+        copy_context().run(request)
+
+    assert len(said) == 2
 
 
 def test_wiping_names_whoever_keeps_reading(home, holders):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from event_pipeline.core.approve.approvers import NotAllowed, check_approver
 from event_pipeline.core.approve.reading_edits import changes_headers, check_reading, on_chosen_sheet
-from event_pipeline.core.approve.renewals import renew
+from event_pipeline.core.approve.renewals import current_equals
 from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner, Proposal
@@ -16,7 +16,7 @@ from event_pipeline.core.plan.proposals import propose, record
 from event_pipeline.core.repair.decisions import approve_repair, edited_repair, record_repair_decision
 from event_pipeline.core.repair.proposals import renew_outdated
 from event_pipeline.core.repeats.orphans import duplicates_of, reopening
-from event_pipeline.core.views.successors import waiting_successor
+from event_pipeline.core.views.successors import decided_on, heir_of, waiting_successor
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches, file_decisions, files, plans, registry, repairs, transitions
 from event_pipeline.ledger.database import now
@@ -162,7 +162,7 @@ def _record_rest(db: sa.Connection, stored: StoredPlan, unreleased: list[FileRec
 
 def preview(pipeline: Pipeline, plan_id: str, edits: Edits) -> Plan | None:
     """The plan that approving with these edits would apply. None where they make the file a duplicate."""
-    stored, waiting = pending(pipeline, plan_id)
+    stored, waiting = pending(pipeline, plan_id, is_preview=True)
     return edited_plan(pipeline, stored.plan, waiting, edits)
 
 
@@ -192,8 +192,7 @@ def approve_unattended(pipeline: Pipeline, plan_id: str, by: str) -> Decided | N
 def reject(pipeline: Pipeline, plan_id: str, reason: str, by: str, *, is_signed_in: bool = True) -> Decided:
     if not reason.strip():
         raise PipelineError("A rejection needs a reason.")
-    # Matched again, a file that somebody wants turned away might load.
-    stored, waiting = pending(pipeline, plan_id, renews=False)
+    stored, waiting = _to_reject(pipeline, plan_id)
     check_approver(pipeline.settings, [stored.plan], by, is_signed_in)
     if stored.plan.repair:
         if not record_repair_decision(pipeline.ledger, stored.id, "rejected", by, reason):
@@ -252,23 +251,38 @@ def _decided(db: sa.Connection, stored: StoredPlan, saved: list[FileRecord]) -> 
     return decided
 
 
-def pending(pipeline: Pipeline, plan_id: str, renews: bool = True) -> tuple[StoredPlan, list[FileRecord]]:
+def pending(pipeline: Pipeline, plan_id: str, is_preview: bool = False) -> tuple[StoredPlan, list[FileRecord]]:
     """A plan that is out of date is made again first. The new one takes its place only if it says the same."""
     recover_idle(pipeline.ledger, pipeline.lake)
     with pipeline.ledger.read() as db:
         stored = plans.get(db, plan_id)
-    current = renew(pipeline, [stored.id]).equals.get(stored.id, stored.id) if renews else stored.id
-    if stored.plan.repair:
+    return as_it_waits(pipeline, current_equals(pipeline, [stored.id])[stored.id], is_preview)
+
+
+def _to_reject(pipeline: Pipeline, plan_id: str) -> tuple[StoredPlan, list[FileRecord]]:
+    """Nothing is made again, since a file that somebody wants turned away might then load."""
+    recover_idle(pipeline.ledger, pipeline.lake)
+    with pipeline.ledger.read() as db:
+        stored = plans.get(db, plan_id)
+        current = heir_of(db, stored) or stored
+    return as_it_waits(pipeline, current.id)
+
+
+def as_it_waits(pipeline: Pipeline, plan_id: str, is_preview: bool = False) -> tuple[StoredPlan, list[FileRecord]]:
+    """This very plan, and its files. Raises NotPending."""
+    with pipeline.ledger.read() as db:
+        is_repair = plans.get(db, plan_id).plan.repair
+    if is_repair:
         renew_outdated(pipeline)
     with pipeline.ledger.read() as db:
-        stored = plans.get(db, current)
+        stored = plans.get(db, plan_id)
         waiting = files.find(db, plan_id=stored.id, state=State.HELD)
         if waiting or repairs.stage_of(db, stored.id) == "open":
             return stored, waiting
-        raise NotPending(why_not_pending(db, stored))
+        raise NotPending(why_not_pending(db, stored, is_preview))
 
 
-def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
+def why_not_pending(db: sa.Connection, stored: StoredPlan, is_preview: bool = False) -> str:
     if decisions := plans.verdicts_on(db, stored.id):
         last = decisions[-1]
         said = f"was already {last.verdict} by {last.decided_by} at {last.decided_at:%Y-%m-%d %H:%M} UTC."
@@ -281,14 +295,15 @@ def why_not_pending(db: sa.Connection, stored: StoredPlan) -> str:
         return f"Plan {stored.id} is out of date. It has been planned afresh: event-pipeline plan {stored.successor}"
     if stored.plan.repair:
         return f"Plan {stored.id} is out of date: its table has changed, and it no longer applies."
+    refusal = f"Plan {stored.id} is out of date, so {'it has no preview' if is_preview else 'nothing was recorded'}."
     if stored.successor and (successor := waiting_successor(db, stored.successor)):
+        then = "which you can preview instead" if is_preview else "to which any edits must be given again"
+        return f"{refusal} Its files now wait on another, {then}: event-pipeline plan {successor}"
+    if stored.successor and files.find(
+        db, plan_id=decided_on(db, stored.successor)[0].id, state=State.RELEASED, limit=1
+    ):
         return (
-            f"Plan {stored.id} is out of date, so nothing was recorded. Its files now wait on another, to which any "
-            f"edits must be given again: event-pipeline plan {successor}"
-        )
-    if stored.successor and files.find(db, plan_id=stored.successor, state=State.RELEASED, limit=1):
-        return (
-            f"Plan {stored.id} is out of date, so nothing was recorded. Its files no longer need a decision. "
+            f"{refusal} Its files no longer need a decision. "
             "Unless `up` is running, load them with: event-pipeline verify --repair"
         )
     return f"No file waits on plan {stored.id}. `event-pipeline files` shows what became of them."

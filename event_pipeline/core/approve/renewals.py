@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.backlog import replan
+from event_pipeline.core.views.successors import heir_of
 from event_pipeline.ledger import files, plans, waits
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.plans.review import says_the_same
@@ -39,3 +40,17 @@ def renew(pipeline: Pipeline, plan_ids: Collection[str]) -> Renewal:
             if set(went_to[old]) == {new} and says_the_same(plans.get(db, new).plan, plans.get(db, old).plan)
         }
     return Renewal(waits_on, equals, [file for file in changed.values() if file.state is State.RELEASED])
+
+
+def current_equals(pipeline: Pipeline, plan_ids: Collection[str]) -> dict[str, str]:
+    """For each, the current plan that says the same, or else itself. It may be made now, or have been made before."""
+    with pipeline.ledger.read() as db:
+        asked = [plans.get(db, plan_id) for plan_id in plan_ids]
+        heirs = {each.id: heir.id for each in asked if (heir := heir_of(db, each))}
+    equals = renew(pipeline, {heirs.get(plan_id, plan_id) for plan_id in plan_ids}).equals
+    current = {plan_id: equals.get(plan_id, plan_id) for plan_id in plan_ids}
+    with pipeline.ledger.read() as db:
+        for each in asked:
+            if each.id in heirs and (heir := heir_of(db, each)) and says_the_same(heir.plan, each.plan):
+                current[each.id] = heir.id
+    return current

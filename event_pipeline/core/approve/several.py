@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 
-from event_pipeline.core.approve.decisions import Decided, pending, prepare_approval, record_approval
-from event_pipeline.core.approve.renewals import renew
+from event_pipeline.core.approve.decisions import Decided, as_it_waits, prepare_approval, record_approval
+from event_pipeline.core.approve.renewals import current_equals, renew
 from event_pipeline.core.commit.recovery import recover_idle
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.planner import Planner
@@ -17,7 +17,10 @@ from event_pipeline.plans.edits import Edits
 
 class NoneApproved(PipelineError):
     def __init__(self, problems: Mapping[str, str]) -> None:
-        lines = (f"Plan {plan_id}: {problem}" for plan_id, problem in problems.items())
+        lines = (
+            problem if f"plan {plan_id}" in problem.lower() else f"Plan {plan_id}: {problem}"
+            for plan_id, problem in problems.items()
+        )
         super().__init__("\n".join(("No plan was approved.", *lines)))
         self.problems = dict(problems)  # by plan id
 
@@ -35,12 +38,13 @@ def approve_several(
     The plans that are `left_out` go on waiting, even if these decisions answer all that they ask.
     """
     recover_idle(pipeline.ledger, pipeline.lake)
-    renewal = renew(pipeline, [*edits, *left_out])
+    renewal = renew(pipeline, left_out)
     left_out = [renewal.waits_on.get(plan_id, plan_id) for plan_id in left_out]
+    current = current_equals(pipeline, edits)
     planner, prepared, problems = Planner(pipeline), {}, {}
     for plan_id, own in edits.items():
         try:
-            stored, waiting = pending(pipeline, renewal.equals.get(plan_id, plan_id), renews=False)
+            stored, waiting = as_it_waits(pipeline, current[plan_id])
             if stored.plan.repair:
                 raise PipelineError("It changes rows that are loaded, so approve it by itself.")
             prepared[stored.id] = prepare_approval(pipeline, planner, stored, waiting, own, by, is_signed_in)

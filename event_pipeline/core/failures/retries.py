@@ -13,6 +13,7 @@ from event_pipeline.ledger import batches, files, plans, tables, transitions
 from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 from event_pipeline.readers.archives.pgp import KeyFault
+from event_pipeline.sources.local import CHANGED
 
 OUR_BUG = "event-pipeline met a bug of its own"
 RETRY_FOR = timedelta(days=1)
@@ -83,6 +84,9 @@ def start_over(db: sa.Connection, stopped: Sequence[FileRecord]) -> list[FileRec
 
 def _restarted(db: sa.Connection, file: FileRecord) -> FileRecord:
     """A reviewer's edits always stay. So does an approval, which counts only if the file gets that very plan again."""
+    if newer := _newer_version(db, file):
+        reason = f"it was overwritten before it could be read. File {newer.id} is its newer version."
+        return transitions.GIVE_WAY(file, reason=reason)
     decision = plans.decision(db, file.decision_id) if file.decision_id else None
     if not (decision and decision.verdict == "approved" and decision.resolved_id == file.plan_id):
         file = file.replace(plan_id=None, decision_id=None)
@@ -93,3 +97,11 @@ def _restarted(db: sa.Connection, file: FileRecord) -> FileRecord:
         # Nothing could read it as it came, but it may be something that can be opened now.
         file = file.replace(content=None)
     return transitions.RETRY(file) if file.content else transitions.FETCH_AGAIN(file)
+
+
+def _newer_version(db: sa.Connection, file: FileRecord) -> FileRecord | None:
+    """Of a file that was overwritten unread. No further try could find its bytes."""
+    if file.reason != CHANGED:
+        return None
+    later = files.find(db, tables.files.c.id > file.id, origin=file.origin, feed=file.feed, parent_id=None, limit=1)
+    return later[0] if later else None

@@ -1,10 +1,11 @@
 """Follows a plan to those that took its place, whether its table moved on or a reviewer edited it."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 import sqlalchemy as sa
 
-from event_pipeline.ledger import file_decisions, files, plans, repairs
+from event_pipeline.ledger import file_decisions, files, plans, repairs, tables
 from event_pipeline.ledger.file_record import FileRecord, State
 from event_pipeline.ledger.plans import Decision, StoredPlan
 from event_pipeline.plans.plan import Plan, PlannedColumn
@@ -33,6 +34,40 @@ def waiting_successor(db: sa.Connection, plan_id: str) -> str | None:
     """The plan on which the same files, or the same repair, wait now. It may be this one."""
     *_, last = _onwards(db, plan_id)
     return last.id if _waits(db, last.id) else None
+
+
+def predecessors(db: sa.Connection, plan_id: str) -> list[str]:
+    """The plans whose files have gone on to this one, the nearest first."""
+    replaced_by: dict[str, list[str]] = {}
+    column = tables.plans.c
+    for old, new in db.execute(sa.select(column.id, column.successor).where(column.successor.is_not(None))):
+        replaced_by.setdefault(new, []).append(old)
+    found = [plan_id]
+    for new in found:
+        found += [old for old in replaced_by.pop(new, ()) if old != plan_id and not _waits(db, old)]
+    return found[1:]
+
+
+def heir_of(db: sa.Connection, stored: StoredPlan) -> StoredPlan | None:
+    """The plan that waits in its place with no other files, if nobody has approved or edited one on the way."""
+    _, *later = _onwards(db, stored.id)
+    if not later or not (held := files.find(db, plan_id=later[-1].id, state=State.HELD)):
+        return None
+    way = {each.id for each in (stored, *later)}
+    if any(decision.verdict != "rejected" for each in way for decision in _last_round(db, each)):
+        return None
+    # The ledger keeps no list of a plan's former files. Others have come from another plan, or too late for this one.
+    is_merged = set(predecessors(db, later[-1].id)) - way - set(predecessors(db, stored.id))
+    closed_at = min(filter(None, (later[0].created_at, _next_version_at(db, stored.plan))))
+    return None if is_merged or any(file.arrived_at > closed_at for file in held) else later[-1]
+
+
+def _next_version_at(db: sa.Connection, plan: Plan) -> datetime | None:
+    column = tables.versions.c
+    at: datetime | None = db.scalar(
+        sa.select(column.created_at).where(column.table_name == plan.table, column.version == plan.version + 1)
+    )
+    return at
 
 
 def as_decided(stored: StoredPlan, decisions: Sequence[Decision], decided: Sequence[FileRecord]) -> Plan:

@@ -121,6 +121,18 @@ document.addEventListener("DOMContentLoaded", () => {
     form.submit();
   }
 
+  // Edits to a plan that this one has replaced are handed in at its address. Those made here since then win.
+  function inherit(form) {
+    const formers = form.dataset.replaces.split(" ").map((action) => Object.assign(document.createElement("form"), { action, method: "post" }));
+    const edited = formers.filter((each) => stored(keyOfForm(each)));
+    const latest = stored(keyOfForm(form)) ? null : edited.shift();
+    for (const each of edited) storage.removeItem(keyOfForm(each));
+    if (!latest) return;
+    hidden(latest, "csrf", form.elements.csrf.value);
+    hidden(latest, "preview_at", latest.getAttribute("action"));
+    handIn(document.body.appendChild(latest));
+  }
+
   for (const key of keysOf(({ id, rest }) => id === spent && Object.keys(rest ?? {}).length)) {
     storage.setItem(key, JSON.stringify({ owner: stored(key).owner, id: newId(), values: stored(key).rest }));
   }
@@ -129,6 +141,7 @@ document.addEventListener("DOMContentLoaded", () => {
   const forms = document.querySelectorAll("form[data-kept]:not([data-closed])");
   forms.forEach(keep);
   document.querySelectorAll("form[data-kept][data-closed]").forEach(handIn);
+  document.querySelectorAll("form[data-kept][data-replaces]").forEach(inherit);
 
   const button = notice.querySelector("button");
   button.hidden = !forms.length;

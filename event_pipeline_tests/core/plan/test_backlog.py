@@ -9,6 +9,7 @@ from event_pipeline.api.runner import Runner
 from event_pipeline.core.approve.decisions import NotPending
 from event_pipeline.core.plan import backlog, proposals
 from event_pipeline.core.plan.planner import Planner
+from event_pipeline.errors import PipelineError
 from event_pipeline.integrations.alerts import outbox, queue
 from event_pipeline.ops.verify.runner import verify
 from event_pipeline.web import loads
@@ -194,3 +195,48 @@ def test_no_alert_describes_an_outdated_plan(home, held):
     queue.look(home.pipeline.ledger, home.pipeline.settings)
     with home.pipeline.ledger.read() as db:
         assert [each.event for each in outbox.newest(db, 10)] == ["plan_waiting"]
+
+
+def made_again_twice(home, held):
+    """A plan whose successors say what it said. The last is out of date in its turn."""
+    home.approve(held[0].plan)
+    first = home.plan(held[2].plan).id
+    home.load("more.csv", with_own(20, "opened_at"), partner="bolt")
+    assert len({held[2].plan, first, home.plan(first).id}) == 3
+    home.load("most.csv", with_own(21, "website"), partner="bolt")
+    return held[2].plan
+
+
+@pytest.mark.parametrize("how", ["approve", "several", "reject"])
+def test_the_id_of_a_plan_that_was_made_again_still_decides_it(home, held, how):
+    old = made_again_twice(home, held)
+    if how == "reject":
+        home.reject(old, "wrong month")
+    else:
+        home.approve([old, home.plan(home.receipt(held[1]).plan).id] if how == "several" else old)
+    assert home.receipt(held[2]).status == ("rejected" if how == "reject" else "loaded")
+    with pytest.raises(NotPending):
+        home.reject(old, "twice")
+
+
+@pytest.mark.parametrize("comes_first", [False, True])
+def test_an_old_id_does_not_decide_files_that_it_never_held(home, held, comes_first):
+    home.approve(held[0].plan)
+    if not comes_first:
+        home.plan(held[2].plan)
+    late = home.send("late.csv", with_own(20, "weight"))
+    home.plan(held[2].plan)
+    assert home.receipt(held[2]).plan == late.plan
+    for decide in (home.approve, lambda plan: home.reject(plan, "wrong month")):
+        with pytest.raises(NotPending, match=late.plan):
+            decide(held[2].plan)
+
+
+def test_a_plan_that_now_differs_is_refused_in_fitting_words_but_can_be_rejected(home, held):
+    both = home.send("both.csv", with_own(9, "courier", "aisle"))
+    home.approve(held[0].plan)
+    with pytest.raises(NotPending, match=r"so it has no preview.*preview instead"):
+        home.preview(both.plan)
+    with pytest.raises(PipelineError, match=f"approved.\nPlan {both.plan} is out of date, so nothing was recorded"):
+        home.approve([both.plan, held[2].plan])
+    assert [(each.id, each.status) for each in home.reject(both.plan, "wrong month")] == [(both.id, "rejected")]
