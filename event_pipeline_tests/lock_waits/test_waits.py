@@ -1,10 +1,12 @@
 import _thread
 import json
 import re
+import signal
 import socket
 import sys
 import threading
 from contextvars import copy_context
+from functools import partial
 
 import dagster as dg
 import pytest
@@ -91,7 +93,10 @@ def test_a_command_that_gives_up_says_why_and_loses_nothing(home, holders, cli):
 
 @pytest.mark.both_ledgers
 @pytest.mark.parametrize("lock", ["", "intake"])
-def test_ctrl_c_ends_a_wait(home, holders, lock):
+def test_ctrl_c_ends_a_wait(home, holders, lock, request):
+    # A job in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
     holder = holders.command(home, lock)
 
     with pytest.raises(KeyboardInterrupt):

@@ -1,8 +1,6 @@
 """Rules and transforms spell out what cells hold. Markers are planted in them, and sought in all that is told."""
 
-from types import SimpleNamespace
-
-from event_pipeline.core.views.plans import pending_plans
+from event_pipeline.core.views.plans import BatchView, pending_plans
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
 from event_pipeline.integrations.alerts.texts import plan_waits
@@ -31,7 +29,7 @@ def told(home):
     """Of each plan that waits, in Dagster and in an alert."""
     screen, settings = Screen(home.pipeline), home.pipeline.settings
     views = pending_plans(home.pipeline.ledger, settings)
-    batch = SimpleNamespace(plans=views, pending=views, receipts=[], released=[])
+    batch = BatchView(None, [], [], ids := [view.id for view in views], ids, home.pipeline.ledger, settings)
     alerts = [plan_waits(view.plan, screen.names(view.plan), 0, settings.review) for view in views]
     pages = metadata.of_proposals(batch, screen)
     return f"{pages} {[(alert.title, alert.lines) for alert in alerts]}"

@@ -1,7 +1,5 @@
 """Every kind of repair's plan can be told to Dagster and to a channel."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from event_pipeline.core.repair.columns import Merge, Retire
@@ -14,6 +12,7 @@ from event_pipeline.core.repair.replay import Replay
 from event_pipeline.core.repair.rollback import Rollback
 from event_pipeline.core.repair.unload import Unload
 from event_pipeline.core.views import plans
+from event_pipeline.core.views.plans import BatchView
 from event_pipeline.defs import metadata
 from event_pipeline.defs.screen import Screen
 from event_pipeline.integrations.alerts.texts import plan_waits
@@ -63,7 +62,7 @@ def test_a_repair_is_told_without_cells(home, kind):
         propose_repair(home.pipeline, "" if kind == "forget" else TABLE, REQUESTS[kind](home)),
     )
     screen = Screen(home.pipeline)
-    batch = SimpleNamespace(plans=[view], pending=[view], receipts=[], released=[])
+    batch = BatchView(None, [], [], [view.id], [view.id], home.pipeline.ledger, home.pipeline.settings)
     page = str(metadata.of_proposals(batch, screen))
     alert = plan_waits(view.plan, screen.names(view.plan), 0, home.pipeline.settings.review)
     assert view.plan.repair.kind == kind and view.id in page and view.id in alert.title

@@ -13,7 +13,7 @@ import pytest
 from event_pipeline.core.intake import arrivals, discovery
 from event_pipeline.defs import sensors
 from event_pipeline.defs.names import STANDALONE
-from event_pipeline.ledger import cursors, stamps, tombstones
+from event_pipeline.ledger import cursors, files, stamps, tombstones
 from event_pipeline.sources import local, pieces
 from event_pipeline.sources.listing import Listed
 from event_pipeline.sources.pages import Pages, Shelf
@@ -84,7 +84,12 @@ def test_a_backlog_goes_oldest_first_and_before_later_files_even_after_a_crash(h
         patch.setattr(discovery.Position, "save", lambda *_: 1 / 0)
         look(home)
 
-    assert [taken, *(names(look(home)) for _ in range(4))] == [["4.csv", "3.csv"], [], ["0.csv"], ["later.csv"], []]
+    look(home)  # it goes over the same two again
+
+    assert [taken, *(names(look(home)) for _ in range(3))] == [["4.csv", "3.csv"], ["0.csv"], ["later.csv"], []]
+    with home.pipeline.ledger.read() as db:
+        noted = [file.uri.rpartition("/")[2] for file in files.find(db)]
+    assert noted == ["4.csv", "3.csv", "2.csv", "1.csv", "0.csv", "later.csv"]
 
 
 def test_a_look_that_outlasts_its_tick_goes_on_and_a_later_tick_tells_of_it(home, two_at_once, s3, monkeypatch):
