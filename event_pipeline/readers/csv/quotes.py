@@ -3,9 +3,8 @@
 import numpy as np
 import numpy.typing as npt
 
+from event_pipeline.readers.bits import Bits, are_set, odd_so_far
 from event_pipeline.readers.blocks import CR, LF, SCANNED_BYTES, Block, Positions
-
-Bits = npt.NDArray[np.uint64]  # the lowest bit of the first word stands for the first byte
 
 _ONE, _LAST = np.uint64(1), np.uint64(63)
 
@@ -15,16 +14,14 @@ def record_starts(block: Block, quote: int, delimiter: int) -> Positions | None:
     codes = block.codes[: block.bounds[-1]]
     quotes = _bits(codes, [quote])
     may_touch = quotes | _bits(codes, [delimiter, LF, CR] if block.has_returns else [delimiter, LF])
-    inside = _odd_so_far(quotes)
+    inside = odd_so_far(quotes)
     follows, precedes = may_touch << _ONE, may_touch >> _ONE
     follows[0] |= _ONE
     follows[1:] |= may_touch[:-1] >> _LAST
     precedes[:-1] |= may_touch[1:] << _LAST
     if (quotes & ~((inside & follows) | (~inside & precedes))).any():
         return None
-    ends = block.bounds[1:] - 1
-    is_inside = (inside.view(np.uint8).take(ends >> 3) >> (ends & 7)) & 1
-    return np.concatenate(([0], np.flatnonzero(is_inside == 0) + 1))
+    return np.concatenate(([0], np.flatnonzero(~are_set(inside, block.bounds[1:] - 1)) + 1))
 
 
 def _bits(codes: npt.NDArray[np.uint8], wanted: list[int]) -> Bits:
@@ -37,13 +34,3 @@ def _bits(codes: npt.NDArray[np.uint8], wanted: list[int]) -> Bits:
         bits = np.packbits(found, bitorder="little")
         packed[start // 8 :][: len(bits)] = bits
     return packed.view("<u8")
-
-
-def _odd_so_far(bits: Bits) -> Bits:
-    """Where an odd number of bits are set, up to and including this one."""
-    odd = bits.copy()
-    for shift in (1, 2, 4, 8, 16, 32):
-        odd ^= odd << np.uint64(shift)
-    # After an odd number in the words before it, all of a word's bits flip.
-    odd[1:] ^= np.bitwise_xor.accumulate(odd[:-1].view(np.int64) >> 63).view(np.uint64)
-    return odd

@@ -7,11 +7,11 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from event_pipeline.readers.bits import Bits, are_set, odd_so_far
 from event_pipeline.readers.blocks import LF, Positions
 from event_pipeline.readers.json.escapes import Codes, escapes_in
 
 Mask = npt.NDArray[np.bool_]
-Bits = npt.NDArray[np.uint64]  # one for each byte of the text
 
 QUOTE, COMMA, COLON, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST, SPACE, TAB = b'",:{}[] \t'
 _LIST_TO_OBJECT = OPEN_OBJECT - OPEN_LIST  # the one bit in which the two kinds of bracket differ
@@ -30,13 +30,13 @@ class Marks:
         is_quote = self.codes == QUOTE
         is_quote[self.escapes[self.escapes < len(data) - 1] + 1] = False
         self._quotes = _packed(is_quote)
-        self._in_string = _from_odd_to_even(self._quotes)
+        self._in_string = odd_so_far(self._quotes)
         is_mark = self._where(_is_punctuation) & ~self._in_string | self._where(lambda codes: codes == LF)
         self.places = self._places(is_mark)
         self.signs: Codes = self.codes.take(self.places)
 
     def are_in_string(self, places: Positions) -> Mask:
-        return (self._in_string.view(np.uint8).take(places >> 3) >> (places & 7) & 1).astype(np.bool_)
+        return are_set(self._in_string, places)
 
     @property
     def quote_count(self) -> int:
@@ -109,12 +109,3 @@ def _is_punctuation(codes: Codes) -> Mask:
 def _packed(mask: Mask) -> Bits:
     packed = np.packbits(mask, bitorder="little")
     return np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
-
-
-def _from_odd_to_even(bits: Bits) -> Bits:
-    """Set wherever an odd number of bits has been met, that one included."""
-    bits = bits.copy()
-    for shift in (1, 2, 4, 8, 16, 32):
-        bits ^= bits << shift
-    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
-    return bits

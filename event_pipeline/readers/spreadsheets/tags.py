@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from event_pipeline.readers.blocks import Positions, places_of
 from event_pipeline.readers.spreadsheets.zipped_xml import Attributes, Parser
+from event_pipeline.values.shapes import bytes_of
 
 SPACE = r"[ \t\r\n]*"
 VALUE = r'"[ !#-%\x27-;?-~]*"'  # an attribute's, without the marks " & < = >
@@ -108,11 +109,9 @@ def attributes_of(tags: pa.Array) -> list[Attributes]:
 
 def holding(texts: pa.Array, marks: bytes) -> np.ndarray:
     """Which texts have one of these bytes."""
-    _, offsets, data = texts.buffers()
-    bounds = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1]
-    codes, found = np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.zeros(len(texts), np.bool_)
+    (codes, bounds), found = bytes_of(texts), np.zeros(len(texts), np.bool_)
     for mark in marks:
-        found[np.searchsorted(bounds, places_of(mark, codes) + bounds[0], "right") - 1] = True
+        found[np.searchsorted(bounds, places_of(mark, codes), "right") - 1] = True
     return found
 
 
