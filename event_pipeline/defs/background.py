@@ -8,8 +8,9 @@ from contextvars import copy_context
 from threading import Lock, Thread
 from typing import Generic, TypeVar
 
+from event_pipeline.lock_waits.patience import Warn
+
 T = TypeVar("T")
-Warn = Callable[[str], None]
 
 
 class Background(Generic[T]):

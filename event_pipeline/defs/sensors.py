@@ -12,7 +12,7 @@ from event_pipeline.core.failures import retries
 from event_pipeline.core.intake import discovery, pauses
 from event_pipeline.core.plan.backlog import wake_overdue
 from event_pipeline.defs import markdown
-from event_pipeline.defs.background import Background, Warn
+from event_pipeline.defs.background import Background
 from event_pipeline.defs.dead_runs import fail_dead_runs
 from event_pipeline.defs.instance import add_partition, note_host
 from event_pipeline.defs.internals import AssetJob
@@ -23,6 +23,7 @@ from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import batches
 from event_pipeline.ledger.batches import Batch
 from event_pipeline.ledger.database import Ledger
+from event_pipeline.lock_waits.patience import Warn
 from event_pipeline.pgp import keys
 from event_pipeline.plans.mapping import digest
 from event_pipeline.plans.summaries import counted

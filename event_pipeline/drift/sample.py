@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal, getcontext
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -17,6 +17,7 @@ _FAMILIES: dict[str, Literal["number", "datetime"]] = {
     **dict.fromkeys(("date", "time", "timestamp", "timestamptz"), "datetime"),
 }
 _SHAPED_VALUES = 16
+_EPOCH = datetime(1970, 1, 1)
 _LETTERS, _DIGITS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*"), re.compile(r"\d+")
 
 
@@ -108,4 +109,4 @@ def _last_place(number: str) -> int:
 
 def _seconds(when: str) -> float:
     parsed = datetime.fromisoformat(f"1970-01-01T{when}" if when[2:3] == ":" else when)
-    return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
+    return parsed.timestamp() if parsed.tzinfo else (parsed - _EPOCH).total_seconds()

@@ -48,14 +48,16 @@ def _exchanged(strange: list[Column]) -> Iterator[tuple[Column, Column]]:
 
 
 class _Histories:
-    """Finds the few columns whose earlier values a sample might continue."""
+    """Finds the few columns whose earlier values the sample of one of them might continue."""
 
     def __init__(self, columns: list[Column]) -> None:
         self._by_family: dict[str, list[Column]] = defaultdict(list)
         self._by_clue: dict[str, list[Column]] = defaultdict(list)
+        texts = [column.now for column in columns if column.now.family == "text"]
+        sought = set[str]().union(*(sample.counts for sample in texts), *(sample.shapes for sample in texts))
         for column in columns:
             if column.before.family == "text":
-                for clue in (*column.before.counts, *column.before.shapes):
+                for clue in (*sought.intersection(column.before.counts), *sought.intersection(column.before.shapes)):
                     self._by_clue[clue].append(column)
             else:
                 self._by_family[column.before.family].append(column)

@@ -42,6 +42,7 @@ class Cause(StrEnum):
     BEING_FORGOTTEN = "being_forgotten"
     FORGOTTEN = "forgotten"
     OVERTAKEN = "overtaken"
+    OVERWRITTEN = "overwritten"
 
 
 class ReplanReason(Frozen):

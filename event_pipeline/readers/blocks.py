@@ -1,12 +1,13 @@
 """A stream of text as blocks of whole physical lines."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
 import numpy.typing as npt
 
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.readers.read_ahead import read_ahead
 from event_pipeline.schema.formats import Limits
 
 Positions = npt.NDArray[np.int64]
@@ -64,11 +65,18 @@ class Block:
         return self.data[self._offsets[start] : len(self.data) - self.unterminated]
 
 
-def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Iterator[Block]:
-    """The last block holds the last two pieces, so that whatever closes the file is seen together."""
+def blocks(
+    pieces: Iterable[bytes], limits: Limits, from_line: int = 1, prepare: Callable[[Block], None] | None = None
+) -> Iterator[Block]:
+    """The last block holds the last two pieces, so that whatever closes the file is seen together.
+
+    Most pieces become a block as they are. `prepare` is given each as one, ahead of its turn and on another thread.
+    """
     carried, line = b"", 1
     fresh: list[bytes] = []
-    for piece, feeds in _with_end(short for read in pieces for short in _with_few_lines(read)):
+    ended = _with_end(short for read in pieces for short in _with_few_lines(read))
+    coming = read_ahead(_prepared(ended, prepare), 1) if prepare else ((*each, None) for each in ended)
+    for piece, feeds, ready in coming:
         fresh.append(piece)
         final = feeds is None
         # Doubling keeps the work on a very long row linear.
@@ -77,8 +85,8 @@ def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Itera
         data = b"".join([carried, *fresh] if carried else fresh)
         if feeds is not None and (before := len(data) - len(piece)):
             feeds = np.concatenate((places_of(LF, np.frombuffer(data, np.uint8, before)), feeds + before))
-        block = Block(data, line, final, feeds)
-        fresh = []
+        block = ready if ready and len(data) == len(piece) else Block(data, line, final, feeds)
+        block.first_line, fresh = line, []
         if line < from_line:
             skipped = min(from_line - line, block.count)
             block = Block(block.rest(skipped), line + skipped, final)
@@ -86,6 +94,18 @@ def blocks(pieces: Iterable[bytes], limits: Limits, from_line: int = 1) -> Itera
         carried, line = block.rest(block.used), block.first_line + block.used
         if len(carried) > limits.field_bytes + _ROW_BYTES_BESIDE_LONGEST_FIELD:
             raise field_too_long(line, limits)
+
+
+def _prepared(
+    pieces: Iterable[tuple[bytes, Positions | None]], prepare: Callable[[Block], None]
+) -> Iterator[tuple[bytes, Positions | None, Block | None]]:
+    """Not the first, which has the header, nor one after a cut line, since each is joined to or cut from others."""
+    starts_line = False
+    for piece, feeds in pieces:
+        if block := Block(piece, 0, False, feeds) if starts_line and feeds is not None else None:
+            prepare(block)
+        yield piece, feeds, block
+        starts_line = piece.endswith(b"\n")
 
 
 def field_too_long(line: int, limits: Limits) -> UnreadableFile:

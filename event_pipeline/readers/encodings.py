@@ -15,6 +15,7 @@ from event_pipeline.readers.rows import Ambiguity
 from event_pipeline.schema.formats import FileFormat
 
 _SAMPLE_BYTES = 1 << 16
+_LARGE_PIECE, _LINE_SEARCH_BYTES = 1 << 20, 1 << 12
 _MAX_OPTIONS = 5
 _COMMONEST_LEGACY = "cp1252"
 # On a few words chardet's order is noise, unless it has this confidence or this many times that of the commonest.
@@ -52,12 +53,15 @@ class Text:
         """UTF-8 with no byte-order mark. What does not decode stays invalid, so that only its own row is lost."""
         with self.path.open("rb") as file:
             end = os.fstat(file.fileno()).st_size - self.padding
-            stored = iter(lambda: file.read(max(0, min(size, end - file.tell()))), b"")
             if self.encoding == "utf-8":
                 if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
                     file.seek(0)
-                yield from stored
+                for start in range(file.tell(), end, size):
+                    is_tidied = size >= _LARGE_PIECE and start + size < end
+                    stop = _line_end_before(start + size, file) if is_tidied else min(start + size, end)
+                    yield file.read(stop - file.tell())
                 return
+            stored = iter(lambda: file.read(max(0, min(size, end - file.tell()))), b"")
             decoder = codecs.getincrementaldecoder(self.encoding)("event_pipeline.keep_bytes")
             try:
                 for piece in stored:
@@ -250,3 +254,12 @@ def _not_text(sample: bytes) -> UnreadableFile:
 def _sample_words(text: str) -> str:
     words = dict.fromkeys(word for word in _WORD.findall(text) if not word.isascii() or "\\x" in word)
     return ", ".join(repr(word) for word in islice(words, 5))
+
+
+def _line_end_before(place: int, file: BinaryIO) -> int:
+    """Where one is near. A piece that ends within a line has the next copied, to join the two."""
+    was_at = file.tell()
+    start = file.seek(place - _LINE_SEARCH_BYTES)
+    found = file.read(_LINE_SEARCH_BYTES).rfind(b"\n")
+    file.seek(was_at)
+    return place if found < 0 else start + found + 1

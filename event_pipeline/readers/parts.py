@@ -49,8 +49,8 @@ def parts_of(
 
     Without an opener, a PGP file is a part as it stands.
     """
-    size = blobs.path(content).stat().st_size
-    return _Unpacking(blobs, file_format, limits, size, opener).whole(content)
+    path = blobs.path(content)
+    return _Unpacking(blobs, file_format, limits, path.stat().st_size, opener).whole(content, path)
 
 
 class _Unpacking:
@@ -66,17 +66,17 @@ class _Unpacking:
         self._opener, self._cleanup = opener, ExitStack()
         self._scratch: Any = None
 
-    def whole(self, content: str) -> list[Part]:
+    def whole(self, content: str, path: Path) -> list[Part]:
         """Of what PGP hid, only the parts are kept. The ledger names those, so erasing them takes no key."""
         lasting = self._blobs
         with self._cleanup:
-            found = self.parts(content, None, 0)
+            found = self.parts(content, None, 0, path)
             if self._scratch:
                 lasting.adopt(self._scratch, self._scratch.contents() & {part.content for part in found})
         return found
 
-    def parts(self, content: str, member: str | None, depth: int) -> list[Part]:
-        path = self._blobs.path(content)
+    def parts(self, content: str, member: str | None, depth: int, path: Path | None = None) -> list[Part]:
+        path = path or self._blobs.path(content)
         size = path.stat().st_size
         with path.open("rb") as file:
             kind = container_kind(file.read(HEAD_BYTES))

@@ -27,6 +27,10 @@ class SourceUnavailable(PipelineError):
         self.wait_seconds = wait_seconds
 
 
+class Overwritten(SourceUnavailable):
+    """The file has changed since it was listed, and the listed version is gone."""
+
+
 def asked_wait(retry_after: str | None) -> float:
     """The seconds of a Retry-After header, which holds a number or a date."""
     with suppress(ValueError, OverflowError):

@@ -9,14 +9,14 @@ from stat import S_ISDIR, S_ISREG
 from typing import IO
 from zlib import crc32
 
-from event_pipeline.sources.listing import Listed, SourceUnavailable, is_ignored
+from event_pipeline.sources.listing import Listed, Overwritten, SourceUnavailable, is_ignored
 from event_pipeline.sources.pieces import MOST_FILES, USUAL_FILES, Piece, digest_of, in_pieces
 
 # How long a file system's clock may show one time, if it counts whole seconds and if it counts fractions.
 _COARSE_SECONDS, _FINE_SECONDS = 2.1, 0.02
 _MOST_OPEN_FOLDERS = 32
 
-CHANGED = (
+_CHANGED = (
     "it changed after it was found, so this version was not loaded. "
     "If its folder is watched, the sensor takes the new version. Otherwise ingest it again once it is complete."
 )
@@ -50,7 +50,7 @@ class LocalSource:
             yield stream
             status = os.fstat(stream.fileno())
             if (_fingerprint(status), _stamp(status)) != (fingerprint, stamp):
-                raise SourceUnavailable(CHANGED)
+                raise Overwritten(_CHANGED)
 
 
 class _Walk:

@@ -76,9 +76,9 @@ def _spell_bytes(array: pa.Array) -> pa.Array:
 
 def _with_far_years(text: pa.Array, array: pa.Array) -> pa.Array:
     """Past the year 32767 Arrow writes a complaint in place of the date."""
-    far = pc.starts_with(text, "<").fill_null(False)
-    if not far.true_count:
+    if not (far := pc.starts_with(text, "<")).true_count:
         return text
+    far = far.fill_null(False)
     zone = "UTC" if getattr(array.type, "tz", None) else "naive"
     written = np.datetime_as_string(array.filter(far).to_numpy(zero_copy_only=False), timezone=zone)  # type: ignore[call-overload]
     return pc.replace_with_mask(text, far, pa.array(written.tolist(), pa.string()))
@@ -87,8 +87,8 @@ def _with_far_years(text: pa.Array, array: pa.Array) -> pa.Array:
 def _spell_decimals(array: pa.Array) -> pa.Array:
     text = array.cast(pa.string())
     # Arrow gives very small values, and zero at a large scale, an exponent.
-    exponent = pc.match_substring(text, "E").fill_null(False)
-    if exponent.true_count:
+    if (exponent := pc.match_substring(text, "E")).true_count:
+        exponent = exponent.fill_null(False)
         written = [format(value, "f") for value in array.filter(exponent).to_pylist()]
         text = pc.replace_with_mask(text, exponent, pa.array(written, pa.string()))
     return _without_trailing_zeros(text) if array.type.scale > 0 else text

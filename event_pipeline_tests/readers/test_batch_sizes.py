@@ -1,6 +1,7 @@
 """However few bytes a Parquet, ORC or Avro file has, it is decoded a little at a time, or refused."""
 
 import io
+import random
 from itertools import product
 
 import duckdb
@@ -123,6 +124,18 @@ def test_what_pages_and_streams_tell_is_true_of_their_values():
             stripes = Stripes(pa.BufferReader(orc_bytes(table, **options)), sizes.allowed_at_once(0, Limits()))
             found = stripes._lengths(stripes._stripes[0])[1]
             assert longest <= found.longest <= longest + 2000 and lengths.sum() <= found.total
+
+
+@pytest.mark.parametrize("letters", [b"ab", b"a\0", b"\0\0\0\1\4", bytes(range(256))])
+def test_a_dictionarys_lengths_are_right_whatever_bytes_its_entries_hold(letters):
+    chance = random.Random(len(letters))
+    for sizes_of_entries in ([4], [0, 1], [0, 256, 3], [1, 4, 9, 512], [65_536, 2]) * 10:
+        values = [
+            bytes(chance.choices(letters, k=chance.choice(sizes_of_entries))) for _ in range(chance.randint(1, 6))
+        ]
+        source = pa.BufferReader(parquet_bytes(pa.table({"v": values})))
+        dictionary = next(pages_of(source, next(parquet_batches.row_groups(source)).parts(1)[0].part(3)))
+        assert dictionary.entry_lengths().tolist() == list(map(len, dict.fromkeys(values)))
 
 
 def test_ordinary_rows_come_in_large_chunks_whatever_the_row_groups(opened):

@@ -4,6 +4,7 @@ import pytest
 
 from event_pipeline.readers.blocks import Block, blocks
 from event_pipeline.readers.csv.quotes import record_starts
+from event_pipeline.readers.encodings import Text
 from event_pipeline.schema.formats import Limits
 
 
@@ -24,6 +25,29 @@ def test_blocks_hold_every_line_however_the_pieces_are_cut_and_halved(monkeypatc
             block.used = block.count if block.final else chance.randint(0, block.count)
             lines += [block.lines(at, at + 1) for at in range(block.used)]
         assert lines == data.splitlines(keepends=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_blocks_that_are_prepared_ahead_are_the_same_blocks(seed):
+    chance, prepared = random.Random(seed), []
+    for _ in range(40):
+        pieces = [bytes(chance.choices(b"ab\n\n\r", k=8)) + chance.choice([b"\n", b"\n", b""]) for _ in range(12)]
+        seen = []
+        for prepare in (None, prepared.append):
+            seen.append([])
+            for block in blocks(pieces, Limits(), 3, prepare):
+                block.used -= not block.final and block.count == 3
+                seen[-1].append((block.data, block.first_line, block.bounds.tolist(), block.final))
+        assert seen[0] == seen[1]
+    assert sum(block.first_line > 0 for block in prepared) > 50
+
+
+def test_large_pieces_end_with_a_line_and_lose_nothing(tmp_path):
+    lines = b"\xef\xbb\xbf" + b"a line of some length\r\n" * 100_000 + b"x" * 2**20 + b"\nend"
+    (path := tmp_path / "lines").write_bytes(lines)
+    pieces = list(Text(path, "utf-8").pieces(2**20))
+    assert b"".join(pieces) == lines[3:]
+    assert [piece[-1:] for piece in pieces] == [b"\n", b"\n", b"x", b"d"]
 
 
 def record_starts_byte_by_byte(block):

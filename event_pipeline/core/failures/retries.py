@@ -13,7 +13,7 @@ from event_pipeline.ledger import batches, files, plans, tables, transitions
 from event_pipeline.ledger.database import Ledger, now
 from event_pipeline.ledger.file_record import IN_MOTION, Cause, FileRecord, State
 from event_pipeline.readers.archives.pgp import KeyFault
-from event_pipeline.sources.local import CHANGED
+from event_pipeline.sources.listing import Overwritten
 
 OUR_BUG = "event-pipeline met a bug of its own"
 RETRY_FOR = timedelta(days=1)
@@ -48,7 +48,8 @@ def failed(file: FileRecord, error: Exception) -> FileRecord:
 def postponed(file: FileRecord, error: PipelineError) -> FileRecord:
     """For an obstacle that may pass, such as a source that is down."""
     waited = _waited(file)
-    return transitions.FAIL(file, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
+    file = transitions.FAIL(file, reason=str(error), retry_at=now() + waited if waited < RETRY_FOR else None)
+    return file.replace(cause=Cause.OVERWRITTEN) if isinstance(error, Overwritten) else file
 
 
 def _waited(file: FileRecord) -> timedelta:
@@ -101,7 +102,7 @@ def _restarted(db: sa.Connection, file: FileRecord) -> FileRecord:
 
 def _newer_version(db: sa.Connection, file: FileRecord) -> FileRecord | None:
     """Of a file that was overwritten unread. No further try could find its bytes."""
-    if file.reason != CHANGED:
+    if file.cause is not Cause.OVERWRITTEN:
         return None
     later = files.find(db, tables.files.c.id > file.id, origin=file.origin, feed=file.feed, parent_id=None, limit=1)
     return later[0] if later else None

@@ -7,7 +7,7 @@ from functools import cache, reduce
 from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.convert.trial import try_out
+from event_pipeline.convert.trial import Trial, try_out
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import can_wait, check_remedy, drift_questions, drifts, with_remedied
@@ -142,24 +142,25 @@ class Planner:
         if may_drift and self._streaks.spares(alike, file):
             read_spec = read_spec.replace(is_untried=True)
         else:
-            has_fitted = self._fits(file, reader, read_spec, table, may_drift)
-            self._streaks.note(alike, file, has_fitted)
-            if not has_fitted:
+            if not (trial := self._fitting_trial(file, reader, read_spec, table, may_drift)):
+                self._streaks.end(alike)
                 return None
+            is_kept = keep_for_load(self._pipeline, file, trial)
+            # Workers make no use of what this process keeps.
+            self._streaks.extend(alike, file, is_kept and self._profiler is profile_here)
         resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if resend.question:
             return None
         return transitions.RELEASE(file, plan_id=stored.plan_id, read_spec=resend.added_to(read_spec))
 
-    def _fits(self, file: FileRecord, reader: Reader, read_spec: ReadSpec, table: TableState, may_drift: bool) -> bool:
+    def _fitting_trial(
+        self, file: FileRecord, reader: Reader, read_spec: ReadSpec, table: TableState, may_drift: bool
+    ) -> Trial | None:
         rules, limit = self._settings.table(table.name), self._settings.quarantine
         trial = try_out(Conversion(reader, read_spec, table.types, rules.key), whole=self._is_small(file))
         if trial.has_only_bad_rows or objection(trial.conversion, read_spec, table, limit, trial.is_complete):
-            return False
-        if may_drift and drifts(table, file.partner, read_spec.mapping, trial.first_columns):
-            return False
-        keep_for_load(self._pipeline, file, trial)
-        return True
+            return None
+        return None if may_drift and drifts(table, file.partner, read_spec.mapping, trial.first_columns) else trial
 
     def _plan(
         self, file: FileRecord, opened: Opened, fresh: Edits | None, spellings: Sequence[tuple[Question, Edits]] = ()

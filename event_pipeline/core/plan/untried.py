@@ -23,12 +23,18 @@ class Streaks:
     def __init__(self, upcoming: Sequence[FileRecord]) -> None:
         self._new = {file.id for file in upcoming if file.state is State.ARCHIVED}
         self._bytes: Counter[Hashable] = Counter()
+        self._kept: set[Hashable] = set()
 
     def spares(self, kind: Hashable, file: FileRecord) -> bool:
-        return file.id in self._new and self._bytes[kind] >= TRIED_BYTES
+        return file.id in self._new and self._bytes[kind] >= TRIED_BYTES and kind not in self._kept
 
-    def note(self, kind: Hashable, file: FileRecord, has_fitted: bool) -> None:
-        self._bytes[kind] = self._bytes[kind] + min(file.size, _MOST_FOR_ONE_FILE) if has_fitted else 0
+    def extend(self, kind: Hashable, file: FileRecord, is_kept: bool) -> None:
+        """While a trial's rows are kept for the load, sparing the next would only have its file opened twice."""
+        self._bytes[kind] += min(file.size, _MOST_FOR_ONE_FILE)
+        (self._kept.add if is_kept else self._kept.discard)(kind)
+
+    def end(self, kind: Hashable) -> None:
+        del self._bytes[kind]
 
 
 def trial_objection(table: TableState, file: FileRecord, seen: Conversion, first: FirstRows) -> str | None:

@@ -105,11 +105,13 @@ def _settle_ambiguities(
         file_format = file_format.then(ambiguity.options[question.choice])
 
 
-def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> None:
-    if not current_preview() and (rows := trial.whole):
-        arrays = [*rows.chunk.given.columns, *rows.columns.values()]
-        size = sum(ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
-        kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
+def keep_for_load(pipeline: Pipeline, file: FileRecord, trial: Trial) -> bool:
+    """Whether its rows were kept."""
+    if current_preview() or not (rows := trial.whole):
+        return False
+    arrays = [*rows.chunk.given.columns, *rows.columns.values()]
+    size = sum(ARRAY_BYTES + array.get_total_buffer_size() for array in arrays) + 2 * file.size
+    return kept_by(pipeline).trials.put((file.id, file.content), trial.conversion.again(rows), size)
 
 
 def convert_for_load(pipeline: Pipeline, file: FileRecord, types: TableTypes) -> Conversion:

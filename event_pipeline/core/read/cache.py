@@ -25,10 +25,12 @@ class BoundedCache(Generic[Item]):
     def get(self, key: Hashable) -> Item | None:
         return self._items.get(key)
 
-    def put(self, key: Hashable, item: Item, size: int) -> None:
+    def put(self, key: Hashable, item: Item, size: int) -> bool:
+        """Whether there was room."""
         with self._lock:
-            if self._bytes + size <= self._max_bytes:
+            if has_room := self._bytes + size <= self._max_bytes:
                 self._items[key], self._bytes = item, self._bytes + size
+        return has_room
 
     def clear(self) -> None:
         with self._lock:
@@ -71,7 +73,7 @@ class RecentCache:
 class Kept:
     def __init__(self) -> None:
         self.profiles = BoundedCache[FileProfile](96 << 20)
-        self.trials = BoundedCache[Conversion](64 << 20)  # of the latest pass of planning, each with all its rows
+        self.trials = BoundedCache[Conversion](128 << 20)  # of the latest pass of planning, each with all its rows
         self.recent = RecentCache(192 << 20)  # what previews are made from
         self.last_profile: tuple[Hashable, FileProfile] | None = None  # whether or not there was room for it
         self.erasures: object = None  # the ledger's mark when these were last looked over

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from event_pipeline.readers.spans import is_utf8, is_valid
 from event_pipeline.readers.trees.outlines import json_text
 from event_pipeline.values.shapes import bytes_of
 
@@ -17,21 +18,12 @@ def is_sound(array: pa.Array) -> bool:
         if data[:_GLANCE_BYTES].max(initial=0) < 0x80 and data.max(initial=0) < 0x80:
             return True
         if (data.take(offsets[:-1], mode="clip") & 0xC0 != 0x80).all():
-            bounds = pa.py_buffer(np.array([0, len(data)], np.int32))
-            return _is_valid(pa.StringArray.from_buffers(1, bounds, pa.py_buffer(data)))
-    return _is_valid(array)
-
-
-def _is_valid(cells: pa.Array | pa.RecordBatch) -> bool:
-    try:
-        cells.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
+            return is_utf8(data)
+    return is_valid(array)
 
 
 def with_bad_text(cells: pa.RecordBatch, start: int = 0) -> list[int]:
-    if _is_valid(cells):
+    if is_valid(cells):
         return []
     if len(cells) == 1:
         return [start]

@@ -46,13 +46,16 @@ class Page:
     def entry_lengths(self) -> np.ndarray:
         """Of a dictionary of byte strings."""
         data, length_at = self._body(), struct.Struct("<I").unpack_from
+        if self.values and len(data) >= 4:
+            at_each_byte: np.ndarray = np.ndarray(len(data) - 3, "<u4", data, strides=1)
+            for starts in _likely_starts(data, self.values):
+                # A guess is right if it starts at 0, and each entry ends where the next begins.
+                if len(starts) == self.values and starts[0] == 0:
+                    ends = starts + 4 + (found := at_each_byte[starts])
+                    if ends[-1] == len(data) and np.array_equal(ends[:-1], starts[1:]):
+                        return found
         lengths, at = array("I"), 0
         try:
-            first = length_at(data)[0] if self.values else 0
-            if self.values * (first + 4) == len(data):
-                even: np.ndarray = np.ndarray(self.values, "<u4", data, strides=first + 4)
-                if (even == first).all():
-                    return even
             for _ in range(self.values):
                 (length,) = length_at(data, at)
                 lengths.append(length)
@@ -138,6 +141,14 @@ def pages_of(source: pa.NativeFile, column: Fields) -> Iterator[Page]:
             yield (page := Page(source, at, codec, header))
             left -= 0 if page.is_dictionary else page.values
         at += header.count(3)
+
+
+def _likely_starts(dictionary: memoryview, entries: int) -> Iterator[np.ndarray]:
+    """Guesses at where each entry's length stands: evenly spaced, or wherever two NUL bytes come before text."""
+    if len(dictionary) % entries == 0 and len(dictionary) >= 4 * entries:
+        yield np.arange(0, len(dictionary), len(dictionary) // entries)
+    is_nul = np.frombuffer(dictionary, np.uint8) == 0
+    yield np.flatnonzero(is_nul[2:-1] & is_nul[3:] & np.append(~is_nul[4:], True))
 
 
 def _header(source: pa.NativeFile, at: int) -> tuple[Fields, int]:

@@ -4,6 +4,8 @@ Arrow is fast but forgiving: it reads "x"y as xy, and lets an unclosed quote swa
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,7 @@ from pyarrow import csv
 from event_pipeline.readers.blocks import CR, LF, Block, Positions
 from event_pipeline.readers.csv.quotes import record_starts
 from event_pipeline.readers.csv.records import FORMULA, PADDING, Dialect, Record, RecordParser
+from event_pipeline.readers.spans import adjoining, is_utf8
 from event_pipeline.schema.formats import ONE_COLUMN, Limits
 
 # Arrow would set up a signal handler for each block. One is read in milliseconds, and then Python sees the signal.
@@ -38,6 +41,11 @@ class Rows:
         return self.only(np.delete(np.arange(len(self.starts)), positions)) if len(positions) else self
 
 
+class _Proof(NamedTuple):
+    is_readable: bool  # by Arrow, at least line by line
+    edges: Positions | None
+
+
 class BulkParser:
     def __init__(self, strict: RecordParser, dialect: Dialect, limits: Limits, width: int) -> None:
         self._strict, self._dialect, self._limits, self._width = strict, dialect, limits, width
@@ -45,12 +53,21 @@ class BulkParser:
         self._delimiter = dialect.delimiter if len(dialect.delimiter.encode()) == 1 else ONE_COLUMN
         self._marks = self._delimiter + dialect.quote + dialect.escape
         self._names = [str(number) for number in range(width)]
+        self._proofs = WeakKeyDictionary[Block, _Proof]()
+
+    def prove(self, block: Block) -> None:
+        """The part of `read` that depends on no earlier block, and so can be done ahead."""
+        if block not in self._proofs:
+            is_readable = bool(block.count) and self._arrow_can_read(block)
+            self._proofs[block] = _Proof(is_readable, self._record_edges(block) if is_readable else None)
 
     def read(self, block: Block) -> tuple[Rows, list[Record]]:
         """The rows that have exactly the usual width, and all other records. Sets `block.used`."""
-        if not (block.count and self._arrow_can_read(block)):
+        self.prove(block)
+        is_readable, edges = self._proofs.pop(block)
+        if not is_readable:
             return self._no_rows(), self._strictly(block, np.ones(block.count, np.bool_))
-        if (edges := self._record_edges(block)) is not None:
+        if edges is not None and block.first_line >= self._strict.hopeless_until:
             rows, ragged = self._arrow(pa.py_buffer(block.data)[: block.bounds[edges[-1]]], edges[:-1], edges[1:])
             if not ragged:
                 block.used = int(edges[-1])
@@ -63,16 +80,12 @@ class BulkParser:
             return False
         if dialect.reshapes_lines or set(dialect.enclosures) - {FORMULA}:
             return False
-        try:
-            _strings(block, block.bounds[[0, -1]]).validate(full=True)
-        except pa.ArrowInvalid:
-            return False
-        return True
+        return is_utf8(block.data, int(block.bounds[-1]))
 
     def _record_edges(self, block: Block) -> Positions | None:
         """The lines on which records start, if every quote in the block opens a field, closes one or is doubled."""
         dialect, codes = self._dialect, block.codes
-        if block.first_line < self._strict.hopeless_until or block.data.startswith(_BOM):
+        if block.data.startswith(_BOM):
             return None
         if self._delimiter != dialect.delimiter or self._is_untidy(block) or self._has_formulas(block):
             return None
@@ -102,18 +115,18 @@ class BulkParser:
             return False
         # Text that merely ends in = before its closing quote is common, and keeps the quick way.
         opening = rf'(?:^|[\r\n]|{_literal(self._dialect.delimiter)})["{_literal(PADDING)}]*="'
-        return bool(pc.match_substring_regex(_strings(block, block.bounds[[0, -1]]), opening)[0].as_py())
+        return bool(pc.match_substring_regex(adjoining(block.data, block.bounds[[0, -1]]), opening)[0].as_py())
 
     def _may_swallow_rows(self, block: Block, edges: Positions) -> bool:
         spans = np.diff(edges)
         tall = np.flatnonzero(spans > 2)
         if self._width < 3 or not len(tall):
             return False
-        separators = pc.count_substring(_strings(block, block.bounds[edges]).take(tall), self._dialect.delimiter)
+        separators = pc.count_substring(adjoining(block.data, block.bounds[edges]).take(tall), self._dialect.delimiter)
         return bool((separators.to_numpy() == spans[tall] * (self._width - 1)).any())
 
     def _line_by_line(self, block: Block) -> tuple[Rows, list[Record]]:
-        lines = _strings(block, block.bounds)
+        lines = adjoining(block.data, block.bounds)
         first_codes = block.codes[block.bounds[:-1]]
         filled = (first_codes != LF) & (first_codes != CR)
         formulas, unusual = self._has_formulas(block), [r"\x{feff}|\x00"] * self._is_untidy(block)
@@ -218,8 +231,3 @@ def _literal(text: str) -> str:
 
 def _matching(lines: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(lines, pattern).to_numpy(zero_copy_only=False))
-
-
-def _strings(block: Block, offsets: Positions) -> pa.Array:
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(block.data)]
-    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)

@@ -135,7 +135,7 @@ def _is_table(sample: Sample) -> bool:
 def _is_padded(sample: Sample) -> bool:
     delimiter, quote = re.escape(sample.dialect.delimiter), re.escape(sample.dialect.quote)
     rows = [row.raw for row in _table_rows(sample)]
-    if quote:
+    if quote and rows and sample.dialect.delimiter + " " in rows[0]:
         rows = [re.sub(f"{quote}(?:\\\\{quote}(?!{delimiter}|$)|[^{quote}])*+{quote}", quote, raw) for raw in rows]
     if not rows or sample.dialect.delimiter + " " not in rows[0]:
         return False

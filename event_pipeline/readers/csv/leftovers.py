@@ -87,9 +87,10 @@ def enclosed_columns(sample: Sample) -> dict[int, tuple[str, str]]:
     """The columns whose values all have the same quotes, or all the same marks as every other cell, and those marks."""
     found = {}
     for at, column in enumerate(_columns(sample)):
-        cells = [cell for cell in column[1:] if cell and kind(cell) != "missing"]
-        before, after = _marks_around(cells[0][:_LONGEST_LOOKED_AT]) if cells else ("", "")
+        values = (cell for cell in column[1:] if cell and kind(cell) != "missing")
+        before, after = _marks_around(first[:_LONGEST_LOOKED_AT]) if (first := next(values, "")) else ("", "")
         if before or after:
+            cells = [first, *values]
             # A few values may open with a quotation by chance.
             enough = 2 if after or before == "'" else 3
             shown = cells if len(cells) >= enough else [column[0], *cells]

@@ -100,7 +100,7 @@ class DelimitedReader:
         strict = RecordParser(self._text, self._dialect, self._limits, self._width)
         bulk = BulkParser(strict, self._dialect, self._limits, self._width)
         non_data_rows = NonDataRows(self._top_row, self._repeatable, self._format.edition)
-        for block in blocks(self._text.pieces(self._block_bytes), self._limits, self._from_line):
+        for block in blocks(self._text.pieces(self._block_bytes), self._limits, self._from_line, bulk.prove):
             yield self._chunk(block, strict, bulk, non_data_rows, patterns), block.final
 
     def _check_header(self, header: Record) -> None:

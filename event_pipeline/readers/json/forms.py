@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from event_pipeline.readers.json.grammar import NUMBER, as_one, is_utf8
+from event_pipeline.readers.json.grammar import NUMBER
+from event_pipeline.readers.spans import as_one, is_utf8
 
 _MOST_VALUES = 64  # RE2 is many times slower on a pattern whose states outgrow its memory
 _LONG_KEY = 40  # so many letters take as many states as a value does

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from event_pipeline.readers.blocks import LF, Positions
 from event_pipeline.readers.json.escapes import unsound
 from event_pipeline.readers.json.marks import COLON, COMMA, QUOTE, Marks
+from event_pipeline.readers.spans import as_one, is_utf8
 
 _DEEPEST = 64
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|NaN|-?Infinity"
@@ -49,14 +50,6 @@ def doubts(marks: Marks) -> Positions:
 
 def _line_ends(marks: Marks) -> Positions:
     return np.flatnonzero(marks.signs == LF)
-
-
-def is_utf8(data: bytes) -> bool:
-    try:
-        as_one(data, len(data)).cast(pa.string())
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _not_text(marks: Marks) -> Positions:
@@ -107,7 +100,3 @@ def _no_values(bare: pa.Array) -> Positions:
     if not size or pc.match_substring_regex(as_one(bare.buffers()[2], size), rf"\A(?:{_BARE})*\z")[0].as_py():
         return np.empty(0, np.int64)
     return np.flatnonzero(~pc.match_substring_regex(bare, rf"\A{_BARE}\z").to_numpy(zero_copy_only=False))
-
-
-def as_one(data: bytes | pa.Buffer, size: int) -> pa.Array:
-    return pa.Array.from_buffers(pa.binary(), 1, [None, *map(pa.py_buffer, (np.array([0, size], np.int32), data))])

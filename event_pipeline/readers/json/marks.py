@@ -10,6 +10,7 @@ import pyarrow as pa
 from event_pipeline.readers.bits import Bits, are_set, odd_so_far
 from event_pipeline.readers.blocks import LF, Positions
 from event_pipeline.readers.json.escapes import Codes, escapes_in
+from event_pipeline.readers.spans import between
 
 Mask = npt.NDArray[np.bool_]
 
@@ -79,11 +80,7 @@ class Marks:
         return places, found
 
     def texts(self, starts: Positions, stops: Positions) -> pa.Array:
-        """The spans must be in order, and not overlap."""
-        offsets = np.zeros(2 * len(starts) + 1, np.int32)
-        offsets[:-1:2], offsets[1::2], offsets[-1] = starts, stops, len(self.data)
-        spans = pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, *map(pa.py_buffer, (offsets, self.data))])
-        return spans.take(np.arange(0, len(spans), 2))
+        return between(self.data, starts, stops)
 
     @cached_property
     def _space_edges(self) -> Positions:

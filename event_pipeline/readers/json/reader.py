@@ -88,7 +88,7 @@ def open_json(text: Text, head: str, name: str, file_format: FileFormat, limits:
 
 def _array_lines(head: str) -> list[Any]:
     """The first rows, if most lines are each a whole list of values."""
-    lines = [line for line in re.split(r"[\r\n]+", head, maxsplit=_LINES_TRIED)[:_LINES_TRIED] if line.strip()]
+    lines = _first_lines(head) if head.lstrip().startswith("[") else []
     if not lines or not _is_whole(lines[0], "["):
         return []
     rows = [DECODER.decode(line) for line in lines if _is_whole(line, "[")]
@@ -98,9 +98,15 @@ def _array_lines(head: str) -> list[Any]:
 
 def _has_object_lines(head: str) -> bool:
     """Whether most of the first lines are whole objects, as no valid document's are."""
-    lines = [line for line in re.split(r"[\r\n]+", head, maxsplit=_LINES_TRIED)[:_LINES_TRIED] if line.strip()]
+    if "{" not in head:
+        return False
+    lines = _first_lines(head)
     whole = sum(_is_whole(line, "{") for line in lines)
     return whole > 1 and whole * 2 >= len(lines) and not head.startswith("[") and lines[-1].strip() != "}"
+
+
+def _first_lines(head: str) -> list[str]:
+    return [line for line in re.split(r"[\r\n]+", head, maxsplit=_LINES_TRIED)[:_LINES_TRIED] if line.strip()]
 
 
 def _is_whole(text: str, opening: str) -> bool:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.readers.blocks import Positions, places_of
+from event_pipeline.readers.spans import between
 from event_pipeline.readers.spreadsheets.zipped_xml import Attributes, Parser
 from event_pipeline.values.shapes import bytes_of
 
@@ -53,11 +54,7 @@ class Tags:
         return np.flatnonzero(self.initials == ord(initial))
 
     def between(self, starts: Positions, stops: Positions) -> pa.Array:
-        """Spans that follow one another."""
-        offsets = np.zeros(2 * len(starts) + 1, np.int32)
-        offsets[1::2], offsets[2::2] = starts, stops
-        spans = pa.Array.from_buffers(pa.string(), 2 * len(starts), [None, pa.py_buffer(offsets), self._data])
-        return spans.take(np.arange(1, len(offsets), 2))
+        return between(self._data, starts, stops)
 
     def find(self, tags: Positions, mark: str, usual: int) -> Positions:
         """Where the mark ends, or -1. It is mostly `usual` bytes into the tag's name, and never sooner."""

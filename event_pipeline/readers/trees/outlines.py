@@ -190,12 +190,15 @@ def name_keys(keys: list[str], rules: Rules, name: Callable[[Sequence[str]], lis
     return [names[key] for key in keys]
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+
+
 def json_text(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{json_text(key)}:{json_text(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(json_text, value)) + "]"
-    return value.decode() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False)
+    return value.decode() if isinstance(value, bytes) else _ENCODER.encode(value)
 
 
 def _scalar_text(value: Any) -> str | None:

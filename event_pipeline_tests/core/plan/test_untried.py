@@ -47,6 +47,7 @@ def test_the_load_finds_whatever_a_trial_would_have(tmp_path, monkeypatch, seed,
     for tried_bytes in (2**40, 1):
         monkeypatch.setattr(untried, "TRIED_BYTES", tried_bytes)
         with Home(tmp_path / str(tried_bytes)) as home:
+            kept_by(home.pipeline).trials = BoundedCache(0)
             home.configure(tables={TABLE: table | {"check_volume": False}})
             home.load("first.csv", priced(1))
             paths = [home.write(f"{n:02}.csv", kind(1000 * n)) for n, kind in enumerate(kinds, 1)]
@@ -69,8 +70,19 @@ def test_only_the_first_files_of_a_kind_are_tried(home, monkeypatch, trials):
     assert trials["all"] == 2
 
 
+def test_files_are_tried_for_as_long_as_their_rows_can_be_kept_for_the_load(home, monkeypatch, trials):
+    home.load("first.csv", priced(1))
+    monkeypatch.setattr(untried, "TRIED_BYTES", 1)
+    trials.clear()
+
+    receipts = home.ingest(*(home.write(f"{n}.csv", priced(1000 * n)) for n in range(1, 9)))
+
+    assert {receipt.status for receipt in receipts} == {"loaded"} and trials["all"] == 8
+
+
 def test_a_file_that_does_not_fit_has_the_next_ones_tried(home, monkeypatch):
     home.load("first.csv", priced(1))
+    kept_by(home.pipeline).trials = BoundedCache(0)
     monkeypatch.setattr(untried, "TRIED_BYTES", 2 * len(priced(1000)))
     paths = [home.write(f"{n}.csv", priced(1000 * n, 1 if n % 2 else 100)) for n in range(1, 7)]
 
