@@ -47,6 +47,7 @@ class Conversion:
         self._types, self._key, self._entries = types, key, read_spec.mapping.entries
         self._basis, self._mapping = _basis(read_spec, types, key), read_spec.mapping
         self._sources = {entry.column: entry.source for entry in self._entries}
+        self._filling = [entry for entry in self._entries if entry.column is not None]
         derived = read_spec.mapping.derived
         reader = unpivoted(reader, derived)
         self._cells = cells(reader, read_spec.path, read_spec.fixes, read_spec.file_format.edition)
@@ -124,6 +125,7 @@ class Conversion:
     def _convert(self, chunk: Chunk) -> Rows:
         columns: dict[str, pa.Array] = {}
         faults, marks = Faults(), [np.zeros(0, np.intp)]
+        results = self._cells.typed_each(chunk, self._filling, self._types)
         for entry in self._entries:
             if entry.spread:
                 self.replan = self.replan or self._new_field(chunk, entry)
@@ -131,12 +133,12 @@ class Conversion:
                 for misfit in self._cells.unusable(chunk, entry):
                     faults.misfit(misfit.position, entry.source, None, f"{entry.source}: {misfit.reason}")
                 continue
-            result = self._cells.typed(chunk, entry, self._types[entry.column])
+            result = next(results)
             columns[entry.column] = result.values
             marks.append(result.nulled)
             for misfit in result.misfits:
                 faults.misfit(misfit.position, entry.source, entry.column, f"{entry.source}: {misfit.reason}")
-            if not (self.replan or entry.holds_type):
+            if result.misfits and not (self.replan or entry.holds_type):
                 self.replan = self._needing_plan(chunk, entry, self._types[entry.column], result.misfits)
         if self._types.rules:
             self._check_rules(columns, len(chunk.lines), faults)

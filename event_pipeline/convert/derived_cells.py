@@ -1,6 +1,6 @@
 """Gives the cells of a header, or of a path or transform, as text and as typed values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -21,9 +21,12 @@ from event_pipeline.schema.names import header_key
 from event_pipeline.schema.types import TEXT, TIMESTAMP, ColumnType
 from event_pipeline.values.casts import cast
 from event_pipeline.values.findings import Cast, Misfit, Origin
+from event_pipeline.values.joint_casts import alike, cast_jointly, kind_of_cast
 from event_pipeline.values.nested import as_text, is_nested
 from event_pipeline.values.shapes import Vector
 from event_pipeline.values.spelling import spell, spelled
+
+_MANY_COLUMNS, _MANY_ROWS = 32, 256  # with fewer, sorting the columns into kinds costs more than it can save
 
 
 class Cells:
@@ -34,6 +37,7 @@ class Cells:
         self._reader, self._path, self._fixes = reader, path, fixes
         self._headers = {header_key(header): header for header in reader.headers}
         self._as_written = set(reader.headers)
+        self._alike: list[list[int]] | None = None
 
     def of(self, chunk: Chunk, source: str, derived: Derivation | None = None) -> pa.Array:
         """Null where a transform cannot work a cell out."""
@@ -57,11 +61,37 @@ class Cells:
             native = native_after(step, native)
         return native
 
+    def typed_each(self, chunk: Chunk, entries: Sequence[Entry], types: Mapping[str, ColumnType]) -> Iterator[Cast]:
+        """`typed`, for entries that each fill a column. Every call is for the same entries and types."""
+
+        def cells_at(place: int) -> pa.Array:
+            return self.given(chunk, entries[place].source, entries[place].derived)
+
+        def cast_as(place: int, cells: pa.Array) -> Cast:
+            return self._cast(cells, entries[place], types[entries[place].column or ""])
+
+        if self._alike is None and len(entries) >= _MANY_COLUMNS and len(chunk.lines) >= _MANY_ROWS:
+            self._alike = alike(self._kind_of_cast(entry, types[entry.column or ""]) for entry in entries)
+        joint = cast_jointly(self._alike or (), cells_at, cast_as)
+        for place, entry in enumerate(entries):
+            yield joint.get(place) or self.typed(chunk, entry, types[entry.column or ""])
+
+    def _kind_of_cast(self, entry: Entry, wanted: ColumnType) -> Hashable | None:
+        if entry.transform:
+            return None
+        return kind_of_cast(
+            entry.source, wanted, entry.format, self.native(entry.source, entry.derived), entry.overruled
+        )
+
+    def _cast(self, cells: pa.Array, entry: Entry, wanted: ColumnType) -> Cast:
+        native, origin = self.native(entry.source, entry.derived), Origin(entry.source, self._edition)
+        return cast(cells, wanted, entry.format, native, entry.overruled, origin)
+
     def typed(self, chunk: Chunk, entry: Entry, wanted: ColumnType) -> Cast:
-        derived, origin = entry.derived, Origin(entry.source, self._edition)
+        derived = entry.derived
         if derived is None or isinstance(derived, kinds.NestedPath):
-            cells = self.given(chunk, entry.source, derived)
-            return cast(cells, wanted, entry.format, self.native(entry.source, derived), entry.overruled, origin)
+            return self._cast(self.given(chunk, entry.source, derived), entry, wanted)
+        origin = Origin(entry.source, self._edition)
         steps = list(self._steps(chunk, entry.source, derived))
         last, inputs, texts = steps[-1]
         cells = texts.cells

@@ -1,5 +1,6 @@
 """Converts a file without writing it, to see what a load would do."""
 
+import math
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from event_pipeline.values.spelling import spell
 
 PREVIEW_ROWS = 5
 SHOWN_LENGTH = 200
+ALL = math.inf
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Trial:
         return counts.replace(before=tuple(map(_shortened, before)), after=tuple(map(_shortened, after)))
 
 
-def try_out(conversion: Conversion, whole: bool, known_bad: Container[int] = ()) -> Trial:
-    """Without `whole` it stops after the first rows; the load checks the rest. `known_bad` lines get no reasons."""
+def try_out(conversion: Conversion, cells: float = ALL, known_bad: Container[int] = ()) -> Trial:
+    """It stops once it has a good row and is past so many `cells`, empty or not. `known_bad` lines get no reasons."""
     first, reasons, still_bad = None, list[str](), 0
     for rows in conversion:
         first = first or (rows if len(rows.lines) else None)
@@ -60,7 +62,7 @@ def try_out(conversion: Conversion, whole: bool, known_bad: Container[int] = ())
         still_bad += len(rows.bad) - len(newly_bad)
         shown = newly_bad[: PREVIEW_ROWS - len(reasons)]
         reasons += [f"line {rows.chunk.line_in_file(row.line)}: {row.reason}" for row in shown]
-        if first and not whole:
+        if first and conversion.read * len(conversion.headers) > cells:
             return Trial(conversion, first, reasons, is_complete=False, still_bad=still_bad)
     return Trial(conversion, first, reasons, is_complete=True, still_bad=still_bad)
 

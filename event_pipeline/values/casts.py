@@ -11,6 +11,7 @@ from event_pipeline.schema.formats import ValueFormat
 from event_pipeline.schema.types import Column, ColumnType
 from event_pipeline.values.arrow import arrow_type, is_list
 from event_pipeline.values.findings import Cast, Misfit, Origin
+from event_pipeline.values.joint_casts import alike, cast_jointly, kind_of_cast
 from event_pipeline.values.nested import (
     TEXT_KEY,
     as_json,
@@ -22,7 +23,7 @@ from event_pipeline.values.nested import (
     plain,
 )
 from event_pipeline.values.scalar_casts import cast_booleans, cast_datetimes, cast_numbers
-from event_pipeline.values.sparse import few_filled, spread
+from event_pipeline.values.sparse import few_filled, is_sparse, spread
 from event_pipeline.values.spelling import has_typed_values, spell, spelled
 from event_pipeline.values.typed_casts import cast_directly
 from event_pipeline.values.words import quoted
@@ -116,10 +117,22 @@ def _cast_structs(
     misfits: list[Misfit] = []
     nulled = [np.zeros(0, np.intp)]
     sources = {target: name for name, target in pair_fields(given, type).items()}
-    for field in type.fields:
-        name = sources.get(field.name, field.name)
-        cells = given.pop(name) if field.name in sources else pa.nulls(len(array), pa.string())
-        child = cast(cells, field.type, format, field_type(native, name), answered, replace(origin, header=name))
+    names = [sources.get(field.name, field.name) for field in type.fields]
+    natives = {field.name: field.type for field in native.fields} if native else {}
+    absent = pa.nulls(len(array), pa.string())
+    cells_at = [given.pop(sources[field.name]) if field.name in sources else absent for field in type.fields]
+
+    def cast_as(place: int, cells: pa.Array) -> Cast:
+        name = names[place]
+        return cast(cells, type.fields[place].type, format, natives.get(name), answered, replace(origin, header=name))
+
+    kinds = (
+        kind_of_cast(name, field.type, natives.get(name)) if is_sparse(cells) else None
+        for name, field, cells in zip(names, type.fields, cells_at, strict=True)
+    )
+    joint = cast_jointly(alike(kinds), cells_at.__getitem__, cast_as)
+    for place, field in enumerate(type.fields):
+        child = joint.get(place) or cast_as(place, cells_at[place])
         children.append(child.values)
         nulled.append(child.nulled)
         misfits += [replace(misfit, reason=f"{field.name}: {misfit.reason}") for misfit in child.misfits]

@@ -9,11 +9,21 @@ Positions = npt.NDArray[np.int64]
 _FEWEST_CELLS, _CELLS_PER_VALUE = 256, 8
 
 
-def few_filled(values: pa.Array) -> Positions | None:
-    """Where the filled cells are, if so few are that it pays to work on those alone."""
+def is_sparse(values: pa.Array) -> bool:
+    """Whether some cells are filled, but so few that it pays to work on those alone."""
     count = len(values)
-    if count < _FEWEST_CELLS or not 0 < (count - values.null_count) * _CELLS_PER_VALUE < count:
-        return None
+    return count >= _FEWEST_CELLS and bool(0 < (count - values.null_count) * _CELLS_PER_VALUE < count)
+
+
+def few_filled(values: pa.Array) -> Positions | None:
+    """Where the filled cells of a sparse column are."""
+    return filled(values) if is_sparse(values) else None
+
+
+def filled(values: pa.Array) -> Positions:
+    count = len(values)
+    if values.null_count in (0, count):
+        return np.arange(count - values.null_count)
     bits = np.frombuffer(values.buffers()[0], np.uint8)[values.offset // 8 :]
     return np.unpackbits(bits, count=values.offset % 8 + count, bitorder="little")[-count:].view(np.bool_).nonzero()[0]
 

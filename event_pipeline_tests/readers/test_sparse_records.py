@@ -2,21 +2,28 @@
 
 import json
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
-from event_pipeline.convert.compare import row_sampler
+from event_pipeline.convert.compare import identity, row_sampler
+from event_pipeline.convert.conversion import Conversion
+from event_pipeline.convert.derived_cells import Cells
 from event_pipeline.convert.profiler import profile_file
+from event_pipeline.core.plan import planner
 from event_pipeline.errors import UnreadableFile
+from event_pipeline.plans.mapping import Entry
 from event_pipeline.readers.detection import open_file
 from event_pipeline.readers.json.members import Members
+from event_pipeline.readers.rows import Chunk
 from event_pipeline.readers.trees import reader as tree_reader
 from event_pipeline.readers.trees.outlines import Outline
 from event_pipeline.schema import types
 from event_pipeline.schema.formats import EDITION, FileFormat, Limits, ValueFormat
-from event_pipeline.values import casts, profiler, sparse
+from event_pipeline.values import casts, joint_casts, profiler, sparse
 from event_pipeline.values.evidence import Evidence
 from event_pipeline.values.nested import as_json
 
@@ -44,6 +51,54 @@ def test_few_cells_are_cast_and_hashed_as_many_are(monkeypatch, wanted):
     got = outcome()
     monkeypatch.setattr(sparse, "_FEWEST_CELLS", 10**9)
     assert got == outcome()
+
+
+def test_sparse_columns_cast_together_give_what_each_gives_alone(monkeypatch):
+    def outcome():
+        found = list(Cells(reader, "sent").typed_each(chunk, entries, wanted))
+        whole = casts.cast(batch.to_struct_array(), struct, ValueFormat())
+        return [(each.values, list(each.misfits), sorted(each.nulled)) for each in (*found, whole)]
+
+    chance = random.Random(1)
+    names = [f"{chance.choice(['born', 'due', 'key'])} {number}" for number in range(90)]
+    short_years = [pc.replace_substring(sparse_cells(name), "2025-04-03", "13/04/45") for name in names]
+    batch = pa.RecordBatch.from_arrays(short_years, names)
+    wanted = {name: chance.choice([types.DATE, *TYPES]) for name in names}
+    struct = types.ColumnType(kind="struct", fields=tuple(types.Column(name=n, type=t) for n, t in wanted.items()))
+    formats = [ValueFormat(), ValueFormat(decimal_mark=","), ValueFormat(date_order="dmy")]
+    entries = [Entry(source=name, column=name, format=chance.choice(formats)) for name in names]
+    reader, chunk = SimpleNamespace(headers=names, native={}), Chunk(batch, pa.array(range(len(batch))), (), list)
+    monkeypatch.setattr(joint_casts, "_CELLS_AT_ONCE", 3 * len(batch))
+    splits, split = [], joint_casts._split
+    monkeypatch.setattr(joint_casts, "_split", lambda whole, parts: splits.append(parts) or split(whole, parts))
+    got = outcome()
+    assert splits.count(3) > 10
+    monkeypatch.setattr(sparse, "_FEWEST_CELLS", 10**9)
+    assert got == outcome()
+
+
+def test_sparse_rows_have_the_hashes_that_dense_ones_would(monkeypatch):
+    def hashes():
+        return list(identity.row_hashes(columns)), row_sampler._sums(list(columns.values())).tolist()
+
+    kinds = enumerate(TYPES * 2)
+    columns = {f"c{at}": casts.cast(sparse_cells(at), kind, ValueFormat()).values for at, kind in kinds}
+    columns |= {"a": pa.array(range(len(columns["c0"]))), "none": pa.nulls(len(columns["c0"]), pa.int64())}
+    got = hashes()
+    monkeypatch.setattr(sparse, "_FEWEST_CELLS", 10**9)
+    assert got == hashes()
+
+
+def test_a_small_file_of_very_many_empty_cells_is_tried_on_its_first_rows_and_still_loads_whole(home, monkeypatch):
+    lines = [json.dumps({"id": n, f"key{n % 40}": n}) + "\n" for n in range(800)]
+    monkeypatch.setattr(tree_reader, "_CELLS_IN_CHUNK", 41 * 100)
+    monkeypatch.setattr(planner, "WHOLE_TRIAL_BYTES", 12_000)
+    home.load("first.jsonl", "".join(lines[:400]))
+    casts_made, convert = [], Conversion._convert
+    monkeypatch.setattr(Conversion, "_convert", lambda *given: casts_made.append(1) or convert(*given))
+
+    assert home.load("second.jsonl", "".join(lines[400:])).rows.loaded == 400
+    assert len(casts_made) == 3 + 4
 
 
 def test_cells_that_wait_give_the_same_profile(monkeypatch):

@@ -7,12 +7,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from event_pipeline.convert.rows import Rows
 from event_pipeline.plans.mapping import digest
 from event_pipeline.readers.rows import BadRow
+from event_pipeline.values.sparse import filled, is_sparse
 
 
 class Outline:
@@ -33,7 +35,7 @@ class Outline:
 
     def finish(self) -> str:
         """Without names, so that it outlives a rename."""
-        columns = sorted((filled, self._sums[name] % 2**64) for name, filled in self._filled.items() if filled)
+        columns = sorted((count, self._sums[name] % 2**64) for name, count in self._filled.items() if count)
         return digest([self._good, self._bad, columns], 24)
 
 
@@ -49,9 +51,27 @@ def row_hashes(columns: dict[str, pa.Array]) -> Iterator[bytes]:
     """A hash of each row's filled cells."""
     if not columns:
         return iter(())
-    cells = [pc.binary_join_element_wise(name, as_text(columns[name]), "\x1e", "\x1f") for name in sorted(columns)]
-    joined = pc.binary_join_element_wise(*(cell.fill_null("") for cell in cells), "")
+    if 2 * sum(is_sparse(values) or values.null_count == len(values) for values in columns.values()) > len(columns):
+        joined = _filled_cells_joined(columns)
+    else:
+        cells = (_named(name, as_text(columns[name])).fill_null("") for name in sorted(columns))
+        joined = pc.binary_join_element_wise(*cells, "")
     return map(_hash, joined.cast(pa.binary()).to_pylist())
+
+
+def _named(names: str | pa.Array, texts: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(names, texts, "\x1e", "\x1f")
+
+
+def _filled_cells_joined(columns: dict[str, pa.Array]) -> pa.Array:
+    """The same text for each row, with no work for an empty cell."""
+    names = sorted(columns)
+    places = [filled(columns[name]) for name in names]
+    texts = pa.concat_arrays([as_text(columns[name].take(own)) for name, own in zip(names, places, strict=True)])
+    owners = pa.array(names).take(np.repeat(np.arange(len(names)), list(map(len, places))))
+    order = np.argsort(rows := np.concatenate(places), kind="stable")
+    offsets = rows[order].searchsorted(np.arange(len(columns[names[0]]) + 1)).astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, _named(owners, texts).take(order)), "")
 
 
 def bad_row_hash(row: BadRow) -> bytes:

@@ -3,7 +3,7 @@
 Equal rows get equal hashes. Unequal ones now and then do too, which costs only a needless comparison.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from collections.abc import Mapping as Lookup
 from dataclasses import dataclass
@@ -142,14 +142,18 @@ def _added_up(
 ) -> Hashes:
     """For each of these `count` rows, over its filled cells."""
     sums = np.zeros(count, np.int64)
+    sparse: dict[pa.DataType, list[tuple[Positions, pa.Array]]] = defaultdict(list)
     for values in columns:
         if pa.types.is_nested(values.type) or values.null_count == len(values):
             continue
         if rows is _ALL and (filled := few_filled(values)) is not None:
-            sums[filled] += measure(values, filled)
+            sparse[values.type].append((filled, values.drop_null()))
         else:
             numbers = measure(values, rows)
             sums += numbers * values.is_valid().to_numpy(zero_copy_only=False)[rows] if values.null_count else numbers
+    for alike in sparse.values():
+        places, cells = zip(*alike, strict=True)
+        np.add.at(sums, np.concatenate(places), measure(pa.concat_arrays(cells), _ALL))
     return sums.view(np.uint64)
 
 

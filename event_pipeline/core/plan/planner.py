@@ -7,7 +7,7 @@ from functools import cache, reduce
 from event_pipeline import plugins
 from event_pipeline.convert.admission import objection
 from event_pipeline.convert.conversion import Conversion
-from event_pipeline.convert.trial import Trial, try_out
+from event_pipeline.convert.trial import ALL, Trial, try_out
 from event_pipeline.core.modes import mode_of
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.plan.drift_questions import can_wait, check_remedy, drift_questions, drifts, with_remedied
@@ -119,7 +119,7 @@ class Planner:
         ):
             return None
         key = self._settings.table(table.name).key
-        trial = try_out(Conversion(reader, read_spec, table.types, key), whole=self._is_small(file))
+        trial = try_out(Conversion(reader, read_spec, table.types, key), self._cells_to_try(file))
         resend = self._resend(file.replace(read_spec=read_spec), table.types)
         if trial.conversion.replan or resend.question:
             return None
@@ -157,7 +157,7 @@ class Planner:
         self, file: FileRecord, reader: Reader, read_spec: ReadSpec, table: TableState, may_drift: bool
     ) -> Trial | None:
         rules, limit = self._settings.table(table.name), self._settings.quarantine
-        trial = try_out(Conversion(reader, read_spec, table.types, rules.key), whole=self._is_small(file))
+        trial = try_out(Conversion(reader, read_spec, table.types, rules.key), self._cells_to_try(file))
         if trial.has_only_bad_rows or objection(trial.conversion, read_spec, table, limit, trial.is_complete):
             return None
         return None if may_drift and drifts(table, file.partner, read_spec.mapping, trial.first_columns) else trial
@@ -183,8 +183,10 @@ class Planner:
 
         rules = self._settings.table(table.name)
         may_be_held = self._settings.quarantine.is_exceeded(profile.bad_rows + draft.invalid_values, profile.rows)
-        whole = self._is_small(file) or may_be_held or file.replan is not None or bool(types.rules)
-        trial = try_out(conversion_of(reader, read_spec, types, rules.key), whole)
+        needs_all = may_be_held or file.replan is not None or bool(types.rules)
+        trial = try_out(
+            conversion_of(reader, read_spec, types, rules.key), ALL if needs_all else self._cells_to_try(file)
+        )
         if not (spellings or _is_as_before(file, read_spec.mapping)):
             remembered = self._remembered(file.partner)
             near = about_spellings(trial.conversion.unlisted, read_spec.mapping, table.name, types, remembered)
@@ -313,8 +315,9 @@ class Planner:
         with self._pipeline.ledger.read() as db:
             return files.shared_with_batch(db, batch, column, states)
 
-    def _is_small(self, file: FileRecord) -> bool:
-        return file.size <= WHOLE_TRIAL_BYTES
+    def _cells_to_try(self, file: FileRecord) -> int:
+        """A cell takes a byte of delimited text at least, but none of a record that lacks its key."""
+        return WHOLE_TRIAL_BYTES if file.size <= WHOLE_TRIAL_BYTES else 0
 
     def _read_remembered(self, partner: str) -> dict[str, str]:
         with self._pipeline.ledger.read() as db:

@@ -1,6 +1,6 @@
 """Casts only those columns of an excerpt that an edit has changed."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,6 +33,9 @@ class CachedCells(Cells):
         """`name` is that of the excerpt whose chunks are `kept`. `reading` is all else that a cast depends on."""
         super().__init__(reader, *reading)
         self._recent, self._key, self._kept, self._is_partial = recent, (name, reading), kept, is_partial
+
+    def typed_each(self, chunk: Chunk, entries: Sequence[Entry], types: Mapping[str, ColumnType]) -> Iterator[Cast]:
+        return (self.typed(chunk, entry, types[entry.column or ""]) for entry in entries)
 
     def typed(self, chunk: Chunk, entry: Entry, wanted: ColumnType) -> Cast:
         for place, whole in enumerate(self._kept):

@@ -50,7 +50,7 @@ def prepare_previews(pipeline: Pipeline, shown: Sequence[FileRecord], types: Tab
             if file.state is State.HELD:
                 file_format = file.read_spec.file_format
                 profile_of(pipeline, file, open_archived(pipeline, file, file_format), file_format, profile_here)
-            try_out(convert(pipeline, file, types), whole=True)
+            try_out(convert(pipeline, file, types))
 
 
 def follow_erasures(pipeline: Pipeline) -> None:

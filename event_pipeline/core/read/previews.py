@@ -97,7 +97,7 @@ class WholeReading(PreviewReading):
     def as_counted(self, edited: Plan, shown: Plan) -> Plan:
         if not (tried := self._trial_of(edited)) or _has_met_all(tried, edited):
             return edited
-        return edited.replace(preview=try_out(tried.again(), whole=True).preview())
+        return edited.replace(preview=try_out(tried.again()).preview())
 
 
 class Sampling(PreviewReading):

@@ -122,7 +122,7 @@ def previewed(pipeline: Pipeline, table: TableState, work: Work) -> Plan:
     for done, file in enumerate(tried):
         pipeline.progress("Previewing", done, len(work.reload))
         try:
-            trial = try_out(convert(pipeline, file, types), whole=True, known_bad=quarantined.of(file))
+            trial = try_out(convert(pipeline, file, types), known_bad=quarantined.of(file))
         except UnreadableFile as error:
             raise PipelineError(f"{file.uri}: {error}") from None
         preview = preview if preview.after else trial.preview()

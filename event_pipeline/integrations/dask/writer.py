@@ -8,6 +8,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core.commit.quarantine import QuarantinedLines
 from event_pipeline.core.pipeline import Pipeline
@@ -125,7 +127,9 @@ def write_rows(pipeline: Pipeline, file: FileRecord, order: Order, expected_bad:
     try:
         staged = stage_file(pipeline, file, order.types, expected_bad, outputs.write)
         outputs.keep()
-        counted = replace(staged, conversion=_Counts(staged.conversion))
+        # A slice would be sent with all of the array that it is cut from.
+        sample = {name: pa.concat_arrays([values]) for name, values in staged.sample.items()}
+        counted = replace(staged, conversion=_Counts(staged.conversion), sample=sample)
         return Written(counted, outputs.rows.close(), outputs.bad_rows.close())
     except BaseException:
         outputs.abort()
