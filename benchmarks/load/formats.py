@@ -5,14 +5,22 @@ from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 
+import inputs
 from meter import Bench, Figure, ratio
+
+FILES = (
+    ("JSON lines", ".jsonl", 2.5),
+    ("typed Parquet", inputs.TYPED, 1.15),
+    # The peers copy its money as text, and keep its bad rows.
+    ("Parquet with money as text and bad rows", ".parquet", None),
+)
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
     if not (has_dlt := find_spec("dlt") is not None):
         print("dlt is not installed, so it is left out.", file=sys.stderr)
-    for name, suffix, limit in (("JSON lines", "jsonl", 2.5), ("Parquet", "parquet", 1.15)):
-        path = bench.input(f"rows.{suffix}", rows := bench.scaled(3_000_000))
+    for name, suffix, limit in FILES:
+        path = bench.input(f"rows{suffix}", rows := bench.scaled(3_000_000))
         peers = {peer: partial(bench.peer, peer, path) for peer in ("append", *["dlt"] * has_dlt)}
         costs = bench.in_turns({"ours": partial(bench.ours, path, rows), **peers})
         work = f"{path.stat().st_size / 1e6:,.0f} MB of {name}, against a plain append"

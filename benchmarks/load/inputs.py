@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 
 ROWS_IN_MEGABYTE = 5000
 BAD_EVERY = 1000
+TYPED = ".typed.parquet"  # such a file has no bad row
 
 _STEP = 100_000
+_BAD = "to follow"
 _WORDS = ["left", "with", "neighbour", "porch", "gate,", "code", "fragile", "façade", '"rear"', "door", "late", "ring"]
 
 
@@ -40,7 +42,7 @@ def _tables(first: int, count: int) -> Iterator[pa.Table]:
                 "Carrier": _text("Søren's Vans ", chance.integers(0, 80, size)),
                 "Depot": _text("Yard ", chance.integers(0, 24, size), ", North"),
                 "Delivered At": pa.array(1_700_000_000 + chance.integers(0, 6 * 10**7, size), pa.timestamp("s")),
-                "Charge": pc.if_else(ids % BAD_EVERY == 0, "to follow", charge),
+                "Charge": pc.if_else(ids % BAD_EVERY == 0, _BAD, charge),
                 "Parcels": chance.integers(1, 9, size),
                 "Note": notes.take(chance.integers(0, len(notes), size)),
             }
@@ -51,6 +53,13 @@ def _with_weights(table: pa.Table) -> pa.Table:
     """For the formats that have fractions as numbers, and not only as text."""
     chance = np.random.default_rng(table["Delivery ID"][0].as_py())
     return table.append_column("Weight", pa.array(chance.integers(1, 250_000, len(table)) / 100))
+
+
+def _with_typed_charges(table: pa.Table) -> pa.Table:
+    """As a database exports them, with a null for each bad cell."""
+    digits = pc.replace_substring_regex(table["Charge"], r"[$,]", "")
+    charges = pc.if_else(pc.equal(digits, _BAD), None, digits).cast(pa.decimal128(9, 2))
+    return table.set_column(table.column_names.index("Charge"), "Charge", charges)
 
 
 def _csv_field(column: pa.Array) -> pa.Array:
@@ -79,6 +88,8 @@ def write(path: Path, first: int, count: int) -> Path:
     tables = _tables(first, count)
     if path.suffix in (".jsonl", ".parquet"):
         tables = map(_with_weights, tables)
+    if path.name.endswith(TYPED):
+        tables = map(_with_typed_charges, tables)
     head = next(tables)
     if path.suffix == ".parquet":
         with pq.ParquetWriter(path, head.schema) as writer:

@@ -92,11 +92,12 @@ class Bench:
                 opened.approve(opened.declare(TABLE))
         ingest = partial(measured, home, PROGRAM, "ingest", "--partner", "partner")
         # The first file makes the home's databases. In another table, it leaves the layout new to this one.
-        seed = inputs.write(home / f"first{path.suffix or '.csv'}", 1, SEED_ROWS)
+        seed = inputs.write(home / f"first{''.join(path.suffixes) or '.csv'}", 1, SEED_ROWS)
         ingest(seed, "--table", TABLE if is_known else "bench.other", "--yes")
         cost = ingest(path, "--table", TABLE, *([] if is_known else ["--yes"]))
         batches = Pipeline(load_settings(home)).lake.open(TABLE).batches(["_line"])
-        found, wanted = sum(map(len, batches)), inputs.good_rows(SEED_ROWS + 1, rows) + SEED_ROWS * is_known
+        good = rows if path.name.endswith(inputs.TYPED) else inputs.good_rows(SEED_ROWS + 1, rows)
+        found, wanted = sum(map(len, batches)), good + SEED_ROWS * is_known
         # `--yes` never guesses, so a new column with some bad cells may be text and keep them.
         if found != wanted and (is_known or found != rows):
             raise SystemExit(f"After {path.name} the table has {found:,} rows, not {wanted:,}.")
