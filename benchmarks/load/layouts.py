@@ -3,6 +3,7 @@
 import random
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def figures(bench: Bench) -> Iterator[Figure]:
     works = ("An approval that adds a column", "An approval that only teaches a mapping", "Listing the plans")
     for work, crowded, quiet in zip(works, _approvals(bench, many), _approvals(bench, few), strict=True):
         yield ratio(f"{work}, with {many} new layouts waiting against {few}", crowded, quiet, 1.5)
-    some = max(bench.scaled(90), 2 * few)
-    costs = bench.in_turns({str(count): partial(_unattended, count) for count in (some, few)})
-    whole = ratio(f"`--yes` over {some} new layouts against {few}, for each layout", *costs.values(), 1.5)
-    yield Figure(whole.work, whole.value * few / some, whole.limit, whole.detail)
+    # One round takes minutes.
+    costs = replace(bench, rounds=1).in_turns({str(count): partial(_unattended, count) for count in (many, few)})
+    whole = ratio(f"`--yes` over {many} new layouts against {few}, for each layout", *costs.values(), 1.5)
+    yield Figure(whole.work, whole.value * few / many, whole.limit, whole.detail)

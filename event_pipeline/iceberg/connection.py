@@ -85,12 +85,14 @@ def _adapted(catalog: Catalog, patience: Patience) -> Catalog:
     from pyiceberg.catalog import MetastoreCatalog
 
     from event_pipeline.iceberg.clock import keep_in_order
+    from event_pipeline.iceberg.earlier_schemas import spare_earlier_schemas
     from event_pipeline.iceberg.glue import fit_comments
     from event_pipeline.lock_waits.engines import make_patient
 
     if engine := getattr(catalog, "engine", None):
         make_patient(engine, ROLE, patience).dispose()
     if isinstance(catalog, MetastoreCatalog):
+        spare_earlier_schemas(catalog)
         keep_in_order(catalog)
     if client := getattr(catalog, "glue", None):
         fit_comments(client)

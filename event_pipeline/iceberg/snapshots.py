@@ -1,7 +1,7 @@
 """Turns a schema and some data files into one conditional catalog commit.
 
-Only this module and `clock` use pyiceberg's private calls. Its public transaction can neither be given field ids
-nor be kept from retrying, and it copies the table's whole history dozens of times for each commit.
+Only this module, `clock` and `earlier_schemas` use pyiceberg's private calls. Its public transaction can neither be
+given field ids nor be kept from retrying, and it copies the table's whole history dozens of times for each commit.
 """
 
 from collections.abc import Collection, Mapping
@@ -148,7 +148,7 @@ def _table_like(table: Table) -> Table:
 
 
 def _schema_id(base: Table, schema: Schema) -> int:
-    known = (base.schema(), *base.metadata.schemas)
+    known = (each for each in (base.schema(), *base.metadata.schemas) if len(each) == len(schema))
     return next((each.schema_id for each in known if each.fields == schema.fields), max(base.schemas()) + 1)
 
 
