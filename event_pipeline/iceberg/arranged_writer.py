@@ -55,6 +55,11 @@ class ArrangedWriter:
         if self._sorter.is_full:
             self._drain()
 
+    def flush(self) -> None:
+        self._drain()
+        for writer in self._lasting.values():
+            writer.flush()
+
     def close(self) -> list[DataFile]:
         """The finished files. If they cannot all be finished, none is left."""
         if self._aborted:

@@ -80,6 +80,10 @@ class DataWriter:
             part = batch.slice(start, rows)
             self._gather(part, size * part.num_rows // batch.num_rows)
 
+    def flush(self) -> None:
+        """Starts to encode the rows gathered so far, so that a later `close` has little to wait for."""
+        self._hand_over()
+
     def close(self) -> list[DataFile]:
         """The finished files. If they cannot all be finished, none is left."""
         if self._aborted:

@@ -7,18 +7,19 @@ from typing import TypeVar
 
 Piece = TypeVar("Piece")
 
-_UNAIDED = 2
-
 
 def read_ahead(chunks: Iterator[Piece], ahead: int = 2) -> Iterator[Piece]:
     """The same chunks, and any error in its place. A small file, or a look at the first rows, starts no thread."""
-    for _ in range(_UNAIDED):
-        if (chunk := next(chunks, None)) is None:
-            return
-        yield chunk
+    if (first := next(chunks, None)) is None:
+        return
+    yield first
+    del first
+    if (ready := next(chunks, None)) is None:
+        return
     reader = ThreadPoolExecutor(1, thread_name_prefix="reader")
     try:
         coming = deque(reader.submit(next, chunks, None) for _ in range(ahead))
+        yield ready
         while (ready := coming.popleft().result()) is not None:
             coming.append(reader.submit(next, chunks, None))
             yield ready

@@ -23,6 +23,7 @@ class Output:
         self._new_writer = new_writer
         self._shared: DataWriter | None = None
         self._own: DataWriter | None = None
+        self._kept: DataWriter | None = None  # the last large file's, which encodes while the next is read
         self._held: list[pa.RecordBatch] = []
         self._held_bytes = 0
         self._written: list[Any] = []
@@ -37,14 +38,16 @@ class Output:
     def keep(self) -> None:
         """The rows written since the last `keep` or `drop` belong in the commit."""
         if self._own:
-            self._written += self._own.close()
-            self._own = None
+            self._close_kept()
+            self._own.flush()
+            self._kept, self._own = self._own, None
         elif self._held:
             self._shared = self._shared or self._new_writer()
             self._hand_to(self._shared)
 
     def adopt(self, data_files: list[Any]) -> None:
         """Files that a worker has written belong in the commit."""
+        self._close_kept()
         self._written += data_files
 
     def drop(self) -> None:
@@ -53,6 +56,7 @@ class Output:
         self._own, self._held, self._held_bytes = None, [], 0
 
     def close(self) -> list[Any]:
+        self._close_kept()
         if self._shared:
             self._written += self._shared.close()
             self._shared = None
@@ -60,9 +64,14 @@ class Output:
 
     def abort(self) -> None:
         self.drop()
-        if self._shared:
-            self._shared.abort()
-            self._shared = None
+        for writer in filter(None, (self._kept, self._shared)):
+            writer.abort()
+        self._kept = self._shared = None
+
+    def _close_kept(self) -> None:
+        if self._kept:
+            self._written += self._kept.close()
+            self._kept = None
 
     def _hand_to(self, writer: DataWriter) -> None:
         for batch in self._held:
