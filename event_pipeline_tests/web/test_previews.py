@@ -17,11 +17,12 @@ from event_pipeline.core.approve import decisions
 from event_pipeline.core.plan import planner
 from event_pipeline.core.plan.planner import Planner
 from event_pipeline.core.read import excerpt_store, excerpts, file_profiles, previews
-from event_pipeline.core.read.cache import RecentCache, kept_by
+from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.read.previews import Sampling, WholeReading
 from event_pipeline.errors import PipelineError
 from event_pipeline.plans.edits import parse_edits
 from event_pipeline.readers.columnar import sizes
+from event_pipeline.recent_cache import RecentCache
 from event_pipeline.schema.names import quarantine_table
 from event_pipeline_tests.homes import TABLE
 from event_pipeline_tests.web.visitors import Visitor, edit

@@ -1,15 +1,14 @@
 """What a pipeline has already worked out about an archived file, kept in bounded memory for its next step."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
-
-from cachetools import LRUCache
 
 from event_pipeline.convert.conversion import Conversion
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.plans.profiles import FileProfile
+from event_pipeline.recent_cache import RecentCache
 
 Item = TypeVar("Item")
 
@@ -35,39 +34,6 @@ class BoundedCache(Generic[Item]):
     def clear(self) -> None:
         with self._lock:
             self._items, self._bytes = {}, 0
-
-
-class RecentCache:
-    """A reviewer stays with one plan for a while, so a full cache drops what was used longest ago."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self._items = LRUCache[Hashable, tuple[Any, int]](max_bytes, getsizeof=lambda sized: sized[1])
-        self._lock = Lock()
-
-    @property
-    def size(self) -> int:
-        return int(self._items.currsize)
-
-    def get(self, key: Hashable) -> Any:
-        with self._lock:
-            found = self._items.get(key)
-        return found[0] if found else None
-
-    def put(self, key: Hashable, item: object, size: int) -> None:
-        with self._lock:
-            if size <= self._items.maxsize:
-                self._items[key] = item, size
-
-    def made(self, key: Hashable, make: Callable[[], Item], size_of: Callable[[Item], int]) -> Item:
-        """The key must hold all that the item depends on."""
-        item: Item | None = self.get(key)
-        if item is None:
-            self.put(key, item := make(), size_of(item))
-        return item
-
-    def clear(self) -> None:
-        with self._lock:
-            self._items.clear()
 
 
 class Kept:

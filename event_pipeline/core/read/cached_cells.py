@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from event_pipeline.convert.derived_cells import Cells
-from event_pipeline.core.read.cache import RecentCache
 from event_pipeline.core.read.excerpts import ARRAY_BYTES
 from event_pipeline.plans.mapping import Entry
 from event_pipeline.readers.rows import Chunk, Reader
+from event_pipeline.recent_cache import RecentCache
 from event_pipeline.schema.types import ColumnType
 from event_pipeline.values.findings import Cast
 from event_pipeline.values.shapes import Vector

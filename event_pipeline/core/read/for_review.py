@@ -7,12 +7,13 @@ from event_pipeline.convert.trial import try_out
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read import excerpt_store
 from event_pipeline.core.read.archived_files import convert, open_archived, open_as_told
-from event_pipeline.core.read.cache import RecentCache, kept_by
+from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.read.file_profiles import profile_here, profile_key, profile_of
 from event_pipeline.core.read.previews import Sampling, is_worth_storing, sampled
 from event_pipeline.errors import PipelineError
 from event_pipeline.ledger import registry, tombstones
 from event_pipeline.ledger.file_record import FileRecord, State
+from event_pipeline.recent_cache import RecentCache
 from event_pipeline.schema.types import TableTypes
 
 

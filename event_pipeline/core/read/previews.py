@@ -20,7 +20,7 @@ from event_pipeline.convert.derived_cells import Cells
 from event_pipeline.convert.trial import try_out
 from event_pipeline.core.pipeline import Pipeline
 from event_pipeline.core.read import excerpt_store
-from event_pipeline.core.read.cache import RecentCache, kept_by
+from event_pipeline.core.read.cache import kept_by
 from event_pipeline.core.read.cached_cells import CachedCells
 from event_pipeline.core.read.excerpt_store import Key
 from event_pipeline.core.read.excerpts import ARRAY_BYTES, Excerpt, excerpt_of
@@ -28,6 +28,7 @@ from event_pipeline.ledger.file_record import FileRecord
 from event_pipeline.plans.mapping import ReadSpec
 from event_pipeline.plans.plan import Plan
 from event_pipeline.readers.rows import Chunk, Reader
+from event_pipeline.recent_cache import RecentCache
 from event_pipeline.schema.formats import FileFormat
 from event_pipeline.schema.sketch import Sketch
 from event_pipeline.schema.types import TableTypes

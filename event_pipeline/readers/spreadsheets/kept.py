@@ -3,12 +3,10 @@
 from collections.abc import Callable, Hashable
 from hashlib import sha256
 from pathlib import Path
-from threading import Lock
-from typing import Any, NamedTuple, Protocol, TypeVar
-
-from cachetools import LRUCache
+from typing import NamedTuple, Protocol, TypeVar
 
 from event_pipeline.readers.archives.expansion import Allowance
+from event_pipeline.recent_cache import RecentCache
 from event_pipeline.schema.formats import FileFormat, Limits
 
 _MAX_BYTES = 192 << 20
@@ -41,16 +39,9 @@ class Sized(Protocol):
 
 
 Item = TypeVar("Item", bound=Sized)
-# A sheet that is larger than the whole cache is kept alone.
-_items: LRUCache[Hashable, Any] = LRUCache(_MAX_BYTES, lambda item: min(item.nbytes, _MAX_BYTES))
-_lock = Lock()
+_items = RecentCache(_MAX_BYTES)
 
 
 def kept(key: Hashable, make: Callable[[], Item]) -> Item:
-    with _lock:
-        item = _items.get(key)
-    if item is None:
-        item = make()
-        with _lock:
-            _items[key] = item
-    return item
+    """A sheet that is larger than the whole cache is kept alone."""
+    return _items.made(key, make, lambda item: min(item.nbytes, _MAX_BYTES))
