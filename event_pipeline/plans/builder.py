@@ -32,6 +32,8 @@ from event_pipeline.values.words import quoted
 
 SAMPLES = 5
 
+_SPELLINGS = {"dmy": "the day first", "mdy": "the month first", "ymd": "the year first", ",": "a decimal comma"}
+
 
 @dataclass(frozen=True)
 class PlanInputs:
@@ -93,7 +95,7 @@ def _build(given: PlanInputs, contradicted: set[tuple[str, str | None]]) -> Draf
         typing.overruled = key in own and own[key].overruled
         found = _fit_column(typing, match.target, given)
         typing.overruled |= any(question.kind in doubted for question in typing.questions)
-        stored_unit = before.unit if found.type.is_number else None
+        stored_unit = before.unit if _keeps_numbers(found.type, table.types.get(match.target)) else None
         value_format = _only_what_applies(found).replace(unit=found.format.unit or stored_unit)
         entries.append(entry.replace(format=value_format, overruled=typing.overruled, holds_type=typing.holds_type))
         columns.append(_explained(match, entries[-1], profile, found, table))
@@ -139,6 +141,11 @@ def _known_format(before: ValueFormat, key: str, given: PlanInputs) -> ValueForm
         zone=given.edits.zones.get(key, before.zone),
         unit=None,
     )
+
+
+def _keeps_numbers(new: ColumnType, old: ColumnType | None) -> bool:
+    """Whether a stored unit still has numbers to be about. It says nothing of the fields that are new."""
+    return new.is_number or bool(old and old.number_paths & new.number_paths)
 
 
 def _only_what_applies(found: Fit) -> ValueFormat:
@@ -206,8 +213,11 @@ def _explained(
 ) -> PlannedColumn:
     shown = _shown(match, entry, profile)
     evidence = list(shown.evidence)
-    if found.format.unit and found.type.is_number:
+    if found.format.unit and found.type.number_paths:
         evidence.append(f"The values are in {found.format.unit}; the column holds the bare numbers.")
+    shared = [_SPELLINGS[each] for each in (found.format.date_order, found.format.decimal_mark) if each in _SPELLINGS]
+    if shared and (found.type.item or found.type).fields:
+        evidence.append(f"All its fields are read with {' and '.join(shared)}.")
     if found.nulled:
         shown_marks = ", ".join(map(quoted, found.nulled_examples[:3]))
         cells = "1 cell marks" if found.nulled == 1 else f"{found.nulled:,} cells mark"

@@ -53,13 +53,16 @@ class Typing:
     def for_column(self, column: Filled, too_many_invalid: bool) -> Fit:
         wanted = column.type
         if too_many_invalid and not column.is_declared and self._ask_about_invalid(column) == "text":
-            return self.settle(wanted.replace(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
+            return self._as_text(wanted)
         found = self.settle(wanted)
         if found.type != wanted and self._keeps_type(column, found.type):
             found = self._held_to(wanted, found)
         unit = found.format.unit
-        is_other_unit = found.type.is_number and unit and column.units and unit not in column.units
-        return self.settle(TEXT) if is_other_unit and self._ask_about_unit(column, str(unit)) == "text" else found
+        is_other_unit = found.type.number_paths and unit and column.units and unit not in column.units
+        return self._as_text(wanted) if is_other_unit and self._ask_about_unit(column, str(unit)) == "text" else found
+
+    def _as_text(self, wanted: ColumnType) -> Fit:
+        return self.settle(wanted.replace(item=TEXT) if wanted.item and not wanted.item.is_nested else TEXT)
 
     def _held_to(self, wanted: ColumnType, found: Fit) -> Fit:
         self.holds_type = found.type != wanted

@@ -30,6 +30,14 @@ class ColumnType(Frozen):
         return self.kind in ("long", "decimal", "double")
 
     @property
+    def number_paths(self) -> set[tuple[str, ...]]:
+        """The names of the fields that lead to each number in it, at any depth."""
+        if self.item:
+            return self.item.number_paths
+        inner = {(field.name, *path) for field in self.fields for path in field.type.number_paths}
+        return {()} if self.is_number else inner
+
+    @property
     def is_temporal(self) -> bool:
         return self.kind in ("date", "time", "timestamp", "timestamptz")
 
