@@ -229,7 +229,9 @@ class RecordParser:
         """Whether a later stray quote merely happens to close an unclosed one."""
         if not self._width or (len(cells) == self._width and min(span, self._width) < 3):
             return False
-        return all(self._looks_like_row(block, line) for line in range(at, at + span))
+        # A record of another width is bad anyway. Its first and last lines are those that the two quotes disturb.
+        inner_only = self._dialect.tidy and len(cells) != self._width and span > 3
+        return all(self._looks_like_row(block, line) for line in range(at + inner_only, at + span - inner_only))
 
     def _looks_like_row(self, block: Block, at: int) -> bool:
         return block.lines(at, at + 1).count(self._dialect.delimiter.encode()) + 1 == self._width
