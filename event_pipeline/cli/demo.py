@@ -30,7 +30,7 @@ _DAGSTER_HOME = "DAGSTER_HOME"
 def demo(context: click.Context, yes: bool, as_json: bool) -> None:
     """See the whole job on sample files.
 
-    Each run makes a new home under ./event-pipeline-demo/, and touches nothing else.
+    Each run makes a new home under ./event-pipeline-demo/, and writes nothing else but the embedding model's cache.
     """
     pauses = not (yes or as_json) and sys.stdin.isatty() and sys.stdout.isatty()
     home = _new_home()

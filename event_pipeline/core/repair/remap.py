@@ -34,7 +34,7 @@ class Remap(Request):
         edits = self.edits.replace(answers={_question_id(asked): given for asked, given in self.edits.answers.items()})
         remapper.apply(self.partner, edits)
         if unused := sorted(edits.answers.keys() - {question.id for question in remapper.questions}):
-            raise PipelineError(f'"{unused[0]}" is not an open question for {self.partner}: their values settle it.')
+            raise self._not_asked(unused[0], loaded_files(pipeline.ledger, table, partner=self.partner))
         if not remapper.mappings and not remapper.changed and remapper.table.columns == table.columns:
             raise PipelineError(
                 f"That is how {self.partner}'s files are mapped already, so there is nothing to repair."
@@ -44,6 +44,13 @@ class Remap(Request):
         loaded = loaded_files(pipeline.ledger, table, partner=self.partner)
         plan = work.plan.replace(notes=_about_duplicates(pipeline.ledger, loaded, work.reload))
         return replace(work, plan=plan, reload=once_unfiltered(pipeline, remapper.table.types, loaded, work.reload))
+
+    def _not_asked(self, question_id: str, loaded: Sequence[FileRecord]) -> PipelineError:
+        headers = dict.fromkeys(entry.source for file in loaded for entry in mapping_of(file).entries)
+        topic = question_id.partition(".")[0]
+        if not headers or topic in map(column_name, headers):
+            return PipelineError(f'"{question_id}" is not an open question for {self.partner}: their values settle it.')
+        return PipelineError(f'{self.partner}\'s files have no header "{topic}". They have: {", ".join(headers)}.')
 
 
 def _about_duplicates(ledger: Ledger, loaded: Sequence[FileRecord], changed: Sequence[FileRecord]) -> tuple[str, ...]:

@@ -89,6 +89,13 @@ def test_remap_puts_a_wrong_answer_right(home, header):
     assert home.column("day") == [date(2025, 3, 4), date(2025, 5, 6)]
 
 
+@pytest.mark.parametrize(("asked", "cause"), [("Day", "values settle it"), ("date", 'no header "date".*ref, day')])
+def test_remap_says_why_an_answer_has_no_question(home, asked, cause):
+    home.load("a.csv", "ref,day\nA,23/04/2025\n")
+    with pytest.raises(PipelineError, match=cause):
+        home.remap(TABLE, "acme", answers={asked: "mdy"})
+
+
 def test_remap_adds_a_transform_and_widens_the_column_for_it(mistaken):
     mistaken.approve(mistaken.remap(TABLE, "beta", transforms={"fee": "divide 100"}))
 
