@@ -13,17 +13,18 @@ from event_pipeline.settings import load_settings
 
 KEYS, IN_SPARSE_RECORD = 1900, 3
 FEWEST_VALUES = 10 * KEYS
-# The sparse table has some 500 times as many cells, and Parquet records each empty one.
+# A sparse table has 600 to 1,900 times as many cells, and Parquet records each empty one.
 LIMIT = 2.5
 
 
 def figures(bench: Bench) -> Iterator[Figure]:
     values = max(bench.scaled(50 * KEYS), FEWEST_VALUES)
-    later: dict[int, list[Cost]] = {IN_SPARSE_RECORD: [], KEYS: []}
+    later: dict[int, list[Cost]] = {IN_SPARSE_RECORD: [], 1: [], KEYS: []}
     first = bench.in_turns({str(width): partial(_load_two, values, width, costs) for width, costs in later.items()})
-    work = f"{values:,} values over {KEYS:,} sparse keys, against dense records"
-    yield ratio(f"{work}: a new layout", *first.values(), LIMIT)
-    yield ratio("The same, of a known layout", *later.values(), LIMIT)
+    for width in (IN_SPARSE_RECORD, 1):
+        work = f"{values:,} values over {KEYS:,} sparse keys, {width} in a record, against dense records"
+        yield ratio(f"{work}: a new layout", first[str(width)], first[str(KEYS)], LIMIT)
+        yield ratio("The same, of a known layout", later[width], later[KEYS], LIMIT)
 
 
 def _load_two(values: int, width: int, later: list[Cost], home: Path) -> Cost:
