@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +65,7 @@ class Cells:
     def typed_each(self, chunk: Chunk, entries: Sequence[Entry], types: Mapping[str, ColumnType]) -> Iterator[Cast]:
         """`typed`, for entries that each fill a column. Every call is for the same entries and types."""
 
+        @cache
         def cells_at(place: int) -> pa.Array:
             return self.given(chunk, entries[place].source, entries[place].derived)
 
@@ -74,7 +76,10 @@ class Cells:
             self._alike = alike(self._kind_of_cast(entry, types[entry.column or ""]) for entry in entries)
         joint = cast_jointly(self._alike or (), cells_at, cast_as)
         for place, entry in enumerate(entries):
-            yield joint.get(place) or self.typed(chunk, entry, types[entry.column or ""])
+            if entry.transform:
+                yield self.typed(chunk, entry, types[entry.column or ""])
+            else:
+                yield joint.get(place) or cast_as(place, cells_at(place))
 
     def _kind_of_cast(self, entry: Entry, wanted: ColumnType) -> Hashable | None:
         if entry.transform:
