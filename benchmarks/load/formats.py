@@ -12,7 +12,7 @@ FILES = (
     ("JSON lines", ".jsonl", 2.5),
     ("typed Parquet", inputs.TYPED, 1.15),
     # The peers copy its money as text, and keep its bad rows.
-    ("Parquet with money as text and bad rows", ".parquet", None),
+    ("Parquet with money as text and bad rows", ".parquet", 1.15),
 )
 
 
